@@ -1,0 +1,162 @@
+//! Reasoning about indices: tight constant bounds, symbolic intervals, and proofs from known conditions.
+
+use super::{Atom, Index, IndexOp, Var};
+
+/// Case splits that one question may take. Giving up only loosens a bound.
+const EFFORT: u32 = 24;
+
+impl Index {
+    /// An upper bound that sees what the terms have in common, as in `min(i + 2, 9) - max(i, 0)`.
+    pub fn greatest(&self) -> i64 {
+        self.greatest_within(&mut { EFFORT })
+    }
+
+    pub fn least(&self) -> i64 {
+        if self.is_tangled() { (-self.clone()).greatest().saturating_neg() } else { self.range().lo }
+    }
+
+    fn is_tangled(&self) -> bool {
+        self.terms().len() > 1 && matches!(self.terms().last(), Some((Atom::Compound(_), _)))
+    }
+
+    fn greatest_within(&self, effort: &mut u32) -> i64 {
+        let quick = self.range().hi;
+        if *effort == 0 || !self.is_tangled() {
+            return quick;
+        }
+        *effort -= 1;
+        // A term that needs both of its cases bounded goes first: each case then picks its best choice in the rest.
+        let compounds = self.terms().iter().enumerate().filter_map(|(at, (atom, factor))| match atom {
+            Atom::Compound(compound) => match compound.op {
+                IndexOp::Min | IndexOp::Max if (compound.op == IndexOp::Max) == (*factor > 0) => {
+                    Some((0, at, compound))
+                }
+                IndexOp::Min | IndexOp::Max => Some((1, at, compound)),
+                IndexOp::Div => Some((2, at, compound)),
+                IndexOp::Mod => None,
+            },
+            _ => None,
+        });
+        let Some((rank, at, compound)) = compounds.min_by_key(|found| found.0) else { return quick };
+        let factor = self.terms()[at].1;
+        let mut case = |mut rest: Index, value: &Index| {
+            rest.add_scaled(value, factor);
+            rest.greatest_within(effort)
+        };
+        let rest = self.without_term(at);
+        let bound = match rank {
+            0 => case(rest.clone(), &compound.a).max(case(rest, &compound.b)),
+            1 => case(rest.clone(), &compound.a).min(case(rest, &compound.b)),
+            _ if !self.fits_i32() => quick,
+            _ => {
+                let divisor = compound.b.constant();
+                let slack = if factor < 0 { divisor - 1 } else { 0 };
+                case(rest * divisor, &(compound.a.clone() - slack)).div_euclid(divisor)
+            }
+        };
+        quick.min(bound)
+    }
+
+    /// Bounds in terms of the variables for which `varying` gives nothing. Data atoms count as their whole range.
+    pub fn interval(&self, varying: &dyn Fn(Var) -> Option<Interval>) -> Interval {
+        let mut sum = Interval::point(self.constant().into());
+        for (atom, factor) in self.terms() {
+            let term = atom_interval(atom, varying);
+            let (lo, hi) = if *factor > 0 { (term.lo, term.hi) } else { (term.hi, term.lo) };
+            sum = Interval { lo: sum.lo + &(lo * *factor), hi: sum.hi + &(hi * *factor) };
+        }
+        sum
+    }
+
+    /// Conditions `c >= 0` that together say `self >= 0`, with `min` taken apart.
+    pub fn conjuncts(&self) -> Vec<Index> {
+        let (mut pending, mut done) = (vec![self.clone()], Vec::new());
+        while let Some(condition) = pending.pop() {
+            let both = condition.terms().iter().enumerate().find_map(|(at, (atom, factor))| match atom {
+                Atom::Compound(c) if c.op == if *factor > 0 { IndexOp::Min } else { IndexOp::Max } => {
+                    Some([&c.b, &c.a].map(|case| condition.without_term(at) + &(case.clone() * *factor)))
+                }
+                _ => None,
+            });
+            match both {
+                Some(both) if done.len() + pending.len() < EFFORT as usize => pending.extend(both),
+                _ if condition.range().lo >= 0 || done.contains(&condition) => {}
+                _ => done.push(condition),
+            }
+        }
+        done
+    }
+}
+
+fn atom_interval(atom: &Atom, varying: &dyn Fn(Var) -> Option<Interval>) -> Interval {
+    let whole = || Interval { lo: atom.range().lo.into(), hi: atom.range().hi.into() };
+    match atom {
+        Atom::Var(var) => varying(*var).unwrap_or_else(|| Interval::point((*var).into())),
+        Atom::Data(..) => whole(),
+        Atom::Compound(compound) => {
+            let (a, b) = (compound.a.interval(varying), compound.b.interval(varying));
+            if a.lo == a.hi && b.lo == b.hi {
+                Interval::point(Index::apply(compound.op, &a.lo, &b.lo))
+            } else if compound.op == IndexOp::Mod {
+                whole()
+            } else {
+                Interval { lo: Index::apply(compound.op, &a.lo, &b.lo), hi: Index::apply(compound.op, &a.hi, &b.hi) }
+            }
+        }
+    }
+}
+
+/// The integers from `lo` to `hi`, both included.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Interval {
+    pub lo: Index,
+    pub hi: Index,
+}
+
+impl Interval {
+    pub fn point(at: Index) -> Interval {
+        Interval { lo: at.clone(), hi: at }
+    }
+
+    pub fn of_extent(extent: i64) -> Interval {
+        Interval { lo: 0.into(), hi: (extent - 1).into() }
+    }
+
+    pub fn union(&self, other: &Interval) -> Interval {
+        Interval { lo: self.lo.minimum(&other.lo), hi: self.hi.maximum(&other.hi) }
+    }
+
+    pub fn intersection(&self, other: &Interval) -> Interval {
+        Interval { lo: self.lo.maximum(&other.lo), hi: self.hi.minimum(&other.hi) }
+    }
+
+    /// The most integers that it can hold.
+    pub fn extent(&self) -> i64 {
+        (self.hi.clone() - &self.lo).greatest().saturating_add(1).max(0)
+    }
+}
+
+/// Indices known not to be negative at some place in a program.
+#[derive(Clone, Debug, Default)]
+pub struct Facts(Vec<Index>);
+
+impl Facts {
+    pub fn assume(&mut self, non_negative: &Index) {
+        self.0.extend(non_negative.conjuncts());
+    }
+
+    /// Whether `claim >= 0` follows from the ranges and a multiple of one fact.
+    pub fn prove(&self, claim: &Index) -> bool {
+        claim.least() >= 0
+            || claim.conjuncts().iter().all(|part| {
+                part.least() >= 0
+                    || self.0.iter().any(|fact| {
+                        let shared = fact.terms().iter().find_map(|(atom, own)| {
+                            let (_, factor) = part.terms().iter().find(|term| term.0 == *atom)?;
+                            Some(factor / own).filter(|&scale| scale > 0)
+                        });
+                        (part.clone() - &(fact.clone() * shared.unwrap_or(1))).least() >= 0
+                    })
+            })
+    }
+}

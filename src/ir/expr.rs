@@ -1,0 +1,390 @@
+//! Typed expressions on elements, interned in one table. A node's operands always have smaller ids than it.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::{Atom, DType, Index, Op, Range, Scalar, TensorId, TypeRule, Var};
+use crate::diagnostic::{Diagnostic, Kind, Span};
+
+/// Index arithmetic heavier than this stays an ordinary expression, which is a DAG and cannot blow up.
+const HEAVIEST_INDEX: usize = 48;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ExprId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FaultId(pub u32);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Node {
+    Const(Scalar),
+    /// An `i32`.
+    Index(Index),
+    /// The `bool` `index >= 0`.
+    NonNegative(Index),
+    /// The `bool` `index == 0`.
+    IsZero(Index),
+    /// One element. The subscripts are in range wherever the load is evaluated, which an enclosing `Select` or
+    /// a reduction's mask may be what ensures.
+    Load(TensorId, Vec<Index>),
+    Apply(Op, Vec<ExprId>),
+    /// To the node's own dtype.
+    Cast(ExprId),
+    /// Evaluates only the side that it picks. `and` and `or` are selects with a constant side.
+    Select(ExprId, ExprId, ExprId),
+    /// The value, or a run-time fault. A checked subscript is an `i32`; a checked divisor keeps its dtype.
+    Checked(ExprId, FaultId),
+    /// A field of the stage's reduction: the running value in `step` and `merge`, the final one in a result.
+    State(u32),
+    /// A field of the state that `merge` takes in.
+    Other(u32),
+}
+
+/// Something that is checked when the kernel runs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum FaultKind {
+    /// The value must lie in `0..extent`.
+    Subscript { tensor: String, axis: usize, extent: i64 },
+    /// The value must not be 0.
+    Divisor,
+}
+
+impl Fault {
+    /// The error for a check that failed on `value`.
+    pub fn report(&self, value: i64) -> Diagnostic {
+        let message = match &self.kind {
+            FaultKind::Subscript { tensor, axis, extent } => {
+                format!("the subscript {value} is out of range for axis {axis} of {tensor}, whose extent is {extent}")
+            }
+            FaultKind::Divisor => "integer division by zero".to_string(),
+        };
+        Diagnostic::new(Kind::Runtime, self.span, message)
+    }
+}
+
+#[derive(Clone, Debug)]
+struct Entry {
+    node: Rc<(Node, DType)>,
+    span: Span,
+    range: Range,
+    may_fault: bool,
+    /// Bit `id % 64` is set for every variable below the node.
+    var_bits: u64,
+}
+
+/// The table of expressions, with the variables and faults that they name.
+#[derive(Clone, Debug, Default)]
+pub struct Exprs {
+    entries: Vec<Entry>,
+    interned: FxHashMap<Rc<(Node, DType)>, ExprId>,
+    var_names: Vec<Rc<str>>,
+    pub faults: Vec<Fault>,
+    /// The span that new nodes get.
+    pub at: Span,
+}
+
+impl Exprs {
+    pub fn count(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn node(&self, id: ExprId) -> &Node {
+        &self.entries[id.0 as usize].node.0
+    }
+
+    pub fn dtype(&self, id: ExprId) -> DType {
+        self.entries[id.0 as usize].node.1
+    }
+
+    pub fn span(&self, id: ExprId) -> Span {
+        self.entries[id.0 as usize].span
+    }
+
+    /// The values that an integer or a bool can take.
+    pub fn range(&self, id: ExprId) -> Range {
+        self.entries[id.0 as usize].range
+    }
+
+    /// Whether a `Checked` lies at or below it.
+    pub fn may_fault(&self, id: ExprId) -> bool {
+        self.entries[id.0 as usize].may_fault
+    }
+
+    /// False only if the expression is surely free of `var`.
+    pub(super) fn may_use(&self, id: ExprId, var: Var) -> bool {
+        self.entries[id.0 as usize].var_bits >> (var.id % 64) & 1 == 1
+    }
+
+    /// A new variable over `0..extent`.
+    pub fn var(&mut self, name: &str, extent: i64) -> Var {
+        self.var_names.push(name.into());
+        Var { id: self.var_names.len() as u32 - 1, range: Range::new(0, 0) }.within(0, extent)
+    }
+
+    pub fn var_name(&self, var: Var) -> &str {
+        &self.var_names[var.id as usize]
+    }
+
+    fn intern(&mut self, node: Node, dtype: DType) -> ExprId {
+        let key = (node, dtype);
+        if let Some(&id) = self.interned.get(&key) {
+            return id;
+        }
+        let id = ExprId(self.entries.len() as u32);
+        let (mut may_fault, mut var_bits) = (matches!(key.0, Node::Checked(..)), 0);
+        key.0.visit_operands(&mut |operand| {
+            may_fault |= self.may_fault(operand);
+            var_bits |= self.entries[operand.0 as usize].var_bits;
+        });
+        for index in key.0.indices() {
+            index.visit(&mut |atom| {
+                if let Atom::Var(var) = atom {
+                    var_bits |= 1 << (var.id % 64);
+                }
+            });
+        }
+        let range = self.range_of(&key.0, dtype);
+        let node = Rc::new(key);
+        self.interned.insert(node.clone(), id);
+        self.entries.push(Entry { node, span: self.at, range, may_fault, var_bits });
+        id
+    }
+
+    pub fn constant(&mut self, value: Scalar) -> ExprId {
+        self.intern(Node::Const(value), value.dtype())
+    }
+
+    pub fn int(&mut self, dtype: DType, value: i64) -> ExprId {
+        self.constant(Scalar::int(dtype, value))
+    }
+
+    pub fn bool(&mut self, value: bool) -> ExprId {
+        self.constant(Scalar::bool(value))
+    }
+
+    pub fn as_constant(&self, id: ExprId) -> Option<Scalar> {
+        if let Node::Const(value) = self.node(id) { Some(*value) } else { None }
+    }
+
+    pub fn as_bool(&self, id: ExprId) -> Option<bool> {
+        self.as_constant(id).filter(|value| value.dtype() == DType::Bool).map(|value| value.as_i64() != 0)
+    }
+
+    pub fn index(&mut self, index: Index) -> ExprId {
+        match index.terms() {
+            [] => self.int(DType::I32, index.constant()),
+            [(Atom::Data(data, _), 1)] if index.constant() == 0 => *data,
+            _ => self.intern(Node::Index(index), DType::I32),
+        }
+    }
+
+    /// The value of an integer expression as index arithmetic, if it is that.
+    pub fn as_index(&self, id: ExprId) -> Option<Index> {
+        match *self.node(id) {
+            Node::Index(ref index) => Some(index.clone()),
+            Node::Const(value) if value.dtype().is_integer() => {
+                Some(Index::from(value.as_i64())).filter(Index::fits_i32)
+            }
+            Node::Cast(from) if self.dtype(id) == DType::I64 && self.dtype(from) == DType::I32 => self.as_index(from),
+            _ => None,
+        }
+    }
+
+    /// An integer expression that fits `i32` as an index: its arithmetic if it is that, else a data atom.
+    pub fn to_index(&mut self, id: ExprId) -> Index {
+        self.as_index(id).unwrap_or_else(|| {
+            let data = self.cast(id, DType::I32);
+            self.as_index(data).unwrap_or_else(|| Atom::Data(data, self.range(data)).into())
+        })
+    }
+
+    pub fn non_negative(&mut self, index: Index) -> ExprId {
+        if index.least() >= 0 {
+            self.bool(true)
+        } else if index.greatest() < 0 {
+            self.bool(false)
+        } else {
+            self.intern(Node::NonNegative(index), DType::Bool)
+        }
+    }
+
+    pub fn is_zero(&mut self, index: Index) -> ExprId {
+        let range = Range::new(index.least(), index.greatest());
+        if range.lo > 0 || range.hi < 0 || range.single().is_some() {
+            return self.bool(range.single() == Some(0));
+        }
+        self.intern(Node::IsZero(index), DType::Bool)
+    }
+
+    pub fn load(&mut self, tensor: TensorId, dtype: DType, subscripts: Vec<Index>) -> ExprId {
+        self.intern(Node::Load(tensor, subscripts), dtype)
+    }
+
+    pub fn state(&mut self, field: usize, dtype: DType) -> ExprId {
+        self.intern(Node::State(field as u32), dtype)
+    }
+
+    pub fn other(&mut self, field: usize, dtype: DType) -> ExprId {
+        self.intern(Node::Other(field as u32), dtype)
+    }
+
+    pub fn cast(&mut self, value: ExprId, to: DType) -> ExprId {
+        let from = self.dtype(value);
+        match *self.node(value) {
+            _ if from == to => value,
+            Node::Const(constant) => self.constant(constant.cast(to)),
+            // An integer cast that lost nothing need not happen on the way to another.
+            Node::Cast(inner)
+                if from.is_integer() && !self.dtype(inner).is_float() && from.range().covers(self.range(inner)) =>
+            {
+                self.cast(inner, to)
+            }
+            _ => self.intern(Node::Cast(value), to),
+        }
+    }
+
+    pub fn select(&mut self, condition: ExprId, then: ExprId, otherwise: ExprId) -> ExprId {
+        debug_assert_eq!((self.dtype(condition), self.dtype(then)), (DType::Bool, self.dtype(otherwise)));
+        match (self.as_bool(condition), self.as_bool(then), self.as_bool(otherwise)) {
+            (Some(true), ..) => then,
+            (Some(false), ..) => otherwise,
+            (_, Some(true), Some(false)) => condition,
+            _ if then == otherwise && !self.may_fault(condition) => then,
+            _ => self.intern(Node::Select(condition, then, otherwise), self.dtype(then)),
+        }
+    }
+
+    pub fn and(&mut self, a: ExprId, b: ExprId) -> ExprId {
+        let no = self.bool(false);
+        self.select(a, b, no)
+    }
+
+    pub fn or(&mut self, a: ExprId, b: ExprId) -> ExprId {
+        let yes = self.bool(true);
+        self.select(a, yes, b)
+    }
+
+    pub fn not(&mut self, a: ExprId) -> ExprId {
+        self.apply(Op::Not, &[a])
+    }
+
+    /// `value`, checked when it runs unless its range shows that it cannot fail.
+    pub fn checked(&mut self, value: ExprId, kind: FaultKind) -> ExprId {
+        self.faults.push(Fault { kind, span: self.at });
+        let checked = self.checked_again(value, FaultId(self.faults.len() as u32 - 1));
+        if !matches!(self.node(checked), Node::Checked(_, fault) if fault.0 as usize == self.faults.len() - 1) {
+            self.faults.pop();
+        }
+        checked
+    }
+
+    pub(super) fn checked_again(&mut self, value: ExprId, fault: FaultId) -> ExprId {
+        let range = self.range(value);
+        match self.faults[fault.0 as usize].kind {
+            FaultKind::Subscript { extent, .. } if range.lo >= 0 && range.hi < extent => self.cast(value, DType::I32),
+            FaultKind::Subscript { .. } => self.intern(Node::Checked(value, fault), DType::I32),
+            FaultKind::Divisor if range.lo > 0 || range.hi < 0 => value,
+            FaultKind::Divisor => self.intern(Node::Checked(value, fault), self.dtype(value)),
+        }
+    }
+
+    /// Applies an operator. Arithmetic on indices that cannot overflow becomes an index itself.
+    pub fn apply(&mut self, op: Op, operands: &[ExprId]) -> ExprId {
+        let dtype = self.dtype(operands[0]);
+        debug_assert!(operands.len() == op.arity() && operands.iter().all(|&id| self.dtype(id) == dtype), "{op:?}");
+        let folded = match dtype {
+            DType::I32 | DType::I64 => self.index_arithmetic(op, operands),
+            DType::Bool => self.logic(op, operands),
+            _ => None,
+        };
+        let result = if op.rule() == TypeRule::Predicate { DType::Bool } else { dtype };
+        folded.unwrap_or_else(|| self.intern(Node::Apply(op, operands.to_vec()), result))
+    }
+
+    fn index_arithmetic(&mut self, op: Op, operands: &[ExprId]) -> Option<ExprId> {
+        let (a, b) = (self.as_index(operands[0])?, self.as_index(*operands.last()?)?);
+        let divisor = b.as_constant().filter(|&divisor| divisor > 0);
+        let result = match op {
+            Op::Add => a + &b,
+            Op::Sub | Op::Eq | Op::Ne => a - &b,
+            Op::Le => b - &a,
+            Op::Lt => b - &a - 1,
+            Op::Neg => -a,
+            Op::Abs => a.maximum(&-b),
+            Op::Mul if a.as_constant().is_some() => b * a.constant(),
+            Op::Mul => a * b.as_constant()?,
+            Op::FloorDiv => a.floor_div(divisor?),
+            Op::Mod => a.modulo(divisor?),
+            Op::Minimum => a.minimum(&b),
+            Op::Maximum => a.maximum(&b),
+            _ => return None,
+        };
+        if !result.fits_i32() || result.weight() > HEAVIEST_INDEX {
+            return None;
+        }
+        Some(match op {
+            Op::Le | Op::Lt => self.non_negative(result),
+            Op::Eq => self.is_zero(result),
+            Op::Ne => {
+                let equal = self.is_zero(result);
+                self.not(equal)
+            }
+            _ => {
+                let value = self.index(result);
+                self.cast(value, self.dtype(operands[0]))
+            }
+        })
+    }
+
+    fn logic(&mut self, op: Op, operands: &[ExprId]) -> Option<ExprId> {
+        let (a, b) = (operands[0], *operands.last()?);
+        match (op, self.node(a)) {
+            (Op::Not, Node::Const(value)) => Some(self.bool(value.as_i64() == 0)),
+            (Op::Not, Node::NonNegative(index)) => Some(self.non_negative(-index.clone() - 1)),
+            (Op::Not, Node::Apply(Op::Not, inner)) => Some(inner[0]),
+            (Op::And | Op::Or, _) => [(a, b), (b, a)].into_iter().find_map(|(known, other)| {
+                let neutral = self.as_bool(known)? == (op == Op::And);
+                if neutral { Some(other) } else { Some(known).filter(|_| !self.may_fault(other)) }
+            }),
+            _ => None,
+        }
+    }
+}
+
+impl Node {
+    pub fn indices(&self) -> &[Index] {
+        match self {
+            Node::Index(index) | Node::NonNegative(index) | Node::IsZero(index) => std::slice::from_ref(index),
+            Node::Load(_, subscripts) => subscripts,
+            _ => &[],
+        }
+    }
+
+    /// Visits the nodes directly below, those in data atoms too.
+    pub fn visit_operands(&self, visitor: &mut dyn FnMut(ExprId)) {
+        match *self {
+            Node::Apply(_, ref operands) => operands.iter().copied().for_each(visitor),
+            Node::Cast(value) | Node::Checked(value, _) => visitor(value),
+            Node::Select(condition, then, otherwise) => [condition, then, otherwise].into_iter().for_each(visitor),
+            _ => self.indices().iter().for_each(|index| index.visit_data(visitor)),
+        }
+    }
+}
+
+impl Index {
+    /// Visits the expression of every data atom.
+    pub fn visit_data(&self, visitor: &mut dyn FnMut(ExprId)) {
+        self.visit(&mut |atom| {
+            if let Atom::Data(data, _) = atom {
+                visitor(*data);
+            }
+        });
+    }
+}

@@ -1,0 +1,161 @@
+//! The stage graph: a program at known sizes, with every type and shape settled.
+
+use std::rc::Rc;
+
+use super::{DType, ExprId, Exprs, Var};
+use crate::diagnostic::{Diagnostic, Span};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct TensorId(pub usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct StageId(pub usize);
+
+#[derive(Clone, Debug, Default)]
+pub struct Graph {
+    pub exprs: Exprs,
+    pub sizes: Vec<Size>,
+    pub tensors: Vec<Tensor>,
+    /// Producers come before their consumers.
+    pub stages: Vec<Stage>,
+    /// The author's `schedule` blocks, in source order.
+    pub blocks: Vec<Block>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Size {
+    pub name: String,
+    pub value: i64,
+    /// A formula follows other sizes, and cannot be set.
+    pub is_formula: bool,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Tensor {
+    pub name: String,
+    pub dtype: DType,
+    pub shape: Vec<i64>,
+    pub role: Role,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Role {
+    Input {
+        fixed: bool,
+    },
+    /// With `adds`, the caller passes it too, and its stage loads the old element at the place that it writes.
+    Output {
+        adds: bool,
+    },
+    /// A list of literals, row-major and little-endian.
+    Constant(Rc<[u8]>),
+    /// The result of a stage that is no output.
+    Temporary,
+    /// Only in a loop nest: a temporary that `prepare` fills and every run reads.
+    Kept,
+}
+
+impl Tensor {
+    /// Saturates, so that it can be compared with a limit.
+    pub fn elements(&self) -> i64 {
+        self.shape.iter().fold(1, |count, &extent| count.saturating_mul(extent))
+    }
+
+    pub fn bytes(&self) -> i64 {
+        self.elements().saturating_mul(self.dtype.bytes() as i64)
+    }
+}
+
+/// A loop of a stage as written. Its name is the variable's.
+#[derive(Clone, Debug)]
+pub struct Axis {
+    pub var: Var,
+    pub extent: i64,
+    /// Where one input of a `cat` ends and the next begins, ascending. Each part gets a loop of its own.
+    pub seams: Vec<i64>,
+    pub span: Span,
+}
+
+/// One definition with its loops. No two stages share a variable, and no two loops of a stage a name.
+#[derive(Clone, Debug)]
+pub struct Stage {
+    /// Unique in the graph.
+    pub name: String,
+    pub span: Span,
+    /// One for each dimension of the results.
+    pub axes: Vec<Axis>,
+    pub reduction: Option<Reduction>,
+    /// The tensors that it defines, all of one shape, each with its element at `axes`.
+    /// With a reduction, the element holds the reducer's `result` and whatever surrounds it.
+    pub results: Vec<(TensorId, ExprId)>,
+}
+
+/// A reducer applied to its values. Each list of expressions has one entry for each field.
+#[derive(Clone, Debug)]
+pub struct Reduction {
+    /// `sum`, `argmax`, or the name of the program's own reducer.
+    pub reducer: String,
+    pub span: Span,
+    /// In the order of the fold, outermost first.
+    pub axes: Vec<Axis>,
+    /// The conditions around the reduction, on the stage's own axes. Where it is false the state goes unused, and
+    /// nothing below may be evaluated that could fault or read out of range.
+    pub guard: Option<ExprId>,
+    /// `where=`: `step` is evaluated only where it holds.
+    pub mask: Option<ExprId>,
+    /// The reducer's arguments. `step` holds them already; they are here to be shown.
+    pub values: Vec<ExprId>,
+    pub fields: Vec<String>,
+    /// Free of the reduction's axes. They give the fields their dtypes.
+    pub init: Vec<ExprId>,
+    /// The next state, from `State` and the element at `axes`.
+    pub step: Vec<ExprId>,
+    pub merge: Option<Merge>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Merge {
+    /// The joint state, from `State` and `Other`, whichever elements each has seen.
+    pub fields: Vec<ExprId>,
+    /// Whether either side may be `init`. If not, lowering keeps track of which states have seen an element.
+    pub takes_empty: bool,
+    /// Whether `step` counts on meeting elements in order, as `argmax` does for its ties.
+    /// Out of order, lowering merges each element's own one-step state instead.
+    pub step_needs_order: bool,
+}
+
+/// A name in a `schedule` block, dots included.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Word {
+    pub text: String,
+    pub span: Span,
+}
+
+/// A `schedule` block as written. Only its numbers are worked out; the `schedule` module gives it meaning.
+#[derive(Clone, Debug)]
+pub struct Block {
+    pub stage: Word,
+    pub calls: Vec<Call>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub name: Word,
+    pub arguments: Vec<Argument>,
+    pub span: Span,
+}
+
+/// An argument in every reading that it has: a bare `N` is a name, and a number too if it names a size.
+#[derive(Clone, Debug, Default)]
+pub struct Argument {
+    /// The `tail` of `tail="mask"`.
+    pub option: Option<Word>,
+    pub name: Option<String>,
+    pub number: Option<i64>,
+    pub string: Option<String>,
+    pub span: Span,
+}

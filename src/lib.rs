@@ -1,0 +1,5 @@
+//! Nestling compiles tensor expressions and loop schedules to WebAssembly SIMD.
+
+pub mod diagnostic;
+pub mod ir;
+pub mod nest;

@@ -1,0 +1,131 @@
+//! Statements. A nest has two forms.
+//!
+//! The *scheduled* form is the schedule as written, which is printed and traced. It means what running it in order
+//! means, one iteration after another. `Select` is lazy, and it holds no `Lanes` and no `Check`.
+//!
+//! The *final* form, after all passes, is what the code generator takes:
+//! - no `Loop` has `lanes` or `unroll`, and no expression holds `Checked`, `State` or `Other`;
+//! - every operand may be evaluated eagerly, both sides of a `Select` and every lane of a `Lanes`, under whatever
+//!   `If` lies inside that: each load is in range and no integer divisor is 0;
+//! - outside `Lanes`, a load may count on the `If`s and the loop bounds around it to be in range.
+//!
+//! Both forms do the same float operations in the same grouping.
+
+use std::rc::Rc;
+
+use crate::diagnostic::Span;
+use crate::ir::{ExprId, Exprs, FaultId, Index, Tensor, TensorId, Var};
+
+#[derive(Clone, Debug, Default)]
+pub struct Nest {
+    pub exprs: Exprs,
+    /// The graph's tensors under their own ids, then caches and accumulators. Each has the row-major shape in which
+    /// it is stored. A `Temporary` exists only where an `Alloc` says so.
+    pub buffers: Vec<Tensor>,
+    /// Fills the `Kept` buffers: before the first run, and after a fixed input has changed.
+    pub prepare: Vec<Stmt>,
+    pub run: Vec<Stmt>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Stmt {
+    /// Brings a temporary into being, with any contents, until its last use in this list of statements.
+    /// Inside a parallel loop each thread has its own. Copies of a loop may allocate the same buffer.
+    Alloc(TensorId),
+    Loop(Box<Loop>),
+    /// One SIMD step, with a lane for each value in the variable's range: from 2 to 64, not always from 0.
+    /// It holds only `Assign`, `Check` and `If`s around those. Each runs for all lanes before the next does,
+    /// and no two lanes store to one element.
+    Lanes(Var, Vec<Stmt>),
+    If(ExprId, Vec<Stmt>),
+    Assign(Assign),
+    Check(Check),
+}
+
+#[derive(Clone, Debug)]
+pub struct Loop {
+    /// Its range covers `start..end`, whatever values those take. Copies of a loop share its id.
+    pub var: Var,
+    pub start: Index,
+    /// Not included. It may be at or below `start`.
+    pub end: Index,
+    /// The iterations are independent, and may go to threads. Inside another such loop it runs in order.
+    pub parallel: bool,
+    pub unroll: Unroll,
+    pub lanes: Option<Lanes>,
+    pub label: Rc<Label>,
+    pub body: Vec<Stmt>,
+}
+
+/// For a vector loop, this counts steps.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Unroll {
+    #[default]
+    No,
+    By(i64),
+    Full,
+}
+
+/// Marks a vector loop.
+#[derive(Clone, Copy, Debug)]
+pub struct Lanes {
+    /// How many iterations one step takes.
+    pub count: i64,
+    /// `(loop variable - start) % count`. A reduction loop picks its lane's partial result with it.
+    pub var: Var,
+}
+
+/// What a loop is to the author.
+#[derive(Clone, Debug)]
+pub struct Label {
+    /// The stage whose `schedule` block governs the loop.
+    pub stage: Rc<str>,
+    /// The name that directives know it by.
+    pub name: String,
+    pub is_reduction: bool,
+    /// The indices of the definition that it runs over, then the directives that made or marked it.
+    pub spans: Vec<Span>,
+}
+
+/// Works out all its values and subscripts, then does all its stores.
+#[derive(Clone, Debug)]
+pub struct Assign {
+    /// One for each result, or for each field of a reduction's state.
+    pub stores: Vec<Store>,
+    pub purpose: Purpose,
+    /// The stage of the graph that it works for, even when it fills a cache or a partial result.
+    pub stage: Rc<str>,
+    /// In the scheduled form, the place in that stage: the values of its axes and, in a `Step`, then those of the
+    /// reduction's axes. Empty in a statement that only moves data or merges partial results.
+    pub place: Vec<Index>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Store {
+    pub buffer: TensorId,
+    pub subscripts: Vec<Index>,
+    pub value: ExprId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// An element of a stage without a reduction.
+    Compute,
+    Init,
+    Step,
+    Merge,
+    /// An element from the final state of its reduction.
+    Finish,
+    /// Moves values or states into or out of a cache.
+    Copy,
+}
+
+/// Ends the run with a fault if `failed` holds, in any lane.
+#[derive(Clone, Debug)]
+pub struct Check {
+    pub failed: ExprId,
+    /// The integer to report, from a lane that failed.
+    pub value: ExprId,
+    pub fault: FaultId,
+}
