@@ -2,4 +2,5 @@
 
 pub mod diagnostic;
 pub mod ir;
+pub mod math;
 pub mod nest;

@@ -1,0 +1,78 @@
+//! What the algorithms ask of whoever runs them.
+
+/// The size of a lane. A lane is just bits: a float, an integer or a mask, as each primitive reads it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Width {
+    W32,
+    W64,
+}
+
+/// Some lanes, named as the machine likes. All values of one `apply` have the same number of lanes, whatever
+/// their width. A value never changes, and may be used any number of times, or not at all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Value(pub u64);
+
+/// A lane-wise operation that is one wasm SIMD instruction, with that instruction's operand order and meaning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Primitive {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    /// `a * b + c`, fused or not: the algorithms keep their accuracy either way.
+    MulAdd,
+    Sqrt,
+    Abs,
+    Neg,
+    /// `b < a ? b : a`
+    Pmin,
+    /// `a < b ? b : a`
+    Pmax,
+    Floor,
+    Trunc,
+    Nearest,
+    /// Float comparisons give a mask: all ones or all zeros.
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    And,
+    Or,
+    Xor,
+    /// `a & !b`
+    AndNot,
+    /// `mask ? a : b`, given `a`, `b`, `mask`. The mask is all ones or all zeros, so a relaxed select will do.
+    Select,
+    IntAdd,
+    IntSub,
+    ShiftLeft(u8),
+    ShiftRightUnsigned(u8),
+    /// Used on 32-bit lanes only.
+    ShiftRightSigned(u8),
+    /// `i32` to `f32`. Used on 32-bit lanes only.
+    IntToFloat,
+    /// `f32` to `f64`.
+    Widen,
+    /// `f64` to `f32`.
+    Narrow,
+}
+
+/// One turn of a loop: replaces the state by the next one.
+pub type Step<'a> = dyn FnMut(&mut dyn Machine, &mut [Value]) + 'a;
+
+/// Runs primitives, or emits code that does.
+pub trait Machine {
+    /// `bits` in every lane. The same constant may be asked for many times.
+    fn constant(&mut self, width: Width, bits: u64) -> Value;
+
+    /// `width` is that of the operands, and of the result except for `Widen` and `Narrow`.
+    fn primitive(&mut self, primitive: Primitive, width: Width, operands: &[Value]) -> Value;
+
+    /// While any lane of the mask `state[0]` is set, replaces `state` by what `step` makes of it, all at once.
+    /// Every value of the state has the given width.
+    ///
+    /// This is for rare slow paths. `step` leaves a lane whose mask is clear as it is, so no lane depends on its
+    /// neighbours, and the loop ends whatever the lanes hold. It may use values made before the loop, but those
+    /// that it makes are used afterwards only through `state`. Loops may nest.
+    fn repeat_while_any(&mut self, width: Width, state: &mut [Value], step: &mut Step);
+}
