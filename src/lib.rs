@@ -4,3 +4,4 @@ pub mod diagnostic;
 pub mod ir;
 pub mod math;
 pub mod nest;
+pub mod wasm;

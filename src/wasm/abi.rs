@@ -1,0 +1,64 @@
+//! How a module is called.
+//!
+//! A module imports one thing, [`MEMORY_MODULE`]`.`[`MEMORY_NAME`]: a memory of any size, which must be shared if
+//! and only if [`Module::threads`](super::Module::threads) is above 1. An instance keeps no state. All of it lies in
+//! `memory_bytes` bytes from a `base` that the caller picks, a multiple of [`ALIGNMENT`]. Addresses are unsigned.
+//!
+//! | export | |
+//! |---|---|
+//! | `init(base)` | Once, first. Writes the header and the constants, and leaves inputs and outputs as they are. Nothing needs to be zero before. |
+//! | `prepare(base) -> status` | Before the first `run`, and again after a fixed input has changed. |
+//! | `run(base) -> status` | Reads the inputs and writes the outputs. |
+//! | `work(base, thread)` | Only with threads: a worker's part in one `prepare` or `run`. |
+//! | `abandon(base, thread)` | Only with threads: cleans up after a trap. |
+//!
+//! A status is 0 for success, [`TRAPPED`], or `n > 0` for `faults[n - 1]`, whose offending value is then the `i64` at
+//! `base + `[`FAULT_VALUE`]. Whatever the status, the next call works.
+//!
+//! # Threads
+//!
+//! The caller is thread 0. To get help with a `prepare` or a `run` it
+//! 1. stores 1 in the `i32` at `base + `[`OPEN`], atomically;
+//! 2. wakes workers, each of which calls `work(base, thread)` on its own instance, with a `thread` of its own in
+//!    `1..threads`;
+//! 3. makes the call, without waiting for them. The call sets [`OPEN`] back to 0 as it ends.
+//!
+//! All of that is optional: the caller claims tasks too, and spins only for those that a worker has claimed, so with no
+//! worker it does them all. `work` returns once [`OPEN`] is 0, which for a late worker is at once. A worker that is
+//! later still joins the next run, and that is harmless: it learns what a task is only after it has claimed one.
+//! But it does read the header, so the range must not go to another kernel while a worker may yet call `work` on it.
+//! `work` may sleep in `memory.atomic.wait32`; the other exports never do.
+//!
+//! Whoever catches a trap, from `work` or (as thread 0) from `prepare` or `run`, calls `abandon(base, thread)`.
+//! That marks the thread's task as failed, so that the run ends with [`TRAPPED`]. On thread 0 it also waits for the
+//! tasks that others hold, and closes the run.
+
+pub const MEMORY_MODULE: &str = "env";
+pub const MEMORY_NAME: &str = "memory";
+
+/// Of `base`, and so of every buffer.
+pub const ALIGNMENT: u32 = 64;
+
+/// The status of a run in which a thread trapped.
+pub const TRAPPED: i32 = -1;
+
+// The header, as offsets from `base`. What threads contend for has a cache line of its own.
+
+/// `i32`: the status of the current or last call.
+pub const STATUS: u32 = 0;
+/// `i32`: 1 while workers should look for tasks.
+pub const OPEN: u32 = 4;
+/// `i64`: the value that failed a check.
+pub const FAULT_VALUE: u32 = 8;
+/// `i32`: which parallel loop the tasks belong to.
+pub(super) const REGION: u32 = 16;
+/// `i32`: the tasks that nobody has claimed, from the low half up to, but without, the high half.
+pub(super) const UNCLAIMED: u32 = 64;
+/// `i32`: how many tasks have not ended.
+pub(super) const UNFINISHED: u32 = 68;
+/// A `u32` for each entry of [`Module::offsets`](super::Module::offsets), in that order, then for each kept buffer:
+/// its address. `init` sets them, and a caller may then point one at another aligned buffer with [`SLACK`].
+pub const ADDRESSES: u32 = 128;
+
+/// Bytes after a buffer that a kernel may read, though it never writes them and its results do not depend on them.
+pub const SLACK: u32 = 16;
