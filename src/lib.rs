@@ -1,5 +1,7 @@
 //! Nestling compiles tensor expressions and loop schedules to WebAssembly SIMD.
 
+#[cfg(target_arch = "wasm32")]
+pub mod bindings;
 pub mod diagnostic;
 pub mod ir;
 pub mod math;

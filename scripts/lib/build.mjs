@@ -1,0 +1,101 @@
+// The build: Rust to js/generated, js/ to dist/, www/ to dist/playground. A step whose inputs are unchanged is skipped.
+import { cpSync, existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+import { ensureBindgen, ensurePackages, ensureRust, WASM_TARGET } from "./setup.mjs";
+import { filesUnder, fingerprint, root, run, runTool, say } from "./system.mjs";
+
+const at = (...parts) => join(root, ...parts);
+const RUST_INPUTS = ["src", "Cargo.toml", "Cargo.lock", "scripts/bindgen", "scripts/lib/build.mjs"];
+const JS_INPUTS = ["js", "package.json", "package-lock.json", "tsconfig.json", "scripts/lib/build.mjs"];
+const ENTRY_POINTS = ["index", "worker", "builder", "io", "cli"];
+/** Enough for the deepest nesting that the language allows. Pages that are never touched cost nothing. */
+const STACK_BYTES = 8 << 20;
+/** What Rust's wasm32 target turns on. */
+const WASM_FEATURES = ["bulk-memory", "nontrapping-float-to-int", "sign-ext", "reference-types", "multivalue"];
+
+/** Runs `make` unless `inputs` and `outputs` are as its last run left them. */
+async function step(title, { inputs, outputs, mode }, make) {
+  const stamp = at("target", "stamps", title.replaceAll(/\W/g, "-"));
+  const before = `${mode} ${fingerprint(inputs)}`;
+  const state = () => `${before} ${fingerprint(outputs)}`;
+  if (existsSync(stamp) && readFileSync(stamp, "utf8") === state()) return;
+  say(`Building ${title}`);
+  await make();
+  mkdirSync(at("target", "stamps"), { recursive: true });
+  writeFileSync(stamp, state());
+}
+
+/** Writes the bindings and the module of one compiler: `core`, or `full` with what the playground and command add. */
+async function compileRust(variant, dev) {
+  const profile = dev ? "dev" : "release";
+  const features = variant === "full" ? ["--features", "inspect"] : [];
+  // As a `cdylib` alone: beside an `rlib`, Cargo would leave out link-time optimization.
+  const target = ["--lib", "--crate-type", "cdylib", "--target", WASM_TARGET, "--target-dir", "target"];
+  const linker = ["-C", `link-arg=-zstack-size=${STACK_BYTES}`];
+  await run("cargo", ["rustc", ...target, "--profile", profile, ...features, "--", ...linker]);
+  const module = at("target", WASM_TARGET, dev ? "debug" : "release", "nestling.wasm");
+  await run(await ensureBindgen(), [module, at("js/generated", variant)]);
+}
+
+async function shrink(variant) {
+  const module = at("js/generated", variant, "compiler_bg.wasm");
+  const flags = ["-Oz", "--strip-debug", "--strip-producers", ...WASM_FEATURES.map((name) => `--enable-${name}`)];
+  await runTool("binaryen", "wasm-opt", [module, ...flags, "-o", `${module}.small`]);
+  renameSync(`${module}.small`, module);
+}
+
+async function buildCompilers(dev) {
+  await ensureRust();
+  if (dev) {
+    await compileRust("full", true);
+    cpSync(at("js/generated/full"), at("js/generated/core"), { recursive: true });
+  } else {
+    // Both share their compiled dependencies, and one is shrunk while the other compiles.
+    await compileRust("full", false);
+    await Promise.all([shrink("full"), compileRust("core", false).then(() => shrink("core"))]);
+  }
+  // The package carries its compiler inside its JavaScript, where no bundler, origin or policy can lose it.
+  const packed = gzipSync(readFileSync(at("js/generated/core/compiler_bg.wasm")), { level: dev ? 1 : 9 });
+  writeText("js/generated/core/packed", packed.toString("base64"));
+}
+
+/** Writes a module whose default export is `text`. */
+function writeText(path, text) {
+  writeFileSync(at(`${path}.js`), `export default ${JSON.stringify(text)};\n`);
+  writeFileSync(at(`${path}.d.ts`), "declare const text: string;\nexport default text;\n");
+}
+
+async function buildPackage(dev) {
+  const esbuild = await import("esbuild");
+  const common = { absWorkingDir: root, bundle: true, format: "esm", target: "es2022", external: ["node:*"] };
+  const entryPoints = ENTRY_POINTS.map((name) => `js/${name}.ts`).filter((path) => existsSync(at(path)));
+  for (const file of packageFiles()) rmSync(file);
+  if (existsSync(at("js/worker.ts"))) {
+    const worker = await esbuild.build({ ...common, entryPoints: ["js/worker.ts"], minify: true, write: false });
+    writeText("js/generated/worker-text", worker.outputFiles[0].text);
+  }
+  await esbuild.build({ ...common, entryPoints, outdir: "dist", splitting: true, chunkNames: "shared-[hash]" });
+  cpSync(at("js/generated/core/compiler_bg.wasm"), at("dist/compiler.wasm"));
+  cpSync(at("js/generated/full/compiler_bg.wasm"), at("dist/compiler-full.wasm"));
+  if (dev) return;
+  const emit = ["--noEmit", "false", "--declaration", "--emitDeclarationOnly", "--stripInternal"];
+  await runTool("typescript", "tsc", [...emit, "--rootDir", "js", "--outDir", "dist/types"]);
+}
+
+const packageFiles = () => filesUnder("dist").filter((file) => !file.startsWith(at("dist/playground")));
+
+/** `dev` is for working on Nestling: one unoptimized compiler with its checks on, and no site. */
+export async function build({ dev = false, site = !dev } = {}) {
+  await ensurePackages();
+  const mode = dev ? "dev" : "release";
+  const compilers = { mode, inputs: RUST_INPUTS, outputs: ["js/generated/core", "js/generated/full"] };
+  await step("the compiler", compilers, () => buildCompilers(dev));
+  const inputs = JS_INPUTS;
+  await step("the package", { mode, inputs, outputs: ["dist/index.js"] }, () => buildPackage(dev));
+  if (!site || !existsSync(at("www"))) return;
+  const page = { mode, inputs: [...JS_INPUTS, "www", "examples", "docs"], outputs: ["dist/playground"] };
+  await step("the playground", page, () =>
+    runTool("vite", "vite", ["build", "www", "--outDir", at("dist/playground"), "--emptyOutDir", "--logLevel", "warn"]),
+  );
+}
