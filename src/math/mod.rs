@@ -3,13 +3,24 @@
 //! They are written once, against [`Machine`]. The code generator implements it to emit them, and
 //! [`ScalarMachine`] to compute the same bits directly.
 
+mod arithmetic;
+mod coefficients;
+mod exponential;
+mod lanes;
+mod logarithm;
 mod machine;
+mod pair;
 mod scalar;
+mod special;
+#[cfg(all(test, not(target_arch = "wasm32")))]
+mod tests;
+mod trigonometric;
 
 pub use machine::{Machine, Primitive, Step, Value, Width};
 pub use scalar::ScalarMachine;
 
 use crate::ir::{DType, Op, Scalar};
+use lanes::Session;
 
 /// Whether [`apply`] computes `op` on floats.
 pub fn covers(op: Op) -> bool {
@@ -19,7 +30,45 @@ pub fn covers(op: Op) -> bool {
 
 /// Applies an operator that is [covered](covers) to floats of the given width.
 pub fn apply(machine: &mut dyn Machine, op: Op, width: Width, operands: &[Value]) -> Value {
-    unreachable!("{op:?} {:?}", machine.primitive(Primitive::Abs, width, operands))
+    let session = Session::new(machine, width);
+    let (x, y) = (session.lanes(width, operands[0]), session.lanes(width, operands[op.arity() - 1]));
+    let result = match op {
+        Op::Exp => exponential::exp(x),
+        Op::Exp2 => exponential::exp2(x),
+        Op::Expm1 => exponential::expm1(x),
+        Op::Sinh => exponential::sinh(x),
+        Op::Cosh => exponential::cosh(x),
+        Op::Tanh => exponential::tanh(x),
+        Op::Sigmoid => exponential::sigmoid(x),
+        Op::Silu => exponential::silu(x),
+        Op::Log => logarithm::log(x),
+        Op::Log2 => logarithm::log2(x),
+        Op::Log10 => logarithm::log10(x),
+        Op::Log1p => logarithm::log1p(x),
+        Op::Pow => logarithm::pow(x, y),
+        Op::Sin => trigonometric::sin(x),
+        Op::Cos => trigonometric::cos(x),
+        Op::Tan => trigonometric::tan(x),
+        Op::Asin => trigonometric::asin(x),
+        Op::Acos => trigonometric::acos(x),
+        Op::Atan => trigonometric::atan(x),
+        Op::Atan2 => trigonometric::atan2(x, y),
+        Op::Erf => special::erf(x),
+        Op::Erfc => special::erfc(x),
+        Op::Gelu => special::gelu(x),
+        Op::Gamma => special::gamma(x),
+        Op::Lgamma => special::lgamma(x),
+        Op::Sign => arithmetic::sign(x),
+        Op::Hypot => arithmetic::hypot(x, y),
+        Op::Fmod => arithmetic::fmod(x, y),
+        Op::Mod => arithmetic::modulo(x, y),
+        Op::FloorDiv => arithmetic::floor_div(x, y),
+        Op::TruncDiv => (x / y).trunc(),
+        Op::Copysign => x.copysign(y),
+        Op::Rsqrt => 1.0 / x.sqrt(),
+        _ => unreachable!("`{}` is not covered", op.name()),
+    };
+    result.value
 }
 
 /// What a kernel computes for a [covered](covers) operator on `f32` or `f64` operands, bit for bit.
