@@ -1,1 +1,61 @@
-export {};
+import { type Compiler, type CompilerSource, isLocation, loadCompiler } from "./compiler.ts";
+import { NestlingError } from "./error.ts";
+import newGlue from "./generated/core/glue.js";
+import packedCompiler from "./generated/core/packed.js";
+import { expectKeys } from "./options.ts";
+import { openProgram } from "./program.ts";
+import { show } from "./report.ts";
+import type { CompileOptions, Program, Signature } from "./types.ts";
+
+export type {
+  CompileOptions,
+  Description,
+  Diagnostic,
+  DType,
+  ErrorKind,
+  Input,
+  Kernel,
+  Options,
+  Program,
+  Signature,
+  Tensor,
+} from "./types.ts";
+export { NestlingError };
+
+/** The compiler travels inside this module, gzipped, where no bundler, origin or policy can lose it. */
+async function unpackCompiler(): Promise<ArrayBuffer> {
+  const text = atob(packedCompiler);
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  const reader = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")).getReader();
+  // `Response` would collect these too, but in Node it first loads a whole HTTP client.
+  const chunks: Uint8Array<ArrayBuffer>[] = [];
+  for (let next = await reader.read(); !next.done; next = await reader.read()) chunks.push(next.value);
+  return new Blob(chunks).arrayBuffer();
+}
+
+const byLocation = new Map<string | undefined, Promise<Compiler>>();
+const byObject = new WeakMap<object, Promise<Compiler>>();
+
+/** Loads each compiler once. A load that fails is tried again by the next call. */
+function compilerFrom(from: CompilerSource | undefined): Promise<Compiler> {
+  const key = isLocation(from) ? String(from) : from;
+  const loaded = (typeof key === "object" ? byObject : byLocation) as Map<unknown, Promise<Compiler>>;
+  let compiler = loaded.get(key);
+  if (!compiler) {
+    compiler = loadCompiler(from ?? unpackCompiler(), newGlue);
+    loaded.set(key, compiler);
+    compiler.catch(() => loaded.delete(key));
+  }
+  return compiler;
+}
+
+/** Checks a program's syntax and names. The first call loads the compiler. */
+export async function compile<S extends Signature = Signature>(
+  source: string,
+  options: CompileOptions = {},
+): Promise<Program<S>> {
+  if (typeof source !== "string") throw new NestlingError("input", `the source must be a string, not ${show(source)}`);
+  expectKeys(options, ["compiler"], "option");
+  return openProgram(await compilerFrom(options.compiler ?? undefined), source) as Program as Program<S>;
+}

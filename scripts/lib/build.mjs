@@ -8,7 +8,7 @@ import { filesUnder, fingerprint, root, run, runTool, say } from "./system.mjs";
 const at = (...parts) => join(root, ...parts);
 const RUST_INPUTS = ["src", "Cargo.toml", "Cargo.lock", "scripts/bindgen", "scripts/lib/build.mjs"];
 const JS_INPUTS = ["js", "package.json", "package-lock.json", "tsconfig.json", "scripts/lib/build.mjs"];
-const ENTRY_POINTS = ["index", "worker", "builder", "io", "cli"];
+const ENTRY_POINTS = ["index", "builder", "io", "cli"];
 /** Enough for the deepest nesting that the language allows. Pages that are never touched cost nothing. */
 const STACK_BYTES = 8 << 20;
 /** What Rust's wasm32 target turns on. */
@@ -17,7 +17,7 @@ const WASM_FEATURES = ["bulk-memory", "nontrapping-float-to-int", "sign-ext", "r
 /** Runs `make` unless `inputs` and `outputs` are as its last run left them. */
 async function step(title, { inputs, outputs, mode }, make) {
   const stamp = at("target", "stamps", title.replaceAll(/\W/g, "-"));
-  const before = `${mode} ${fingerprint(inputs)}`;
+  const before = `${mode} ${fingerprint(inputs, outputs)}`;
   const state = () => `${before} ${fingerprint(outputs)}`;
   if (existsSync(stamp) && readFileSync(stamp, "utf8") === state()) return;
   say(`Building ${title}`);
@@ -36,6 +36,15 @@ async function compileRust(variant, dev) {
   await run("cargo", ["rustc", ...target, "--profile", profile, ...features, "--", ...linker]);
   const module = at("target", WASM_TARGET, dev ? "debug" : "release", "nestling.wasm");
   await run(await ensureBindgen(), [module, at("js/generated", variant)]);
+  await wrapGlue(`js/generated/${variant}`);
+}
+
+/** The bindings hold their instance in variables of their module. Inside a function, each call makes another set. */
+async function wrapGlue(folder) {
+  const { transform } = await import("esbuild");
+  const { code } = await transform(readFileSync(at(folder, "compiler.js")), { format: "iife", globalName: "glue" });
+  writeFileSync(at(folder, "glue.js"), `export default function newGlue() {\n${code}return glue;\n}\n`);
+  writeFileSync(at(folder, "glue.d.ts"), 'export default function newGlue(): typeof import("./compiler.js");\n');
 }
 
 async function shrink(variant) {
@@ -71,10 +80,9 @@ async function buildPackage(dev) {
   const common = { absWorkingDir: root, bundle: true, format: "esm", target: "es2022", external: ["node:*"] };
   const entryPoints = ENTRY_POINTS.map((name) => `js/${name}.ts`).filter((path) => existsSync(at(path)));
   for (const file of packageFiles()) rmSync(file);
-  if (existsSync(at("js/worker.ts"))) {
-    const worker = await esbuild.build({ ...common, entryPoints: ["js/worker.ts"], minify: true, write: false });
-    writeText("js/generated/worker-text", worker.outputFiles[0].text);
-  }
+  // The worker imports nothing, so that it works wherever a bundler puts it.
+  await esbuild.build({ ...common, entryPoints: ["js/worker.ts"], minify: true, outdir: "dist" });
+  writeText("js/generated/worker-text", readFileSync(at("dist/worker.js"), "utf8"));
   await esbuild.build({ ...common, entryPoints, outdir: "dist", splitting: true, chunkNames: "shared-[hash]" });
   cpSync(at("js/generated/core/compiler_bg.wasm"), at("dist/compiler.wasm"));
   cpSync(at("js/generated/full/compiler_bg.wasm"), at("dist/compiler-full.wasm"));
@@ -91,8 +99,8 @@ export async function build({ dev = false, site = !dev } = {}) {
   const mode = dev ? "dev" : "release";
   const compilers = { mode, inputs: RUST_INPUTS, outputs: ["js/generated/core", "js/generated/full"] };
   await step("the compiler", compilers, () => buildCompilers(dev));
-  const inputs = JS_INPUTS;
-  await step("the package", { mode, inputs, outputs: ["dist/index.js"] }, () => buildPackage(dev));
+  const library = { mode, inputs: JS_INPUTS, outputs: ["dist/index.js", "js/generated/worker-text.js"] };
+  await step("the package", library, () => buildPackage(dev));
   if (!site || !existsSync(at("www"))) return;
   const page = { mode, inputs: [...JS_INPUTS, "www", "examples", "docs"], outputs: ["dist/playground"] };
   await step("the playground", page, () =>

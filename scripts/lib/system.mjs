@@ -83,9 +83,11 @@ export function filesUnder(path) {
   return names.sort().flatMap((name) => filesUnder(join(full, name)));
 }
 
-/** A hash of the names and contents of the files under `paths`. */
-export function fingerprint(paths) {
+/** A hash of the names and contents of the files under `paths`, but for those under `except`. */
+export function fingerprint(paths, except = []) {
   const hash = createHash("sha256");
-  for (const file of paths.flatMap(filesUnder)) hash.update(relative(root, file)).update(readFileSync(file));
+  const left = new Set(except.flatMap(filesUnder));
+  for (const file of paths.flatMap(filesUnder).filter((path) => !left.has(path)))
+    hash.update(relative(root, file)).update(readFileSync(file));
   return hash.digest("hex").slice(0, 16);
 }

@@ -8,7 +8,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
     let mut bindgen = wasm_bindgen_cli_support::Bindgen::new();
     bindgen.input_path(module).out_name("compiler").web(true)?.typescript(true);
-    // The package finds the module itself, and makes a new instance after a trap.
-    bindgen.omit_default_module_path(true).reset_state_function(true);
+    // The package finds the module itself.
+    bindgen.omit_default_module_path(true);
     Ok(bindgen.generate(directory)?)
 }

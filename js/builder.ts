@@ -1,0 +1,15 @@
+export { call, type Expr, type Operand, select } from "./builder/expr.ts";
+export { Maximum, Minimum, type Reducer, reducer, Sum } from "./builder/reducer.ts";
+export {
+  compute,
+  type Dims,
+  type Directive,
+  define,
+  directive,
+  placeholder,
+  reduce,
+  type Stage,
+  size,
+  source,
+  type Tensor,
+} from "./builder/tensor.ts";

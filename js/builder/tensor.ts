@@ -1,0 +1,183 @@
+// Sizes, inputs and stages, and the program that they print as.
+import { NestlingError } from "../error.ts";
+import { choice, expectKeys, expectRecord } from "../options.ts";
+import { show } from "../report.ts";
+import type { DType } from "../types.ts";
+import { type Argument, above, callText, Expr, identifier, joined, type Operand, quoted, toExpr } from "./expr.ts";
+import { allParts, Reducer } from "./reducer.ts";
+
+/** The extent of each loop, by the loop's name, outermost first. */
+export type Dims = Readonly<Record<string, Expr | number>>;
+type Body = (...indices: Expr[]) => Operand;
+
+let definitions = 0;
+
+/** A name with the statement that defines it. */
+class Definition extends Expr {
+  /** @internal A definition can only name earlier ones, so this is an order to print them in. */
+  readonly serial = definitions++;
+
+  /** @internal */
+  constructor(name: string, statement: Expr | undefined) {
+    super(identifier(name), statement ? [statement] : []);
+  }
+
+  /** @internal */
+  statements(_isOutput: boolean): string[] {
+    return this.parts.map(({ text }) => text);
+  }
+}
+
+export class Tensor extends Definition {
+  /** One element. */
+  load(...indices: Operand[]): Expr {
+    const subscripts = indices.map(toExpr);
+    return new Expr(this.text + (indices.length > 0 ? joined("[", subscripts, "]").text : ""), [this, ...subscripts]);
+  }
+}
+
+export class Directive {
+  /** @internal */
+  readonly call: Expr;
+
+  /** @internal */
+  constructor(call: Expr) {
+    this.call = call;
+  }
+}
+
+export class Stage extends Tensor {
+  /** @internal */
+  readonly blocks = new Map<string, Expr[]>();
+  readonly #preamble: string[];
+
+  /** @internal */
+  constructor(name: string, statement: Expr, preamble?: Expr) {
+    super(name, new Expr(statement.text, preamble ? [statement, preamble] : [statement]));
+    this.#preamble = preamble ? [preamble.text] : [];
+  }
+
+  /** Adds directives to its `schedule` block. */
+  schedule(...directives: Directive[]): this {
+    return this.scheduleStage(this.text, ...directives);
+  }
+
+  /** Adds directives to the block of a stage that this one gives rise to, such as a cache. */
+  scheduleStage(name: string, ...directives: Directive[]): this {
+    const calls = directives.map((item) => {
+      if (item instanceof Directive) return item.call;
+      throw new NestlingError("type", `expected what directive() gives, not ${show(item)}`);
+    });
+    this.blocks.set(stageName(name).text, [...(this.blocks.get(name) ?? []), ...calls]);
+    return this;
+  }
+
+  /** @internal */
+  override statements(isOutput: boolean): string[] {
+    return [...this.#preamble, (isOutput ? "output " : "") + this.parts[0].text];
+  }
+
+  /** The program whose one output this is. */
+  override toString(): string {
+    return source(this);
+  }
+}
+
+/** A name that may have dots, as `Y.1` and `Y.t` do. */
+function stageName(name: string): Expr {
+  const [first, ...rest] = typeof name === "string" ? name.split(".") : [name];
+  return new Expr([identifier(first), ...rest.map((part) => (/^\d+$/.test(part) ? part : identifier(part)))].join("."));
+}
+
+/** A number is a default, and an expression a formula. With neither, an input's shape gives it. */
+export function size(name: string, value?: Expr | number): Expr {
+  return new Definition(
+    name,
+    value === undefined ? undefined : joined(`size ${identifier(name)} = `, [toExpr(value)], ""),
+  );
+}
+
+/** An input. */
+export function placeholder(
+  name: string,
+  dtype: DType,
+  shape: readonly (Expr | number)[] | Dims = [],
+  options: { fixed?: boolean } = {},
+): Tensor {
+  expectKeys(options, ["fixed"], "option");
+  if (!Array.isArray(shape)) expectRecord(shape, "a shape that is no list");
+  const word = choice("fixed", options.fixed, [false, true]) ? "fixed input" : "input";
+  return new Tensor(
+    name,
+    joined(`${word} ${identifier(name)}: ${identifier(dtype)}[`, Object.values(shape).map(toExpr), "]"),
+  );
+}
+
+/** The indices of some loops, and their declaration in brackets. */
+function loops(dims: Dims): { indices: Expr[]; brackets: Expr } {
+  expectRecord(dims, "dimensions, such as { i: M, j: N },");
+  const indices = Object.keys(dims).map((name) => new Expr(identifier(name)));
+  const extents = Object.values(dims).map(toExpr);
+  const bounds = extents.map((extent, i) => new Expr(`${indices[i].text} < ${above(extent, "shift")}`, [extent]));
+  return { indices, brackets: bounds.length > 0 ? joined("[", bounds, "]") : new Expr("") };
+}
+
+function element(body: Tensor | Body, indices: Expr[]): Expr {
+  if (body instanceof Tensor) return body.load(...indices);
+  if (typeof body !== "function") throw new NestlingError("type", `expected a tensor or a function, not ${show(body)}`);
+  if (body.length > indices.length) {
+    throw new NestlingError("type", `the function takes ${body.length} indices, but there are ${indices.length} loops`);
+  }
+  return toExpr(body(...indices));
+}
+
+const assignment = (name: string, brackets: Expr, value: Expr) =>
+  new Expr(`${identifier(name)}${brackets.text} = ${value.text}`, [brackets, value]);
+
+/** A stage whose element at each index is what `body` gives. */
+export function compute(name: string, dims: Dims, body: Body): Stage {
+  const { indices, brackets } = loops(dims);
+  return new Stage(name, assignment(name, brackets, element(body, indices)));
+}
+
+/** A stage in whole-tensor form, such as `define("P", call("softmax", X))`. */
+export function define(name: string, value: Operand): Stage {
+  return new Stage(name, assignment(name, new Expr(""), toExpr(value)));
+}
+
+/** A stage that reduces over `reduceDims`. `body` is subscripted by, or called with, `dims` and then `reduceDims`. */
+export function reduce(name: string, dims: Dims, reducer: Reducer, body: Tensor | Body, reduceDims: Dims): Stage {
+  if (!(reducer instanceof Reducer)) {
+    throw new NestlingError("type", `expected a reducer, such as Sum(), not ${show(reducer)}`);
+  }
+  const [kept, reduced] = [loops(dims), loops(reduceDims)];
+  const value = element(body, [...kept.indices, ...reduced.indices]);
+  const operand = reducer.dtype === undefined ? value : value.cast(reducer.dtype);
+  const use = reducer.use(identifier(name));
+  // Over no loops each element is reduced alone, which one loop of one step does.
+  const over = reduced.brackets.text || `[${name}_once < 1]`;
+  const reduction = new Expr(`${use.name}${over}(${operand.text})`, [reduced.brackets, operand]);
+  return new Stage(name, assignment(name, kept.brackets, reduction), use.statement);
+}
+
+/** Any directive: `directive("split", "i", "io", "ii", 8, { tail: "mask" })`. Strings name loops and stages. */
+export function directive(name: string, ...args: Argument[]): Directive {
+  return new Directive(callText(name, args, (text, option) => (option === "tail" ? quoted(text) : stageName(text))));
+}
+
+/** The program with these outputs, and all that they need. */
+export function source(...outputs: Stage[]): string {
+  const stranger = outputs.findIndex((output) => !(output instanceof Stage));
+  if (stranger >= 0) throw new NestlingError("type", `output ${stranger + 1} is not from compute, reduce or define`);
+  const parts = allParts(outputs);
+  // A directive may name a size that nothing else does.
+  const calls = [...parts].flatMap((part) => (part instanceof Stage ? [...part.blocks.values()].flat() : []));
+  const needed = [...allParts([...outputs, ...calls])].filter((part) => part instanceof Definition);
+  needed.sort((a, b) => a.serial - b.serial);
+
+  const statements = needed.flatMap((definition) => definition.statements(outputs.includes(definition as Stage)));
+  const blocks = needed
+    .flatMap((definition) => (definition instanceof Stage ? [...definition.blocks] : []))
+    .map(([name, lines]) => `\nschedule ${name} {\n${lines.map(({ text }) => `  ${text}\n`).join("")}}`);
+  return `${[...statements, ...blocks].join("\n")}\n`;
+}

@@ -1,0 +1,43 @@
+#!/usr/bin/env node
+import { version } from "../package.json";
+import { build, loops, wat } from "./command/artifacts.ts";
+import { bench } from "./command/bench.ts";
+import { type Call, type CommandName, helpFor, parseCall, UsageError } from "./command/call.ts";
+import { play } from "./command/play.ts";
+import { run } from "./command/run.ts";
+import { complain, print } from "./command/terminal.ts";
+import { NestlingError } from "./error.ts";
+
+const COMMANDS: Record<CommandName, (call: Call) => Promise<void>> = { run, loops, wat, bench, build, play };
+
+async function main(args: string[]): Promise<number> {
+  let call: Call | undefined;
+  try {
+    const parsed = parseCall(args);
+    if ("help" in parsed) {
+      await print(helpFor(parsed.help));
+    } else if ("version" in parsed) {
+      await print(`${version}\n`);
+    } else {
+      call = parsed;
+      await COMMANDS[call.command](call);
+    }
+    return 0;
+  } catch (error) {
+    if (error instanceof UsageError) {
+      complain("error", { reason: error.message, hint: "see nestling --help" });
+      return 2;
+    }
+    if (!(error instanceof NestlingError)) throw error;
+    complain(`${error.kind} error`, error, call?.file);
+    return 1;
+  }
+}
+
+// A reader that has seen enough, as `head` does, is no failure.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code !== "EPIPE") complain("error", { reason: `could not write the output: ${error.message}` });
+  process.exit(error.code === "EPIPE" ? 0 : 1);
+});
+process.stderr.on("error", () => {});
+process.exitCode = await main(process.argv.slice(2));

@@ -1,0 +1,52 @@
+import { timeKernel } from "../full.ts";
+import type { Call } from "./call.ts";
+import { readInputs } from "./inputs.ts";
+import { Session, shapesOf } from "./session.ts";
+import { print } from "./terminal.ts";
+
+/** Long enough that the clock and the call do not count. */
+const BATCH_MS = 2;
+const LEAST_BATCHES = 3;
+
+const significant = (value: number) => String(Number(value.toPrecision(3)));
+
+export function showTime(ms: number): string {
+  if (ms >= 1000) return `${significant(ms / 1000)} s`;
+  return ms >= 1 ? `${significant(ms)} ms` : `${significant(ms * 1000)} µs`;
+}
+
+/** The milliseconds of one run in each batch, ascending. The first fifth of the time lets the engine optimize. */
+function measure(time: (runs: number) => number, seconds: number): number[] {
+  const start = performance.now();
+  const spent = () => (performance.now() - start) / (seconds * 1000);
+  let runs = 1;
+  do if (time(runs) < BATCH_MS) runs *= 2;
+  while (spent() < 0.2);
+  const times = [];
+  while (times.length < LEAST_BATCHES || spent() < 1) times.push(time(runs) / runs);
+  return times.sort((a, b) => a - b);
+}
+
+export async function bench(call: Call): Promise<void> {
+  const session = await Session.open(call);
+  const { compiler, program } = session;
+  const inputs = await readInputs(program, call, true);
+  const kernel = await session.kernel(inputs);
+  const times = measure((runs) => timeKernel(compiler, kernel, runs), call.seconds ?? 1);
+
+  const ms = times[times.length >> 1];
+  const request = { source: program.source, sizes: call.options.sizes, shapes: shapesOf(inputs) };
+  const flops = compiler.call((glue) => glue.countFlops(request), program.source);
+  const tensors = [...Object.values(kernel.inputs), ...Object.values(kernel.outputs)];
+  const bytes = tensors.reduce((sum, { data }) => sum + data.byteLength, 0);
+  const [gflops, gbs] = [flops === undefined ? null : flops / ms / 1e6, bytes / ms / 1e6];
+  const { threads } = kernel;
+  if (call.json) return print(`${JSON.stringify({ ms, bestMs: times[0], gflops, gbs, threads })}\n`);
+  const lines = [
+    `time     ${showTime(ms)} (median of ${times.length} batches; best ${showTime(times[0])})`,
+    `GFLOP/s  ${gflops === null ? "depends on the data" : significant(gflops)}`,
+    `GB/s     ${significant(gbs)} (inputs and outputs, once each)`,
+    `threads  ${threads}`,
+  ];
+  await print(`${lines.join("\n")}\n`);
+}

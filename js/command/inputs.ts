@@ -1,0 +1,148 @@
+// From `NAME=VALUE` to tensors of the declared dtypes.
+import { type Argument, readArgument, writeArgument } from "../argument.ts";
+import { countOf, elementAt, fit, showPosition, zeros } from "../dtype.ts";
+import { NestlingError } from "../error.ts";
+import { sampleInputs, type UserProgram } from "../full.ts";
+import { startsWith } from "../io/bytes.ts";
+import { type CsvOptions, readCsv, readNpy, readNpz } from "../io.ts";
+import { expectKeys } from "../options.ts";
+import { show } from "../report.ts";
+import type { Tensor, TensorType } from "../types.ts";
+import type { Call } from "./call.ts";
+import { readBytes } from "./files.ts";
+import { complain } from "./terminal.ts";
+
+/** A value whose shape is known, and which can be read once its dtype is. */
+interface Value {
+  shape: readonly number[];
+  as(type: TensorType): Tensor;
+}
+
+const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
+const WORDS = new Map<string, number | boolean>([
+  ["true", true],
+  ["false", false],
+  ["nan", NaN],
+  ["inf", Infinity],
+  ["-inf", -Infinity],
+]);
+
+function parseScalar(word: string): number | bigint | boolean | undefined {
+  if (/^[-+]?\d{16,19}$/.test(word)) return BigInt(word);
+  return NUMBER.test(word) ? Number(word) : WORDS.get(word.toLowerCase());
+}
+
+/** A scalar or nested lists of them, or nothing if the text is a file's name. */
+function parseLiteral(name: string, text: string): unknown {
+  if (!/^\[.*\]$/s.test(text)) return parseScalar(text);
+  try {
+    // JSON has the brackets and commas, but neither inf nor nan nor all 64-bit integers.
+    const quoted = text.replace(/[^\s[\],]+/g, (word) => JSON.stringify(word));
+    return JSON.parse(quoted, (_, item) => (typeof item === "string" ? (parseScalar(item) ?? item) : item));
+  } catch (cause) {
+    throw new NestlingError("input", `${name}=${text} is no list: check its brackets and commas`, { cause });
+  }
+}
+
+function literalValue(argument: Argument): Value {
+  const as = (type: TensorType) => {
+    const tensor = zeros(type);
+    writeArgument(argument, tensor);
+    return tensor;
+  };
+  return { shape: argument.shape as number[], as };
+}
+
+function fileValue(name: string, path: string, tensor: Tensor): Value {
+  const as = (type: TensorType) => {
+    if (type.dtype === tensor.dtype) return tensor;
+    const converted = zeros(type);
+    for (let i = 0; i < tensor.data.length; i++) {
+      const value = elementAt(tensor, i);
+      const stored = fit(value, type.dtype);
+      if (stored === undefined) {
+        const reason = `${path}: ${name}${showPosition(i, type.shape)} is ${value}, which does not fit ${type.dtype}`;
+        throw new NestlingError("input", reason, { hint: Number.isNaN(value) ? "a blank cell is NaN" : undefined });
+      }
+      converted.data[i] = stored;
+    }
+    return converted;
+  };
+  return { shape: tensor.shape, as };
+}
+
+function fromArchive(arrays: Record<string, Tensor>, name: string, part: string | undefined): Tensor {
+  const names = Object.keys(arrays);
+  const key = part ?? (names.length === 1 ? names[0] : name);
+  if (names.includes(key)) return arrays[key];
+  const hint = `its arrays are ${names.join(", ")}; pick one as in ${name}=FILE.npz:${names[0]}`;
+  throw new NestlingError("input", `it has no array ${show(key)}`, { hint });
+}
+
+function fromCsv(
+  bytes: Uint8Array,
+  path: string,
+  part: string | undefined,
+  rank: number | undefined,
+  options: CsvOptions,
+): Tensor {
+  const { names, columns, tensor } = readCsv(bytes, options);
+  let { shape, data } = tensor;
+  if (part !== undefined) {
+    expectKeys({ [part]: true }, names, "column");
+    const column = columns[names.indexOf(part)];
+    if (names.indexOf(part) !== names.lastIndexOf(part))
+      throw new NestlingError("input", `two columns are ${show(part)}`);
+    if (Array.isArray(column)) throw new NestlingError("input", `the column ${show(part)} holds text`);
+    [shape, data] = [[column.length, 1], column];
+  } else {
+    const texts = names.filter((_, i) => Array.isArray(columns[i])).map(show);
+    if (texts.length === names.length) throw new NestlingError("input", `no column holds numbers: ${texts.join(", ")}`);
+    if (texts.length > 0) complain("note", { reason: `${path}: columns of text are left out: ${texts.join(", ")}` });
+  }
+  // A table is always 2-d, so one row or column stands for a list, and one cell for a number.
+  if (rank === 1 && shape.includes(1)) shape = [countOf(shape)];
+  if (rank === 0 && countOf(shape) === 1) shape = [];
+  return { dtype: "f64", shape, data };
+}
+
+async function readValue(name: string, text: string, rank: number | undefined, csv: CsvOptions): Promise<Value> {
+  const literal = parseLiteral(name, text);
+  if (literal !== undefined) return literalValue(readArgument(name, literal));
+  const [, path = text, part] = text.match(/^(.*\.(?:npz|csv|tsv|txt)):([^/\\]+)$/is) ?? [];
+  const bytes = await readBytes(path);
+  try {
+    const isArchive = /\.npz$/i.test(path) || startsWith(bytes, "PK\x03\x04");
+    if (isArchive) return fileValue(name, path, fromArchive(readNpz(bytes), name, part));
+    if (/\.npy$/i.test(path) || startsWith(bytes, "\x93NUMPY")) return fileValue(name, path, readNpy(bytes));
+    return fileValue(name, path, fromCsv(bytes, path, part, rank, csv));
+  } catch (error) {
+    if (!(error instanceof NestlingError)) throw error;
+    const hint = error.hint?.replace(/the option (\w+)/g, "--$1");
+    throw new NestlingError(error.kind, `${path}: ${error.reason}`, { hint });
+  }
+}
+
+/** Every input of the program. With `sample`, those that the call leaves out get sample data. */
+export async function readInputs(program: UserProgram, call: Call, sample: boolean): Promise<Record<string, Tensor>> {
+  const names = program.declarations.map(({ name }) => name);
+  expectKeys(Object.fromEntries(call.inputs), names, "input");
+  const missing = names.filter((name) => !call.inputs.has(name));
+  if (missing.length > 0 && !sample) {
+    const hint = `give it as in ${missing[0]}=FILE.npy, or add --sample`;
+    throw new NestlingError("input", `the input ${missing[0]} is missing`, { hint });
+  }
+
+  const values = new Map<string, Value>();
+  for (const { name, dimensions } of program.declarations) {
+    const text = call.inputs.get(name);
+    if (text !== undefined) values.set(name, await readValue(name, text, dimensions?.length, call.csv));
+  }
+  const { sizes } = call.options;
+  const shapes = Object.fromEntries([...values].map(([name, { shape }]) => [name, shape]));
+  const given = program.compiler
+    .check({ source: program.source, sizes, shapes })
+    .ports.filter(({ name }) => values.has(name))
+    .map((port) => [port.name, values.get(port.name)?.as(port)]);
+  return { ...Object.fromEntries(given), ...sampleInputs(program, { sizes, shapes, names: missing }) };
+}

@@ -1,0 +1,50 @@
+import { elementAt } from "../dtype.ts";
+import { writeNpy } from "../io.ts";
+import { showShape } from "../report.ts";
+import type { Tensor } from "../types.ts";
+import type { Call } from "./call.ts";
+import { writeAll } from "./files.ts";
+import { readInputs } from "./inputs.ts";
+import { formatTensor } from "./numpy.ts";
+import { Session } from "./session.ts";
+import { print } from "./terminal.ts";
+
+const ELEMENTS_PER_WRITE = 1 << 16;
+
+/** What a JSON number cannot hold, or most parsers would round, is a string. */
+function jsonElement(tensor: Tensor, position: number): string {
+  const value = elementAt(tensor, position);
+  const number = Number(value);
+  if (typeof value === "bigint" && !Number.isSafeInteger(number)) return `"${value}"`;
+  if (!Number.isFinite(number)) return Number.isNaN(number) ? '"nan"' : number > 0 ? '"inf"' : '"-inf"';
+  return Object.is(number, -0) ? "-0.0" : String(number);
+}
+
+/** In pieces, since the whole may be longer than a string can be. */
+async function printJson(outputs: [string, Tensor][]): Promise<void> {
+  for (const [index, [name, tensor]] of outputs.entries()) {
+    const { dtype, shape, data } = tensor;
+    await print(`${index === 0 ? "{" : ","}${JSON.stringify(name)}:{"dtype":"${dtype}","shape":[${shape}],"data":[`);
+    for (let start = 0; start < data.length; start += ELEMENTS_PER_WRITE) {
+      const length = Math.min(ELEMENTS_PER_WRITE, data.length - start);
+      await print((start > 0 ? "," : "") + Array.from({ length }, (_, i) => jsonElement(tensor, start + i)).join(","));
+    }
+    await print("]}");
+  }
+  await print("}\n");
+}
+
+export async function run(call: Call): Promise<void> {
+  const session = await Session.open(call);
+  const kernel = await session.kernel(await readInputs(session.program, call, call.sample));
+  kernel.run();
+  const outputs: [string, Tensor][] = Object.entries(kernel.outputs);
+  const files = () => Object.fromEntries(outputs.map(([name, tensor]) => [`${name}.npy`, writeNpy(tensor)]));
+  const paths = call.out === undefined ? undefined : await writeAll(call.out, files());
+  if (call.json) return printJson(outputs);
+  const texts = outputs.map(([name, tensor], i) => {
+    const type = `${tensor.dtype}${showShape(tensor.shape)}`;
+    return paths ? `${paths[i]}: ${type}\n` : `${name}: ${type}\n${formatTensor(tensor)}\n`;
+  });
+  await print(texts.join(paths ? "" : "\n"));
+}

@@ -1,0 +1,142 @@
+// The compiler's wasm instance. It keeps nothing between calls, so a new one can take its place at any time.
+import { NestlingError } from "./error.ts";
+import type * as CoreGlue from "./generated/core/compiler.js";
+import { fetchBytes } from "./platform.ts";
+import { messageOf, type RawDiagnostic, show, toError } from "./report.ts";
+import type { CompileOptions, Sizes, TensorType } from "./types.ts";
+
+export type Glue = typeof CoreGlue;
+
+/** An input as declared. A `+=` output has no dimensions until the program is checked. */
+export interface Declaration {
+  name: string;
+  /** For each, its number, or the name of a size that can be set, or nothing for a formula. */
+  dimensions: (number | string | undefined)[] | undefined;
+}
+
+/** A program with what is known of its sizes. */
+export interface Request {
+  source: string;
+  sizes: Sizes;
+  shapes: Record<string, readonly number[]>;
+}
+
+export interface NamedType extends TensorType {
+  name: string;
+}
+
+/** A `+=` tensor is both an input and an output. */
+export interface Port extends NamedType {
+  input: boolean;
+  output: boolean;
+}
+
+export interface Checked {
+  sizes: { name: string; value: number }[];
+  ports: Port[];
+  stages: NamedType[];
+  warnings: RawDiagnostic[];
+}
+
+export interface Compiled {
+  wasm: Uint8Array<ArrayBuffer>;
+  memoryBytes: number;
+  threads: number;
+  ports: (Port & { offset: number })[];
+  /** The error for each positive status, with `{value}` where the offending value goes. */
+  faults: RawDiagnostic[];
+  warnings: RawDiagnostic[];
+  /** Empty unless asked for. */
+  loops: string;
+  schedule: string;
+}
+
+/** A wasm memory never shrinks, so an instance that one huge program has swollen is let go. */
+const MOST_IDLE_BYTES = 128 << 20;
+
+export class Compiler<G extends Glue = Glue> {
+  readonly #module: WebAssembly.Module;
+  readonly #newGlue: () => G;
+  #instance: { glue: G; memory: WebAssembly.Memory } | undefined;
+
+  constructor(module: WebAssembly.Module, newGlue: () => G) {
+    this.#module = module;
+    this.#newGlue = newGlue;
+  }
+
+  /** Makes the first instance ahead of its use: a main thread may refuse to make a large one synchronously. */
+  async start(): Promise<this> {
+    const glue = this.#newGlue();
+    this.#instance = { glue, memory: (await glue.default({ module_or_path: this.#module })).memory };
+    glue.reportPanics();
+    return this;
+  }
+
+  /** Calls into the compiler. Whatever goes wrong is a `NestlingError`, whose place is in `source`. */
+  call<T>(use: (glue: G) => T, source = ""): T {
+    try {
+      if (!this.#instance) {
+        const glue = this.#newGlue();
+        this.#instance = { glue, memory: glue.initSync({ module: this.#module }).memory };
+        glue.reportPanics();
+      }
+      return use(this.#instance.glue);
+    } catch (thrown) {
+      if (thrown instanceof NestlingError) throw thrown;
+      if (typeof thrown === "object" && thrown && "kind" in thrown) throw toError(source, thrown as RawDiagnostic);
+      this.#instance = undefined;
+      throw crashError(thrown);
+    } finally {
+      if (this.#instance && this.#instance.memory.buffer.byteLength > MOST_IDLE_BYTES) this.#instance = undefined;
+    }
+  }
+
+  check(request: Request): Checked {
+    return this.call((glue) => glue.check(request), request.source);
+  }
+}
+
+function crashError(cause: unknown): NestlingError {
+  // A panic throws a plain Error. The others are the engine's: a failed allocation, or the end of a stack.
+  if (cause instanceof Error && ["RuntimeError", "RangeError", "InternalError"].includes(cause.name)) {
+    const reason = `the compiler ran out of memory or stack on this program (${cause.message})`;
+    return new NestlingError("limit", reason, { cause });
+  }
+  const hint = "this is a bug in Nestling; another spelling or schedule may avoid it";
+  return new NestlingError("environment", `the compiler failed: ${messageOf(cause)}`, { hint, cause });
+}
+
+export type CompilerSource = NonNullable<CompileOptions["compiler"]>;
+
+export const isLocation = (from: unknown): from is string | URL => typeof from === "string" || from instanceof URL;
+
+async function moduleFrom(from: CompilerSource): Promise<WebAssembly.Module> {
+  if (from instanceof WebAssembly.Module) return from;
+  return WebAssembly.compile(isLocation(from) ? await fetchBytes(from) : from);
+}
+
+/** Whether a policy, or the engine itself, refuses even the empty module. */
+function wasmIsForbidden(): boolean {
+  try {
+    new WebAssembly.Module(new Uint8Array([0, 97, 115, 109, 1, 0, 0, 0]));
+    return false;
+  } catch {
+    return true;
+  }
+}
+
+export async function loadCompiler<G extends Glue>(
+  from: CompilerSource | Promise<CompilerSource>,
+  newGlue: () => G,
+): Promise<Compiler<G>> {
+  try {
+    return await new Compiler(await moduleFrom(await from), newGlue).start();
+  } catch (cause) {
+    if (!isLocation(from) && wasmIsForbidden()) {
+      const hint = "a content security policy must have 'wasm-unsafe-eval' in script-src";
+      throw new NestlingError("environment", "WebAssembly is not allowed here", { hint, cause });
+    }
+    const origin = from instanceof Promise ? "" : ` from ${isLocation(from) ? from : show(from)}`;
+    throw new NestlingError("environment", `could not load the compiler${origin}: ${messageOf(cause)}`, { cause });
+  }
+}

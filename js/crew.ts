@@ -1,0 +1,123 @@
+// The one set of workers that all kernels share. They only ever help: a run is right with any number of them.
+import { type Job, KERNEL, LETTERS, SIGNAL } from "./abi.ts";
+import { nodeModule } from "./platform.ts";
+import { type Origin, Thread } from "./thread.ts";
+
+export const MOST_THREADS = 64;
+/** A sleeping worker collects no garbage, so it is replaced once it may hold this much memory that no kernel uses. */
+const MOST_STALE_BYTES = 512 << 20;
+
+/** Why there can be no workers here, if that is plain before trying. */
+export function obstacleToThreads(): { reason: string; hint?: string } | undefined {
+  if (typeof SharedArrayBuffer === "undefined" || globalThis.crossOriginIsolated === false) {
+    const hint = "serve it with Cross-Origin-Opener-Policy: same-origin and Cross-Origin-Embedder-Policy: require-corp";
+    return { reason: "the page is not cross-origin isolated", hint };
+  }
+  if (nodeModule("worker_threads") || typeof Worker !== "undefined") return undefined;
+  return { reason: globalThis.process ? "threads need Node 20.16 or later" : "workers cannot be started here" };
+}
+
+class Crew {
+  readonly #control = new Int32Array(new SharedArrayBuffer(12));
+  readonly #jobs = new Map<number, Job>();
+  /** Thread `n` is at `n - 1`. */
+  readonly #threads: Thread[] = [];
+  #origin: Origin = "file";
+  #lastId = 0;
+  #staleBytes = 0;
+  /** Changes to the crew take turns, so that every worker has seen the same jobs. */
+  #turn: Promise<unknown> = Promise.resolve();
+
+  #inTurn<T>(change: () => Promise<T>): Promise<T> {
+    const result = this.#turn.then(change);
+    this.#turn = result.catch(() => {});
+    return result;
+  }
+
+  #signal(): void {
+    Atomics.add(this.#control, SIGNAL, 1);
+    Atomics.notify(this.#control, SIGNAL);
+  }
+
+  /** Starts a worker that knows every job. The file may be lost to a bundler, or be of another origin. */
+  async #start(thread: number): Promise<Thread> {
+    const control = this.#control;
+    const letter = {
+      number: Atomics.load(control, LETTERS),
+      control,
+      thread,
+      add: [...this.#jobs.values()],
+      remove: [],
+    };
+    const attempt = async (origin: Origin) => {
+      const worker = new Thread(origin);
+      await worker.send(letter).catch((error: Error) => {
+        worker.stop(error.message);
+        throw error;
+      });
+      this.#origin = origin;
+      return worker;
+    };
+    return this.#origin === "file" ? attempt("file").catch(() => attempt("copy")) : attempt("copy");
+  }
+
+  /** Tells every worker, and waits until each has acted or stopped. */
+  async #tell(add: Job[], remove: number[]): Promise<void> {
+    const control = this.#control;
+    const number = (Atomics.add(control, LETTERS, 1) + 1) | 0;
+    this.#signal();
+    const answers = this.#threads.map((worker, index) =>
+      worker.send({ number, control, thread: index + 1, add, remove }).catch((error) => worker.stop(error.message)),
+    );
+    await Promise.all(answers);
+  }
+
+  /** Makes sure that `count` workers live, and replaces any that have stopped. */
+  async #staff(count: number): Promise<void> {
+    const places = Array.from({ length: Math.max(count, this.#threads.length) }, (_, index) => index);
+    const starts = places.map(async (index) => {
+      if (!this.#threads[index]?.alive) this.#threads[index] = await this.#start(index + 1);
+    });
+    const failure = (await Promise.allSettled(starts)).find(({ status }) => status === "rejected");
+    if (failure) throw (failure as PromiseRejectedResult).reason;
+  }
+
+  /** Gives a kernel's id once its workers are ready. */
+  enlist(kernel: Omit<Job, "id">): Promise<number> {
+    return this.#inTurn(async () => {
+      if (this.#staleBytes > MOST_STALE_BYTES) {
+        for (const worker of this.#threads) worker?.stop("it was replaced");
+        this.#staleBytes = 0;
+      }
+      await this.#staff(kernel.threads - 1);
+      const job = { ...kernel, id: ++this.#lastId };
+      this.#jobs.set(job.id, job);
+      await this.#tell([job], []);
+      return job.id;
+    });
+  }
+
+  /** Resolves once no worker will touch the kernel's memory again. */
+  dismiss(id: number): Promise<void> {
+    return this.#inTurn(async () => {
+      const memory = this.#jobs.get(id)?.memory;
+      this.#jobs.delete(id);
+      if (memory && ![...this.#jobs.values()].some((job) => job.memory === memory)) {
+        this.#staleBytes += memory.buffer.byteLength;
+      }
+      await this.#tell([], [id]);
+    });
+  }
+
+  wake(id: number): void {
+    Atomics.store(this.#control, KERNEL, id);
+    this.#signal();
+  }
+}
+
+let crew: Crew | undefined;
+
+export function theCrew(): Crew {
+  crew ??= new Crew();
+  return crew;
+}

@@ -1,0 +1,198 @@
+// The two ways to run a program at known sizes: a compiled module on pooled memory, and the interpreter.
+import { FAULT_VALUE, type KernelExports, OPEN } from "./abi.ts";
+import type { Compiled, Compiler, Port, Request } from "./compiler.ts";
+import { MOST_THREADS, obstacleToThreads, theCrew } from "./crew.ts";
+import { bytesOf, viewOf, zeros } from "./dtype.ts";
+import { NestlingError } from "./error.ts";
+import { allocate, type Range } from "./memory.ts";
+import type { Settings } from "./options.ts";
+import { messageOf, type RawDiagnostic, toError } from "./report.ts";
+import type { Tensor } from "./types.ts";
+
+/** A program that is ready to run on buffers of its own. */
+export interface Engine {
+  readonly inputs: ReadonlyMap<string, Tensor>;
+  readonly outputs: ReadonlyMap<string, Tensor>;
+  readonly code: Pick<Compiled, "wasm" | "loops" | "schedule" | "threads">;
+  /** What it costs to keep. */
+  readonly bytes: number;
+  readonly warnings: readonly NestlingError[];
+  prepare(): void;
+  run(): void;
+  release(): void;
+}
+
+/** An engine whose workers are still starting. */
+export interface PendingEngine {
+  ports: Port[];
+  ready: Promise<Engine>;
+}
+
+export interface Order {
+  compiler: Compiler;
+  request: Request;
+  settings: Settings;
+  /** Whether the user gets to see its buffers and its text. */
+  exposed: boolean;
+}
+
+function sortPorts<P extends Port>(ports: P[], bufferOf: (port: P) => Tensor) {
+  const inputs = new Map<string, Tensor>();
+  const outputs = new Map<string, Tensor>();
+  for (const port of ports) {
+    const tensor = bufferOf(port);
+    Object.freeze(Object.freeze(tensor).shape);
+    if (port.input) inputs.set(port.name, tensor);
+    if (port.output) outputs.set(port.name, tensor);
+  }
+  return { inputs, outputs };
+}
+
+const toErrors = ({ request, exposed }: Order, warnings: RawDiagnostic[]) =>
+  exposed ? warnings.map((warning) => toError(request.source, warning)) : [];
+
+function interpreterEngine(order: Order): Engine {
+  const { compiler, request } = order;
+  const { ports, warnings } = compiler.check(request);
+  const { inputs, outputs } = sortPorts(ports, zeros);
+  const buffers = (tensors: Map<string, Tensor>) => [...tensors.values()].map(({ data }) => bytesOf(data));
+  return {
+    inputs,
+    outputs,
+    code: { wasm: new Uint8Array(), loops: "", schedule: "", threads: 1 },
+    bytes: [...buffers(inputs), ...buffers(outputs)].reduce((sum, { length }) => sum + length, 0),
+    warnings: toErrors(order, warnings),
+    prepare() {},
+    run: () => compiler.call((glue) => glue.interpret(request, buffers(inputs), buffers(outputs)), request.source),
+    release() {},
+  };
+}
+
+function compileModule({ compiler, request, settings, exposed }: Order, threads: number): Compiled {
+  const options = { scheduled: settings.schedule === "auto", threads, strict: settings.strict, text: exposed };
+  return compiler.call((glue) => glue.compile(request, { ...options, relaxed: glue.hasRelaxedSimd() }), request.source);
+}
+
+/** A module on its range of memory. */
+class WasmEngine implements Engine {
+  readonly inputs: Map<string, Tensor>;
+  readonly outputs: Map<string, Tensor>;
+  readonly code: Compiled;
+  readonly bytes: number;
+  readonly warnings: NestlingError[];
+  readonly #source: string;
+  readonly #range: Range;
+  readonly #module: WebAssembly.Module;
+  readonly #exports: KernelExports;
+  readonly #open: Int32Array;
+  #job: number | undefined;
+
+  constructor(order: Order, code: Compiled) {
+    this.#range = allocateFor(code, order.exposed);
+    const { memory, base } = this.#range;
+    try {
+      const { module, exports } = order.compiler.call((glue) => glue.instantiate(code.wasm, memory));
+      this.#module = module;
+      this.#exports = exports;
+      this.#exports.init(base);
+    } catch (error) {
+      this.#range.release();
+      throw error;
+    }
+    const { inputs, outputs } = sortPorts(code.ports, (port) => viewOf(port, memory.buffer, base + port.offset));
+    this.inputs = inputs;
+    this.outputs = outputs;
+    this.code = code;
+    this.bytes = code.memoryBytes + code.wasm.length;
+    this.warnings = toErrors(order, code.warnings);
+    this.#source = order.request.source;
+    this.#open = new Int32Array(memory.buffer, base + OPEN, 1);
+  }
+
+  async enlistWorkers(): Promise<void> {
+    const { memory, base } = this.#range;
+    this.#job = await theCrew().enlist({ module: this.#module, memory, base, threads: this.code.threads });
+  }
+
+  prepare(): void {
+    this.#call(this.#exports.prepare);
+  }
+
+  run(): void {
+    this.#call(this.#exports.run);
+  }
+
+  #call(entry: (base: number) => number): void {
+    const { base } = this.#range;
+    if (this.#job !== undefined) {
+      Atomics.store(this.#open, 0, 1);
+      theCrew().wake(this.#job);
+    }
+    let status: number;
+    try {
+      status = entry(base);
+    } catch (cause) {
+      if (this.#job !== undefined) this.#exports.abandon(base, 0);
+      throw new NestlingError("runtime", `the kernel trapped: ${messageOf(cause)}`, { cause });
+    }
+    if (status !== 0) throw this.#failure(status);
+  }
+
+  #failure(status: number): NestlingError {
+    const fault = this.code.faults[status - 1];
+    if (!fault) return new NestlingError("runtime", "a thread of the kernel trapped");
+    const [value] = new BigInt64Array(this.#range.memory.buffer, this.#range.base + FAULT_VALUE, 1);
+    return toError(this.#source, { ...fault, message: fault.message.replace("{value}", String(value)) });
+  }
+
+  release(): void {
+    if (this.#job === undefined) this.#range.release();
+    else theCrew().dismiss(this.#job).then(this.#range.release);
+  }
+}
+
+function allocateFor({ memoryBytes, threads }: Compiled, exposed: boolean): Range {
+  try {
+    return allocate(memoryBytes, { shared: threads > 1, exposed });
+  } catch (cause) {
+    const megabytes = Math.ceil(memoryBytes / 2 ** 20);
+    const reason = `the engine refused ${megabytes} MiB of ${threads > 1 ? "shared " : ""}memory for the kernel`;
+    throw new NestlingError("limit", reason, { hint: "dispose of kernels that are no longer needed", cause });
+  }
+}
+
+/** Adds the warning that an engine has fewer threads than were asked for, if it has. */
+function explainThreads(engine: WasmEngine, { settings }: Order, why: { reason: string; hint?: string }): Engine {
+  const { threads } = engine.code;
+  if (threads < settings.threads) {
+    const count = threads === 1 ? "one thread" : `${threads} threads`;
+    const reason = `the kernel runs on ${count}, not ${settings.threads}: ${why.reason}`;
+    engine.warnings.push(new NestlingError("environment", reason, { hint: why.hint }));
+  }
+  return engine;
+}
+
+async function threadedEngine(order: Order, code: Compiled): Promise<Engine> {
+  let engine: WasmEngine | undefined;
+  try {
+    engine = new WasmEngine(order, code);
+    await engine.enlistWorkers();
+    const reason = code.threads === MOST_THREADS ? "that is the most" : "its parallel loops have no work for more";
+    return explainThreads(engine, order, { reason });
+  } catch (error) {
+    engine?.release();
+    const reason = error instanceof NestlingError ? error.reason : `a worker failed: ${messageOf(error)}`;
+    return explainThreads(new WasmEngine(order, compileModule(order, 1)), order, { reason });
+  }
+}
+
+/** Synchronous unless workers are needed. */
+export function buildEngine(order: Order): Engine | PendingEngine {
+  const { engine, threads } = order.settings;
+  if (engine === "interpreter") return interpreterEngine(order);
+  const obstacle = threads > 1 ? obstacleToThreads() : undefined;
+  const code = compileModule(order, obstacle ? 1 : Math.min(threads, MOST_THREADS));
+  if (code.threads > 1) return { ports: code.ports, ready: threadedEngine(order, code) };
+  const reason = "its schedule has no parallel loop, which the automatic one adds only where threads pay";
+  return explainThreads(new WasmEngine(order, code), order, obstacle ?? { reason });
+}

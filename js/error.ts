@@ -1,0 +1,29 @@
+import type { Diagnostic, ErrorKind } from "./types.ts";
+
+/** Every failure of the package. */
+export class NestlingError extends Error implements Diagnostic {
+  override readonly name = "NestlingError";
+  readonly kind: ErrorKind;
+  readonly reason: string;
+  readonly hint: string | undefined;
+  readonly line: number | undefined;
+  readonly column: number | undefined;
+  readonly excerpt: string | undefined;
+
+  constructor(
+    kind: ErrorKind,
+    reason: string,
+    details: Partial<Pick<Diagnostic, "hint" | "line" | "column" | "excerpt">> & { cause?: unknown } = {},
+  ) {
+    const { hint, line, column, excerpt, cause } = details;
+    const place = line === undefined ? "" : ` (line ${line}, column ${column})`;
+    const lines = [reason + place, excerpt, hint && `hint: ${hint}`];
+    super(lines.filter(Boolean).join("\n"), cause === undefined ? {} : { cause });
+    this.kind = kind;
+    this.reason = reason;
+    this.hint = hint;
+    this.line = line;
+    this.column = column;
+    this.excerpt = excerpt;
+  }
+}

@@ -1,0 +1,3 @@
+export { type CsvOptions, readCsv, type Table } from "./io/csv.ts";
+export { readNpy, writeNpy } from "./io/npy.ts";
+export { readNpz } from "./io/npz.ts";

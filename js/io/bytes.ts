@@ -1,0 +1,20 @@
+import { bytesOf } from "../dtype.ts";
+import { NestlingError } from "../error.ts";
+import { show } from "../report.ts";
+
+export type Bytes = ArrayBuffer | ArrayBufferView;
+
+/** What one kernel can hold. */
+export const MOST_BYTES = 2 ** 31;
+
+export function asBytes(bytes: Bytes): Uint8Array {
+  if (ArrayBuffer.isView(bytes)) return bytesOf(bytes);
+  if (show(bytes) === "an ArrayBuffer") return new Uint8Array(bytes);
+  const hint = "pass a Uint8Array or an ArrayBuffer, as from `await file.arrayBuffer()`";
+  throw new NestlingError("input", `expected a file's bytes, not ${show(bytes)}`, { hint });
+}
+
+export const numbersIn = (bytes: Uint8Array) => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+
+export const startsWith = (bytes: Uint8Array, prefix: string) =>
+  [...prefix].every((character, i) => bytes[i] === character.charCodeAt(0));

@@ -1,0 +1,35 @@
+// What one cell of a CSV file holds.
+
+export type Decimal = "." | ",";
+
+const MISSING = /^(|na|n\/a|#n\/a|<na>|[-+]?nan|null|none|[-–—?])$/i;
+const INFINITE = /^[-+]?(inf|infinity|∞)$/i;
+
+/** Digits in groups, as in 1,234,567 and 12,34,567 and 1 234 567, or in none. */
+const integerPart = (separator: string) =>
+  `(?:\\d+|[1-9]\\d{0,2}(?:${separator}\\d{2})*(?:${separator}\\d{3})+|[1-9]\\d{0,2}(?:[ \u00a0\u202f'’]\\d{3})+)`;
+const numberForm = (decimal: string, separator: string) =>
+  new RegExp(`^[-+]?(?:${integerPart(separator)}(?:${decimal}\\d*)?|${decimal}\\d+)(?:[eE][-+]?\\d+)?$`);
+const FORMS = { ".": numberForm("\\.", ","), ",": numberForm(",", "\\.") };
+const WHOLE = /^-?\d+$/;
+
+export const isMissing = (cell: string) => MISSING.test(cell);
+
+/** The number that a cell spells with this decimal mark, if it does. */
+export function parseNumber(cell: string, decimal: Decimal): number | undefined {
+  if (WHOLE.test(cell)) return Number(cell);
+  const text = cell.replaceAll("−", "-");
+  if (INFINITE.test(text)) return text[0] === "-" ? -Infinity : Infinity;
+  if (!FORMS[decimal].test(text)) return undefined;
+  return Number(decimal === "." ? text.replace(/[^-+\d.eE]/g, "") : text.replace(/[^-+\d,eE]/g, "").replace(",", "."));
+}
+
+export const isNumber = (cell: string) => (parseNumber(cell, ".") ?? parseNumber(cell, ",")) !== undefined;
+
+/** A number as a spreadsheet formats it: 5%, $5, 5 €, (5) and 5-. Its value would be a guess. */
+export const isFormatted = (cell: string) =>
+  isNumber(cell.replace(/^\((.*)\)$|^(.*)-$/, "$1$2").replace(/\s?[\p{Sc}%]\s?/u, ""));
+
+/** Whether a cell is an integer that an `f64` would round. */
+export const losesDigits = (cell: string, value: number) =>
+  cell.length > 15 && WHOLE.test(cell) && (!Number.isFinite(value) || BigInt(cell) !== BigInt(value));

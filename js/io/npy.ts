@@ -1,0 +1,128 @@
+// NumPy's .npy format, versions 1 to 3, as numpy.lib.format describes it.
+import { readArgument, writeArgument } from "../argument.ts";
+import { ARRAYS, bytesOf, countOf, forEachStrided, isDType, showPosition, zeros } from "../dtype.ts";
+import { NestlingError } from "../error.ts";
+import { show, showShape } from "../report.ts";
+import type { DType, Tensor } from "../types.ts";
+import { asBytes, type Bytes, MOST_BYTES, numbersIn, startsWith } from "./bytes.ts";
+
+const MAGIC = "\x93NUMPY";
+const CODES: Record<DType, string> = {
+  bool: "b1",
+  u8: "u1",
+  i8: "i1",
+  i16: "i2",
+  i32: "i4",
+  i64: "i8",
+  f16: "f2",
+  f32: "f4",
+  f64: "f8",
+};
+/** The language has no wider unsigned integers, so these become the signed ones that hold them. */
+const WIDENED: Record<string, DType> = { u2: "i32", u4: "i64", u8: "i64" };
+const DTYPES = new Map(Object.entries(CODES).map(([dtype, code]) => [code, dtype as DType]));
+const OTHER_KINDS: Record<string, string> = { c: "complex numbers", U: "text", S: "text", M: "dates", m: "durations" };
+/** NumPy's own bound on a header that it will parse. */
+const MOST_HEADER_BYTES = 10_000;
+
+const bad = (reason: string, hint?: string) => new NestlingError("input", reason, { hint });
+
+const cutShort = (bytes: Uint8Array, part: string, end: number) =>
+  bad(`the .npy file is cut short: it ends at byte ${bytes.length}, but its ${part} goes on to byte ${end}`);
+
+/** The header's text, and where the data starts. */
+function splitHeader(bytes: Uint8Array): { header: string; start: number } {
+  if (!startsWith(bytes, MAGIC.slice(0, bytes.length))) {
+    if (startsWith(bytes, "PK")) throw bad("this is a zip archive, such as .npz, and no .npy file", "use readNpz");
+    if (bytes[0] === 0x80)
+      throw bad("this is a pickled Python object, which is never read", "write it with numpy.save");
+    throw bad("this is no .npy file: it does not start with the bytes \\x93NUMPY");
+  }
+  if (bytes.length < 12) throw cutShort(bytes, "header", 12);
+  const [major, minor] = bytes.subarray(6);
+  if (major < 1 || major > 3 || minor !== 0) throw bad(`the .npy version ${major}.${minor} is not one of 1.0 to 3.0`);
+  const from = major === 1 ? 10 : 12;
+  const start = from + (major === 1 ? numbersIn(bytes).getUint16(8, true) : numbersIn(bytes).getUint32(8, true));
+  if (start > bytes.length) throw cutShort(bytes, "header", start);
+  if (start - from > MOST_HEADER_BYTES) {
+    throw new NestlingError("limit", `the .npy header has ${start - from} bytes; the limit is ${MOST_HEADER_BYTES}`);
+  }
+  return { header: new TextDecoder().decode(bytes.subarray(from, start)), start };
+}
+
+function parseHeader(header: string) {
+  const field = (name: string, value: string) => {
+    const found = header.match(new RegExp(`['"]${name}['"]\\s*:\\s*${value}\\s*[,}]`))?.[1];
+    if (found === undefined) throw bad(`the .npy header is damaged: it has no valid '${name}'`);
+    return found;
+  };
+  if (/['"]descr['"]\s*:\s*\[/.test(header)) {
+    throw bad("the .npy file holds a structured array", "save each field as an array of its own");
+  }
+  const descr = field("descr", `['"]([^'"]*)['"]`);
+  const code = descr.replace(/^[<>|=]/, "");
+  if (code.startsWith("O")) {
+    throw bad("the .npy file holds pickled Python objects, which are never read", "save an array of numbers");
+  }
+  const dtype = DTYPES.get(code) ?? (Object.hasOwn(WIDENED, code) ? WIDENED[code] : undefined);
+  if (!dtype) {
+    const reason = `the .npy file holds ${OTHER_KINDS[code[0]] ?? "elements"} of the unsupported dtype ${show(descr)}`;
+    throw bad(reason, "convert it with astype to bool, an integer, or a float of up to 64 bits");
+  }
+  // Python 2 wrote long integers with an L.
+  const extents = field("shape", "\\(((?:\\s*\\d+L?\\s*,)*(?:\\s*\\d+L?)?)\\s*\\)").match(/\d+/g) ?? [];
+  const fortran = field("fortran_order", "(True|False)") === "True";
+  return { dtype, code, shape: extents.map(Number), fortran, bigEndian: descr[0] === ">" };
+}
+
+export function readNpy(file: Bytes): Tensor {
+  const bytes = asBytes(file);
+  const { header, start } = splitHeader(bytes);
+  const { dtype, code, shape, fortran, bigEndian } = parseHeader(header);
+  const width = Number(code[1]);
+  const length = countOf(shape) * width;
+  if (length > MOST_BYTES || shape.some((extent) => extent >= 2 ** 31)) {
+    const reason = `the .npy header claims ${dtype}${showShape(shape)}, of ${length} bytes`;
+    throw new NestlingError("limit", `${reason}; the limits are 2 GiB, and extents below 2^31`);
+  }
+  const end = start + length;
+  if (end > bytes.length) throw cutShort(bytes, "data", end);
+  if (end < bytes.length) {
+    throw bad(`the .npy file goes on for ${bytes.length - end} bytes after its array, which ends at byte ${end}`);
+  }
+
+  const tensor = zeros({ dtype, shape });
+  const target = bytesOf(tensor.data);
+  const step = tensor.data.BYTES_PER_ELEMENT;
+  if (!fortran && !bigEndian && step === width) {
+    target.set(bytes.subarray(start));
+  } else {
+    const strides = shape.map((_, axis) => countOf(fortran ? shape.slice(0, axis) : shape.slice(axis + 1)) * width);
+    forEachStrided(shape, strides, start, (from, ordinal) => {
+      for (let i = 0; i < width; i++) target[ordinal * step + i] = bytes[from + (bigEndian ? width - 1 - i : i)];
+    });
+  }
+  if (dtype === "bool") for (let i = 0; i < target.length; i++) target[i] = target[i] ? 1 : 0;
+  const overflow = code === "u8" ? (tensor.data as BigInt64Array).findIndex((value) => value < 0n) : -1;
+  if (overflow >= 0) throw bad(`the uint64 element ${showPosition(overflow, shape) || "()"} does not fit i64`);
+  return tensor;
+}
+
+export function writeNpy(tensor: Tensor): Uint8Array<ArrayBuffer> {
+  const argument = readArgument("the tensor", tensor);
+  const { dtype } = tensor;
+  const { shape } = argument;
+  if (!isDType(dtype) || !shape) throw bad(`writeNpy takes { dtype, shape, data }, with a dtype such as "f32"`);
+  const descr = (ARRAYS[dtype].BYTES_PER_ELEMENT === 1 ? "|" : "<") + CODES[dtype];
+  const tuple = shape.length === 1 ? `${shape[0]},` : shape.join(", ");
+  const fields = `{'descr': '${descr}', 'fortran_order': False, 'shape': (${tuple}), }`;
+  // The data starts at a multiple of 64 bytes, after a line end.
+  const start = Math.ceil((10 + fields.length + 1) / 64) * 64;
+  const header = `${MAGIC}\x01\0\0\0${fields}`.padEnd(start - 1);
+
+  const bytes = new Uint8Array(start + countOf(shape) * ARRAYS[dtype].BYTES_PER_ELEMENT);
+  bytes.set(Array.from(`${header}\n`, (character) => character.charCodeAt(0)));
+  numbersIn(bytes).setUint16(8, start - 10, true);
+  writeArgument(argument, { dtype, shape, data: new ARRAYS[dtype](bytes.buffer, start, countOf(shape)) } as Tensor);
+  return bytes;
+}

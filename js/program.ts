@@ -1,0 +1,125 @@
+import { type Argument, readArgument, writeArgument } from "./argument.ts";
+import { evict, keep, take } from "./cache.ts";
+import type { Compiler, Declaration, NamedType, Request } from "./compiler.ts";
+import { bytesOf, zeros } from "./dtype.ts";
+import { buildEngine, type Engine } from "./engine.ts";
+import { NestlingError } from "./error.ts";
+import { UserKernel } from "./kernel.ts";
+import { expectKeys, readOptions, readSizes } from "./options.ts";
+import { type RawDiagnostic, toError, toWarning } from "./report.ts";
+import { expectLength, shapesOf } from "./shapes.ts";
+import type { Description, Diagnostic, Kernel, Options, Program, Tensor, TensorType } from "./types.ts";
+
+let lastId = 0;
+let dropped: FinalizationRegistry<number> | undefined;
+
+const typesByName = (tensors: NamedType[]) =>
+  Object.fromEntries(tensors.map(({ name, dtype, shape }) => [name, { dtype, shape }]));
+
+function copyOf(tensor: Tensor): Tensor {
+  const copy = zeros(tensor);
+  bytesOf(copy.data).set(bytesOf(tensor.data));
+  return copy;
+}
+
+function write(input: Argument, buffer: Tensor): Tensor {
+  expectLength(input, buffer);
+  writeArgument(input, buffer);
+  return buffer;
+}
+
+export class UserProgram implements Program {
+  readonly compiler: Compiler;
+  readonly source: string;
+  readonly declarations: Declaration[];
+  readonly warnings: Diagnostic[];
+  /** Names its entries in the cache, which must not keep the program alive. */
+  readonly #id = ++lastId;
+
+  constructor(compiler: Compiler, source: string) {
+    const parsed: { inputs: Declaration[]; warnings: RawDiagnostic[] } = compiler.call(
+      (glue) => glue.parse(source),
+      source,
+    );
+    this.compiler = compiler;
+    this.source = source;
+    this.declarations = parsed.inputs;
+    this.warnings = parsed.warnings.map((warning) => toWarning(toError(source, warning)));
+    dropped ??= new FinalizationRegistry(evict);
+    dropped.register(this, this.#id);
+  }
+
+  describe(options: Pick<Options, "sizes"> = {}): Description {
+    expectKeys(options, ["sizes"], "option");
+    const request = { source: this.source, sizes: readSizes(options.sizes), shapes: {} };
+    const { sizes, ports, stages } = this.compiler.check(request);
+    return {
+      sizes: Object.fromEntries(sizes.map(({ name, value }) => [name, value])),
+      inputs: typesByName(ports.filter(({ input }) => input)),
+      stages: typesByName(stages),
+      outputs: typesByName(ports.filter(({ output }) => output)),
+    };
+  }
+
+  kernel(options?: Options): Promise<Kernel> {
+    return this.kernelFor({}, options);
+  }
+
+  /** A kernel whose sizes also follow from the shapes of some inputs. */
+  async kernelFor(shapes: Request["shapes"], options?: Options): Promise<UserKernel> {
+    const settings = readOptions(options);
+    const request = { source: this.source, sizes: settings.sizes, shapes };
+    const engine = buildEngine({ compiler: this.compiler, request, settings, exposed: true });
+    return new UserKernel("ready" in engine ? await engine.ready : engine);
+  }
+
+  async run(inputs: object = {}, options?: Options): Promise<Record<string, Tensor>> {
+    const settings = readOptions(options);
+    let given = this.#readInputs(inputs);
+    const shapes = shapesOf(this.declarations, given, settings.sizes);
+    const key = JSON.stringify([settings, shapes]);
+    const request = { source: this.source, sizes: settings.sizes, shapes };
+    let engine = take(this.#id, key) ?? buildEngine({ compiler: this.compiler, request, settings, exposed: false });
+    if ("ready" in engine) {
+      const types = new Map<string, TensorType>(engine.ports.map((port) => [port.name, port]));
+      try {
+        // The caller may change its arrays while the workers start.
+        given = given.map((input) =>
+          readArgument(input.name, write(input, zeros(types.get(input.name) as TensorType))),
+        );
+      } catch (error) {
+        keep(this.#id, key, await engine.ready);
+        throw error;
+      }
+      engine = await engine.ready;
+    }
+    try {
+      return runOnce(engine, given);
+    } finally {
+      keep(this.#id, key, engine);
+    }
+  }
+
+  #readInputs(inputs: object): Argument[] {
+    const names = this.declarations.map(({ name }) => name);
+    expectKeys(inputs, names, "input");
+    const values = new Map(Object.entries(inputs));
+    return names.map((name) => {
+      if (values.get(name) !== undefined) return readArgument(name, values.get(name));
+      throw new NestlingError("input", `the input ${name} is missing`, { hint: `the inputs are ${names.join(", ")}` });
+    });
+  }
+
+  dispose(): void {
+    evict(this.#id);
+  }
+}
+
+function runOnce(engine: Engine, given: Argument[]): Record<string, Tensor> {
+  for (const input of given) write(input, engine.inputs.get(input.name) as Tensor);
+  engine.prepare();
+  engine.run();
+  return Object.fromEntries([...engine.outputs].map(([name, tensor]) => [name, copyOf(tensor)]));
+}
+
+export const openProgram = (compiler: Compiler, source: string) => new UserProgram(compiler, source);

@@ -1,0 +1,66 @@
+// Turns the compiler's diagnostics, which hold byte offsets, into errors and warnings that people can read.
+import { NestlingError } from "./error.ts";
+import type { Diagnostic, ErrorKind } from "./types.ts";
+
+/** UTF-8 offsets. `[0, 0]` is no place. */
+export type Span = readonly [start: number, end: number];
+
+export interface RawDiagnostic {
+  kind: ErrorKind;
+  message: string;
+  span: Span;
+  labels: { span: Span; text: string }[];
+  hint: string | undefined;
+}
+
+/** How many characters of a long line an excerpt shows on each side of the place. */
+const CONTEXT = 60;
+const WIDE = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Hangul}\p{Emoji_Presentation}]/gu;
+
+/** How many cells of a terminal a text takes. */
+const width = (text: string) => [...text.replace(/\p{Mn}/gu, "").replace(WIDE, "..")].length;
+/** Tabs would misplace the carets, and other controls would act on a terminal. */
+const printable = (text: string) => text.replace(/\p{Cc}/gu, " ");
+
+/** The place of a span, and its line with `mark` repeated under it. */
+function locate(source: string, [start, end]: Span, mark: string) {
+  const bytes = new TextEncoder().encode(source);
+  const text = (from: number, to: number) => new TextDecoder().decode(bytes.subarray(from, to));
+  const linesBefore = text(0, start).split("\n");
+  const before = [...(linesBefore.at(-1) ?? "")];
+  const rest = [...(text(start, start + 8 * CONTEXT).split(/\r?\n/)[0] ?? "")];
+
+  const left = printable((before.length > CONTEXT ? "…" : "") + before.slice(-CONTEXT).join(""));
+  const right = printable(rest.slice(0, CONTEXT).join("") + (rest.length > CONTEXT ? "…" : ""));
+  const marked = Math.max(1, Math.min(width(text(start, Math.min(end, start + 8 * CONTEXT))), width(right)));
+  const number = String(linesBefore.length);
+  const gutter = " ".repeat(number.length);
+  const excerpt = `${number} | ${left}${right}\n${gutter} | ${" ".repeat(width(left))}${mark.repeat(marked)}`;
+  return { line: linesBefore.length, column: before.length + 1, excerpt };
+}
+
+export function toError(source: string, { kind, message, span, labels, hint }: RawDiagnostic): NestlingError {
+  if (span[1] === 0) return new NestlingError(kind, message, { hint });
+  const place = locate(source, span, "^");
+  const others = labels
+    .filter((label) => label.span[1] > 0)
+    .map((label) => `${locate(source, label.span, "-").excerpt} ${label.text}`);
+  return new NestlingError(kind, message, { ...place, hint, excerpt: [place.excerpt, ...others].join("\n") });
+}
+
+export function toWarning({ kind, message, reason, hint, line, column, excerpt }: NestlingError): Diagnostic {
+  return { kind, message, reason, hint, line, column, excerpt };
+}
+
+/** A value as a message names it. */
+export function show(value: unknown): string {
+  if (typeof value === "string") return JSON.stringify(value.length > 40 ? `${value.slice(0, 40)}…` : value);
+  if (typeof value === "function") return "a function";
+  if (typeof value !== "object" || value === null) return String(value);
+  const name = Object.prototype.toString.call(value).slice("[object ".length, -1);
+  return `${/^[AEIO]/.test(name) ? "an" : "a"} ${name}`;
+}
+
+export const showShape = (shape: readonly number[]) => `[${shape.join(", ")}]`;
+
+export const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error));

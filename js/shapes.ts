@@ -1,0 +1,47 @@
+// Gives bare typed arrays the shapes that follow from their declarations.
+import type { Argument } from "./argument.ts";
+import type { Declaration, Request } from "./compiler.ts";
+import { countOf } from "./dtype.ts";
+import { NestlingError } from "./error.ts";
+import { showShape } from "./report.ts";
+import type { Sizes, TensorType } from "./types.ts";
+
+type Dimensions = NonNullable<Declaration["dimensions"]>;
+
+/** The shape of `length` elements, if at most one dimension is not known. */
+function solve(dimensions: Dimensions, known: Map<string, number>, length: number): number[] | undefined {
+  if (dimensions.length === 1) return [length];
+  const extents = dimensions.map((dimension) => (typeof dimension === "string" ? known.get(dimension) : dimension));
+  const settled = extents.filter((extent) => extent !== undefined);
+  const missing = length / countOf(settled);
+  if (settled.length !== dimensions.length - 1 || !Number.isInteger(missing)) return undefined;
+  return extents.map((extent) => extent ?? missing);
+}
+
+/** The shapes that are known before the program is checked. A bare array that is left out takes the declared one. */
+export function shapesOf(declarations: Declaration[], inputs: Argument[], sizes: Sizes): Request["shapes"] {
+  const dimensionsOf = new Map(declarations.map(({ name, dimensions }) => [name, dimensions]));
+  const known = new Map(Object.entries(sizes));
+  const shapes = new Map<string, readonly number[]>();
+  for (let count = -1; count < shapes.size; ) {
+    count = shapes.size;
+    // What a value says of itself comes before what is worked out.
+    for (const { name, shape, pieces } of inputs.toSorted((a, b) => Number(!a.shape) - Number(!b.shape))) {
+      const dimensions = dimensionsOf.get(name);
+      const found = shapes.get(name) ?? shape ?? (dimensions && solve(dimensions, known, pieces[0].length));
+      if (!found) continue;
+      shapes.set(name, found);
+      dimensions?.forEach((size, axis) => {
+        if (typeof size === "string" && !known.has(size)) known.set(size, found[axis]);
+      });
+    }
+  }
+  return Object.fromEntries(shapes);
+}
+
+export function expectLength({ name, shape, pieces }: Argument, type: TensorType): void {
+  if (shape || pieces[0].length === countOf(type.shape)) return;
+  const declared = `${type.dtype}${showShape(type.shape)}`;
+  const reason = `the input ${name} has ${pieces[0].length} elements, but ${declared} has ${countOf(type.shape)}`;
+  throw new NestlingError("shape", reason, { hint: "pass { shape, data }, or the option sizes" });
+}
