@@ -1,0 +1,117 @@
+// jax-js on its wasm backend, under `jit`.
+import { EPSILON } from "../workloads/reference.mjs";
+import { filled, mapValues, permute, reshape, transposed } from "../workloads/tensors.mjs";
+
+let jax;
+let np;
+
+export async function start(threads) {
+  // It has no setting for threads: it takes one a core wherever memory can be shared.
+  if (threads === 1) delete globalThis.SharedArrayBuffer;
+  Object.defineProperty(navigator, "hardwareConcurrency", { value: threads });
+  jax = await import("/bench/out/vendor/jax.js");
+  np = jax.numpy;
+  await jax.init("wasm");
+  jax.defaultDevice("wasm");
+}
+
+const KEEP = { keepdims: true };
+
+/** The sum of an array's three windows along one axis. */
+function threeWide(x, axis) {
+  const window = (from) => [...Array(axis).fill([]), [from, x.shape[axis] - 2 + from]];
+  return np.add(np.add(x.ref.slice(...window(0)), x.ref.slice(...window(1))), x.slice(...window(2)));
+}
+
+const products = () => ({
+  matmul: ({ a, b }) => np.matmul(a, b),
+  "matmul, b transposed": {
+    layout: ({ b }) => ({ b: transposed(b) }),
+    compute: ({ a, b }) => np.matmul(a, np.matrixTranspose(b)),
+  },
+});
+
+const SPELLINGS = {
+  matmul: products,
+  bmm: products,
+  linear: () => ({
+    matmul: {
+      layout: ({ w }) => ({ w: transposed(w) }),
+      compute: ({ x, w, b }) => jax.nn.relu(np.matmul(x, w).add(b)),
+    },
+    "matmul, as given": ({ x, w, b }) => jax.nn.relu(np.matmul(x, w.transpose()).add(b)),
+  }),
+  matvec: () => ({ dot: ({ a, x }) => np.dot(a, x), sum: ({ a, x }) => a.mul(x).sum(1) }),
+  attention: ({ D }) => {
+    const attend = (q, keys, v) => np.matmul(jax.nn.softmax(np.matmul(q, keys).mul(D ** -0.5), -1), v);
+    return {
+      ops: ({ q, k, v }) => attend(q, np.matrixTranspose(k), v),
+      "ops, k transposed": { layout: ({ k }) => ({ k: transposed(k) }), compute: ({ q, k, v }) => attend(q, k, v) },
+    };
+  },
+  conv: ({ H, W, C, F }) => ({
+    "patches, matmul": ({ x, w }) => {
+      const padded = np.pad(x, { 0: [1, 1], 1: [1, 1] });
+      const taps = [0, 1, 2].flatMap((r) => [0, 1, 2].map((s) => padded.ref.slice([r, r + H], [s, s + W])));
+      padded.dispose();
+      return np.matmul(np.concatenate(taps, 2).reshape([H * W, 9 * C]), w.reshape([9 * C, F]));
+    },
+    conv: {
+      layout: ({ x, w }) => ({ x: reshape(permute(x, [2, 0, 1]), [1, C, H, W]), w: permute(w, [3, 2, 0, 1]) }),
+      compute: ({ x, w }) => jax.lax.conv(x, w, [1, 1], "SAME"),
+      restore: (data) => transposed({ shape: [F, H * W], data }).data,
+    },
+  }),
+  blur: ({ H, W }) => ({
+    slices: ({ x }) => threeWide(threeWide(x, 1), 0).mul(1 / 9),
+    conv: {
+      layout: () => ({ w: filled([1, 1, 3, 3], 1 / 9) }),
+      compute: ({ x, w }) => jax.lax.conv(x.reshape([1, 1, H, W]), w, [1, 1], "VALID"),
+    },
+  }),
+  softmax: () => ({ softmax: ({ x }) => jax.nn.softmax(x, -1) }),
+  layernorm: () => ({
+    standardize: ({ x, scale, shift }) => jax.nn.standardize(x, -1, { epsilon: EPSILON }).mul(scale).add(shift),
+    ops: ({ x, scale, shift }) => {
+      const centred = x.ref.sub(x.mean(1, KEEP));
+      const inverse = np.reciprocal(np.sqrt(np.square(centred.ref).mean(1, KEEP).add(EPSILON)));
+      return centred.mul(inverse).mul(scale).add(shift);
+    },
+  }),
+  gelu: () => ({ gelu: ({ x }) => jax.nn.gelu(x, { approximate: false }) }),
+  chain: () => ({ ops: ({ a, b, c, d }) => np.tanh(a.mul(b).add(c)).mul(d) }),
+  "sum-all": () => ({ sum: ({ x }) => x.sum() }),
+  "sum-axis0": () => ({ sum: ({ x }) => x.sum(0) }),
+  "sum-axis1": () => ({ sum: ({ x }) => x.sum(1) }),
+  "sum-axes02": () => ({ sum: ({ x }) => x.sum([0, 2]), "axis by axis": ({ x }) => x.sum(0).sum(1) }),
+  argmax: () => ({ argmax: ({ x }) => np.argmax(x, 1) }),
+  transpose: () => ({ transpose: ({ x }) => x.transpose() }),
+  embed: () => ({ take: ({ t, ids }) => np.take(t, ids, 0).mean(1) }),
+  nearest: () => ({
+    "by matmul": ({ x, c }) => np.argmax(np.matmul(x, c.ref.transpose()).sub(np.square(c).sum(1).mul(0.5)), 1),
+    ops: ({ x, c }) => np.argmin(np.square(np.expandDims(x, 1).sub(c)).sum(2), 1),
+  }),
+};
+
+export const spellings = (workload, sizes) => SPELLINGS[workload.kind](sizes);
+
+export function build({ inputs, compute }) {
+  const arrays = mapValues(inputs, ({ data, shape, dtype }) =>
+    np.array(data, { shape, dtype: dtype === "i32" ? np.int32 : np.float32 }),
+  );
+  const compiled = jax.jit(compute);
+  let result;
+  return {
+    run() {
+      result?.dispose();
+      result = compiled(jax.tree.ref(arrays));
+      return result.blockUntilReady();
+    },
+    read: () => result.ref.data(),
+    dispose() {
+      result?.dispose();
+      jax.tree.dispose(arrays);
+      compiled.dispose();
+    },
+  };
+}

@@ -1,0 +1,112 @@
+// Plain loops over typed arrays, as a careful JavaScript programmer writes them: no allocation in a run.
+import { ARRAYS, mapValues } from "../workloads/tensors.mjs";
+
+const greyAt = (x, p) => (77 * x[p] + 150 * x[p + 1] + 29 * x[p + 2]) >> 8;
+
+function grey(y, { x }) {
+  for (let p = 0; p < x.length; p += 4) {
+    const value = greyAt(x, p);
+    y[p] = value;
+    y[p + 1] = value;
+    y[p + 2] = value;
+    y[p + 3] = x[p + 3];
+  }
+}
+
+function blur(y, { x }, { H, W }, across) {
+  const [width, narrower] = [4 * W, 4 * (W - 2)];
+  for (let i = 0, q = 0; i < H; i++) {
+    for (let p = i * width, end = p + narrower; p < end; p++) across[q++] = x[p] + x[p + 4] + x[p + 8];
+  }
+  for (let p = 0; p < y.length; p++) y[p] = ((across[p] + across[p + narrower] + across[p + 2 * narrower]) / 9) | 0;
+}
+
+function sobel(y, { x }, { H, W }, g) {
+  for (let p = 0; p < H * W; p++) g[p] = greyAt(x, 4 * p);
+  for (let i = 1, q = 0; i < H - 1; i++) {
+    for (let p = i * W + 1, end = p + W - 2; p < end; p++, q += 4) {
+      const falling = g[p + W + 1] - g[p - W - 1];
+      const rising = g[p - W + 1] - g[p + W - 1];
+      const gx = falling + rising + 2 * (g[p + 1] - g[p - 1]);
+      const gy = falling - rising + 2 * (g[p + W] - g[p - W]);
+      const value = Math.min(Math.abs(gx) + Math.abs(gy), 255);
+      y[q] = value;
+      y[q + 1] = value;
+      y[q + 2] = value;
+      y[q + 3] = 255;
+    }
+  }
+}
+
+function dots(y, { rows, query }, { N, D }) {
+  for (let i = 0, p = 0; i < N; i++) {
+    let total = 0;
+    for (let d = 0; d < D; d++) total = (total + Math.imul(rows[p++], query[d])) | 0;
+    y[i] = total;
+  }
+}
+
+function histogram(y, { x }) {
+  y.fill(0);
+  for (let i = 0; i < x.length; i++) y[x[i]]++;
+}
+
+function life(y, { x }, { H, W }) {
+  for (let i = 0; i < H; i++) {
+    const [above, here, below] = [((i + H - 1) % H) * W, i * W, ((i + 1) % H) * W];
+    let left = x[above + W - 1] + x[here + W - 1] + x[below + W - 1];
+    let middle = x[above] + x[here] + x[below];
+    for (let j = 0; j < W; j++) {
+      const next = j + 1 < W ? j + 1 : 0;
+      const right = x[above + next] + x[here + next] + x[below + next];
+      // A cell lives on if its neighbours, or-ed with itself, make 3. This needs no branch.
+      y[here + j] = (((left + middle + right - x[here + j]) | x[here + j]) === 3) | 0;
+      left = middle;
+      middle = right;
+    }
+  }
+}
+
+function matmulByRows(y, { a, b }, { M, K, N }) {
+  y.fill(0);
+  for (let i = 0; i < M; i++) {
+    for (let k = 0; k < K; k++) {
+      const factor = a[i * K + k];
+      for (let p = i * N, q = k * N, end = p + N; p < end; p++, q++) y[p] += factor * b[q];
+    }
+  }
+}
+
+function matmulByDots(y, { a, b }, { M, K, N }, column) {
+  for (let j = 0; j < N; j++) {
+    for (let k = 0; k < K; k++) column[k] = b[k * N + j];
+    for (let i = 0, p = 0; i < M; i++) {
+      let total = 0;
+      for (let k = 0; k < K; k++) total += a[p++] * column[k];
+      y[i * N + j] = total;
+    }
+  }
+}
+
+const SPELLINGS = {
+  "rgba-grey": () => ({ loop: { dtype: "u8", compute: grey } }),
+  "rgba-blur": ({ H, W }) => ({ "two passes": { dtype: "u8", compute: blur, scratch: new Uint16Array(4 * H * W) } }),
+  "rgba-sobel": ({ H, W }) => ({ "two passes": { dtype: "u8", compute: sobel, scratch: new Uint8Array(H * W) } }),
+  "dot-i8": () => ({ loop: { dtype: "i32", compute: dots } }),
+  histogram: () => ({ loop: { dtype: "i32", compute: histogram } }),
+  life: () => ({ loop: { dtype: "u8", compute: life } }),
+  matmul: ({ K }) => ({
+    "by dots": { dtype: "f64", compute: matmulByDots, scratch: new Float64Array(K) },
+    "by rows": { dtype: "f64", compute: matmulByRows },
+  }),
+};
+
+export function start() {}
+
+export const spellings = (workload, sizes) => SPELLINGS[workload.kind](sizes);
+
+export function build({ workload, inputs, sizes, dtype, compute, scratch }) {
+  const arrays = mapValues(inputs, ({ data }) => data);
+  const result = new ARRAYS[dtype](workload.outputs(sizes));
+  return { run: () => compute(result, arrays, sizes, scratch), read: () => result, dispose() {} };
+}

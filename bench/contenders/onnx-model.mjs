@@ -1,0 +1,64 @@
+// Writes an ONNX model from a function that calls operators.
+import onnxProto from "/bench/out/vendor/onnx-proto.js";
+
+const { ModelProto, TensorProto, AttributeProto } = onnxProto.onnx;
+const { FLOAT, INT32, INT64 } = TensorProto.DataType;
+const ELEMENTS = { f32: FLOAT, i32: INT32, i64: INT64 };
+const Kind = AttributeProto.AttributeType;
+
+function attribute([name, value]) {
+  if (Array.isArray(value)) return { name, type: Kind.INTS, ints: value };
+  if (typeof value === "string") return { name, type: Kind.STRING, s: new TextEncoder().encode(value) };
+  return Number.isInteger(value) ? { name, type: Kind.INT, i: value } : { name, type: Kind.FLOAT, f: value };
+}
+
+/** An operand is a value's name, a tensor, a number (f32) or a list (i64). */
+function asTensor(operand) {
+  if (Array.isArray(operand))
+    return { dtype: "i64", shape: [operand.length], data: BigInt64Array.from(operand, BigInt) };
+  return typeof operand === "number" ? { dtype: "f32", shape: [], data: Float32Array.of(operand) } : operand;
+}
+
+/**
+ * `compute(op, names)` calls `op(type, operands, attributes)`; a type that starts with "ms." is one of ONNX
+ * Runtime's own. The model's outputs are `y`, the result, and `probe`, its first element.
+ */
+export function encodeModel(inputs, compute) {
+  const graph = { name: "workload", node: [], initializer: [], input: [], output: [{ name: "y" }, { name: "probe" }] };
+  const store = (name, { dtype, shape, data }) => {
+    const rawData = new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
+    graph.initializer.push({ name, dims: shape, dataType: ELEMENTS[dtype], rawData });
+    return name;
+  };
+  const op = (type, operands, attributes = {}) => {
+    const named = (operand) =>
+      typeof operand === "string" ? operand : store(`c${graph.initializer.length}`, asTensor(operand));
+    const name = `n${graph.node.length}`;
+    graph.node.push({
+      opType: type.replace("ms.", ""),
+      domain: type.startsWith("ms.") ? "com.microsoft" : "",
+      input: operands.map(named),
+      output: [name],
+      attribute: Object.entries(attributes).map(attribute),
+    });
+    return name;
+  };
+
+  // An initializer that is also a graph input stays in the runtime's memory, but is never folded or packed.
+  const names = {};
+  for (const [name, tensor] of Object.entries(inputs)) {
+    names[name] = store(name, tensor);
+    const shape = { dim: tensor.shape.map((dimValue) => ({ dimValue })) };
+    if (!tensor.fixed) graph.input.push({ name, type: { tensorType: { elemType: ELEMENTS[tensor.dtype], shape } } });
+  }
+  compute(op, names);
+  graph.node.at(-1).output = ["y"];
+  op("GatherND", ["y", op("Mul", [op("Shape", ["y"]), [0]])]);
+  graph.node.at(-1).output = ["probe"];
+
+  const opsetImport = [
+    { domain: "", version: 20 },
+    { domain: "com.microsoft", version: 1 },
+  ];
+  return ModelProto.encode({ irVersion: 9, opsetImport, graph }).finish();
+}

@@ -1,0 +1,67 @@
+// The browser, the server, and one tab for each contender and thread count.
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { build } from "esbuild";
+import { launchChromium } from "../../scripts/lib/browser.mjs";
+import { ISOLATED, serve } from "../../scripts/lib/serve.mjs";
+import { root } from "../../scripts/lib/system.mjs";
+import { ceilingsModule } from "./ceilings.mjs";
+
+/** Bundles the libraries that ship no file for a plain page. */
+async function writeVendorFiles() {
+  const outdir = join(root, "bench/out/vendor");
+  mkdirSync(outdir, { recursive: true });
+  const entryPoints = { jax: "@jax-js/jax", "onnx-proto": "onnx-proto" };
+  const bundling = { bundle: true, splitting: true, minify: true, format: "esm", logLevel: "error" };
+  await build({ ...bundling, absWorkingDir: join(root, "bench"), entryPoints, outdir });
+  writeFileSync(join(outdir, "ceilings.wasm"), await ceilingsModule());
+}
+
+export async function openBrowser() {
+  await writeVendorFiles();
+  const browser = await launchChromium();
+  const server = await serve(root, { headers: ISOLATED });
+  const started = new Map();
+
+  /** A context of its own gives the page its own process and empty caches. */
+  async function openPage(path, options) {
+    const context = await browser.newContext(options);
+    const page = await context.newPage();
+    await page.goto(server.url + path);
+    return page;
+  }
+
+  /** A tab whose library is not imported yet. */
+  async function freshTab(contender) {
+    const page = await openPage("bench/page/");
+    const callIn = (module, name, ...args) =>
+      page.evaluate(
+        async ([module, name, args]) => (await import(`/bench/page/${module}.mjs`))[name](...args),
+        [module, name, args],
+      );
+    const call = (name, ...args) => callIn("harness", name, ...args);
+    await call("load", contender);
+    return { contender, page, call, callIn, close: () => page.context().close() };
+  }
+
+  async function tab(contender, threads) {
+    const key = `${contender} ${threads}`;
+    if (!started.has(key)) {
+      started.set(key, await freshTab(contender));
+      await started.get(key).call("start", threads);
+    }
+    return started.get(key);
+  }
+
+  async function closeTabs() {
+    for (const open of started.values()) await open.close();
+    started.clear();
+  }
+
+  async function close() {
+    await browser.close();
+    await server.close();
+  }
+
+  return { version: browser.version(), openPage, freshTab, tab, closeTabs, close };
+}
