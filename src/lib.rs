@@ -2,8 +2,13 @@
 
 #[cfg(target_arch = "wasm32")]
 pub mod bindings;
+pub mod check;
 pub mod diagnostic;
+pub mod interpret;
 pub mod ir;
 pub mod math;
 pub mod nest;
+pub mod program;
+mod sample;
+mod syntax;
 pub mod wasm;

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{DType, ExprId, Exprs, Var};
+use super::{DType, ExprId, Exprs, Scalar, Var};
 use crate::diagnostic::{Diagnostic, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -21,6 +21,25 @@ pub struct Graph {
     /// The author's `schedule` blocks, in source order.
     pub blocks: Vec<Block>,
     pub warnings: Vec<Diagnostic>,
+    /// What the names in the source stand for. One in a `def` has an entry for each call, in order.
+    pub mentions: Vec<Mention>,
+}
+
+/// A name where it is defined or used.
+#[derive(Clone, Debug)]
+pub struct Mention {
+    pub span: Span,
+    pub meaning: Meaning,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Meaning {
+    /// A weak one, such as a list of literals, has the dtype that it is worked out in.
+    Tensor { dtype: DType, shape: Vec<i64>, is_weak: bool },
+    /// A size, or another weak number.
+    Number(Scalar),
+    /// `source` is the written bound, or the first read that the index subscripts alone.
+    Index { extent: i64, source: Span },
 }
 
 #[derive(Clone, Debug)]

@@ -13,7 +13,8 @@ pub use bounds::{Facts, Interval};
 pub use dtype::{DType, Scalar};
 pub use expr::{ExprId, Exprs, Fault, FaultId, FaultKind, Node};
 pub use graph::{
-    Argument, Axis, Block, Call, Graph, Merge, Reduction, Role, Size, Stage, StageId, Tensor, TensorId, Word,
+    Argument, Axis, Block, Call, Graph, Meaning, Mention, Merge, Reduction, Role, Size, Stage, StageId, Tensor,
+    TensorId, Word,
 };
 pub use index::{Atom, Compound, Index, IndexOp, Range, Var};
 pub use op::{Op, TypeRule};

@@ -1,0 +1,316 @@
+//! Calls: matching arguments to parameters, expanding a `def`, and the way to each built-in.
+
+use super::builtins::{Builtin, Category, usual_spelling};
+use super::value::{Operand, Value};
+use super::{Body, Checker, Frame, Place};
+use crate::diagnostic::{Fallible, Kind, Span};
+use crate::ir::{DType, Op, Scalar};
+use crate::syntax::ast::{Call, Function, Statement};
+
+/// A call's arguments in the order of the parameters, each with its place.
+#[derive(Default)]
+pub struct Arguments {
+    values: Vec<Option<(Value, Span)>>,
+    span: Span,
+}
+
+impl Arguments {
+    pub fn get(&self, at: usize) -> Option<&Value> {
+        self.values.get(at)?.as_ref().map(|(value, _)| value).filter(|value| !matches!(value, Value::None))
+    }
+}
+
+impl<'a> Checker<'a> {
+    /// The `def` or `reducer` that `name` means here, with the horizon of its body.
+    pub fn body(&self, name: &str) -> Option<(usize, Body<'a>)> {
+        match self.place.site {
+            Some(_) if Builtin::find(name).is_some() => None,
+            Some(_) => self.prelude_body(name).map(|body| (0, body)),
+            None => self.bodies.get(name).copied().filter(|(position, _)| *position < self.frame.horizon),
+        }
+    }
+
+    pub fn prelude_body(&self, name: &str) -> Option<Body<'a>> {
+        self.prelude.iter().find_map(|statement| match statement {
+            Statement::Function(function) if *function.name.text == *name => Some(Body::Function(function)),
+            Statement::Reducer(reducer) if *reducer.name.text == *name => Some(Body::Reducer(reducer)),
+            _ => None,
+        })
+    }
+
+    #[inline(never)]
+    pub fn call(&mut self, call: &'a Call, span: Span) -> Fallible<Value> {
+        let body = self.body(&call.name.text);
+        let builtin = Builtin::find(&call.name.text).filter(|_| body.is_none());
+        match (body, builtin) {
+            (Some((horizon, Body::Reducer(reducer))), _) => self.reduction(call, Some((reducer, horizon)), span),
+            (_, Some(Builtin { category: Category::Reduction, .. })) => self.reduction(call, None, span),
+            (Some((horizon, Body::Function(function))), _) if call.indices.is_none() => {
+                self.call_function(call, function, horizon, span)
+            }
+            (_, Some(builtin)) if call.indices.is_none() => {
+                let arguments = self.builtin_arguments(call, builtin, span)?;
+                self.builtin(builtin, &arguments)
+            }
+            _ => self.refuse_indices(call),
+        }
+    }
+
+    #[inline(never)]
+    fn refuse_indices(&mut self, call: &Call) -> Fallible<Value> {
+        self.at(call.name.span);
+        Err(self.error(Kind::Type, format!("`{}` is not a reduction, so it takes no indices", call.name.text)))
+    }
+
+    /// The parameter that each argument goes to. Each parameter has a name, and a default or not.
+    #[inline(never)]
+    fn match_arguments(&mut self, call: &Call, parameters: &[(&str, bool)]) -> Fallible<Vec<usize>> {
+        let is_open_ended = parameters.last().is_some_and(|(name, _)| *name == "...");
+        let find = |name: &str| parameters.iter().position(|(parameter, _)| *parameter == name);
+        let mut is_given = vec![false; parameters.len().max(call.arguments.len())];
+        let mut places = Vec::new();
+        let mut problem = None;
+        for (count, argument) in call.arguments.iter().enumerate() {
+            let place = match &argument.name {
+                Some(name) => find(&name.text).or_else(|| find(usual_spelling(&name.text))),
+                None => Some(count).filter(|_| count < parameters.len() || is_open_ended),
+            };
+            problem = match place {
+                None => Some("is given too many arguments".into()),
+                Some(place) if is_given[place] => Some(format!("is given `{}` twice", parameters[place].0)),
+                Some(place) => {
+                    is_given[place] = true;
+                    places.push(place);
+                    continue;
+                }
+            };
+            self.at(argument.value.span);
+            break;
+        }
+        let missing = parameters.iter().zip(is_given).find(|((_, has_default), is_given)| !has_default && !is_given);
+        let missing = missing
+            .map(|((name, _), _)| if is_open_ended { "needs operands".into() } else { format!("needs `{name}`") });
+        let Some(problem) = problem.or(missing) else { return Ok(places) };
+        let names: Vec<&str> = parameters.iter().map(|(name, _)| *name).collect();
+        let hint = format!("it is called as `{}({})`", call.name.text, names.join(", "));
+        Err(self.error(Kind::Type, format!("`{}` {problem}", call.name.text)).with_hint(&hint))
+    }
+
+    fn arguments(&mut self, call: &'a Call, parameters: &[(&str, bool)], span: Span) -> Fallible<Arguments> {
+        let places = self.match_arguments(call, parameters)?;
+        let mut values = vec![None; parameters.len().max(places.len())];
+        for (argument, place) in call.arguments.iter().zip(places) {
+            values[place] = Some((self.evaluate(&argument.value)?, argument.value.span));
+        }
+        self.at(span);
+        Ok(Arguments { values, span })
+    }
+
+    pub fn builtin_arguments(&mut self, call: &'a Call, builtin: Builtin, span: Span) -> Fallible<Arguments> {
+        self.arguments(call, &builtin.parameter_list(), span)
+    }
+
+    #[inline(never)]
+    fn call_function(&mut self, call: &'a Call, function: &'a Function, horizon: usize, span: Span) -> Fallible<Value> {
+        let parameters: Vec<_> =
+            function.parameters.iter().map(|(name, default)| (&*name.text, default.is_some())).collect();
+        let arguments = self.arguments(call, &parameters, span)?;
+        let values = arguments.values.into_iter().map(|given| given.map(|(value, _)| value));
+        let is_outermost = self.calls.is_empty();
+        let outcome = self.expand_function(function, values.collect(), horizon, self.place);
+        outcome.map_err(|error| if is_outermost { error.with_label(span, "in this call") } else { error })
+    }
+
+    pub fn expand_function(
+        &mut self,
+        function: &'a Function,
+        arguments: Vec<Option<Value>>,
+        horizon: usize,
+        place: Place,
+    ) -> Fallible<Value> {
+        let outer_frame = std::mem::replace(&mut self.frame, Frame { horizon, ..Frame::default() });
+        let outer_place = std::mem::replace(&mut self.place, Place { is_indexed_definition: false, ..place });
+        self.calls.push(self.here().start);
+        self.bind_parameters(function, arguments)?;
+        for local in &function.locals {
+            self.local_definition(local)?;
+        }
+        let mut results = Vec::new();
+        for result in &function.results {
+            results.push(self.evaluate(result)?);
+        }
+        self.calls.pop();
+        (self.frame, self.place) = (outer_frame, outer_place);
+        Ok(if results.len() == 1 { results.remove(0) } else { Value::Results(results.into()) })
+    }
+
+    #[inline(never)]
+    fn bind_parameters(&mut self, function: &'a Function, mut arguments: Vec<Option<Value>>) -> Fallible<()> {
+        for (argument, (_, default)) in arguments.iter_mut().zip(&function.parameters) {
+            if let (None, Some(default)) = (&argument, default) {
+                *argument = Some(self.evaluate(default)?);
+            }
+        }
+        for (value, (name, _)) in arguments.into_iter().flatten().zip(&function.parameters) {
+            self.mention(name.span, &value);
+            self.frame.locals.insert(name.text.clone(), value);
+        }
+        Ok(())
+    }
+
+    /// Reads one argument, with any error pointing at it.
+    pub fn argument<T>(
+        &mut self,
+        arguments: &Arguments,
+        at: usize,
+        read: impl FnOnce(&mut Self, &Value) -> Fallible<T>,
+    ) -> Fallible<T> {
+        let (value, span) =
+            arguments.values[at].as_ref().map_or((&Value::None, arguments.span), |(value, span)| (value, *span));
+        self.at(span);
+        let read = read(self, value);
+        self.at(arguments.span);
+        read
+    }
+
+    fn tensor_argument(&mut self, arguments: &Arguments, at: usize) -> Fallible<Operand> {
+        self.argument(arguments, at, |checker, value| checker.operand(value.clone()))
+    }
+
+    fn integer_argument(&mut self, arguments: &Arguments, at: usize, default: Option<i64>) -> Fallible<i64> {
+        match (arguments.get(at), default) {
+            (None, Some(default)) => Ok(default),
+            _ => self.argument(arguments, at, |checker, value| checker.integer(value)),
+        }
+    }
+
+    fn axis_argument(
+        &mut self,
+        arguments: &Arguments,
+        at: usize,
+        rank: usize,
+        default: Option<i64>,
+    ) -> Fallible<usize> {
+        let axis = self.integer_argument(arguments, at, default)?;
+        self.argument(arguments, at, |checker, _| checker.axis(axis, rank))
+    }
+
+    fn shape_argument(&mut self, arguments: &Arguments, at: usize) -> Fallible<Vec<i64>> {
+        self.argument(arguments, at, |checker, value| checker.integers(value))
+    }
+
+    fn axes_argument(&mut self, arguments: &Arguments, at: usize, rank: usize) -> Fallible<Vec<usize>> {
+        self.argument(arguments, at, |checker, value| checker.distinct_axes(value, rank))
+    }
+
+    #[inline(never)]
+    fn builtin(&mut self, builtin: Builtin, arguments: &Arguments) -> Fallible<Value> {
+        let result = match builtin.name {
+            "cat" | "stack" => {
+                let pieces = self.argument(arguments, 0, |checker, value| checker.operands(value.clone()))?;
+                let axis = self.integer_argument(arguments, 1, Some(0))?;
+                if builtin.name == "cat" { self.cat(&pieces, axis) } else { self.stack(&pieces, axis) }
+            }
+            "einsum" => {
+                let operands = (1..arguments.values.len()).map(|at| self.tensor_argument(arguments, at));
+                let operands = operands.collect::<Fallible<Vec<_>>>()?;
+                match arguments.get(0).unwrap_or(&Value::None) {
+                    Value::Text(equation) => self.einsum(equation, &operands),
+                    other => Err(self.mismatch("an equation such as \"ij,jk->ik\"", other)),
+                }
+            }
+            "arange" => self.integer_argument(arguments, 0, None).and_then(|count| self.arange(count)),
+            "zeros" | "ones" | "full" => {
+                let shape = self.shape_argument(arguments, 0)?;
+                self.view_positions(&shape)?;
+                let value = match builtin.name {
+                    "full" => self.tensor_argument(arguments, 1)?,
+                    name => Operand::number(Scalar::int(DType::F64, (name == "ones").into())),
+                };
+                self.expand(&value, &shape)
+            }
+            _ => {
+                let first = self.tensor_argument(arguments, 0)?;
+                match DType::from_name(builtin.name) {
+                    Some(dtype) => Ok(self.cast(&first, dtype)),
+                    None if builtin.category == Category::Tensor => {
+                        return self.tensor_function(builtin.name, first, arguments);
+                    }
+                    None => self.element_function(builtin.name, first, arguments),
+                }
+            }
+        };
+        result.map(Value::from)
+    }
+
+    fn element_function(&mut self, name: &str, first: Operand, arguments: &Arguments) -> Fallible<Operand> {
+        if name == "clamp" {
+            let mut bounds = Vec::new();
+            for (at, op) in [(1, Op::Maximum), (2, Op::Minimum)] {
+                if arguments.get(at).is_some() {
+                    bounds.push((op, self.tensor_argument(arguments, at)?));
+                }
+            }
+            return self.clamp(first, &bounds);
+        }
+        if arguments.values.len() == 1 {
+            return self.named_operator(name, &[&first]);
+        }
+        let second = self.tensor_argument(arguments, 1)?;
+        if name == "where" {
+            self.argument(arguments, 0, |checker, _| checker.require_bool(&first, "where"))?;
+            let third = self.tensor_argument(arguments, 2)?;
+            return self.select(&first, &second, &third);
+        }
+        self.named_operator(name, &[&first, &second])
+    }
+
+    fn tensor_function(&mut self, name: &str, tensor: Operand, arguments: &Arguments) -> Fallible<Value> {
+        let rank = tensor.rank();
+        let result = match name {
+            "transpose" => {
+                let mut axes: Vec<usize> = (0..rank).collect();
+                if arguments.get(1).or(arguments.get(2)).is_none() {
+                    axes.reverse();
+                } else {
+                    let pair =
+                        (self.axis_argument(arguments, 1, rank, None)?, self.axis_argument(arguments, 2, rank, None)?);
+                    if rank > 0 {
+                        axes.swap(pair.0, pair.1);
+                    }
+                }
+                self.permute(&tensor, &axes)
+            }
+            "permute" => self.axes_argument(arguments, 1, rank).and_then(|axes| self.permute(&tensor, &axes)),
+            "reshape" => {
+                let shape = self.shape_argument(arguments, 1)?;
+                self.reshape(&tensor, self.complete_shape(&tensor, shape)?)
+            }
+            "flatten" => {
+                let start = self.axis_argument(arguments, 1, rank, Some(0))?;
+                let end = self.axis_argument(arguments, 2, rank, Some(-1))?;
+                self.flatten(&tensor, start, end)
+            }
+            "expand" => self.shape_argument(arguments, 1).and_then(|shape| self.expand(&tensor, &shape)),
+            "squeeze" => {
+                let listed = arguments.get(1).map(|_| self.axes_argument(arguments, 1, rank)).transpose()?;
+                let stays =
+                    |axis: &usize| tensor.shape[*axis] != 1 || listed.as_ref().is_some_and(|axes| !axes.contains(axis));
+                self.reshape(&tensor, (0..rank).filter(stays).map(|axis| tensor.shape[axis]).collect())
+            }
+            "unsqueeze" => {
+                self.axis_argument(arguments, 1, rank + 1, None).and_then(|axis| self.unsqueeze(&tensor, axis))
+            }
+            "chunk" => {
+                let count = self.integer_argument(arguments, 1, None)?;
+                let axis = self.axis_argument(arguments, 2, rank, Some(0))?;
+                return self.chunk(&tensor, count, axis);
+            }
+            "embedding" => self.tensor_argument(arguments, 1).and_then(|ids| self.embedding(&tensor, &ids)),
+            "matmul" => self.tensor_argument(arguments, 1).and_then(|right| self.matmul(&tensor, &right)),
+            "cumsum" => self.axis_argument(arguments, 1, rank, None).and_then(|axis| self.cumsum(&tensor, axis)),
+            _ => self.axis_argument(arguments, 1, rank, Some(-1)).and_then(|axis| self.softmax(name, &tensor, axis)),
+        };
+        result.map(Value::from)
+    }
+}

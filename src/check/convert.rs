@@ -1,0 +1,251 @@
+//! Promotion, casts and broadcasting: an operand's element in the dtype and the shape that its user needs.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::value::{Elements, Operand};
+use super::{Checker, Loop};
+use crate::diagnostic::{Diagnostic, Fallible, Kind, Span};
+use crate::ir::{DType, ExprId, Index, Node, Role, Scalar, Tensor, TensorId, Var};
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Type {
+    pub dtype: DType,
+    pub is_weak: bool,
+}
+
+impl Type {
+    pub fn of(operand: &Operand) -> Type {
+        Type { dtype: operand.dtype, is_weak: operand.is_weak }
+    }
+
+    /// What it becomes with nothing to adapt to.
+    pub fn strong(self) -> Type {
+        Type { dtype: if self.is_weak && self.dtype.is_float() { DType::F32 } else { self.dtype }, is_weak: false }
+    }
+
+    pub fn join(self, other: Type) -> Type {
+        let kind = |of: Type| u8::from(of.dtype != DType::Bool) + u8::from(of.dtype.is_float());
+        let (low, high) = (self.dtype.min(other.dtype), self.dtype.max(other.dtype));
+        match (self.is_weak, other.is_weak) {
+            (false, true) => other.join(self),
+            (true, false) if kind(self) <= kind(other) => other,
+            (true, false) => self.strong(),
+            (is_weak, _) => {
+                Type { dtype: if (low, high) == (DType::U8, DType::I8) { DType::I16 } else { high }, is_weak }
+            }
+        }
+    }
+
+    /// The strong operands settle the dtype before any weak one has a say.
+    pub fn promoted(operands: &[&Operand]) -> Type {
+        let types = |is_weak| operands.iter().map(|operand| Type::of(operand)).filter(move |of| of.is_weak == is_weak);
+        types(false).chain(types(true)).fold(Type { dtype: DType::Bool, is_weak: true }, Type::join)
+    }
+}
+
+/// `f16` is worked in `f32`.
+pub fn working(dtype: DType) -> DType {
+    if dtype == DType::F16 { DType::F32 } else { dtype }
+}
+
+impl Checker<'_> {
+    /// A new variable that runs over an axis of a whole tensor.
+    pub fn unnamed_var(&mut self, extent: i64) -> Var {
+        let var = self.graph.exprs.var("", extent);
+        let (span, source) = (Span::NONE, Span::NONE);
+        self.loops.insert(var.id, Loop { extent: Some(extent), is_inferred: false, is_named: false, span, source });
+        var
+    }
+
+    /// The variables in which formulas of this shape are written. Shapes that broadcast share theirs.
+    pub fn position_vars(&mut self, shape: &[i64]) -> Vec<Var> {
+        let mut vars = Vec::new();
+        for (axis, &extent) in shape.iter().enumerate() {
+            let key = (shape.len() - axis, extent);
+            let var = self.positions.get(&key).copied().unwrap_or_else(|| self.unnamed_var(extent));
+            self.positions.insert(key, var);
+            vars.push(var);
+        }
+        vars
+    }
+
+    pub fn positions(&mut self, shape: &[i64]) -> Vec<Index> {
+        self.position_vars(shape).into_iter().map(Index::from).collect()
+    }
+
+    pub fn broadcast_shapes(&self, operands: &[&Operand]) -> Fallible<Vec<i64>> {
+        let rank = operands.iter().map(|operand| operand.rank()).max().unwrap_or(0);
+        let mut shape = vec![1; rank];
+        for (count, operand) in operands.iter().enumerate() {
+            for (back, &extent) in operand.shape.iter().rev().enumerate() {
+                let joint = &mut shape[rank - 1 - back];
+                if *joint == 1 {
+                    *joint = extent;
+                } else if extent != 1 && extent != *joint {
+                    let has_it = |other: &&&Operand| other.shape.iter().rev().nth(back) == Some(joint);
+                    let other = operands[..count].iter().find(has_it).unwrap_or(operand);
+                    let message = format!("{} and {} do not broadcast", other.describe(), operand.describe());
+                    let hint = format!(
+                        "shapes are aligned at their ends, and on axis -{} the extents {joint} and {extent} differ",
+                        back + 1
+                    );
+                    return Err(self.error(Kind::Shape, message).with_hint(&hint));
+                }
+            }
+        }
+        Ok(shape)
+    }
+
+    /// The element of `operand`, as `dtype`, at the positions of a shape to which it broadcasts.
+    pub fn broadcast(&mut self, operand: &Operand, dtype: DType, shape: &[i64]) -> Fallible<ExprId> {
+        self.require_fit(operand, dtype)?;
+        let ends = &shape[shape.len() - operand.rank()..];
+        let mut subscripts = self.positions(&operand.shape);
+        for ((subscript, own), joint) in subscripts.iter_mut().zip(&operand.shape).zip(ends) {
+            if own != joint {
+                *subscript = 0.into();
+            }
+        }
+        Ok(self.read(operand, dtype, subscripts))
+    }
+
+    /// The element of `operand` at `subscripts`, cast to `dtype`. A weak value is converted directly.
+    pub fn read(&mut self, operand: &Operand, dtype: DType, subscripts: Vec<Index>) -> ExprId {
+        if dtype.bytes() > operand.dtype.bytes() {
+            self.warn_of_wrapping(operand, "widened");
+        }
+        let element = match operand.elements {
+            Elements::Known(ref numbers) if operand.shape.is_empty() => self.graph.exprs.constant(numbers[0]),
+            Elements::Known(ref numbers) => {
+                let tensor = self.constant_tensor(operand, numbers, dtype);
+                self.graph.exprs.load(tensor, dtype, subscripts)
+            }
+            Elements::Stored(tensor) => self.graph.exprs.load(tensor, operand.dtype, subscripts),
+            Elements::Formula(element) => {
+                let pairs = self.position_vars(&operand.shape).into_iter().zip(subscripts);
+                let moved: Vec<_> = pairs.filter(|(var, subscript)| subscript.as_var() != Some(*var)).collect();
+                if moved.is_empty() { element } else { self.graph.exprs.substitute(&[element], &moved)[0] }
+            }
+        };
+        if operand.is_weak && matches!(self.graph.exprs.node(element), Node::Select(..)) && dtype != operand.dtype {
+            return self.cast_branches(element, dtype);
+        }
+        self.graph.exprs.cast(element, dtype)
+    }
+
+    /// The element at the operand's own positions, in the dtype that it has alone.
+    pub fn element(&mut self, operand: &Operand) -> ExprId {
+        let positions = self.positions(&operand.shape);
+        self.read(operand, operand.own_dtype(), positions)
+    }
+
+    pub fn cast(&mut self, operand: &Operand, dtype: DType) -> Operand {
+        let positions = self.positions(&operand.shape);
+        let element = self.read(operand, dtype, positions);
+        self.formula(operand.shape.clone(), element)
+    }
+
+    pub fn strengthen(&mut self, operand: Operand) -> Operand {
+        if operand.is_weak { self.cast(&operand, operand.own_dtype()) } else { operand }
+    }
+
+    /// The nested conditionals at `root` and their sides, each after what it holds.
+    fn branches(&self, root: ExprId) -> Vec<ExprId> {
+        let (mut pending, mut found) = (vec![root], rustc_hash::FxHashSet::default());
+        while let Some(id) = pending.pop() {
+            if let (true, &Node::Select(_, then, otherwise)) = (found.insert(id), self.graph.exprs.node(id)) {
+                pending.extend([then, otherwise]);
+            }
+        }
+        let mut found: Vec<ExprId> = found.into_iter().collect();
+        found.sort_unstable();
+        found
+    }
+
+    /// Converts the sides of a weak conditional, so that nothing runs in `i64` or `f64`.
+    fn cast_branches(&mut self, root: ExprId, dtype: DType) -> ExprId {
+        let mut done = FxHashMap::default();
+        for id in self.branches(root) {
+            let new = match *self.graph.exprs.node(id) {
+                Node::Select(condition, then, otherwise) => {
+                    self.graph.exprs.select(condition, done[&then], done[&otherwise])
+                }
+                _ => self.graph.exprs.cast(id, dtype),
+            };
+            done.insert(id, new);
+        }
+        done[&root]
+    }
+
+    /// A value of a weak integer that the integer `dtype` cannot hold.
+    pub fn misfit(&self, operand: &Operand, dtype: DType) -> Option<i64> {
+        if !operand.is_weak || operand.dtype != DType::I64 || !dtype.is_integer() || dtype == DType::I64 {
+            return None;
+        }
+        let is_outside = |value: &i64| !(dtype.range().lo..=dtype.range().hi).contains(value);
+        let Elements::Formula(root) = operand.elements else {
+            return operand.known()?.iter().map(|number| number.as_i64()).find(is_outside);
+        };
+        self.branches(root).into_iter().find_map(|id| match self.graph.exprs.node(id) {
+            Node::Select(..) => None,
+            Node::Load(tensor, _) => {
+                let Role::Constant(bytes) = &self.graph.tensors.get(tensor.0)?.role else { return None };
+                (0..bytes.len() / 8).map(|at| Scalar::read(DType::I64, bytes, at).as_i64()).find(is_outside)
+            }
+            _ => {
+                let range = Some(self.graph.exprs.range(id)).filter(|&range| range != DType::I64.range())?;
+                [range.lo, range.hi].into_iter().find(is_outside)
+            }
+        })
+    }
+
+    pub fn require_fit(&self, operand: &Operand, dtype: DType) -> Fallible<()> {
+        let Some(value) = self.misfit(operand, dtype).filter(|_| !self.place.is_trial) else { return Ok(()) };
+        let (name, range) = (dtype.name(), dtype.range());
+        let wider = if i32::try_from(value).is_ok() { "i32" } else { "i64" };
+        Err(self
+            .error(Kind::Type, format!("{value} does not fit {name}, which holds {} to {}", range.lo, range.hi))
+            .with_hint(&format!("cast the {name} side first, with `{wider}(...)`")))
+    }
+
+    pub fn warn_of_wrapping(&mut self, operand: &Operand, what: &str) {
+        if let Some(span) = operand.wraps.filter(|&span| !self.place.is_trial && self.warned.insert(span)) {
+            let message = format!("this wraps around in {} before it is {what}", operand.dtype.name());
+            let warning = Diagnostic::new(Kind::Type, span, message);
+            self.graph.warnings.push(warning.hint("cast an operand first, with `i32(...)`"));
+        }
+    }
+
+    fn constant_tensor(&mut self, list: &Operand, numbers: &Rc<[Scalar]>, dtype: DType) -> TensorId {
+        let key = (numbers.as_ptr() as usize, dtype);
+        if let Some((tensor, _)) = self.constants.get(&key) {
+            return *tensor;
+        }
+        let mut bytes = vec![0; numbers.len() * dtype.bytes()];
+        numbers.iter().enumerate().for_each(|(at, number)| number.cast(dtype).write(&mut bytes, at));
+        let is_first = DType::ALL.iter().all(|&other| !self.constants.contains_key(&(key.0, other)));
+        let is_global = |name: &&Rc<str>| match self.globals.get(&***name) {
+            Some((_, super::Value::Operand(global))) => {
+                global.known().is_some_and(|own| own.as_ptr() == numbers.as_ptr())
+            }
+            _ => false,
+        };
+        let name = match list.name.as_ref().filter(is_global) {
+            Some(name) if is_first => name.to_string(),
+            Some(name) => format!("{name}.{}", dtype.name()),
+            None => self.statement.local_name("list"),
+        };
+        let (tensor, span) = (TensorId(self.graph.tensors.len()), self.here());
+        self.graph.tensors.push(Tensor {
+            name,
+            dtype,
+            shape: list.shape.clone(),
+            role: Role::Constant(bytes.into()),
+            span,
+        });
+        self.constants.insert(key, (tensor, list.clone()));
+        tensor
+    }
+}

@@ -1,0 +1,243 @@
+//! The statements that compute nothing: sizes, inputs with their sample data, and `schedule` blocks.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::builtins::{Builtin, Category};
+use super::stages::{Batch, Purpose};
+use super::value::{Elements, Operand, Value};
+use super::{Checker, Given, nearest};
+use crate::diagnostic::{Diagnostic, Fallible, Kind, Span, error};
+use crate::ir::{self, DType, Graph, Role, Scalar, Size, Word};
+use crate::syntax::ast::{Argument, Assignment, Expr, ExprKind, Input, Name, Statement};
+
+/// The sizes that the caller sets, directly or by the shapes of inputs.
+type Sizes<'a> = FxHashMap<&'a str, i64>;
+
+pub type Shapes<'a> = FxHashMap<&'a str, &'a [i64]>;
+
+/// How an input's sample data is made.
+pub enum Sample {
+    Default,
+    Uniform(Scalar, Scalar, Span),
+    Normal(f64, f64),
+    /// The one output of this graph, whose inputs are those declared earlier.
+    Computed(Box<Graph>),
+}
+
+/// The default of a size that is given a plain number, not a formula.
+pub fn default_size(value: &Expr) -> Option<i64> {
+    if let ExprKind::Integer(default) = value.kind { Some(default) } else { None }
+}
+
+fn unknown(what: &str, name: &str, mut known: Vec<&str>) -> Box<Diagnostic> {
+    known.sort_unstable();
+    let hint = match nearest(name, &mut known.iter().copied()) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None if known.is_empty() => format!("it has no {what}s"),
+        None => format!("its {what}s are `{}`", known[..known.len().min(20)].join("`, `")),
+    };
+    error(Kind::Input, Span::NONE, format!("the program has no {what} `{name}`")).with_hint(&hint)
+}
+
+pub fn settle_sizes<'a>(program: &'a [Statement], given: Given<'a>) -> Fallible<Sizes<'a>> {
+    // Every size, with its formula if it has one.
+    let mut formulas: FxHashMap<&str, Option<Span>> = FxHashMap::default();
+    let mut inputs: FxHashMap<&str, Option<&Input>> = FxHashMap::default();
+    let mut defined = FxHashSet::default();
+    for statement in program {
+        match statement {
+            Statement::Size(sizes) => formulas.extend(
+                sizes
+                    .iter()
+                    .map(|size| (&*size.name.text, default_size(&size.value).is_none().then_some(size.value.span))),
+            ),
+            Statement::Input(input) => {
+                for dimension in &input.dimensions {
+                    if let ExprKind::Name(size) = &dimension.kind
+                        && !defined.contains(&**size)
+                    {
+                        formulas.entry(size).or_insert(None);
+                    }
+                }
+                defined.insert(&*input.name.text);
+                inputs.insert(&input.name.text, Some(input));
+            }
+            Statement::Definition(definition) => {
+                let names = definition.targets.iter().map(|target| &*target.name.text);
+                defined.extend(names.clone());
+                inputs.extend(names.filter(|_| definition.adds).map(|name| (name, None)));
+            }
+            _ => {}
+        }
+    }
+    let mut sizes = Sizes::default();
+    for (name, value) in given.sizes {
+        match formulas.get(name.as_str()) {
+            None => return Err(unknown("size", name, formulas.keys().copied().collect())),
+            Some(Some(span)) => {
+                return Err(error(Kind::Shape, *span, format!("the size `{name}` has a formula, so it cannot be set")));
+            }
+            Some(None) => sizes.insert(name, *value),
+        };
+    }
+    // The first input to use a size gives it. Any other that disagrees is then the one at fault.
+    let mut real = Vec::new();
+    for (name, shape) in given.shapes {
+        let input =
+            inputs.get(name.as_str()).ok_or_else(|| unknown("input", name, inputs.keys().copied().collect()))?;
+        real.extend(input.map(|input| (input, shape)));
+    }
+    real.sort_by_key(|(input, _)| input.name.span.start);
+    for (input, shape) in real {
+        if input.dimensions.len() != shape.len() {
+            let (name, rank) = (&input.name.text, input.dimensions.len());
+            let message = format!("`{name}` is declared with rank {rank}, but is given with shape {shape:?}");
+            return Err(error(Kind::Shape, input.name.span, message));
+        }
+        for (dimension, &extent) in input.dimensions.iter().zip(shape) {
+            if let ExprKind::Name(size) = &dimension.kind
+                && formulas.get(&**size) == Some(&None)
+            {
+                sizes.entry(size).or_insert(extent);
+            }
+        }
+    }
+    Ok(sizes)
+}
+
+pub fn scheduled_names(program: &[Statement]) -> FxHashSet<&str> {
+    let mut names = FxHashSet::default();
+    for statement in program {
+        let Statement::Schedule(block) = statement else { continue };
+        names.insert(&*block.stage.text);
+        for argument in block.directives.iter().flat_map(|directive| &directive.arguments) {
+            if let ExprKind::Name(name) = &argument.value.kind {
+                names.insert(name);
+            }
+        }
+    }
+    names
+}
+
+fn word(name: &Name) -> Word {
+    Word { text: name.text.to_string(), span: name.span }
+}
+
+impl<'a> Checker<'a> {
+    pub fn size(&mut self, Assignment { name, value }: &'a Assignment, sizes: &Sizes) -> Fallible<()> {
+        let is_formula = default_size(value).is_none();
+        let value = sizes.get(&*name.text).map_or_else(|| self.evaluate_integer(value), |given| Ok(*given))?;
+        self.graph.sizes.push(Size { name: name.text.to_string(), value, is_formula, span: name.span });
+        self.define_global(name, Operand::integer(value));
+        Ok(())
+    }
+
+    pub fn input(&mut self, input: &'a Input, sizes: &Sizes, shapes: &Shapes) -> Fallible<()> {
+        for Expr { kind, span } in &input.dimensions {
+            let ExprKind::Name(name) = kind else { continue };
+            if self.globals.contains_key(&**name) {
+                continue;
+            }
+            let Some(&value) = sizes.get(&**name) else {
+                let hint = format!("pass `{}` or the size, or give it a default: `size {name} = 64`", input.name.text);
+                return Err(error(Kind::Input, *span, format!("the size `{name}` has no value")).with_hint(&hint));
+            };
+            self.graph.sizes.push(Size { name: name.to_string(), value, is_formula: false, span: *span });
+            let size = Operand { name: Some(name.clone()), ..Operand::integer(value) };
+            self.globals.insert(name, (self.frame.horizon - 1, size.into()));
+        }
+        let mut shape = Vec::new();
+        for dimension in &input.dimensions {
+            let extent = self.evaluate_integer(dimension)?;
+            shape.push(self.extent(extent)?);
+        }
+        self.at(input.name.span);
+        self.require_given_shape(&input.name, &shape, shapes).map_err(|mut error| {
+            let given = shapes.get(&*input.name.text).copied().unwrap_or_default();
+            let differing = input.dimensions.iter().zip(&shape).zip(given).find(|((_, own), given)| own != given);
+            if let Some(((dimension, extent), _)) = differing {
+                error.span = dimension.span;
+                error.hint = dimension.as_name().map(|size| format!("`{}` is already {extent}", size.text));
+            }
+            error
+        })?;
+        let dtype = DType::from_name(&input.dtype.text).unwrap_or(DType::F32);
+        let tensor =
+            self.add_tensor(input.name.text.to_string(), dtype, shape.clone(), Role::Input { fixed: input.fixed })?;
+        self.define_global(&input.name, Operand::new(shape, dtype, Elements::Stored(tensor)));
+        Ok(())
+    }
+
+    pub fn require_given_shape(&self, name: &Name, shape: &[i64], shapes: &Shapes) -> Fallible<()> {
+        match shapes.get(&*name.text) {
+            Some(&given) if given != shape => {
+                let message = format!("`{}` must have shape {shape:?}, but is given with shape {given:?}", name.text);
+                Err(self.error(Kind::Shape, message))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// For the input at `position`, which is the last statement checked.
+    pub fn sample(mut self, position: usize) -> Fallible<Sample> {
+        let Statement::Input(Input { name, sample: Some(expr), .. }) = &self.program[position] else {
+            return Ok(Sample::Default);
+        };
+        let Some((_, Value::Operand(input))) = self.globals.remove(&*name.text) else { return Ok(Sample::Default) };
+        self.statement = Batch::new(&name.text);
+        self.at(expr.span);
+        if let ExprKind::Call(call) = &expr.kind
+            && let Some(builtin) = Builtin::find(&call.name.text).filter(|found| found.category == Category::Sample)
+            && self.body(builtin.name).is_none()
+        {
+            let arguments = self.builtin_arguments(call, builtin, expr.span)?;
+            let [a, b] = [0, 1].map(|at| self.argument(&arguments, at, |checker, value| checker.number(value)));
+            return Ok(match builtin.name {
+                "uniform" => Sample::Uniform(a?, b?, expr.span),
+                _ => Sample::Normal(a?.as_f64(), b?.as_f64()),
+            });
+        }
+        for earlier in self.graph.tensors.iter_mut().filter(|tensor| tensor.role == Role::Output { adds: false }) {
+            earlier.role = Role::Temporary;
+        }
+        let value = self.evaluate_operand(expr)?;
+        let value = Operand { name: value.name.clone(), ..self.cast(&value, input.dtype) };
+        let value = self.expand(&value, &input.shape)?;
+        let (vars, results) = (self.position_vars(&input.shape), vec![self.element(&value)]);
+        let tensor = self.add_tensor(name.text.to_string(), input.dtype, input.shape, Role::Output { adds: false })?;
+        self.postpone(Purpose::Defines(vec![tensor]), vars, results, None)?;
+        self.finish_statement()?;
+        Ok(Sample::Computed(Box::new(self.graph)))
+    }
+
+    pub fn blocks(&mut self) -> Fallible<()> {
+        for statement in self.program {
+            let Statement::Schedule(block) = statement else { continue };
+            let mut calls = Vec::new();
+            for directive in &block.directives {
+                let arguments = directive.arguments.iter().map(|argument| self.directive_argument(argument));
+                let arguments = arguments.collect::<Fallible<_>>()?;
+                calls.push(ir::Call { name: word(&directive.name), arguments, span: directive.span });
+            }
+            self.graph.blocks.push(ir::Block { stage: word(&block.stage), calls, span: block.span });
+        }
+        Ok(())
+    }
+
+    fn directive_argument(&mut self, Argument { name, value }: &'a Argument) -> Fallible<ir::Argument> {
+        let mut argument =
+            ir::Argument { option: name.as_ref().map(word), span: value.span, ..ir::Argument::default() };
+        let meaning = match &value.kind {
+            ExprKind::Name(name) => {
+                argument.name = Some(name.to_string());
+                self.globals.get(&**name).map_or(Value::None, |(_, meaning)| meaning.clone())
+            }
+            _ => self.evaluate(value)?,
+        };
+        match meaning {
+            Value::Text(text) => argument.string = Some(text.to_string()),
+            meaning => argument.number = self.integer(&meaning).ok(),
+        }
+        Ok(argument)
+    }
+}

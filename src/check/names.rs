@@ -1,0 +1,396 @@
+//! What needs no sizes: that every name is defined once and before its use, and that expansion stays in its limits.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::builtins::{Builtin, CONSTANTS, Category, reduction_options, usual_spelling};
+use super::nearest;
+use crate::diagnostic::{Diagnostic, Kind, MOST_ERRORS, Span};
+use crate::ir::DType;
+use crate::syntax::ast::{
+    Assignment, Binder, Call, Definition, Expr, ExprKind, Function, Input, Item, Name, Postfix, Reducer, Statement,
+    Suffix,
+};
+
+const MOST_NODES: usize = 4_000_000;
+
+/// Levels of the syntax tree with every `def` expanded. The checker recurses this deep, on wasm's small stack.
+const DEEPEST: usize = 1300;
+
+/// What a statement comes to with every `def` expanded.
+#[derive(Clone, Copy, Default)]
+struct Expansion {
+    nodes: usize,
+    depth: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Meaning<'a> {
+    Value,
+    Function(&'a Function, Expansion),
+    Reducer(Expansion),
+}
+
+#[derive(Default)]
+struct Resolver<'a> {
+    globals: FxHashMap<&'a str, (Span, Meaning<'a>)>,
+    /// Where each name of the whole program is defined, to explain a use that comes too early.
+    everywhere: FxHashMap<&'a str, Span>,
+    /// The parameters, fields and locals in scope.
+    private: FxHashMap<&'a str, Span>,
+    indices: Vec<&'a Name>,
+    /// The `def` or `reducer` being read.
+    within: Option<&'a str>,
+    /// In a `merge` line, what may follow `other.`.
+    other_fields: Vec<&'a str>,
+    depth: usize,
+    expansion: Expansion,
+    errors: Vec<Diagnostic>,
+}
+
+/// Every error in the program's names, in order.
+pub fn resolve(statements: &[Statement]) -> Vec<Diagnostic> {
+    let mut resolver = Resolver::default();
+    for statement in statements.iter().rev() {
+        resolver.everywhere.extend(defined_names(statement).iter().map(|name| (&*name.text, name.span)));
+    }
+    for statement in statements {
+        resolver.statement(statement);
+    }
+    let mut errors = resolver.errors;
+    errors.sort_by_key(|error| error.span.start);
+    if !statements.iter().any(|statement| matches!(statement, Statement::Definition(found) if found.is_output)) {
+        let error = Diagnostic::new(Kind::Syntax, Span::NONE, "the program has no output");
+        errors.push(error.hint("put `output` before a definition"));
+    }
+    errors
+}
+
+fn defined_names(statement: &Statement) -> Vec<&Name> {
+    match statement {
+        Statement::Size(sizes) => sizes.iter().map(|size| &size.name).collect(),
+        Statement::Definition(definition) => definition.targets.iter().map(|target| &target.name).collect(),
+        Statement::Input(Input { name, .. })
+        | Statement::Function(Function { name, .. })
+        | Statement::Reducer(Reducer { name, .. }) => vec![name],
+        Statement::Schedule(_) => Vec::new(),
+    }
+}
+
+fn suggest<'a>(name: &str, candidates: &mut dyn Iterator<Item = &'a str>) -> Option<String> {
+    nearest(name, candidates).map(|found| format!("did you mean `{found}`?"))
+}
+
+impl<'a> Resolver<'a> {
+    fn report(&mut self, kind: Kind, span: Span, message: String, hint: Option<String>) {
+        if self.errors.len() < MOST_ERRORS {
+            self.errors.push(Diagnostic { hint, ..Diagnostic::new(kind, span, message) });
+        }
+    }
+
+    fn report_clash(&mut self, name: &Name, earlier: Span, problem: &str) {
+        if self.errors.len() < MOST_ERRORS {
+            let error = Diagnostic::new(Kind::Name, name.span, format!("`{}` {problem}", name.text));
+            self.errors.push(error.label(earlier, "defined here").hint("choose another name"));
+        }
+    }
+
+    fn define(&mut self, name: &'a Name, meaning: Meaning<'a>) {
+        let earlier = match self.within {
+            Some(_) => self.private.insert(&name.text, name.span),
+            None => self.globals.insert(&name.text, (name.span, meaning)).map(|(span, _)| span),
+        };
+        if let Some(earlier) = earlier {
+            self.report_clash(name, earlier, "is already defined");
+        }
+    }
+
+    fn statement(&mut self, statement: &'a Statement) {
+        match statement {
+            Statement::Size(sizes) => {
+                for size in sizes {
+                    self.expression(&size.value);
+                    self.define(&size.name, Meaning::Value);
+                }
+            }
+            Statement::Input(input) => self.input(input),
+            Statement::Definition(definition) => self.definition(definition),
+            Statement::Function(function) => {
+                let expansion = self.body(&function.name, &|resolver| resolver.function(function));
+                self.define(&function.name, Meaning::Function(function, expansion));
+            }
+            Statement::Reducer(reducer) => {
+                let expansion = self.body(&reducer.name, &|resolver| resolver.reducer(reducer));
+                self.define(&reducer.name, Meaning::Reducer(expansion));
+            }
+            Statement::Schedule(schedule) => {
+                let arguments = schedule.directives.iter().flat_map(|directive| &directive.arguments);
+                for argument in arguments.filter(|argument| argument.value.as_name().is_none()) {
+                    self.expression(&argument.value);
+                }
+            }
+        }
+    }
+
+    fn input(&mut self, input: &'a Input) {
+        if DType::from_name(&input.dtype.text).is_none() {
+            let hint = format!("the dtypes are {}", DType::ALL.map(DType::name).join(", "));
+            self.report(Kind::Name, input.dtype.span, format!("`{}` is not a dtype", input.dtype.text), Some(hint));
+        }
+        for dimension in &input.dimensions {
+            if let ExprKind::Name(size) = &dimension.kind {
+                self.globals.entry(size).or_insert((dimension.span, Meaning::Value));
+            }
+        }
+        input.dimensions.iter().for_each(|dimension| self.expression(dimension));
+        match &input.sample {
+            Some(Expr { kind: ExprKind::Call(call), .. }) => self.call(call, true),
+            Some(sample) => self.expression(sample),
+            None => {}
+        }
+        self.define(&input.name, Meaning::Value);
+    }
+
+    /// Reads the body of a `def` or a `reducer`, which counts toward the limits only where it is called.
+    fn body(&mut self, name: &'a Name, read: &dyn Fn(&mut Self)) -> Expansion {
+        let outer = std::mem::take(&mut self.expansion);
+        self.within = Some(&name.text);
+        read(self);
+        self.within = None;
+        self.private.clear();
+        std::mem::replace(&mut self.expansion, outer)
+    }
+
+    fn function(&mut self, function: &'a Function) {
+        function.parameters.iter().flat_map(|(_, default)| default).for_each(|default| self.expression(default));
+        function.parameters.iter().for_each(|(name, _)| self.define(name, Meaning::Value));
+        function.locals.iter().for_each(|local| self.definition(local));
+        function.results.iter().for_each(|result| self.expression(result));
+    }
+
+    fn reducer(&mut self, reducer: &'a Reducer) {
+        reducer.init.iter().for_each(|field| self.expression(&field.value));
+        reducer.init.iter().for_each(|field| self.define(&field.name, Meaning::Value));
+        let fields = self.private.clone();
+        reducer.parameters.iter().for_each(|name| self.define(name, Meaning::Value));
+        self.lines(&reducer.step);
+
+        self.private.clone_from(&fields);
+        self.other_fields = reducer.init.iter().map(|field| &*field.name.text).collect();
+        self.lines(&reducer.merge);
+        self.other_fields.clear();
+
+        self.private = fields;
+        reducer.results.iter().for_each(|result| self.expression(result));
+    }
+
+    fn lines(&mut self, lines: &'a [Vec<Assignment>]) {
+        for line in lines {
+            line.iter().for_each(|assignment| self.expression(&assignment.value));
+            let mut assigned = FxHashSet::default();
+            for Assignment { name, .. } in line {
+                let earlier = self.private.insert(&name.text, name.span);
+                if let (false, Some(earlier)) = (assigned.insert(&*name.text), earlier) {
+                    self.report_clash(name, earlier, "is assigned twice in one line");
+                }
+            }
+        }
+    }
+
+    fn definition(&mut self, definition: &'a Definition) {
+        let index_names = |binders: &'a Option<Vec<Binder>>| {
+            binders.as_ref().map(|binders| binders.iter().map(|binder| &*binder.name.text).collect::<Vec<_>>())
+        };
+        let first = &definition.targets[0];
+        for target in definition.targets.iter().rev() {
+            if index_names(&target.indices) != index_names(&first.indices) {
+                let message = format!("`{}` must have the same indices as `{}`", target.name.text, first.name.text);
+                self.report(Kind::Syntax, target.name.span, message, None);
+            }
+            self.indices.clear();
+            self.open(target.indices.as_deref().unwrap_or_default());
+        }
+        self.expression(&definition.value);
+        self.indices.clear();
+        definition.targets.iter().for_each(|target| self.define(&target.name, Meaning::Value));
+    }
+
+    fn open(&mut self, binders: &'a [Binder]) {
+        for Binder { name, extent } in binders {
+            extent.iter().for_each(|extent| self.expression(extent));
+            if let Some(open) = self.indices.iter().find(|open| open.text == name.text) {
+                self.report_clash(name, open.span, "is already an index here");
+            } else if let (None, Some(&(span, Meaning::Value))) = (self.within, self.globals.get(&*name.text)) {
+                self.report_clash(name, span, "is a tensor or a size, so it cannot be an index");
+            }
+            if self.indices.len() == DEEPEST {
+                return self.report(Kind::Limit, name.span, format!("more than {DEEPEST} indices are open"), None);
+            }
+            self.indices.push(name);
+        }
+    }
+
+    /// Counts `added` toward the limits, and reports the place that first crosses one.
+    fn expand(&mut self, added: Expansion, span: Span) {
+        let before = self.expansion;
+        let after = Expansion {
+            nodes: before.nodes.saturating_add(added.nodes),
+            depth: before.depth.max(self.depth + added.depth),
+        };
+        self.expansion = after;
+        if self.within.is_none() && before.nodes <= MOST_NODES && after.nodes > MOST_NODES {
+            let hint = "a `def` is expanded at every call; name a value that is used twice".to_string();
+            self.report(Kind::Limit, span, format!("the program expands to more than {MOST_NODES} nodes"), Some(hint));
+        }
+        if self.within.is_none() && before.depth <= DEEPEST && after.depth > DEEPEST {
+            let message = format!("operators, brackets and `def` calls nest more than {DEEPEST} deep");
+            self.report(Kind::Limit, span, message, Some("give an inner part a name of its own".into()));
+        }
+    }
+
+    fn expression(&mut self, expr: &'a Expr) {
+        let is_literal = matches!(expr.kind, ExprKind::Integer(_) | ExprKind::Float(_) | ExprKind::Bool(_));
+        let nodes = usize::from(!is_literal && !matches!(expr.kind, ExprKind::List(_)));
+        self.expand(Expansion { nodes, depth: 1 }, expr.span);
+        if self.depth == DEEPEST {
+            return;
+        }
+        self.depth += 1;
+        match &expr.kind {
+            ExprKind::Name(name) => self.value(name, expr.span),
+            ExprKind::List(items) => items.iter().for_each(|item| self.expression(item)),
+            ExprKind::Chain(links) => links.iter().for_each(|link| self.expression(&link.operand)),
+            ExprKind::Power(factors) => factors.iter().for_each(|factor| self.expression(&factor.operand)),
+            ExprKind::Conditional(conditional) => {
+                for (value, condition) in &conditional.branches {
+                    self.expression(value);
+                    self.expression(condition);
+                }
+                self.expression(&conditional.otherwise);
+            }
+            ExprKind::Postfix(postfix) => self.postfix(postfix),
+            ExprKind::Call(call) => self.call(call, false),
+            _ => {}
+        }
+        self.depth -= 1;
+    }
+
+    fn value(&mut self, name: &str, span: Span) {
+        let global = self.globals.get(name).map(|(_, meaning)| meaning);
+        let is_known = self.indices.iter().any(|index| *index.text == *name)
+            || self.private.contains_key(name)
+            || matches!(global, Some(Meaning::Value))
+            || CONSTANTS.iter().any(|(constant, _)| *constant == name);
+        if is_known || self.errors.len() == MOST_ERRORS {
+            return;
+        }
+        let is_function = global.is_some() || !self.everywhere.contains_key(name) && Builtin::find(name).is_some();
+        if is_function {
+            let hint = format!("call it, as in `{name}(X)`");
+            return self.report(Kind::Name, span, format!("`{name}` is a function, not a value"), Some(hint));
+        }
+        let values = self.globals.iter().filter(|(_, (_, meaning))| matches!(meaning, Meaning::Value));
+        let in_scope = values.map(|(name, _)| *name).chain(self.private.keys().copied());
+        let in_scope = in_scope.chain(self.indices.iter().map(|index| &*index.text));
+        let hint = suggest(name, &mut in_scope.chain(["true", "false", "None", "inf", "nan"])).or_else(|| {
+            let looks_like_index = !self.indices.is_empty() && name.len() == 1 && name != name.to_ascii_uppercase();
+            looks_like_index
+                .then(|| format!("an index is named on the left side, or by a reduction: `sum[{name}](...)`"))
+        });
+        self.undefined(name, span, format!("`{name}` is not defined"), hint);
+    }
+
+    fn undefined(&mut self, name: &str, span: Span, message: String, hint: Option<String>) {
+        let error = match self.everywhere.get(name) {
+            _ if self.within == Some(name) => {
+                Diagnostic::new(Kind::Name, span, format!("`{name}` uses itself, and there is no recursion"))
+            }
+            Some(&later) if !self.globals.contains_key(name) => {
+                let message = format!("`{name}` is used before its definition is complete");
+                Diagnostic::new(Kind::Name, span, message).label(later, "defined here")
+            }
+            _ => Diagnostic { hint, ..Diagnostic::new(Kind::Name, span, message) },
+        };
+        self.errors.push(error);
+    }
+
+    fn postfix(&mut self, Postfix { base, suffixes }: &'a Postfix) {
+        let mut suffixes = &suffixes[..];
+        match (&base.kind, suffixes) {
+            (ExprKind::Name(other), [Suffix::Attribute(field), rest @ ..])
+                if &**other == "other" && !self.other_fields.is_empty() =>
+            {
+                self.choice(field, &field.text, "a field", &self.other_fields.clone());
+                suffixes = rest;
+            }
+            _ => self.expression(base),
+        }
+        for suffix in suffixes {
+            match suffix {
+                Suffix::Attribute(name) => self.choice(name, &name.text, "an attribute", &["T", "shape"]),
+                Suffix::Subscript(items, _) => {
+                    for item in items {
+                        match item {
+                            Item::Value(value) => self.expression(value),
+                            Item::Slice(parts) => parts.iter().flatten().for_each(|part| self.expression(part)),
+                            Item::Ellipsis => {}
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    /// Reports `name` unless `meant`, its usual spelling, is one of `choices`.
+    fn choice(&mut self, name: &Name, meant: &str, what: &str, choices: &[&str]) {
+        if !choices.contains(&meant) && self.errors.len() < MOST_ERRORS {
+            let listed = (!choices.is_empty()).then(|| format!("the choices are `{}`", choices.join("`, `")));
+            let hint = suggest(&name.text, &mut choices.iter().copied()).or(listed);
+            self.report(Kind::Name, name.span, format!("`{}` is not {what}", name.text), hint);
+        }
+    }
+
+    fn call(&mut self, call: &'a Call, is_sample: bool) {
+        self.callee(call, is_sample);
+        let outer = self.indices.len();
+        self.open(call.indices.as_deref().unwrap_or_default());
+        call.arguments.iter().for_each(|argument| self.expression(&argument.value));
+        self.indices.truncate(outer);
+    }
+
+    fn callee(&mut self, call: &'a Call, is_sample: bool) {
+        let (name, span, has_indices) = (&*call.name.text, call.name.span, call.indices.is_some());
+        let meaning = self.globals.get(name).map(|(_, meaning)| *meaning);
+        let options: Vec<&str> = match (meaning, Builtin::find(name)) {
+            (Some(Meaning::Function(function, expansion)), _) => {
+                self.expand(expansion, span);
+                function.parameters.iter().map(|(name, _)| &*name.text).collect()
+            }
+            (Some(Meaning::Reducer(expansion)), _) => {
+                self.expand(expansion, span);
+                reduction_options(None, has_indices)
+            }
+            (_, Some(builtin)) if builtin.category == Category::Reduction => reduction_options(Some(name), has_indices),
+            (_, Some(builtin)) if builtin.category == Category::Sample && !is_sample => {
+                let hint = format!("write it alone after an input's `~`: `input X: f32[N] ~ {name}(0, 1)`");
+                return self.report(Kind::Name, span, format!("`{name}` only makes sample data"), Some(hint));
+            }
+            (_, Some(builtin)) => builtin.parameter_list().into_iter().map(|(name, _)| name).collect(),
+            _ if self.errors.len() == MOST_ERRORS => return,
+            _ => {
+                let own = self.globals.iter().filter(|(_, (_, meaning))| !matches!(meaning, Meaning::Value));
+                let builtins = Builtin::all().map(|builtin| builtin.name);
+                let hint = match meaning {
+                    Some(_) => Some(format!("subscript a tensor with square brackets: `{name}[...]`")),
+                    None => suggest(name, &mut own.map(|(name, _)| *name).chain(builtins.map(|name| name as &str))),
+                };
+                return self.undefined(name, span, format!("`{name}` is not a function"), hint);
+            }
+        };
+        let is_def = matches!(meaning, Some(Meaning::Function(..)));
+        for option in call.arguments.iter().filter_map(|argument| argument.name.as_ref()) {
+            let meant = if is_def { &option.text } else { usual_spelling(&option.text) };
+            let what = format!("an option of `{name}`{}", if has_indices { " in index form" } else { "" });
+            self.choice(option, meant, &what, &options);
+        }
+    }
+}

@@ -1,0 +1,281 @@
+//! Operations on elements: their type rules, and the working out of weak values.
+
+use super::Checker;
+use super::convert::{Type, working};
+use super::value::{Elements, Operand, element_count};
+use crate::diagnostic::{Diagnostic, Fallible, Kind};
+use crate::interpret::apply;
+use crate::ir::{DType, ExprId, FaultKind, Op, Scalar, TypeRule};
+
+/// Broadcasting lists to more elements than this is left to the kernel.
+const LARGEST_TABLE: i64 = 1 << 22;
+
+fn is_division(op: Op) -> bool {
+    matches!(op, Op::FloorDiv | Op::Mod | Op::TruncDiv | Op::Fmod)
+}
+
+/// Whether an operation on `i64` leaves its range.
+fn overflows(op: Op, a: i64, b: i64) -> bool {
+    let count = u32::try_from(b).unwrap_or(u32::MAX);
+    match op {
+        Op::Add => a.checked_add(b).is_none(),
+        Op::Sub => a.checked_sub(b).is_none(),
+        Op::Mul | Op::Square => a.checked_mul(b).is_none(),
+        Op::Neg | Op::Abs => a == i64::MIN,
+        Op::Pow => b > 0 && a.unsigned_abs() > 1 && a.checked_pow(count).is_none(),
+        Op::Shl => b > 0 && a != 0 && a.checked_shl(count).is_none_or(|shifted| shifted >> count != a),
+        _ => false,
+    }
+}
+
+/// The numbers of a weak list for each element of a shape to which it broadcasts.
+fn spread(operand: &Operand, shape: &[i64]) -> Option<Vec<Scalar>> {
+    let numbers = operand.known()?;
+    let at = |mut position: i64| {
+        let (mut own, mut stride) = (0, 1);
+        for (&extent, &joint) in operand.shape.iter().rev().zip(shape.iter().rev()) {
+            own += position % joint % extent * stride;
+            (position, stride) = (position / joint, stride * extent);
+        }
+        numbers[own as usize]
+    };
+    Some(element_count(shape)).filter(|&count| count <= LARGEST_TABLE).map(|count| (0..count).map(at).collect())
+}
+
+impl Checker<'_> {
+    pub fn binary(&mut self, symbol: &str, a: &Operand, b: &Operand) -> Fallible<Operand> {
+        match symbol {
+            ">" => self.apply(Op::Lt, &[b, a]),
+            ">=" => self.apply(Op::Le, &[b, a]),
+            "**" => self.apply(Op::Pow, &[a, b]),
+            "@" => self.matmul(a, b),
+            "and" | "or" => {
+                self.require_bool(a, symbol)?;
+                self.require_bool(b, symbol)?;
+                let settled = Operand::number(Scalar::bool(symbol == "or"));
+                if symbol == "or" { self.select(a, &settled, b) } else { self.select(a, b, &settled) }
+            }
+            _ => self.named_operator(symbol, &[a, b]),
+        }
+    }
+
+    pub fn unary(&mut self, symbol: &str, operand: Operand) -> Fallible<Operand> {
+        match symbol {
+            "+" => Ok(Operand { index: None, ..operand }),
+            "-" => self.apply(Op::Neg, &[&operand]),
+            "not" => self.require_bool(&operand, symbol).and_then(|()| self.apply(Op::Not, &[&operand])),
+            _ => self.apply(Op::Not, &[&operand]),
+        }
+    }
+
+    pub fn named_operator(&mut self, name: &str, operands: &[&Operand]) -> Fallible<Operand> {
+        match Op::ALL.iter().find(|op| op.name() == name && op.arity() == operands.len()) {
+            Some(&op) => self.apply(op, operands),
+            None => Err(self.error(Kind::Name, format!("`{name}` is not a function of elements"))),
+        }
+    }
+
+    pub fn require_bool(&self, operand: &Operand, user: &str) -> Fallible<()> {
+        if operand.dtype == DType::Bool {
+            return Ok(());
+        }
+        let message = format!("`{user}` takes a bool, not {}", operand.describe());
+        Err(self.error(Kind::Type, message).with_hint("compare it, as in `x != 0`"))
+    }
+
+    fn refusal(&self, op: Op, operands: &[&Operand], dtype: DType) -> Box<Diagnostic> {
+        let found: Vec<String> = operands.iter().map(|operand| operand.describe()).collect();
+        let (takes, hint) = match op.rule() {
+            TypeRule::Numeric if op == Op::Sub => ("numbers", "use `^` or `and not`, or cast with `i32(...)`"),
+            TypeRule::Numeric if op == Op::Neg => ("numbers", "use `not`, or cast with `i32(...)`"),
+            TypeRule::Numeric => ("numbers", "cast with `i32(...)`"),
+            TypeRule::Bits if op == Op::Xor => ("integers and bools", "a power is written `**`"),
+            TypeRule::Bits => ("integers and bools", "it binds tighter than a comparison: write `(a < b) & (c < d)`"),
+            _ if dtype.is_float() => ("integers", "cast with `i32(...)`, which truncates"),
+            _ => ("integers", "cast with `i32(...)`"),
+        };
+        let name = if op == Op::Neg { "-" } else { op.name() };
+        self.error(Kind::Type, format!("`{name}` takes {takes}, not {}", found.join(" and "))).with_hint(hint)
+    }
+
+    /// The type that the operands are converted to.
+    fn operand_type(&self, op: Op, operands: &[&Operand]) -> Fallible<Type> {
+        let Type { dtype, is_weak } = Type::promoted(operands);
+        let dtype = match op.rule() {
+            TypeRule::Numeric if dtype == DType::Bool => return Err(self.refusal(op, operands, dtype)),
+            TypeRule::Bits if dtype.is_float() => return Err(self.refusal(op, operands, dtype)),
+            TypeRule::Integer if !dtype.is_integer() => return Err(self.refusal(op, operands, dtype)),
+            TypeRule::Float if !dtype.is_float() && is_weak => DType::F64,
+            TypeRule::Float if !dtype.is_float() => DType::F32,
+            TypeRule::Predicate => {
+                let holds = |dtype: &DType| operands.iter().all(|operand| self.misfit(operand, *dtype).is_none());
+                [dtype, dtype.max(DType::I16), dtype.max(DType::I32)].into_iter().find(holds).unwrap_or(DType::I64)
+            }
+            _ => dtype,
+        };
+        Ok(Type { dtype, is_weak })
+    }
+
+    pub fn apply(&mut self, op: Op, operands: &[&Operand]) -> Fallible<Operand> {
+        let Type { dtype, is_weak } = self.operand_type(op, operands)?;
+        let shape = self.broadcast_shapes(operands)?;
+        let is_predicate = op.rule() == TypeRule::Predicate;
+        let op = match (op, dtype) {
+            (Op::Add | Op::Maximum, DType::Bool) => Op::Or,
+            (Op::Mul | Op::Minimum, DType::Bool) => Op::And,
+            _ => op,
+        };
+        if is_weak && let Some(numbers) = self.work_out(op, operands, dtype, &shape)? {
+            let dtype = if is_predicate { DType::Bool } else { dtype };
+            return Ok(Operand::new(shape, dtype, Elements::Known(numbers.into())));
+        }
+        if matches!(op, Op::Div | Op::FloorDiv | Op::TruncDiv) {
+            self.warn_of_wrapping(operands[0], "divided");
+        }
+        let mut elements = Vec::new();
+        for operand in operands {
+            let keeps_precision = operand.is_weak && !is_predicate || self.is_exact_in_half(operand);
+            let element = self.broadcast(operand, if keeps_precision { working(dtype) } else { dtype }, &shape)?;
+            elements.push(self.graph.exprs.cast(element, working(dtype)));
+        }
+        let exponent = operands.last().and_then(|last| last.as_number()).filter(|_| op == Op::Pow);
+        let power = exponent.and_then(|exponent| self.small_power(elements[0], exponent.as_f64()));
+        let element = power.unwrap_or_else(|| self.apply_to_elements(op, elements));
+        let element = if is_predicate { element } else { self.graph.exprs.cast(element, dtype) };
+
+        let can_wrap = matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Pow | Op::Shl | Op::Square)
+            && matches!(dtype, DType::U8 | DType::I8 | DType::I16)
+            && self.graph.exprs.range(element) == dtype.range();
+        let wraps = can_wrap.then(|| self.here());
+        Ok(Operand { is_weak, wraps, ..self.formula(shape, element) })
+    }
+
+    fn is_exact_in_half(&self, operand: &Operand) -> bool {
+        let range = match operand.elements {
+            Elements::Formula(element) => self.graph.exprs.range(element),
+            _ => operand.dtype.range(),
+        };
+        range.lo >= -2048 && range.hi <= 2048
+    }
+
+    /// The result for weak operands that are all known. A division by zero is left for the run, which may not
+    /// reach it.
+    fn work_out(
+        &mut self,
+        op: Op,
+        operands: &[&Operand],
+        dtype: DType,
+        shape: &[i64],
+    ) -> Fallible<Option<Vec<Scalar>>> {
+        let (Some(left), Some(right)) = (spread(operands[0], shape), spread(operands[operands.len() - 1], shape))
+        else {
+            return Ok(None);
+        };
+        self.spend(left.len() / 2)?;
+        let mut results = Vec::with_capacity(left.len());
+        for (a, b) in left.into_iter().zip(right) {
+            let (a, b) = (a.cast(dtype), b.cast(dtype));
+            if dtype == DType::I64 && is_division(op) && b.as_i64() == 0 {
+                return Ok(None);
+            }
+            if dtype == DType::I64 && overflows(op, a.as_i64(), b.as_i64()) {
+                let error = self.error(Kind::Limit, "this integer arithmetic overflows i64".into());
+                return Err(error.with_hint("write one operand as a float, as in `2.0`"));
+            }
+            results.push(apply(op, &[a, b][..op.arity()]));
+        }
+        Ok(Some(results))
+    }
+
+    /// The exponents that PyTorch does not hand to `pow` either.
+    fn small_power(&mut self, base: ExprId, exponent: f64) -> Option<ExprId> {
+        let exprs = &mut self.graph.exprs;
+        let dtype = exprs.dtype(base);
+        let whole = match exponent.abs() {
+            _ if exponent < 0.0 && !dtype.is_float() => return None,
+            0.5 => return Some(exprs.apply(if exponent > 0.0 { Op::Sqrt } else { Op::Rsqrt }, &[base])),
+            1.0 => base,
+            2.0 => exprs.apply(Op::Square, &[base]),
+            3.0 if exponent > 0.0 => {
+                let square = exprs.apply(Op::Square, &[base]);
+                exprs.apply(Op::Mul, &[square, base])
+            }
+            _ => return None,
+        };
+        let one = exprs.int(dtype, 1);
+        Some(if exponent < 0.0 { exprs.apply(Op::Div, &[one, whole]) } else { whole })
+    }
+
+    fn apply_to_elements(&mut self, op: Op, mut elements: Vec<ExprId>) -> ExprId {
+        let exprs = &mut self.graph.exprs;
+        let (first, last) = (elements[0], elements[elements.len() - 1]);
+        let dtype = exprs.dtype(first);
+        if dtype.is_float() {
+            return exprs.apply(op, &elements);
+        }
+        let constant = exprs.as_constant(last).map(Scalar::as_i64).filter(|_| exprs.as_index(first).is_some());
+        let (op, constant) = match (op, constant) {
+            (Op::Floor | Op::Ceil | Op::Trunc | Op::Round, _) => return first,
+            (Op::IsNan | Op::IsInf | Op::IsFinite | Op::Eq | Op::Ne, _) if first == last && !exprs.may_fault(first) => {
+                return exprs.bool(matches!(op, Op::IsFinite | Op::Eq));
+            }
+            (Op::IsNan | Op::IsInf, _) => return exprs.apply(Op::Ne, &[first, first]),
+            (Op::IsFinite, _) => return exprs.apply(Op::Eq, &[first, first]),
+            // Spelled as arithmetic, these stay within what is known of indices.
+            (Op::Shl, Some(count @ 0..31)) => (Op::Mul, 1 << count),
+            (Op::Shr, Some(count @ 0..31)) => (Op::FloorDiv, 1 << count),
+            (Op::And, Some(mask @ 0..0x4000_0000)) if mask & (mask + 1) == 0 => (Op::Mod, mask + 1),
+            _ => {
+                if is_division(op) {
+                    elements[1] = exprs.checked(last, FaultKind::Divisor);
+                }
+                return exprs.apply(op, &elements);
+            }
+        };
+        // A narrow constant counts as an index too, but cannot hold every power of two.
+        if dtype < DType::I32 {
+            let wide = [exprs.cast(first, DType::I32), exprs.int(DType::I32, constant)];
+            let result = exprs.apply(op, &wide);
+            return exprs.cast(result, dtype);
+        }
+        let constant = exprs.int(dtype, constant);
+        exprs.apply(op, &[first, constant])
+    }
+
+    /// `then if condition else otherwise`, for a condition known to be a bool.
+    pub fn select(&mut self, condition: &Operand, then: &Operand, otherwise: &Operand) -> Fallible<Operand> {
+        let Type { dtype, is_weak } = Type::promoted(&[then, otherwise]);
+        let shape = self.broadcast_shapes(&[condition, then, otherwise])?;
+        if is_weak && let Some(conditions) = spread(condition, &shape) {
+            let sides = [spread(otherwise, &shape), spread(then, &shape)];
+            let picked = conditions
+                .iter()
+                .enumerate()
+                .map(|(at, holds)| sides[holds.as_i64() as usize].as_ref().map(|numbers| numbers[at].cast(dtype)));
+            if let Some(numbers) = picked.collect::<Option<Vec<_>>>() {
+                self.spend(numbers.len() / 2)?;
+                return Ok(Operand::new(shape, dtype, Elements::Known(numbers.into())));
+            }
+        }
+        let holds = self.broadcast(condition, DType::Bool, &shape)?;
+        let sides = (self.broadcast(then, dtype, &shape)?, self.broadcast(otherwise, dtype, &shape)?);
+        let element = self.graph.exprs.select(holds, sides.0, sides.1);
+        let wraps = then.wraps.or(otherwise.wraps).filter(|_| matches!(dtype, DType::U8 | DType::I8 | DType::I16));
+        Ok(Operand { is_weak, wraps, ..self.formula(shape, element) })
+    }
+
+    pub fn clamp(&mut self, value: Operand, bounds: &[(Op, Operand)]) -> Fallible<Operand> {
+        let all: Vec<&Operand> = bounds.iter().map(|(_, bound)| bound).chain([&value]).collect();
+        let Type { dtype, is_weak } = Type::promoted(&all);
+        let mut value = if is_weak || Type::of(&value) == (Type { dtype, is_weak }) {
+            value
+        } else {
+            self.require_fit(&value, dtype)?;
+            self.cast(&value, dtype)
+        };
+        for (op, bound) in bounds {
+            value = self.apply(*op, &[&value, bound])?;
+        }
+        Ok(value)
+    }
+}

@@ -1,0 +1,190 @@
+//! A program before its sizes are known: the way into the front end.
+
+use std::cell::OnceCell;
+
+use rustc_hash::FxHashSet;
+
+use crate::check::{self, Given, Sample};
+use crate::diagnostic::{Diagnostic, Result, Span};
+use crate::ir::{DType, Graph, Role, TensorId};
+use crate::syntax::ast::Statement;
+use crate::{interpret, sample, syntax};
+
+/// Tried in turn for the sizes without a default, to find the warnings of a program that has no inputs yet.
+const LIKELY_SIZES: [i64; 3] = [48, 1, 3];
+
+/// A program that is parsed, with its names resolved.
+#[derive(Debug)]
+pub struct Program {
+    statements: Vec<Statement>,
+    inputs: Vec<Input>,
+    sizes: Vec<Size>,
+    /// Only 8- and 16-bit integers cause warnings.
+    may_warn: bool,
+    warnings: OnceCell<Vec<Diagnostic>>,
+}
+
+/// A tensor that the caller passes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Input {
+    pub name: String,
+    /// `None` for a `+=` output, whose dtype and shape follow from its right side.
+    pub dtype: Option<DType>,
+    /// `None` for a `+=` output.
+    pub dimensions: Option<Vec<Dimension>>,
+    pub fixed: bool,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Dimension {
+    /// A size alone, which the real input sets.
+    Size(String),
+    Number(i64),
+    Formula,
+}
+
+/// A size that the caller may set.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Size {
+    pub name: String,
+    /// Its default, with the place of that number.
+    pub default: Option<(i64, Span)>,
+}
+
+impl Program {
+    /// Checks syntax and names. It gives every error found, first one first.
+    pub fn parse(source: &str) -> Result<Program, Vec<Diagnostic>> {
+        let statements = syntax::parse(source)?;
+        let errors = check::resolve(&statements);
+        if !errors.is_empty() {
+            return Err(errors);
+        }
+        let (inputs, sizes) = declarations(&statements);
+        let may_warn = ["u8", "i8", "i16"].iter().any(|dtype| source.contains(dtype));
+        Ok(Program { statements, inputs, sizes, may_warn, warnings: OnceCell::new() })
+    }
+
+    /// The inputs and the `+=` outputs, in source order.
+    pub fn inputs(&self) -> &[Input] {
+        &self.inputs
+    }
+
+    /// The sizes that are no formulas, in source order.
+    pub fn sizes(&self) -> &[Size] {
+        &self.sizes
+    }
+
+    /// Warnings depend on dtypes, hardly on sizes. [`Graph::warnings`] has those for given ones.
+    pub fn warnings(&self) -> &[Diagnostic] {
+        self.warnings.get_or_init(|| {
+            let mut most = Vec::new();
+            for guess in LIKELY_SIZES.into_iter().filter(|_| self.may_warn) {
+                let unknown = self.sizes.iter().filter(|size| size.default.is_none());
+                let sizes: Vec<(String, i64)> = unknown.map(|size| (size.name.clone(), guess)).collect();
+                let (graph, error) = check::check(&self.statements, Given { sizes: &sizes, shapes: &[] });
+                if error.is_none() || sizes.is_empty() {
+                    return graph.warnings;
+                }
+                most = std::cmp::max_by_key(most, graph.warnings, Vec::len);
+            }
+            most
+        })
+    }
+
+    /// Settles all types and shapes. `shapes` has those of the real inputs that are known.
+    pub fn check(&self, sizes: &[(String, i64)], shapes: &[(String, Vec<i64>)]) -> Result<Graph> {
+        let (graph, error) = check::check(&self.statements, Given { sizes, shapes });
+        error.map_or(Ok(graph), Err)
+    }
+
+    /// Sample data for an input or a `+=` output of `graph`, which [`Program::check`] made.
+    pub fn sample(&self, graph: &Graph, input: TensorId, seed: u64) -> Result<Vec<u8>> {
+        let settable = graph.sizes.iter().filter(|size| !size.is_formula);
+        let sizes: Vec<(String, i64)> = settable.map(|size| (size.name.clone(), size.value)).collect();
+        // A sample may be computed from earlier inputs. Each waits here until those that it needs are made.
+        let mut waiting = vec![graph.tensors[input.0].clone()];
+        let mut made: Vec<(String, Vec<u8>)> = Vec::new();
+        while let Some(tensor) = waiting.last() {
+            let declares = |statement: &Statement| matches!(statement, Statement::Input(input) if *input.name.text == tensor.name && input.sample.is_some());
+            let how = match self.statements.iter().position(declares) {
+                Some(position) => check::sample(&self.statements, Given { sizes: &sizes, shapes: &[] }, position)?,
+                None => Sample::Default,
+            };
+            let bytes = if let Sample::Computed(formula) = &how {
+                let wanted = formula.tensors.iter().position(|own| own.role == Role::Output { adds: false });
+                let wanted: Vec<TensorId> = wanted.map(TensorId).into_iter().collect();
+                let needed = formula.tensors.iter().zip(interpret::last_uses(formula, &wanted)).enumerate().filter(
+                    |(_, (own, last_use))| {
+                        last_use.is_some() && matches!(own.role, Role::Input { .. } | Role::Output { adds: true })
+                    },
+                );
+                let given = needed.map(|(id, (own, _))| {
+                    let found = made.iter().find(|(name, _)| *name == own.name);
+                    found.map(|(_, bytes)| (TensorId(id), &bytes[..])).ok_or(own)
+                });
+                match given.collect::<Result<Vec<_>, _>>() {
+                    Ok(given) => interpret::values(formula, &given, &wanted)?.concat(),
+                    Err(missing) => {
+                        waiting.push(missing.clone());
+                        continue;
+                    }
+                }
+            } else {
+                sample::draw(tensor, &how, seed)?
+            };
+            made.extend(waiting.pop().map(|tensor| (tensor.name, bytes)));
+        }
+        Ok(made.pop().map(|(_, bytes)| bytes).unwrap_or_default())
+    }
+}
+
+fn declarations(statements: &[Statement]) -> (Vec<Input>, Vec<Size>) {
+    let (mut inputs, mut sizes) = (Vec::new(), Vec::new());
+    // The names that are taken by something other than a size that can be set, and by those.
+    let (mut others, mut settable) = (FxHashSet::default(), FxHashSet::default());
+    for statement in statements {
+        match statement {
+            Statement::Size(list) => {
+                for size in list {
+                    let default = check::default_size(&size.value).map(|value| (value, size.value.span));
+                    if default.is_some() {
+                        sizes.push(Size { name: size.name.text.to_string(), default });
+                    }
+                    if default.is_some() { &mut settable } else { &mut others }.insert(size.name.text.clone());
+                }
+            }
+            Statement::Input(input) => {
+                let mut dimensions = Vec::new();
+                for dimension in &input.dimensions {
+                    let size = dimension.as_name().map(|name| name.text).filter(|name| !others.contains(name));
+                    if let Some(name) = size.as_ref().filter(|&name| settable.insert(name.clone())) {
+                        sizes.push(Size { name: name.to_string(), default: None });
+                    }
+                    let otherwise = check::default_size(dimension).map_or(Dimension::Formula, Dimension::Number);
+                    dimensions.push(size.map_or(otherwise, |name| Dimension::Size(name.to_string())));
+                }
+                others.insert(input.name.text.clone());
+                let (name, dtype) = (input.name.text.to_string(), DType::from_name(&input.dtype.text));
+                inputs.push(Input {
+                    name,
+                    dtype,
+                    dimensions: Some(dimensions),
+                    fixed: input.fixed,
+                    span: input.name.span,
+                });
+            }
+            Statement::Definition(definition) => {
+                for name in definition.targets.iter().map(|target| &target.name) {
+                    others.insert(name.text.clone());
+                    if definition.adds {
+                        let (name, span) = (name.text.to_string(), name.span);
+                        inputs.push(Input { name, dtype: None, dimensions: None, fixed: false, span });
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    (inputs, sizes)
+}

@@ -1,0 +1,196 @@
+//! The syntax tree. Chains of operators, of `else` and of subscripts are flat, so only brackets make it deep.
+
+use std::rc::Rc;
+
+use crate::diagnostic::Span;
+
+#[derive(Clone, Debug)]
+pub struct Name {
+    pub text: Rc<str>,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum Statement {
+    Size(Vec<Assignment>),
+    Input(Input),
+    Definition(Definition),
+    Function(Function),
+    Reducer(Reducer),
+    Schedule(Schedule),
+}
+
+#[derive(Debug)]
+pub struct Assignment {
+    pub name: Name,
+    pub value: Expr,
+}
+
+#[derive(Debug)]
+pub struct Input {
+    pub name: Name,
+    pub fixed: bool,
+    pub dtype: Name,
+    pub dimensions: Vec<Expr>,
+    pub sample: Option<Expr>,
+}
+
+#[derive(Debug)]
+pub struct Definition {
+    pub targets: Vec<Target>,
+    pub is_output: bool,
+    /// Written with `+=`.
+    pub adds: bool,
+    pub value: Expr,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub struct Target {
+    pub name: Name,
+    /// Present in index form.
+    pub indices: Option<Vec<Binder>>,
+}
+
+/// An index where it is introduced: `j` or `j < W - 2`.
+#[derive(Debug)]
+pub struct Binder {
+    pub name: Name,
+    pub extent: Option<Expr>,
+}
+
+#[derive(Debug)]
+pub struct Function {
+    pub name: Name,
+    /// Each with its default.
+    pub parameters: Vec<(Name, Option<Expr>)>,
+    pub locals: Vec<Definition>,
+    pub results: Vec<Expr>,
+}
+
+#[derive(Debug)]
+pub struct Reducer {
+    pub name: Name,
+    pub parameters: Vec<Name>,
+    pub init: Vec<Assignment>,
+    /// One list for each line.
+    pub step: Vec<Vec<Assignment>>,
+    pub merge: Vec<Vec<Assignment>>,
+    pub results: Vec<Expr>,
+}
+
+#[derive(Debug)]
+pub struct Schedule {
+    pub stage: Name,
+    pub directives: Vec<Directive>,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub struct Directive {
+    pub name: Name,
+    /// A stage's name with dots in it is one [`ExprKind::Name`].
+    pub arguments: Vec<Argument>,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub struct Expr {
+    pub kind: ExprKind,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum ExprKind {
+    Integer(i64),
+    Float(f64),
+    Bool(bool),
+    None,
+    Text(Rc<str>),
+    Name(Rc<str>),
+    /// A list or a tuple.
+    List(Box<[Expr]>),
+    /// Operators of one precedence, applied from the left. The first link's operator is that of the second.
+    Chain(Box<[Link]>),
+    /// Factors joined by `**`, applied from the right. A lone one is an operand with its prefix operators.
+    Power(Box<[Factor]>),
+    Conditional(Box<Conditional>),
+    Postfix(Box<Postfix>),
+    Call(Box<Call>),
+}
+
+/// An operator as it is written.
+#[derive(Clone, Copy, Debug)]
+pub struct Operator {
+    pub symbol: &'static str,
+    pub span: Span,
+}
+
+impl Operator {
+    pub fn is_comparison(self) -> bool {
+        matches!(self.symbol, "==" | "!=" | "<" | "<=" | ">" | ">=")
+    }
+}
+
+#[derive(Debug)]
+pub struct Link {
+    pub operator: Operator,
+    pub operand: Expr,
+}
+
+#[derive(Debug)]
+pub struct Factor {
+    /// They apply to the whole power that starts here.
+    pub prefixes: Vec<Operator>,
+    pub operand: Expr,
+    /// The `**` after it.
+    pub power: Option<Operator>,
+}
+
+#[derive(Debug)]
+pub struct Conditional {
+    /// Each value with its condition.
+    pub branches: Vec<(Expr, Expr)>,
+    pub otherwise: Expr,
+}
+
+#[derive(Debug)]
+pub struct Postfix {
+    pub base: Expr,
+    pub suffixes: Vec<Suffix>,
+}
+
+#[derive(Debug)]
+pub enum Suffix {
+    Attribute(Name),
+    Subscript(Vec<Item>, Span),
+}
+
+#[derive(Debug)]
+pub enum Item {
+    Value(Expr),
+    /// Start, stop and step.
+    Slice(Box<[Option<Expr>; 3]>),
+    Ellipsis,
+}
+
+#[derive(Debug)]
+pub struct Call {
+    pub name: Name,
+    /// The indices of `sum[k](...)`.
+    pub indices: Option<Vec<Binder>>,
+    pub arguments: Vec<Argument>,
+}
+
+#[derive(Debug)]
+pub struct Argument {
+    pub name: Option<Name>,
+    pub value: Expr,
+}
+
+impl Expr {
+    pub fn as_name(&self) -> Option<Name> {
+        let ExprKind::Name(text) = &self.kind else { return None };
+        Some(Name { text: text.clone(), span: self.span })
+    }
+}

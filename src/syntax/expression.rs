@@ -1,0 +1,276 @@
+//! Expressions, with Python's precedence.
+
+use super::ast::{
+    Argument, Binder, Call, Conditional, Expr, ExprKind, Factor, Item, Link, Name, Operator, Postfix, Suffix,
+};
+use super::lexer::TokenKind;
+use super::parser::Parser;
+use crate::diagnostic::{Fallible, Kind, Span, error};
+
+const NOT: u8 = 3;
+
+fn precedence(symbol: &str) -> Option<u8> {
+    Some(match symbol {
+        "or" => 1,
+        "and" => 2,
+        "==" | "!=" | "<" | "<=" | ">" | ">=" => 4,
+        "|" => 5,
+        "^" => 6,
+        "&" => 7,
+        "<<" | ">>" => 8,
+        "+" | "-" => 9,
+        "*" | "/" | "//" | "%" | "@" => 10,
+        _ => return None,
+    })
+}
+
+/// An operator that waits for the end of its last operand.
+enum Waiting {
+    Chain(Vec<Link>, Operator),
+    Not(Vec<Operator>),
+}
+
+impl Waiting {
+    fn precedence(&self) -> u8 {
+        match self {
+            Waiting::Chain(_, operator) => precedence(operator.symbol).unwrap_or_default(),
+            Waiting::Not(_) => NOT,
+        }
+    }
+
+    fn finish(self, operand: Expr, end: u32) -> Expr {
+        match self {
+            Waiting::Chain(mut links, operator) => {
+                let span = Span { start: links[0].operand.span.start, end };
+                links.push(Link { operator, operand });
+                Expr { kind: ExprKind::Chain(links.into()), span }
+            }
+            Waiting::Not(prefixes) => {
+                let span = Span { start: prefixes[0].span.start, end };
+                Expr { kind: ExprKind::Power(Box::new([Factor { prefixes, operand, power: None }])), span }
+            }
+        }
+    }
+}
+
+impl Parser<'_> {
+    pub fn expression(&mut self) -> Fallible<Expr> {
+        let start = self.token.span;
+        let mut branches = Vec::new();
+        loop {
+            let value = self.operators()?;
+            if self.eat("if") {
+                branches.push((value, self.operators()?));
+                self.expect("else")?;
+            } else if branches.is_empty() {
+                return Ok(value);
+            } else {
+                let kind = ExprKind::Conditional(Box::new(Conditional { branches, otherwise: value }));
+                return Ok(Expr { kind, span: self.since(start) });
+            }
+        }
+    }
+
+    fn operator(&mut self, symbols: &[&'static str]) -> Option<Operator> {
+        let symbol = symbols.iter().find(|symbol| self.at(symbol))?;
+        Some(Operator { symbol, span: self.advance() })
+    }
+
+    fn prefixes(&mut self, symbols: &[&'static str]) -> Vec<Operator> {
+        std::iter::from_fn(|| self.operator(symbols)).collect()
+    }
+
+    /// Binary operators and `not`, on a stack of their own so that only brackets use the call stack.
+    fn operators(&mut self) -> Fallible<Expr> {
+        let mut waiting: Vec<Waiting> = Vec::new();
+        loop {
+            if self.at("not") && waiting.last().is_none_or(|last| last.precedence() < NOT) {
+                waiting.push(Waiting::Not(self.prefixes(&["not"])));
+            }
+            let mut operand = self.power()?;
+            let symbol = if let TokenKind::Symbol(symbol) = self.token.kind { symbol } else { "" };
+            let level = precedence(symbol).unwrap_or_default();
+            while let Some(tighter) = waiting.pop_if(|last| last.precedence() > level) {
+                operand = tighter.finish(operand, self.end);
+            }
+            if level == 0 {
+                return Ok(operand);
+            }
+            let operator = Operator { symbol, span: self.advance() };
+            match waiting.last_mut() {
+                Some(Waiting::Chain(links, last)) if precedence(last.symbol) == Some(level) => {
+                    links.push(Link { operator: std::mem::replace(last, operator), operand });
+                }
+                _ => waiting.push(Waiting::Chain(vec![Link { operator, operand }], operator)),
+            }
+        }
+    }
+
+    fn power(&mut self) -> Fallible<Expr> {
+        let start = self.token.span;
+        let mut factors = Vec::new();
+        loop {
+            let (prefixes, operand) = match self.negative_number() {
+                Some(number) => (Vec::new(), number),
+                None => (self.prefixes(&["-", "+", "~"]), self.postfix()?),
+            };
+            let power = self.operator(&["**"]);
+            if power.is_none() && prefixes.is_empty() && factors.is_empty() {
+                return Ok(operand);
+            }
+            factors.push(Factor { prefixes, operand, power });
+            if power.is_none() {
+                return Ok(Expr { kind: ExprKind::Power(factors.into()), span: self.since(start) });
+            }
+        }
+    }
+
+    /// One literal for `-1`, which keeps long lists small and lets the most negative integer be written.
+    fn negative_number(&mut self) -> Option<Expr> {
+        let mut ahead = self.at("-").then_some(self.lexer)?;
+        let kind = match ahead.next_token().kind {
+            TokenKind::Integer(value) => ExprKind::Integer(0i64.checked_sub_unsigned(value)?),
+            TokenKind::Float(value) => ExprKind::Float(-value),
+            _ => return None,
+        };
+        let binds_tighter = matches!(ahead.next_token().kind, TokenKind::Symbol("**" | "[" | "."));
+        (!binds_tighter).then(|| Expr { kind, span: self.advance().to(self.advance()) })
+    }
+
+    fn postfix(&mut self) -> Fallible<Expr> {
+        let start = self.token.span;
+        let mut base = if self.at("(") || self.at("[") { self.list()? } else { self.literal_or_name()? };
+        let mut suffixes = Vec::new();
+        loop {
+            if self.at("[") {
+                suffixes.push(self.subscript()?);
+            } else if self.eat(".") {
+                suffixes.push(Suffix::Attribute(self.name("`T`, `shape` or a field")?));
+            } else if self.at("(") {
+                let (name, indices) = self.callee(&base, std::mem::take(&mut suffixes))?;
+                let call = Call { name, indices, arguments: self.arguments(Self::expression)? };
+                base = Expr { kind: ExprKind::Call(Box::new(call)), span: self.since(start) };
+            } else if suffixes.is_empty() {
+                return Ok(base);
+            } else {
+                let kind = ExprKind::Postfix(Box::new(Postfix { base, suffixes }));
+                return Ok(Expr { kind, span: self.since(start) });
+            }
+        }
+    }
+
+    /// Reads what stands before a `(` as `f` or `f[i, j < 3]`.
+    fn callee(&self, base: &Expr, mut suffixes: Vec<Suffix>) -> Fallible<(Name, Option<Vec<Binder>>)> {
+        let complaint = || error(Kind::Syntax, self.token.span, "only a function's name can be called".into());
+        match (base.as_name(), suffixes.pop()) {
+            (Some(name), None) => Ok((name, None)),
+            (Some(name), Some(Suffix::Subscript(items, span))) if suffixes.is_empty() => {
+                let binders = items.into_iter().map(|item| binder(item, span));
+                Ok((name, Some(binders.collect::<Fallible<_>>()?)))
+            }
+            (_, Some(Suffix::Attribute(method))) => {
+                Err(complaint().with_hint(&format!("there are no methods: write `{}(X, ...)`", method.text)))
+            }
+            _ => Err(complaint()),
+        }
+    }
+
+    pub fn arguments(&mut self, value: fn(&mut Self) -> Fallible<Expr>) -> Fallible<Vec<Argument>> {
+        self.open("(")?;
+        let mut arguments: Vec<Argument> = Vec::new();
+        while self.has_item(arguments.is_empty(), ")")? {
+            let mut name = None;
+            if self.token.kind == TokenKind::Name && self.peek() == TokenKind::Symbol("=") {
+                name = Some(self.name("an option")?);
+                self.advance();
+            } else if arguments.last().is_some_and(|last| last.name.is_some()) {
+                return self.unexpected("`name=`, since the argument before has one");
+            }
+            arguments.push(Argument { name, value: value(self)? });
+        }
+        Ok(arguments)
+    }
+
+    fn subscript(&mut self) -> Fallible<Suffix> {
+        let start = self.token.span;
+        self.open("[")?;
+        let mut items = Vec::new();
+        while self.has_item(items.is_empty(), "]")? {
+            items.push(self.item()?);
+        }
+        Ok(Suffix::Subscript(items, self.since(start)))
+    }
+
+    fn item(&mut self) -> Fallible<Item> {
+        if self.eat("...") {
+            return Ok(Item::Ellipsis);
+        }
+        let mut parts = Box::new([None, None, None]);
+        if !self.at(":") {
+            let value = self.expression()?;
+            if !self.at(":") {
+                return Ok(Item::Value(value));
+            }
+            parts[0] = Some(value);
+        }
+        for part in &mut parts[1..] {
+            if self.eat(":") && !matches!(self.token.kind, TokenKind::Symbol(":" | "," | "]")) {
+                *part = Some(self.expression()?);
+            }
+        }
+        Ok(Item::Slice(parts))
+    }
+
+    /// A list, a tuple, or one expression in parentheses.
+    fn list(&mut self) -> Fallible<Expr> {
+        let start = self.token.span;
+        let (opening, closing) = if self.at("(") { ("(", ")") } else { ("[", "]") };
+        self.open(opening)?;
+        let mut items = Vec::new();
+        while self.has_item(items.is_empty(), closing)? {
+            let item = self.expression()?;
+            if items.is_empty() && closing == ")" && self.eat(")") {
+                self.open.pop();
+                return Ok(Expr { kind: item.kind, span: self.since(start) });
+            }
+            items.push(item);
+        }
+        Ok(Expr { kind: ExprKind::List(items.into()), span: self.since(start) })
+    }
+
+    fn literal_or_name(&mut self) -> Fallible<Expr> {
+        let text = self.text(self.token.span);
+        let kind = match self.token.kind {
+            TokenKind::Name => ExprKind::Name(text.into()),
+            TokenKind::Integer(value) => ExprKind::Integer(i64::try_from(value).map_err(|_| {
+                error(Kind::Limit, self.token.span, "this integer does not fit i64".into())
+                    .with_hint("add `.0` to make it a float")
+            })?),
+            TokenKind::Float(value) => ExprKind::Float(value),
+            TokenKind::Text => ExprKind::Text(text[1..text.len() - 1].into()),
+            TokenKind::Symbol("true" | "True") => ExprKind::Bool(true),
+            TokenKind::Symbol("false" | "False") => ExprKind::Bool(false),
+            TokenKind::Symbol("None") => ExprKind::None,
+            _ => return self.unexpected("a value"),
+        };
+        Ok(Expr { kind, span: self.advance() })
+    }
+}
+
+/// The indices of a reduction look like a subscript until the `(` after them.
+fn binder(item: Item, mut span: Span) -> Fallible<Binder> {
+    if let Item::Value(value) = item {
+        span = value.span;
+        if let Some(name) = value.as_name() {
+            return Ok(Binder { name, extent: None });
+        }
+        if let ExprKind::Chain(links) = value.kind
+            && let Ok([index, extent]) = <[Link; 2]>::try_from(links.into_vec())
+            && let (Some(name), "<") = (index.operand.as_name(), extent.operator.symbol)
+        {
+            return Ok(Binder { name, extent: Some(extent.operand) });
+        }
+    }
+    Err(error(Kind::Syntax, span, "expected an index, as in `k` or `k < 3`".into())
+        .with_hint("every index runs from 0; select a part of its range with `where=`"))
+}

@@ -1,0 +1,182 @@
+//! Splits text into tokens, one at a time, so that a large source is never held twice.
+
+use unicode_ident::{is_xid_continue, is_xid_start};
+
+use crate::diagnostic::Span;
+
+const RESERVED: [&str; 10] = ["if", "else", "and", "or", "not", "true", "false", "True", "False", "None"];
+
+/// Where one is the start of another, the longer comes first.
+const SYMBOLS: [&str; 34] = [
+    ",", "(", ")", "[", "]", "+=", "+", "-", "**", "*", "//", "/", "==", "=", "<=", "<<", "<", ">=", ">>", ">", "!=",
+    ":", ";", "...", ".", "%", "@", "&", "|", "^", "~", "{", "}", "\n",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TokenKind {
+    Name,
+    /// Punctuation, a reserved word, or `"\n"` for the end of a line.
+    Symbol(&'static str),
+    /// Saturated.
+    Integer(u64),
+    Float(f64),
+    Text,
+    /// Text that is no token, and why.
+    Invalid(&'static str),
+    End,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Token {
+    pub kind: TokenKind,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy)]
+pub struct Lexer<'a> {
+    source: &'a str,
+    at: usize,
+    /// Inside `( )` or `[ ]`, a line end is only space.
+    open_brackets: usize,
+}
+
+pub fn starts_name(letter: char) -> bool {
+    letter == '_' || is_xid_start(letter)
+}
+
+impl<'a> Lexer<'a> {
+    pub fn new(source: &'a str, at: usize) -> Self {
+        Lexer { source, at, open_brackets: 0 }
+    }
+
+    fn rest(&self) -> &'a str {
+        &self.source[self.at..]
+    }
+
+    fn skip_while(&mut self, test: fn(char) -> bool) -> &'a str {
+        let rest = self.rest();
+        let length = rest.find(|letter| !test(letter)).unwrap_or(rest.len());
+        self.at += length;
+        &rest[..length]
+    }
+
+    /// Takes the `.t.2` of a stage's name, right after its first word, and gives the offset of its end.
+    pub fn skip_dotted_words(&mut self) -> usize {
+        while self.rest().strip_prefix('.').is_some_and(|rest| rest.starts_with(is_xid_continue)) {
+            self.at += 1;
+            self.skip_while(is_xid_continue);
+        }
+        self.at
+    }
+
+    pub fn next_token(&mut self) -> Token {
+        loop {
+            self.skip_while(|letter| letter == '\u{feff}' || letter.is_whitespace() && !matches!(letter, '\n' | '\r'));
+            match self.rest().as_bytes().first() {
+                Some(b'#') => drop(self.skip_while(|letter| !matches!(letter, '\n' | '\r'))),
+                Some(b'\n' | b'\r') if self.open_brackets > 0 => self.at += 1,
+                _ => break,
+            }
+        }
+        let start = self.at as u32;
+        let kind = self.kind();
+        Token { kind, span: Span { start, end: self.at as u32 } }
+    }
+
+    fn kind(&mut self) -> TokenKind {
+        let rest = self.rest();
+        let Some(first) = rest.chars().next() else { return TokenKind::End };
+        if rest.strip_prefix('.').unwrap_or(rest).starts_with(|letter: char| letter.is_ascii_digit()) {
+            return self.number();
+        }
+        if starts_name(first) {
+            let word = self.skip_while(is_xid_continue);
+            return RESERVED.into_iter().find(|reserved| *reserved == word).map_or(TokenKind::Name, TokenKind::Symbol);
+        }
+        if let Some(symbol) = SYMBOLS.into_iter().find(|symbol| rest.starts_with(symbol)) {
+            self.at += symbol.len();
+            match first {
+                '(' | '[' => self.open_brackets += 1,
+                ')' | ']' => self.open_brackets = self.open_brackets.saturating_sub(1),
+                _ => {}
+            }
+            return TokenKind::Symbol(symbol);
+        }
+        self.at += first.len_utf8();
+        match first {
+            '\r' => TokenKind::Symbol("\n"),
+            '"' | '\'' => self.text(first),
+            _ => TokenKind::Invalid("is no part of the language"),
+        }
+    }
+
+    fn text(&mut self, quote: char) -> TokenKind {
+        let rest = self.rest();
+        match rest.find([quote, '\n', '\r']) {
+            Some(length) if rest[length..].starts_with(quote) => {
+                self.at += length + 1;
+                TokenKind::Text
+            }
+            _ => TokenKind::Invalid("opens a string that is not closed on its line"),
+        }
+    }
+
+    fn number(&mut self) -> TokenKind {
+        let radix = match self.rest().as_bytes() {
+            [b'0', b'x' | b'X', ..] => 16,
+            [b'0', b'o' | b'O', ..] => 8,
+            [b'0', b'b' | b'B', ..] => 2,
+            _ => 10,
+        };
+        self.at += if radix == 10 { 0 } else { 2 };
+        let start = self.at;
+        self.skip_digits(radix);
+        let integer_end = self.at;
+        if radix == 10 {
+            self.skip_fraction_and_exponent();
+        }
+        let (digits, is_float) = (&self.source[start..self.at], self.at > integer_end);
+
+        // As in Python, a reserved word may follow with no space between.
+        let end = self.at;
+        let word = self.skip_while(is_xid_continue);
+        if digits.is_empty() || !word.is_empty() && !RESERVED.contains(&word) {
+            return TokenKind::Invalid("is not a number");
+        }
+        self.at = end;
+        if is_float {
+            return digits.replace('_', "").parse().map_or(TokenKind::Invalid("is not a number"), TokenKind::Float);
+        }
+        let values = digits.chars().filter_map(|digit| digit.to_digit(radix));
+        let value = values.fold(0u64, |sum, digit| sum.saturating_mul(radix.into()).saturating_add(digit.into()));
+        if radix == 10 && value > 0 && digits.starts_with('0') {
+            return TokenKind::Invalid("starts with a zero, which an integer may not");
+        }
+        TokenKind::Integer(value)
+    }
+
+    fn skip_fraction_and_exponent(&mut self) {
+        if self.rest().starts_with('.') {
+            self.at += 1;
+            self.skip_digits(10);
+        }
+        if let Some(exponent) = self.rest().strip_prefix(['e', 'E']) {
+            let digits = exponent.strip_prefix(['+', '-']).unwrap_or(exponent);
+            if digits.starts_with(|letter: char| letter.is_ascii_digit()) {
+                self.at = self.source.len() - digits.len();
+                self.skip_digits(10);
+            }
+        }
+    }
+
+    /// Digits, each of which may follow one underscore.
+    fn skip_digits(&mut self, radix: u32) {
+        loop {
+            match *self.rest().as_bytes() {
+                [digit, ..] if char::from(digit).is_digit(radix) => self.at += 1,
+                [b'_', digit, ..] if char::from(digit).is_digit(radix) => self.at += 2,
+                _ => return,
+            }
+        }
+    }
+}

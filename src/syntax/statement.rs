@@ -1,0 +1,286 @@
+//! Statements and blocks, and going on after an error.
+
+use super::ast::{
+    Assignment, Binder, Definition, Directive, Expr, ExprKind, Function, Input, Name, Reducer, Schedule, Statement,
+    Target,
+};
+use super::lexer::{TokenKind, starts_name};
+use super::parser::Parser;
+use crate::diagnostic::{Diagnostic, Fallible, Kind, MOST_ERRORS, Span, error};
+
+const LONGEST_SOURCE: usize = 64 << 20;
+
+/// The statements of a program, or all its syntax errors in order.
+pub fn parse(source: &str) -> Result<Vec<Statement>, Vec<Diagnostic>> {
+    if source.len() > LONGEST_SOURCE {
+        return Err(vec![Diagnostic::new(Kind::Limit, Span::NONE, "the source is longer than 64 MiB")]);
+    }
+    let mut parser = Parser::new(source, 0);
+    let (mut statements, mut errors) = (Vec::new(), Vec::new());
+    while errors.len() < MOST_ERRORS {
+        parser.skip_separators();
+        if parser.token.kind == TokenKind::End {
+            break;
+        }
+        let start = parser.token.span.start;
+        match parser.statement().and_then(|statement| parser.end_of_statement().map(|()| statement)) {
+            Ok(statement) => statements.push(statement),
+            Err(error) => {
+                errors.push(*error);
+                parser = Parser::new(source, parser.next_statement(start));
+            }
+        }
+    }
+    if errors.is_empty() { Ok(statements) } else { Err(errors) }
+}
+
+impl<'a> Parser<'a> {
+    fn skip_separators(&mut self) {
+        while self.eat("\n") || self.eat(";") {}
+    }
+
+    fn end_of_statement(&self) -> Fallible<()> {
+        match self.token.kind {
+            TokenKind::End | TokenKind::Symbol("\n" | ";") => Ok(()),
+            TokenKind::Symbol("}") if !self.open.is_empty() => Ok(()),
+            _ => self.unexpected("an operator or the end of the line"),
+        }
+    }
+
+    /// Where to go on after an error in the statement that began at `start`: past its block, at a line that is not
+    /// indented. Brackets cannot be trusted here.
+    fn next_statement(&self, start: u32) -> usize {
+        let mut at = self.token.span.start as usize;
+        let line = self.source[at..].split('\n').next().unwrap_or_default();
+        if line.contains('{') || self.open.first().is_some_and(|&open| self.text(open) == "{") {
+            at += self.source[at..].find('}').unwrap_or(self.source.len() - at);
+        } else if self.starts_line() && self.token.kind == TokenKind::Name && self.token.span.start > start {
+            return at;
+        }
+        let mut lines = self.source[at..].match_indices('\n').map(|(offset, _)| at + offset + 1);
+        lines.find(|&line| self.source[line..].starts_with(starts_name)).unwrap_or(self.source.len())
+    }
+
+    /// The word here, if it introduces a name. Otherwise `size` and the like are names themselves.
+    fn keyword(&self) -> &'a str {
+        let introduces = match self.peek() {
+            TokenKind::Name => true,
+            TokenKind::Symbol(symbol) => symbol.starts_with(char::is_alphabetic),
+            _ => false,
+        };
+        if self.token.kind == TokenKind::Name && introduces { self.text(self.token.span) } else { "" }
+    }
+
+    fn statement(&mut self) -> Fallible<Statement> {
+        let keyword = self.keyword();
+        if keyword.is_empty() {
+            return self.definition(self.token.span, false).map(Statement::Definition);
+        }
+        let start = self.advance();
+        Ok(match keyword {
+            "size" => Statement::Size(self.assignments()?),
+            "input" => Statement::Input(self.input(false)?),
+            "fixed" if self.keyword() == "input" => {
+                self.advance();
+                Statement::Input(self.input(true)?)
+            }
+            "fixed" => return self.unexpected("`input`"),
+            "output" => Statement::Definition(self.definition(start, true)?),
+            "def" => Statement::Function(self.function()?),
+            "reducer" => Statement::Reducer(self.reducer()?),
+            "schedule" => Statement::Schedule(self.schedule(start)?),
+            _ => {
+                return Err(error(Kind::Syntax, start, format!("`{keyword}` does not start a statement")).with_hint(
+                    "a statement is `name = ...`, or starts with `size`, `input`, `output`, `def`, `reducer` or `schedule`",
+                ));
+            }
+        })
+    }
+
+    fn assignments(&mut self) -> Fallible<Vec<Assignment>> {
+        let mut assignments = Vec::new();
+        while assignments.is_empty() || self.eat(",") {
+            let name = self.name("a name")?;
+            self.expect("=")?;
+            assignments.push(Assignment { name, value: self.expression()? });
+        }
+        Ok(assignments)
+    }
+
+    fn expressions(&mut self) -> Fallible<Vec<Expr>> {
+        let mut values = Vec::new();
+        while values.is_empty() || self.eat(",") {
+            values.push(self.expression()?);
+        }
+        Ok(values)
+    }
+
+    fn input(&mut self, fixed: bool) -> Fallible<Input> {
+        let name = self.name("the input's name")?;
+        self.expect(":")?;
+        let dtype = self.name("a dtype")?;
+        let mut dimensions = Vec::new();
+        if self.at("[") {
+            self.open("[")?;
+            while self.has_item(dimensions.is_empty(), "]")? {
+                dimensions.push(self.expression()?);
+            }
+        }
+        let sample = if self.eat("~") { Some(self.expression()?) } else { None };
+        Ok(Input { name, fixed, dtype, dimensions, sample })
+    }
+
+    fn definition(&mut self, start: Span, is_output: bool) -> Fallible<Definition> {
+        let mut targets = Vec::new();
+        while targets.is_empty() || self.eat(",") {
+            let name = self.name(if targets.is_empty() && !is_output { "a statement" } else { "a name" })?;
+            targets.push(Target { name, indices: if self.at("[") { Some(self.binders()?) } else { None } });
+        }
+        let adds = is_output && self.eat("+=");
+        if self.at("+=") {
+            return Err(error(Kind::Syntax, self.token.span, "only an output can be added to".into())
+                .with_hint("names are defined once: write `output Y += ...`, or give the sum a new name"));
+        }
+        if !adds {
+            self.expect("=")?;
+        }
+        let value = self.expression()?;
+        Ok(Definition { targets, is_output, adds, value, span: self.since(start) })
+    }
+
+    fn binders(&mut self) -> Fallible<Vec<Binder>> {
+        self.open("[")?;
+        let mut binders = Vec::new();
+        while self.has_item(binders.is_empty(), "]")? {
+            let name = self.name("an index")?;
+            binders.push(Binder { name, extent: if self.eat("<") { Some(self.expression()?) } else { None } });
+        }
+        Ok(binders)
+    }
+
+    fn open_block(&mut self) -> Fallible<()> {
+        while self.eat("\n") {}
+        self.open("{")
+    }
+
+    /// Whether the block has another statement. If not, it takes the `}`.
+    fn has_line(&mut self) -> bool {
+        self.skip_separators();
+        let is_closed = self.eat("}");
+        if is_closed {
+            self.open.pop();
+        }
+        !is_closed
+    }
+
+    /// Tells `result [1, 2]` from a local named `result`.
+    fn at_result(&self) -> bool {
+        if self.text(self.token.span) != "result" {
+            return false;
+        }
+        let (mut ahead, mut depth) = (self.lexer, 0);
+        loop {
+            match ahead.next_token().kind {
+                TokenKind::Symbol("(" | "[") => depth += 1,
+                TokenKind::Symbol(")" | "]") => depth -= 1,
+                TokenKind::Symbol("=") if depth == 0 => return false,
+                TokenKind::End | TokenKind::Symbol("\n" | ";" | "}") => return true,
+                _ => {}
+            }
+        }
+    }
+
+    fn function(&mut self) -> Fallible<Function> {
+        let name = self.name("the function's name")?;
+        self.open("(")?;
+        let mut parameters = Vec::new();
+        while self.has_item(parameters.is_empty(), ")")? {
+            parameters.push((self.name("a parameter")?, if self.eat("=") { Some(self.expression()?) } else { None }));
+        }
+        if self.eat("=") {
+            return Ok(Function { name, parameters, locals: Vec::new(), results: self.expressions()? });
+        }
+        if !self.at("{") && !self.at("\n") {
+            return self.unexpected("`=` or `{`");
+        }
+        self.open_block()?;
+        let mut locals = Vec::new();
+        self.skip_separators();
+        while !self.at_result() {
+            if self.at("}") || !self.keyword().is_empty() {
+                return self.unexpected("a local definition or `result`");
+            }
+            locals.push(self.definition(self.token.span, false)?);
+            self.end_of_statement()?;
+            self.skip_separators();
+        }
+        self.advance();
+        let results = self.expressions()?;
+        self.end_of_statement()?;
+        if self.has_line() {
+            return self.unexpected("`}` after the result");
+        }
+        Ok(Function { name, parameters, locals, results })
+    }
+
+    fn reducer(&mut self) -> Fallible<Reducer> {
+        let name = self.name("the reducer's name")?;
+        self.open("(")?;
+        let mut parameters = Vec::new();
+        while self.has_item(parameters.is_empty(), ")")? {
+            parameters.push(self.name("a parameter")?);
+        }
+        let (mut init, mut step, mut merge, mut results) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        self.open_block()?;
+        while self.has_line() {
+            let word = self.text(self.token.span);
+            if !matches!(word, "init" | "step" | "merge" | "result") || word == "result" && !results.is_empty() {
+                return self.unexpected("`init`, `step`, `merge`, one `result` or `}`");
+            }
+            self.advance();
+            match word {
+                "init" => init.extend(self.assignments()?),
+                "step" => step.push(self.assignments()?),
+                "merge" => merge.push(self.assignments()?),
+                _ => results = self.expressions()?,
+            }
+            self.end_of_statement()?;
+        }
+        let needs =
+            [(parameters.is_empty(), "a parameter"), (init.is_empty(), "an `init`"), (step.is_empty(), "a `step`")];
+        if let Some((_, part)) = needs.into_iter().find(|(is_missing, _)| *is_missing) {
+            return Err(error(Kind::Syntax, name.span, format!("the reducer `{}` needs {part}", name.text)));
+        }
+        Ok(Reducer { name, parameters, init, step, merge, results })
+    }
+
+    fn stage_name(&mut self) -> Fallible<Name> {
+        if self.token.kind == TokenKind::Name {
+            self.token.span.end = self.lexer.skip_dotted_words() as u32;
+        }
+        self.name("a stage's name")
+    }
+
+    fn schedule(&mut self, start: Span) -> Fallible<Schedule> {
+        let stage = self.stage_name()?;
+        let mut directives = Vec::new();
+        self.open_block()?;
+        while self.has_line() {
+            let name = self.name("a directive")?;
+            let arguments = self.arguments(Self::directive_argument)?;
+            directives.push(Directive { span: self.since(name.span), name, arguments });
+            self.end_of_statement()?;
+        }
+        Ok(Schedule { stage, directives, span: self.since(start) })
+    }
+
+    fn directive_argument(&mut self) -> Fallible<Expr> {
+        let mut ahead = self.lexer;
+        ahead.skip_dotted_words();
+        if self.token.kind == TokenKind::Name && matches!(ahead.next_token().kind, TokenKind::Symbol("," | ")")) {
+            let Name { text, span } = self.stage_name()?;
+            return Ok(Expr { kind: ExprKind::Name(text), span });
+        }
+        self.expression()
+    }
+}
