@@ -1,11 +1,8 @@
 // Runs one workload in several tabs, in interleaved rounds.
-import { setTimeout as sleep } from "node:timers/promises";
 import { sizesOf, sourceOf } from "../workloads/index.mjs";
 import { arithmeticRate } from "./ceilings.mjs";
 import { least, median } from "./statistics.mjs";
 
-/** Worker threads spin for a while after a run, and would take a core from the next tab. */
-const SETTLE_MS = 25;
 /** A peer this much slower than the fastest cannot win, and runs in the first round only. */
 const OUT_OF_REACH = 3;
 const COMPILE_REPEATS = 5;
@@ -17,7 +14,7 @@ export async function race(tabs, workload, sizes, { seed, rounds, turnMs, warmUp
   const bestTrial = (spellings) => Math.min(...spellings.map(({ trialMs }) => trialMs ?? Infinity));
   const peerMs = () => bestTrial(entries.filter(({ isPeer }) => isPeer).flatMap(({ spellings }) => spellings));
   for (const tab of tabs) {
-    if (threaded) await sleep(SETTLE_MS);
+    await tab.browserIdle();
     const spellings = await tab.call("enter", { name: workload.name, sizes, seed, warmUpMs, rivalMs: peerMs() });
     entries.push({ tab, spellings, isPeer: tab.contender !== "nestling" });
   }
@@ -29,7 +26,7 @@ export async function race(tabs, workload, sizes, { seed, rounds, turnMs, warmUp
     const running = round === 0 ? entries : contenders;
     // The order rotates, so that no tab always follows the same one.
     for (const { tab, spellings } of running.map((_, i) => running[(i + round) % running.length])) {
-      if (threaded) await sleep(SETTLE_MS);
+      if (threaded || round === 0) await tab.browserIdle();
       for (const [form, times] of Object.entries(await tab.call("turn", turnMs))) {
         const spelling = spellings.find((spelling) => spelling.form === form);
         spelling.rounds = [...(spelling.rounds ?? []), median(times)];

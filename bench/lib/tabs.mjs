@@ -1,11 +1,16 @@
 // The browser, the server, and one tab for each contender and thread count.
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { build } from "esbuild";
 import { launchChromium } from "../../scripts/lib/browser.mjs";
 import { ISOLATED, serve } from "../../scripts/lib/serve.mjs";
 import { root } from "../../scripts/lib/system.mjs";
 import { ceilingsModule } from "./ceilings.mjs";
+
+/** Process times tick every 10 ms, so a busy thread shows within this long. */
+const IDLE_MS = 25;
+const MOST_IDLE_CHECKS = 80;
 
 /** Bundles the libraries that ship no file for a plain page. */
 async function writeVendorFiles() {
@@ -22,6 +27,21 @@ export async function openBrowser() {
   const browser = await launchChromium();
   const server = await serve(root, { headers: ISOLATED });
   const started = new Map();
+  const devtools = await browser.newBrowserCDPSession();
+
+  async function tabsCpuTime() {
+    const { processInfo } = await devtools.send("SystemInfo.getProcessInfo");
+    return processInfo.reduce((sum, { type, cpuTime }) => sum + (type === "renderer" ? cpuTime : 0), 0);
+  }
+
+  /** Threads that spin or compile after one tab's turn would take a core from the next. */
+  async function browserIdle() {
+    for (let check = 0; check < MOST_IDLE_CHECKS; check++) {
+      const before = await tabsCpuTime();
+      await sleep(IDLE_MS);
+      if ((await tabsCpuTime()) === before) return;
+    }
+  }
 
   /** A context of its own gives the page its own process and empty caches. */
   async function openPage(path, options) {
@@ -41,7 +61,7 @@ export async function openBrowser() {
       );
     const call = (name, ...args) => callIn("harness", name, ...args);
     await call("load", contender);
-    return { contender, page, call, callIn, close: () => page.context().close() };
+    return { contender, page, call, callIn, browserIdle, close: () => page.context().close() };
   }
 
   async function tab(contender, threads) {
