@@ -4,6 +4,8 @@
 pub mod bindings;
 pub mod check;
 pub mod diagnostic;
+#[cfg(target_arch = "wasm32")]
+pub mod host;
 pub mod interpret;
 pub mod ir;
 pub mod math;

@@ -51,11 +51,11 @@ pub const OPEN: u32 = 4;
 /// `i64`: the value that failed a check.
 pub const FAULT_VALUE: u32 = 8;
 /// `i32`: which parallel loop the tasks belong to.
-pub(super) const REGION: u32 = 16;
+pub const REGION: u32 = 16;
 /// `i32`: the tasks that nobody has claimed, from the low half up to, but without, the high half.
-pub(super) const UNCLAIMED: u32 = 64;
+pub const UNCLAIMED: u32 = 64;
 /// `i32`: how many tasks have not ended.
-pub(super) const UNFINISHED: u32 = 68;
+pub const UNFINISHED: u32 = 68;
 /// A `u32` for each entry of [`Module::offsets`](super::Module::offsets), in that order, then for each kept buffer:
 /// its address. `init` sets them, and a caller may then point one at another aligned buffer with [`SLACK`].
 pub const ADDRESSES: u32 = 128;

@@ -1,13 +1,20 @@
 //! The loop IR to a WebAssembly module: SIMD selection, the memory plan, and the calling convention.
 
 pub mod abi;
+mod library;
+mod link;
+mod lower;
+mod machine;
+mod memory;
+mod runtime;
+mod select;
 
 use std::ops::Range;
 use std::rc::Rc;
 
-use crate::diagnostic::{Diagnostic, Kind, Span};
+use crate::diagnostic::{Diagnostic, Kind, Result, Span};
 use crate::ir::{Fault, TensorId};
-use crate::nest::Label;
+use crate::nest::{Label, Nest};
 
 /// What the engine offers, and what the user allows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +50,11 @@ pub struct Origin {
     pub span: Span,
     /// The innermost loop around it.
     pub label: Option<Rc<Label>>,
+}
+
+/// Generates the module for a nest in its final form.
+pub fn emit(nest: &Nest, target: &Target) -> Result<Module> {
+    link::link(nest, lower::lower(nest, target)?)
 }
 
 impl Module {

@@ -1,0 +1,241 @@
+//! Turns the statements of a nest into functions.
+
+mod address;
+mod evaluate;
+mod load;
+mod loops;
+mod outline;
+mod promote;
+mod store;
+mod sums;
+mod survey;
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use self::evaluate::Values;
+use self::promote::{Layout, Registers};
+use self::survey::{Item, Survey};
+use super::Target;
+use super::library::Library;
+use super::machine::{Graph, Type, Val};
+use super::memory::Memory;
+use super::select::{Goal, Selector, Value};
+use crate::diagnostic::Result;
+use crate::ir::{DType, Op, TensorId, Var};
+use crate::nest::{Assign, Check, Label, Nest, Stmt};
+
+/// More threads than any machine gives a page. Each costs a scratch.
+const MOST_THREADS: u32 = 256;
+
+/// What the linker takes.
+pub struct Lowered<'a> {
+    pub library: Library,
+    pub memory: Memory<'a>,
+    /// The functions that do the work of `prepare` and of `run`.
+    pub entries: Vec<u32>,
+    /// The function for each parallel loop.
+    pub tasks: Vec<u32>,
+    pub threads: u32,
+    /// Functions of the runtime that have been called, and are still to be defined.
+    pub fail: Option<u32>,
+    pub dispatch: Option<u32>,
+    pub labels: Vec<Rc<Label>>,
+    pub relaxed: bool,
+}
+
+struct Lowering<'a, 'b> {
+    nest: &'a Nest,
+    module: Lowered<'a>,
+    most_threads: u32,
+    /// For each `Alloc`, how its buffer lies in locals, if it does.
+    layouts: Vec<Option<Rc<Layout>>>,
+    frame: Frame<'b>,
+}
+
+/// The function being built, and the place in it.
+struct Frame<'b> {
+    graph: Graph,
+    base: Val,
+    /// Only inside a parallel loop.
+    scratch: Option<Val>,
+    /// The open loops' variables, by id, outermost first.
+    vars: Vec<(u32, Val)>,
+    registers: FxHashMap<TensorId, Registers>,
+    /// Whether its loops are handed to functions of their own.
+    delegates: bool,
+    lanes: Option<Var>,
+    /// The lanes that the `If`s inside a `Lanes` leave active, unless all are.
+    mask: Option<Value>,
+    windows: load::Windows<'b>,
+    deferred: Vec<store::Deferred>,
+    deltas: Vec<sums::Delta>,
+}
+
+pub fn lower<'a>(nest: &'a Nest, target: &Target) -> Result<Lowered<'a>> {
+    let most_threads = target.threads.min(MOST_THREADS);
+    let mut survey = Survey::new(nest, most_threads > 1);
+    let roots = [survey.root(&nest.prepare)?, survey.root(&nest.run)?];
+    let module = Lowered {
+        library: Library::default(),
+        memory: Memory::new(&nest.buffers, survey.deepest + outline::BOUNDS),
+        entries: Vec::new(),
+        tasks: Vec::new(),
+        threads: 1,
+        fail: None,
+        dispatch: None,
+        labels: Vec::new(),
+        relaxed: target.relaxed_simd && !target.strict,
+    };
+    // This bounds every size, before any address is worked out.
+    module.memory.total(1)?;
+    let layouts = survey.allocations.iter().map(|allocation| Layout::plan(nest, allocation).map(Rc::new)).collect();
+    let mut lowering = Lowering { nest, module, most_threads, layouts, frame: Frame::new(Vec::new()) };
+    for root in &roots {
+        let entry = lowering.function(Frame::new(Vec::new()), &mut |this| this.root(root));
+        lowering.module.entries.push(entry);
+    }
+    Ok(lowering.module)
+}
+
+impl Frame<'_> {
+    /// A function whose first parameter is `base`.
+    fn new(results: Vec<Type>) -> Self {
+        let mut graph = Graph::new(results);
+        Frame {
+            base: graph.parameter(Type::I32),
+            graph,
+            scratch: None,
+            vars: Vec::new(),
+            registers: FxHashMap::default(),
+            delegates: true,
+            lanes: None,
+            mask: None,
+            windows: load::Windows::default(),
+            deferred: Vec::new(),
+            deltas: Vec::new(),
+        }
+    }
+}
+
+fn lane_count(lanes: Option<Var>) -> usize {
+    lanes.map_or(1, |var| (var.range.hi - var.range.lo + 1) as usize)
+}
+
+impl<'b> Lowering<'_, 'b> {
+    fn selector(&mut self) -> Selector<'_> {
+        Selector {
+            graph: &mut self.frame.graph,
+            library: &mut self.module.library,
+            lanes: lane_count(self.frame.lanes),
+            relaxed: self.module.relaxed,
+        }
+    }
+
+    fn block(&mut self, items: &'b [Item<'b>]) {
+        for run in items.chunk_by(|a, b| a.is_straight() && b.is_straight()) {
+            self.frame.windows = load::Windows::over(run);
+            self.statements(run);
+        }
+        self.flush_all();
+    }
+
+    fn statements(&mut self, items: &'b [Item<'b>]) {
+        for item in items {
+            self.statement(item);
+            for &buffer in &item.frees {
+                self.flush(buffer);
+                self.frame.graph.touch(buffer);
+                self.frame.registers.remove(&buffer);
+                self.module.memory.free(buffer);
+            }
+        }
+    }
+
+    fn statement(&mut self, item: &'b Item<'b>) {
+        match item.stmt {
+            Stmt::Alloc(buffer) => match self.layouts[item.allocation].clone() {
+                Some(layout) => _ = self.frame.registers.insert(*buffer, Registers::new(layout, &mut self.frame.graph)),
+                None => self.module.memory.allocate(*buffer, self.frame.scratch.is_some()),
+            },
+            Stmt::Loop(each) => {
+                self.flush_all();
+                self.loop_statement(item, each);
+            }
+            Stmt::Lanes(var, _) => {
+                self.frame.lanes = Some(*var);
+                self.statements(&item.body);
+                self.frame.lanes = None;
+            }
+            Stmt::If(condition, _) => {
+                let condition = self.evaluate(item).get(*condition).clone();
+                self.frame.graph.anchor_loads();
+                self.conditional(item, condition);
+            }
+            Stmt::Assign(assign) => self.assign(item, assign),
+            Stmt::Check(check) => self.check(item, check),
+        }
+    }
+
+    fn conditional(&mut self, item: &'b Item<'b>, condition: Value) {
+        if let Some(holds) = condition.uniform() {
+            return self.guarded(holds, &item.written, &mut |this| this.block(&item.body));
+        }
+        let narrowed = self.among_active(condition);
+        let outer = self.frame.mask.replace(narrowed);
+        self.statements(&item.body);
+        self.frame.mask = outer;
+    }
+
+    fn among_active(&mut self, condition: Value) -> Value {
+        match self.frame.mask.clone() {
+            Some(mask) => self.selector().apply(Op::And, &[&mask, &condition], Goal::whole(DType::Bool)),
+            None => condition,
+        }
+    }
+
+    /// Runs `body`, which stores to no buffer but those in `written`, if the scalar `condition` holds.
+    fn guarded(&mut self, condition: Val, written: &[TensorId], body: &mut dyn FnMut(&mut Self)) {
+        self.flush_all();
+        let skipped = self.slots(written);
+        self.frame.graph.begin_if(condition);
+        body(self);
+        let taken = self.slots(written);
+        let joined = self.frame.graph.end_if(&skipped, &taken);
+        self.set_slots(written, &joined);
+    }
+
+    fn assign(&mut self, item: &Item, assign: &Assign) {
+        let values = self.evaluate(item);
+        self.frame.graph.at = assign.span;
+        if !self.add_to_delta(assign, &values) {
+            self.store_all(item, assign, &values);
+        }
+        self.frame.graph.anchor_loads();
+    }
+
+    fn check(&mut self, item: &Item, check: &Check) {
+        let values: Values = self.evaluate(item);
+        self.frame.graph.at = self.nest.exprs.faults[check.fault.0 as usize].span;
+        let failed = self.among_active(values.get(check.failed).clone());
+        let fail = *self.module.fail.get_or_insert_with(|| self.module.library.reserve());
+        let base = self.frame.base;
+        let mut selector = self.selector();
+        let any = selector.any(&failed);
+        selector.graph.begin_if(any);
+        let value = selector.cast(values.get(check.value), Goal::whole(DType::I64));
+        let last = if value.uniform().is_some() { 0 } else { selector.lanes - 1 };
+        let mut reported = selector.lane(&value, last);
+        for lane in (0..last).rev() {
+            let (has_failed, own) = (selector.lane(&failed, lane), selector.lane(&value, lane));
+            reported = selector.graph.select(has_failed, own, reported);
+        }
+        let graph = selector.graph;
+        let status = graph.i32(i64::from(check.fault.0) + 1);
+        graph.call(fail, vec![base, status, reported], &[]);
+        graph.return_early();
+        graph.end_if(&[], &[]);
+        graph.anchor_loads();
+    }
+}

@@ -1,0 +1,225 @@
+//! Gives values their locals, or leaves them on the stack, and writes the instructions.
+
+use wasm_encoder::{BlockType, Function, Ieee32, Ieee64, InstructionSink};
+
+use super::graph::{Action, BlockId, Kind};
+use super::order::{Order, Step};
+use super::{Graph, Type, Val};
+use crate::diagnostic::Span;
+
+/// How deep an expression may nest on the stack, which bounds the recursion here too.
+const DEEPEST_TREE: u8 = 24;
+
+/// A finished function.
+pub struct Body {
+    pub parameters: Vec<Type>,
+    pub results: Vec<Type>,
+    pub locals: usize,
+    pub function: Function,
+    /// Offsets in the function at which the span or the loop's label changes.
+    pub marks: Vec<(usize, Span, Option<usize>)>,
+}
+
+struct Encoder<'a> {
+    graph: &'a Graph,
+    /// Whether a value goes straight from the stack to its one user.
+    stacked: Vec<bool>,
+    locals: Vec<Option<u32>>,
+    local_types: Vec<Type>,
+    free: [Vec<u32>; Type::ALL.len()],
+    bytes: Vec<u8>,
+    marks: Vec<(usize, Span, Option<usize>)>,
+}
+
+impl Graph {
+    /// Every path must have ended with a return, if the function has results.
+    pub fn encode(&self) -> Body {
+        let order = Order::of(self);
+        let (stacked, mut deaths) = lifetimes(self, &order);
+        let mut encoder = Encoder {
+            graph: self,
+            stacked,
+            locals: vec![None; self.nodes.len()],
+            local_types: Vec::new(),
+            free: Default::default(),
+            bytes: Vec::new(),
+            marks: Vec::new(),
+        };
+        for (position, &(step, block)) in order.steps.iter().enumerate() {
+            if matches!(step, Step::Value(value) if encoder.stacked[value.0 as usize]) {
+                continue;
+            }
+            encoder.step(&order, step, block);
+            while let Some(&(_, value)) = deaths.last().filter(|(last_use, _)| *last_use <= position) {
+                encoder.free[self.type_of(value) as usize].extend(encoder.locals[value.0 as usize]);
+                deaths.pop();
+            }
+        }
+        encoder.sink().end();
+        let mut function = Function::new_with_locals_types(encoder.local_types.iter().map(|local| local.encoded()));
+        encoder.marks.iter_mut().for_each(|mark| mark.0 += function.byte_len());
+        function.raw(encoder.bytes);
+        let locals = self.parameters.len() + encoder.local_types.len();
+        Body {
+            parameters: self.parameters.clone(),
+            results: self.results.clone(),
+            locals,
+            function,
+            marks: encoder.marks,
+        }
+    }
+}
+
+/// Which values stay on the stack, and the position at which each of the others dies, latest first.
+fn lifetimes(graph: &Graph, order: &Order) -> (Vec<bool>, Vec<(usize, Val)>) {
+    let count = graph.nodes.len();
+    let (mut uses, mut last_use) = (vec![0u32; count], vec![0; count]);
+    let with_operands = |step: Step, visit: &mut dyn FnMut(&[Val], &[Val])| match step {
+        Step::Value(value) => visit(graph.node(value).key.operands(), &[]),
+        Step::Effect(effect) => {
+            let (inputs, outputs) = order.transfers(effect);
+            visit(&inputs, &outputs);
+        }
+        Step::End => visit(&[], &[]),
+    };
+    for (position, &(step, block)) in order.steps.iter().enumerate() {
+        with_operands(step, &mut |inputs, outputs| {
+            for &value in inputs.iter().chain(outputs) {
+                // A value that is used inside a loop must outlast that loop.
+                let (mut until, mut inside) = (position, block);
+                while graph.blocks[inside].depth > graph.depth_of(value) {
+                    (until, inside) = (order.ends[inside], graph.blocks[inside].parent);
+                }
+                uses[value.0 as usize] += 1;
+                last_use[value.0 as usize] = until.max(last_use[value.0 as usize]);
+            }
+        });
+    }
+    let mut stacked = vec![false; count];
+    // For each step, where the expression that ends in it begins, and its depth.
+    let mut trees: Vec<(usize, u8)> = Vec::with_capacity(order.steps.len());
+    for (position, &(step, _)) in order.steps.iter().enumerate() {
+        let (mut start, mut depth) = (position, 0);
+        with_operands(step, &mut |inputs, _| {
+            for &input in inputs.iter().rev() {
+                let is_next = start > 0 && matches!(order.steps[start - 1].0, Step::Value(value) if value == input);
+                if is_next && uses[input.0 as usize] == 1 && trees[start - 1].1 < DEEPEST_TREE {
+                    stacked[input.0 as usize] = true;
+                    (start, depth) = (trees[start - 1].0, depth.max(trees[start - 1].1 + 1));
+                }
+            }
+        });
+        trees.push((start, depth));
+    }
+    let held = (0..count).filter(|&at| uses[at] > 0 && !stacked[at]);
+    let mut deaths: Vec<(usize, Val)> = held.map(|at| (last_use[at], Val(at as u32))).collect();
+    deaths.sort_unstable();
+    deaths.reverse();
+    (stacked, deaths)
+}
+
+impl Encoder<'_> {
+    fn sink(&mut self) -> InstructionSink<'_> {
+        InstructionSink::new(&mut self.bytes)
+    }
+
+    fn mark(&mut self, span: Span, block: BlockId) {
+        let label = self.graph.blocks[block].label;
+        if self.marks.last().is_none_or(|last| (last.1, last.2) != (span, label)) {
+            self.marks.push((self.bytes.len(), span, label));
+        }
+    }
+
+    fn step(&mut self, order: &Order, step: Step, block: BlockId) {
+        let effect = match step {
+            Step::Value(value) => {
+                self.compute(value);
+                return self.set(value);
+            }
+            Step::End => {
+                self.sink().end();
+                return;
+            }
+            Step::Effect(effect) => effect,
+        };
+        let (inputs, outputs) = order.transfers(effect);
+        inputs.into_iter().for_each(|input| self.get(input));
+        match effect.action {
+            Action::Loop(body) => self.mark(effect.span, body),
+            Action::Copy => {}
+            _ => self.mark(effect.span, block),
+        }
+        let mut sink = self.sink();
+        match effect.action {
+            Action::Store(code, lane, offset) => code.encode(&mut sink, lane, offset),
+            Action::If(_) => _ = sink.if_(BlockType::Empty),
+            Action::Loop(_) => _ = sink.loop_(BlockType::Empty),
+            Action::Call(function) => _ = sink.call(function),
+            Action::Return => _ = sink.return_(),
+            Action::Anchor | Action::Copy | Action::Repeat => {}
+        }
+        for output in outputs.into_iter().rev() {
+            if order.is_live(output) {
+                self.set(output);
+            } else {
+                self.sink().drop();
+            }
+        }
+        if matches!(effect.action, Action::Repeat) {
+            self.sink().br_if(0);
+        }
+    }
+
+    fn local(&mut self, value: Val) -> u32 {
+        let result = self.graph.type_of(value);
+        *self.locals[value.0 as usize].get_or_insert_with(|| {
+            self.free[result as usize].pop().unwrap_or_else(|| {
+                self.local_types.push(result);
+                (self.graph.parameters.len() + self.local_types.len() - 1) as u32
+            })
+        })
+    }
+
+    fn set(&mut self, value: Val) {
+        let local = self.local(value);
+        self.sink().local_set(local);
+    }
+
+    fn get(&mut self, value: Val) {
+        let key = &self.graph.node(value).key;
+        if self.stacked[value.0 as usize] || key.is_immediate() || matches!(key.kind, Kind::Parameter(_)) {
+            return self.compute(value);
+        }
+        debug_assert!(self.locals[value.0 as usize].is_some(), "{key:?} is used before it is set");
+        let local = self.local(value);
+        self.sink().local_get(local);
+    }
+
+    fn compute(&mut self, value: Val) {
+        let node = self.graph.node(value);
+        node.key.operands().iter().for_each(|&operand| self.get(operand));
+        if !node.key.operands().is_empty() {
+            self.mark(node.span, node.home);
+        }
+        let mut sink = self.sink();
+        match node.key.kind {
+            Kind::Const(bytes) => {
+                let bits = u128::from_le_bytes(bytes);
+                match node.key.result {
+                    Type::I32 => sink.i32_const(bits as i32),
+                    Type::I64 => sink.i64_const(bits as i64),
+                    Type::F32 => sink.f32_const(Ieee32::new(bits as u32)),
+                    Type::F64 => sink.f64_const(Ieee64::new(bits as u64)),
+                    Type::V128 => sink.v128_const(bits as i128),
+                };
+            }
+            Kind::Parameter(index) => _ = sink.local_get(index),
+            Kind::Variable => unreachable!("a variable is set, never computed"),
+            Kind::Op(code, lane) => code.encode(&mut sink, lane, 0),
+            Kind::Select => _ = sink.select(),
+            Kind::Shuffle(lanes) => _ = sink.i8x16_shuffle(lanes),
+            Kind::Load { code, lane, offset, .. } => code.encode(&mut sink, lane, offset),
+            Kind::Call(function) => _ = sink.call(function),
+        }
+    }
+}

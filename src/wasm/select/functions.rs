@@ -1,0 +1,137 @@
+//! Emits the float functions of [`math`].
+
+use super::integer::{ADD, SHL, SHR_S, SHR_U, SUB};
+use super::{Form, Goal, Group, Selector, Value};
+use crate::ir::{DType, Op};
+use crate::math::{self, Machine, Primitive, Step, Width};
+use crate::wasm::library::Helper;
+use crate::wasm::machine::Code::{self, *};
+use crate::wasm::machine::{Type, Val};
+
+/// So many vectors go through a function side by side: enough to hide latency, and few enough for the registers.
+const TOGETHER: usize = 4;
+
+/// Once a module has this many nodes of inlined functions, it calls them instead.
+const MOST_INLINED: usize = 30_000;
+
+impl Selector<'_> {
+    pub(super) fn function(&mut self, op: Op, operands: &[&Value]) -> Group {
+        let (width, lanes) = (operands[0].dtype.bytes(), self.lanes);
+        let groups: Vec<Group> = operands.iter().map(|operand| self.group(operand, width)).collect();
+        let (count, mut parts) = (self.parts(width), Vec::new());
+        while parts.len() < count {
+            let (first, size) = (parts.len(), self.graph.size());
+            if self.library.inlined > MOST_INLINED {
+                let arguments: Vec<Val> = groups.iter().map(|group| group.parts[first]).collect();
+                parts.push(self.graph.pure_call(self.library.helper(Helper::Float(op, width)), Type::V128, &arguments));
+                continue;
+            }
+            self.lanes = (lanes - first * 16 / width).min(TOGETHER * 16 / width);
+            let batch = first..first + self.parts(width);
+            let batches = groups.iter().map(|group| Group { width, parts: group.parts[batch.clone()].to_vec() });
+            parts.extend(self.inline_function(op, batches.collect()).parts);
+            self.library.inlined += self.graph.size() - size;
+        }
+        self.lanes = lanes;
+        Group { width, parts }
+    }
+
+    pub fn inline_function(&mut self, op: Op, operands: Vec<Group>) -> Group {
+        let width = if operands[0].width == 4 { Width::W32 } else { Width::W64 };
+        let names: Vec<math::Value> = (0..operands.len() as u64).map(math::Value).collect();
+        let mut machine = Emitting { selector: self, groups: operands };
+        let result = math::apply(&mut machine, op, width, &names);
+        machine.groups.swap_remove(result.0 as usize)
+    }
+}
+
+/// A value is a position in `groups`.
+struct Emitting<'a, 'b> {
+    selector: &'a mut Selector<'b>,
+    groups: Vec<Group>,
+}
+
+fn bytes(width: Width) -> usize {
+    if width == Width::W32 { 4 } else { 8 }
+}
+
+impl Emitting<'_, '_> {
+    fn name(&mut self, group: Group) -> math::Value {
+        self.groups.push(group);
+        math::Value(self.groups.len() as u64 - 1)
+    }
+
+    fn vectors(&self, state: &[math::Value]) -> Vec<Val> {
+        state.iter().flat_map(|value| self.groups[value.0 as usize].parts.iter().copied()).collect()
+    }
+
+    fn rename(&mut self, state: &mut [math::Value], width: usize, vectors: &[Val]) {
+        for (value, parts) in state.iter_mut().zip(vectors.chunks(self.selector.parts(width))) {
+            *value = self.name(Group { width, parts: parts.to_vec() });
+        }
+    }
+
+    fn any(&mut self, mask: math::Value) -> Val {
+        self.selector.any(&Value::new(Goal::whole(DType::Bool), Form::Varying(self.groups[mask.0 as usize].clone())))
+    }
+}
+
+impl Machine for Emitting<'_, '_> {
+    fn constant(&mut self, width: Width, bits: u64) -> math::Value {
+        let group = self.selector.filled(bytes(width), bits);
+        self.name(group)
+    }
+
+    fn primitive(&mut self, primitive: Primitive, width: Width, operands: &[math::Value]) -> math::Value {
+        let groups: Vec<&Group> = operands.iter().map(|operand| &self.groups[operand.0 as usize]).collect();
+        let (this, size) = (&mut *self.selector, bytes(width));
+        let made_from = this.graph.size();
+        let mut simple = |codes: [Code; 2]| this.map(codes[size / 8], &groups);
+        let result = match primitive {
+            Primitive::Add => simple([f32x4_add, f64x2_add]),
+            Primitive::Sub => simple([f32x4_sub, f64x2_sub]),
+            Primitive::Mul => simple([f32x4_mul, f64x2_mul]),
+            Primitive::Div => simple([f32x4_div, f64x2_div]),
+            Primitive::Sqrt => simple([f32x4_sqrt, f64x2_sqrt]),
+            Primitive::Abs => simple([f32x4_abs, f64x2_abs]),
+            Primitive::Neg => simple([f32x4_neg, f64x2_neg]),
+            Primitive::Pmin => simple([f32x4_pmin, f64x2_pmin]),
+            Primitive::Pmax => simple([f32x4_pmax, f64x2_pmax]),
+            Primitive::Floor => simple([f32x4_floor, f64x2_floor]),
+            Primitive::Trunc => simple([f32x4_trunc, f64x2_trunc]),
+            Primitive::Nearest => simple([f32x4_nearest, f64x2_nearest]),
+            Primitive::Eq => simple([f32x4_eq, f64x2_eq]),
+            Primitive::Ne => simple([f32x4_ne, f64x2_ne]),
+            Primitive::Lt => simple([f32x4_lt, f64x2_lt]),
+            Primitive::Le => simple([f32x4_le, f64x2_le]),
+            Primitive::And => simple([v128_and; 2]),
+            Primitive::Or => simple([v128_or; 2]),
+            Primitive::Xor => simple([v128_xor; 2]),
+            Primitive::AndNot => simple([v128_andnot; 2]),
+            Primitive::IntAdd => simple([ADD[2], ADD[3]]),
+            Primitive::IntSub => simple([SUB[2], SUB[3]]),
+            Primitive::IntToFloat => simple([f32x4_convert_i32x4_s; 2]),
+            Primitive::MulAdd => this.multiply_add(groups[0], groups[1], groups[2]),
+            Primitive::Select => this.blend(groups[2], groups[0], groups[1]),
+            Primitive::ShiftLeft(count) => this.shift_by(SHL, groups[0], count.into()),
+            Primitive::ShiftRightUnsigned(count) => this.shift_by(SHR_U, groups[0], count.into()),
+            Primitive::ShiftRightSigned(count) => this.shift_by(SHR_S, groups[0], count.into()),
+            Primitive::Widen => this.spread(f64x2_promote_low_f32x4, groups[0]),
+            Primitive::Narrow => this.squeeze(f32x4_demote_f64x2_zero, groups[0]),
+        };
+        this.graph.bundle(&result.parts, made_from);
+        self.name(result)
+    }
+
+    fn repeat_while_any(&mut self, width: Width, state: &mut [math::Value], step: &mut Step) {
+        let (initial, begins) = (self.vectors(state), self.any(state[0]));
+        self.selector.graph.begin_if(begins);
+        let carried = self.selector.graph.begin_loop(&initial, &[], None);
+        self.rename(state, bytes(width), &carried.values);
+        step(self, state);
+        let (next, again) = (self.vectors(state), self.any(state[0]));
+        let last = self.selector.graph.end_loop(carried, &next, again);
+        let results = self.selector.graph.end_if(&initial, &last);
+        self.rename(state, bytes(width), &results);
+    }
+}

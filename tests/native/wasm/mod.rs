@@ -1,0 +1,6 @@
+//! The code generator, on nests that are built by hand.
+
+mod kit;
+mod memory;
+mod passes;
+mod threads;

@@ -1,0 +1,50 @@
+//! Parallel loops, with the tasks done by the caller and by a worker in turn.
+
+use nestling::ir::DType::*;
+use nestling::ir::{Op, TensorId};
+use nestling::nest::Stmt;
+use nestling::wasm::Target;
+
+use super::kit::*;
+use super::memory::checked_gather;
+use crate::support::runner::{Instance, Tasks, instructions};
+
+const THREADS: Target = Target { threads: 3, ..RELAXED };
+
+#[test]
+fn tasks_see_the_variables_and_buffers_around_them_and_have_scratch_of_their_own() {
+    for (rows, threads) in [(1, 1), (2, 2), (5, 3), (1001, 3)] {
+        let mut kit = Kit::default();
+        let (y, outer, inner) = (kit.output(I32, &[2, rows, 3]), kit.temporary(I32, &[]), kit.temporary(I32, &[3]));
+        let (pass, row, column) = (kit.var(2), kit.var(rows), kit.var(3));
+        let (start, offset) =
+            (kit.nest.exprs.index(at(pass) * (3 * rows)), kit.nest.exprs.index(at(row) * 3 + &at(column)));
+        let (shared, own) = (kit.load(outer, &[]), kit.load(inner, &[at(column)]));
+        let fill = each(column, vec![set(inner, &[at(column)], kit.op(Op::Add, &[shared, offset]))]);
+        let copy = each(column, vec![set(y, &[at(pass), at(row), at(column)], own)]);
+        let tasks = looped(row, true, vec![Stmt::Alloc(inner), fill, copy]);
+        let stmts = vec![each(pass, vec![Stmt::Alloc(outer), set(outer, &[], start), tasks])];
+        for (target, threads) in [(THREADS, threads), (RELAXED, 1)] {
+            let module = kit.emit(target, stmts.clone());
+            assert_eq!((module.threads, count(&instructions(&module).concat(), "Atomic") > 0), (threads, threads > 1));
+            assert_eq!(kit.run(&module), table(6 * rows, |n| n));
+        }
+    }
+}
+
+#[test]
+fn a_fault_in_a_task_ends_that_run_alone() {
+    for tasks in [Tasks::ToCaller, Tasks::ToWorker] {
+        let mut kit = Kit::default();
+        let stmts = checked_gather(&mut kit, true, |_| 0);
+        let module = kit.emit(THREADS, stmts);
+        let mut instance = Instance::new(&module, &kit.nest.buffers, tasks);
+        let (ids, x, y) = (TensorId(0), TensorId(1), TensorId(2));
+        instance.write(x, &bytes(I16, 0..10));
+        instance.write(ids, &bytes(I32, table(12, |n| if n == 4 { 10 } else { 0 })));
+        assert!(instance.call("run").unwrap_err().message.contains("subscript 10 "));
+        instance.write(ids, &bytes(I32, table(12, |n| n / 2)));
+        instance.call("run").unwrap();
+        assert_eq!(numbers(I16, &instance.read(y)), table(12, |n| n / 2));
+    }
+}
