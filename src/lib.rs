@@ -1,5 +1,9 @@
 //! Nestling compiles tensor expressions and loop schedules to WebAssembly SIMD.
+//!
+//! [`program::Program`] turns text into a [`Graph`] at given sizes, [`compile`] turns that into a module, and
+//! [`interpret`] gives the values that the module must agree with.
 
+pub mod auto;
 #[cfg(target_arch = "wasm32")]
 pub mod bindings;
 pub mod check;
@@ -12,5 +16,49 @@ pub mod math;
 pub mod nest;
 pub mod program;
 mod sample;
+pub mod schedule;
+mod spelling;
 mod syntax;
 pub mod wasm;
+
+use diagnostic::Result;
+use ir::Graph;
+use nest::Nest;
+use schedule::{Pipeline, Schedule};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Options {
+    /// Obey the program's blocks and schedule the rest automatically. If false, all loops are plain.
+    pub scheduled: bool,
+    pub threads: u32,
+    pub strict: bool,
+    /// Whether the engine has relaxed SIMD, and with it fused multiply-adds.
+    pub relaxed_simd: bool,
+}
+
+impl Options {
+    fn fuses_multiply_adds(&self) -> bool {
+        self.relaxed_simd && !self.strict
+    }
+}
+
+/// A block for every stage: the author's, and automatic ones. The tuner varies `knobs`.
+pub fn choose_schedule(graph: &Graph, options: &Options, knobs: auto::Knobs) -> Result<Schedule> {
+    if !options.scheduled {
+        return auto::plain(graph);
+    }
+    let (threads, fuses_multiply_adds) = (options.threads.max(1).into(), options.fuses_multiply_adds());
+    let machine = auto::Machine { threads, fuses_multiply_adds, strict: options.strict, knobs };
+    auto::complete(graph, &Schedule::written(&graph.blocks)?, machine)
+}
+
+/// The loop nest as `schedule` says it. A stage without a block keeps its plain loops.
+pub fn lower(graph: &Graph, schedule: &Schedule, options: &Options) -> Result<Nest> {
+    let mut pipeline = Pipeline::new(graph)?;
+    if options.fuses_multiply_adds() {
+        nest::fuse_multiply_adds(&mut pipeline);
+    }
+    pipeline.apply(schedule)?;
+    pipeline.place()?;
+    nest::lower(pipeline)
+}

@@ -12,7 +12,6 @@ mod declare;
 mod define;
 mod evaluate;
 mod names;
-mod nearest;
 mod operators;
 mod reduce;
 mod reducer;
@@ -25,10 +24,10 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use crate::spelling::nearest;
 pub use builtins::{Builtin, Category};
 pub(crate) use declare::{Sample, default_size};
 pub(crate) use names::resolve;
-pub use nearest::nearest;
 
 use crate::diagnostic::{Diagnostic, Fallible, Kind, Span, error};
 use crate::ir::{DType, Graph, Meaning, Mention, TensorId, Var};

@@ -128,6 +128,12 @@ impl Exprs {
         Var { id: self.var_names.len() as u32 - 1, range: Range::new(0, 0) }.within(0, extent)
     }
 
+    /// A new variable with the name and the range of another.
+    pub fn var_like(&mut self, other: Var) -> Var {
+        self.var_names.push(self.var_names[other.id as usize].clone());
+        Var { id: self.var_names.len() as u32 - 1, range: other.range }
+    }
+
     pub fn var_name(&self, var: Var) -> &str {
         &self.var_names[var.id as usize]
     }

@@ -112,6 +112,32 @@ pub struct Stage {
     pub results: Vec<(TensorId, ExprId)>,
 }
 
+impl Stage {
+    /// Its own axes, then its reduction's.
+    pub fn all_axes(&self) -> impl Iterator<Item = &Axis> {
+        self.axes.iter().chain(self.reduction.iter().flat_map(|fold| &fold.axes))
+    }
+
+    pub fn result_exprs(&self) -> Vec<ExprId> {
+        self.results.iter().map(|result| result.1).collect()
+    }
+
+    /// Replaces all its expressions, which `map` gets at once so that it can share work among them.
+    pub fn map_exprs(&mut self, map: &mut dyn FnMut(&[ExprId]) -> Vec<ExprId>) {
+        let mut places: Vec<&mut ExprId> = self.results.iter_mut().map(|result| &mut result.1).collect();
+        if let Some(fold) = &mut self.reduction {
+            places.extend(fold.guard.iter_mut().chain(&mut fold.mask));
+            let merged = fold.merge.iter_mut().map(|merge| &mut merge.fields);
+            [&mut fold.values, &mut fold.init, &mut fold.step]
+                .into_iter()
+                .chain(merged)
+                .for_each(|list| places.extend(list));
+        }
+        let old: Vec<ExprId> = places.iter().map(|place| **place).collect();
+        places.into_iter().zip(map(&old)).for_each(|(place, new)| *place = new);
+    }
+}
+
 /// A reducer applied to its values. Each list of expressions has one entry for each field.
 #[derive(Clone, Debug)]
 pub struct Reduction {

@@ -1,5 +1,76 @@
 //! The loop IR: lowering a schedule to it, the passes over it, and printing it.
 
+mod accumulate;
+mod build;
+mod guard;
+mod instance;
+mod looping;
+mod mul_add;
+mod partition;
+mod print;
+mod read_cache;
+mod rejoin;
+mod sink;
 mod stmt;
+mod substitute;
+mod unroll;
+mod vectorize;
+mod verify;
+mod window;
 
-pub use stmt::{Assign, Check, Label, Lanes, Loop, Nest, Purpose, Stmt, Store, Unroll};
+pub use mul_add::fuse_multiply_adds;
+pub use partition::interior;
+pub use print::{Ink, Piece, Printer};
+pub use stmt::{Assign, Check, Label, Lanes, Loop, Nest, Purpose, Stmt, Store};
+
+use crate::diagnostic::Result;
+use crate::schedule::Pipeline;
+pub use crate::schedule::Unroll;
+use verify::{Form, verify};
+
+/// A pass edits one list of root statements; it finds the nest's own two lists empty.
+type Pass = fn(&mut Nest, Vec<Stmt>) -> Result<Vec<Stmt>>;
+
+/// From the scheduled form to the final one.
+const PASSES: [(&str, Pass, Form); 6] = [
+    ("vectorize", vectorize::take_steps, Form::Between),
+    ("partition", partition::interiors, Form::Between),
+    ("sink", sink::sink_lanes, Form::Between),
+    ("unroll", unroll::unroll, Form::Between),
+    ("guard", guard::make_eager, Form::Final),
+    ("rejoin", rejoin::rejoin_parallel_loops, Form::Final),
+];
+
+/// The scheduled form of a pipeline whose stages have been placed.
+pub fn lower(pipeline: Pipeline) -> Result<Nest> {
+    let mut nest = build::build(pipeline)?;
+    verify(&nest, "build", Form::Scheduled);
+    nest.apply("tails", partition::tails, Form::Scheduled)?;
+    Ok(nest)
+}
+
+impl Nest {
+    /// The final form. `after_pass` sees the nest after each pass, by name.
+    pub fn finalized(&self, threaded: bool, after_pass: &mut dyn FnMut(&str, &Nest)) -> Result<Nest> {
+        let mut nest = self.clone();
+        for list in [&mut nest.prepare, &mut nest.run] {
+            Stmt::edit_all(list, &mut |stmt| match stmt {
+                Stmt::Loop(each) => each.parallel &= threaded,
+                Stmt::Assign(assign) => assign.place.clear(),
+                _ => {}
+            });
+        }
+        for (name, pass, form) in PASSES {
+            nest.apply(name, pass, form)?;
+            after_pass(name, &nest);
+        }
+        Ok(nest)
+    }
+
+    fn apply(&mut self, name: &str, pass: Pass, form: Form) -> Result<()> {
+        let (prepare, run) = (std::mem::take(&mut self.prepare), std::mem::take(&mut self.run));
+        (self.prepare, self.run) = (pass(self, prepare)?, pass(self, run)?);
+        verify(self, name, form);
+        Ok(())
+    }
+}

@@ -15,6 +15,7 @@ use std::rc::Rc;
 
 use crate::diagnostic::Span;
 use crate::ir::{ExprId, Exprs, FaultId, Index, Tensor, TensorId, Var};
+use crate::schedule::Unroll;
 
 #[derive(Clone, Debug, Default)]
 pub struct Nest {
@@ -55,15 +56,6 @@ pub struct Loop {
     pub lanes: Option<Lanes>,
     pub label: Rc<Label>,
     pub body: Vec<Stmt>,
-}
-
-/// For a vector loop, this counts steps.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Unroll {
-    #[default]
-    No,
-    By(i64),
-    Full,
 }
 
 /// Marks a vector loop.
@@ -128,4 +120,92 @@ pub struct Check {
     /// The integer to report, from a lane that failed.
     pub value: ExprId,
     pub fault: FaultId,
+}
+
+impl Stmt {
+    pub fn body(&self) -> &[Stmt] {
+        match self {
+            Stmt::Loop(each) => &each.body,
+            Stmt::Lanes(_, body) | Stmt::If(_, body) => body,
+            _ => &[],
+        }
+    }
+
+    pub fn body_mut(&mut self) -> Option<&mut Vec<Stmt>> {
+        match self {
+            Stmt::Loop(each) => Some(&mut each.body),
+            Stmt::Lanes(_, body) | Stmt::If(_, body) => Some(body),
+            _ => None,
+        }
+    }
+
+    /// Visits each statement, then those inside it.
+    pub fn visit_all(list: &[Stmt], visitor: &mut dyn FnMut(&Stmt)) {
+        for stmt in list {
+            visitor(stmt);
+            Stmt::visit_all(stmt.body(), visitor);
+        }
+    }
+
+    pub fn edit_all(list: &mut [Stmt], edit: &mut dyn FnMut(&mut Stmt)) {
+        for stmt in list {
+            edit(stmt);
+            if let Some(body) = stmt.body_mut() {
+                Stmt::edit_all(body, edit);
+            }
+        }
+    }
+
+    /// Its own bounds or subscripts, not those of the statements inside.
+    pub fn visit_indices(&self, visitor: &mut dyn FnMut(&Index)) {
+        match self {
+            Stmt::Loop(each) => [&each.start, &each.end].into_iter().for_each(visitor),
+            Stmt::Assign(assign) => assign.stores.iter().flat_map(|store| &store.subscripts).for_each(visitor),
+            _ => {}
+        }
+    }
+
+    /// Adds the expressions that it evaluates itself, those in its indices too.
+    pub fn add_roots(&self, roots: &mut Vec<ExprId>) {
+        self.visit_indices(&mut |index| index.visit_data(&mut |data| roots.push(data)));
+        match self {
+            Stmt::If(condition, _) => roots.push(*condition),
+            Stmt::Assign(assign) => roots.extend(assign.stores.iter().map(|store| store.value)),
+            Stmt::Check(check) => roots.extend([check.failed, check.value]),
+            _ => {}
+        }
+    }
+
+    /// Every expression node in these statements.
+    pub fn nodes(list: &[Stmt], exprs: &Exprs) -> Vec<ExprId> {
+        let mut roots = Vec::new();
+        Stmt::visit_all(list, &mut |stmt| stmt.add_roots(&mut roots));
+        exprs.reachable(&roots)
+    }
+
+    /// `body` under a condition, which may be a constant.
+    pub fn guarded(exprs: &Exprs, condition: ExprId, body: Vec<Stmt>) -> Vec<Stmt> {
+        match exprs.as_bool(condition) {
+            Some(true) => body,
+            None if !body.is_empty() => vec![Stmt::If(condition, body)],
+            _ => Vec::new(),
+        }
+    }
+}
+
+impl Loop {
+    /// The same loop with other bounds and another body.
+    pub fn with(&self, start: Index, end: Index, body: Vec<Stmt>) -> Loop {
+        Loop { start, end, body, label: self.label.clone(), ..*self }
+    }
+
+    pub fn trips(&self) -> Index {
+        self.end.clone() - &self.start
+    }
+}
+
+impl From<Loop> for Stmt {
+    fn from(each: Loop) -> Stmt {
+        Stmt::Loop(Box::new(each))
+    }
 }

@@ -1,0 +1,173 @@
+//! The cost model: which shape a stage's loops take, and which of them gets the lanes.
+
+use super::fusion::Frame;
+use super::plan::{Loop, Plan, fresh};
+use super::profile::Profile;
+use super::{Context, maps, reductions, threads, tiles};
+use crate::ir::{Reduction, StageId};
+use crate::schedule::{Directive, Scheduled, Step, Tail};
+
+/// A statement with more nodes than this stays scalar, so that its code stays within the limits.
+const LARGEST_VECTOR_BODY: usize = 20_000;
+/// The directives for one stage add fewer loops than this.
+const SPARE_LOOPS: usize = 12;
+
+/// One stage, while its loops are chosen.
+pub struct Subject<'a> {
+    pub context: &'a Context,
+    pub id: StageId,
+    pub scheduled: &'a Scheduled,
+    pub profile: Profile,
+    pub frame: &'a Frame,
+}
+
+enum Shape {
+    Scalar,
+    /// Each lane makes a result of its own.
+    Kept(Loop),
+    /// Each lane makes a partial result.
+    Reduced(Loop),
+    Tile(tiles::Tile),
+}
+
+impl Subject<'_> {
+    pub fn fold(&self) -> Option<&Reduction> {
+        self.scheduled.stage.reduction.as_ref()
+    }
+
+    pub fn can_regroup(&self) -> bool {
+        self.fold().is_some_and(|fold| fold.merge.is_some())
+    }
+
+    /// Instructions to store four lanes of results along an axis.
+    pub fn store_cost(&self, axis: usize) -> f64 {
+        let rank = self.scheduled.stage.axes.len();
+        match self.frame.extents[axis + 1..rank].iter().product::<i64>() {
+            0 | 1 => 1.0,
+            _ => 8.0,
+        }
+    }
+
+    /// Vectors for each element along a loop, in units of four lanes.
+    pub fn vectors_per_element(&self, own: &Loop) -> f64 {
+        let width = self.profile.vector().min(4);
+        ((own.extent + width - 1) / width) as f64 / own.extent as f64
+    }
+
+    pub fn cache_name(&self, plan: &Plan, base: &str, suffix: &str) -> String {
+        let pipeline = &self.context.pipeline;
+        let is_planned = |name: &str| {
+            let names = |step: &Step| matches!(&step.directive, Directive::CacheRead { cache, .. } | Directive::CacheWrite { cache, .. } if cache == name);
+            plan.steps.iter().any(names)
+        };
+        let is_taken = |name: &str| pipeline.target(name).is_some() || is_planned(name);
+        let plain = fresh(base, suffix, &is_planned);
+        if is_taken(&plain) {
+            fresh(&format!("{}_{base}", self.scheduled.stage.name), suffix, &is_taken)
+        } else {
+            plain
+        }
+    }
+
+    fn best_shape(&self, plan: &Plan) -> Shape {
+        let (profile, steps) = (&self.profile, plan.reduced().max(1) as f64);
+        let in_lanes =
+            |own: &Loop| profile.cost + profile.accesses.iter().map(|access| access.lane_cost(own.axis)).sum::<f64>();
+        // A scalar reduction waits for each step before it can take the next.
+        let scalar =
+            (profile.cost + profile.accesses.len() as f64 + 1.0).max(if self.fold().is_some() { 6.0 } else { 0.0 });
+        let mut best = (scalar, Shape::Scalar);
+        let mut consider = |cost: f64, shape: Shape| {
+            if cost <= best.0 {
+                best = (cost, shape);
+            }
+        };
+        for own in plan.open().iter().filter(|own| own.extent > 1 && !own.is_serial) {
+            if !own.is_reduction {
+                consider(
+                    (in_lanes(own) + self.store_cost(own.axis) / steps) * self.vectors_per_element(own),
+                    Shape::Kept(own.clone()),
+                );
+            } else if self.can_regroup() {
+                let merging = 4.0 * (profile.cost + 2.0);
+                consider(in_lanes(own) * self.vectors_per_element(own) + merging / steps, Shape::Reduced(own.clone()));
+            }
+        }
+        tiles::candidates(self, plan).into_iter().for_each(|(cost, tile)| consider(cost, Shape::Tile(tile)));
+        best.1
+    }
+
+    /// Joins the innermost loops of one kind while they are short and all accesses run straight through them.
+    fn fuse_flat_loops(&self, plan: &mut Plan) {
+        let vars: Vec<_> = self.scheduled.stage.all_axes().map(|axis| axis.var).collect();
+        let has_seams = self.scheduled.stage.axes.iter().any(|axis| !axis.seams.is_empty());
+        for position in (plan.frozen..plan.loops.len().saturating_sub(1)).rev().filter(|_| !has_seams) {
+            let (outer, inner) = (&plan.loops[position], &plan.loops[position + 1]);
+            let inner_axes = outer.axis + 1..=inner.axis;
+            let whole: i64 =
+                self.scheduled.root_extents()[inner_axes].iter().fold(1, |count, &extent| count.saturating_mul(extent));
+            let is_ragged = inner.extent < 64 || inner.extent < 1024 && inner.extent % 16 != 0;
+            if outer.is_reduction == inner.is_reduction
+                && is_ragged
+                && inner.extent == whole
+                && outer.extent > 1
+                && outer.extent.saturating_mul(whole) < 1 << 30
+                && self.profile.is_flat(
+                    &self.context.pipeline.exprs,
+                    [outer.axis, inner.axis].map(|axis| (axis, vars[axis])),
+                    whole,
+                )
+            {
+                plan.because("short rows that lie end to end make one long loop").fuse(position);
+            }
+        }
+    }
+}
+
+pub fn loops_for(context: &mut Context, id: StageId, frame: &Frame) -> Vec<Step> {
+    let original = &context.pipeline.stages[id.0];
+    let rank = original.stage.axes.len();
+    let own = |(axis, (own, &extent)): (usize, (&crate::ir::Axis, &i64))| {
+        let name = context.pipeline.exprs.var_name(own.var).into();
+        Loop { name, extent, axis, is_reduction: axis >= rank, lanes: 1, is_serial: false }
+    };
+    let mut plan = Plan::new(original.stage.all_axes().zip(&frame.extents).enumerate().map(own).collect());
+    if let Some(strip) = &frame.strip {
+        for (own, axis) in plan.loops.iter_mut().zip(&original.stage.axes).take(strip.depth) {
+            own.extent = axis.extent;
+        }
+        if strip.rows > 1 {
+            let whole = plan.loops[strip.depth - 1].name.clone();
+            let reason = format!("strips of {} rows, in which the stages that it reads are computed", strip.rows);
+            plan.because(reason).split_as(&whole, [strip.name.clone(), whole.clone()], strip.rows, Tail::Loop);
+        }
+        plan.frozen = strip.depth;
+    }
+    if plan.loops.iter().any(|own| own.extent == 0 || own.extent > 1 << 30) || plan.loops.len() + SPARE_LOOPS > 64 {
+        return plan.steps;
+    }
+    let one_pass = reductions::one_pass(context, id, &mut plan);
+    let context = &*context;
+    let scheduled = &context.pipeline.stages[id.0];
+    let subject = Subject { context, id, scheduled, profile: Profile::new(&context.pipeline, scheduled), frame };
+    let points = plan.loops.iter().map(|own| own.extent as f64).product::<f64>();
+    let work = frame.strip.as_ref().map_or(points * (subject.profile.cost + 1.0), |strip| strip.work);
+    if let Some(one_pass) = &one_pass {
+        reductions::around_one_pass(&subject, &mut plan, one_pass);
+    } else if subject.profile.nodes.len() <= LARGEST_VECTOR_BODY {
+        subject.fuse_flat_loops(&mut plan);
+        match subject.best_shape(&plan) {
+            Shape::Scalar => reductions::block_long_sums(&subject, &mut plan),
+            Shape::Kept(lanes) if subject.fold().is_none() || reductions::is_window(&subject, &plan) => {
+                maps::plan(&subject, &mut plan, &lanes)
+            }
+            Shape::Kept(lanes) => reductions::across_rows(&subject, &mut plan, &lanes),
+            Shape::Reduced(lanes) => reductions::along_rows(&subject, &mut plan, &lanes),
+            Shape::Tile(tile) => tiles::plan(&subject, &mut plan, &tile),
+        }
+    }
+    if !frame.is_guest {
+        threads::share(&subject, &mut plan, work, one_pass.is_none());
+    }
+    plan.steps
+}

@@ -1,0 +1,126 @@
+//! Loops for a stage without a reduction, or with one so short that it is unrolled.
+
+use super::choice::Subject;
+use super::knobs::Knob;
+use super::plan::{Loop, Plan};
+use super::profile::{Access, VECTOR_BYTES};
+use crate::ir::{Index, Node};
+use crate::nest::interior;
+use crate::schedule::{Directive, MAX_LANES, Tail};
+
+/// Beyond this many instructions an element, one vector already keeps the processor busy.
+const HEAVY: f64 = 150.0;
+const WIDEST_BORDER: i64 = 8;
+const CACHE_LINE: i64 = 64;
+
+pub fn plan(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
+    let (profile, knobs) = (&subject.profile, &subject.context.machine.knobs);
+    let window = plan.reduction_names();
+    let cost = (profile.cost + profile.accesses.len() as f64) * plan.reduced() as f64;
+    let others: Vec<Loop> = plan
+        .open()
+        .iter()
+        .filter(|own| !own.is_reduction && own.extent > 1 && own.name != lanes.name)
+        .cloned()
+        .collect();
+    let in_lanes = |vectors: i64| {
+        (knobs.get(Knob::MapVectors).unwrap_or(vectors) * profile.vector())
+            .max(VECTOR_BYTES / profile.narrowest)
+            .min(MAX_LANES)
+    };
+    let count = in_lanes(if cost > HEAVY { 1 } else { 4 });
+    let innermost = |plan: &mut Plan, names: &[&String]| {
+        plan.put_innermost(&names.iter().copied().chain(&window).cloned().collect::<Vec<_>>())
+    };
+
+    let is_crosswise = |access: &Access, own: &Loop| {
+        access.strides[own.axis] == Some(1) && access.strides[lanes.axis].is_some_and(|stride| stride.abs() > 4)
+    };
+    let crosswise = others.iter().find(|own| {
+        profile.accesses.iter().any(|access| is_crosswise(access, own))
+            || subject.store_cost(lanes.axis) > 1.0 && subject.store_cost(own.axis) == 1.0
+    });
+    let beside = others.iter().rfind(|own| own.axis < lanes.axis);
+    if let Some(short) = crosswise.filter(|own| own.extent <= 4 && cost * own.extent as f64 <= HEAVY) {
+        plan.because(format!("the {} values along {} are loaded and stored together", short.extent, short.name));
+        innermost(plan, &[&lanes.name, &short.name]);
+        plan.unroll(&short.name, short.extent);
+        peel_borders(subject, plan, lanes);
+        plan.because(format!("{count} lanes along {}", lanes.name)).vectorize(&lanes.name, count);
+    } else if let Some(across) = crosswise.filter(|_| cost <= HEAVY / 4.0) {
+        let side = (VECTOR_BYTES / profile.narrowest).min(4);
+        plan.because("reads and writes run crosswise: blocks use whole cache lines of both, and turn in registers");
+        let (columns, across_block) = plan.tile(&across.name, knobs.get(Knob::Block).unwrap_or(512), Tail::Loop);
+        let (middle, across_inner) = plan.tile(&across_block, side, Tail::Loop);
+        let line = (CACHE_LINE / profile.widest).min(16);
+        let (rows, lanes_inner) = plan.tile(&lanes.name, line, Tail::Loop);
+        let outer = [&rows, &columns, &middle].into_iter().flatten();
+        innermost(plan, &outer.chain([&across_inner, &lanes_inner]).collect::<Vec<_>>());
+        plan.unroll(&across_inner, side);
+        plan.vectorize(&lanes_inner, line);
+    } else if let Some(pixels) = beside.filter(|_| lanes.extent * 2 <= count) {
+        let together = (count / lanes.extent).max(4);
+        plan.because(format!("{} is short, so {together} values of {} share a step", lanes.name, pixels.name));
+        innermost(plan, &[&pixels.name, &lanes.name]);
+        peel_borders(subject, plan, pixels);
+        plan.vectorize(&pixels.name, together.min(MAX_LANES / lanes.extent));
+        plan.vectorize(&lanes.name, lanes.extent);
+    } else if let Some(rows) =
+        beside.filter(|own| cost <= HEAVY / 4.0 && window.is_empty() && shares_rows(subject, own))
+    {
+        let together = knobs.get(Knob::Rows).unwrap_or(8);
+        peel_borders(subject, plan, rows);
+        peel_borders(subject, plan, lanes);
+        plan.because(format!("{together} rows at once share what they read, in registers"));
+        let (_, inner) = plan.tile(&rows.name, together, Tail::Loop);
+        innermost(plan, &[&lanes.name, &inner]);
+        plan.unroll(&inner, together);
+        plan.vectorize(&lanes.name, in_lanes(1));
+    } else {
+        plan.because(format!(
+            "{} lanes along {}, where loads and stores cost least",
+            count.min(lanes.extent),
+            lanes.name
+        ));
+        innermost(plan, &[&lanes.name]);
+        plan.vectorize(&lanes.name, count);
+        peel_borders(subject, plan, lanes);
+    }
+    for name in &window {
+        plan.because("the reduction is short enough to write out").unroll(name, i64::MAX);
+    }
+}
+
+/// Takes out the few iterations at each end in which a condition or a clamp acts.
+fn peel_borders(subject: &Subject, plan: &mut Plan, own: &Loop) {
+    let axis = &subject.scheduled.stage.axes[own.axis];
+    let Some((start, end)) = interior(&subject.context.pipeline.exprs, &subject.profile.nodes, axis.var) else {
+        return;
+    };
+    let (head, tail) = (start, axis.extent - end);
+    if own.extent == axis.extent
+        && axis.seams.is_empty()
+        && head.max(tail) <= WIDEST_BORDER
+        && axis.extent > 4 * (head + tail)
+    {
+        plan.because("without the borders, no condition or clamp is left").push(Directive::Peel {
+            name: own.name.clone(),
+            head,
+            tail,
+        });
+    }
+}
+
+/// Whether one row reads an element that the next row reads too.
+fn shares_rows(subject: &Subject, rows: &Loop) -> bool {
+    let exprs = &subject.context.pipeline.exprs;
+    let var = subject.scheduled.stage.axes[rows.axis].var;
+    let accesses = &subject.profile.accesses;
+    let is_read_by_next = |access: &Access| {
+        let Node::Load(_, subscripts) = exprs.node(access.load) else { return false };
+        let next: Vec<Index> = subscripts.iter().map(|index| index.with(var, &(Index::from(var) + 1))).collect();
+        access.moves(rows.axis)
+            && accesses.iter().any(|other| other.tensor == access.tensor && exprs.node(other.load).indices() == next)
+    };
+    accesses.len() <= 32 && accesses.iter().any(is_read_by_next)
+}

@@ -1,0 +1,174 @@
+//! Loops for reductions whose operands are each used once.
+
+use super::Context;
+use super::choice::Subject;
+use super::knobs::Knob;
+use super::plan::{Loop, Plan};
+use super::profile::VECTOR_BYTES;
+use crate::ir::{DType, Node, Op, StageId};
+use crate::schedule::{Directive, MAX_LANES, Scheduled, Tail};
+
+/// The most `f32` additions in a row: 256 copies of 0.1 are off by 2.4e-6, and 1000 by 1e-5.
+pub const LONGEST_CHAIN: i64 = 256;
+/// Vectors of running state that leave registers for the operands.
+const ACCUMULATORS: i64 = 8;
+/// The results that a reduction over rows keeps in the first-level cache.
+const ROW_BYTES: i64 = 16_384;
+
+/// Whether the reduction is a few steps, like a stencil's.
+pub fn is_window(subject: &Subject, plan: &Plan) -> bool {
+    plan.reduced() <= 27 && plan.reduced() as usize * subject.profile.nodes.len() <= 400
+}
+
+/// The lanes whose states fill about `vectors` registers.
+fn lanes_for(subject: &Subject, vectors: i64) -> i64 {
+    let exprs = &subject.context.pipeline.exprs;
+    let fields = subject.fold().map_or(&[][..], |fold| &fold.init);
+    let bytes: i64 = fields.iter().map(|&init| (exprs.dtype(init).bytes() as i64).min(subject.profile.widest)).sum();
+    let vectors = subject.context.machine.knobs.get(Knob::Accumulators).unwrap_or(if subject.profile.cost > 12.0 {
+        vectors / 2
+    } else {
+        vectors
+    });
+    let least = VECTOR_BYTES / subject.profile.narrowest;
+    (vectors * VECTOR_BYTES / bytes.max(1) / least * least).clamp(least, MAX_LANES)
+}
+
+/// The lanes run along the reduction.
+pub fn along_rows(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
+    let (mut count, least) = (lanes_for(subject, ACCUMULATORS), VECTOR_BYTES / subject.profile.narrowest);
+    // Setting up and merging a lane must cost less than its steps.
+    while count >= 2 * least && (count > lanes.extent || plan.reduced() < 4 * count) {
+        count /= 2;
+    }
+    plan.because(format!(
+        "{} partial results along {}, so that no step waits for the one before",
+        count.min(lanes.extent),
+        lanes.name
+    ));
+    plan.put_innermost(std::slice::from_ref(&lanes.name));
+    plan.vectorize(&lanes.name, count);
+    block_long_sums(subject, plan);
+}
+
+/// The lanes run along a kept axis, and the reduction takes row after row.
+pub fn across_rows(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
+    let (profile, in_registers) = (&subject.profile, lanes_for(subject, ACCUMULATORS));
+    let mut reduced = plan.reduction_names();
+    let Some(rows) = reduced.last().map(|name| plan.get(name).clone()) else { return };
+    let is_dense =
+        profile.accesses.iter().any(|access| access.strides[lanes.axis] == Some(1) && access.moves(rows.axis));
+    if lanes.extent <= in_registers || !is_dense || plan.reduced() * lanes.extent * profile.widest <= ROW_BYTES {
+        plan.because(format!("the results along {} stay in registers through the whole reduction", lanes.name));
+        let count = if is_dense { in_registers } else { in_registers.min(2 * profile.vector()) };
+        let (_, inner) = plan.tile(&lanes.name, count, Tail::Loop);
+        reduced.push(inner.clone());
+        plan.put_innermost(&reduced);
+        plan.vectorize(&inner, count);
+        let abreast = in_registers / lanes.extent;
+        if abreast >= 2 && rows.extent >= 16 * abreast && subject.can_regroup() {
+            plan.because(format!("{} is short, so {abreast} rows are folded side by side", lanes.name))
+                .vectorize(&rows.name, abreast);
+        }
+    } else {
+        let together = subject.context.machine.knobs.get(Knob::Rows).unwrap_or(if profile.cost > 12.0 { 1 } else { 8 });
+        let shared =
+            subject.context.machine.threads > 1 && plan.open().iter().filter(|own| !own.is_reduction).count() == 1;
+        let width = (ROW_BYTES / profile.widest).min(if shared { (lanes.extent / 128).max(1) * 64 } else { i64::MAX });
+        plan.because(format!(
+            "whole rows are read in order, {together} at a time, into results that stay in the cache"
+        ));
+        let (_, columns) = plan.tile(&lanes.name, width, Tail::Loop);
+        reduced.pop();
+        let (outer, inner) = plan.tile(&rows.name, together, Tail::Loop);
+        reduced.extend(outer.into_iter().chain([columns.clone(), inner.clone()]));
+        plan.put_innermost(&reduced);
+        plan.unroll(&inner, together);
+        plan.vectorize(&columns, lanes_for(subject, ACCUMULATORS / 2));
+    }
+    block_long_sums(subject, plan);
+}
+
+/// Whether rounding errors pile up from step to step.
+pub fn is_float_sum(subject: &Subject) -> bool {
+    let exprs = &subject.context.pipeline.exprs;
+    let adds =
+        |&id: &crate::ir::ExprId| exprs.dtype(id) == DType::F32 && matches!(exprs.node(id), Node::Apply(Op::Add, _));
+    let merge = subject.fold().and_then(|fold| fold.merge.as_ref());
+    merge.is_some_and(|merge| exprs.reachable(&merge.fields).iter().any(adds))
+}
+
+/// Cuts a long sum into blocks, and those into blocks, so that no total grows far beyond what is added to it.
+pub fn block_long_sums(subject: &Subject, plan: &mut Plan) {
+    if is_float_sum(subject) {
+        block_chains(subject, plan, LONGEST_CHAIN, plan.loops.len());
+    }
+}
+
+/// The same, for the reduction loops before position `end`.
+pub fn block_chains(subject: &Subject, plan: &mut Plan, longest: i64, end: usize) {
+    let (mut chain, mut position) = (1, end);
+    while let Some(found) = plan.loops[..position].iter().rposition(|own| own.is_reduction) {
+        let own = plan.loops[found].clone();
+        if own.steps() * chain <= longest {
+            (chain, position) = (chain * own.steps(), found);
+            continue;
+        }
+        plan.because(format!("partial sums of at most {longest} steps keep the rounding error small"));
+        let at = match longest / chain {
+            1 => own.name,
+            steps => plan.split(&own.name, steps * own.lanes, Tail::Loop)[0].clone(),
+        };
+        let cache = subject.cache_name(plan, &subject.scheduled.stage.name, "_part");
+        plan.push(Directive::CacheWrite { cache, at: Some(at) });
+        (chain, position) = (1, found + 1);
+    }
+}
+
+/// Makes the stage a scatter or a scan if its condition allows, and gives it as that leaves it.
+pub fn one_pass(context: &mut Context, id: StageId, plan: &mut Plan) -> Option<Scheduled> {
+    let mut result: Option<Scheduled> = None;
+    for own in plan.open().to_vec().into_iter().filter(|own| !own.is_reduction && own.extent > 1) {
+        if !context.may_be_one_pass(id, own.axis) {
+            continue;
+        }
+        let before = result.as_ref().unwrap_or(&context.pipeline.stages[id.0]);
+        let (mut scattered, mut scanned) = (before.clone(), before.clone());
+        if scattered.scatter(&mut context.pipeline.exprs, &own.name).is_ok() {
+            plan.because("each element goes straight to the result that its key names")
+                .push(Directive::Scatter(own.name.clone()));
+            result = Some(scattered);
+        } else if scanned.scan(&mut context.pipeline.exprs, &own.name).is_ok() {
+            plan.because("each result carries on from the one before").push(Directive::Scan(own.name.clone()));
+            plan.get(&own.name).is_serial = true;
+            result = Some(scanned);
+        }
+        if let Some(result) = &result {
+            plan.reserved.extend(plan.loops.iter().map(|own| own.name.clone()));
+            plan.loops.retain(|own| result.loops.find(&own.name).is_ok());
+        }
+    }
+    result
+}
+
+/// Gives the lanes to a kept axis along which a scatter's keys stay the same.
+pub fn around_one_pass(subject: &Subject, plan: &mut Plan, one_pass: &Scheduled) {
+    let (exprs, profile) = (&subject.context.pipeline.exprs, &subject.profile);
+    let last = plan.open().iter().rfind(|own| !own.is_reduction && own.extent > 1).cloned();
+    let suits = |own: &Loop| {
+        let var = subject.scheduled.stage.axes[own.axis].var;
+        !own.is_serial
+            && subject.store_cost(own.axis) == 1.0
+            && one_pass.keys.iter().all(|(_, key)| !exprs.index_uses(key, var))
+            && profile.accesses.iter().all(|access| access.lane_cost(own.axis) <= 1.0)
+    };
+    if let Some(lanes) = last.filter(suits) {
+        plan.because(format!("whole rows along {} move together", lanes.name));
+        if !one_pass.keys.is_empty() {
+            plan.put_innermost(std::slice::from_ref(&lanes.name));
+        }
+        plan.vectorize(&lanes.name, 4 * profile.vector().min(MAX_LANES / 4));
+    } else if let Some(innermost) = plan.reduction_names().pop().filter(|_| profile.nodes.len() <= 24) {
+        plan.because("the step is small beside the loop's own work").unroll(&innermost, 4);
+    }
+}

@@ -1,0 +1,237 @@
+//! Register tiles, for a reduction in which one operand is shared along one kept axis and another along another.
+
+use super::choice::Subject;
+use super::fusion::CACHE_BYTES;
+use super::knobs::Knob;
+use super::plan::{Loop, Plan};
+use super::profile::{Access, VECTOR_BYTES};
+use super::reductions::{block_chains, is_float_sum};
+use crate::ir::{Node, Op};
+use crate::schedule::{Directive, Tail};
+
+/// Vector registers that an engine leaves to the kernel on x86-64.
+const REGISTERS: i64 = 15;
+/// Up to this many steps, a tile's rows stay in the first-level cache and its sums stay accurate.
+const LONGEST_REDUCTION: i64 = 2048;
+const REDUCTION_BLOCK: i64 = 256;
+/// Accumulators that it takes to keep the arithmetic units busy.
+const IN_FLIGHT: f64 = 8.0;
+
+pub struct Tile {
+    rows: Loop,
+    columns: Loop,
+    height: i64,
+    /// In elements.
+    width: i64,
+}
+
+/// The operands that the lanes load, and that every row of a tile shares.
+fn shared_by_rows<'a>(subject: &'a Subject, rows: &'a Loop, columns: &'a Loop) -> impl Iterator<Item = &'a Access> {
+    let reduced = subject.scheduled.stage.axes.len()..subject.frame.extents.len();
+    let is_shared = move |access: &&Access| {
+        access.moves(columns.axis) && !access.moves(rows.axis) && reduced.clone().any(|axis| access.moves(axis))
+    };
+    subject.profile.accesses.iter().filter(is_shared)
+}
+
+/// How many rows use each element of a shared operand, in the whole stage.
+fn reuse(subject: &Subject, access: &Access) -> f64 {
+    let axes = subject.scheduled.stage.axes.iter().enumerate();
+    axes.filter(|(axis, _)| !access.moves(*axis)).map(|(_, axis)| axis.extent as f64).product()
+}
+
+/// Whether a directive can name the operand and say which of its reads are meant.
+fn can_pack(subject: &Subject, access: &Access, rows: &Loop, columns: &Loop) -> bool {
+    let pipeline = &subject.context.pipeline;
+    let name = &pipeline.tensors[access.tensor.0].name;
+    let is_confusable = |other: &Access| {
+        other.load != access.load
+            && pipeline.tensors[other.tensor.0].name == *name
+            && (other.tensor != access.tensor || other.moves(columns.axis))
+    };
+    let is_simple =
+        |index: &crate::ir::Index| !index.has_data() && !index.uses(subject.scheduled.stage.axes[rows.axis].var);
+    name.starts_with(|first: char| first.is_alphabetic() || first == '_')
+        && name.chars().all(|letter| letter.is_alphanumeric() || letter == '_' || letter == '.')
+        && !subject.profile.accesses.iter().any(is_confusable)
+        && pipeline.exprs.node(access.load).indices().iter().all(is_simple)
+}
+
+/// Each tile that applies, with its instructions for one element.
+pub fn candidates(subject: &Subject, plan: &Plan) -> Vec<(f64, Tile)> {
+    let (profile, machine) = (&subject.profile, &subject.context.machine);
+    let Some(fold) = subject.fold().filter(|_| plan.reduced() >= 4 && profile.nodes.len() <= 64) else {
+        return Vec::new();
+    };
+    let kept: Vec<&Loop> = plan.open().iter().filter(|own| !own.is_reduction && own.extent > 1).collect();
+    let exprs = &subject.context.pipeline.exprs;
+    let arithmetic = |id: &&crate::ir::ExprId| {
+        matches!(exprs.node(**id), Node::Apply(..)) && exprs.dtype(**id) == exprs.dtype(fold.init[0])
+    };
+    let operations: Vec<Op> = profile
+        .nodes
+        .iter()
+        .filter(arithmetic)
+        .filter_map(|&id| if let Node::Apply(op, _) = exprs.node(id) { Some(*op) } else { None })
+        .collect();
+    let is_one_instruction =
+        machine.fuses_multiply_adds && exprs.dtype(fold.init[0]).is_float() && operations == [Op::Mul, Op::Add];
+    let temporaries = if is_one_instruction { 0 } else { 3 };
+    let vector = VECTOR_BYTES / profile.widest.max(4);
+    let mut found = Vec::new();
+    for (&rows, &columns) in kept.iter().flat_map(|rows| kept.iter().map(move |columns| (rows, columns))) {
+        let shared: Vec<&Access> = shared_by_rows(subject, rows, columns).collect();
+        let is_per_row = |access: &&Access| access.moves(rows.axis) && !access.moves(columns.axis);
+        let per_row = profile.accesses.iter().filter(is_per_row).count() as f64;
+        if shared.is_empty() || per_row == 0.0 {
+            continue;
+        }
+        let is_own = |access: &&Access| access.moves(rows.axis) && access.moves(columns.axis);
+        let own: f64 = profile.accesses.iter().filter(is_own).map(|access| access.lane_cost(columns.axis)).sum();
+        let (mut loads, mut packing) = (0.0, 0.0);
+        for access in &shared {
+            let is_packed = can_pack(subject, access, rows, columns);
+            loads += if is_packed { 1.0 } else { access.lane_cost(columns.axis) };
+            if is_packed && !subject.context.is_fixed_tensor(access.tensor) {
+                packing += access.lane_cost(columns.axis).min(4.0) / reuse(subject, access);
+            }
+        }
+        let fields = fold.init.len() as i64;
+        let forced = machine.knobs.get(Knob::Tile).map(|digits| (digits / 10, digits % 10));
+        let fits = |&(height, vectors): &(i64, i64)| height * vectors * fields + vectors + 1 + temporaries <= REGISTERS;
+        let shapes = [(8, 1), (4, 1), (2, 1), (2, 4), (3, 3), (2, 2), (4, 2), (5, 2), (6, 2)].into_iter().filter(fits);
+        // What one step of a tile costs: it is bound by its instructions, or by how few of them are independent.
+        let step = |height: i64, vectors: i64| {
+            let sums = (height * vectors) as f64;
+            if sums == 0.0 {
+                0.0
+            } else {
+                (sums * (1.0 + own)).max(IN_FLIGHT) + 0.5 * (loads * vectors as f64 + per_row * height as f64)
+            }
+        };
+        let total = |&(height, vectors): &(i64, i64)| {
+            let all_vectors = (columns.extent + vector - 1) / vector;
+            let row = |height: i64| {
+                (all_vectors / vectors) as f64 * step(height, vectors) + step(height, all_vectors % vectors)
+            };
+            (rows.extent / height) as f64 * row(height) + row(rows.extent % height)
+        };
+        let Some((height, vectors)) = forced.or(shapes.rev().min_by(|a, b| total(a).total_cmp(&total(b)))) else {
+            continue;
+        };
+        // The choice among shapes of loops must not depend on the machine, so it is made for a plain tile.
+        let per_vector = total(&(4, 2)) / (rows.extent * columns.extent) as f64 * vector as f64 + profile.cost - 1.0;
+        let cost = (per_vector + packing + subject.store_cost(columns.axis) / plan.reduced() as f64) / vector as f64;
+        found.push((cost, Tile { rows: rows.clone(), columns: columns.clone(), height, width: vectors * vector }));
+    }
+    found
+}
+
+pub fn plan(subject: &Subject, plan: &mut Plan, tile: &Tile) {
+    let (context, Tile { rows, columns, height, width }) = (subject.context, tile);
+    let shared: Vec<&Access> = shared_by_rows(subject, rows, columns).collect();
+    let is_walked = |own: &&Loop| !own.is_reduction && own.name != rows.name && own.name != columns.name;
+    // Loops along which the shared operand stays the same belong inside its packing, like the rows.
+    let more_rows: Vec<String> = plan
+        .open()
+        .iter()
+        .filter(is_walked)
+        .filter(|own| shared.iter().all(|access| !access.moves(own.axis)))
+        .map(|own| own.name.clone())
+        .collect();
+    let (mut reduced, steps) = (plan.reduction_names(), plan.reduced());
+
+    plan.because(format!(
+        "{height} by {width}: its sums fit the registers, and each load serves a whole row or column of them"
+    ));
+    let overlap = (-rows.extent).rem_euclid(*height);
+    let is_nested = subject.frame.is_guest || plan.frozen > 0;
+    let may_overlap =
+        overlap > 0 && overlap * 100 <= rows.extent && steps <= LONGEST_REDUCTION && context.machine.threads == 1;
+    let tail = if may_overlap
+        && !is_nested
+        && !context.pipeline.adds(subject.id)
+        && plan.loops.iter().all(|own| own.lanes == 1)
+    {
+        Tail::Shift
+    } else {
+        Tail::Loop
+    };
+    let (row_tiles, in_rows) = plan.tile(&rows.name, *height, tail);
+    let (mut column_tiles, in_columns) = plan.tile(&columns.name, *width, Tail::Loop);
+
+    let mut blocks = None;
+    if let [only] = &reduced[..]
+        && steps > LONGEST_REDUCTION
+        && subject.can_regroup()
+    {
+        let [outer, inner] = plan
+            .because("a long reduction goes in blocks, which stay in the cache and keep sums accurate")
+            .split(only, REDUCTION_BLOCK, Tail::Loop);
+        (blocks, reduced) = (Some(outer), vec![inner]);
+    }
+    let column_bytes =
+        shared.iter().map(|access| access.bytes).sum::<i64>() * if blocks.is_some() { REDUCTION_BLOCK } else { steps };
+    let mut panel = (CACHE_BYTES as i64 / column_bytes).clamp(*width, 128);
+    while context.machine.threads > 1
+        && !is_nested
+        && panel >= 32
+        && columns.extent < 4 * context.machine.threads * panel
+    {
+        panel /= 2;
+    }
+    let per_panel = 1 << (context.machine.knobs.get(Knob::Panel).unwrap_or(panel) / width).max(1).ilog2();
+    let mut panels = None;
+    if is_nested {
+        panels = column_tiles.take();
+    } else if let Some(tiles) = column_tiles.clone().filter(|tiles| plan.get(tiles).extent > per_panel) {
+        let names = [plan.fresh(&columns.name, "p"), tiles.clone()];
+        panels = Some(names[0].clone());
+        plan.because(format!("{} columns at a time stay in the cache while all rows pass", per_panel * width))
+            .split_as(&tiles, names, per_panel, Tail::Loop);
+    }
+    let outer = [&panels, &blocks].into_iter().flatten().chain(&more_rows).chain(&row_tiles).chain(&column_tiles);
+    let order: Vec<String> = outer.cloned().collect();
+    plan.because("the reduction runs inside the tiles, and outside their rows and lanes");
+    plan.put_innermost(&[&order[..], &reduced, &[in_rows.clone(), in_columns.clone()]].concat());
+    plan.vectorize(&in_columns, *width);
+    plan.unroll(&in_rows, *height);
+    if let Some(innermost) = reduced.last() {
+        let factor = context.machine.knobs.get(Knob::Unroll).unwrap_or(if subject.profile.cost <= 4.0 { 4 } else { 1 });
+        plan.because("several steps to a pass, so that the loop itself costs little").unroll(innermost, factor);
+    }
+
+    let around_rows = order.len() - more_rows.len() - row_tiles.iter().count() - column_tiles.iter().count();
+    let first_inside = order.get(around_rows).or(reduced.first()).map_or(0, |name| plan.position(name));
+    let packed_at = first_inside.checked_sub(1).map(|position| plan.loops[position].name.clone());
+    for access in shared.iter().filter(|access| can_pack(subject, access, rows, columns)) {
+        let is_fixed = context.is_fixed_tensor(access.tensor) && !context.is_fixed[subject.id.0];
+        let is_dense = access.strides[columns.axis] == Some(1);
+        if is_dense && (columns.extent <= *width || !is_fixed && reuse(subject, access) <= 2.0 * *height as f64) {
+            continue;
+        }
+        let source = context.pipeline.tensors[access.tensor.0].name.clone();
+        let is_read_otherwise =
+            subject.profile.accesses.iter().any(|other| other.tensor == access.tensor && other.load != access.load);
+        let (cache, using) = (subject.cache_name(plan, &source, "p"), is_read_otherwise.then(|| in_columns.clone()));
+        let when = if is_fixed { ", once for all runs" } else { "" };
+        plan.because(format!("{source} is packed in the order in which the tiles read it{when}"));
+        plan.push(Directive::CacheRead {
+            source,
+            cache,
+            at: packed_at.clone().filter(|_| !is_fixed && !is_nested),
+            using,
+        });
+    }
+    if let Some(blocks) = blocks {
+        let at = plan.loops[plan.position(&reduced[0]) - 1].name.clone();
+        let cache = subject.cache_name(plan, &subject.scheduled.stage.name, "_tile");
+        plan.because("each block is summed in registers, then added on")
+            .push(Directive::CacheWrite { cache, at: Some(at) });
+        if is_float_sum(subject) {
+            block_chains(subject, plan, REDUCTION_BLOCK, plan.position(&blocks) + 1);
+        }
+    } else if steps > LONGEST_REDUCTION && is_float_sum(subject) {
+        block_chains(subject, plan, REDUCTION_BLOCK, plan.loops.len());
+    }
+}

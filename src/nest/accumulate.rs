@@ -1,0 +1,417 @@
+//! Where a stage's results are gathered. Each *level* is a buffer of states that stands outside some of the
+//! loops: it is set up, worked on by all that lies inside, and written out to the level around it.
+
+use std::rc::Rc;
+
+use super::build::Builder;
+use super::instance::Instance;
+use super::looping::{Header, nest_of};
+use super::substitute::substitute_assign;
+use super::{Assign, Label, Lanes, Purpose, Stmt, Store, Unroll};
+use crate::diagnostic::Result;
+use crate::ir::{DType, ExprId, Index, Node, Reduction, TensorId, Var};
+use crate::schedule::{Limit, LoopKind, with_seen_flag};
+
+#[derive(Clone, Debug, Default)]
+pub struct Level {
+    /// How many loops lie around it.
+    pub position: usize,
+    /// The states live in the stage's own buffer.
+    pub in_place: bool,
+    /// The `cache_write` that asked for it.
+    cache: Option<usize>,
+    /// The position of the reduction loop whose lanes or blocks each get a state of their own.
+    partial: Option<usize>,
+    /// It takes over the state of the level around it, rather than starting from `init`.
+    carries: bool,
+    /// One for each field.
+    buffers: Vec<TensorId>,
+    /// The positions of the loops that it has a dimension for.
+    covered: Vec<usize>,
+    slot: Vec<Index>,
+}
+
+impl Instance {
+    fn fold(&self) -> Option<&Reduction> {
+        self.scheduled.stage.reduction.as_ref()
+    }
+
+    /// Whether no step has been taken yet where a level begins.
+    fn is_fresh(&self, level: &Level) -> bool {
+        level.position <= self.scheduled.loops.first_carrying()
+    }
+
+    /// The variable that picks a level's partial result, and how many there are.
+    fn partial_of(&self, level: &Level) -> Option<(Var, i64)> {
+        let header = &self.headers[level.partial?];
+        Some(header.lanes.map_or((header.var, header.extent), |lanes| (lanes.var, lanes.count)))
+    }
+
+    pub fn plan_levels(&mut self, builder: &mut Builder) {
+        let caches = self.scheduled.caches.iter().enumerate().filter(|(_, cache)| cache.is_write());
+        let cached = caches.map(|(index, cache)| Level {
+            position: self.scheduled.loops.inside(cache.at),
+            cache: Some(index),
+            ..Level::default()
+        });
+        let mut levels: Vec<Level> = cached.collect();
+        if self.fold().is_some() {
+            self.add_implied_levels(&mut levels);
+        }
+        levels.sort_by_key(|level| level.position);
+        let has_merge = self.fold().is_some_and(|fold| fold.merge.is_some());
+        let mut regroups = false;
+        for level in &mut levels {
+            level.carries |= !self.is_fresh(level) && !has_merge;
+            regroups |= level.partial.is_some() || !self.is_fresh(level) && !level.carries;
+        }
+        if let Some(fold) = self.scheduled.stage.reduction.as_mut().filter(|_| regroups) {
+            with_seen_flag(fold, &mut builder.pipeline.exprs);
+        }
+        for (depth, level) in levels.iter_mut().enumerate() {
+            self.give_buffers(builder, level, depth == 0);
+        }
+        self.levels = levels;
+    }
+
+    /// Adds the levels that a reduction needs beside those that were asked for.
+    fn add_implied_levels(&self, levels: &mut Vec<Level>) {
+        let headers = &self.headers;
+        let is_reduction = |position: &usize| headers[*position].kind == LoopKind::Reduction;
+        let stays_a_loop = |position: &usize| match headers[*position].kind {
+            LoopKind::Kept => !headers[*position].dissolves(),
+            LoopKind::Reduction => headers[*position].parallel,
+            LoopKind::Scan => true,
+            LoopKind::Scattered => false,
+        };
+        // The outermost reduction loop before `end` from which on the states can stay in registers.
+        let run_start =
+            |end: usize| ((0..end).rfind(stays_a_loop).map_or(0, |position| position + 1)..end).find(is_reduction);
+        let mut after_partial = 0;
+        for position in (0..headers.len()).filter(is_reduction) {
+            let start = if headers[position].parallel {
+                position
+            } else if headers[position].lanes.is_some_and(|lanes| lanes.count > 1) {
+                let cached = levels.iter().map(|level| level.position).filter(|&at| at <= position).max().unwrap_or(0);
+                let earliest = cached.max(after_partial).max(run_start(position + 1).unwrap_or(position));
+                (earliest..position).find(is_reduction).unwrap_or(position)
+            } else {
+                continue;
+            };
+            levels.push(Level { position: start, partial: Some(position), ..Level::default() });
+            after_partial = position + 1;
+        }
+        let first = self.scheduled.loops.first_carrying();
+        if levels.iter().all(|level| level.position > first) {
+            levels.push(Level { position: first, ..Level::default() });
+        }
+        if let Some(start) = run_start(headers.len()).filter(|_| self.scheduled.keys.is_empty())
+            && levels.iter().all(|level| level.position < start)
+            && levels.iter().map(|level| level.position).max().is_some_and(|innermost| {
+                (innermost..start).any(|at| stays_a_loop(&at) && headers[at].kind != LoopKind::Scan)
+            })
+        {
+            levels.push(Level { position: start, carries: true, ..Level::default() });
+        }
+    }
+
+    fn give_buffers(&self, builder: &mut Builder, level: &mut Level, is_outermost: bool) {
+        let stage = &self.scheduled.stage;
+        let covers = |&position: &usize| match self.headers[position].kind {
+            LoopKind::Kept => position >= level.position,
+            kind => kind == LoopKind::Scattered,
+        };
+        level.covered = (0..self.headers.len()).filter(covers).collect();
+        let exprs = &builder.pipeline.exprs;
+        let fields: Vec<(String, DType)> = match self.fold() {
+            Some(fold) => fold.fields.iter().cloned().zip(fold.init.iter().map(|&init| exprs.dtype(init))).collect(),
+            None => stage
+                .results
+                .iter()
+                .map(|&(tensor, value)| (builder.pipeline.tensors[tensor.0].name.clone(), exprs.dtype(value)))
+                .collect(),
+        };
+        level.in_place = is_outermost
+            && level.cache.is_none()
+            && level.partial.is_none()
+            && level.covered.iter().any(|&position| !self.headers[position].dissolves())
+            && matches!((&fields[..], &stage.results[..]), ([field], [result]) if field.1 == exprs.dtype(result.1))
+            && !builder.pipeline.adds(self.id)
+            && !self.scheduled.loops.has_shift()
+            && self.scan_end().is_none();
+        if level.in_place {
+            level.buffers = vec![stage.results[0].0];
+            level.slot = builder.destination(self, stage.results[0].0);
+            return;
+        }
+
+        let mut dimensions: Vec<(Var, i64)> =
+            level.covered.iter().map(|&at| (self.headers[at].var, self.headers[at].extent)).collect();
+        let (mut name, mut span) =
+            (format!("{}.{}", stage.name, if level.carries { "running" } else { "total" }), stage.span);
+        if let Some(cache) = level.cache.map(|index| &self.scheduled.caches[index]) {
+            dimensions = cache.layout.iter().map(|&dimension| dimensions[dimension]).collect();
+            (name, span) = (cache.name.clone(), cache.span);
+        } else if let (Some(position), Some(partial)) = (level.partial, self.partial_of(level)) {
+            let is_blocks = self.headers[position].parallel;
+            dimensions.insert(if is_blocks { 0 } else { dimensions.len() }, partial);
+            name = format!("{}.{}", stage.name, if is_blocks { "blocks" } else { "lanes" });
+        }
+        level.slot = dimensions.iter().map(|dimension| dimension.0.into()).collect();
+        for (field, dtype) in &fields {
+            let name = if fields.len() == 1 { name.clone() } else { format!("{name}.{field}") };
+            level.buffers.push(builder.new_buffer(
+                name,
+                *dtype,
+                dimensions.iter().map(|dimension| dimension.1).collect(),
+                span,
+            ));
+        }
+    }
+
+    fn assign(&self, buffers: &[TensorId], slot: &[Index], values: Vec<ExprId>, purpose: Purpose) -> Assign {
+        let store = |(&buffer, value)| Store { buffer, subscripts: slot.to_vec(), value };
+        let stores = buffers.iter().zip(values).map(store).collect();
+        Assign {
+            stores,
+            purpose,
+            stage: self.scheduled.origin.clone(),
+            place: Vec::new(),
+            span: self.scheduled.stage.span,
+        }
+    }
+
+    /// The limits on the loops at `positions`.
+    pub fn limits_on(&self, positions: &[usize], with_padding: bool) -> Vec<Limit> {
+        let all = self.limits.iter().chain(self.padding.iter().filter(|_| with_padding));
+        all.filter(|limit| positions.iter().any(|&position| limit.index.uses(self.headers[position].var)))
+            .cloned()
+            .collect()
+    }
+
+    /// A loop over some of a level's partial results.
+    fn partial_loop(&self, builder: &mut Builder, level: &Level, var: Var, extent: i64, in_lanes: bool) -> Header {
+        let over = &self.headers[level.partial.unwrap_or(0)];
+        let lanes = in_lanes.then(|| Lanes { count: extent.max(1), var: builder.pipeline.exprs.var_like(var) });
+        let label = Rc::new(Label { is_reduction: false, ..Label::clone(&over.label) });
+        Header {
+            var,
+            extent,
+            kind: LoopKind::Kept,
+            parallel: false,
+            unroll: Unroll::No,
+            lanes,
+            cuts: Vec::new(),
+            label,
+        }
+    }
+}
+
+impl Builder {
+    /// The subscripts, in its buffer, of the element that a stage is at.
+    fn destination(&mut self, instance: &Instance, tensor: TensorId) -> Vec<Index> {
+        let element: Vec<Index> =
+            instance.scheduled.element.iter().map(|index| self.lower_index(instance, index, false)).collect();
+        self.address(tensor, &element)
+    }
+
+    fn place(&mut self, instance: &Instance, with_reduced: bool) -> Vec<Index> {
+        let origin = self.pipeline.target(&instance.scheduled.origin).map_or(instance.id, |target| target.stage);
+        let count = if with_reduced { usize::MAX } else { self.pipeline.stages[origin.0].stage.axes.len() };
+        instance.scheduled.place.iter().take(count).map(|index| self.lower_index(instance, index, false)).collect()
+    }
+
+    fn states(&mut self, level: &Level, slot: &[Index]) -> Vec<ExprId> {
+        let pipeline = &mut self.pipeline;
+        level
+            .buffers
+            .iter()
+            .map(|&buffer| pipeline.exprs.load(buffer, pipeline.tensors[buffer.0].dtype, slot.to_vec()))
+            .collect()
+    }
+
+    /// The levels at `position` from the one numbered `from` on, around the loops inside.
+    pub fn accumulate(&mut self, instance: &mut Instance, position: usize, from: usize) -> Result<Vec<Stmt>> {
+        let Some(depth) = (from..instance.levels.len()).find(|&depth| instance.levels[depth].position == position)
+        else {
+            return self.next_loop(instance, position);
+        };
+        let level = instance.levels[depth].clone();
+        let mut stmts: Vec<Stmt> =
+            level.buffers.iter().filter(|_| !level.in_place).map(|&buffer| Stmt::Alloc(buffer)).collect();
+        stmts.extend(self.set_up(instance, depth));
+        stmts.extend(self.accumulate(instance, position, depth + 1)?);
+        stmts.extend(self.merge_partials(instance, &level));
+        if depth > 0 || instance.scan_end().is_none() {
+            stmts.extend(self.write_out(instance, depth)?);
+        }
+        Ok(stmts)
+    }
+
+    fn over_level(&mut self, instance: &Instance, level: &Level, partial: Option<Header>, assign: Assign) -> Vec<Stmt> {
+        let mut headers: Vec<Header> =
+            level.covered.iter().map(|&position| instance.headers[position].clone()).collect();
+        if let Some(partial) = partial {
+            headers.insert(if partial.lanes.is_some() { headers.len() } else { 0 }, partial);
+        }
+        nest_of(
+            &mut self.pipeline.exprs,
+            &headers,
+            &instance.limits_on(&level.covered, false),
+            vec![Stmt::Assign(assign)],
+        )
+    }
+
+    fn set_up(&mut self, instance: &Instance, depth: usize) -> Vec<Stmt> {
+        let level = &instance.levels[depth];
+        let is_filled_from_inside = instance.levels.get(depth + 1).is_some_and(|inner| instance.is_fresh(inner));
+        let Some(fold) = instance.fold().filter(|_| !is_filled_from_inside) else { return Vec::new() };
+        let assign = if level.carries {
+            let outer = &instance.levels[depth - 1];
+            instance.assign(&level.buffers, &level.slot, self.states(outer, &outer.slot), Purpose::Copy)
+        } else {
+            let init = self.lower(instance, &fold.init, false);
+            Assign {
+                place: self.place(instance, false),
+                ..instance.assign(&level.buffers, &level.slot, init, Purpose::Init)
+            }
+        };
+        let partial = instance.partial_of(level).map(|(var, count)| {
+            let in_lanes = level.partial.is_some_and(|position| !instance.headers[position].parallel);
+            instance.partial_loop(self, level, var, count, in_lanes)
+        });
+        self.over_level(instance, level, partial, assign)
+    }
+
+    fn merged(&mut self, instance: &Instance, state: &[ExprId], other: &[ExprId]) -> Vec<ExprId> {
+        let fields = instance.fold().and_then(|fold| fold.merge.as_ref()).map_or(&[][..], |merge| &merge.fields);
+        let fields = self.lower(instance, fields, false);
+        self.pipeline.exprs.with_states(&fields, state, other)
+    }
+
+    /// Merges a level's partial results into the first: blocks in order, lanes by halves.
+    fn merge_partials(&mut self, instance: &Instance, level: &Level) -> Vec<Stmt> {
+        let Some((var, mut count)) = instance.partial_of(level) else { return Vec::new() };
+        let is_blocks = level.partial.is_some_and(|position| instance.headers[position].parallel);
+        let mut stmts = Vec::new();
+        while count > 1 {
+            let left = if is_blocks { 1 } else { (count + 1) / 2 };
+            let pair = self.pipeline.exprs.var_like(var).within(0, count - left);
+            let slot = |partial: Index| level.slot.iter().map(|index| index.with(var, &partial)).collect::<Vec<_>>();
+            let (into, from) = (slot(if is_blocks { 0.into() } else { pair.into() }), slot(Index::from(pair) + left));
+            let (state, other) = (self.states(level, &into), self.states(level, &from));
+            let assign = instance.assign(&level.buffers, &into, self.merged(instance, &state, &other), Purpose::Merge);
+            let pairs = instance.partial_loop(self, level, pair, count - left, !is_blocks);
+            stmts.extend(self.over_level(instance, level, Some(pairs), assign));
+            count = left;
+        }
+        stmts
+    }
+
+    fn write_out(&mut self, instance: &Instance, depth: usize) -> Result<Vec<Stmt>> {
+        let level = &instance.levels[depth];
+        let first =
+            |index: &Index| instance.partial_of(level).map_or(index.clone(), |(var, _)| index.with(var, &0.into()));
+        let state = self.states(level, &level.slot.iter().map(first).collect::<Vec<_>>());
+        let assign = match depth.checked_sub(1).map(|outer| &instance.levels[outer]) {
+            None if level.in_place
+                && matches!(self.pipeline.exprs.node(instance.scheduled.stage.results[0].1), Node::State(_)) =>
+            {
+                return Ok(Vec::new());
+            }
+            None => self.finish(instance, &state),
+            Some(outer) if level.carries || instance.is_fresh(level) => {
+                instance.assign(&outer.buffers, &outer.slot, state, Purpose::Copy)
+            }
+            Some(outer) => {
+                let so_far = self.states(outer, &outer.slot);
+                instance.assign(&outer.buffers, &outer.slot, self.merged(instance, &so_far, &state), Purpose::Merge)
+            }
+        };
+        let limits = instance.limits_on(&level.covered, depth == 0);
+        let headers: Vec<Header> = level.covered.iter().map(|&position| instance.headers[position].clone()).collect();
+        match level.cache {
+            Some(cache) => {
+                let dimensions: Vec<(Var, i64)> = headers.iter().map(|header| (header.var, header.extent)).collect();
+                self.copy_loops(&instance.scheduled.caches[cache], &dimensions, limits, &assign)
+            }
+            None => Ok(nest_of(&mut self.pipeline.exprs, &headers, &limits, vec![Stmt::Assign(assign)])),
+        }
+    }
+
+    /// Stores the stage's results, given the final state or, without a reduction, their values.
+    fn finish(&mut self, instance: &Instance, state: &[ExprId]) -> Assign {
+        let stage = &instance.scheduled.stage;
+        let (mut values, mut purpose) = (state.to_vec(), Purpose::Copy);
+        if stage.reduction.is_some() {
+            let results = self.lower(instance, &stage.result_exprs(), false);
+            values = self.pipeline.exprs.with_states(&results, state, &[]);
+            purpose = if instance.scheduled.is_partial { Purpose::Copy } else { Purpose::Finish };
+        }
+        let tensors: Vec<TensorId> = stage.results.iter().map(|result| result.0).collect();
+        let place = if purpose == Purpose::Finish { self.place(instance, false) } else { Vec::new() };
+        Assign { place, ..instance.assign(&tensors, &self.destination(instance, tensors[0]), values, purpose) }
+    }
+
+    /// What follows each position of a scan: its results there.
+    pub fn finish_scan(&mut self, instance: &Instance, position: usize) -> Vec<Stmt> {
+        let level = &instance.levels[0];
+        let state = self.states(level, &level.slot);
+        let assign = self.finish(instance, &state);
+        let inner: Vec<usize> = level.covered.iter().copied().filter(|&covered| covered >= position).collect();
+        let headers: Vec<Header> = inner.iter().map(|&position| instance.headers[position].clone()).collect();
+        let stmts =
+            nest_of(&mut self.pipeline.exprs, &headers, &instance.limits_on(&inner, false), vec![Stmt::Assign(assign)]);
+        let mut in_range = Vec::new();
+        for axis in
+            (0..instance.scheduled.element.len()).filter(|&axis| instance.scheduled.axis_kind(axis) == LoopKind::Scan)
+        {
+            let extent = self.pipeline.tensors[instance.scheduled.stage.results[0].0.0].shape[axis];
+            let element = &instance.scheduled.element[axis];
+            in_range.extend(
+                [element.clone(), -element.clone() + (extent - 1)].map(|index| self.pipeline.exprs.non_negative(index)),
+            );
+        }
+        let in_range = self.pipeline.exprs.all(&in_range);
+        let in_range = self.lower(instance, &[in_range], false)[0];
+        Stmt::guarded(&self.pipeline.exprs, in_range, stmts)
+    }
+
+    /// The statement inside all of a stage's loops.
+    pub fn innermost(&mut self, instance: &Instance) -> Vec<Stmt> {
+        let scheduled = &instance.scheduled;
+        let (Some(fold), Some(level)) = (instance.fold(), instance.levels.last()) else {
+            let values = self.lower(instance, &scheduled.stage.result_exprs(), true);
+            let assign = match instance.levels.last() {
+                Some(level) => instance.assign(&level.buffers, &level.slot, values, Purpose::Compute),
+                None => self.finish(instance, &values),
+            };
+            return vec![Stmt::Assign(Assign {
+                purpose: Purpose::Compute,
+                place: self.place(instance, true),
+                ..assign
+            })];
+        };
+        let mask = self.pipeline.exprs.all(&instance.mask);
+        let mut step = self.lower(instance, &[&fold.step[..], &[mask]].concat(), true);
+        let mask = step.remove(fold.step.len());
+        let state = self.states(level, &level.slot);
+        let next = self.pipeline.exprs.with_states(&step, &state, &[]);
+        let mut assign = instance.assign(
+            &level.buffers,
+            &level.slot,
+            next,
+            if scheduled.merges { Purpose::Merge } else { Purpose::Step },
+        );
+        if !scheduled.merges {
+            assign.place = self.place(instance, true);
+        }
+        let mut keys = Vec::new();
+        for (axis, key) in &scheduled.keys {
+            let scattered = instance.domain.values[scheduled.loops.roots[*axis]].as_var();
+            keys.extend(scattered.map(|var| (var, self.lower_index(instance, key, true))));
+        }
+        let assign = substitute_assign(&mut self.pipeline.exprs, &assign, &keys);
+        Stmt::guarded(&self.pipeline.exprs, mask, vec![Stmt::Assign(assign)])
+    }
+}

@@ -1,0 +1,337 @@
+//! Builds the loop nest: each stage's loops, with the stages and caches that are computed inside them.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::instance::Instance;
+use super::{Nest, Stmt};
+use crate::diagnostic::{Result, Span};
+use crate::ir::{Atom, DType, ExprId, Exprs, Facts, Index, Interval, Node, Role, StageId, Tensor, TensorId, Var};
+use crate::schedule::{LoopKind, Need, Pipeline, Placement, Scheduled, infer_needs};
+
+/// How the elements of a stage map to its buffer.
+#[derive(Clone, Debug)]
+pub struct Storage {
+    /// The element that is stored first.
+    pub origin: Vec<Index>,
+    pub extents: Vec<i64>,
+    /// An axis along which the buffer is a ring.
+    pub ring: Option<usize>,
+}
+
+impl Storage {
+    pub fn of(region: &[Need]) -> Storage {
+        let origin = region.iter().map(|need| need.frame.lo.clone()).collect();
+        Storage { origin, extents: region.iter().map(|need| need.frame.extent()).collect(), ring: None }
+    }
+}
+
+/// A copy that is made once, as far out as what it reads allows.
+struct Floating {
+    /// How many of the open loops must stay around it.
+    depth: usize,
+    stmts: Vec<Stmt>,
+}
+
+pub struct Builder {
+    pub pipeline: Pipeline,
+    /// What the bounds of the open loops ensure.
+    pub facts: Facts,
+    /// The part of each stage that an enclosing loop has settled on.
+    pub available: FxHashMap<StageId, Vec<Interval>>,
+    storage: FxHashMap<TensorId, Storage>,
+    /// For each stage, those that are computed directly inside its loops.
+    guests: Vec<Vec<(StageId, usize)>>,
+    /// Each stage's place in the order of producers before consumers.
+    ranks: Vec<usize>,
+    open: Vec<Var>,
+    /// How many loops were open where a buffer is filled.
+    depths: FxHashMap<TensorId, usize>,
+    floating: Vec<Floating>,
+}
+
+pub fn build(pipeline: Pipeline) -> Result<Nest> {
+    let order = pipeline.order();
+    let (mut guests, mut ranks) = (vec![Vec::new(); order.len()], vec![0; order.len()]);
+    for (rank, &id) in order.iter().enumerate() {
+        ranks[id.0] = rank;
+        if let Placement::At(site) = pipeline.stages[id.0].placement {
+            guests[site.stage.0].push((id, site.position));
+        }
+    }
+    let needed = pipeline.needed();
+    let mut builder = Builder {
+        pipeline,
+        facts: Facts::default(),
+        available: FxHashMap::default(),
+        storage: FxHashMap::default(),
+        guests,
+        ranks,
+        open: Vec::new(),
+        depths: FxHashMap::default(),
+        floating: Vec::new(),
+    };
+    let mut nest = Nest::default();
+    for id in order.into_iter().filter(|id| needed[id.0]) {
+        if builder.pipeline.stages[id.0].placement != Placement::Root {
+            continue;
+        }
+        let region: Vec<Need> =
+            builder.pipeline.stages[id.0].stage.axes.iter().map(|axis| Need::whole(axis.extent)).collect();
+        let mut stmts = builder.allocate(id, Storage::of(&region));
+        stmts.extend(builder.produce(id, region)?);
+        for copy in std::mem::take(&mut builder.floating) {
+            builder.add_root(&mut nest, copy.stmts, 1);
+        }
+        let results =
+            if builder.pipeline.is_output(id) { 0 } else { builder.pipeline.stages[id.0].stage.results.len() };
+        builder.add_root(&mut nest, stmts, results);
+    }
+    builder.reshape_buffers();
+    Ok(Nest { exprs: builder.pipeline.exprs, buffers: builder.pipeline.tensors, ..nest })
+}
+
+impl Builder {
+    /// Adds statements that begin by allocating their `results` buffers. If they read only what is fixed,
+    /// they run in `prepare`, and those buffers are kept.
+    fn add_root(&mut self, nest: &mut Nest, mut stmts: Vec<Stmt>, results: usize) {
+        let mut own = FxHashSet::default();
+        Stmt::visit_all(&stmts, &mut |stmt| {
+            if let Stmt::Alloc(buffer) = stmt {
+                own.insert(*buffer);
+            }
+        });
+        let is_fixed = |tensor: &TensorId| {
+            own.contains(tensor)
+                || matches!(
+                    self.pipeline.tensors[tensor.0].role,
+                    Role::Input { fixed: true } | Role::Constant(_) | Role::Kept
+                )
+        };
+        if results == 0 || !self.loaded_by(&stmts).iter().all(is_fixed) {
+            nest.run.extend(stmts);
+            return;
+        }
+        for stmt in stmts.drain(..results) {
+            if let Stmt::Alloc(buffer) = stmt {
+                self.pipeline.tensors[buffer.0].role = Role::Kept;
+            }
+        }
+        nest.prepare.extend(stmts);
+    }
+
+    fn loaded_by(&self, stmts: &[Stmt]) -> Vec<TensorId> {
+        let exprs = &self.pipeline.exprs;
+        let loaded = |id: ExprId| if let Node::Load(tensor, _) = exprs.node(id) { Some(*tensor) } else { None };
+        Stmt::nodes(stmts, exprs).into_iter().filter_map(loaded).collect()
+    }
+
+    /// A loop's variable. It is printed with its stage's name where the plain name would hide an open loop.
+    pub fn loop_var(&mut self, stage: &str, name: &str, extent: i64) -> Var {
+        let exprs = &mut self.pipeline.exprs;
+        let hides = self.open.iter().any(|&open| exprs.var_name(open) == name);
+        if hides { exprs.var(&format!("{stage}.{name}"), extent) } else { exprs.var(name, extent) }
+    }
+
+    pub fn new_buffer(&mut self, name: String, dtype: DType, shape: Vec<i64>, span: Span) -> TensorId {
+        self.pipeline.tensors.push(Tensor { name, dtype, shape, role: Role::Temporary, span });
+        TensorId(self.pipeline.tensors.len() - 1)
+    }
+
+    /// Gives a stage's results their buffers.
+    pub fn allocate(&mut self, id: StageId, storage: Storage) -> Vec<Stmt> {
+        let scheduled = &self.pipeline.stages[id.0];
+        let mut allocs = Vec::new();
+        for &(tensor, _) in &scheduled.stage.results {
+            let mut own = storage.clone();
+            // A scan's loop may be longer than its result.
+            for axis in (0..own.extents.len()).filter(|&axis| scheduled.axis_kind(axis) == LoopKind::Scan) {
+                own.extents[axis] = self.pipeline.tensors[tensor.0].shape[axis];
+            }
+            if self.pipeline.tensors[tensor.0].role == Role::Temporary {
+                allocs.push(Stmt::Alloc(tensor));
+            }
+            self.storage.insert(tensor, own);
+        }
+        allocs
+    }
+
+    /// The subscripts of an element in its tensor's buffer.
+    pub fn address(&self, tensor: TensorId, element: &[Index]) -> Vec<Index> {
+        let (Some(storage), Some(producer)) = (self.storage.get(&tensor), self.pipeline.producer(tensor)) else {
+            return element.to_vec();
+        };
+        let subscript = |&axis: &usize| match storage.ring {
+            Some(ring) if ring == axis => element[axis].modulo(storage.extents[axis]),
+            _ => element[axis].clone() - &storage.origin[axis],
+        };
+        self.pipeline.stages[producer.0].layout.iter().map(subscript).collect()
+    }
+
+    /// A load of a stage's element, as a load from its buffer or as its inlined value.
+    pub fn stored(&self, exprs: &mut Exprs, load: ExprId) -> ExprId {
+        let Node::Load(tensor, element) = exprs.node(load) else { return load };
+        let Some(producer) = self.pipeline.producer(*tensor) else { return load };
+        if self.pipeline.stages[producer.0].placement == Placement::Inline {
+            let (value, place) = self.pipeline.stages[producer.0].element_of(*tensor, element);
+            let value = exprs.rewrite(&[value], &mut |exprs, old, new| match exprs.node(old) {
+                Node::Load(..) => self.stored(exprs, new),
+                _ => new,
+            });
+            return exprs.substitute(&value, &place)[0];
+        }
+        exprs.load(*tensor, exprs.dtype(load), self.address(*tensor, element))
+    }
+
+    /// Lends out the table of expressions, for work that also looks at the builder.
+    pub fn with_exprs<T>(&mut self, work: impl FnOnce(&Builder, &mut Exprs) -> T) -> T {
+        let mut exprs = std::mem::take(&mut self.pipeline.exprs);
+        let result = work(self, &mut exprs);
+        self.pipeline.exprs = exprs;
+        result
+    }
+
+    /// Expressions of a stage in terms of its loops and of buffers. `is_inner` says that they are evaluated
+    /// inside all its loops, and so inside all its caches.
+    pub fn lower(&mut self, instance: &Instance, roots: &[ExprId], is_inner: bool) -> Vec<ExprId> {
+        self.with_exprs(|builder, exprs| {
+            let stored = exprs.rewrite(roots, &mut |exprs, old, new| match exprs.node(old) {
+                Node::Load(..) => {
+                    instance.cached(exprs, old, new, is_inner).unwrap_or_else(|| builder.stored(exprs, new))
+                }
+                _ => new,
+            });
+            exprs.substitute(&stored, &instance.values)
+        })
+    }
+
+    pub fn lower_index(&mut self, instance: &Instance, index: &Index, is_inner: bool) -> Index {
+        index.map(&mut |atom| match atom {
+            Atom::Data(data, _) => {
+                let lowered = self.lower(instance, &[*data], is_inner)[0];
+                Some(self.pipeline.exprs.to_index(lowered))
+            }
+            Atom::Var(var) => instance.values.iter().find(|value| value.0.id == var.id).map(|value| value.1.clone()),
+            Atom::Compound(_) => None,
+        })
+    }
+
+    fn produce(&mut self, id: StageId, region: Vec<Need>) -> Result<Vec<Stmt>> {
+        let outer = self.available.clone();
+        let mut instance = Instance::new(self, id, region)?;
+        self.plan_windows(&mut instance);
+        let stmts = self.inside(&mut instance, 0)?;
+        self.available = outer;
+        let scheduled = &self.pipeline.stages[id.0];
+        for (tensor, _) in &scheduled.stage.results {
+            self.depths.insert(*tensor, self.open.len());
+        }
+        Ok(stmts)
+    }
+
+    /// Gives every stage's buffer the shape in which it is stored. Until then they keep their logical shapes.
+    fn reshape_buffers(&mut self) {
+        for (tensor, storage) in &self.storage {
+            if let Some(producer) = self.pipeline.producer(*tensor) {
+                let layout = &self.pipeline.stages[producer.0].layout;
+                self.pipeline.tensors[tensor.0].shape = layout.iter().map(|&axis| storage.extents[axis]).collect();
+            }
+        }
+    }
+
+    /// The stages that are computed in a stage's loops, each with its position there.
+    pub fn guests(&self, host: StageId) -> &[(StageId, usize)] {
+        &self.guests[host.0]
+    }
+
+    /// What one iteration of the loops outside `position` needs of each stage that is computed in it, at any depth.
+    pub fn needs_at(&self, instance: &Instance, position: usize) -> FxHashMap<StageId, Vec<Need>> {
+        let mut members: Vec<StageId> =
+            self.guests[instance.id.0].iter().filter(|guest| guest.1 >= position).map(|guest| guest.0).collect();
+        let mut next = 0;
+        while let Some(&member) = members.get(next) {
+            members.extend(self.guests[member.0].iter().map(|guest| guest.0));
+            next += 1;
+        }
+        let hosts: Vec<&Scheduled> =
+            members.iter().chain([&instance.id]).map(|id| &self.pipeline.stages[id.0]).collect();
+        let copied =
+            hosts.iter().flat_map(|host| &host.caches).filter_map(|cache| self.pipeline.producer(cache.source()?));
+        members.extend(copied.filter(|source| self.pipeline.stages[source.0].placement == Placement::Inline));
+        members.sort_by_key(|id| self.ranks[id.0]);
+        members.dedup();
+        infer_needs(&self.pipeline, (instance.id, &instance.needs_at(position)), &members, &self.available)
+    }
+
+    /// All that stands inside the first `position` loops of a stage.
+    fn inside(&mut self, instance: &mut Instance, position: usize) -> Result<Vec<Stmt>> {
+        let mut stmts = Vec::new();
+        for window in instance.windows.clone().into_iter().filter(|window| window.stored_at == position) {
+            stmts.extend(self.allocate(window.stage, window.storage));
+        }
+        let here: Vec<StageId> =
+            self.guests[instance.id.0].iter().filter(|guest| guest.1 == position).map(|guest| guest.0).collect();
+        if !here.is_empty() {
+            let mut needs = self.needs_at(instance, position);
+            self.available
+                .extend(needs.iter().map(|(&id, needs)| (id, needs.iter().map(|need| need.exact.clone()).collect())));
+            for guest in here {
+                let Some(mut region) = needs.remove(&guest) else { continue };
+                let mut own = match instance.windows.iter().find(|window| window.stage == guest) {
+                    Some(window) => {
+                        window.leave_out_kept_values(&mut region);
+                        Vec::new()
+                    }
+                    None => self.allocate(guest, Storage::of(&region)),
+                };
+                own.extend(self.produce(guest, region)?);
+                self.settle(&mut stmts, own);
+            }
+        }
+        let mut own = self.fill_read_caches(instance, position)?;
+        own.extend(self.accumulate(instance, position, 0)?);
+        if instance.scan_end() == Some(position) {
+            own.extend(self.finish_scan(instance, position));
+        }
+        let own = instance.bounds.guard(&mut self.pipeline.exprs, position, own);
+        self.settle(&mut stmts, own);
+        Ok(stmts)
+    }
+
+    /// The loop at `position` with all inside it, or the innermost statement.
+    pub fn next_loop(&mut self, instance: &mut Instance, position: usize) -> Result<Vec<Stmt>> {
+        let Some(header) = instance.headers.get(position).cloned() else { return Ok(self.innermost(instance)) };
+        if header.kind == LoopKind::Scattered {
+            return self.inside(instance, position + 1);
+        }
+        let (start, end) = instance.bounds.ranges[position].clone();
+        let outer = self.facts.clone();
+        self.facts.assume(&(Index::from(header.var) - &start));
+        self.facts.assume(&(end.clone() - &header.var.into() - 1));
+        self.open.push(header.var);
+        let body = self.inside(instance, position + 1)?;
+        self.open.pop();
+        self.facts = outer;
+        Ok(header.around(&mut self.pipeline.exprs, (start, end), body))
+    }
+
+    /// Lets a copy to `buffer` move out of the loops that it does not depend on.
+    pub fn float(&mut self, buffer: TensorId, stmts: Vec<Stmt>) {
+        let exprs = &self.pipeline.exprs;
+        let mut depth =
+            self.loaded_by(&stmts).iter().filter_map(|tensor| self.depths.get(tensor)).copied().max().unwrap_or(0);
+        let mut note = |index: &Index| {
+            depth = depth.max(self.open.iter().rposition(|&var| index.uses(var)).map_or(0, |position| position + 1));
+        };
+        Stmt::visit_all(&stmts, &mut |stmt| stmt.visit_indices(&mut note));
+        Stmt::nodes(&stmts, exprs).into_iter().flat_map(|id| exprs.node(id).indices()).for_each(note);
+        self.depths.insert(buffer, depth);
+        self.floating.push(Floating { depth, stmts });
+    }
+
+    /// Appends `piece`, after the floating copies that can get no further out than here.
+    fn settle(&mut self, stmts: &mut Vec<Stmt>, piece: Vec<Stmt>) {
+        let depth = self.open.len();
+        stmts.extend(self.floating.extract_if(.., |copy| depth > 0 && copy.depth >= depth).flat_map(|copy| copy.stmts));
+        stmts.extend(piece);
+    }
+}

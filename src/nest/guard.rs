@@ -1,0 +1,208 @@
+//! Makes every operand safe to evaluate eagerly. A load that only a condition kept in range is clamped, and a
+//! run-time check becomes a statement of its own, which fails only where the checked value would have been used.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Check, Nest, Stmt};
+use crate::diagnostic::Result;
+use crate::ir::{DType, ExprId, Exprs, Facts, FaultId, FaultKind, Index, Node, Op, Scalar, Tensor};
+
+pub fn make_eager(nest: &mut Nest, list: Vec<Stmt>) -> Result<Vec<Stmt>> {
+    Ok(Guard { exprs: &mut nest.exprs, buffers: &nest.buffers }.list(list, &Facts::default(), Lanes::None))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Lanes {
+    None,
+    AllLive,
+    SomeIdle,
+}
+
+struct Guard<'a> {
+    exprs: &'a mut Exprs,
+    buffers: &'a [Tensor],
+}
+
+impl Guard<'_> {
+    fn list(&mut self, list: Vec<Stmt>, facts: &Facts, lanes: Lanes) -> Vec<Stmt> {
+        let mut result = Vec::with_capacity(list.len());
+        for mut stmt in list {
+            let mut roots = Vec::new();
+            stmt.add_roots(&mut roots);
+            if let Some((checks, safe)) = self.make_safe(&roots, facts, lanes == Lanes::SomeIdle) {
+                result.extend(checks.into_iter().map(Stmt::Check));
+                self.replace(&mut stmt, &roots.into_iter().zip(safe).collect());
+            }
+            let (mut inner, mut lanes) = (facts.clone(), lanes);
+            match &stmt {
+                Stmt::Loop(each) => {
+                    inner.assume(&(Index::from(each.var) - &each.start));
+                    inner.assume(&(each.end.clone() - &each.var.into() - 1));
+                }
+                Stmt::Lanes(..) => lanes = Lanes::AllLive,
+                Stmt::If(..) if lanes != Lanes::None => lanes = Lanes::SomeIdle,
+                Stmt::If(condition, _) => {
+                    for term in self.exprs.conjuncts(*condition) {
+                        if let Node::NonNegative(index) = self.exprs.node(term) {
+                            inner.assume(index);
+                        }
+                    }
+                }
+                _ => {}
+            }
+            if let Some(body) = stmt.body_mut() {
+                *body = self.list(std::mem::take(body), &inner, lanes);
+            }
+            result.push(stmt);
+        }
+        result
+    }
+
+    fn replace(&mut self, stmt: &mut Stmt, safe: &FxHashMap<ExprId, ExprId>) {
+        let mut renew = |index: &mut Index| {
+            *index = index.map(&mut |atom| match atom {
+                crate::ir::Atom::Data(data, _) => Some(self.exprs.to_index(safe[data])),
+                _ => None,
+            });
+        };
+        match stmt {
+            Stmt::Loop(each) => [&mut each.start, &mut each.end].into_iter().for_each(renew),
+            Stmt::If(condition, _) => *condition = safe[condition],
+            Stmt::Assign(assign) => {
+                for store in &mut assign.stores {
+                    store.value = safe[&store.value];
+                    store.subscripts.iter_mut().for_each(&mut renew);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The checks that `roots` need and their safe forms, unless they are safe as they are.
+    fn make_safe(&mut self, roots: &[ExprId], facts: &Facts, some_idle: bool) -> Option<(Vec<Check>, Vec<ExprId>)> {
+        let nodes = self.exprs.reachable(roots);
+        let mut always: FxHashSet<ExprId> =
+            if some_idle { FxHashSet::default() } else { roots.iter().copied().collect() };
+        let mut is_safe = true;
+        for &id in nodes.iter().rev() {
+            let is_always = always.contains(&id);
+            match self.exprs.node(id) {
+                Node::Select(condition, ..) if is_always => _ = always.insert(*condition),
+                node if is_always => node.visit_operands(&mut |operand| _ = always.insert(operand)),
+                _ => {}
+            }
+            is_safe &= !self.exprs.may_fault(id) && safe_form(self.exprs, self.buffers, id, facts, is_always) == id;
+        }
+        if is_safe {
+            return None;
+        }
+        let checks = self.checks(roots, &nodes);
+        let all: Vec<ExprId> =
+            roots.iter().copied().chain(checks.iter().flat_map(|check| [check.failed, check.value])).collect();
+        let mut safe = self
+            .exprs
+            .rewrite(&all, &mut |exprs, old, new| safe_form(exprs, self.buffers, new, facts, always.contains(&old)));
+        let tests = safe.split_off(roots.len());
+        let check = |(check, test): (&Check, &[ExprId])| Check { failed: test[0], value: test[1], fault: check.fault };
+        let checks = checks
+            .iter()
+            .zip(tests.chunks(2))
+            .map(check)
+            .filter(|check| self.exprs.as_bool(check.failed) != Some(false));
+        Some((checks.collect(), safe))
+    }
+
+    /// A check for each checked value, operands first.
+    fn checks(&mut self, roots: &[ExprId], nodes: &[ExprId]) -> Vec<Check> {
+        let exprs = &mut *self.exprs;
+        let yes = exprs.bool(true);
+        let mut used_if: FxHashMap<ExprId, ExprId> = roots.iter().map(|&root| (root, yes)).collect();
+        let mut checks = Vec::new();
+        for &id in nodes.iter().rev() {
+            let Some(&used) = used_if.get(&id).filter(|_| exprs.may_fault(id)) else { continue };
+            let mut operands = Vec::new();
+            match *exprs.node(id) {
+                Node::Select(condition, then, otherwise) => {
+                    let opposite = exprs.not(condition);
+                    operands = vec![
+                        (condition, used),
+                        (then, exprs.and(used, condition)),
+                        (otherwise, exprs.and(used, opposite)),
+                    ];
+                }
+                Node::Checked(value, fault) => {
+                    operands.push((value, used));
+                    let is_bad = is_bad(exprs, value, fault);
+                    checks.push(Check { failed: exprs.and(used, is_bad), value, fault });
+                }
+                ref node => node.visit_operands(&mut |operand| operands.push((operand, used))),
+            }
+            for (operand, used) in operands {
+                let either = used_if
+                    .get(&operand)
+                    .filter(|&&other| other != used)
+                    .map_or(used, |&other| exprs.apply(Op::Or, &[other, used]));
+                used_if.insert(operand, either);
+            }
+        }
+        checks.reverse();
+        checks
+    }
+}
+
+/// `value` in a dtype that can hold every extent.
+fn widened(exprs: &mut Exprs, value: ExprId) -> ExprId {
+    exprs.cast(value, exprs.dtype(value).max(DType::I32))
+}
+
+fn is_bad(exprs: &mut Exprs, value: ExprId, fault: FaultId) -> ExprId {
+    let value = widened(exprs, value);
+    let zero = exprs.int(exprs.dtype(value), 0);
+    let FaultKind::Subscript { extent, .. } = exprs.faults[fault.0 as usize].kind else {
+        return exprs.apply(Op::Eq, &[value, zero]);
+    };
+    let extent = exprs.int(exprs.dtype(value), extent);
+    let outside = [exprs.apply(Op::Lt, &[value, zero]), exprs.apply(Op::Le, &[extent, value])];
+    exprs.apply(Op::Or, &outside)
+}
+
+/// A node that has the same value wherever it was meant to be evaluated, and does no harm elsewhere.
+fn safe_form(exprs: &mut Exprs, buffers: &[Tensor], id: ExprId, facts: &Facts, is_always_used: bool) -> ExprId {
+    let dtype = exprs.dtype(id);
+    match *exprs.node(id) {
+        Node::Checked(value, fault) => {
+            let FaultKind::Subscript { extent, .. } = exprs.faults[fault.0 as usize].kind else { return value };
+            let mut value = widened(exprs, value);
+            for (op, edge) in [(Op::Minimum, extent - 1), (Op::Maximum, 0)] {
+                let edge = exprs.int(exprs.dtype(value), edge);
+                value = exprs.apply(op, &[value, edge]);
+            }
+            exprs.cast(value, dtype)
+        }
+        Node::Apply(op @ (Op::FloorDiv | Op::Mod | Op::TruncDiv | Op::Fmod), ref operands) if dtype.is_integer() => {
+            let (dividend, divisor) = (operands[0], operands[1]);
+            let range = exprs.range(divisor);
+            if range.lo > 0 || range.hi < 0 {
+                return id;
+            }
+            let (zero, one) = (exprs.int(dtype, 0), exprs.int(dtype, 1));
+            let is_zero = exprs.apply(Op::Eq, &[divisor, zero]);
+            let divisor = exprs.select(is_zero, one, divisor);
+            exprs.apply(op, &[dividend, divisor])
+        }
+        Node::Load(buffer, _) if buffers[buffer.0].elements() == 0 => exprs.constant(Scalar::int(dtype, 0)),
+        Node::Load(buffer, ref subscripts) if !is_always_used => {
+            let clamp = |(index, &extent): (&Index, &i64)| {
+                let above = if facts.prove(&(-index.clone() + (extent - 1))) {
+                    index.clone()
+                } else {
+                    index.minimum(&(extent - 1).into())
+                };
+                if facts.prove(index) { above } else { above.maximum(&0.into()) }
+            };
+            let clamped = subscripts.iter().zip(&buffers[buffer.0].shape).map(clamp).collect();
+            exprs.load(buffer, dtype, clamped)
+        }
+        _ => id,
+    }
+}

@@ -1,0 +1,208 @@
+//! A stage at the place where it is computed: its loops with their bounds, and its axes in terms of those.
+
+use super::accumulate::Level;
+use super::build::Builder;
+use super::looping::{Bounds, Header};
+use super::read_cache::ReadCache;
+use super::window::Window;
+use crate::diagnostic::Result;
+use crate::ir::{Axis, DType, ExprId, Exprs, Index, Interval, Node, Op, StageId, Var};
+use crate::schedule::{Domain, Limit, LoopKind, Need, Placement, Scheduled, Tail, in_any_order};
+
+pub struct Instance {
+    pub id: StageId,
+    pub scheduled: Scheduled,
+    /// The part of each axis to compute.
+    pub region: Vec<Need>,
+    pub domain: Domain,
+    pub headers: Vec<Header>,
+    /// Each axis in terms of the loops' variables.
+    pub values: Vec<(Var, Index)>,
+    /// From the tails and the region's edges.
+    pub limits: Vec<Limit>,
+    /// The limits of padded tiles that only the last write-out observes.
+    pub padding: Vec<Limit>,
+    pub bounds: Bounds,
+    /// The conditions on a step that did not become bounds.
+    pub mask: Vec<ExprId>,
+    pub mask_bounds_a_loop: bool,
+    /// Outermost first.
+    pub levels: Vec<Level>,
+    pub read_caches: Vec<Option<ReadCache>>,
+    pub windows: Vec<Window>,
+}
+
+impl Instance {
+    pub fn new(builder: &mut Builder, id: StageId, region: Vec<Need>) -> Result<Instance> {
+        let mut scheduled = builder.pipeline.stages[id.0].clone();
+        let keeps_order = scheduled.loops.keeps_order(LoopKind::Reduction);
+        if let Some(fold) = scheduled.stage.reduction.as_mut().filter(|_| !keeps_order) {
+            in_any_order(fold, &mut builder.pipeline.exprs);
+        }
+        let reduced = scheduled.stage.all_axes().skip(region.len()).map(|axis| Need::whole(axis.extent));
+        let region: Vec<Need> = region.iter().cloned().chain(reduced).collect();
+        let extents: Vec<i64> = region.iter().map(|need| need.frame.extent()).collect();
+        let name = &scheduled.stage.name;
+        let domain = Domain::new(&scheduled.loops, &extents, &mut |loop_name, extent| {
+            builder.loop_var(name, loop_name, extent)
+        })?;
+        let mut headers = Header::of_loops(&mut builder.pipeline.exprs, name, &scheduled.loops, &domain);
+
+        let (mut values, mut limits) = (Vec::new(), domain.limits.clone());
+        for ((axis, need), &root) in scheduled.stage.all_axes().zip(&region).zip(&scheduled.loops.roots) {
+            let value = need.frame.lo.clone() + &domain.values[root];
+            if let (Some(position), Some(origin)) = (scheduled.loops.position(root), need.frame.lo.as_constant()) {
+                headers[position].cuts.extend(axis.seams.iter().map(|seam| seam - origin));
+            }
+            // In terms of the axis alone first: a limit that the frame implies must not come back as a tail.
+            let within_frame = need.frame.lo.clone() + &axis.var.within(0, need.frame.extent()).into();
+            for edge in [within_frame.clone() - &need.exact.lo, need.exact.hi.clone() - &within_frame] {
+                let open = edge.conjuncts().into_iter().filter(|edge| !builder.facts.prove(edge));
+                limits.extend(
+                    open.map(|edge| Limit { index: edge.with(axis.var, &domain.values[root]), tail: Tail::Loop }),
+                );
+            }
+            values.push((axis.var, value));
+        }
+        let bounds = Bounds { ranges: Vec::new(), guards: Vec::new() };
+        let read_caches = scheduled.caches.iter().map(|_| None).collect();
+        let mut instance = Instance {
+            id,
+            scheduled,
+            region,
+            domain,
+            headers,
+            values,
+            limits,
+            padding: Vec::new(),
+            bounds,
+            mask: Vec::new(),
+            mask_bounds_a_loop: false,
+            levels: Vec::new(),
+            read_caches,
+            windows: Vec::new(),
+        };
+        instance.plan_levels(builder);
+        instance.plan_padding(&builder.pipeline.exprs);
+        instance.bounds = Bounds::new(&builder.pipeline.exprs, &instance.headers, &instance.limits_of_steps());
+        instance.plan_mask(builder);
+        Ok(instance)
+    }
+
+    /// The limits that loops over scattered axes do not enter into, since no step runs those loops.
+    fn limits_of_steps(&self) -> Vec<Limit> {
+        let scattered = self.headers.iter().filter(|header| header.kind == LoopKind::Scattered);
+        self.limits
+            .iter()
+            .filter(|limit| !scattered.clone().any(|header| limit.index.uses(header.var)))
+            .cloned()
+            .collect()
+    }
+
+    /// What each axis takes in one iteration of the loops outside `position`.
+    pub fn needs_at(&self, position: usize) -> Vec<Need> {
+        let loops = &self.scheduled.loops;
+        let [frames, exacts] = [false, true].map(|clip| self.domain.root_intervals(loops, position, clip));
+        let need = |(axis, region): (usize, &Need)| {
+            if loops.dims[loops.roots[axis]].kind == LoopKind::Scattered {
+                return region.clone();
+            }
+            let shifted = |own: &Interval| Interval {
+                lo: own.lo.clone() + &region.frame.lo,
+                hi: own.hi.clone() + &region.frame.lo,
+            };
+            Need { frame: shifted(&frames[axis]), exact: shifted(&exacts[axis]).intersection(&region.exact) }
+        };
+        self.region.iter().enumerate().map(need).collect()
+    }
+
+    /// The position just inside the innermost loop of a scan.
+    pub fn scan_end(&self) -> Option<usize> {
+        self.headers.iter().rposition(|header| header.kind == LoopKind::Scan).map(|position| position + 1)
+    }
+
+    /// A padded tile runs whole if its steps touch nothing but buffers that have room for the padding.
+    fn plan_padding(&mut self, exprs: &Exprs) {
+        let Some(outermost) = self.levels.first().filter(|level| !level.in_place) else { return };
+        let roots = self.scheduled.inner_exprs();
+        let can_run_whole = |limit: &Limit| {
+            let padded: Vec<usize> =
+                (0..self.headers.len()).filter(|&at| limit.index.uses(self.headers[at].var)).collect();
+            let is_padded = |index: &Index| {
+                let behind = self.scheduled.loops_behind(exprs, index);
+                padded.iter().any(|&position| behind.contains(&self.scheduled.loops.order[position]))
+            };
+            let has_room = |id: ExprId| match exprs.node(id) {
+                Node::Load(_, subscripts) => (0..subscripts.len()).all(|axis| {
+                    !is_padded(&subscripts[axis]) || self.is_cached_by_loops(exprs, id, axis, padded[padded.len() - 1])
+                }),
+                _ => true,
+            };
+            limit.tail == Tail::Pad
+                && padded.last().is_some_and(|&innermost| innermost >= outermost.position)
+                && self.scan_end().is_none()
+                && !roots.iter().any(|&root| exprs.may_fault(root))
+                && exprs.reachable(&roots).into_iter().all(has_room)
+        };
+        (self.padding, self.limits) = self.limits.iter().cloned().partition(can_run_whole);
+    }
+
+    /// Turns the terms of `where=` that compare indices into bounds of the loops inside the reduction.
+    fn plan_mask(&mut self, builder: &mut Builder) {
+        let Some(fold) = self.scheduled.stage.reduction.clone() else { return };
+        let from = self.scan_end().unwrap_or(self.scheduled.loops.first_carrying());
+        let terms: Vec<ExprId> =
+            fold.guard.iter().chain(&fold.mask).flat_map(|&all| builder.pipeline.exprs.conjuncts(all)).collect();
+        for term in terms {
+            let margin = margin(&mut builder.pipeline.exprs, term, &fold.axes)
+                .filter(|margin| is_settled_before(builder, margin));
+            let before = self.bounds.ranges.clone();
+            let is_bound = margin.is_some_and(|margin| {
+                let margin = builder.lower_index(self, &margin, false);
+                self.bounds.tighten(&builder.pipeline.exprs, &self.headers, &margin, from)
+            });
+            self.mask_bounds_a_loop |= before != self.bounds.ranges;
+            if !is_bound {
+                self.mask.push(term);
+            }
+        }
+    }
+}
+
+/// An index that is not negative just where `term` holds: `n - k - 1` for `k < n`.
+fn margin(exprs: &mut Exprs, term: ExprId, reduced: &[Axis]) -> Option<Index> {
+    match exprs.node(term).clone() {
+        Node::NonNegative(index) => Some(index),
+        Node::Apply(op @ (Op::Lt | Op::Le), sides) if matches!(exprs.dtype(sides[0]), DType::I32 | DType::I64) => {
+            let side =
+                (0..2).find(|&side| exprs.as_index(sides[side]).is_some_and(|index| index.as_constant().is_none()))?;
+            let (index, mut bound) = (exprs.as_index(sides[side])?, sides[1 - side]);
+            if reduced.iter().any(|axis| exprs.uses(bound, axis.var)) {
+                return None;
+            }
+            // Beyond the index's range all bounds compare alike, and within it nothing overflows.
+            for (op, edge) in [(Op::Maximum, index.range().lo - 1), (Op::Minimum, index.range().hi + 1)] {
+                let edge = exprs.int(exprs.dtype(bound), i32::try_from(edge).ok()?.into());
+                bound = exprs.apply(op, &[bound, edge]);
+            }
+            let margin = (exprs.to_index(bound) - &index) * if side == 0 { 1 } else { -1 } - i64::from(op == Op::Lt);
+            margin.fits_i32().then_some(margin)
+        }
+        _ => None,
+    }
+}
+
+/// Whether the data in an index can be read safely before the stage's loops begin.
+fn is_settled_before(builder: &Builder, index: &Index) -> bool {
+    let pipeline = &builder.pipeline;
+    let mut roots = Vec::new();
+    index.visit_data(&mut |data| roots.push(data));
+    let is_stored_whole = |id: ExprId| match pipeline.exprs.node(id) {
+        Node::Load(tensor, _) => {
+            pipeline.producer(*tensor).is_none_or(|id| pipeline.stages[id.0].placement == Placement::Root)
+        }
+        _ => true,
+    };
+    pipeline.exprs.is_harmless(&roots, &pipeline.tensors)
+        && pipeline.exprs.reachable(&roots).into_iter().all(is_stored_whole)
+}

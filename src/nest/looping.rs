@@ -1,0 +1,142 @@
+//! Puts loops around statements, and turns conditions on their variables into bounds where it can.
+
+use std::rc::Rc;
+
+use super::substitute::segment;
+use super::{Label, Lanes, Loop, Stmt, Unroll};
+use crate::ir::{ExprId, Exprs, Index, Interval, Var};
+use crate::schedule::{Domain, Limit, LoopKind, Loops, Tail};
+
+/// A loop before it has bounds and a body.
+#[derive(Clone, Debug)]
+pub struct Header {
+    pub var: Var,
+    pub extent: i64,
+    pub kind: LoopKind,
+    pub parallel: bool,
+    pub unroll: Unroll,
+    pub lanes: Option<Lanes>,
+    /// The loop comes in parts, which meet at these iterations.
+    pub cuts: Vec<i64>,
+    pub label: Rc<Label>,
+}
+
+impl Header {
+    pub fn of_loops(exprs: &mut Exprs, stage: &str, loops: &Loops, domain: &Domain) -> Vec<Header> {
+        let stage: Rc<str> = stage.into();
+        let header = |(&id, &var): (&usize, &Var)| {
+            let (dim, extent) = (&loops.dims[id], domain.extents[id]);
+            let lane_name = format!("{}.lane", exprs.var_name(var));
+            let lanes = dim.marks.lanes(extent).map(|count| Lanes { count, var: exprs.var(&lane_name, count) });
+            let name = dim.name.strip_suffix(".block").filter(|_| dim.marks.blocks).unwrap_or(&dim.name).into();
+            let is_reduction = matches!(dim.kind, LoopKind::Reduction | LoopKind::Scan);
+            let label = Rc::new(Label { stage: stage.clone(), name, is_reduction, spans: dim.spans.clone() });
+            let cuts = vec![dim.marks.head, extent - dim.marks.tail];
+            Header {
+                var,
+                extent,
+                kind: dim.kind,
+                parallel: dim.marks.parallel,
+                unroll: dim.marks.unroll,
+                lanes,
+                cuts,
+                label,
+            }
+        };
+        loops.order.iter().zip(&domain.vars).map(header).collect()
+    }
+
+    /// Whether no loop is left of it in the end, so that what it subscripts can live in registers.
+    pub fn dissolves(&self) -> bool {
+        let per_step = self.lanes.map_or(1, |lanes| lanes.count);
+        !self.parallel
+            && self.kind != LoopKind::Scattered
+            && match self.unroll {
+                Unroll::No => self.extent <= per_step,
+                Unroll::By(factor) => self.extent <= per_step * factor,
+                Unroll::Full => true,
+            }
+    }
+
+    pub fn around(&self, exprs: &mut Exprs, (start, end): (Index, Index), body: Vec<Stmt>) -> Vec<Stmt> {
+        let Header { var, parallel, unroll, lanes, .. } = *self;
+        let whole = Loop { var, start, end, parallel, unroll, lanes, label: self.label.clone(), body };
+        let mut cuts: Vec<i64> = self.cuts.iter().copied().filter(|&cut| 0 < cut && cut < self.extent).collect();
+        if cuts.is_empty() {
+            return vec![whole.into()];
+        }
+        cuts.extend([0, self.extent]);
+        cuts.sort_unstable();
+        cuts.windows(2).filter_map(|part| segment(exprs, &whole, part[0], part[1])).map(Stmt::from).collect()
+    }
+}
+
+/// Where each of a list of loops starts and ends, and what must be tested between them.
+#[derive(Clone, Debug)]
+pub struct Bounds {
+    pub ranges: Vec<(Index, Index)>,
+    /// Conditions `>= 0`, by the number of loops around the test.
+    pub guards: Vec<Vec<Index>>,
+}
+
+impl Bounds {
+    pub fn new(exprs: &Exprs, headers: &[Header], limits: &[Limit]) -> Bounds {
+        let ranges = headers.iter().map(|header| (0.into(), header.extent.into())).collect();
+        let mut bounds = Bounds { ranges, guards: vec![Vec::new(); headers.len() + 1] };
+        for limit in limits {
+            for condition in limit.index.conjuncts() {
+                if matches!(limit.tail, Tail::Mask | Tail::Pad) || !bounds.tighten(exprs, headers, &condition, 0) {
+                    let innermost = headers.iter().rposition(|header| exprs.index_uses(&condition, header.var));
+                    let guards = &mut bounds.guards[innermost.map_or(0, |position| position + 1)];
+                    if !guards.contains(&condition) {
+                        guards.push(condition);
+                    }
+                }
+            }
+        }
+        bounds
+    }
+
+    /// Skips iterations of the loops from position `from` on in which `condition >= 0` cannot hold.
+    /// Says whether it then holds in all that are left.
+    pub fn tighten(&mut self, exprs: &Exprs, headers: &[Header], condition: &Index, from: usize) -> bool {
+        let (mut at_best, mut is_exact) = (condition.clone(), None);
+        for (header, (start, end)) in headers.iter().zip(&mut self.ranges).skip(from).rev() {
+            if !exprs.index_uses(&at_best, header.var) {
+                continue;
+            }
+            let linear = at_best.linear_in(header.var).filter(|(_, rest)| !exprs.index_uses(rest, header.var));
+            is_exact.get_or_insert(linear.is_some());
+            at_best = match linear {
+                Some((factor, rest)) if factor > 0 => {
+                    *start = start.maximum(&(-rest.clone()).ceil_div(factor));
+                    rest + factor * (header.extent - 1)
+                }
+                Some((factor, rest)) => {
+                    *end = end.minimum(&(rest.floor_div(-factor) + 1));
+                    rest
+                }
+                None => {
+                    at_best.interval(&|var| (var.id == header.var.id).then(|| Interval::of_extent(header.extent))).hi
+                }
+            };
+        }
+        is_exact == Some(true)
+    }
+
+    pub fn guard(&self, exprs: &mut Exprs, position: usize, body: Vec<Stmt>) -> Vec<Stmt> {
+        let tests: Vec<ExprId> = self.guards[position].iter().map(|index| exprs.non_negative(index.clone())).collect();
+        let condition = exprs.all(&tests);
+        Stmt::guarded(exprs, condition, body)
+    }
+}
+
+/// `body` inside all of `headers`, for the iterations that `limits` allow.
+pub fn nest_of(exprs: &mut Exprs, headers: &[Header], limits: &[Limit], mut body: Vec<Stmt>) -> Vec<Stmt> {
+    let bounds = Bounds::new(exprs, headers, limits);
+    for (position, header) in headers.iter().enumerate().rev() {
+        body = bounds.guard(exprs, position + 1, body);
+        body = header.around(exprs, bounds.ranges[position].clone(), body);
+    }
+    bounds.guard(exprs, 0, body)
+}

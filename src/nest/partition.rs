@@ -1,0 +1,173 @@
+//! Cuts a loop where a condition inside it changes, so that the largest part has no guard, clamp or wrap-around.
+//! Outer loops go first: in each of their parts, the conditions on inner loops become simpler.
+
+use super::substitute::segment;
+use super::{Loop, Nest, Stmt, Unroll};
+use crate::diagnostic::Result;
+use crate::ir::{Atom, ExprId, Exprs, Index, IndexOp, Node, Var};
+
+/// The nodes that copies may add to one root statement, once unrolled. Past that, conditions simply stay.
+const GROWTH: i64 = 12_000;
+/// A border shorter than this is not cut further.
+const SHORTEST_BORDER: i64 = 4;
+
+/// Gives the remainder of a split a copy of its own where a vector or unrolled loop would have a varying extent.
+pub fn tails(nest: &mut Nest, list: Vec<Stmt>) -> Result<Vec<Stmt>> {
+    Ok(partition_roots(&mut nest.exprs, list, true))
+}
+
+pub fn interiors(nest: &mut Nest, list: Vec<Stmt>) -> Result<Vec<Stmt>> {
+    Ok(partition_roots(&mut nest.exprs, list, false))
+}
+
+fn partition_roots(exprs: &mut Exprs, list: Vec<Stmt>, only_tails: bool) -> Vec<Stmt> {
+    list.into_iter().flat_map(|stmt| Partition { exprs, only_tails, budget: GROWTH }.list(vec![stmt])).collect()
+}
+
+/// `margin >= 0`. With `ties`, a margin of 0 can also count as the other case, as in a `min`.
+#[derive(PartialEq)]
+struct Condition {
+    margin: Index,
+    ties: bool,
+}
+
+struct Partition<'a> {
+    exprs: &'a mut Exprs,
+    only_tails: bool,
+    budget: i64,
+}
+
+impl Partition<'_> {
+    fn list(&mut self, list: Vec<Stmt>) -> Vec<Stmt> {
+        let mut result = Vec::with_capacity(list.len());
+        for mut stmt in list {
+            match stmt {
+                Stmt::Loop(each) => result.extend(self.cut(*each, true)),
+                _ => {
+                    if let Some(body) = stmt.body_mut() {
+                        *body = self.list(std::mem::take(body));
+                    }
+                    result.push(stmt);
+                }
+            }
+        }
+        result
+    }
+
+    fn cut(&mut self, mut each: Loop, may_cut: bool) -> Vec<Stmt> {
+        let conditions = self.conditions(&each.body);
+        if conditions.is_empty() {
+            return vec![each.into()];
+        }
+        let (first, end) = (each.var.range.lo, each.var.range.hi + 1);
+        let may_cut = may_cut && each.lanes.is_none() && each.unroll != Unroll::Full;
+        if let Some((from, to)) = steady_part(&conditions, each.var).filter(|_| may_cut) {
+            let cost = weight(self.exprs, &each.body).saturating_mul(i64::from(from > first) + i64::from(to < end));
+            if cost <= self.budget {
+                self.budget -= cost;
+                let [steady, head, tail] = [(from, to), (first, from), (to, end)].map(|(start, stop)| {
+                    let is_worth_cutting = self.only_tails || start == from || stop - start >= SHORTEST_BORDER;
+                    segment(self.exprs, &each, start, stop).map_or(Vec::new(), |part| self.cut(part, is_worth_cutting))
+                });
+                return head.into_iter().chain(steady).chain(tail).collect();
+            }
+        }
+        each.body = self.list(each.body);
+        vec![each.into()]
+    }
+
+    fn conditions(&self, body: &[Stmt]) -> Vec<Condition> {
+        let mut found = Vec::new();
+        Stmt::visit_all(body, &mut |stmt| match stmt {
+            Stmt::Loop(each) if self.only_tails && each.lanes.is_none() && each.unroll != Unroll::Full => {}
+            Stmt::Loop(_) => stmt.visit_indices(&mut |index| add_conditions(index, &mut found)),
+            _ if !self.only_tails => stmt.visit_indices(&mut |index| add_conditions(index, &mut found)),
+            _ => {}
+        });
+        if !self.only_tails {
+            add_node_conditions(self.exprs, &Stmt::nodes(body, self.exprs), &mut found);
+        }
+        found
+    }
+}
+
+/// The longest stretch of `var`'s range in which no condition or clamp among `nodes` changes, unless that is all.
+pub fn interior(exprs: &Exprs, nodes: &[ExprId], var: Var) -> Option<(i64, i64)> {
+    let mut conditions = Vec::new();
+    add_node_conditions(exprs, nodes, &mut conditions);
+    steady_part(&conditions, var)
+}
+
+fn add_node_conditions(exprs: &Exprs, nodes: &[ExprId], found: &mut Vec<Condition>) {
+    for node in nodes.iter().map(|&id| exprs.node(id)) {
+        node.indices().iter().for_each(|index| add_conditions(index, found));
+        if let Node::NonNegative(margin) | Node::IsZero(margin) = node {
+            found.push(Condition { margin: margin.clone(), ties: false });
+        }
+        if let Node::IsZero(margin) = node {
+            found.push(Condition { margin: margin.clone() - 1, ties: false });
+        }
+    }
+}
+
+fn add_conditions(index: &Index, found: &mut Vec<Condition>) {
+    index.visit(&mut |atom| {
+        let Atom::Compound(compound) = atom else { return };
+        if let IndexOp::Min | IndexOp::Max = compound.op {
+            found.push(Condition { margin: compound.a.clone() - &compound.b, ties: true });
+            return;
+        }
+        // Only a wrap-around at the edges, as in `(x + 1) % W`, can be cut off.
+        let (range, divisor) = (compound.a.range(), compound.b.constant());
+        if range.hi - range.lo < 2 * divisor {
+            let wraps = range.lo.div_euclid(divisor) + 1..=range.hi.div_euclid(divisor);
+            found.extend(wraps.map(|wrap| Condition { margin: compound.a.clone() - wrap * divisor, ties: false }));
+        }
+    });
+}
+
+/// The longest stretch of `var`'s range in which no condition changes, if that is not all of it.
+fn steady_part(conditions: &[Condition], var: Var) -> Option<(i64, i64)> {
+    let (first, end) = (var.range.lo, var.range.hi + 1);
+    let mut cuts = vec![first, end];
+    for condition in conditions.iter().filter(|condition| condition.margin.uses(var)) {
+        let Some((mut factor, mut rest)) = condition.margin.linear_in(var) else { continue };
+        let gap = i64::from(!condition.ties);
+        if factor < 0 {
+            (factor, rest) = (-factor, -rest - gap);
+        }
+        // Whatever the other variables are, it fails below the first of these and holds from the second on.
+        let fails_below = (-rest.greatest() - gap).div_euclid(factor) + 1;
+        let holds_from = (factor - 1 - rest.least()).div_euclid(factor);
+        let (fails_below, holds_from) = (fails_below.clamp(first, end), holds_from.clamp(first, end));
+        if fails_below > holds_from {
+            cuts.push(if holds_from - first < end - fails_below { holds_from } else { fails_below });
+        } else if 2 * (holds_from - fails_below) <= end - first {
+            cuts.extend([fails_below, holds_from]);
+        }
+    }
+    cuts.sort_unstable();
+    let longest = cuts.windows(2).rev().max_by_key(|part| part[1] - part[0])?;
+    Some((longest[0], longest[1])).filter(|&part| part != (first, end))
+}
+
+/// Roughly how many nodes these statements come to once they are unrolled.
+pub fn weight(exprs: &Exprs, list: &[Stmt]) -> i64 {
+    let own = |stmt: &Stmt| {
+        let mut roots = Vec::new();
+        stmt.add_roots(&mut roots);
+        let copies = match stmt {
+            Stmt::Loop(each) => {
+                let steps = each.trips().greatest().max(1) / each.lanes.map_or(1, |lanes| lanes.count);
+                match each.unroll {
+                    Unroll::No => 1,
+                    Unroll::By(factor) => steps.min(factor + 1).max(1),
+                    Unroll::Full => steps.max(1),
+                }
+            }
+            _ => 1,
+        };
+        weight(exprs, stmt.body()).saturating_mul(copies).saturating_add(exprs.reachable(&roots).len() as i64 + 1)
+    };
+    list.iter().map(own).fold(0, i64::saturating_add)
+}

@@ -1,0 +1,190 @@
+//! Lowers `cache_read`: the copy, and the reads that go through it.
+
+use super::build::Builder;
+use super::instance::Instance;
+use super::looping::{Header, nest_of};
+use super::substitute::substitute_assign;
+use super::{Assign, Purpose, Stmt, Store};
+use crate::diagnostic::Result;
+use crate::ir::{ExprId, Exprs, Index, Interval, Scalar, TensorId, Var};
+use crate::schedule::{Cache, CacheDimension, CacheKind, Domain, Limit, Need, Tail};
+
+/// A cache that has been filled.
+pub struct ReadCache {
+    buffer: TensorId,
+    /// The loads that it stands in for, in order.
+    loads: Vec<ExprId>,
+    /// In the order of storage.
+    slots: Vec<Slot>,
+    /// Whether it also lies around what the stage does before and after its reduction's loops.
+    serves_all: bool,
+}
+
+enum Slot {
+    Loop(Index),
+    /// An axis of the source, and the element along it that is stored first.
+    Stretch(usize, Index),
+}
+
+impl ReadCache {
+    fn load(&self, exprs: &mut Exprs, source_load: ExprId) -> ExprId {
+        let element = exprs.node(source_load).indices();
+        let subscript = |slot: &Slot| match slot {
+            Slot::Loop(value) => value.clone(),
+            Slot::Stretch(axis, origin) => element[*axis].clone() - origin,
+        };
+        let subscripts = self.slots.iter().map(subscript).collect();
+        exprs.load(self.buffer, exprs.dtype(source_load), subscripts)
+    }
+}
+
+impl Instance {
+    /// The load `old`, whose subscripts are now those of `new`, from the innermost cache that holds it.
+    pub fn cached(&self, exprs: &mut Exprs, old: ExprId, new: ExprId, is_inner: bool) -> Option<ExprId> {
+        let mut filled = self.read_caches.iter().rev().flatten();
+        let cache = filled.find(|cache| (is_inner || cache.serves_all) && cache.loads.binary_search(&old).is_ok())?;
+        Some(cache.load(exprs, new))
+    }
+
+    /// Whether a load goes through a cache in which this axis has a place for each iteration of the loops,
+    /// that at `position` among them.
+    pub fn is_cached_by_loops(&self, exprs: &Exprs, load: ExprId, axis: usize, position: usize) -> bool {
+        let scheduled = &self.scheduled;
+        let innermost =
+            scheduled.caches.iter().rev().find(|cache| scheduled.cached_loads(exprs, cache).contains(&load));
+        innermost.is_some_and(|cache| {
+            !cache.dimensions.contains(&CacheDimension::Stretch(axis)) && scheduled.loops.inside(cache.at) <= position
+        })
+    }
+}
+
+impl Builder {
+    pub fn fill_read_caches(&mut self, instance: &mut Instance, position: usize) -> Result<Vec<Stmt>> {
+        let mut stmts = Vec::new();
+        for index in 0..instance.scheduled.caches.len() {
+            let cache = &instance.scheduled.caches[index];
+            if instance.scheduled.loops.inside(cache.at) != position {
+                continue;
+            }
+            let Some((filled, copy)) = self.fill(instance, cache, position)? else { continue };
+            match cache.at {
+                Some(_) => stmts.extend(copy),
+                None => self.float(filled.buffer, copy),
+            }
+            instance.read_caches[index] = Some(filled);
+        }
+        Ok(stmts)
+    }
+
+    fn fill(&mut self, instance: &Instance, cache: &Cache, position: usize) -> Result<Option<(ReadCache, Vec<Stmt>)>> {
+        let scheduled = &instance.scheduled;
+        let loads = self.pipeline.stages[instance.id.0].cached_loads(&self.pipeline.exprs, cache);
+        let (CacheKind::Read { source, parent, .. }, Some(&first)) = (cache.kind, loads.first()) else {
+            return Ok(None);
+        };
+        let tensor = self.pipeline.tensors[source.0].clone();
+        let settled = self.pipeline.producer(source).and_then(|producer| self.available.get(&producer)).cloned();
+        let mut readable =
+            settled.unwrap_or_else(|| tensor.shape.iter().map(|&extent| Interval::of_extent(extent)).collect());
+
+        // The element to copy, in terms of the stage's loops and of a new variable for each stretch.
+        let subscripts = self.pipeline.exprs.node(first).indices().to_vec();
+        let mut element: Vec<Index> =
+            subscripts.iter().map(|index| self.pipeline.exprs.substitute_index(index, &instance.values)).collect();
+        let (mut dimensions, mut slots, mut covered) = (Vec::new(), Vec::new(), Vec::new());
+        for &dimension in &cache.dimensions {
+            match dimension {
+                CacheDimension::Loop(dim) => {
+                    let position = scheduled.loops.position(dim).unwrap_or(0);
+                    covered.push(position);
+                    dimensions.push((instance.headers[position].var, instance.headers[position].extent));
+                    slots.push(Some(Slot::Loop(instance.headers[position].var.into())));
+                }
+                CacheDimension::Stretch(axis) => {
+                    let (exprs, needs) = (&mut self.pipeline.exprs, instance.needs_at(position));
+                    let reads = loads
+                        .iter()
+                        .map(|&load| Need::of_subscript(&exprs.node(load).indices()[axis], scheduled, &needs));
+                    let need = reads
+                        .reduce(|a, b| a.union(&b, tensor.shape[axis]))
+                        .unwrap_or(Need::whole(0))
+                        .fitted(tensor.shape[axis], &readable[axis]);
+                    let var = exprs.var("", need.frame.extent());
+                    element[axis] = need.frame.lo.clone() + &var.into();
+                    readable[axis] = need.exact;
+                    dimensions.push((var, need.frame.extent()));
+                    slots.push(Some(Slot::Stretch(axis, need.frame.lo)));
+                }
+            }
+        }
+
+        let is_known = |limit: &Limit| {
+            (position..instance.headers.len())
+                .all(|at| covered.contains(&at) || !limit.index.uses(instance.headers[at].var))
+        };
+        let mut limits: Vec<Limit> = instance.limits_on(&covered, false).into_iter().filter(is_known).collect();
+        let edges =
+            element.iter().zip(&readable).flat_map(|(at, within)| [at.clone() - &within.lo, within.hi.clone() - at]);
+        let mut edges: Vec<Index> = edges.flat_map(|edge| edge.conjuncts()).collect();
+        edges.retain(|edge| {
+            limits.iter().all(|limit| limit.index != *edge) && (cache.at.is_none() || !self.facts.prove(edge))
+        });
+
+        let from_parent = parent.and_then(|parent| instance.read_caches[parent].as_ref());
+        let mut value = self.with_exprs(|builder, exprs| {
+            exprs.at = cache.span;
+            let load = exprs.load(source, tensor.dtype, element);
+            match from_parent {
+                Some(parent) => parent.load(exprs, load),
+                None => builder.stored(exprs, load),
+            }
+        });
+        let exprs = &mut self.pipeline.exprs;
+        if instance.padding.iter().any(|limit| covered.iter().any(|&at| limit.index.uses(instance.headers[at].var))) {
+            let inside: Vec<ExprId> = edges.into_iter().map(|edge| exprs.non_negative(edge)).collect();
+            let (inside, zero) = (exprs.all(&inside), exprs.constant(Scalar::int(tensor.dtype, 0)));
+            value = exprs.select(inside, value, zero);
+        } else {
+            limits.extend(edges.into_iter().map(|index| Limit { index, tail: Tail::Loop }));
+        }
+
+        let shape = cache.layout.iter().map(|&dimension| dimensions[dimension].1).collect();
+        let buffer = self.new_buffer(cache.name.clone(), tensor.dtype, shape, cache.span);
+        let subscripts = cache.layout.iter().map(|&dimension| dimensions[dimension].0.into()).collect();
+        let stores = vec![Store { buffer, subscripts, value }];
+        let assign = Assign {
+            stores,
+            purpose: Purpose::Copy,
+            stage: scheduled.origin.clone(),
+            place: Vec::new(),
+            span: cache.span,
+        };
+        let mut stmts = vec![Stmt::Alloc(buffer)];
+        stmts.extend(self.copy_loops(cache, &dimensions, limits, &assign)?);
+        let slots = cache.layout.iter().filter_map(|&dimension| slots[dimension].take()).collect();
+        Ok(Some((ReadCache { buffer, loads, slots, serves_all: position <= scheduled.finish_position() }, stmts)))
+    }
+
+    /// The loops of a cache's own block around `assign`, which is in terms of a variable for each dimension.
+    pub fn copy_loops(
+        &mut self,
+        cache: &Cache,
+        dimensions: &[(Var, i64)],
+        mut limits: Vec<Limit>,
+        assign: &Assign,
+    ) -> Result<Vec<Stmt>> {
+        let extents: Vec<i64> = dimensions.iter().map(|dimension| dimension.1).collect();
+        let domain = Domain::new(&cache.loops, &extents, &mut |name, extent| self.loop_var(&cache.name, name, extent))?;
+        let exprs = &mut self.pipeline.exprs;
+        let values: Vec<(Var, Index)> = dimensions
+            .iter()
+            .zip(&cache.loops.roots)
+            .map(|(own, &root)| (own.0, domain.values[root].clone()))
+            .collect();
+        limits.iter_mut().for_each(|limit| limit.index = exprs.substitute_index(&limit.index, &values));
+        limits.extend(domain.limits.iter().cloned());
+        let headers = Header::of_loops(exprs, &cache.name, &cache.loops, &domain);
+        let assign = substitute_assign(exprs, assign, &values);
+        Ok(nest_of(exprs, &headers, &limits, vec![Stmt::Assign(assign)]))
+    }
+}

@@ -1,0 +1,53 @@
+//! Joins the parts into which a parallel loop was cut, so that threads share them all and meet only once.
+
+use super::{Loop, Nest, Stmt};
+use crate::diagnostic::Result;
+use crate::ir::{Exprs, Index};
+
+pub fn rejoin_parallel_loops(nest: &mut Nest, list: Vec<Stmt>) -> Result<Vec<Stmt>> {
+    Ok(in_list(&mut nest.exprs, list))
+}
+
+fn in_list(exprs: &mut Exprs, list: Vec<Stmt>) -> Vec<Stmt> {
+    let mut result = Vec::with_capacity(list.len());
+    let mut rest = list.into_iter().peekable();
+    while let Some(mut stmt) = rest.next() {
+        match stmt {
+            Stmt::Loop(first) if first.parallel => {
+                let mut parts = vec![*first];
+                while let Some(Stmt::Loop(next)) = rest.next_if(|next| continues(&parts[parts.len() - 1], next)) {
+                    parts.push(*next);
+                }
+                result.push(joined(exprs, parts).into());
+            }
+            _ => {
+                if let Some(body) = stmt.body_mut() {
+                    *body = in_list(exprs, std::mem::take(body));
+                }
+                result.push(stmt);
+            }
+        }
+    }
+    result
+}
+
+/// Different iterations of one parallel loop are independent, whichever of its copies they belong to.
+fn continues(before: &Loop, next: &Stmt) -> bool {
+    let Stmt::Loop(next) = next else { return false };
+    next.parallel && next.var.id == before.var.id && next.var.range.lo > before.var.range.hi
+}
+
+fn joined(exprs: &mut Exprs, mut parts: Vec<Loop>) -> Loop {
+    if parts.len() == 1 {
+        return parts.remove(0);
+    }
+    let var = parts[0].var.within(parts[0].var.range.lo, parts[parts.len() - 1].var.range.hi + 1);
+    let mut whole = Loop { var, ..parts[0].with(var.range.lo.into(), (var.range.hi + 1).into(), Vec::new()) };
+    for part in parts {
+        let inside =
+            [Index::from(var) - &part.start, part.end - &var.into() - 1].map(|index| exprs.non_negative(index));
+        let inside = exprs.all(&inside);
+        whole.body.extend(Stmt::guarded(exprs, inside, part.body));
+    }
+    whole
+}

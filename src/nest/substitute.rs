@@ -1,0 +1,70 @@
+//! Substitution in statements. It narrows each loop's variable to the loop's new bounds, so whatever those decide
+//! folds away.
+
+use super::{Assign, Check, Loop, Stmt, Store};
+use crate::ir::{ExprId, Exprs, Index, Var};
+
+pub fn substitute(exprs: &mut Exprs, list: &[Stmt], values: &[(Var, Index)]) -> Vec<Stmt> {
+    let mut result = Vec::with_capacity(list.len());
+    for stmt in list {
+        match stmt {
+            Stmt::Alloc(_) => result.push(stmt.clone()),
+            Stmt::Loop(each) => {
+                let (start, end) =
+                    (exprs.substitute_index(&each.start, values), exprs.substitute_index(&each.end, values));
+                result.extend(rebounded(exprs, each, start, end, values).map(Stmt::from));
+            }
+            Stmt::Lanes(var, body) => {
+                let body = substitute(exprs, body, values);
+                result.extend((!body.is_empty()).then_some(Stmt::Lanes(*var, body)));
+            }
+            Stmt::If(condition, body) => {
+                let condition = exprs.substitute(&[*condition], values)[0];
+                if exprs.as_bool(condition) != Some(false) {
+                    let body = substitute(exprs, body, values);
+                    result.extend(Stmt::guarded(exprs, condition, body));
+                }
+            }
+            Stmt::Assign(assign) => result.push(Stmt::Assign(substitute_assign(exprs, assign, values))),
+            Stmt::Check(check) => {
+                let new = exprs.substitute(&[check.failed, check.value], values);
+                result.push(Stmt::Check(Check { failed: new[0], value: new[1], fault: check.fault }));
+            }
+        }
+    }
+    result
+}
+
+pub fn substitute_assign(exprs: &mut Exprs, assign: &Assign, values: &[(Var, Index)]) -> Assign {
+    let old: Vec<ExprId> = assign.stores.iter().map(|store| store.value).collect();
+    let new = exprs.substitute(&old, values);
+    let mut indices = |list: &[Index]| list.iter().map(|index| exprs.substitute_index(index, values)).collect();
+    let store = |(store, value): (&Store, ExprId)| Store {
+        buffer: store.buffer,
+        subscripts: indices(&store.subscripts),
+        value,
+    };
+    let stores = assign.stores.iter().zip(new).map(store).collect();
+    Assign { stores, place: indices(&assign.place), stage: assign.stage.clone(), ..*assign }
+}
+
+/// A loop over new bounds, or nothing if they leave it no iteration.
+pub fn rebounded(exprs: &mut Exprs, each: &Loop, start: Index, end: Index, values: &[(Var, Index)]) -> Option<Loop> {
+    let (first, last) = (start.least().max(each.var.range.lo), (end.greatest() - 1).min(each.var.range.hi));
+    if first > last || (end.clone() - &start).greatest() <= 0 {
+        return None;
+    }
+    let var = each.var.within(first, last + 1);
+    let own = (var, if first == last { first.into() } else { var.into() });
+    let values: Vec<(Var, Index)> =
+        values.iter().cloned().chain((var != each.var || first == last).then_some(own)).collect();
+    let body = substitute(exprs, &each.body, &values);
+    // Where an enclosing vector loop has idle lanes, the bounds may stray past what the variable was known to hold.
+    let (start, end) = (start.maximum(&first.into()), end.minimum(&(last + 1).into()));
+    (!body.is_empty()).then(|| Loop { var, ..each.with(start, end, body) })
+}
+
+/// The iterations of a loop that lie in `from..to`.
+pub fn segment(exprs: &mut Exprs, each: &Loop, from: i64, to: i64) -> Option<Loop> {
+    rebounded(exprs, each, each.start.maximum(&from.into()), each.end.minimum(&to.into()), &[])
+}

@@ -1,0 +1,143 @@
+//! Directives as data, and their text.
+
+use std::fmt;
+
+/// Each directive's name, an example of it, and one line of help.
+pub const DIRECTIVES: &[(&str, &str, &str)] = &[
+    ("split", "split(i, io, ii, 8)", "Splits a loop in two: i = io * 8 + ii."),
+    ("tile", "tile(i, j, io, jo, ii, ji, 4, 8)", "Splits two loops, and orders them io, jo, ii, ji."),
+    ("reorder", "reorder(a, b, c)", "Puts these loops in this order, outermost first."),
+    ("fuse", "fuse(i, j, ij)", "Joins two adjacent loops of one kind."),
+    ("peel", "peel(i, head=1, tail=1)", "Takes the first and last iterations out of a loop."),
+    ("unroll", "unroll(i, 4)", "Unrolls a loop, in full or by a factor."),
+    ("vectorize", "vectorize(i, 8)", "Runs a loop's iterations in SIMD lanes."),
+    ("parallel", "parallel(i)", "Shares a loop's iterations among threads."),
+    ("rfactor", "rfactor(k, P)", "Makes a stage with one partial result for each iteration of a reduction loop."),
+    ("inline", "inline()", "Computes each element where it is read, and stores nothing."),
+    ("compute_root", "compute_root()", "Stores the stage whole, before its consumers run."),
+    ("compute_at", "compute_at(Y, io)", "Computes just what one iteration of a consumer's loop reads."),
+    ("store_at", "store_at(Y, io)", "Keeps computed values from one iteration to the next, within this loop."),
+    ("store_root", "store_root()", "Keeps computed values from one iteration to the next, throughout."),
+    ("scatter", "scatter(b)", "Folds each element into the result that its key names, in one pass."),
+    ("scan", "scan(i)", "Carries a running result along a loop, in one pass."),
+    ("cache_read", "cache_read(B, Bp, at=jo)", "Copies what the inner loops read, in the order that they read it."),
+    ("cache_write", "cache_write(Cl, at=jo)", "Lets the inner loops work in a local buffer, written out after them."),
+    ("layout", "layout(j, i)", "Sets the order in which a stage is stored."),
+];
+
+/// What a split does when its factor does not divide the extent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Tail {
+    #[default]
+    Loop,
+    Mask,
+    Shift,
+    Pad,
+}
+
+impl Tail {
+    pub const ALL: [Tail; 4] = [Tail::Loop, Tail::Mask, Tail::Shift, Tail::Pad];
+
+    pub fn name(self) -> &'static str {
+        ["loop", "mask", "shift", "pad"][self as usize]
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Directive {
+    Split {
+        whole: String,
+        outer: String,
+        inner: String,
+        factor: i64,
+        tail: Tail,
+    },
+    Tile {
+        whole: [String; 2],
+        outer: [String; 2],
+        inner: [String; 2],
+        factors: [i64; 2],
+        tail: Tail,
+    },
+    Reorder(Vec<String>),
+    Fuse {
+        outer: String,
+        inner: String,
+        fused: String,
+    },
+    Peel {
+        name: String,
+        head: i64,
+        tail: i64,
+    },
+    Unroll(String, Option<i64>),
+    Vectorize(String, Option<i64>),
+    Parallel(String),
+    Rfactor {
+        name: String,
+        partial: String,
+    },
+    Inline,
+    ComputeRoot,
+    ComputeAt {
+        stage: String,
+        name: String,
+    },
+    StoreAt {
+        stage: String,
+        name: String,
+    },
+    StoreRoot,
+    Scatter(String),
+    Scan(String),
+    /// With `using`, only the reads that depend on that loop go through the cache.
+    CacheRead {
+        source: String,
+        cache: String,
+        at: Option<String>,
+        using: Option<String>,
+    },
+    CacheWrite {
+        cache: String,
+        at: Option<String>,
+    },
+    Layout(Vec<String>),
+}
+
+impl fmt::Display for Directive {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let tail_text =
+            |tail: &Tail| if *tail == Tail::Loop { String::new() } else { format!(", tail=\"{}\"", tail.name()) };
+        let count = |count: &Option<i64>| count.map(|count| format!(", {count}")).unwrap_or_default();
+        let option =
+            |key: &str, name: &Option<String>| name.as_ref().map(|name| format!(", {key}={name}")).unwrap_or_default();
+        match self {
+            Directive::Split { whole, outer, inner, factor, tail } => {
+                write!(out, "split({whole}, {outer}, {inner}, {factor}{})", tail_text(tail))
+            }
+            Directive::Tile { whole, outer, inner, factors: [rows, columns], tail } => {
+                let names = [whole, outer, inner].map(|pair| pair.join(", ")).join(", ");
+                write!(out, "tile({names}, {rows}, {columns}{})", tail_text(tail))
+            }
+            Directive::Reorder(names) => write!(out, "reorder({})", names.join(", ")),
+            Directive::Fuse { outer, inner, fused } => write!(out, "fuse({outer}, {inner}, {fused})"),
+            Directive::Peel { name, head, tail } => write!(out, "peel({name}, head={head}, tail={tail})"),
+            Directive::Unroll(name, factor) => write!(out, "unroll({name}{})", count(factor)),
+            Directive::Vectorize(name, lanes) => write!(out, "vectorize({name}{})", count(lanes)),
+            Directive::Parallel(name) => write!(out, "parallel({name})"),
+            Directive::Rfactor { name, partial } => write!(out, "rfactor({name}, {partial})"),
+            Directive::Inline => write!(out, "inline()"),
+            Directive::ComputeRoot => write!(out, "compute_root()"),
+            Directive::ComputeAt { stage, name } => write!(out, "compute_at({stage}, {name})"),
+            Directive::StoreAt { stage, name } => write!(out, "store_at({stage}, {name})"),
+            Directive::StoreRoot => write!(out, "store_root()"),
+            Directive::Scatter(name) => write!(out, "scatter({name})"),
+            Directive::Scan(name) => write!(out, "scan({name})"),
+            Directive::CacheRead { source, cache, at, using } => {
+                write!(out, "cache_read({source}, {cache}{}{})", option("at", at), option("using", using))
+            }
+            Directive::CacheWrite { cache, at } => write!(out, "cache_write({cache}{})", option("at", at)),
+            Directive::Layout(names) => write!(out, "layout({})", names.join(", ")),
+        }
+    }
+}

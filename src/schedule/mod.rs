@@ -1,0 +1,105 @@
+//! Schedules. A directive is data; applying one checks that it is legal and edits a stage's description.
+//! Nothing here makes loops: `nest` lowers the finished descriptions once.
+
+mod cache;
+mod directive;
+mod domain;
+mod fold;
+mod loops;
+mod one_pass;
+mod parse;
+mod pipeline;
+mod placement;
+mod region;
+mod rfactor;
+mod stage;
+
+use std::fmt;
+
+pub use cache::{Cache, CacheDimension, CacheKind};
+pub use directive::{DIRECTIVES, Directive, Tail};
+pub use domain::{Domain, Limit};
+pub use fold::{in_any_order, with_seen_flag};
+pub use loops::{DimId, LoopKind, Loops, MAX_LANES, Marks, Unroll};
+pub use pipeline::{Pipeline, Target};
+pub use region::{Need, infer_needs};
+pub use stage::{Placement, Scheduled, Site};
+
+use crate::diagnostic::{Diagnostic, Kind, Span};
+
+/// Directives for stages, by name.
+#[derive(Clone, Debug, Default)]
+pub struct Schedule {
+    pub blocks: Vec<StageBlock>,
+}
+
+#[derive(Clone, Debug)]
+pub struct StageBlock {
+    pub stage: String,
+    /// Of the stage's name in a written block; [`Span::NONE`] in an automatic one.
+    pub span: Span,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub directive: Directive,
+    /// [`Span::NONE`] for an automatic one.
+    pub span: Span,
+    /// Why the automatic schedule chose it; empty for a written one.
+    pub reason: String,
+}
+
+impl StageBlock {
+    pub fn is_automatic(&self) -> bool {
+        self.span == Span::NONE
+    }
+}
+
+impl Schedule {
+    /// Every directive with its block, in an order in which each prefix is a schedule too.
+    pub fn steps(&self) -> impl Iterator<Item = (&StageBlock, &Step)> {
+        self.blocks.iter().flat_map(|block| block.steps.iter().map(move |step| (block, step)))
+    }
+
+    /// The first `count` directives.
+    pub fn prefix(&self, mut count: usize) -> Schedule {
+        let blocks = self.blocks.iter().filter_map(|block| {
+            let steps = block.steps[..count.min(block.steps.len())].to_vec();
+            count -= steps.len();
+            (!steps.is_empty()).then(|| StageBlock { stage: block.stage.clone(), span: block.span, steps })
+        });
+        Schedule { blocks: blocks.collect() }
+    }
+}
+
+/// As source text, with each reason as a comment.
+impl fmt::Display for Schedule {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        for block in &self.blocks {
+            write!(out, "schedule {} {{{}", block.stage, if block.steps.is_empty() { "" } else { "\n" })?;
+            let mut last_reason = "";
+            for step in &block.steps {
+                if step.reason != last_reason && !step.reason.is_empty() {
+                    writeln!(out, "  # {}", step.reason)?;
+                }
+                last_reason = &step.reason;
+                writeln!(out, "  {}", step.directive)?;
+            }
+            writeln!(out, "}}")?;
+        }
+        Ok(())
+    }
+}
+
+/// An error that gets its place from the directive that is being applied.
+fn refusal(message: impl Into<String>) -> Diagnostic {
+    Diagnostic::new(Kind::Schedule, Span::NONE, message)
+}
+
+impl Diagnostic {
+    /// Gives it a place, unless it has one.
+    fn at(self, span: Span) -> Diagnostic {
+        if self.span == Span::NONE { Diagnostic { span, ..self } } else { self }
+    }
+}

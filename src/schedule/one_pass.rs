@@ -1,0 +1,168 @@
+//! `scatter` and `scan`: the forms of a `where=` reduction that cost one pass over the data.
+
+use super::refusal;
+use super::{LoopKind, Scheduled, in_any_order};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::ir::{DType, ExprId, Exprs, Index, Node, Op, Reduction, Var};
+
+impl Scheduled {
+    /// The axis that the loop `name` is, and the terms of the condition.
+    fn one_pass_axis(&self, exprs: &Exprs, name: &str, directive: &str) -> Result<(usize, Vec<ExprId>)> {
+        let dim = self.loops.find(name)?;
+        let Some(mask) = self.stage.reduction.as_ref().and_then(|fold| fold.mask) else {
+            return Err(wrong_shape(directive, name, "this stage has no reduction with where="));
+        };
+        if self.loops.dims[dim].kind != LoopKind::Kept {
+            return Err(wrong_shape(directive, name, &format!("{name} is not an index of the result")));
+        }
+        let axis =
+            self.loops.roots.iter().position(|&root| root == dim).ok_or_else(|| whole_index_needed(directive, name))?;
+        if self.has_loop(LoopKind::Scan) || directive == "scan" && self.has_loop(LoopKind::Scattered) {
+            return Err(refusal("a scan cannot be combined with another scan or a scatter in one stage")
+                .hint("write the two as separate definitions"));
+        }
+        Ok((axis, exprs.conjuncts(mask)))
+    }
+
+    /// Whether anything that a step evaluates, apart from the condition, depends on `var`.
+    fn step_uses(&self, exprs: &Exprs, var: Var) -> bool {
+        let Some(fold) = &self.stage.reduction else { return false };
+        fold.step.iter().chain(&fold.guard).chain(&fold.init).any(|&id| exprs.uses(id, var))
+            || self.keys.iter().any(|(_, key)| exprs.index_uses(key, var))
+    }
+
+    pub fn scatter(&mut self, exprs: &mut Exprs, name: &str) -> Result<()> {
+        let (axis, mut terms) = self.one_pass_axis(exprs, name, "scatter")?;
+        let (var, extent) = (self.stage.axes[axis].var, self.stage.axes[axis].extent);
+        let using: Vec<usize> = (0..terms.len()).filter(|&term| exprs.uses(terms[term], var)).collect();
+        let key = match using[..] {
+            _ if self.step_uses(exprs, var) => {
+                return Err(wrong_shape("scatter", name, &format!("the value that is folded depends on {name}")));
+            }
+            [term] => scatter_key(exprs, terms[term], var, extent).map(|(key, matches)| {
+                terms[term] = matches;
+                key
+            }),
+            // At these sizes the ranges alone decided the comparison.
+            [] if extent <= 1 || terms.iter().any(|&term| exprs.as_bool(term) == Some(false)) => Some(0.into()),
+            _ => None,
+        };
+        let key = key.ok_or_else(|| wrong_shape("scatter", name, &format!("the condition is not key == {name}")))?;
+        if let Some(fold) = &mut self.stage.reduction {
+            fold.mask = Some(exprs.all(&terms));
+        }
+        self.keys.push((axis, key));
+        self.loops.dims[self.loops.roots[axis]].kind = LoopKind::Scattered;
+        Ok(())
+    }
+
+    pub fn scan(&mut self, exprs: &mut Exprs, name: &str) -> Result<()> {
+        let (axis, mut terms) = self.one_pass_axis(exprs, name, "scan")?;
+        let (own, rank) = (self.stage.axes[axis].clone(), self.stage.axes.len());
+        if self.step_uses(exprs, own.var) {
+            return Err(wrong_shape("scan", name, &format!("the value that is folded depends on {name}")));
+        }
+        let Some(fold) = &mut self.stage.reduction else { return Ok(()) };
+        let using: Vec<usize> = (0..terms.len()).filter(|&term| exprs.uses(terms[term], own.var)).collect();
+        let found = match using[..] {
+            [term] => scan_bound(exprs, terms.remove(term), own.var, fold),
+            // At these sizes the ranges alone decided the comparison, and the plain loops are one pass.
+            [] if own.extent <= 1 || fold.axes.iter().any(|axis| axis.extent <= 1) => return Ok(()),
+            _ => None,
+        };
+        let Some((reduced, forward, reach)) = found else {
+            return Err(wrong_shape("scan", name, &format!("the condition is not j <= {name} or j >= {name}")));
+        };
+        let data = fold.axes[reduced].clone();
+        let root = self.loops.roots[rank + reduced];
+        if self.loops.position(root).is_none() {
+            return Err(whole_index_needed("scan", exprs.var_name(data.var)));
+        }
+        if !forward || reduced > 0 {
+            if fold.merge.is_none() {
+                let message =
+                    format!("this scan would not meet the elements in order, and {} has no merge", fold.reducer);
+                return Err(refusal(message).hint("without merge, scan the first reduction index, with <= or <"));
+            }
+            in_any_order(fold, exprs);
+        }
+
+        // The loop starts early by the elements that even its first result takes in.
+        let early = if forward { reach } else { data.extent - own.extent + reach }.max(0);
+        let var = exprs.var(name, own.extent + early);
+        let element = if forward { Index::from(var) - early } else { -Index::from(var) + (own.extent + early - 1) };
+        let taken = element.clone() + if forward { reach } else { -reach };
+        let in_range = [taken.clone(), -taken.clone() + (data.extent - 1)].map(|index| exprs.non_negative(index));
+        fold.axes.remove(reduced);
+        let values = [(own.var, element.clone()), (data.var, taken)];
+        fold.mask = Some(exprs.all(&terms));
+        self.stage.map_exprs(&mut |roots| exprs.substitute(roots, &values));
+        if let Some(fold) = &mut self.stage.reduction {
+            fold.mask = fold.mask.map(|rest| exprs.all(&[in_range[0], in_range[1], rest]));
+        }
+        self.place.iter_mut().for_each(|index| *index = exprs.substitute_index(index, &values));
+        self.element[axis] = element;
+        let scanned = &mut self.stage.axes[axis];
+        (scanned.var, scanned.extent, scanned.seams) = (var, own.extent + early, Vec::new());
+        self.loops.remove_roots(&[root]);
+        self.loops.dims[self.loops.roots[axis]].kind = LoopKind::Scan;
+        self.loops.check_tails()
+    }
+}
+
+fn wrong_shape(directive: &str, name: &str, why: &str) -> Diagnostic {
+    let form = if directive == "scan" { format!("j <= {name}") } else { format!("key[j] == {name}") };
+    refusal(format!("{directive}({name}) does not apply: {why}"))
+        .hint(format!("it takes a reduction like sum[j](X[j], where={form}), in which nothing else depends on {name}"))
+}
+
+fn whole_index_needed(directive: &str, name: &str) -> Diagnostic {
+    refusal(format!("{directive} needs the whole index, and {name} is split or fused"))
+        .hint(format!("write {directive} first in the block"))
+}
+
+/// For a term `key == var`: the key as a place in `0..extent`, and whether it names one.
+fn scatter_key(exprs: &mut Exprs, term: ExprId, var: Var, extent: i64) -> Option<(Index, ExprId)> {
+    let (key, is_whole) = match exprs.node(term).clone() {
+        Node::IsZero(difference) => {
+            let (factor, rest) = difference.linear_in(var).filter(|(factor, _)| factor.abs() == 1)?;
+            (rest * -factor, exprs.bool(true))
+        }
+        Node::Apply(Op::Eq, sides) => {
+            let key = *sides.iter().find(|&&side| !exprs.uses(side, var))?;
+            let mut index = sides[usize::from(key == sides[0])];
+            while let Node::Cast(inner) = *exprs.node(index) {
+                let exact_up_to = match exprs.dtype(index) {
+                    DType::F16 => 1 << 11,
+                    DType::F32 => 1 << 24,
+                    dtype => dtype.range().hi,
+                };
+                index = Some(inner).filter(|_| extent - 1 <= exact_up_to)?;
+            }
+            exprs.as_index(index)?.as_var().filter(|found| found.id == var.id)?;
+            let narrow = exprs.cast(key, DType::I32);
+            let back = exprs.cast(narrow, exprs.dtype(key));
+            (exprs.to_index(narrow), if back == key { exprs.bool(true) } else { exprs.apply(Op::Eq, &[back, key]) })
+        }
+        _ => return None,
+    };
+    if exprs.index_uses(&key, var) {
+        return None;
+    }
+    // Clamping first keeps the arithmetic inside i32, whatever the key is.
+    let place = key.clamped(extent);
+    let near = key.minimum(&extent.into()).maximum(&(-1).into());
+    let in_range = [near.clone(), -near + (extent - 1)].map(|index| exprs.non_negative(index));
+    Some((place, exprs.all(&[is_whole, in_range[0], in_range[1]])))
+}
+
+/// For a term `j <= var + reach` or `j >= var - reach`: which reduction axis `j` is, whether it is the first form,
+/// and the reach.
+fn scan_bound(exprs: &Exprs, term: ExprId, var: Var, fold: &Reduction) -> Option<(usize, bool, i64)> {
+    let Node::NonNegative(margin) = exprs.node(term) else { return None };
+    let (factor, rest) = margin.linear_in(var).filter(|(factor, _)| factor.abs() == 1)?;
+    fold.axes.iter().enumerate().find_map(|(position, axis)| {
+        let reach = (rest.clone() + &(Index::from(axis.var) * factor)).as_constant()?;
+        Some((position, factor == 1, reach))
+    })
+}

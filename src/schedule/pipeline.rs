@@ -1,0 +1,258 @@
+//! All the stages of a program, and the applying of blocks to them.
+
+use rustc_hash::FxHashMap;
+
+use super::refusal;
+use super::stage::NamedSite;
+use super::{Cache, CacheKind, Directive, Loops, Placement, Schedule, Scheduled, StageBlock, Step};
+use crate::diagnostic::{Diagnostic, Kind, Result, Span};
+use crate::ir::{Exprs, Graph, Role, StageId, Tensor, TensorId};
+use crate::spelling::nearest;
+
+/// What a block can be written for: a stage, or the copy of one of its caches.
+#[derive(Clone, Copy, Debug)]
+pub struct Target {
+    pub stage: StageId,
+    pub cache: Option<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Pipeline {
+    pub exprs: Exprs,
+    pub tensors: Vec<Tensor>,
+    /// The graph's stages, then those that `rfactor` made.
+    pub stages: Vec<Scheduled>,
+    producers: FxHashMap<TensorId, StageId>,
+    targets: FxHashMap<String, Target>,
+    graph_stages: usize,
+}
+
+impl Pipeline {
+    /// Plain loops for every stage, stored whole.
+    pub fn new(graph: &Graph) -> Result<Pipeline> {
+        let mut pipeline = Pipeline {
+            exprs: graph.exprs.clone(),
+            tensors: graph.tensors.clone(),
+            stages: Vec::new(),
+            producers: FxHashMap::default(),
+            targets: FxHashMap::default(),
+            graph_stages: graph.stages.len(),
+        };
+        for stage in &graph.stages {
+            let mut scheduled = Scheduled::new(stage.clone(), &pipeline.exprs);
+            scheduled.drop_needless_guard(&pipeline.exprs, &pipeline.tensors);
+            pipeline.add_stage(scheduled)?;
+        }
+        Ok(pipeline)
+    }
+
+    /// Applies blocks in the order of their stages, so that the order in which they were written changes nothing.
+    pub fn apply(&mut self, schedule: &Schedule) -> Result<()> {
+        let mut waiting: FxHashMap<&str, &StageBlock> =
+            schedule.blocks.iter().map(|block| (&*block.stage, block)).collect();
+        let mut next = 0;
+        while let Some(scheduled) = self.stages.get(next) {
+            let steps = waiting.remove(&*scheduled.stage.name).map_or(&[][..], |block| &block.steps);
+            self.apply_steps(Target { stage: StageId(next), cache: None }, steps)?;
+            for cache in 0..self.stages[next].caches.len() {
+                if let Some(block) = waiting.remove(&*self.stages[next].caches[cache].name) {
+                    self.apply_steps(Target { stage: StageId(next), cache: Some(cache) }, &block.steps)?;
+                }
+            }
+            next += 1;
+        }
+        match schedule.blocks.iter().find(|block| waiting.contains_key(&*block.stage)) {
+            Some(block) => Err(self.no_such_stage(&block.stage).at(block.span)),
+            None => Ok(()),
+        }
+    }
+
+    /// Applies one block. The stage's producers must have had theirs.
+    pub fn apply_steps(&mut self, target: Target, steps: &[Step]) -> Result<()> {
+        let id = target.stage;
+        if let Some(cache) = target.cache {
+            let cache = &mut self.stages[id.0].caches[cache];
+            return steps.iter().try_for_each(|step| {
+                apply_to_copy(cache, &step.directive, step.span).map_err(|error| error.at(step.span))
+            });
+        }
+        // An inlined stage that a cache copies from is computed by that copy.
+        let copied = steps.iter().filter_map(|step| match &step.directive {
+            Directive::CacheRead { source, .. } => Some(source.as_str()),
+            _ => None,
+        });
+        self.expand_inlined(id, &copied.collect::<Vec<_>>())?;
+        for step in steps {
+            self.apply_to_stage(id, &step.directive, step.span).map_err(|error| error.at(step.span))?;
+        }
+        if self.stages[id.0].placement == Placement::Inline && !self.stages[id.0].caches.is_empty() {
+            let span = self.stages[id.0].caches[0].span;
+            return Err(refusal("an inlined stage has no loops in which a cache could stand")
+                .hint("put the cache in its consumer's block")
+                .at(span));
+        }
+        self.stages[id.0].block_parallel_reductions();
+        self.stages[id.0].settle_caches(&self.exprs)
+    }
+
+    pub fn producer(&self, tensor: TensorId) -> Option<StageId> {
+        self.producers.get(&tensor).copied()
+    }
+
+    pub fn target(&self, name: &str) -> Option<Target> {
+        self.targets.get(name).copied()
+    }
+
+    /// Every stage, producers first.
+    pub fn order(&self) -> Vec<StageId> {
+        let mut pending: Vec<StageId> = (0..self.graph_stages).map(StageId).collect();
+        let mut order = Vec::new();
+        while let Some(id) = pending.pop() {
+            order.push(id);
+            pending.extend(&self.stages[id.0].partials);
+        }
+        order.reverse();
+        order
+    }
+
+    pub fn is_output(&self, id: StageId) -> bool {
+        self.stages[id.0]
+            .stage
+            .results
+            .iter()
+            .any(|(tensor, _)| matches!(self.tensors[tensor.0].role, Role::Output { .. }))
+    }
+
+    pub fn adds(&self, id: StageId) -> bool {
+        self.stages[id.0]
+            .stage
+            .results
+            .iter()
+            .any(|(tensor, _)| self.tensors[tensor.0].role == Role::Output { adds: true })
+    }
+
+    pub(super) fn add_stage(&mut self, scheduled: Scheduled) -> Result<StageId> {
+        let stage = StageId(self.stages.len());
+        self.claim_name(&scheduled.stage.name, Target { stage, cache: None })?;
+        self.producers.extend(scheduled.stage.results.iter().map(|(tensor, _)| (*tensor, stage)));
+        self.stages.push(scheduled);
+        Ok(stage)
+    }
+
+    fn claim_name(&mut self, name: &str, target: Target) -> Result<()> {
+        if self.targets.insert(name.into(), target).is_some() {
+            let error = Diagnostic::new(Kind::Name, Span::NONE, format!("there is a stage {name} already"));
+            return Err(error.hint("give the new one a name of its own"));
+        }
+        Ok(())
+    }
+
+    pub(super) fn no_such_stage(&self, name: &str) -> Diagnostic {
+        let caches = self.stages.iter().flat_map(|scheduled| &scheduled.caches).map(|cache| &*cache.name);
+        let names: Vec<&str> = self.stages.iter().map(|scheduled| &*scheduled.stage.name).chain(caches).collect();
+        let hint = match nearest(name, &mut names.iter().copied()).filter(|_| names.len() > 12) {
+            Some(near) => format!("did you mean {near}?"),
+            None => format!(
+                "the stages are {}{}",
+                names[..names.len().min(12)].join(", "),
+                if names.len() > 12 { ", …" } else { "" }
+            ),
+        };
+        Diagnostic::new(Kind::Name, Span::NONE, format!("there is no stage {name}")).hint(hint)
+    }
+
+    fn apply_to_stage(&mut self, id: StageId, directive: &Directive, span: Span) -> Result<()> {
+        let (is_output, adds) = (self.is_output(id), self.adds(id));
+        let scheduled = &mut self.stages[id.0];
+        let name = scheduled.stage.name.clone();
+        let site = |stage: &str, name: &str| Some(NamedSite { names: Some((stage.into(), name.into())), span });
+        match directive {
+            Directive::Inline | Directive::ComputeAt { .. } | Directive::Layout(_) if is_output => {
+                return Err(refusal(format!("{name} is an output, so it is stored whole and row by row"))
+                    .hint(format!("make {name} a plain definition, and define the output from it")));
+            }
+            Directive::Inline if scheduled.stage.reduction.is_some() => {
+                return Err(refusal(format!("{name} is a reduction, which cannot be inlined"))
+                    .hint("compute_at the consumer's innermost loop computes each element just before it is read"));
+            }
+            Directive::Inline => (scheduled.placement, scheduled.compute_at) = (Placement::Inline, None),
+            Directive::ComputeRoot => (scheduled.placement, scheduled.compute_at) = (Placement::Root, None),
+            Directive::ComputeAt { stage, name } => {
+                (scheduled.placement, scheduled.compute_at) = (Placement::Root, site(stage, name))
+            }
+            Directive::StoreAt { stage, name } => scheduled.store_at = site(stage, name),
+            Directive::StoreRoot => scheduled.store_at = Some(NamedSite { names: None, span }),
+            Directive::Layout(names) => scheduled.layout = layout(&scheduled.loops, scheduled.stage.axes.len(), names)?,
+            Directive::Scatter(name) => scheduled.scatter(&mut self.exprs, name)?,
+            Directive::Scan(name) => scheduled.scan(&mut self.exprs, name)?,
+            Directive::Rfactor { name, partial } => self.rfactor(id, name, partial, span)?,
+            Directive::CacheRead { source, cache, at, using } => {
+                let using = using.as_ref().map(|name| scheduled.loops.find(name)).transpose()?;
+                let kind = self.read_cache_kind(id, source, using)?;
+                self.add_cache(id, cache, at.as_deref(), kind, span)?;
+            }
+            Directive::CacheWrite { cache, at } => self.add_cache(id, cache, at.as_deref(), CacheKind::Write, span)?,
+            _ => _ = scheduled.loops.apply(directive, span)?,
+        }
+        self.stages[id.0].check_loops(adds)
+    }
+
+    fn add_cache(&mut self, id: StageId, name: &str, at: Option<&str>, kind: CacheKind, span: Span) -> Result<()> {
+        let at = at.map(|name| self.stages[id.0].loops.find(name)).transpose()?;
+        if self.stages[id.0].caches.len() >= 64 {
+            return Err(Diagnostic::new(Kind::Limit, span, "a stage can have at most 64 caches"));
+        }
+        self.claim_name(name, Target { stage: id, cache: Some(self.stages[id.0].caches.len()) })?;
+        self.stages[id.0].caches.push(Cache::new(name, span, at, kind));
+        Ok(())
+    }
+
+    fn read_cache_kind(&self, id: StageId, name: &str, using: Option<usize>) -> Result<CacheKind> {
+        let caches = &self.stages[id.0].caches;
+        let named_cache = caches.iter().find(|cache| cache.name == name && !cache.is_write());
+        let (source, using) = match named_cache.map(|cache| cache.kind) {
+            Some(CacheKind::Read { source, using, .. }) => (source, using),
+            _ => (self.source_named(id, name)?, using),
+        };
+        let same_reads = |cache: &Cache| matches!(cache.kind, CacheKind::Read { source: s, using: u, .. } if (s, u) == (source, using));
+        Ok(CacheKind::Read { source, using, parent: caches.iter().rposition(same_reads) })
+    }
+
+    fn source_named(&self, id: StageId, name: &str) -> Result<TensorId> {
+        let sources = self.stages[id.0].sources(&self.exprs);
+        let names: Vec<&str> = sources.iter().map(|tensor| &*self.tensors[tensor.0].name).collect();
+        names.iter().position(|&own| own == name).map(|found| sources[found]).ok_or_else(|| {
+            let hint =
+                if names.is_empty() { "it reads no tensor".into() } else { format!("it reads {}", names.join(", ")) };
+            refusal(format!("{} does not read {name}", self.stages[id.0].stage.name)).hint(hint)
+        })
+    }
+}
+
+fn apply_to_copy(cache: &mut Cache, directive: &Directive, span: Span) -> Result<()> {
+    if let Directive::Layout(names) = directive {
+        cache.layout = layout(&cache.loops, cache.dimensions.len(), names)?;
+    } else if !cache.loops.apply(directive, span)? {
+        return Err(refusal(format!("{} is a cache, and its block governs only the loops of the copy", cache.name))
+            .hint("it takes split, tile, reorder, fuse, peel, unroll, vectorize, parallel and layout"));
+    }
+    Ok(())
+}
+
+/// The first `rank` roots in the order of storage. Like `reorder`, the listed ones take their own places.
+fn layout(loops: &Loops, rank: usize, names: &[String]) -> Result<Vec<usize>> {
+    let axes: Vec<&str> = loops.roots[..rank].iter().map(|&root| &*loops.dims[root].name).collect();
+    let mut listed = Vec::new();
+    for name in names {
+        match axes.iter().position(|axis| axis == name) {
+            Some(axis) if !listed.contains(&axis) => listed.push(axis),
+            found => {
+                let why = if found.is_some() { "twice" } else { "though it is no index of the result" };
+                let hint = format!("list each of {} once, outermost first", axes.join(", "));
+                return Err(refusal(format!("layout lists {name} {why}")).hint(hint));
+            }
+        }
+    }
+    let mut next = listed.iter().copied();
+    Ok((0..rank).map(|axis| if listed.contains(&axis) { next.next().unwrap_or(axis) } else { axis }).collect())
+}

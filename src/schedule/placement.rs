@@ -1,0 +1,246 @@
+//! Where each stage is computed: inlining, and the checks on `compute_at` and `store_at`.
+
+use super::refusal;
+use super::stage::NamedSite;
+use super::{LoopKind, Pipeline, Placement, Scheduled, Site};
+use crate::diagnostic::{Diagnostic, Kind, Result, Span};
+use crate::ir::{ExprId, Exprs, Index, Node, Range, StageId, Tensor, TensorId, Var};
+
+/// Nodes in all, once stages are inlined.
+const MAX_NODES: usize = 4_000_000;
+/// Loops around one statement, those of the stages that it is computed in included.
+const MAX_DEPTH: usize = 192;
+
+impl Scheduled {
+    /// The definition of one of its results, and the values of its axes at `subscripts`.
+    pub fn element_of(&self, tensor: TensorId, subscripts: &[Index]) -> (ExprId, Vec<(Var, Index)>) {
+        let result = self.stage.results.iter().position(|result| result.0 == tensor).unwrap_or(0);
+        (
+            self.stage.results[result].1,
+            self.stage.axes.iter().map(|axis| axis.var).zip(subscripts.iter().cloned()).collect(),
+        )
+    }
+
+    /// A guard only saves work when nothing under it can go wrong, and a test in every step costs more than that.
+    pub(super) fn drop_needless_guard(&mut self, exprs: &Exprs, tensors: &[Tensor]) {
+        let Some(fold) = self.stage.reduction.as_mut().filter(|fold| fold.guard.is_some()) else { return };
+        let roots: Vec<ExprId> = fold.step.iter().chain(&fold.mask).copied().collect();
+        if exprs.is_harmless(&roots, tensors) {
+            fold.guard = None;
+        }
+    }
+}
+
+impl Exprs {
+    /// Whether they can be evaluated anywhere in their variables' ranges, without a fault or a read out of range.
+    pub fn is_harmless(&self, roots: &[ExprId], tensors: &[Tensor]) -> bool {
+        self.reachable(roots).into_iter().all(|id| match self.node(id) {
+            Node::Checked(..) => false,
+            Node::Load(tensor, subscripts) => (subscripts.iter().zip(&tensors[tensor.0].shape))
+                .all(|(index, &extent)| Range::new(0, extent - 1).covers(index.range())),
+            _ => true,
+        })
+    }
+}
+
+impl Pipeline {
+    /// Looks up and checks every `compute_at` and `store_at`.
+    pub fn place(&mut self) -> Result<()> {
+        let order = self.order();
+        let mut consumers: Vec<Vec<StageId>> = vec![Vec::new(); self.stages.len()];
+        for &id in order.iter().rev() {
+            let readers = std::mem::take(&mut consumers[id.0]);
+            if let Some(named) = self.stages[id.0].compute_at.clone() {
+                let site = self.compute_site(id, &named, &readers).map_err(|error| error.at(named.span))?;
+                self.stages[id.0].placement = Placement::At(site);
+            }
+            if let Some(named) = self.stages[id.0].store_at.clone() {
+                self.stages[id.0].storage = Some(self.storage(id, &named).map_err(|error| error.at(named.span))?);
+            }
+            // An inlined stage that a cache copies from is computed by that copy, in the cache's stage.
+            let own = if self.stages[id.0].placement == Placement::Inline { readers } else { vec![id] };
+            for producer in
+                self.stages[id.0].sources(&self.exprs).into_iter().filter_map(|tensor| self.producer(tensor))
+            {
+                consumers[producer.0].extend(&own);
+            }
+        }
+        Ok(())
+    }
+
+    /// For each stage, whether an output depends on it.
+    pub fn needed(&self) -> Vec<bool> {
+        let mut needed: Vec<bool> = (0..self.stages.len()).map(|id| self.is_output(StageId(id))).collect();
+        for id in self.order().into_iter().rev() {
+            if needed[id.0] {
+                let sources = self.stages[id.0].sources(&self.exprs);
+                sources
+                    .into_iter()
+                    .filter_map(|tensor| self.producer(tensor))
+                    .for_each(|source| needed[source.0] = true);
+            }
+        }
+        needed
+    }
+
+    /// Replaces a stage's reads of inlined stages, but for those of the tensors named in `except`.
+    pub fn expand_inlined(&mut self, id: StageId, except: &[&str]) -> Result<()> {
+        let scheduled = &self.stages[id.0];
+        let inlined = |tensor: TensorId| {
+            let producer =
+                self.producer(tensor).filter(|producer| self.stages[producer.0].placement == Placement::Inline)?;
+            (!except.contains(&&*self.tensors[tensor.0].name)).then_some((tensor, producer))
+        };
+        let producers: Vec<(TensorId, StageId)> =
+            scheduled.sources(&self.exprs).into_iter().filter_map(inlined).collect();
+        if producers.is_empty() {
+            return Ok(());
+        }
+        let mut expanded = scheduled.clone();
+        expanded.rewrite(&mut self.exprs, &mut |exprs, _, new| {
+            let Node::Load(tensor, subscripts) = exprs.node(new) else { return new };
+            match producers.binary_search_by_key(tensor, |producer| producer.0) {
+                Ok(found) if exprs.count() <= MAX_NODES => {
+                    let (value, place) = self.stages[producers[found].1.0].element_of(*tensor, subscripts);
+                    exprs.substitute(&[value], &place)[0]
+                }
+                _ => new,
+            }
+        });
+        if self.exprs.count() > MAX_NODES {
+            let message = format!("inlining into {} makes more than {MAX_NODES} nodes", expanded.stage.name);
+            return Err(Diagnostic::new(Kind::Limit, expanded.stage.span, message).hint("store some of the stages"));
+        }
+        self.stages[id.0] = expanded;
+        Ok(())
+    }
+
+    /// The sites around a stage's own loops, innermost first.
+    pub fn sites_around(&self, id: StageId) -> impl Iterator<Item = Site> {
+        let site_of =
+            |id: StageId| if let Placement::At(site) = self.stages[id.0].placement { Some(site) } else { None };
+        std::iter::successors(site_of(id), move |site| site_of(site.stage))
+    }
+
+    /// Whether all of a stage's loops lie inside a site.
+    pub fn lies_inside(&self, id: StageId, site: Site) -> bool {
+        self.sites_around(id).any(|around| around.stage == site.stage && around.position >= site.position)
+    }
+
+    fn site(&self, stage: &str, name: &str) -> Result<Site> {
+        let target = self.target(stage).ok_or_else(|| self.no_such_stage(stage))?;
+        if target.cache.is_some() || self.stages[target.stage.0].placement == Placement::Inline {
+            let what =
+                if target.cache.is_some() { "a cache, whose loops only copy" } else { "inlined, and has no loops" };
+            return Err(refusal(format!("{stage} is {what}")));
+        }
+        let loops = &self.stages[target.stage.0].loops;
+        Ok(Site { stage: target.stage, position: loops.inside(Some(loops.find(name)?)) })
+    }
+
+    fn compute_site(&self, id: StageId, named: &NamedSite, readers: &[StageId]) -> Result<Site> {
+        let (stage, name) = named.names.clone().unwrap_or_default();
+        let checked = self.site(&stage, &name).and_then(|site| self.check_site(id, site, readers).map(|()| site));
+        checked.map_err(|error| {
+            let own = &self.stages[id.0].stage.name;
+            let hint = match &self.legal_sites(id, readers)[..] {
+                [] => format!("no loop holds all the readers of {own}; it can only be stored whole or inlined"),
+                places => format!("{own} can be computed at {}", places.join(", ")),
+            };
+            if error.kind == Kind::Limit { error } else { error.hint(hint) }
+        })
+    }
+
+    fn legal_sites(&self, id: StageId, readers: &[StageId]) -> Vec<String> {
+        let Some(&first) = readers.first() else { return Vec::new() };
+        let mut hosts: Vec<StageId> =
+            [first].into_iter().chain(self.sites_around(first).map(|site| site.stage)).collect();
+        hosts.reverse();
+        let mut places = Vec::new();
+        for stage in hosts {
+            let host = &self.stages[stage.0];
+            for (position, dim) in host.loops.order.iter().map(|&dim| &host.loops.dims[dim]).enumerate() {
+                if dim.kind != LoopKind::Scattered
+                    && self.check_site(id, Site { stage, position: position + 1 }, readers).is_ok()
+                {
+                    places.push(format!("({}, {})", host.stage.name, dim.name));
+                }
+            }
+        }
+        places
+    }
+
+    fn check_site(&self, id: StageId, site: Site, readers: &[StageId]) -> Result<()> {
+        let (own, host) = (&self.stages[id.0].stage, &self.stages[site.stage.0]);
+        let (name, host_name) = (&own.name, &host.stage.name);
+        let at = &host.loops.dims[host.loops.order[site.position - 1]].name;
+        if readers.is_empty() || site.stage == id {
+            return Err(refusal(format!("{host_name} does not read {name}")));
+        }
+        if let Some(outside) = readers.iter().find(|&&reader| reader != site.stage && !self.lies_inside(reader, site)) {
+            let reader = &self.stages[outside.0].stage;
+            let message = format!("{} reads {name}, and is computed outside the loop {at} of {host_name}", reader.name);
+            return Err(refusal(message).label(reader.span, format!("{} is defined here", reader.name)));
+        }
+        let reads_own = |tensor: TensorId| {
+            let through =
+                self.producer(tensor).map(|id| &self.stages[id.0]).filter(|s| s.placement == Placement::Inline);
+            let sources = through.map_or(vec![tensor], |inlined| inlined.sources(&self.exprs));
+            own.results.iter().any(|result| sources.contains(&result.0))
+        };
+        let loads_own = |&id: &ExprId| matches!(self.exprs.node(id), Node::Load(tensor, _) if reads_own(*tensor));
+        if site.position > host.finish_position() && self.exprs.reachable(&host.outer_exprs()).iter().any(loads_own) {
+            return Err(refusal(format!(
+                "{host_name} reads {name} as it finishes an element, after the loop {at} has ended"
+            )));
+        }
+        let is_earlier = |cache: &&super::Cache| {
+            host.loops.inside(cache.at) < site.position && cache.source().is_some_and(reads_own)
+        };
+        if let Some(cache) = host.caches.iter().find(is_earlier) {
+            return Err(refusal(format!("the cache {} copies from {name} outside the loop {at}", cache.name)));
+        }
+        let around: usize = self.sites_around(site.stage).map(|site| site.position).sum();
+        if around + site.position + self.stages[id.0].loops.order.len() > MAX_DEPTH {
+            return Err(Diagnostic::new(
+                Kind::Limit,
+                Span::NONE,
+                format!("{name} would lie inside more than {MAX_DEPTH} loops"),
+            ));
+        }
+        Ok(())
+    }
+
+    fn storage(&self, id: StageId, named: &NamedSite) -> Result<Placement> {
+        let name = &self.stages[id.0].stage.name;
+        if !matches!(self.stages[id.0].placement, Placement::At(_)) {
+            if named.names.is_none() && self.stages[id.0].placement == Placement::Root {
+                return Ok(Placement::Root);
+            }
+            return Err(refusal(format!("{name} has a place to be stored, and none to be computed"))
+                .hint("add a compute_at, at that loop or further in"));
+        }
+        let site = named.names.as_ref().map(|(stage, name)| self.site(stage, name)).transpose()?;
+        if site.is_some_and(|site| !self.lies_inside(id, site)) {
+            return Err(refusal(format!(
+                "{name} must be stored at the loop where it is computed, or at one around that"
+            ))
+            .hint("name a loop further out, or use store_root()"));
+        }
+        for around in self.sites_around(id) {
+            let loops = &self.stages[around.stage.0].loops;
+            let stored_here = site.filter(|site| site.stage == around.stage);
+            let between = &loops.order[stored_here.map_or(0, |site| site.position)..around.position];
+            if let Some(shared) = between.iter().rev().map(|&dim| &loops.dims[dim]).find(|dim| dim.marks.parallel) {
+                let (host, shared) = (&self.stages[around.stage.0].stage.name, &shared.name);
+                let message =
+                    format!("{name} would be kept across the parallel loop {shared}, whose iterations have no order");
+                return Err(refusal(message).hint(format!("store_at({host}, {shared}) gives each thread its own")));
+            }
+            if stored_here.is_some() {
+                break;
+            }
+        }
+        Ok(site.map_or(Placement::Root, Placement::At))
+    }
+}

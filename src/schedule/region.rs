@@ -1,0 +1,100 @@
+//! Bounds inference: which part of each stage one iteration of a loop reads, directly or not.
+
+use rustc_hash::FxHashMap;
+
+use super::{LoopKind, Pipeline, Scheduled};
+use crate::ir::{Index, Interval, Node, StageId, Var};
+
+/// A bound heavier than this gives way to the whole axis.
+const HEAVIEST_BOUND: usize = 64;
+
+/// What is read along one axis.
+#[derive(Clone, Debug)]
+pub struct Need {
+    /// Ignores edges and tails, so that it has a simple start and one extent. Storage follows it.
+    pub frame: Interval,
+    /// What is really read: it lies in `frame` and in the axis.
+    pub exact: Interval,
+}
+
+impl Need {
+    pub fn whole(extent: i64) -> Need {
+        Need { frame: Interval::of_extent(extent), exact: Interval::of_extent(extent) }
+    }
+
+    /// What a subscript takes, given the needs of a stage's axes and then of its reduction's.
+    pub fn of_subscript(subscript: &Index, reader: &Scheduled, needs: &[Need]) -> Need {
+        let need = |var: Var| reader.stage.all_axes().position(|axis| axis.var.id == var.id).map(|axis| &needs[axis]);
+        Need {
+            frame: subscript.interval(&|var| need(var).map(|need| need.frame.clone())),
+            exact: subscript.interval(&|var| need(var).map(|need| need.exact.clone())),
+        }
+    }
+
+    /// Both needs along an axis of this extent.
+    pub fn union(&self, other: &Need, extent: i64) -> Need {
+        let both = Need { frame: self.frame.union(&other.frame), exact: self.exact.union(&other.exact) };
+        if both.is_heavy() { Need::whole(extent) } else { both }
+    }
+
+    fn is_heavy(&self) -> bool {
+        [&self.frame.lo, &self.frame.hi, &self.exact.lo, &self.exact.hi]
+            .iter()
+            .any(|end| end.weight() > HEAVIEST_BOUND || !end.fits_i32())
+    }
+
+    /// Cuts it to what is `available` of an axis.
+    pub fn fitted(self, extent: i64, available: &Interval) -> Need {
+        if self.is_heavy() {
+            return Need { frame: Interval::of_extent(extent), exact: available.clone() };
+        }
+        let exact = self.exact.intersection(&self.frame).intersection(available);
+        Need { frame: if self.frame.extent() >= extent { Interval::of_extent(extent) } else { self.frame }, exact }
+    }
+}
+
+/// The needs of `members`, which are in the pipeline's order and read only by `host` and by each other.
+/// `available` says what an enclosing loop has settled for a stage: its producers are there for no more than that.
+pub fn infer_needs(
+    pipeline: &Pipeline,
+    (host, host_needs): (StageId, &[Need]),
+    members: &[StageId],
+    available: &FxHashMap<StageId, Vec<Interval>>,
+) -> FxHashMap<StageId, Vec<Need>> {
+    let mut found: FxHashMap<StageId, Option<Vec<Need>>> = members.iter().map(|&member| (member, None)).collect();
+    let mut settled = FxHashMap::default();
+    add_reads(pipeline, host, host_needs, &mut found);
+    for &member in members.iter().rev() {
+        let Some(read) = found.remove(&member).flatten() else { continue };
+        let scheduled = &pipeline.stages[member.0];
+        let fit = |(axis, need): (usize, Need)| {
+            let extent = scheduled.stage.axes[axis].extent;
+            let whole = Need::whole(extent);
+            // A scan needs all that comes before, and a scatter cannot know where its keys will fall.
+            if scheduled.axis_kind(axis) != LoopKind::Kept {
+                return whole;
+            }
+            need.fitted(extent, available.get(&member).map_or(&whole.exact, |intervals| &intervals[axis]))
+        };
+        let needs: Vec<Need> = read.into_iter().enumerate().map(fit).collect();
+        let reduced = scheduled.stage.all_axes().skip(needs.len()).map(|axis| Need::whole(axis.extent));
+        add_reads(pipeline, member, &needs.iter().cloned().chain(reduced).collect::<Vec<_>>(), &mut found);
+        settled.insert(member, needs);
+    }
+    settled
+}
+
+fn add_reads(pipeline: &Pipeline, reader: StageId, needs: &[Need], found: &mut FxHashMap<StageId, Option<Vec<Need>>>) {
+    let reader = &pipeline.stages[reader.0];
+    for id in pipeline.exprs.reachable(&reader.all_exprs()) {
+        let Node::Load(tensor, subscripts) = pipeline.exprs.node(id) else { continue };
+        let Some(so_far) = pipeline.producer(*tensor).and_then(|producer| found.get_mut(&producer)) else { continue };
+        let read = subscripts.iter().map(|subscript| Need::of_subscript(subscript, reader, needs));
+        *so_far = Some(match so_far.take() {
+            None => read.collect(),
+            Some(before) => (read.zip(before).zip(&pipeline.tensors[tensor.0].shape))
+                .map(|((new, before), &extent)| new.union(&before, extent))
+                .collect(),
+        });
+    }
+}
