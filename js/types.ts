@@ -122,7 +122,7 @@ export interface Kernel<S extends Signature = Signature> {
   readonly loops: string;
   /** A block for every stage, as source text. */
   readonly schedule: string;
-  readonly wasm: Uint8Array;
+  readonly wasm: Uint8Array<ArrayBuffer>;
   /** How many it really uses. */
   readonly threads: number;
   readonly warnings: readonly Diagnostic[];

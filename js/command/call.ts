@@ -23,11 +23,12 @@ const FLAGS: Record<string, { value?: string; repeats?: true; help: string }> = 
   delimiter: { value: "C", help: "CSV: the character between cells, or tab" },
   decimal: { value: ".|,", help: "CSV: the decimal mark" },
   skip: { value: "N", help: "CSV: how many lines stand above the table" },
+  footer: { value: "N", help: "CSV: how many rows at the end are no data" },
   text: { value: "COLUMN", repeats: true, help: "CSV: a column that is text; repeat it for others" },
   encoding: { value: "NAME", help: "CSV: the encoding (default utf-8)" },
 };
 const COMMON = ["size", "threads", "strict", "schedule"];
-const CSV = ["header", "delimiter", "decimal", "skip", "text", "encoding"];
+const CSV = ["header", "delimiter", "decimal", "skip", "footer", "text", "encoding"];
 const WITH_INPUTS = "FILE [NAME=VALUE ...]";
 
 const COMMANDS = {
@@ -147,6 +148,7 @@ export function parseCall([name, ...args]: string[]): Call | { help: CommandName
       delimiter: flag("delimiter", /^([^"\r\n]|tab)$/, "one character, or tab")?.replace("tab", "\t"),
       decimal: flag("decimal", /^[.,]$/, "a point or a comma") as CsvOptions["decimal"],
       skip: number("skip", /^\d+$/, "a count of lines"),
+      footer: number("footer", /^\d+$/, "a count of rows"),
       text: values.text as string[] | undefined,
       encoding: values.encoding as string | undefined,
     },

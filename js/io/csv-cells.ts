@@ -18,7 +18,8 @@ export const isMissing = (cell: string) => MISSING.test(cell);
 /** The number that a cell spells with this decimal mark, if it does. */
 export function parseNumber(cell: string, decimal: Decimal): number | undefined {
   if (WHOLE.test(cell)) return Number(cell);
-  const text = cell.replaceAll("−", "-");
+  // Only the full-width forms: normalizing all of it would turn 10² into 102.
+  const text = cell.replaceAll("−", "-").replace(/[\uff01-\uff5e]/g, (wide) => wide.normalize("NFKC"));
   if (INFINITE.test(text)) return text[0] === "-" ? -Infinity : Infinity;
   if (!FORMS[decimal].test(text)) return undefined;
   return Number(decimal === "." ? text.replace(/[^-+\d.eE]/g, "") : text.replace(/[^-+\d,eE]/g, "").replace(",", "."));

@@ -11,6 +11,7 @@ export interface Row {
 
 /** In a tie the earlier wins: a comma is the likeliest to be part of a cell. */
 const DELIMITERS = ["\t", ";", "|", ","];
+const TOTALS = /^(grand ?|sub)?(totals?|totale|totaal|sum|summe|somme|suma|gesamt|average|合計|合计|итого):?$/i;
 const ROWS_TO_JUDGE_BY = 200;
 
 export const badCsv = (line: number, reason: string, hint?: string) =>
@@ -117,7 +118,7 @@ function trim(rows: Row[], usual: number, delimiter: string): Row[] {
     throw badCsv(
       line,
       reason,
-      isLast ? "the file may be cut short, or end in a note" : "fill in the row, or remove it",
+      isLast ? "the file may be cut short, or end in a note: set the option footer" : "fill in the row, or remove it",
     );
   }
   const used = Array.from(
@@ -149,9 +150,19 @@ function expectNoDoubt(rows: Row[], titles: number, delimiter: string | undefine
   }
 }
 
+/** A row of totals would count everything twice. */
+function expectNoTotals(table: Row[]): void {
+  const labelOf = ({ cells }: Row) => cells.find((cell) => cell !== "") ?? "";
+  const last = table[table.length - 1];
+  if (table.length > 2 && TOTALS.test(labelOf(last)) && table.filter((row) => labelOf(row) === labelOf(last)).length === 1) {
+    const hint = "set the option footer to 1 to leave it out, or to 0 to keep it";
+    throw badCsv(last.line, `the row ${show(labelOf(last))} may sum up the others`, hint);
+  }
+}
+
 /** The rows of the table, all of one width. With `skip`, no title is looked for. */
-export function findTable(file: string, options: { delimiter?: string | undefined; skip?: number | undefined }) {
-  const { skip } = options;
+export function findTable(file: string, options: { delimiter?: string | undefined; skip?: number | undefined; footer?: number | undefined }) {
+  const { skip, footer } = options;
   let text = file
     .replace(/^\ufeff+/, "")
     .replace(/\r+\n?/g, (ends) => (ends.endsWith("\n") ? "\n" : "\n".repeat(ends.length)));
@@ -170,9 +181,11 @@ export function findTable(file: string, options: { delimiter?: string | undefine
     const hint = 'the file may be cut short; inside quotes, a quote is written ""';
     throw badCsv(badQuote, "a quoted cell is not closed where it should be", hint);
   }
+  if (footer) rows.splice(-footer);
   if (rows.length === 0) throw new NestlingError("input", "the CSV file is empty");
   const width = usualWidth(rows);
   const titles = skip === undefined ? countTitles(rows.slice(0, ROWS_TO_JUDGE_BY), width) : 0;
   if (given === undefined) expectNoDoubt(rows, titles, found);
+  if (footer === undefined) expectNoTotals(rows);
   return { rows: trim(rows.slice(titles), width, delimiter), delimiter };
 }

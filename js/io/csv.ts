@@ -16,6 +16,8 @@ export interface CsvOptions {
   decimal?: "." | "," | undefined;
   /** How many lines stand above the table. By default titles are recognized. */
   skip?: number | undefined;
+  /** How many rows at the end are no data, such as totals and notes. */
+  footer?: number | undefined;
   /** Columns to keep as strings, whatever they hold. */
   text?: readonly string[] | undefined;
   /** Of bytes, as `TextDecoder` names it. UTF-8 by default. */
@@ -38,8 +40,8 @@ interface Column {
 }
 
 function checkOptions(options: CsvOptions): void {
-  expectKeys(options, ["header", "delimiter", "decimal", "skip", "text", "encoding"], "option");
-  const { header, delimiter = ",", decimal, skip = 0, text = [] } = options;
+  expectKeys(options, ["header", "delimiter", "decimal", "skip", "footer", "text", "encoding"], "option");
+  const { header, delimiter = ",", decimal, skip = 0, footer = 0, text = [] } = options;
   choice("header", header, [true, false]);
   choice("decimal", decimal, [".", ","]);
   const expect = (holds: boolean, name: string, what: string, value: unknown) => {
@@ -47,6 +49,7 @@ function checkOptions(options: CsvOptions): void {
   };
   expect(typeof delimiter === "string" && /^[^"\r\n\ufeff]$/.test(delimiter), "delimiter", "one character", delimiter);
   expect(Number.isInteger(skip) && skip >= 0, "skip", "a count of lines", skip);
+  expect(Number.isInteger(footer) && footer >= 0, "footer", "a count of rows", footer);
   expect(Array.isArray(text), "text", "a list of column names", text);
 }
 

@@ -42,6 +42,7 @@ const SAVED_AS = {
   "an empty first column": CLEAN.replace(/^(?=.)/gm, ","),
   NA: CLEAN.replace(",,", ",NA,"),
   "#N/A": CLEAN.replace(",,", ",#N/A,"),
+  "full-width digits": CLEAN.replace("1200", "１２００"),
   "a true minus sign": CLEAN.replace("-", "−"),
 };
 for (const [form, file] of Object.entries(SAVED_AS)) {
@@ -89,6 +90,7 @@ const AMBIGUOUS = [
   ["a,b\n1,2\n3,4O\n5,6\n", /line 3 .*"4O" in the column "b" is no number/, { text: ["b"] }, [1, 3, 5]],
   ["a,b\n1,5%\n2,6%\n", /line 2 .*"5%".*formatted/, { text: ["b"] }, [1, 2]],
   ["id,b\n9007199254740993,1\n", /line 2 .*more digits/, { text: ["id"] }, [1]],
+  ["k,v\na,1\nb,2\nTotal,3\n", /line 4 .*"Total" may sum up/, { footer: 1 }, [1, 2]],
   ["note\nx\n1\n2\n", /line 2 .*"x"/, { skip: 1 }, [1, 2]],
   [Buffer.from("é,b\n1,2", "latin1"), /cannot be read as utf-8/, { encoding: "windows-1252" }, [1, 2]],
   [Buffer.from("a,b\n1,2", "utf16le"), /zero byte/, { encoding: "utf-16" }, [1, 2]],

@@ -1,4 +1,7 @@
 import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
 import { NestlingError } from "nestling";
 
 export const MATMUL = `size M = 4, K = 3, N = 5
@@ -17,3 +20,25 @@ export const failure = (kind, pattern) => (error) => {
   assert.match(error.message, pattern);
   return true;
 };
+
+/** Checks what `threadsScenario` reports. Gives the results, which are the same for every count. */
+export function assertThreadsWork(reports) {
+  const [alone] = reports;
+  assert.equal(alone.results.length, 1);
+  assert.match(alone.faults.join(), /^runtime: the subscript 99 is out of range[^,]*, whose extent is 48$/);
+  let total = 0;
+  for (let i = 0; i < 48 * 4099; i++) total += Math.fround(((i * 7919) % 1009) / 1009 - 0.3);
+  assert.ok(Math.abs(alone.results[0].split(",").at(-1) / total - 1) < 1e-5);
+  assert.deepEqual(
+    reports,
+    [1, 2, 3].map((threads) => ({ ...alone, threads, warnings: [] })),
+  );
+  return alone.results[0];
+}
+
+/** Runs a module's text in a Node of its own, in `cwd`, and gives what it prints. */
+export async function inNode(code, { flags = [], cwd = fileURLToPath(new URL("../..", import.meta.url)) } = {}) {
+  const args = [...flags, "--input-type=module", "--eval", code];
+  const { stdout } = await promisify(execFile)(process.execPath, args, { cwd, timeout: 60_000 });
+  return stdout.trim();
+}

@@ -29,19 +29,19 @@ np.savez("edges.npz", scalar=np.float64(2.5), empty=np.zeros((0, 3), "f4"), grö
 printed = {
     "integers": np.array([[1, -20, 300], [4, 5, 6]], "i4"),
     "bools": np.array([True, False]),
-    "whole floats": np.array([1, 20, -0.0], "f4"),
+    "whole": np.array([1, 20, -0.0], "f4"),
     "fractions": np.array([0.1, 1 / 3, 25.5], "f4"),
     "doubles": np.array([0.1, 1 / 3, 25.5]),
     "halves": np.array([0.1, 1 / 3, 25.5], "f2"),
     "specials": np.array([1.5, np.nan, -np.inf]),
-    "wide range": np.array([1e-5, 1.25, -3e100]),
+    "spread": np.array([1e-5, 1.25, -3e100]),
     "millions": np.array([1e6, 2.5e6], "f4"),
     "wrapped": np.arange(40) / 8,
     "cube": cube,
     "summarized": np.arange(2000, dtype="i2").reshape(10, 20, 10),
     "empty": np.zeros((0, 3)),
     "scalar": np.array(3, "f4"),
-    "small scalar": np.array(1e-5, "f4"),
+    "tiny": np.array(1e-5, "f4"),
 }
 np.savez_compressed("printed.npz", **printed)
 with open("printed.json", "w") as file:

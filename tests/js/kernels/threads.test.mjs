@@ -1,0 +1,86 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { compile } from "nestling";
+import { assertThreadsWork, failure, inNode } from "../helpers.mjs";
+import { threadsScenario } from "../threads-scenario.mjs";
+
+const DOUBLE = "size N = 64\ninput X: i32[N]\noutput Y[i] = X[i] * 2\nschedule Y { parallel(i) }";
+/** The start of a script that has `program`, and `report(kernel)` to run one and print how it went. */
+const PRELUDE = `
+  const program = await (await import("nestling")).compile(${JSON.stringify(DOUBLE)});
+  const report = (kernel) => {
+    kernel.inputs.X.data.fill(21);
+    kernel.run();
+    console.log(kernel.threads, [...new Set(kernel.outputs.Y.data)].join(), ...kernel.warnings.map((w) => w.reason));
+  };`;
+
+test("one to three threads give the same bits, and survive faults", async () => {
+  assertThreadsWork(await threadsScenario(compile));
+});
+
+test("a worker really takes part in a run", async () => {
+  // Each task writes a row and then fails. A thread stops at its first fault, so two rows take two threads.
+  const program = await compile(`input ids: i32[2]
+    input T: i32[1]
+    S[r < 2, n < 2000000] = r + 1
+    output Y[r, n < 2] = sum[k](S[r, k]) + T[ids[r] * n]
+    schedule S { compute_at(Y, r) }
+    schedule Y { parallel(r) }`);
+  const kernel = await program.kernel({ threads: 2 });
+  kernel.inputs.ids.data.fill(1);
+  const { data } = kernel.outputs.Y;
+  for (let attempt = 0; attempt < 500 && !(data[0] && data[2]); attempt++) {
+    data.fill(0n);
+    assert.throws(() => kernel.run(), failure("runtime", /subscript 1 /));
+  }
+  assert.deepEqual([data[0], data[2]], [2000000n, 4000000n]);
+});
+
+test("run reads its inputs before it waits for workers", async () => {
+  const program = await compile(DOUBLE);
+  const X = Int32Array.from({ length: 100 }, (_, i) => i);
+  const runs = [program.run({ X }, { threads: 2 }), program.run({ X }, { threads: 2 })];
+  X.fill(0);
+  for (const { Y } of await Promise.all(runs)) {
+    assert.deepEqual(Y.data, Int32Array.from({ length: 100 }, (_, i) => i * 2));
+    assert.ok(Y.data.buffer instanceof ArrayBuffer);
+  }
+  await assert.rejects(program.run({ X: [0.5, 1] }, { threads: 2 }), failure("input", /does not fit/));
+});
+
+test("a kernel with nothing to share says why it has one thread", async () => {
+  const kernel = await (await compile(DOUBLE)).kernel({ threads: 2, schedule: "none" });
+  assert.equal(kernel.threads, 1);
+  assert.match(kernel.warnings[0].message, /one thread, not 2: .*no parallel loop/);
+});
+
+test("kernels share one set of workers, which never keep Node alive", async () => {
+  const script = `let workers = 0; process.on("worker", () => workers++); ${PRELUDE}
+    const kernels = await Promise.all([2, 3, 2, 3].map((threads) => program.kernel({ threads })));
+    kernels.forEach(report);
+    console.log(workers);`;
+  assert.equal(await inNode(script), "2 42\n3 42\n2 42\n3 42\n2");
+});
+
+test("a worker that has died is missed by nobody, and replaced", async () => {
+  const script = `const workers = []; process.on("worker", (worker) => workers.push(worker)); ${PRELUDE}
+    const first = await program.kernel({ threads: 2 });
+    workers[0].ref();
+    await workers[0].terminate();
+    report(first);
+    report(await program.kernel({ threads: 2 }));
+    console.log(workers.length);`;
+  assert.equal(await inNode(script), "2 42\n2 42\n2");
+});
+
+test("if shared memory is refused, a kernel runs on unshared", async () => {
+  const script = `${PRELUDE}
+    WebAssembly.Memory = new Proxy(WebAssembly.Memory, {
+      construct(Memory, [options]) {
+        if (options.shared) throw new RangeError("refused");
+        return new Memory(options);
+      },
+    });
+    report(await program.kernel({ threads: 2 }));`;
+  assert.match(await inNode(script), /^1 42 the kernel runs on one thread, not 2: .*refused .* shared memory/);
+});
