@@ -154,14 +154,21 @@ function expectNoDoubt(rows: Row[], titles: number, delimiter: string | undefine
 function expectNoTotals(table: Row[]): void {
   const labelOf = ({ cells }: Row) => cells.find((cell) => cell !== "") ?? "";
   const last = table[table.length - 1];
-  if (table.length > 2 && TOTALS.test(labelOf(last)) && table.filter((row) => labelOf(row) === labelOf(last)).length === 1) {
+  if (
+    table.length > 2 &&
+    TOTALS.test(labelOf(last)) &&
+    table.filter((row) => labelOf(row) === labelOf(last)).length === 1
+  ) {
     const hint = "set the option footer to 1 to leave it out, or to 0 to keep it";
     throw badCsv(last.line, `the row ${show(labelOf(last))} may sum up the others`, hint);
   }
 }
 
 /** The rows of the table, all of one width. With `skip`, no title is looked for. */
-export function findTable(file: string, options: { delimiter?: string | undefined; skip?: number | undefined; footer?: number | undefined }) {
+export function findTable(
+  file: string,
+  options: { delimiter?: string | undefined; skip?: number | undefined; footer?: number | undefined },
+) {
   const { skip, footer } = options;
   let text = file
     .replace(/^\ufeff+/, "")

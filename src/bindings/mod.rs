@@ -1,9 +1,157 @@
-//! The edge to JavaScript: plain data in and out.
+//! The edge to JavaScript: plain data in and out, in the shapes that js/compiler.ts declares.
+//!
+//! Nothing is kept between calls, so the package can replace the instance after a trap. An error is thrown as data.
 
+mod data;
+
+use js_sys::{Array, Object, Uint8Array};
 use wasm_bindgen::prelude::*;
 
-/// The compiler's release.
+use self::data::{diagnostics, entries, integer, list, number, object, with};
+use crate::diagnostic::Result;
+use crate::interpret;
+use crate::ir::{Graph, Role, Tensor, TensorId};
+use crate::program::{Dimension, Program};
+
 #[wasm_bindgen]
-pub fn version() -> String {
-    env!("CARGO_PKG_VERSION").into()
+extern "C" {
+    /// A program with what is known of its sizes.
+    #[wasm_bindgen(typescript_type = "{ source: string, sizes: object, shapes: object }")]
+    pub type Request;
+    #[wasm_bindgen(method, getter)]
+    fn source(this: &Request) -> String;
+    #[wasm_bindgen(method, getter)]
+    fn sizes(this: &Request) -> Object;
+    #[wasm_bindgen(method, getter)]
+    fn shapes(this: &Request) -> Object;
+
+    #[wasm_bindgen(
+        typescript_type = "{ scheduled: boolean, threads: number, strict: boolean, relaxed: boolean, text: boolean }"
+    )]
+    pub type Settings;
+    #[wasm_bindgen(method, getter)]
+    fn scheduled(this: &Settings) -> bool;
+    #[wasm_bindgen(method, getter)]
+    fn threads(this: &Settings) -> u32;
+    #[wasm_bindgen(method, getter)]
+    fn strict(this: &Settings) -> bool;
+    #[wasm_bindgen(method, getter)]
+    fn relaxed(this: &Settings) -> bool;
+    /// Whether to print the loops and the schedule.
+    #[wasm_bindgen(method, getter)]
+    fn text(this: &Settings) -> bool;
+}
+
+/// Without this, a panic would be a trap with no message.
+#[wasm_bindgen(js_name = reportPanics)]
+pub fn report_panics() {
+    std::panic::set_hook(Box::new(|panic| wasm_bindgen::throw_str(&panic.to_string())));
+}
+
+fn parse_source(source: &str) -> Result<Program> {
+    Program::parse(source).map_err(|mut errors| errors.swap_remove(0))
+}
+
+fn check_request(request: &Request) -> Result<(Program, Graph)> {
+    let program = parse_source(&request.source())?;
+    let read_shape = |shape: &JsValue| Array::from(shape).iter().map(|extent| integer(&extent)).collect();
+    let graph = program.check(&entries(&request.sizes(), integer), &entries(&request.shapes(), read_shape))?;
+    Ok((program, graph))
+}
+
+fn is_input(tensor: &Tensor) -> bool {
+    matches!(tensor.role, Role::Input { .. } | Role::Output { adds: true })
+}
+
+fn is_output(tensor: &Tensor) -> bool {
+    matches!(tensor.role, Role::Output { .. })
+}
+
+fn tensors_where(graph: &Graph, wanted: fn(&Tensor) -> bool) -> impl Iterator<Item = (TensorId, &Tensor)> {
+    graph
+        .tensors
+        .iter()
+        .enumerate()
+        .filter(move |(_, tensor)| wanted(tensor))
+        .map(|(id, tensor)| (TensorId(id), tensor))
+}
+
+fn ports(graph: &Graph) -> impl Iterator<Item = (TensorId, &Tensor)> {
+    tensors_where(graph, |tensor| is_input(tensor) || is_output(tensor))
+}
+
+fn describe(tensor: &Tensor) -> JsValue {
+    object(&[
+        ("name", tensor.name.as_str().into()),
+        ("dtype", tensor.dtype.name().into()),
+        ("shape", list(tensor.shape.iter().copied().map(number))),
+        ("input", is_input(tensor).into()),
+        ("output", is_output(tensor).into()),
+    ])
+}
+
+/// Checks syntax and names. Gives the inputs as declared, and the warnings.
+#[wasm_bindgen]
+pub fn parse(source: &str) -> Result<JsValue> {
+    let program = parse_source(source)?;
+    let dimension = |dimension: &Dimension| match dimension {
+        Dimension::Size(name) => name.as_str().into(),
+        Dimension::Number(extent) => number(*extent),
+        Dimension::Formula => JsValue::UNDEFINED,
+    };
+    let inputs = program.inputs().iter().map(|input| {
+        let dimensions = input.dimensions.as_ref().map(|dimensions| list(dimensions.iter().map(dimension)));
+        object(&[("name", input.name.as_str().into()), ("dimensions", dimensions.into())])
+    });
+    Ok(object(&[("inputs", list(inputs)), ("warnings", diagnostics(program.warnings()))]))
+}
+
+/// Every size, and the dtype and shape of every tensor.
+#[wasm_bindgen]
+pub fn check(request: &Request) -> Result<JsValue> {
+    let (_, graph) = check_request(request)?;
+    let sizes = graph.sizes.iter();
+    let stages = tensors_where(&graph, |tensor| tensor.role == Role::Temporary);
+    Ok(object(&[
+        (
+            "sizes",
+            list(sizes.map(|size| object(&[("name", size.name.as_str().into()), ("value", number(size.value))]))),
+        ),
+        ("ports", list(ports(&graph).map(|(_, tensor)| describe(tensor)))),
+        ("stages", list(stages.map(|(_, tensor)| describe(tensor)))),
+        ("warnings", diagnostics(&graph.warnings)),
+    ]))
+}
+
+/// Evaluates the definitions. `inputs` and `outputs` hold the bytes of each, in the order of `check`'s ports.
+#[wasm_bindgen]
+pub fn interpret(request: &Request, inputs: Vec<Uint8Array>, outputs: Vec<Uint8Array>) -> Result<()> {
+    let (_, graph) = check_request(request)?;
+    let bytes: Vec<Vec<u8>> = inputs.iter().map(Uint8Array::to_vec).collect();
+    let given: Vec<_> = tensors_where(&graph, is_input).zip(&bytes).map(|((id, _), bytes)| (id, &bytes[..])).collect();
+    let mut results = interpret::run(&graph, &given)?;
+    results.sort_by_key(|(id, _)| *id);
+    for ((_, result), output) in results.iter().zip(outputs) {
+        output.copy_from(result);
+    }
+    Ok(())
+}
+
+/// Sample data for the inputs that are named.
+#[wasm_bindgen]
+pub fn sample(request: &Request, names: Vec<String>, seed: u32) -> Result<JsValue> {
+    let (program, graph) = check_request(request)?;
+    let samples = Array::new();
+    for (id, tensor) in tensors_where(&graph, is_input).filter(|(_, tensor)| names.contains(&tensor.name)) {
+        let bytes = program.sample(&graph, id, seed.into())?;
+        samples.push(&with(describe(tensor), "bytes", &Uint8Array::from(&bytes[..])));
+    }
+    Ok(samples.into())
+}
+
+/// A module in the text format.
+#[cfg(feature = "inspect")]
+#[wasm_bindgen(js_name = printWasm)]
+pub fn print_wasm(wasm: &[u8]) -> Result<String, JsError> {
+    wasmprinter::print_bytes(wasm).map_err(|error| JsError::new(&error.to_string()))
 }

@@ -1,7 +1,21 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { compile } from "nestling";
-import { call, compute, define, directive, Maximum, Minimum, placeholder, reduce, reducer, Sum, select, size, source } from "nestling/builder";
+import {
+  call,
+  compute,
+  define,
+  directive,
+  Maximum,
+  Minimum,
+  placeholder,
+  reduce,
+  reducer,
+  Sum,
+  select,
+  size,
+  source,
+} from "nestling/builder";
 import { failure } from "./helpers.mjs";
 
 async function values(outputs, inputs) {
@@ -34,7 +48,16 @@ schedule Bp {
 }
 `,
   );
-  assert.deepEqual(await values([C], { A: [[1, 2]], B: [[3, 4], [5, 6]] }), { C: [13, 16] });
+  assert.deepEqual(
+    await values([C], {
+      A: [[1, 2]],
+      B: [
+        [3, 4],
+        [5, 6],
+      ],
+    }),
+    { C: [13, 16] },
+  );
 });
 
 test("reduces a placeholder, a stage or a function, with every kind of reducer", async () => {
@@ -50,16 +73,30 @@ test("reduces a placeholder, a stage or a function, with every kind of reducer",
     over("most", Maximum("i32"), X),
     over("least", Minimum(), (i, k) => X.load(i, k).neg()),
     over("product", reducer(1, times, times), X),
-    over("digits", reducer(acc, (state, value) => state.mul(x).add(value)), X),
+    over(
+      "digits",
+      reducer(acc, (state, value) => state.mul(x).add(value)),
+      X,
+    ),
   ];
-  assert.deepEqual(await values(outputs, { X: [[1, 2, 3.5], [4, 5, 6]], x: 10, acc: 7 }), {
-    all: [43],
-    none: [1, 2, 3.5, 4, 5, 6],
-    most: [3, 6],
-    least: [-3.5, -6],
-    product: [7, 120],
-    digits: [7123.5, 7456],
-  });
+  assert.deepEqual(
+    await values(outputs, {
+      X: [
+        [1, 2, 3.5],
+        [4, 5, 6],
+      ],
+      x: 10,
+      acc: 7,
+    }),
+    {
+      all: [43],
+      none: [1, 2, 3.5, 4, 5, 6],
+      most: [3, 6],
+      least: [-3.5, -6],
+      product: [7, 120],
+      digits: [7123.5, 7456],
+    },
+  );
 });
 
 test("brackets keep the meaning of every expression", async () => {
@@ -78,8 +115,14 @@ test("brackets keep the meaning of every expression", async () => {
     [a.cast("f64").div(-0), -Infinity],
     [call("minimum", a.cast("f64").mul(1e19), Infinity), 7e19],
   ];
-  const results = await values(expected.map(([expr], i) => define(`y${i}`, expr)), { a: 7, b: 3 });
-  assert.deepEqual(Object.values(results).map(Number), expected.map(([, value]) => value));
+  const results = await values(
+    expected.map(([expr], i) => define(`y${i}`, expr)),
+    { a: 7, b: 3 },
+  );
+  assert.deepEqual(
+    Object.values(results).map(Number),
+    expected.map(([, value]) => value),
+  );
 });
 
 test("calls functions of whole tensors, and long chains stay flat", async () => {
@@ -87,7 +130,15 @@ test("calls functions of whole tensors, and long chains stay flat", async () => 
   const columns = define("columns", call("max", call("einsum", "ij->ji", X), { axis: [1] }));
   let chain = X.load(0, 0);
   for (let i = 0; i < 400; i++) chain = chain.add(1);
-  assert.deepEqual(await values([columns, define("y", chain)], { X: [[1, 5], [3, 2]] }), { columns: [3, 5], y: [401] });
+  assert.deepEqual(
+    await values([columns, define("y", chain)], {
+      X: [
+        [1, 5],
+        [3, 2],
+      ],
+    }),
+    { columns: [3, 5], y: [401] },
+  );
 });
 
 test("nothing but a name is ever pasted into the source", () => {
@@ -117,5 +168,11 @@ test("slips of JavaScript are caught", () => {
   assert.throws(() => compute("Y", { i: 2 }, (i) => X.load(i + 1)), failure("type", /a.add\(b\)/));
   assert.throws(() => compute("Y", { i: 2 }, () => {}), failure("type", /return its result/));
   assert.throws(() => compute("Y", { i: 2 }, (i, j) => i.add(j)), failure("type", /takes 2 indices/));
-  assert.throws(() => Array(40).fill().reduce((x) => x.add(x), X), failure("limit", /make it a stage/));
+  assert.throws(
+    () =>
+      Array(40)
+        .fill()
+        .reduce((x) => x.add(x), X),
+    failure("limit", /make it a stage/),
+  );
 });

@@ -70,7 +70,10 @@ describe("the command", { concurrency: 2 }, () => {
   test("a fault in the program or its data is status 1, with its place", async () => {
     const typo = await nestling("loops typo.nest");
     assert.equal(typo.status, 1);
-    assert.match(typo.stderr, /^typo.nest:2:12: name error: .*\n2 \| output Y = exb\(X\)\n {2}\| {12}\^\^\^\nhint: .*exp/);
+    assert.match(
+      typo.stderr,
+      /^typo.nest:2:12: name error: .*\n2 \| output Y = exb\(X\)\n {2}\| {12}\^\^\^\nhint: .*exp/,
+    );
     const faults = {
       "run scale.nest X=a.csv:y by=1": /a.csv: X\[0\] is 2.5, which does not fit i16/,
       "run scale.nest X=pickled.npy by=1": /pickled.npy: .*pickled/,
@@ -85,7 +88,14 @@ describe("the command", { concurrency: 2 }, () => {
   });
 
   test("a wrong call is status 2, and help is not", async () => {
-    for (const line of ["walk", "run", "run x.nest --fast", "run x.nest A", "wat x.nest --size M=big", "build x.nest"]) {
+    for (const line of [
+      "walk",
+      "run",
+      "run x.nest --fast",
+      "run x.nest A",
+      "wat x.nest --size M=big",
+      "build x.nest",
+    ]) {
       assert.equal((await nestling(line)).status, 2, line);
     }
     assert.match((await nestling("build --help")).stdout, /^usage: nestling build FILE --out DIR[\s\S]*--strict/);
@@ -95,11 +105,16 @@ describe("the command", { concurrency: 2 }, () => {
     assert.match((await nestling("loops matmul.nest --size K=77 --schedule none")).stdout, /\bk\b.*\b77\b/);
     assert.match((await nestling("wat matmul.nest --size M=16,N=16")).stdout, /^\(module[\s\S]*f32x4/);
     const { ms, gflops, gbs } = JSON.parse((await nestling("bench matmul.nest --seconds 0.05 --json")).stdout);
-    assert.deepEqual([gflops, gbs].map((rate) => Math.round(rate * ms * 1e6)), [2 * 4 * 3 * 5, 4 * (12 + 15 + 20)]);
+    assert.deepEqual(
+      [gflops, gbs].map((rate) => Math.round(rate * ms * 1e6)),
+      [2 * 4 * 3 * 5, 4 * (12 + 15 + 20)],
+    );
   });
 
   test("a closed pipe ends it quietly", async () => {
-    const child = spawn(process.execPath, [CLI, ..."run matmul.nest --sample --json --size M=400,N=400".split(" ")], { cwd });
+    const child = spawn(process.execPath, [CLI, ..."run matmul.nest --sample --json --size M=400,N=400".split(" ")], {
+      cwd,
+    });
     child.stdout.once("data", () => child.stdout.destroy());
     const [complaints, [status]] = await Promise.all([child.stderr.toArray(), once(child, "exit")]);
     assert.deepEqual([status, complaints], [0, []]);

@@ -15,7 +15,10 @@ test("every form of a matrix", async () => {
   const forms = {
     tensor: { dtype: "f32", shape: [2, 3], data },
     "plain data": { shape: [2, 3], data: [...data] },
-    nested: [[1, 2, 3], [4, 5, 6]],
+    nested: [
+      [1, 2, 3],
+      [4, 5, 6],
+    ],
     "typed rows": [data.subarray(0, 3), data.subarray(3)],
     bare: data,
     "another realm's": runInNewContext("Float32Array.of(1, 2, 3, 4, 5, 6)"),
@@ -49,7 +52,10 @@ test("a bare array takes its shape from sizes and other inputs", async () => {
   assert.deepEqual(await shape({ A: ones(12), B: ones(15) }), [4, 5]);
   assert.deepEqual(await shape({ A: ones(14), B: ones(6) }, { N: 3 }), [7, 3]);
   assert.deepEqual(await shape({ A: ones(6), B: [[1], [1]] }), [3, 1]);
-  await assert.rejects(shape({ A: ones(14), B: ones(15) }), failure("shape", /A has 14 elements, but f32\[4, 3\] has 12/));
+  await assert.rejects(
+    shape({ A: ones(14), B: ones(15) }),
+    failure("shape", /A has 14 elements, but f32\[4, 3\] has 12/),
+  );
 });
 
 test("what is wrong with an input is named", async () => {
@@ -58,7 +64,15 @@ test("what is wrong with an input is named", async () => {
   const wrong = [
     ["f32[N]", new Float64Array(2), "input", /declared f32, but is a Float64Array; convert it with Float32Array.from/],
     ["f16[N]", { type: "uint16", dims: [1], data: new Uint16Array(1) }, "input", /declared f16, but is uint16/],
-    ["u8[M, N]", [[1, 2], [3, 256]], "input", /X\[1, 1\] is 256, which does not fit u8/],
+    [
+      "u8[M, N]",
+      [
+        [1, 2],
+        [3, 256],
+      ],
+      "input",
+      /X\[1, 1\] is 256, which does not fit u8/,
+    ],
     ["i32", 1.5, "input", /X is 1.5, which does not fit i32/],
     ["f32", 1e39, "input", /does not fit f32/],
     ["i64", 2 ** 60, "input", /pass a BigInt/],
@@ -98,5 +112,8 @@ test("names that objects inherit are only names", async () => {
   const program = await compile("input constructor: i32[toString]\noutput __proto__ = constructor * 2");
   await assert.rejects(program.run({}), failure("input", /constructor is missing/));
   const outputs = await program.run({ constructor: [4] });
-  assert.deepEqual(Object.entries(outputs).map(([name, { data }]) => [name, ...data]), [["__proto__", 8]]);
+  assert.deepEqual(
+    Object.entries(outputs).map(([name, { data }]) => [name, ...data]),
+    [["__proto__", 8]],
+  );
 });

@@ -30,7 +30,8 @@ test("after dispose a kernel's members throw, and its views reach no other kerne
   for (const member of ["inputs", "outputs", "loops", "schedule", "wasm", "threads", "warnings"]) {
     assert.throws(() => kernel[member], failure("input", /disposed/));
   }
-  for (const method of ["run", "prepare", "read"]) assert.throws(() => kernel[method]("Y"), failure("input", /disposed/));
+  for (const method of ["run", "prepare", "read"])
+    assert.throws(() => kernel[method]("Y"), failure("input", /disposed/));
   const next = await program.kernel();
   stale.fill(99);
   for (const other of [neighbour, next]) {
@@ -45,7 +46,10 @@ test("results are the caller's to keep, and a program works after dispose", asyn
   const second = await program.run({ X: [2] });
   program.dispose();
   const third = await program.run({ X: [3] });
-  assert.deepEqual([first, second, third].map(({ Y }) => [...Y.data]), [[2], [3], [4]]);
+  assert.deepEqual(
+    [first, second, third].map(({ Y }) => [...Y.data]),
+    [[2], [3], [4]],
+  );
 });
 
 test("a thousand kernels live on a few memories", async () => {

@@ -46,7 +46,10 @@ test("an excerpt of a long line is short", async () => {
 
 test("a warning is like an error", async () => {
   const { warnings } = await compile("input r: u8[4]\ninput g: u8[4]\noutput y = (r + g) // 2");
-  assert.deepEqual(warnings.map(({ kind, line }) => [kind, line]), [["type", 3]]);
+  assert.deepEqual(
+    warnings.map(({ kind, line }) => [kind, line]),
+    [["type", 3]],
+  );
 });
 
 test("the compiler comes from a URL, a path, bytes or a module, and a failed load names the URL", async () => {

@@ -21,7 +21,9 @@ test("publint and attw find nothing", async () => {
   await runTool("publint", "publint", ["run", tarball, "--strict"]);
   // The package is ES modules only, and compiler.wasm is an asset with no types.
   const flags = ["--profile", "esm-only", "--exclude-entrypoints", "compiler.wasm", "--no-definitely-typed"];
-  await runTool("@arethetypeswrong/cli", "attw", [tarball, ...flags, "--format", "ascii", "--no-summary"], { capture: true });
+  await runTool("@arethetypeswrong/cli", "attw", [tarball, ...flags, "--format", "ascii", "--no-summary"], {
+    capture: true,
+  });
 });
 
 test("the types take what works, and refuse what does not", async () => {
@@ -94,12 +96,26 @@ test("nestling build gives a small, typed kernel that runs with no Nestling", as
     export const exact: [Float32Array, 512] = [outputs.C.data, inputs.A.shape[1]];
     // @ts-expect-error
     inputs.C;`;
-  writeFiles(out, { "package.json": '{ "type": "module" }', "main.js": main, "index.html": pageOf("main.js"), "t.ts": typed });
+  writeFiles(out, {
+    "package.json": '{ "type": "module" }',
+    "main.js": main,
+    "index.html": pageOf("main.js"),
+    "t.ts": typed,
+  });
   await typeCheck(out, "t.ts");
 
   // Only a fused multiply-add keeps the last term of (1 + 2^-12)² - 1.
-  const expected = (fused) => ({ c: 2 ** -11 + (fused ? 2 ** -24 : 0), apart: 0, picked: [9, 2], fault: ["runtime", 3, true], missing: true });
-  assert.deepEqual(JSON.parse(await inNode('import "./main.js"', { cwd: out })), expected(!process.version.startsWith("v20.")));
+  const expected = (fused) => ({
+    c: 2 ** -11 + (fused ? 2 ** -24 : 0),
+    apart: 0,
+    picked: [9, 2],
+    fault: ["runtime", 3, true],
+    missing: true,
+  });
+  assert.deepEqual(
+    JSON.parse(await inNode('import "./main.js"', { cwd: out })),
+    expected(!process.version.startsWith("v20.")),
+  );
   const { url, close } = await serve(out);
   assert.deepEqual((await visit(url).finally(close)).result, expected(true));
 });
@@ -111,7 +127,8 @@ function recipe(heading) {
 }
 
 test("the recipe for a canvas filter", async () => {
-  const imports = '<script type="importmap">{ "imports": { "nestling": "/node_modules/nestling/dist/index.js" } }</script>';
+  const imports =
+    '<script type="importmap">{ "imports": { "nestling": "/node_modules/nestling/dist/index.js" } }</script>';
   const main = `${recipe("A canvas filter")}
     const canvas = new OffscreenCanvas(3, 1);
     const context = canvas.getContext("2d");

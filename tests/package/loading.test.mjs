@@ -112,7 +112,11 @@ test("a strict content security policy", async () => {
 const VITE = { root: folder, configFile: false, logLevel: "warn" };
 
 test("Vite's dev server, and its server-side rendering", async () => {
-  writeFiles(folder, { "index.html": pageOf("/main.js"), "main.js": app(BARE), "ssr.js": app(BARE, "export { use };") });
+  writeFiles(folder, {
+    "index.html": pageOf("/main.js"),
+    "main.js": app(BARE),
+    "ssr.js": app(BARE, "export { use };"),
+  });
   const options = { host: "127.0.0.1", port: 0, headers: ISOLATED, watch: null };
   const server = await (await vite.createServer({ ...VITE, server: options })).listen();
   try {
@@ -134,7 +138,9 @@ test("webpack, minified", async () => {
   writeFiles(folder, { "main.js": app(BARE) });
   const output = { path: join(folder, "webpack"), publicPath: "/webpack/" };
   const config = { mode: "production", context: folder, entry: "./main.js", output, performance: false };
-  const stats = await new Promise((done, fail) => webpack(config, (error, stats) => (error ? fail(error) : done(stats))));
+  const stats = await new Promise((done, fail) =>
+    webpack(config, (error, stats) => (error ? fail(error) : done(stats))),
+  );
   assert.deepEqual([...stats.compilation.errors, ...stats.compilation.warnings], []);
   assertWorkerFromFile(await open("webpack/main.js", {}));
 });
@@ -142,7 +148,13 @@ test("webpack, minified", async () => {
 test("esbuild, minified, for a page and for Node", async () => {
   const bundle = async (contents, options) => {
     const stdin = { contents, resolveDir: folder };
-    const { outputFiles, warnings } = await esbuild.build({ stdin, bundle: true, minify: true, write: false, ...options });
+    const { outputFiles, warnings } = await esbuild.build({
+      stdin,
+      bundle: true,
+      minify: true,
+      write: false,
+      ...options,
+    });
     assert.deepEqual(warnings, []);
     return outputFiles[0].text;
   };

@@ -42,7 +42,10 @@ test("run reads its inputs before it waits for workers", async () => {
   const runs = [program.run({ X }, { threads: 2 }), program.run({ X }, { threads: 2 })];
   X.fill(0);
   for (const { Y } of await Promise.all(runs)) {
-    assert.deepEqual(Y.data, Int32Array.from({ length: 100 }, (_, i) => i * 2));
+    assert.deepEqual(
+      Y.data,
+      Int32Array.from({ length: 100 }, (_, i) => i * 2),
+    );
     assert.ok(Y.data.buffer instanceof ArrayBuffer);
   }
   await assert.rejects(program.run({ X: [0.5, 1] }, { threads: 2 }), failure("input", /does not fit/));
