@@ -42,6 +42,26 @@ impl Options {
     }
 }
 
+/// A compiled program, with the steps on the way to it.
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    pub schedule: Schedule,
+    /// In its scheduled form.
+    pub nest: Nest,
+    pub module: wasm::Module,
+}
+
+pub fn compile(graph: &Graph, options: &Options) -> Result<Kernel> {
+    compile_with(graph, choose_schedule(graph, options, auto::Knobs::default())?, options)
+}
+
+pub fn compile_with(graph: &Graph, schedule: Schedule, options: &Options) -> Result<Kernel> {
+    let nest = lower(graph, &schedule, options)?;
+    let target = wasm::Target { relaxed_simd: options.relaxed_simd, strict: options.strict, threads: options.threads };
+    let module = wasm::emit(&nest.finalized(options.threads > 1, &mut |_, _| {})?, &target)?;
+    Ok(Kernel { schedule, nest, module })
+}
+
 /// A block for every stage: the author's, and automatic ones. The tuner varies `knobs`.
 pub fn choose_schedule(graph: &Graph, options: &Options, knobs: auto::Knobs) -> Result<Schedule> {
     if !options.scheduled {
