@@ -135,9 +135,9 @@ fn float(op: Op, dtype: DType, a: f64, b: f64) -> f64 {
     }
 }
 
-/// NaN if either is, and 0 is larger than -0.
+/// NaN if either is. Of two zeros, the first.
 fn maximum(a: f64, b: f64) -> f64 {
-    if a.is_nan() || a > b || a == b && b.is_sign_negative() { a } else { b }
+    if a.is_nan() || a >= b { a } else { b }
 }
 
 fn times_sigmoid(factor: f64, x: f64) -> f64 {

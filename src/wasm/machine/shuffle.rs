@@ -81,11 +81,19 @@ impl Graph {
         })?;
         let mut level: Vec<Val> = (0..count).map(source).collect();
         while level.len() > 1 {
-            let pick = |at: usize| at / width % 2 * 16 + start / 8 * 8 + at / width / 2 * width + at % width;
-            level = level.chunks(2).map(|pair| self.shuffle(pair[0], pair[1], &pick)).collect();
+            level = level.chunks(2).map(|pair| self.interleaved(pair[0], pair[1], width)[start / 8]).collect();
             (width, start) = (width * 2, start % 8 * 2);
         }
         Some(level[0])
+    }
+
+    /// The low halves and the high halves. If both are used, they are made together, which ends the sources' lives.
+    fn interleaved(&mut self, a: Val, b: Val, width: usize) -> [Val; 2] {
+        let made_from = self.size();
+        let halves = [0, 8]
+            .map(|half| self.shuffle(a, b, &|at| at / width % 2 * 16 + half + at / width / 2 * width + at % width));
+        self.bundle(&halves, made_from);
+        halves
     }
 
     /// Takes in one more source with each shuffle of 32-bit lanes.

@@ -72,8 +72,12 @@ impl Kit {
 
     /// An input whose element at each row-major position is `element` of that position.
     pub fn input(&mut self, dtype: DType, shape: &[i64], element: impl Fn(i64) -> i64) -> TensorId {
+        self.input_of(dtype, shape, bytes(dtype, (0..shape.iter().product()).map(element)))
+    }
+
+    pub fn input_of(&mut self, dtype: DType, shape: &[i64], bytes: Vec<u8>) -> TensorId {
         let tensor = self.buffer(Role::Input { fixed: false }, dtype, shape);
-        self.inputs.push((tensor, bytes(dtype, (0..shape.iter().product()).map(element))));
+        self.inputs.push((tensor, bytes));
         tensor
     }
 
@@ -111,9 +115,13 @@ impl Kit {
         emit(&self.nest, &target).unwrap()
     }
 
-    pub fn try_run(&self, module: &Module) -> Result<Vec<Vec<i64>>, Diagnostic> {
+    pub fn outputs(&self, module: &Module) -> Result<Vec<(TensorId, Vec<u8>)>, Diagnostic> {
         let inputs: Vec<(TensorId, &[u8])> = self.inputs.iter().map(|(tensor, bytes)| (*tensor, &bytes[..])).collect();
-        let outputs = runner::run(module, &self.nest.buffers, &inputs)?;
+        runner::run(module, &self.nest.buffers, &inputs)
+    }
+
+    pub fn try_run(&self, module: &Module) -> Result<Vec<Vec<i64>>, Diagnostic> {
+        let outputs = self.outputs(module)?;
         Ok(outputs.iter().map(|(tensor, bytes)| numbers(self.nest.buffers[tensor.0].dtype, bytes)).collect())
     }
 

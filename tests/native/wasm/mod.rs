@@ -2,5 +2,6 @@
 
 mod kit;
 mod memory;
+mod operators;
 mod passes;
 mod threads;
