@@ -12,7 +12,7 @@ use crate::wasm::machine::{Type, Val};
 const TOGETHER: usize = 4;
 
 /// Once a module has this many nodes of inlined functions, it calls them instead.
-const MOST_INLINED: usize = 30_000;
+const MOST_INLINED: usize = 12_000;
 
 impl Selector<'_> {
     pub(super) fn function(&mut self, op: Op, operands: &[&Value]) -> Group {

@@ -152,7 +152,7 @@ fn float_functions_give_the_same_bits_as_scalars_in_lanes_and_as_calls() {
             let module = agrees(&columns, lanes, target, &mut |exprs, x| {
                 ops.clone().map(|&op| apply(exprs, op, x[0], x[1])).collect()
             });
-            assert!(lanes < 63 || instructions(&module).len() > 8, "so much code shares functions");
+            assert_eq!(count(&instructions(&module).concat(), "Call") > 20, lanes == 63, "long code calls functions");
         }
     }
 }
