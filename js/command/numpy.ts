@@ -12,10 +12,17 @@ const SCIENTIFIC_FROM: Partial<Record<DType, number>> = { f16: 1e3, f32: 1e6 };
 const roundTo = (dtype: DType, value: number) =>
   dtype === "f32" ? Math.fround(value) : dtype === "f16" ? fromHalf(toHalf(value)) : value;
 
+/** `toExponential`, but with an exact tie going to the even digit and not away from zero. */
+function exponential(size: number, decimals: number): string {
+  const [digits, exponent] = size.toExponential(100).split("e");
+  const [kept, rest] = [digits.slice(0, decimals + 2).replace(/\.$/, ""), digits.slice(decimals + 2)];
+  return /^50*$/.test(rest) && /[02468]$/.test(kept) ? `${kept}e${exponent}` : size.toExponential(decimals);
+}
+
 /** The fewest significant digits that tell a value from every other of its dtype. */
 function digitsNeeded(value: number, dtype: DType): number {
   let digits = 1;
-  while (roundTo(dtype, Number(value.toPrecision(digits))) !== value) digits++;
+  while (roundTo(dtype, Number(exponential(Math.abs(value), digits - 1))) !== Math.abs(value)) digits++;
   return digits;
 }
 
@@ -25,17 +32,17 @@ const special = (value: number) => (Number.isNaN(value) ? "nan" : `${signOf(valu
 /** The digits around the point: as many as are needed, and at most `most` after it. */
 function positional(value: number, dtype: DType, most: number): [string, string] {
   const size = Math.abs(value);
-  const shortest = size.toExponential(digitsNeeded(size, dtype) - 1);
+  const shortest = exponential(size, digitsNeeded(size, dtype) - 1);
   const [mantissa, exponent] = shortest.split("e");
   const decimals = Math.max(0, mantissa.replace(".", "").length - 1 - Number(exponent));
-  const text = decimals > most ? size.toFixed(most) : Number(shortest).toFixed(decimals);
+  const rounded = decimals > most ? exponential(size, Math.max(0, Number(exponent) + most)) : shortest;
+  const text = Number(rounded).toFixed(Math.min(decimals, most));
   const [whole, fraction = ""] = text.split(".");
   return [signOf(value) + whole, fraction.replace(/0+$/, "")];
 }
 
 function scientific(value: number, decimals: number) {
-  const [, whole, fraction, sign, exponent] = Math.abs(value)
-    .toExponential(decimals)
+  const [, whole, fraction, sign, exponent] = exponential(Math.abs(value), decimals)
     .match(/^(\d)\.?(\d*)e(.)(\d+)$/) as string[];
   return { whole: signOf(value) + whole, fraction, sign, exponent };
 }

@@ -1,14 +1,15 @@
 // The build: Rust to js/generated, js/ to dist/, www/ to dist/playground. A step whose inputs are unchanged is skipped.
 import { cpSync, existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { gzipSync } from "node:zlib";
+import { writeNotices } from "./notices.mjs";
 import { ensureBindgen, ensurePackages, ensureRust, WASM_TARGET } from "./setup.mjs";
 import { filesUnder, fingerprint, root, run, runTool, say } from "./system.mjs";
 
 const at = (...parts) => join(root, ...parts);
 const RUST_INPUTS = ["src", "Cargo.toml", "Cargo.lock", "scripts/bindgen", "scripts/lib/build.mjs"];
 const JS_INPUTS = ["js", "package.json", "package-lock.json", "tsconfig.json", "scripts/lib/build.mjs"];
-const ENTRY_POINTS = ["index", "builder", "io", "cli"];
+const PUBLIC_ENTRIES = ["index", "builder", "io"];
 /** Enough for the deepest nesting that the language allows. Pages that are never touched cost nothing. */
 const STACK_BYTES = 8 << 20;
 /** What Rust's wasm32 target turns on. */
@@ -78,17 +79,31 @@ function writeText(path, text) {
 async function buildPackage(dev) {
   const esbuild = await import("esbuild");
   const common = { absWorkingDir: root, bundle: true, format: "esm", target: "es2022", external: ["node:*"] };
-  const entryPoints = ENTRY_POINTS.map((name) => `js/${name}.ts`).filter((path) => existsSync(at(path)));
+  const entryPoints = [...PUBLIC_ENTRIES, "cli"].map((name) => `js/${name}.ts`);
   for (const file of packageFiles()) rmSync(file);
   // The worker imports nothing, so that it works wherever a bundler puts it.
   await esbuild.build({ ...common, entryPoints: ["js/worker.ts"], minify: true, outdir: "dist" });
   writeText("js/generated/worker-text", readFileSync(at("dist/worker.js"), "utf8"));
-  await esbuild.build({ ...common, entryPoints, outdir: "dist", splitting: true, chunkNames: "shared-[hash]" });
+  const chunks = { splitting: true, chunkNames: "shared-[hash]" };
+  const { metafile } = await esbuild.build({ ...common, ...chunks, entryPoints, outdir: "dist", metafile: true });
   cpSync(at("js/generated/core/compiler_bg.wasm"), at("dist/compiler.wasm"));
   cpSync(at("js/generated/full/compiler_bg.wasm"), at("dist/compiler-full.wasm"));
   if (dev) return;
+  await writeTypes();
+  await writeNotices(Object.keys(metafile.inputs), at("dist/THIRD-PARTY-LICENSES.txt"));
+}
+
+/** Keeps only the declarations that the public entries reach. */
+async function writeTypes() {
   const emit = ["--noEmit", "false", "--declaration", "--emitDeclarationOnly", "--stripInternal"];
   await runTool("typescript", "tsc", [...emit, "--rootDir", "js", "--outDir", "dist/types"]);
+  const reached = new Set(PUBLIC_ENTRIES.map((name) => at("dist/types", `${name}.d.ts`)));
+  for (const file of reached) {
+    for (const [, path] of readFileSync(file, "utf8").matchAll(/"(\.[^"]+)\.ts"/g)) {
+      reached.add(join(dirname(file), `${path}.d.ts`));
+    }
+  }
+  for (const file of filesUnder("dist/types")) if (!reached.has(file)) rmSync(file);
 }
 
 const packageFiles = () => filesUnder("dist").filter((file) => !file.startsWith(at("dist/playground")));
@@ -101,7 +116,7 @@ export async function build({ dev = false, site = !dev } = {}) {
   await step("the compiler", compilers, () => buildCompilers(dev));
   const library = { mode, inputs: JS_INPUTS, outputs: ["dist/index.js", "js/generated/worker-text.js"] };
   await step("the package", library, () => buildPackage(dev));
-  if (!site || !existsSync(at("www"))) return;
+  if (!site) return;
   const page = { mode, inputs: [...JS_INPUTS, "www", "examples", "docs"], outputs: ["dist/playground"] };
   await step("the playground", page, () =>
     runTool("vite", "vite", ["build", "www", "--outDir", at("dist/playground"), "--emptyOutDir", "--logLevel", "warn"]),

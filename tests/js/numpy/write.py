@@ -33,6 +33,7 @@ printed = {
     "fractions": np.array([0.1, 1 / 3, 25.5], "f4"),
     "doubles": np.array([0.1, 1 / 3, 25.5]),
     "halves": np.array([0.1, 1 / 3, 25.5], "f2"),
+    "ties": np.array([0.53125, 19.125], "f2"),
     "specials": np.array([1.5, np.nan, -np.inf]),
     "spread": np.array([1e-5, 1.25, -3e100]),
     "millions": np.array([1e6, 2.5e6], "f4"),
