@@ -4,14 +4,14 @@
 
 mod data;
 
-use js_sys::{Array, Object, Uint8Array};
+use js_sys::{Array, Function, Object, Uint8Array, WebAssembly};
 use wasm_bindgen::prelude::*;
 
 use self::data::{diagnostics, entries, integer, list, number, object, with};
 use crate::diagnostic::Result;
-use crate::interpret;
-use crate::ir::{Graph, Role, Tensor, TensorId};
+use crate::ir::{Fault, Graph, Role, Tensor, TensorId};
 use crate::program::{Dimension, Program};
+use crate::{Options, host, interpret};
 
 #[wasm_bindgen]
 extern "C" {
@@ -123,6 +123,40 @@ pub fn check(request: &Request) -> Result<JsValue> {
     ]))
 }
 
+/// A fault's error with `{value}` for the value, since a kernel must report it without the compiler.
+fn fault_template(fault: &Fault) -> JsValue {
+    let mut error = fault.report(i64::MIN);
+    error.message = error.message.replace(&i64::MIN.to_string(), "{value}");
+    error.into()
+}
+
+/// A module, with all that its caller needs to know.
+#[wasm_bindgen]
+pub fn compile(request: &Request, settings: &Settings) -> Result<JsValue> {
+    let (_, graph) = check_request(request)?;
+    let options = Options {
+        scheduled: settings.scheduled(),
+        threads: settings.threads(),
+        strict: settings.strict(),
+        relaxed_simd: settings.relaxed(),
+    };
+    let kernel = crate::compile(&graph, &options)?;
+    let module = &kernel.module;
+    let (loops, schedule) =
+        if settings.text() { (kernel.nest.to_string(), kernel.schedule.to_string()) } else { Default::default() };
+    let placed = |(id, tensor)| with(describe(tensor), "offset", &module.offset(id).into());
+    Ok(object(&[
+        ("wasm", Uint8Array::from(&module.bytes[..]).into()),
+        ("memoryBytes", module.memory_bytes.into()),
+        ("threads", module.threads.into()),
+        ("ports", list(ports(&graph).map(placed))),
+        ("faults", list(module.faults.iter().map(fault_template))),
+        ("warnings", diagnostics(&graph.warnings)),
+        ("loops", loops.into()),
+        ("schedule", schedule.into()),
+    ]))
+}
+
 /// Evaluates the definitions. `inputs` and `outputs` hold the bytes of each, in the order of `check`'s ports.
 #[wasm_bindgen]
 pub fn interpret(request: &Request, inputs: Vec<Uint8Array>, outputs: Vec<Uint8Array>) -> Result<()> {
@@ -147,6 +181,25 @@ pub fn sample(request: &Request, names: Vec<String>, seed: u32) -> Result<JsValu
         samples.push(&with(describe(tensor), "bytes", &Uint8Array::from(&bytes[..])));
     }
     Ok(samples.into())
+}
+
+#[wasm_bindgen(js_name = hasRelaxedSimd)]
+pub fn has_relaxed_simd() -> bool {
+    host::has_relaxed_simd()
+}
+
+/// Gives the compiled `module`, for workers, and the `exports` of an instance on `memory`.
+#[wasm_bindgen]
+pub fn instantiate(wasm: &[u8], memory: &WebAssembly::Memory) -> Result<JsValue> {
+    let module = host::compile(wasm)?;
+    let exports = host::instantiate(&module, memory)?;
+    Ok(object(&[("module", module.into()), ("exports", exports.into())]))
+}
+
+/// The milliseconds that `runs` calls take in all.
+#[wasm_bindgen]
+pub fn time(run: &Function, runs: u32) -> Result<f64, JsValue> {
+    host::time(run, runs)
 }
 
 /// A module in the text format.
