@@ -1,23 +1,26 @@
 //! The range of an integer expression, from those of its operands.
 
-use super::{DType, Exprs, FaultKind, Node, Op, Range};
+use super::{DType, ExprId, Exprs, FaultKind, Node, Op, Range};
 
 impl Exprs {
     pub(super) fn range_of(&self, node: &Node, dtype: DType) -> Range {
+        self.range_given(node, dtype, &|operand| self.range(operand))
+    }
+
+    /// The range of a node whose operands are known to lie in those that `range` gives.
+    pub fn range_given(&self, node: &Node, dtype: DType, range: &dyn Fn(ExprId) -> Range) -> Range {
         let exact = match *node {
             _ if dtype.is_float() => None,
             Node::Const(value) => Some(Range::new(value.as_i64(), value.as_i64())),
             _ if dtype == DType::Bool => None,
             Node::Index(ref index) => Some(index.range()),
-            Node::Cast(from) if !self.dtype(from).is_float() => Some(self.range(from)),
-            Node::Select(_, a, b) => hull(&[self.range(a), self.range(b)].map(|r| [Some(r.lo), Some(r.hi)]).concat()),
+            Node::Cast(from) if !self.dtype(from).is_float() => Some(range(from)),
+            Node::Select(_, a, b) => hull(&[range(a), range(b)].map(|r| [Some(r.lo), Some(r.hi)]).concat()),
             Node::Checked(_, fault) => match self.faults[fault.0 as usize].kind {
                 FaultKind::Subscript { extent, .. } => Some(Range::new(0, (extent - 1).max(0))),
                 FaultKind::Divisor => None,
             },
-            Node::Apply(op, ref operands) => {
-                applied(op, self.range(operands[0]), self.range(operands[operands.len() - 1]))
-            }
+            Node::Apply(op, ref operands) => applied(op, range(operands[0]), range(operands[operands.len() - 1])),
             _ => None,
         };
         // A result that leaves the dtype wraps around, and may then be anything.

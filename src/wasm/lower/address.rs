@@ -63,7 +63,7 @@ impl Lowering<'_, '_> {
 
     /// The site of a uniform position in a buffer. The pointer never lies below the buffer, so it cannot wrap.
     fn site(&mut self, buffer: TensorId, position: &Index, values: &Values) -> Site {
-        let (base, size) = (self.frame.base, self.nest.buffers[buffer.0].dtype.bytes() as i64);
+        let (base, size) = (self.frame.base, self.stored[buffer.0].bytes() as i64);
         let (start, offset) = match self.module.memory.place(buffer) {
             Place::Named(offset) => {
                 (self.frame.graph.load(i32_load, Source::Fixed, Address { pointer: base, offset }), 0)
@@ -76,8 +76,7 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn spread(&mut self, buffer: TensorId, subscripts: &[Index], values: &Values) -> Spread {
-        let tensor = &self.nest.buffers[buffer.0];
-        let position = Index::flatten(subscripts, &tensor.shape);
+        let position = Index::flatten(subscripts, &self.nest.buffers[buffer.0].shape);
         let Some(lanes) = self.frame.lanes.filter(|_| position.any(&|atom| self.varies(atom, values))) else {
             return Spread::Single(self.site(buffer, &position, values));
         };
@@ -86,7 +85,7 @@ impl Lowering<'_, '_> {
             return Spread::Pattern { origin: self.site(buffer, &terms, values), terms, elements };
         }
         let (uniform, varying) = self.split_index(&position, values);
-        let (above_least, least) = from_least(varying * tensor.dtype.bytes() as i64);
+        let (above_least, least) = from_least(varying * self.stored[buffer.0].bytes() as i64);
         let origin = self.site(buffer, &uniform, values).plus(least);
         let distances = self.index(&above_least, values);
         let sites = (0..lane_count(Some(lanes))).map(|lane| {

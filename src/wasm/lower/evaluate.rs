@@ -13,7 +13,7 @@ pub struct Values<'a> {
     values: Vec<Value>,
 }
 
-fn position(ids: &[ExprId], id: ExprId) -> usize {
+pub fn position(ids: &[ExprId], id: ExprId) -> usize {
     ids.partition_point(|&other| other < id)
 }
 
@@ -29,7 +29,9 @@ impl Lowering<'_, '_> {
         let mut values = Values { ids: &item.exprs, values: Vec::with_capacity(item.exprs.len()) };
         for (&id, demand) in item.exprs.iter().zip(self.demands(item)) {
             self.frame.graph.at = exprs.span(id);
-            let goal = Goal { dtype: exprs.dtype(id), range: exprs.range(id), demand };
+            // A load from a narrowed temporary has a smaller range than the table knows of.
+            let range = exprs.range_given(exprs.node(id), exprs.dtype(id), &|operand| values.get(operand).range);
+            let goal = Goal { dtype: exprs.dtype(id), range, demand };
             let value = match *exprs.node(id) {
                 Node::Const(value) => self.selector().constant(value),
                 Node::Index(ref index) => Value { range: goal.range, ..self.index(index, &values) },
@@ -56,8 +58,9 @@ impl Lowering<'_, '_> {
         let exprs = &self.nest.exprs;
         let mut demands = vec![0; item.exprs.len()];
         let whole = |id: ExprId| exprs.dtype(id).bytes();
-        for root in roots(item.stmt) {
-            demands[position(&item.exprs, root)] = whole(root);
+        for (root, buffer) in roots(item.stmt) {
+            let demand = &mut demands[position(&item.exprs, root)];
+            *demand = buffer.map_or(whole(root), |buffer| self.stored[buffer.0].bytes()).max(*demand);
         }
         for (at, &id) in item.exprs.iter().enumerate().rev() {
             let low = demands[at].min(whole(id));

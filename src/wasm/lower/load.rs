@@ -86,6 +86,12 @@ fn window_of(all: &[i64], element: i64, length: i64) -> Window {
 
 impl Lowering<'_, '_> {
     pub(super) fn load(&mut self, buffer: TensorId, subscripts: &[Index], goal: Goal, values: &Values) -> Value {
+        let stored = Goal { demand: goal.demand, ..Goal::whole(self.stored[buffer.0]) };
+        let value = self.load_stored(buffer, subscripts, stored, values);
+        self.selector().cast(&value, Goal { range: stored.range, ..goal })
+    }
+
+    fn load_stored(&mut self, buffer: TensorId, subscripts: &[Index], goal: Goal, values: &Values) -> Value {
         if self.frame.registers.contains_key(&buffer) {
             return self.read_registers(buffer, subscripts);
         }
@@ -128,7 +134,7 @@ impl Lowering<'_, '_> {
 
     /// One vector, lane by lane.
     fn gather(&mut self, buffer: TensorId, sites: &[Site]) -> Val {
-        let size = self.nest.buffers[buffer.0].dtype.bytes();
+        let size = self.stored[buffer.0].bytes();
         let first = Code::for_width(size, [v128_load8_splat, v128_load16_splat, v128_load32_zero, v128_load64_zero]);
         let rest = Code::for_width(size, [v128_load8_lane, v128_load16_lane, v128_load32_lane, v128_load64_lane]);
         let mut vector = self.load_at(first, buffer, sites[0]);
@@ -154,10 +160,13 @@ impl Lowering<'_, '_> {
         own.dedup();
         let all = self.frame.windows.read_with(self.nest, (buffer, terms), &own).unwrap_or(&own);
         let windows: Vec<Window> = elements.iter().map(|&element| window_of(all, element, length)).collect();
-        // The shuffle that picks bytes can widen them for nothing, while a vector still comes from one load.
+        // While a vector still comes from one load, the shuffle can widen bytes or drop unwanted ones for nothing.
         let fits = |width: usize| elements.chunks(16 / width).all(|part| extent(part).1 < length);
-        let may_widen = |width: &usize| goal.dtype == DType::U8 && *width <= goal.demand && fits(*width);
-        let width = [1, 2, 4].into_iter().find(may_widen).unwrap_or(size);
+        let suits = |&width: &usize| match goal.dtype {
+            DType::U8 => width <= goal.demand && fits(width),
+            dtype => dtype.is_integer() && width == goal.demand.min(size) && fits(width),
+        };
+        let width = [1, 2, 4].into_iter().find(suits).unwrap_or(size);
 
         let parts = elements.chunks(16 / width).zip(windows.chunks(16 / width)).map(|(part, windows)| {
             let mut starts: Vec<i64> = windows.iter().map(|window| window.start).collect();
@@ -169,7 +178,7 @@ impl Lowering<'_, '_> {
             }
             let vectors: Vec<Val> = starts.iter().map(|&start| self.load_at(v128_load, buffer, site(start))).collect();
             let element = |lane: usize| Some((*vectors.get(lane)?, (part[lane] - starts[lane]) as usize * size));
-            self.frame.graph.assemble_lanes(size, width, &element)
+            self.frame.graph.assemble_lanes(size.min(width), width, &element)
         });
         Group { width, parts: parts.collect() }
     }

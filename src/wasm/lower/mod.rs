@@ -6,6 +6,7 @@ mod load;
 mod loops;
 mod outline;
 mod promote;
+mod storage;
 mod store;
 mod sums;
 mod survey;
@@ -49,8 +50,10 @@ struct Lowering<'a, 'b> {
     nest: &'a Nest,
     module: Lowered<'a>,
     most_threads: u32,
-    /// For each `Alloc`, how its buffer lies in locals, if it does.
-    layouts: Vec<Option<Rc<Layout>>>,
+    /// For each `Alloc`, the dtype that its buffer is stored in, and how that lies in locals if it does.
+    plans: Vec<(DType, Option<Rc<Layout>>)>,
+    /// For each buffer, the dtype that it is stored in now.
+    stored: Vec<DType>,
     frame: Frame<'b>,
 }
 
@@ -90,8 +93,9 @@ pub fn lower<'a>(nest: &'a Nest, target: &Target) -> Result<Lowered<'a>> {
     };
     // This bounds every size, before any address is worked out.
     module.memory.total(1)?;
-    let layouts = survey.allocations.iter().map(|allocation| Layout::plan(nest, allocation).map(Rc::new)).collect();
-    let mut lowering = Lowering { nest, module, most_threads, layouts, frame: Frame::new(Vec::new()) };
+    let plans = survey.allocations.iter().map(|one| (one.dtype, Layout::plan(nest, one).map(Rc::new))).collect();
+    let stored = nest.buffers.iter().map(|buffer| buffer.dtype).collect();
+    let mut lowering = Lowering { nest, module, most_threads, plans, stored, frame: Frame::new(Vec::new()) };
     for root in &roots {
         let entry = lowering.function(Frame::new(Vec::new()), &mut |this| this.root(root));
         lowering.module.entries.push(entry);
@@ -155,10 +159,7 @@ impl<'b> Lowering<'_, 'b> {
 
     fn statement(&mut self, item: &'b Item<'b>) {
         match item.stmt {
-            Stmt::Alloc(buffer) => match self.layouts[item.allocation].clone() {
-                Some(layout) => _ = self.frame.registers.insert(*buffer, Registers::new(layout, &mut self.frame.graph)),
-                None => self.module.memory.allocate(*buffer, self.frame.scratch.is_some()),
-            },
+            Stmt::Alloc(buffer) => self.allocate(*buffer, item.allocation),
             Stmt::Loop(each) => {
                 self.flush_all();
                 self.loop_statement(item, each);
@@ -175,6 +176,15 @@ impl<'b> Lowering<'_, 'b> {
             }
             Stmt::Assign(assign) => self.assign(item, assign),
             Stmt::Check(check) => self.check(item, check),
+        }
+    }
+
+    fn allocate(&mut self, buffer: TensorId, allocation: usize) {
+        let (dtype, layout) = self.plans[allocation].clone();
+        self.stored[buffer.0] = dtype;
+        match layout {
+            Some(layout) => _ = self.frame.registers.insert(buffer, Registers::new(layout, &mut self.frame.graph)),
+            None => self.module.memory.allocate(buffer, self.frame.scratch.is_some()),
         }
     }
 
@@ -219,12 +229,14 @@ impl<'b> Lowering<'_, 'b> {
         let values: Values = self.evaluate(item);
         self.frame.graph.at = self.nest.exprs.faults[check.fault.0 as usize].span;
         let failed = self.among_active(values.get(check.failed).clone());
+        let value = values.get(check.value);
+        let lifted = self.frame.graph.leave_loops(&[failed.parts(), value.parts()].concat());
         let fail = *self.module.fail.get_or_insert_with(|| self.module.library.reserve());
         let base = self.frame.base;
         let mut selector = self.selector();
         let any = selector.any(&failed);
         selector.graph.begin_if(any);
-        let value = selector.cast(values.get(check.value), Goal::whole(DType::I64));
+        let value = selector.cast(value, Goal::whole(DType::I64));
         let last = if value.uniform().is_some() { 0 } else { selector.lanes - 1 };
         let mut reported = selector.lane(&value, last);
         for lane in (0..last).rev() {
@@ -236,6 +248,7 @@ impl<'b> Lowering<'_, 'b> {
         graph.call(fail, vec![base, status, reported], &[]);
         graph.return_early();
         graph.end_if(&[], &[]);
+        graph.reenter_loops(lifted);
         graph.anchor_loads();
     }
 }

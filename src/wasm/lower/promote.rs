@@ -53,8 +53,8 @@ impl Layout {
         }
         let in_lanes = accesses.iter().filter(|access| access.subscripts.iter().any(|at| uses_lanes(at, access.lanes)));
         let hottest = in_lanes.max_by_key(|access| (access.depth, lane_count(access.lanes)));
-        let width =
-            hottest.map(|access| if tensor.dtype == DType::Bool { access.widest } else { tensor.dtype.bytes() });
+        let width = hottest
+            .map(|access| if allocation.dtype == DType::Bool { access.widest } else { allocation.dtype.bytes() });
         let per_slot = width.map_or(1, |width| 16 / width);
         let mut order: Vec<usize> = (0..tensor.shape.len()).rev().collect();
         let mut is_padded = false;
@@ -72,7 +72,7 @@ impl Layout {
             return None;
         }
         let (shape, is_used) = (tensor.shape.clone(), vec![false; count.next_multiple_of(per_slot)]);
-        let mut layout = Layout { dtype: tensor.dtype, shape, strides, width, is_used, pools: false };
+        let mut layout = Layout { dtype: allocation.dtype, shape, strides, width, is_used, pools: false };
         for access in accesses.iter().filter(|access| access.is_store) {
             let positions = layout.positions(access.subscripts, access.lanes);
             for (lane, position) in positions.iter().enumerate() {

@@ -39,11 +39,14 @@ impl Lowering<'_, '_> {
         let mut anchor =
             |parts: &[Val]| anchors.extend((0..).zip(parts).map(|(at, part)| (at * 64 / parts.len(), *part)));
         for store in &assign.stores {
+            let (value, stored) = (values.get(store.value), Goal::whole(self.stored[store.buffer.0]));
+            let range = if stored.range.covers(value.range) { value.range } else { stored.range };
+            let value = &self.selector().cast(value, Goal { range, ..stored });
             if self.frame.registers.contains_key(&store.buffer) {
-                anchor(&self.write_registers(store.buffer, &store.subscripts, values.get(store.value)));
+                anchor(&self.write_registers(store.buffer, &store.subscripts, value));
                 continue;
             }
-            let (spread, form) = self.prepare_store(store, values);
+            let (spread, form) = self.prepare_store(store, value, values);
             match &form {
                 Form::Varying(group) if item.updates => anchor(&group.parts),
                 _ => {}
@@ -62,8 +65,8 @@ impl Lowering<'_, '_> {
     }
 
     /// Where a store goes, and its value as memory holds it.
-    fn prepare_store(&mut self, store: &Store, values: &Values) -> (Spread, Form) {
-        let (spread, value) = (self.spread(store.buffer, &store.subscripts, values), values.get(store.value));
+    fn prepare_store(&mut self, store: &Store, value: &Value, values: &Values) -> (Spread, Form) {
+        let spread = self.spread(store.buffer, &store.subscripts, values);
         let spread = match spread {
             Spread::Single(site) if self.frame.mask.is_some() || value.uniform().is_none() => {
                 Spread::Scattered(vec![site; lane_count(self.frame.lanes)])
@@ -77,7 +80,7 @@ impl Lowering<'_, '_> {
     }
 
     fn store(&mut self, buffer: TensorId, spread: Spread, form: Form) {
-        let dtype = self.nest.buffers[buffer.0].dtype;
+        let dtype = self.stored[buffer.0];
         let size = dtype.bytes() as i64;
         let (sites, dense) = match spread {
             Spread::Single(site) => (vec![site], false),
@@ -187,7 +190,7 @@ impl Lowering<'_, '_> {
     /// Does the stores to a buffer that have been put off.
     pub(super) fn flush(&mut self, buffer: TensorId) {
         let Some(at) = self.frame.deferred.iter().position(|deferred| deferred.buffer == buffer) else { return };
-        let (deferred, size) = (self.frame.deferred.remove(at), self.nest.buffers[buffer.0].dtype.bytes());
+        let (deferred, size) = (self.frame.deferred.remove(at), self.stored[buffer.0].bytes());
         for run in deferred.runs(size) {
             let site = Site { pointer: deferred.pointer, offset: run[0].0 };
             if let [(_, element)] = run {

@@ -1,5 +1,5 @@
-//! The *narrow* pass for sums. Where a loop adds small integers to `i64` lanes, it adds them to `i32` lanes, and
-//! those go into the accumulator once, after it.
+//! The *narrow* pass for sums. Where a loop adds small integers to an accumulator, it adds them to `i32` lanes of
+//! its own, several to a lane if that cannot show. Those go into the accumulator once, after the loop.
 
 use super::Lowering;
 use super::evaluate::Values;
@@ -38,7 +38,7 @@ fn reads(nest: &Nest, root: ExprId, buffer: TensorId) -> bool {
 /// Whether it cannot matter which lane of a step gets which term: all steps come first, then some elements are added
 /// to others, and whatever else reads an element finds in it each lane of a step equally often.
 pub fn pools(nest: &Nest, allocation: &Allocation, layout: &Layout) -> bool {
-    if layout.dtype != DType::I64 || layout.width.is_none() {
+    if !matches!(layout.dtype, DType::I32 | DType::I64) || layout.width.is_none() {
         return false;
     }
     let buffer = allocation.buffer;
@@ -88,7 +88,10 @@ impl Lowering<'_, '_> {
     }
 
     fn deltas_for(&self, buffer: TensorId, each: &Item, trips: u64, zero: Val) -> Option<Vec<Delta>> {
-        let layout = &self.frame.registers.get(&buffer).filter(|found| found.layout.dtype == DType::I64)?.layout;
+        let layout = &self.frame.registers.get(&buffer)?.layout;
+        if layout.dtype != DType::I64 && !layout.pools {
+            return None;
+        }
         let mut deltas: Vec<(Delta, u64)> = Vec::new();
         for item in each.body.iter().filter(|item| item.touched.contains(&buffer)) {
             let Stmt::Lanes(lanes, _) = item.stmt else { return None };
@@ -110,10 +113,11 @@ impl Lowering<'_, '_> {
                 } else {
                     2
                 };
-                deltas[at].1 = deltas[at].1.checked_add(size.checked_mul(terms_per_lane * trips)?)?;
+                deltas[at].1 = deltas[at].1.saturating_add(size.saturating_mul(terms_per_lane * trips));
             }
         }
-        let fit = deltas.iter().all(|(_, greatest)| *greatest <= i32::MAX as u64);
+        // A sum in `i32` wraps just as its delta does.
+        let fit = layout.dtype == DType::I32 || deltas.iter().all(|(_, greatest)| *greatest <= i32::MAX as u64);
         fit.then(|| deltas.into_iter().map(|(delta, _)| delta).collect())
     }
 
@@ -146,11 +150,11 @@ impl Lowering<'_, '_> {
 
     pub(super) fn settle(&mut self, delta: Delta) {
         let old = self.read_positions(delta.buffer, &delta.positions);
-        let narrow = Goal { range: DType::I32.range(), ..Goal::whole(DType::I64) };
+        let narrow = Goal { range: DType::I32.range(), ..Goal::whole(old.dtype) };
         let change = Value::new(narrow, Form::Varying(Group { width: 4, parts: delta.parts }));
         let mut selector = self.selector();
         selector.lanes = delta.positions.len();
-        let new = selector.apply(Op::Add, &[&old, &change], Goal::whole(DType::I64));
+        let new = selector.apply(Op::Add, &[&old, &change], Goal::whole(old.dtype));
         self.write_positions(delta.buffer, &delta.positions, &new);
     }
 }

@@ -3,7 +3,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::lane_count;
+use super::{lane_count, storage};
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
 use crate::ir::{DType, ExprId, Index, Node, TensorId, Var};
 use crate::math;
@@ -44,6 +44,8 @@ pub struct Item<'a> {
 /// One life of a temporary.
 pub struct Allocation<'a> {
     pub buffer: TensorId,
+    /// The one that its elements are stored in.
+    pub dtype: DType,
     /// Whether more than one function or thread must see it.
     pub needs_memory: bool,
     pub accesses: Vec<Access<'a>>,
@@ -121,6 +123,7 @@ impl<'a> Survey<'a> {
                 self.allocations[item.allocation].needs_memory = true;
             }
         }
+        storage::narrow(self.nest, &items, &mut self.allocations);
         Ok(items)
     }
 
@@ -146,7 +149,7 @@ impl<'a> Survey<'a> {
         let mut item = Item {
             stmt,
             body: Vec::new(),
-            exprs: self.nest.exprs.reachable(&roots(stmt)),
+            exprs: self.nest.exprs.reachable(&roots(stmt).iter().map(|root| root.0).collect::<Vec<_>>()),
             touched: Vec::new(),
             written: Vec::new(),
             updates: false,
@@ -167,6 +170,7 @@ impl<'a> Survey<'a> {
                 let (is_threaded, nesting, accesses) = (self.is_threaded, self.nesting, Vec::new());
                 self.allocations.push(Allocation {
                     buffer: *buffer,
+                    dtype: self.nest.buffers[buffer.0].dtype,
                     needs_memory: false,
                     accesses,
                     is_threaded,
@@ -245,20 +249,20 @@ impl<'a> Survey<'a> {
     }
 }
 
-/// The expressions that a statement evaluates itself.
-pub fn roots(stmt: &Stmt) -> Vec<ExprId> {
+/// The expressions that a statement evaluates itself, each with the buffer that it is stored to, if it is.
+pub fn roots(stmt: &Stmt) -> Vec<(ExprId, Option<TensorId>)> {
     let mut roots = Vec::new();
     match stmt {
         Stmt::Alloc(_) | Stmt::Lanes(..) => {}
         Stmt::Loop(each) => {
-            [&each.start, &each.end].into_iter().for_each(|bound| bound.visit_data(&mut |id| roots.push(id)))
+            [&each.start, &each.end].into_iter().for_each(|bound| bound.visit_data(&mut |id| roots.push((id, None))))
         }
-        Stmt::If(condition, _) => roots.push(*condition),
-        Stmt::Check(check) => roots.extend([check.failed, check.value]),
+        Stmt::If(condition, _) => roots.push((*condition, None)),
+        Stmt::Check(check) => roots.extend([(check.failed, None), (check.value, None)]),
         Stmt::Assign(assign) => {
             for store in &assign.stores {
-                roots.push(store.value);
-                store.subscripts.iter().for_each(|subscript| subscript.visit_data(&mut |id| roots.push(id)));
+                roots.push((store.value, Some(store.buffer)));
+                store.subscripts.iter().for_each(|subscript| subscript.visit_data(&mut |id| roots.push((id, None))));
             }
         }
     }

@@ -81,7 +81,7 @@ codes! {
         i32x4_extmul_low_i16x8_s i32x4_extmul_high_i16x8_s i32x4_extmul_low_i16x8_u i32x4_extmul_high_i16x8_u
         i64x2_extmul_low_i32x4_s i64x2_extmul_high_i32x4_s i64x2_extmul_low_i32x4_u i64x2_extmul_high_i32x4_u
         i16x8_extadd_pairwise_i8x16_s i16x8_extadd_pairwise_i8x16_u
-        i32x4_extadd_pairwise_i16x8_s i32x4_extadd_pairwise_i16x8_u i32x4_dot_i16x8_s
+        i32x4_extadd_pairwise_i16x8_s i32x4_extadd_pairwise_i16x8_u i32x4_dot_i16x8_s i16x8_q15mulr_sat_s
         f32x4_eq f32x4_ne f32x4_lt f32x4_le f64x2_eq f64x2_ne f64x2_lt f64x2_le
         f32x4_ceil f32x4_floor f32x4_trunc f32x4_nearest f32x4_abs f32x4_neg f32x4_sqrt
         f64x2_ceil f64x2_floor f64x2_trunc f64x2_nearest f64x2_abs f64x2_neg f64x2_sqrt

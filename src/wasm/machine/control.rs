@@ -11,6 +11,12 @@ pub struct Carried {
     initial: Vec<Val>,
 }
 
+/// Unfinished loops that have been set aside, so that something can be put before them.
+pub struct LeftLoops {
+    blocks: Vec<BlockId>,
+    effects: Vec<Effect>,
+}
+
 impl Graph {
     fn open_block(&mut self, is_loop: bool, written: Vec<TensorId>, label: Option<usize>) -> BlockId {
         let parent = self.current();
@@ -70,6 +76,23 @@ impl Graph {
         self.effect(Action::Repeat, inputs, outputs);
         self.open.pop();
         last
+    }
+
+    /// Goes back to before the innermost loops, as many as lie inside all of `values` with no `if` between.
+    pub fn leave_loops(&mut self, values: &[Val]) -> LeftLoops {
+        let floor = values.iter().map(|&value| self.depth_of(value)).max().unwrap_or(0);
+        let count = self.open[floor + 1..].iter().rev().take_while(|&&block| self.blocks[block].is_loop).count();
+        let blocks = self.open.split_off(self.open.len() - count);
+        let outer = self.current();
+        let effects = &mut self.blocks[outer].effects;
+        // A loop begins with two effects: the copies to its variables, and itself.
+        LeftLoops { blocks, effects: effects.split_off(effects.len() - if count > 0 { 2 } else { 0 }) }
+    }
+
+    pub fn reenter_loops(&mut self, left: LeftLoops) {
+        let outer = self.current();
+        self.blocks[outer].effects.extend(left.effects);
+        self.open.extend(left.blocks);
     }
 
     /// Names the loop that a whole function lies in.

@@ -27,15 +27,33 @@ impl Graph {
         }))
     }
 
+    /// The same bytes, from one shuffle further back if they are all in one of its operands.
+    fn traced(&self, bytes: [Byte; 16]) -> [Byte; 16] {
+        let [source] = sources_of(&bytes)[..] else { return bytes };
+        let key = &self.node(source).key;
+        let Kind::Shuffle(picks) = key.kind else { return bytes };
+        let earlier = bytes.map(|byte| match byte {
+            Byte::Of(_, at) => Byte::Of(key.operands()[picks[at as usize] as usize / 16], picks[at as usize] % 16),
+            _ => byte,
+        });
+        let is_in_place = follows(&bytes, &|at| Byte::Of(source, at as u8));
+        let gains = !is_in_place || follows(&earlier, &|at| Byte::Of(sources_of(&earlier)[0], at as u8));
+        if sources_of(&earlier).len() == 1 && gains { earlier } else { bytes }
+    }
+
+    /// Where a lane of `width` bytes came from, if a shuffle only moved it.
+    pub(super) fn lane_before(&self, vector: Val, width: usize, lane: usize) -> Option<(Val, usize)> {
+        let key = &self.node(vector).key;
+        let Kind::Shuffle(picks) = key.kind else { return None };
+        let first = picks[lane * width] as usize;
+        let is_whole =
+            first.is_multiple_of(width) && (0..width).all(|at| picks[lane * width + at] as usize == first + at);
+        is_whole.then(|| (key.operands()[first / 16], first % 16 / width))
+    }
+
     fn assemble(&mut self, bytes: [Byte; 16]) -> Val {
-        let mut sources = Vec::new();
-        for byte in bytes {
-            if let Byte::Of(source, _) = byte
-                && !sources.contains(&source)
-            {
-                sources.push(source);
-            }
-        }
+        let bytes = self.traced(bytes);
+        let sources = sources_of(&bytes);
         if sources.iter().all(|&source| self.as_constant(source).is_some()) {
             let known = bytes.map(|byte| match byte {
                 Byte::Of(source, at) => self.as_constant(source).unwrap_or(0).to_le_bytes()[at as usize],
@@ -129,6 +147,19 @@ impl Graph {
         }
         result
     }
+}
+
+/// In the order of their first bytes.
+fn sources_of(bytes: &[Byte; 16]) -> Vec<Val> {
+    let mut sources = Vec::new();
+    for byte in bytes {
+        if let Byte::Of(source, _) = byte
+            && !sources.contains(source)
+        {
+            sources.push(*source);
+        }
+    }
+    sources
 }
 
 fn follows(bytes: &[Byte; 16], expected: &dyn Fn(usize) -> Byte) -> bool {

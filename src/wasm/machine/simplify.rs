@@ -4,6 +4,9 @@ use super::Code::{self, *};
 use super::graph::Kind;
 use super::{Address, Graph, Val};
 
+/// Through how many shuffles a lane is followed.
+const FURTHEST_LOOK: usize = 4;
+
 impl Graph {
     pub(super) fn simplified(&mut self, code: Code, lane: usize, operands: &[Val]) -> Option<Val> {
         let (a, b) = (operands[0], operands[operands.len() - 1]);
@@ -30,7 +33,12 @@ impl Graph {
             (i32x4_extract_lane | f32x4_extract_lane, Some(x), _) => {
                 Some(self.constant(code.result(), ((x >> (32 * lane)) as u32).into()))
             }
-            (i32x4_extract_lane, ..) => self.reload(a, &[v128_load], i32_load, 4 * lane as u32),
+            (i32x4_extract_lane, ..) => self
+                .reload(a, &[v128_load], i32_load, 4 * lane as u32)
+                .or_else(|| self.simplified_extract(code, i32x4_splat, 4, a, lane)),
+            (f32x4_extract_lane, ..) => self.simplified_extract(code, f32x4_splat, 4, a, lane),
+            (i64x2_extract_lane, ..) => self.simplified_extract(code, i64x2_splat, 8, a, lane),
+            (f64x2_extract_lane, ..) => self.simplified_extract(code, f64x2_splat, 8, a, lane),
             (i16x8_extend_low_i8x16_s, ..) => self.reload(a, &[v128_load, v128_load64_zero], v128_load8x8_s, 0),
             (i16x8_extend_low_i8x16_u, ..) => self.reload(a, &[v128_load, v128_load64_zero], v128_load8x8_u, 0),
             (i16x8_extend_high_i8x16_s, ..) => self.reload(a, &[v128_load], v128_load8x8_s, 8),
@@ -58,6 +66,16 @@ impl Graph {
             Some(bits) => Some(self.vector(width, &|_| bits as u64)),
             None => self.reload(scalar, loads, splat, 0),
         }
+    }
+
+    fn simplified_extract(&mut self, code: Code, splat: Code, width: usize, vector: Val, lane: usize) -> Option<Val> {
+        let mut origin = (vector, lane);
+        for _ in 0..FURTHEST_LOOK {
+            origin = self.lane_before(origin.0, width, origin.1).unwrap_or(origin);
+        }
+        let extracted = Kind::Op(code, origin.1 as u8);
+        self.operand_of(splat, origin.0)
+            .or_else(|| (origin.0 != vector).then(|| self.intern(extracted, code.result(), &[origin.0])))
     }
 
     /// If `value` is one of the loads in `old` and memory still holds it, a `new` load from `skip` bytes further on.

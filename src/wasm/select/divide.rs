@@ -57,6 +57,9 @@ impl Selector<'_> {
         if divisor.count_ones() == 1 {
             return Some(self.shift_by(SHR_U, group, divisor.ilog2().into()));
         }
+        if let Some(quotient) = self.small_quotient(group, greatest, divisor) {
+            return Some(quotient);
+        }
         let (shift, factor, product) = (1..64).find_map(|shift| {
             let factor = (1u64 << shift).div_ceil(divisor as u64);
             let excess = factor * divisor as u64 - (1 << shift);
@@ -69,6 +72,22 @@ impl Selector<'_> {
         let scaled = self.multiply(&value, &factor, wide);
         let quotient = self.shift_by(SHR_U, &scaled, shift);
         Some(self.resize(&quotient, Range::new(0, greatest / divisor), group.width))
+    }
+
+    /// For an odd `d`, the floor of `x / d` is `(x - (d - 1) / 2) / d` rounded, which is at least `1 / 2d` from a tie.
+    /// So the rounding multiplication of 16-bit lanes gives it, while its error stays below that.
+    fn small_quotient(&mut self, group: &Group, greatest: i64, divisor: i64) -> Option<Group> {
+        let twos = divisor.trailing_zeros();
+        let (odd, greatest) = (divisor >> twos, greatest >> twos);
+        let factor = ((1 << 15) + odd / 2) / odd;
+        if group.width > 2 || greatest.max(odd).saturating_mul((factor * odd - (1 << 15)).abs()) >= 1 << 14 {
+            return None;
+        }
+        let halved = self.shift_by(SHR_U, group, twos.into());
+        let wide = self.resize(&halved, Range::new(0, greatest), 2);
+        let centred = self.map_with(i16x8_sub, &wide, odd as u64 / 2);
+        let quotient = self.map_with(i16x8_q15mulr_sat_s, &centred, factor as u64);
+        Some(self.resize(&quotient, Range::new(0, greatest / odd), group.width))
     }
 
     /// A float quotient is an integer only if the true one is, while the operands have far fewer bits than it does.

@@ -5,7 +5,7 @@ use super::{Group, Selector, Value};
 use crate::wasm::machine::Code::*;
 
 impl Selector<'_> {
-    /// 32-bit lanes with the same total as `value`, or as its product with `factor`. The terms must fit `i32`.
+    /// 32-bit lanes with the same total as `value`, or as its product with `factor`. The total wraps.
     pub fn pooled(&mut self, value: &Value, factor: Option<&Value>) -> Option<Group> {
         let fills = |width: usize| (self.lanes * width).is_multiple_of(16);
         let (is_signed, width) = (value.range.lo < 0, fit(value.range).max(value.width()));

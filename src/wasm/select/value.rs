@@ -48,6 +48,14 @@ impl Value {
         if let Form::Uniform(value) = self.form { Some(value) } else { None }
     }
 
+    /// The scalar or the vectors that hold it.
+    pub fn parts(&self) -> &[Val] {
+        match &self.form {
+            Form::Uniform(scalar) => std::slice::from_ref(scalar),
+            Form::Varying(group) => &group.parts,
+        }
+    }
+
     /// That of its lanes, or 0 if it has none.
     pub fn width(&self) -> usize {
         if let Form::Varying(group) = &self.form { group.width } else { 0 }

@@ -113,7 +113,7 @@ fn grey_pixels_are_worked_in_narrow_lanes() {
     let module = kit.emit(RELAXED, vec![each(i, vec![set_lanes(lane, y, &[pixel], grey)])]);
     assert_eq!(kit.run(&module), table(32, |n| 223 - n));
     let body = hot_loop(&module);
-    assert_eq!(["I64", "Div", "I16x8Add", "ExtMul"].map(|part| count(&body, part)), [0, 0, 4, 4]);
+    assert_eq!(["I64", "I32x4", "I16x8Add", "Q15Mulr"].map(|part| count(&body, part)), [0, 0, 4, 2]);
 }
 
 /// Sums products of bytes in 16 lanes, then either adds the lanes up or keeps them apart.

@@ -1,0 +1,102 @@
+//! What whole programs come to, under written schedules.
+
+use nestling::ir::{DType, Role, TensorId};
+use nestling::program::Program;
+use nestling::wasm::Module;
+use nestling::{Options, compile, interpret};
+
+use super::kit::{count, hot_loop};
+use crate::support::runner;
+
+/// Compiles a program whose results are exact, and holds them against the interpreter's on sample data.
+fn exact(source: &str) -> Module {
+    let program = Program::parse(source).unwrap();
+    let graph = program.check(&[], &[]).unwrap();
+    let options = Options { scheduled: true, threads: 1, strict: false, relaxed_simd: true };
+    let module = compile(&graph, &options).unwrap().module;
+    let ids = (0..graph.tensors.len()).filter(|&id| matches!(graph.tensors[id].role, Role::Input { .. })).map(TensorId);
+    let samples: Vec<_> = ids.map(|id| (id, program.sample(&graph, id, 1).unwrap())).collect();
+    let inputs: Vec<_> = samples.iter().map(|(id, bytes)| (*id, &bytes[..])).collect();
+    assert_eq!(runner::run(&module, &graph.tensors, &inputs), interpret::run(&graph, &inputs), "{source}");
+    module
+}
+
+#[test]
+fn sum_and_max_take_vector_instructions_for_every_dtype() {
+    let sums = ["ExtAdd", "ExtAdd", "ExtAdd", "ExtAdd", "I64x2Add", "I64x2Add", "F32x4Add", "F32x4Add", "F64x2Add"];
+    let maxima = [
+        "V128Or",
+        "I8x16MaxU",
+        "I8x16MaxS",
+        "I16x8MaxS",
+        "I32x4MaxS",
+        "I64x2Lt",
+        "F32x4PMax",
+        "F32x4PMax",
+        "F64x2PMax",
+    ];
+    for (reducer, names) in [("sum", sums), ("max", maxima)] {
+        for (dtype, name) in DType::ALL.into_iter().zip(names) {
+            let body = hot_loop(&exact(&format!(
+                "input x: {}[200] ~ arange(200) * 7 % 13
+                 output y = {reducer}[k](x[k])
+                 schedule y {{ vectorize(k, 16) }}",
+                dtype.name()
+            )));
+            assert!(count(&body, name) > 0 && count(&body, "ExtractLane") == 0, "{reducer} of {dtype:?}: {body:?}");
+        }
+    }
+}
+
+#[test]
+fn a_product_of_bytes_in_i32_takes_dot_products() {
+    let body = hot_loop(&exact(
+        "input a: i8[200] ~ uniform(-128, 128); input b: u8[200] ~ uniform(0, 256)
+         output y = i32(a) @ i32(b)
+         schedule y { vectorize(r0, 32) }",
+    ));
+    assert_eq!(["Dot", "Mul"].map(|part| count(&body, &format!("I32x4{part}"))), [4, 0]);
+}
+
+#[test]
+fn temporaries_are_stored_as_narrowly_as_their_values_allow() {
+    let module = exact(
+        "input x: u8[3, 66] ~ uniform(200, 256)
+         block[j < 64] = sum[r, s < 3](x[r, j + s])
+         output y[j < 48] = i16(block[j] - 3 * block[j + 16])
+         schedule block { vectorize(j, 16); unroll(r); unroll(s) }
+         schedule y { vectorize(j, 16) }",
+    );
+    let all = runner::instructions(&module).concat();
+    assert_eq!((count(&all, "I64"), count(&all, "V128Store")), (0, 4));
+}
+
+#[test]
+fn a_temporary_that_grows_in_a_loop_stays_wide() {
+    exact(
+        "input x: u8[300, 5] ~ uniform(250, 256)
+         total[j] = sum[i](x[i, j])
+         output y[j] = total[j] + 1
+         schedule total { reorder(i, j) }",
+    );
+}
+
+#[test]
+fn division_by_a_constant_is_exact_over_the_whole_range() {
+    for (mask, divisors) in [(255, [3, 10, 127]), (4095, [7, 9, 100]), (16383, [3, 9, 255]), (32767, [6, 9, 3001])] {
+        let outputs =
+            divisors.map(|d| format!("output q{d} = (x & {mask}) // {d}; output r{d} = ((x & {mask}) - 99) % {d}"));
+        let module = exact(&format!("input x: i16[{0}] ~ arange({0})\n{1}", mask + 1, outputs.join("\n")));
+        assert_eq!(count(&runner::instructions(&module).concat(), "Div"), 0);
+    }
+}
+
+#[test]
+fn a_check_leaves_the_loops_that_it_does_not_depend_on() {
+    let body = hot_loop(&exact(
+        "input t: f32[10, 64]; input ids: i32[5]
+         output y[i, j] = t[ids[i], j]
+         schedule y { vectorize(j, 16) }",
+    ));
+    assert_eq!(["If", "I32Load", "V128Load"].map(|part| count(&body, part)), [0, 0, 4]);
+}
