@@ -5,9 +5,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::builtins::{Builtin, Category};
 use super::stages::{Batch, Purpose};
 use super::value::{Elements, Operand, Value};
-use super::{Checker, Given, nearest};
+use super::{Checker, Given};
 use crate::diagnostic::{Diagnostic, Fallible, Kind, Span, error};
 use crate::ir::{self, DType, Graph, Role, Scalar, Size, Word};
+use crate::spelling::nearest;
 use crate::syntax::ast::{Argument, Assignment, Expr, ExprKind, Input, Name, Statement};
 
 /// The sizes that the caller sets, directly or by the shapes of inputs.

@@ -24,7 +24,6 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use crate::spelling::nearest;
 pub use builtins::{Builtin, Category};
 pub(crate) use declare::{Sample, default_size};
 pub(crate) use names::resolve;

@@ -3,9 +3,9 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::builtins::{Builtin, CONSTANTS, Category, reduction_options, usual_spelling};
-use super::nearest;
 use crate::diagnostic::{Diagnostic, Kind, MOST_ERRORS, Span};
 use crate::ir::DType;
+use crate::spelling::nearest;
 use crate::syntax::ast::{
     Assignment, Binder, Call, Definition, Expr, ExprKind, Function, Input, Item, Name, Postfix, Reducer, Statement,
     Suffix,
@@ -42,6 +42,8 @@ struct Resolver<'a> {
     within: Option<&'a str>,
     /// In a `merge` line, what may follow `other.`.
     other_fields: Vec<&'a str>,
+    /// In a reducer, its parameters.
+    values: &'a [Name],
     depth: usize,
     expansion: Expansion,
     errors: Vec<Diagnostic>,
@@ -76,8 +78,10 @@ fn defined_names(statement: &Statement) -> Vec<&Name> {
     }
 }
 
-fn suggest<'a>(name: &str, candidates: &mut dyn Iterator<Item = &'a str>) -> Option<String> {
-    nearest(name, candidates).map(|found| format!("did you mean `{found}`?"))
+fn suggest(name: &str, candidates: &mut dyn Iterator<Item = &str>) -> Option<String> {
+    // Any letter is one edit from any other.
+    let is_slip = |found: &&str| name.chars().count() > 1 || found.eq_ignore_ascii_case(name);
+    nearest(name, candidates).filter(is_slip).map(|found| format!("did you mean `{found}`?"))
 }
 
 impl<'a> Resolver<'a> {
@@ -168,6 +172,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn reducer(&mut self, reducer: &'a Reducer) {
+        self.values = &reducer.parameters;
         reducer.init.iter().for_each(|field| self.expression(&field.value));
         reducer.init.iter().for_each(|field| self.define(&field.name, Meaning::Value));
         let fields = self.private.clone();
@@ -181,6 +186,7 @@ impl<'a> Resolver<'a> {
 
         self.private = fields;
         reducer.results.iter().for_each(|result| self.expression(result));
+        self.values = &[];
     }
 
     fn lines(&mut self, lines: &'a [Vec<Assignment>]) {
@@ -282,6 +288,10 @@ impl<'a> Resolver<'a> {
             || CONSTANTS.iter().any(|(constant, _)| *constant == name);
         if is_known || self.errors.len() == MOST_ERRORS {
             return;
+        }
+        if self.values.iter().any(|value| *value.text == *name) {
+            let message = format!("`{name}` is an element, which only `step` sees");
+            return self.report(Kind::Name, span, message, None);
         }
         let is_function = global.is_some() || !self.everywhere.contains_key(name) && Builtin::find(name).is_some();
         if is_function {

@@ -1,5 +1,7 @@
 //! The native integration tests, in one binary so that it links once.
 #![cfg(not(target_arch = "wasm32"))]
 
+mod language;
+mod random;
 mod support;
 mod wasm;

@@ -1,0 +1,153 @@
+//! Random reads: subscripts and gathers in index form, views and products in whole-tensor form.
+
+use nestling::ir::DType;
+
+use super::generator::{Generator, Space};
+
+fn with(shape: &[i64], axis: usize, extent: i64) -> Vec<i64> {
+    [&shape[..axis], &[extent], &shape[axis + 1..]].concat()
+}
+
+pub fn inserted(shape: &[i64], axis: usize, extent: i64) -> Vec<i64> {
+    [&shape[..axis], &[extent], &shape[axis..]].concat()
+}
+
+impl Generator {
+    pub fn element(&mut self, dtype: DType, indices: &[(String, i64)]) -> String {
+        if self.random.u8(..10) == 0 {
+            return format!("{}({} * 3 - {})", dtype.name(), self.pick(indices).0, self.pick(indices).0);
+        }
+        if let Some((stage, _, shape)) = self.earlier_stage().filter(|stage| !stage.2.contains(&0)) {
+            let subscripts: Vec<String> = shape.iter().map(|&extent| self.confined(extent, indices)).collect();
+            return format!("{}({stage}[{}])", dtype.name(), subscripts.join(", "));
+        }
+        let mut used: Vec<_> = indices.iter().filter(|_| self.random.u8(..5) > 0).collect();
+        if self.random.u8(..4) == 0 {
+            self.random.shuffle(&mut used);
+        }
+        let (mut shape, mut subscripts, mut guards) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, extent) in used {
+            let (other, other_extent) = self.pick(indices);
+            let (subscript, extent) = match self.random.u8(..16) {
+                0 => (format!("{} - {index}", extent - 1), *extent),
+                1 => (format!("{index} * {} + 1", self.random.i64(2..5)), extent * 4 + 1),
+                2 => (format!("{index} + {other}"), extent + other_extent),
+                3 => (format!("{index} // 2"), *extent),
+                4 => (self.confined(5, indices), 5),
+                choice @ (5 | 6) => {
+                    let shifted = format!("{index} + {}", self.pick(&["-1", "1", "-2", "3"]));
+                    let subscript = if choice == 5 { shifted } else { self.id(index, *extent) };
+                    guards.push(format!("0 <= {subscript} < {extent}"));
+                    (subscript, *extent)
+                }
+                _ => (index.clone(), *extent),
+            };
+            subscripts.push(subscript);
+            shape.push(extent);
+        }
+        let read = format!("{}[{}]", self.tensor(dtype, &shape), subscripts.join(", "));
+        if guards.is_empty() { read } else { format!("({read} if {} else true)", guards.join(" and ")) }
+    }
+
+    /// An integer read from a tensor.
+    fn id(&mut self, index: &str, extent: i64) -> String {
+        let dtype = self.dtype(DType::is_integer);
+        format!("{}[{index}]", self.tensor(dtype, &[extent]))
+    }
+
+    /// A subscript in `0..extent`.
+    fn confined(&mut self, extent: i64, indices: &[(String, i64)]) -> String {
+        if let Some((index, _)) = indices.iter().find(|index| index.1 == extent).filter(|_| self.random.bool()) {
+            return index.clone();
+        }
+        let (index, own) = self.pick(indices);
+        let free = if self.random.u8(..3) == 0 {
+            self.id(&index, own)
+        } else {
+            format!("({index} + {})", self.random.i64(-2..3))
+        };
+        if self.random.bool() { format!("{free} % {extent}") } else { format!("clamp({free}, 0, {})", extent - 1) }
+    }
+
+    pub fn whole_leaf(&mut self, dtype: DType, shape: &[i64]) -> String {
+        let (name, count) = (dtype.name(), shape.iter().product::<i64>());
+        match self.earlier_stage() {
+            Some((stage, _, own)) if own == shape => format!("{name}({stage})"),
+            Some((stage, _, own)) if own.iter().product::<i64>() >= count => {
+                format!("{name}(reshape(flatten({stage})[:{count}], {shape:?}))")
+            }
+            _ if self.random.u8(..12) == 0 => format!("{name}(reshape(arange({count}), {shape:?}))"),
+            _ => self.tensor(dtype, shape),
+        }
+    }
+
+    pub fn whole(&mut self, dtype: DType, shape: &[i64], depth: usize) -> String {
+        self.expression(dtype, &Space::Whole(shape.to_vec()), depth)
+    }
+
+    /// As [`Generator::whole`], with values whose sums and products are exact.
+    fn summable(&mut self, dtype: DType, shape: &[i64], depth: usize) -> String {
+        let value = self.whole(dtype, shape, depth);
+        if dtype.is_float() { format!("whole({value})") } else { value }
+    }
+
+    pub fn rearranged(&mut self, dtype: DType, shape: &[i64], depth: usize) -> String {
+        let other = self.extent(Space::Whole(shape.to_vec()).size());
+        if shape.is_empty() {
+            return format!("{}[-1]", self.whole(dtype, &[other.max(1)], depth));
+        }
+        let axis = self.random.usize(..shape.len());
+        let (extent, before) = (shape[axis], ":, ".repeat(axis));
+        let without = [&shape[..axis], &shape[axis + 1..]].concat();
+        match self.random.u8(..13) {
+            0 => {
+                let mut order: Vec<usize> = (0..shape.len()).collect();
+                self.random.shuffle(&mut order);
+                let own: Vec<i64> =
+                    (0..shape.len()).map(|own| shape[order.iter().position(|&at| at == own).unwrap()]).collect();
+                format!("permute({}, {order:?})", self.whole(dtype, &own, depth))
+            }
+            1 => {
+                let step = self.pick(&[-1i64, -1, 2, -2, 3, 4]);
+                format!("{}[{before}::{step}]", self.whole(dtype, &with(shape, axis, extent * step.abs()), depth))
+            }
+            2 => format!("{}[{before}1:-1]", self.whole(dtype, &with(shape, axis, extent + 2), depth)),
+            3 => format!("{}[{before}1]", self.whole(dtype, &inserted(shape, axis, 3), depth)),
+            4 => {
+                let mut own = shape.to_vec();
+                self.random.shuffle(&mut own);
+                format!("reshape({}, {shape:?})", self.whole(dtype, &own, depth))
+            }
+            5 => format!("expand(unsqueeze({}, {axis}), {shape:?})", self.whole(dtype, &without, depth)),
+            6 if (1..5).contains(&extent) => {
+                let pieces: Vec<String> = (0..extent).map(|_| self.whole(dtype, &without, depth)).collect();
+                format!("stack([{}], {axis})", pieces.join(", "))
+            }
+            6 | 7 => {
+                let first = self.random.i64(0..=extent);
+                let second = self.random.i64(0..=extent - first);
+                let pieces = [first, second, extent - first - second]
+                    .map(|part| self.whole(dtype, &with(shape, axis, part), depth));
+                format!("cat([{}], {axis})", pieces.join(", "))
+            }
+            8 => format!("chunk({}, 2, {axis})[1]", self.whole(dtype, &with(shape, axis, 2 * extent), depth)),
+            9 => {
+                let ids = self.dtype(DType::is_integer);
+                let table = self.whole(dtype, &inserted(&shape[axis..], 0, 3), depth);
+                format!("embedding({table}, {} % 3)", self.whole(ids, &shape[..axis], depth))
+            }
+            10 => format!("{}(cumsum({}, {axis}))", dtype.name(), self.summable(dtype, shape, depth)),
+            _ => {
+                let last = shape.len() - 1;
+                let left = self.summable(dtype, &with(shape, last, other), depth);
+                match self.random.bool() {
+                    true => format!("({left} @ {})", self.summable(dtype, &[other, shape[last]], depth)),
+                    false => format!(
+                        "einsum('...k,jk->...j', {left}, {})",
+                        self.summable(dtype, &[shape[last], other], depth)
+                    ),
+                }
+            }
+        }
+    }
+}
