@@ -6,9 +6,10 @@ import { type Call, type CommandName, helpFor, parseCall, UsageError } from "./c
 import { play } from "./command/play.ts";
 import { run } from "./command/run.ts";
 import { complain, print } from "./command/terminal.ts";
+import { tune } from "./command/tune.ts";
 import { NestlingError } from "./error.ts";
 
-const COMMANDS: Record<CommandName, (call: Call) => Promise<void>> = { run, loops, wat, bench, build, play };
+const COMMANDS: Record<CommandName, (call: Call) => Promise<void>> = { run, loops, wat, bench, tune, build, play };
 
 async function main(args: string[]): Promise<number> {
   let call: Call | undefined;

@@ -17,8 +17,11 @@ export type {
   Kernel,
   Options,
   Program,
+  Progress,
   Signature,
   Tensor,
+  Tuned,
+  TuneOptions,
 } from "./types.ts";
 export { NestlingError };
 

@@ -55,8 +55,9 @@ class Allocator {
   #poolFor(bytes: number, fits: (gap: Gap) => boolean): Pool {
     const roomy = this.#pools.find(({ gaps }) => gaps.some(fits));
     if (roomy) return roomy;
-    // Pools grow with what is in use, so that their count stays low however many kernels live.
-    const size = Math.min(Math.max(SMALLEST_POOL, this.#bytesInUse), LARGEST_POOL);
+    // Pools grow with what is in use, so that their count stays low however many kernels live. Those that
+    // are reused serve a bounded cache, and stay small so that they empty often.
+    const size = this.#reuses ? SMALLEST_POOL : Math.min(Math.max(SMALLEST_POOL, this.#bytesInUse), LARGEST_POOL);
     if (bytes > size / 2) return newPool(bytes, this.#shared);
     try {
       const pool = newPool(size, this.#shared);

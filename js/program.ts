@@ -8,7 +8,18 @@ import { UserKernel } from "./kernel.ts";
 import { expectKeys, readOptions, readSizes } from "./options.ts";
 import { type RawDiagnostic, toError, toWarning } from "./report.ts";
 import { expectLength, shapesOf } from "./shapes.ts";
-import type { Description, Diagnostic, Kernel, Options, Program, Tensor, TensorType } from "./types.ts";
+import { tune } from "./tune.ts";
+import type {
+  Description,
+  Diagnostic,
+  Kernel,
+  Options,
+  Program,
+  Tensor,
+  TensorType,
+  Tuned,
+  TuneOptions,
+} from "./types.ts";
 
 let lastId = 0;
 let dropped: FinalizationRegistry<number> | undefined;
@@ -108,6 +119,15 @@ export class UserProgram implements Program {
       if (values.get(name) !== undefined) return readArgument(name, values.get(name));
       throw new NestlingError("input", `the input ${name} is missing`, { hint: `the inputs are ${names.join(", ")}` });
     });
+  }
+
+  tune(options?: TuneOptions): Promise<Tuned> {
+    return tune(this, options);
+  }
+
+  /** Another program on the same compiler. */
+  withSource(source: string): UserProgram {
+    return new UserProgram(this.compiler, source);
   }
 
   dispose(): void {

@@ -101,6 +101,33 @@ export interface Description {
   readonly outputs: Record<string, TensorType>;
 }
 
+export interface TuneOptions extends Pick<Options, "sizes" | "threads" | "strict"> {
+  /** At most about this long: 5 by default. */
+  seconds?: number | undefined;
+  /** Called after each candidate. */
+  onProgress?: ((progress: Progress) => void) | undefined;
+  /** Ends the search, which then gives the best so far. */
+  signal?: AbortSignal | undefined;
+}
+
+export interface Progress {
+  readonly tried: number;
+  /** Of the time allowed, from 0 to 1. */
+  readonly fraction: number;
+  /** One run of the latest candidate. */
+  readonly ms: number;
+  readonly bestMs: number;
+  readonly automaticMs: number;
+}
+
+export interface Tuned {
+  /** The program with its schedule. */
+  readonly source: string;
+  readonly ms: number;
+  readonly automaticMs: number;
+  readonly tried: number;
+}
+
 export interface Program<S extends Signature = Signature> {
   readonly warnings: readonly Diagnostic[];
   describe(options?: { sizes?: Sizes | undefined }): Description;
@@ -111,6 +138,8 @@ export interface Program<S extends Signature = Signature> {
   ): Promise<{ [Name in keyof S["outputs"]]: Tensor<S["outputs"][Name]> }>;
   /** Compiles for fixed sizes, on memory that the caller fills and reads in place. */
   kernel(options?: Options): Promise<Kernel<S>>;
+  /** Searches for a faster schedule by measuring on sample data. Stages that have a block keep it. */
+  tune(options?: TuneOptions): Promise<Tuned>;
   /** Frees what `run` has cached. The program and its kernels go on working. */
   dispose(): void;
 }

@@ -1,11 +1,11 @@
-import { timeKernel } from "../full.ts";
+import type { Compiler } from "../compiler.ts";
+import { batchSize, timeKernel } from "../timing.ts";
+import type { Kernel } from "../types.ts";
 import type { Call } from "./call.ts";
 import { readInputs } from "./inputs.ts";
 import { Session, shapesOf } from "./session.ts";
 import { print } from "./terminal.ts";
 
-/** Long enough that the clock and the call do not count. */
-const BATCH_MS = 2;
 const LEAST_BATCHES = 3;
 
 const significant = (value: number) => String(Number(value.toPrecision(3)));
@@ -16,14 +16,11 @@ export function showTime(ms: number): string {
 }
 
 /** The milliseconds of one run in each batch, ascending. The first fifth of the time lets the engine optimize. */
-function measure(time: (runs: number) => number, seconds: number): number[] {
-  const start = performance.now();
-  const spent = () => (performance.now() - start) / (seconds * 1000);
-  let runs = 1;
-  do if (time(runs) < BATCH_MS) runs *= 2;
-  while (spent() < 0.2);
+function measure(compiler: Compiler, kernel: Kernel, seconds: number): number[] {
+  const end = performance.now() + seconds * 1000;
+  const runs = batchSize(compiler, kernel, seconds * 200);
   const times = [];
-  while (times.length < LEAST_BATCHES || spent() < 1) times.push(time(runs) / runs);
+  while (times.length < LEAST_BATCHES || performance.now() < end) times.push(timeKernel(compiler, kernel, runs) / runs);
   return times.sort((a, b) => a - b);
 }
 
@@ -32,7 +29,7 @@ export async function bench(call: Call): Promise<void> {
   const { compiler, program } = session;
   const inputs = await readInputs(program, call, true);
   const kernel = await session.kernel(inputs);
-  const times = measure((runs) => timeKernel(compiler, kernel, runs), call.seconds ?? 1);
+  const times = measure(compiler, kernel, call.seconds ?? 1);
 
   const ms = times[times.length >> 1];
   const request = { source: program.source, sizes: call.options.sizes, shapes: shapesOf(inputs) };

@@ -36,6 +36,7 @@ const COMMANDS = {
   loops: { takes: "FILE", help: "prints the scheduled loop nest", flags: [] },
   wat: { takes: "FILE", help: "prints the wasm module as text", flags: [] },
   bench: { takes: WITH_INPUTS, help: "measures time, GFLOP/s and GB/s", flags: ["seconds", "json", ...CSV] },
+  tune: { takes: "FILE", help: "searches for a faster schedule, and prints the program with it", flags: ["seconds"] },
   build: { takes: "FILE --out DIR", help: "writes a kernel that needs no Nestling", flags: ["out"] },
   play: { takes: "[FILE]", help: "serves the playground on this machine", flags: ["port"] },
 };

@@ -42,8 +42,9 @@ function positional(value: number, dtype: DType, most: number): [string, string]
 }
 
 function scientific(value: number, decimals: number) {
-  const [, whole, fraction, sign, exponent] = exponential(Math.abs(value), decimals)
-    .match(/^(\d)\.?(\d*)e(.)(\d+)$/) as string[];
+  const [, whole, fraction, sign, exponent] = exponential(Math.abs(value), decimals).match(
+    /^(\d)\.?(\d*)e(.)(\d+)$/,
+  ) as string[];
   return { whole: signOf(value) + whole, fraction, sign, exponent };
 }
 

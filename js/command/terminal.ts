@@ -12,6 +12,12 @@ function paint(code: string, text: string): string {
   return isTerminal() && !process.env.NO_COLOR ? `\x1b[${code}m${text}\x1b[0m` : text;
 }
 
+/** Shows progress: on a terminal in one line, which no text clears, and elsewhere line by line. */
+export function status(text = ""): void {
+  if (isTerminal()) process.stderr.write(`\r${text.padEnd(60)}\r`);
+  else if (text) process.stderr.write(`${text}\n`);
+}
+
 /** A message may quote a file, whose control characters must not act on the terminal. */
 const harmless = (text: string) => text.replace(/[^\P{Cc}\n]/gu, "\ufffd");
 

@@ -8,10 +8,11 @@ use js_sys::{Array, Function, Object, Uint8Array, WebAssembly};
 use wasm_bindgen::prelude::*;
 
 use self::data::{diagnostics, entries, integer, list, number, object, with};
+use crate::auto::Knobs;
 use crate::diagnostic::Result;
 use crate::ir::{Fault, Graph, Role, Tensor, TensorId};
 use crate::program::{Dimension, Program};
-use crate::{Options, host, interpret};
+use crate::{Options, choose_schedule, host, interpret};
 
 #[wasm_bindgen]
 extern "C" {
@@ -40,6 +41,17 @@ extern "C" {
     /// Whether to print the loops and the schedule.
     #[wasm_bindgen(method, getter)]
     fn text(this: &Settings) -> bool;
+}
+
+impl Settings {
+    fn options(&self) -> Options {
+        Options {
+            scheduled: self.scheduled(),
+            threads: self.threads(),
+            strict: self.strict(),
+            relaxed_simd: self.relaxed(),
+        }
+    }
 }
 
 /// Without this, a panic would be a trap with no message.
@@ -134,13 +146,7 @@ fn fault_template(fault: &Fault) -> JsValue {
 #[wasm_bindgen]
 pub fn compile(request: &Request, settings: &Settings) -> Result<JsValue> {
     let (_, graph) = check_request(request)?;
-    let options = Options {
-        scheduled: settings.scheduled(),
-        threads: settings.threads(),
-        strict: settings.strict(),
-        relaxed_simd: settings.relaxed(),
-    };
-    let kernel = crate::compile(&graph, &options)?;
+    let kernel = crate::compile(&graph, &settings.options())?;
     let module = &kernel.module;
     let (loops, schedule) =
         if settings.text() { (kernel.nest.to_string(), kernel.schedule.to_string()) } else { Default::default() };
@@ -157,15 +163,27 @@ pub fn compile(request: &Request, settings: &Settings) -> Result<JsValue> {
     ]))
 }
 
+/// How many settings each knob of the automatic schedule has.
+#[wasm_bindgen(js_name = knobCounts)]
+pub fn knob_counts() -> Vec<u8> {
+    Knobs::counts()
+}
+
+/// A block for every stage, with the automatic ones made under these settings of the knobs.
+#[wasm_bindgen]
+pub fn schedule(request: &Request, settings: &Settings, knobs: &[u8]) -> Result<String> {
+    let (_, graph) = check_request(request)?;
+    Ok(choose_schedule(&graph, &settings.options(), Knobs::new(knobs))?.to_string())
+}
+
 /// Evaluates the definitions. `inputs` and `outputs` hold the bytes of each, in the order of `check`'s ports.
 #[wasm_bindgen]
 pub fn interpret(request: &Request, inputs: Vec<Uint8Array>, outputs: Vec<Uint8Array>) -> Result<()> {
     let (_, graph) = check_request(request)?;
     let bytes: Vec<Vec<u8>> = inputs.iter().map(Uint8Array::to_vec).collect();
     let given: Vec<_> = tensors_where(&graph, is_input).zip(&bytes).map(|((id, _), bytes)| (id, &bytes[..])).collect();
-    let mut results = interpret::run(&graph, &given)?;
-    results.sort_by_key(|(id, _)| *id);
-    for ((_, result), output) in results.iter().zip(outputs) {
+    let wanted: Vec<_> = tensors_where(&graph, is_output).map(|(id, _)| id).collect();
+    for (result, output) in interpret::values(&graph, &given, &wanted)?.iter().zip(outputs) {
         output.copy_from(result);
     }
     Ok(())

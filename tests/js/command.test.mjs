@@ -111,6 +111,12 @@ describe("the command", { concurrency: 2 }, () => {
     );
   });
 
+  test("tune prints the program with a schedule, and its progress apart", async () => {
+    const { stdout, stderr } = await nestling("tune matmul.nest --seconds 0.1");
+    assert.ok(stdout.startsWith(`${MATMUL}\nschedule `));
+    assert.match(stderr, /^\[[#.]+\] 1 tried[\s\S]*schedules? tried/);
+  });
+
   test("a closed pipe ends it quietly", async () => {
     const child = spawn(process.execPath, [CLI, ..."run matmul.nest --sample --json --size M=400,N=400".split(" ")], {
       cwd,

@@ -1,0 +1,186 @@
+// Searches the automatic schedule's knobs by measuring, one knob at a time.
+import type { Request } from "./compiler.ts";
+import { MOST_THREADS, obstacleToThreads } from "./crew.ts";
+import { bytesOf, elementAt } from "./dtype.ts";
+import { NestlingError } from "./error.ts";
+import { expectKeys, readOptions, type Settings } from "./options.ts";
+import type { UserProgram } from "./program.ts";
+import { show } from "./report.ts";
+import { sampleInputs } from "./sample.ts";
+import { batchSize, timeKernel } from "./timing.ts";
+import type { DType, Kernel, Tensor, Tuned, TuneOptions } from "./types.ts";
+
+/** How far a regrouped sum may be off, against the output's largest element. Other dtypes must be equal. */
+const TOLERANCE: Partial<Record<DType, number>> = { f16: 2 ** -8, f32: 2 ** -13, f64: 2 ** -40 };
+/** Long enough for the engine to optimize a new module. */
+const WARM_UP_MS = 30;
+/** A smaller gain may be noise. */
+const WINNING_RATIO = 0.97;
+const HOPELESS_RATIO = 1.5;
+const ROUNDS = 5;
+const FINAL_ROUNDS = 15;
+const LEAST_ROUNDS = 3;
+/** The rest of the time is for the final comparison. */
+const SEARCH_SHARE = 0.9;
+
+interface Candidate {
+  knobs: number[];
+  source: string;
+  kernel: Kernel;
+}
+
+function agrees(got: Tensor, expected: Tensor): boolean {
+  const tolerance = TOLERANCE[expected.dtype];
+  let largest = 0;
+  let worst = 0;
+  for (let i = 0; i < expected.data.length; i++) {
+    const [a, b] = [elementAt(got, i), elementAt(expected, i)];
+    if (Number.isFinite(b)) largest = Math.max(largest, Math.abs(b as number));
+    if (Object.is(a, b)) continue;
+    if (tolerance === undefined) return false;
+    worst = Math.max(worst, Math.abs((a as number) - (b as number)));
+  }
+  return worst <= (tolerance ?? 0) * largest;
+}
+
+const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1];
+
+function readTuneOptions(options: TuneOptions) {
+  expectKeys(options, ["sizes", "threads", "strict", "seconds", "onProgress", "signal"], "option");
+  const { seconds = 5, onProgress = () => {}, signal, ...rest } = options;
+  const wrong = (name: string, what: string, value: unknown) =>
+    new NestlingError("input", `the option ${name} must be ${what}, not ${show(value)}`);
+  if (typeof seconds !== "number" || !(seconds > 0)) throw wrong("seconds", "a number above 0", seconds);
+  if (typeof onProgress !== "function") throw wrong("onProgress", "a function", onProgress);
+  if (signal !== undefined && typeof signal?.aborted !== "boolean") throw wrong("signal", "an AbortSignal", signal);
+  return { seconds, onProgress, signal, settings: readOptions(rest) };
+}
+
+/** Makes kernels of one program under other schedules, and races them. */
+class Track {
+  readonly automatic: Candidate;
+  readonly #program: UserProgram;
+  readonly #shapes: Request["shapes"];
+  readonly #settings: Settings;
+  readonly #samples: [string, Tensor][];
+  readonly #expected: [string, Tensor][];
+  readonly #runs: number;
+  /** The schedules that have been built, without their comments. */
+  readonly #seen = new Set<string>();
+
+  constructor(program: UserProgram, shapes: Request["shapes"], settings: Settings, kernel: Kernel) {
+    this.#program = program;
+    this.#shapes = shapes;
+    this.#settings = { ...settings, threads: obstacleToThreads() ? 1 : Math.min(settings.threads, MOST_THREADS) };
+    this.#samples = Object.entries(sampleInputs(program, { sizes: settings.sizes, shapes }));
+    this.#runOnSamples(kernel);
+    const outputs = Object.entries(kernel.outputs);
+    this.#expected = outputs.map(([name, output]) => [name, { ...output, data: kernel.read(name) } as Tensor]);
+    this.#runs = batchSize(program.compiler, kernel, WARM_UP_MS);
+    this.automatic = { knobs: [], source: this.#sourceIfNew(kernel.schedule) as string, kernel };
+  }
+
+  #runOnSamples(kernel: Kernel): void {
+    for (const [name, { data }] of this.#samples) bytesOf(kernel.inputs[name].data).set(bytesOf(data));
+    kernel.run();
+  }
+
+  #sourceIfNew(blocks: string): string | undefined {
+    const directives = blocks.replace(/^ *#.*\n/gm, "");
+    if (this.#seen.has(directives)) return undefined;
+    this.#seen.add(directives);
+    return `${this.#program.source.trimEnd()}\n\n${blocks}`;
+  }
+
+  #blocksFor(knobs: number[]): string {
+    const { sizes, threads, strict } = this.#settings;
+    const request = { source: this.#program.source, sizes, shapes: this.#shapes };
+    return this.#program.compiler.call((glue) => {
+      const settings = { scheduled: true, threads, strict, relaxed: glue.hasRelaxedSimd(), text: true };
+      return glue.schedule(request, settings, Uint8Array.from(knobs));
+    });
+  }
+
+  /** A warm kernel, or nothing if the schedule was tried before, cannot be compiled, or changes the result. */
+  async build(knobs: number[]): Promise<Candidate | undefined> {
+    let kernel: Kernel | undefined;
+    try {
+      const source = this.#sourceIfNew(this.#blocksFor(knobs));
+      if (source === undefined) return undefined;
+      kernel = await this.#program.withSource(source).kernelFor(this.#shapes, this.#settings);
+      this.#runOnSamples(kernel);
+      const { outputs } = kernel;
+      if (this.#expected.every(([name, tensor]) => agrees(outputs[name], tensor))) {
+        batchSize(this.#program.compiler, kernel, WARM_UP_MS);
+        return { knobs, source, kernel };
+      }
+    } catch (error) {
+      if (!(error instanceof NestlingError)) throw error;
+    }
+    kernel?.dispose();
+    return undefined;
+  }
+
+  time({ kernel }: Candidate): number {
+    return timeKernel(this.#program.compiler, kernel, this.#runs) / this.#runs;
+  }
+
+  /** Times two in turn, so that a change of the machine's speed meets both. */
+  race(challenger: Candidate, holder: Candidate, rounds: number, goOn: (ratio: number) => boolean) {
+    const [ratios, times]: number[][] = [[], []];
+    while (ratios.length < LEAST_ROUNDS || (ratios.length < rounds && goOn(median(ratios)))) {
+      const holderMs = this.time(holder);
+      times.push(holderMs);
+      ratios.push(this.time(challenger) / holderMs);
+    }
+    return { ratio: median(ratios), holderMs: median(times) };
+  }
+}
+
+/** `shapes` are those of inputs that set sizes. */
+export async function tune(
+  program: UserProgram,
+  options: TuneOptions = {},
+  shapes: Request["shapes"] = {},
+): Promise<Tuned> {
+  const start = performance.now();
+  const { seconds, onProgress, signal, settings } = readTuneOptions(options);
+  const spent = () => Math.min((performance.now() - start) / (seconds * 1000), 1);
+  const counts = [...program.compiler.call((glue) => glue.knobCounts())];
+  const moves = counts.flatMap((count, knob) => Array.from({ length: count }, (_, setting) => [knob, setting]));
+
+  const kernel = await program.kernelFor(shapes, settings);
+  let best: Candidate | undefined;
+  try {
+    const track = new Track(program, shapes, settings, kernel);
+    const { automatic } = track;
+    const automaticMs = median(Array.from({ length: LEAST_ROUNDS }, () => track.time(automatic)));
+    let [bestMs, tried] = [automaticMs, 1];
+    onProgress({ tried, fraction: spent(), ms: automaticMs, bestMs, automaticMs });
+    // It goes round the moves until a whole round has brought no gain.
+    for (let turn = 0, end = moves.length; turn < end && spent() < SEARCH_SHARE && !signal?.aborted; turn++) {
+      const [knob, setting] = moves[turn % moves.length];
+      const candidate = await track.build(
+        counts.map((_, other) => (other === knob ? setting : (best?.knobs[other] ?? 0))),
+      );
+      if (!candidate) continue;
+      const { ratio } = track.race(candidate, best ?? automatic, ROUNDS, (soFar) => soFar < HOPELESS_RATIO);
+      const ms = bestMs * ratio;
+      (ratio < WINNING_RATIO ? best : candidate)?.kernel.dispose();
+      if (ratio < WINNING_RATIO) [best, bestMs, end] = [candidate, ms, turn + moves.length];
+      onProgress({ tried: ++tried, fraction: spent(), ms, bestMs, automaticMs });
+      // A signal can only fire, and a page only paint, between tasks.
+      await new Promise((later) => setTimeout(later));
+    }
+
+    if (best) {
+      // The winner of many races may only have been lucky, so it has to win afresh.
+      const { ratio, holderMs } = track.race(best, automatic, FINAL_ROUNDS, () => spent() < 1 && !signal?.aborted);
+      if (ratio < WINNING_RATIO) return { source: best.source, ms: holderMs * ratio, automaticMs: holderMs, tried };
+    }
+    return { source: automatic.source, ms: automaticMs, automaticMs, tried };
+  } finally {
+    kernel.dispose();
+    best?.kernel.dispose();
+  }
+}
