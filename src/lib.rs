@@ -17,6 +17,7 @@ pub mod nest;
 pub mod program;
 mod sample;
 pub mod schedule;
+mod sorting;
 mod spelling;
 mod syntax;
 pub mod wasm;

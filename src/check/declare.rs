@@ -8,6 +8,7 @@ use super::value::{Elements, Operand, Value};
 use super::{Checker, Given};
 use crate::diagnostic::{Diagnostic, Fallible, Kind, Span, error};
 use crate::ir::{self, DType, Graph, Role, Scalar, Size, Word};
+use crate::sorting::Order;
 use crate::spelling::nearest;
 use crate::syntax::ast::{Argument, Assignment, Expr, ExprKind, Input, Name, Statement};
 
@@ -31,7 +32,7 @@ pub fn default_size(value: &Expr) -> Option<i64> {
 }
 
 fn unknown(what: &str, name: &str, mut known: Vec<&str>) -> Box<Diagnostic> {
-    known.sort_unstable();
+    known.order();
     let hint = match nearest(name, &mut known.iter().copied()) {
         Some(near) => format!("did you mean `{near}`?"),
         None if known.is_empty() => format!("it has no {what}s"),
@@ -88,7 +89,7 @@ pub fn settle_sizes<'a>(program: &'a [Statement], given: Given<'a>) -> Fallible<
             inputs.get(name.as_str()).ok_or_else(|| unknown("input", name, inputs.keys().copied().collect()))?;
         real.extend(input.map(|input| (input, shape)));
     }
-    real.sort_by_key(|(input, _)| input.name.span.start);
+    real.order_by(|(input, _)| input.name.span.start);
     for (input, shape) in real {
         if input.dimensions.len() != shape.len() {
             let (name, rank) = (&input.name.text, input.dimensions.len());

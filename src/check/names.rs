@@ -5,6 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::builtins::{Builtin, CONSTANTS, Category, reduction_options, usual_spelling};
 use crate::diagnostic::{Diagnostic, Kind, MOST_ERRORS, Span};
 use crate::ir::DType;
+use crate::sorting::Order;
 use crate::spelling::nearest;
 use crate::syntax::ast::{
     Assignment, Binder, Call, Definition, Expr, ExprKind, Function, Input, Item, Name, Postfix, Reducer, Statement,
@@ -59,7 +60,7 @@ pub fn resolve(statements: &[Statement]) -> Vec<Diagnostic> {
         resolver.statement(statement);
     }
     let mut errors = resolver.errors;
-    errors.sort_by_key(|error| error.span.start);
+    errors.order_by(|error| error.span.start);
     if !statements.iter().any(|statement| matches!(statement, Statement::Definition(found) if found.is_output)) {
         let error = Diagnostic::new(Kind::Syntax, Span::NONE, "the program has no output");
         errors.push(error.hint("put `output` before a definition"));

@@ -44,6 +44,15 @@ pub fn starts_name(letter: char) -> bool {
     letter == '_' || is_xid_start(letter)
 }
 
+/// The engine's reader spares the download the standard library's, with its 10 kB table.
+#[cfg(target_arch = "wasm32")]
+use js_sys::parse_float as read_float;
+
+#[cfg(not(target_arch = "wasm32"))]
+fn read_float(digits: &str) -> f64 {
+    digits.parse().unwrap_or(f64::NAN)
+}
+
 impl<'a> Lexer<'a> {
     pub fn new(source: &'a str, at: usize) -> Self {
         Lexer { source, at, open_brackets: 0 }
@@ -145,7 +154,7 @@ impl<'a> Lexer<'a> {
         }
         self.at = end;
         if is_float {
-            return digits.replace('_', "").parse().map_or(TokenKind::Invalid("is not a number"), TokenKind::Float);
+            return TokenKind::Float(read_float(&digits.replace('_', "")));
         }
         let values = digits.chars().filter_map(|digit| digit.to_digit(radix));
         let value = values.fold(0u64, |sum, digit| sum.saturating_mul(radix.into()).saturating_add(digit.into()));

@@ -1,6 +1,7 @@
 //! Decides a subscript from the conditions around it: surely in range, surely not, or to be seen in the run.
 
 use crate::ir::{Atom, ExprId, Exprs, Facts, Index, Node, Op, Var};
+use crate::sorting::Order;
 
 /// How many of the conditions around a read, and of the terms in them, are looked at.
 pub const NEAREST_CONDITIONS: usize = 48;
@@ -88,7 +89,7 @@ pub fn sure_failure(exprs: &mut Exprs, subscript: ExprId, extent: i64, condition
             _ => {}
         });
     }
-    vars.sort_by_key(|var| var.id);
+    vars.order_by(|var| var.id);
     let ends: Vec<_> = vars.iter().map(|&var| narrowed(var, &known).range).collect();
     if vars.iter().zip(&ends).any(|(var, ends)| !var.range.covers(*ends)) {
         return None;

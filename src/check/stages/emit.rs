@@ -6,6 +6,7 @@ use super::{Batch, MOST_LOOPS, Pending, Purpose, Uses};
 use crate::check::{Checker, Loop};
 use crate::diagnostic::{Fallible, Kind};
 use crate::ir::{Atom, Axis, DType, ExprId, Index, Node, Role, Stage, Var};
+use crate::sorting::Order;
 use crate::syntax::ast::Statement;
 
 impl Checker<'_> {
@@ -25,7 +26,7 @@ impl Checker<'_> {
                 numbered.push((order, host.unwrap_or(number)));
             }
         }
-        numbered.sort();
+        numbered.order();
         let numerals: FxHashMap<usize, usize> =
             numbered.iter().zip(1..).map(|(&(_, stage), numeral)| (stage, numeral)).collect();
 
@@ -275,7 +276,7 @@ impl Checker<'_> {
             }
         }
         for axis in axes {
-            axis.seams.sort_unstable();
+            axis.seams.order();
             axis.seams.dedup();
         }
     }
