@@ -5,6 +5,7 @@ import { gzipSync } from "node:zlib";
 import { root } from "../../scripts/lib/system.mjs";
 import { findWorkload } from "../workloads/index.mjs";
 import { measureCeilings } from "./ceilings.mjs";
+import { keystroke } from "./keystroke.mjs";
 import { fastest, race } from "./race.mjs";
 import { median } from "./statistics.mjs";
 
@@ -76,4 +77,5 @@ export const EXTRAS = {
   scaling,
   stages,
   loading,
+  keystroke,
 };

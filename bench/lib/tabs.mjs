@@ -83,5 +83,5 @@ export async function openBrowser() {
     await server.close();
   }
 
-  return { version: browser.version(), openPage, freshTab, tab, closeTabs, close };
+  return { version: browser.version(), idle: browserIdle, openPage, freshTab, tab, closeTabs, close };
 }

@@ -1,0 +1,58 @@
+// The playground's delay from a key to the new loop nest on screen.
+import { setTimeout as sleep } from "node:timers/promises";
+import { median } from "./statistics.mjs";
+
+const NEST = '[aria-label="Loop nest"] [aria-label="Loops"]';
+const KEYS_A_ROUND = 3;
+/** A brisk typist's pace: the kernel of the key before may still be running. */
+const KEY_INTERVAL_MS = 250;
+const PATIENCE_MS = 10_000;
+
+/** In the page: selects the last digit of the source's first size, and gives it. */
+function selectDigit() {
+  const line = [...document.querySelectorAll(".cm-line")].find((line) => line.textContent.startsWith("size "));
+  const texts = document.createTreeWalker(line, NodeFilter.SHOW_TEXT);
+  while (texts.nextNode()) {
+    const node = texts.currentNode;
+    const number = /\b\d+\b/.exec(node.data);
+    if (!number) continue;
+    const end = number.index + number[0].length;
+    getSelection().setBaseAndExtent(node, end - 1, node, end);
+    return Number(node.data[end - 1]);
+  }
+  throw new Error("the opening example has no size to change");
+}
+
+/** In the page: sets `nestDelay` once the next key has changed the nest and a frame has been drawn. */
+function watchNest(selector) {
+  const text = () => document.querySelector(selector)?.textContent;
+  const before = text();
+  let pressed;
+  globalThis.nestDelay = undefined;
+  addEventListener("keydown", (event) => (pressed = event.timeStamp), { capture: true, once: true });
+  const observer = new MutationObserver(() => {
+    if (!pressed || !text() || text() === before) return;
+    observer.disconnect();
+    requestAnimationFrame(() => setTimeout(() => (globalThis.nestDelay = performance.now() - pressed)));
+  });
+  observer.observe(document.body, { subtree: true, childList: true, characterData: true });
+}
+
+export async function keystroke(browser, { rounds }) {
+  const page = await browser.openPage("dist/playground/", { viewport: { width: 1440, height: 900 } });
+  page.setDefaultTimeout(PATIENCE_MS);
+  await page.waitForSelector(NEST);
+  await page.focus(".cm-content");
+  await browser.idle();
+  const delays = [];
+  while (delays.length < KEYS_A_ROUND * rounds) {
+    const digit = await page.evaluate(selectDigit);
+    await sleep(KEY_INTERVAL_MS);
+    await page.evaluate(watchNest, NEST);
+    await page.keyboard.press(String((digit % 9) + 1));
+    const delay = await page.waitForFunction(() => globalThis.nestDelay, undefined, { polling: 50 });
+    delays.push(await delay.jsonValue());
+  }
+  await page.context().close();
+  return { "key to new nest, median ms": median(delays), "key to new nest, worst ms": Math.max(...delays) };
+}
