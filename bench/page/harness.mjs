@@ -9,7 +9,7 @@ import { mapValues } from "../workloads/tensors.mjs";
 import { sample, samples } from "./timing.mjs";
 
 /** Spellings this much slower than a contender's best leave before the rounds. */
-const OUTCLASSED = 1.3;
+const OUTCLASSED = 1.5;
 /** A warm-up ends early once a spelling is this much slower than the best rival. */
 const HOPELESS = 4;
 
