@@ -72,6 +72,6 @@ impl Library {
             }
         };
         graph.return_with(vec![value]);
-        graph.encode()
+        graph.finish()
     }
 }

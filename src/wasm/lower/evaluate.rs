@@ -7,6 +7,8 @@ use crate::wasm::machine::Code::*;
 use crate::wasm::machine::Val;
 use crate::wasm::select::{Form, Goal, Value, is_modular};
 
+const THROUGH_HALF: [DType; 3] = [DType::F32, DType::F16, DType::F32];
+
 /// The values of some nodes, which are sorted.
 pub struct Values<'a> {
     ids: &'a [ExprId],
@@ -42,7 +44,12 @@ impl Lowering<'_, '_> {
                     let operands: Vec<&Value> = operands.iter().map(|&operand| values.get(operand)).collect();
                     self.selector().apply(op, &operands, goal)
                 }
-                Node::Cast(from) => self.selector().cast(values.get(from), goal),
+                Node::Cast(from) => match *exprs.node(from) {
+                    Node::Cast(first) if [first, from, id].map(|id| exprs.dtype(id)) == THROUGH_HALF => {
+                        self.selector().through_half(values.get(first))
+                    }
+                    _ => self.selector().cast(values.get(from), goal),
+                },
                 Node::Select(condition, a, b) => {
                     self.selector().select(values.get(condition), values.get(a), values.get(b), goal)
                 }

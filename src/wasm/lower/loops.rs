@@ -43,6 +43,7 @@ impl<'b> Lowering<'_, 'b> {
 
         let initial = self.loop_state(turns.start, &carried);
         let phis = self.frame.graph.begin_loop(&initial, &item.written, label);
+        self.frame.graph.set_counter(&phis);
         self.set_loop_state(&phis.values, &carried);
         self.frame.vars.push((each.var.id, phis.values[0]));
         self.block(&item.body);

@@ -35,7 +35,7 @@ impl<'b> Lowering<'_, 'b> {
         let caller = std::mem::replace(&mut self.frame, frame);
         body(self);
         let callee = std::mem::replace(&mut self.frame, caller);
-        self.module.library.add(callee.graph.encode())
+        self.module.library.add(callee.graph.finish())
     }
 
     pub(super) fn root(&mut self, mut items: &'b [Item<'b>]) {

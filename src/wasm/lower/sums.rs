@@ -130,7 +130,12 @@ impl Lowering<'_, '_> {
         let positions = layout.positions(&store.subscripts, self.frame.lanes);
         let is_own = |delta: &Delta| delta.buffer == store.buffer && delta.positions == positions;
         let Some(at) = self.frame.deltas.iter().position(is_own) else { return false };
-        let factors = match self.nest.exprs.node(term) {
+        let exprs = &self.nest.exprs;
+        let uncast = match *exprs.node(term) {
+            Node::Cast(from) if exprs.dtype(from) == DType::I32 => from,
+            _ => term,
+        };
+        let factors = match exprs.node(uncast) {
             Node::Apply(Op::Mul | Op::Square, factors) => Some((factors[0], factors[factors.len() - 1])),
             _ => None,
         };

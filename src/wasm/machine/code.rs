@@ -119,6 +119,11 @@ impl Code {
         codes[width.ilog2() as usize]
     }
 
+    /// Whether it is a load that splats or extends.
+    pub(super) fn transforms(self) -> bool {
+        (Code::v128_load8_splat as usize..=Code::v128_load32x2_u as usize).contains(&(self as usize))
+    }
+
     /// Whether it may count on the conditions around it not to trap.
     pub(super) fn divides(self) -> bool {
         use Code::*;

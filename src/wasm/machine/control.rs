@@ -21,7 +21,7 @@ impl Graph {
     fn open_block(&mut self, is_loop: bool, written: Vec<TensorId>, label: Option<usize>) -> BlockId {
         let parent = self.current();
         let label = label.or(self.blocks[parent].label);
-        self.blocks.push(Block { parent, depth: self.open.len(), is_loop, written, label, effects: Vec::new() });
+        self.blocks.push(Block { parent, depth: self.open.len(), is_loop, written, label, ..Block::default() });
         self.open.push(self.blocks.len() - 1);
         self.current()
     }
@@ -57,6 +57,12 @@ impl Graph {
         self.open_block(true, written.to_vec(), label);
         written.iter().for_each(|&buffer| self.touch(buffer));
         Carried { values: carried, initial: initial.to_vec() }
+    }
+
+    /// Says that the first value of the loop just begun grows by 1 each turn.
+    pub fn set_counter(&mut self, carried: &Carried) {
+        let block = self.current();
+        self.blocks[block].counter = Some((carried.values[0], carried.initial[0]));
     }
 
     /// Ends a loop, which goes on with `next` while `again` holds. Gives the last `next`.

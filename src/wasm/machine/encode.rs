@@ -33,7 +33,12 @@ struct Encoder<'a> {
 
 impl Graph {
     /// Every path must have ended with a return, if the function has results.
-    pub fn encode(&self) -> Body {
+    pub fn finish(mut self) -> Body {
+        self.cheapen_addresses();
+        self.encode()
+    }
+
+    fn encode(&self) -> Body {
         let order = Order::of(self);
         let (stacked, mut deaths) = lifetimes(self, &order);
         let mut encoder = Encoder {

@@ -120,6 +120,8 @@ pub(super) struct Block {
     pub written: Vec<TensorId>,
     /// The caller's name for the innermost loop.
     pub label: Option<usize>,
+    /// A variable of a loop that grows by 1 each turn, and its first value.
+    pub counter: Option<(Val, Val)>,
     pub effects: Vec<Effect>,
 }
 

@@ -8,6 +8,7 @@ mod control;
 mod encode;
 mod graph;
 mod order;
+mod pointers;
 mod shuffle;
 mod simplify;
 

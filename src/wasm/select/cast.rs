@@ -97,12 +97,37 @@ impl Selector<'_> {
         self.plain(Op::Minimum, &[&raised, &highest]).form
     }
 
+    /// An `f32` rounded to `f16` and back, as every operation on `f16` has it, without making the bits in between.
+    pub fn through_half(&mut self, value: &Value) -> Value {
+        let form = self.in_vectors(&[value], DType::F32, &|this| {
+            let single = this.group(value, 4);
+            let size = this.map_with(v128_and, &single, 0x7fff_ffff);
+            let power = this.map_with(v128_and, &single, 0x7f80_0000);
+            let power = this.map_with(i32x4_max_s, &power, (127 - 14) << 23);
+            let power = this.map_with(i32x4_min_s, &power, (127 + 16) << 23);
+            // The last place of this is that of the half, so adding it rounds.
+            let magic = this.map_with(i32x4_add, &power, 13 << 23);
+            let raised = this.map(f32x4_add, &[&size, &magic]);
+            let rounded = this.map(f32x4_sub, &[&raised, &magic]);
+            // What is too large for a half overflows here.
+            let scaled = this.map_with(f32x4_mul, &rounded, (127 + 112) << 23);
+            let unsigned = this.map_with(f32x4_mul, &scaled, (127 - 112) << 23);
+            let sign = this.map(v128_xor, &[&single, &size]);
+            this.map(v128_or, &[&unsigned, &sign])
+        });
+        Value::new(Goal::whole(DType::F32), form)
+    }
+
     fn widen_half(&mut self, value: &Value) -> Group {
         let half = self.group(value, 4);
         let size = self.map_with(v128_and, &half, 0x7fff);
         let moved = self.shift_by(SHL, &size, 13);
-        // The exponents' biases differ by 112. Multiplying takes care of subnormal halves too.
-        let finite = self.map_with(f32x4_mul, &moved, (127 + 112) << 23);
+        let normal = self.map_with(i32x4_add, &moved, (127 - 15) << 23);
+        // Multiplying would be shorter, but some processors are a hundred times slower on a subnormal factor.
+        let raised = self.map_with(i32x4_add, &moved, (127 - 14) << 23);
+        let subnormal = self.map_with(f32x4_sub, &raised, (127 - 14) << 23);
+        let is_subnormal = self.map_with(i32x4_lt_s, &size, 0x400);
+        let finite = self.blend(&is_subnormal, &subnormal, &normal);
         let is_finite = self.map_with(i32x4_lt_s, &size, 0x7c00);
         let top = self.filled(4, 0x7f80_0000);
         let special = self.map(v128_andnot, &[&top, &is_finite]);

@@ -148,6 +148,10 @@ impl Selector<'_> {
             let (a, b) = (self.group(a, half), self.group(b, half));
             return self.widening(halves, &[&a, &b]);
         }
+        // With a factor whose upper halves are 0, this is the product too, and costs less.
+        if width == 4 && signed(2).covers(both) && a.range.lo.max(b.range.lo) >= 0 {
+            return self.lanewise(i32x4_dot_i16x8_s, width, &[a, b]);
+        }
         self.lanewise([i16x8_mul, i32x4_mul, i64x2_mul][width / 4], width, &[a, b])
     }
 

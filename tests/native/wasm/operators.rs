@@ -165,7 +165,10 @@ fn every_cast_and_select_agrees() {
             let columns = [edges(from), edges(from).into_iter().rev().collect(), flags];
             agrees(&columns, lanes, target, &mut |exprs, x| {
                 let picked = exprs.select(x[2], x[0], x[1]);
-                [x[0], picked].into_iter().flat_map(|value| DType::ALL.map(|to| exprs.cast(value, to))).collect()
+                [x[0], picked, exprs.cast(x[0], F16)]
+                    .into_iter()
+                    .flat_map(|value| DType::ALL.map(|to| exprs.cast(value, to)))
+                    .collect()
             });
         }
     }
@@ -180,7 +183,10 @@ fn halves_round_once_and_to_even() {
         let next = |bits: u16| half(bits.wrapping_add(1)).as_f64().clamp(-65536.0, 65536.0);
         let ties = some.iter().map(|&bits| (half(bits).as_f64() + next(bits)) / 2.0);
         let near = ties.flat_map(|tie| [1.0 - nudge, 1.0, 1.0 + nudge].map(|scale| Scalar::float(dtype, tie * scale)));
-        agrees(&[near.collect()], 8, RELAXED, &mut |exprs, x| vec![exprs.cast(x[0], F16)]);
+        agrees(&[near.collect()], 8, RELAXED, &mut |exprs, x| {
+            let half = exprs.cast(x[0], F16);
+            vec![half, exprs.cast(half, F32)]
+        });
     }
 }
 

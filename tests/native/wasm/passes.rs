@@ -32,7 +32,8 @@ fn tile(columns: i64, target: Target) -> Module {
 fn a_tile_lives_in_locals_and_each_splat_comes_just_before_its_use() {
     for columns in [8, 7] {
         let mut body = hot_loop(&tile(columns, RELAXED));
-        assert_eq!(count(&body, "I32Mul"), 2, "one address a step for each operand");
+        // Two pointers and the counter are bumped, and two more pointers leave the six splats two offsets.
+        assert_eq!(["I32Mul", "I32Add"].map(|part| count(&body, part)), [0, 5]);
         body.retain(|name| !name.starts_with("Local") && !name.starts_with("I32"));
         let (load, splat, madd) = ("V128Load", "V128Load32Splat", "F32x4RelaxedMadd");
         assert_eq!((count(&body[..5], load), count(&body[..5], splat), count(&body[..5], madd)), (3, 1, 2));

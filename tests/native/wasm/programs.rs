@@ -50,12 +50,14 @@ fn sum_and_max_take_vector_instructions_for_every_dtype() {
 
 #[test]
 fn a_product_of_bytes_in_i32_takes_dot_products() {
-    let body = hot_loop(&exact(
-        "input a: i8[200] ~ uniform(-128, 128); input b: u8[200] ~ uniform(0, 256)
-         output y = i32(a) @ i32(b)
-         schedule y { vectorize(r0, 32) }",
-    ));
-    assert_eq!(["Dot", "Mul"].map(|part| count(&body, &format!("I32x4{part}"))), [4, 0]);
+    for product in ["i32(a) @ i32(b)", "sum(i32(a) * b)", "sum(square(i32(a) - b))"] {
+        let body = hot_loop(&exact(&format!(
+            "input a: i8[200] ~ uniform(-128, 128); input b: u8[200] ~ uniform(0, 256)
+             output y = {product}
+             schedule y {{ vectorize(r0, 32) }}"
+        )));
+        assert_eq!(["Dot", "x8Mul", "x4Mul"].map(|part| count(&body, part)), [4, 0, 0], "{product}");
+    }
 }
 
 #[test]
