@@ -146,7 +146,10 @@ impl Checker<'_> {
         let can_wrap = matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Pow | Op::Shl | Op::Square)
             && matches!(dtype, DType::U8 | DType::I8 | DType::I16)
             && self.graph.exprs.range(element) == dtype.range();
-        let wraps = can_wrap.then(|| self.here());
+        let passes_on = matches!(op, Op::Abs | Op::Neg | Op::Relu | Op::Maximum | Op::Minimum);
+        let inherited =
+            operands.iter().find_map(|operand| operand.wraps.filter(|_| passes_on && operand.dtype == dtype));
+        let wraps = can_wrap.then(|| self.here()).or(inherited);
         Ok(Operand { is_weak, wraps, ..self.formula(shape, element) })
     }
 

@@ -9,8 +9,8 @@ use nestling::ir::{DType, Op, TypeRule};
 /// Around the lane counts of every dtype.
 const EXTENTS: [i64; 16] = [0, 1, 1, 2, 3, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33];
 
-/// How many elements a loop nest may visit.
-const ROOM: i64 = 1200;
+/// For the few programs that are large enough to be tiled, packed and threaded.
+const LARGE_EXTENTS: [i64; 12] = [1, 3, 4, 12, 24, 32, 37, 64, 67, 130, 257, 4100];
 
 const PREAMBLE: &str = "\
 def whole(x) = round(clamp(x, -4, 4))
@@ -41,6 +41,7 @@ pub struct Output {
 
 pub struct Generator {
     pub random: Rng,
+    is_large: bool,
     inputs: String,
     /// The inputs and the exact stages so far.
     tensors: Vec<(String, DType, Vec<i64>)>,
@@ -48,8 +49,13 @@ pub struct Generator {
 }
 
 pub fn program(seed: u64) -> (String, Vec<Output>) {
-    let mut generator =
-        Generator { random: Rng::with_seed(seed), inputs: String::new(), tensors: Vec::new(), names: 0 };
+    let mut generator = Generator {
+        random: Rng::with_seed(seed),
+        is_large: seed % 16 == 15,
+        inputs: String::new(),
+        tensors: Vec::new(),
+        names: 0,
+    };
     let (mut definitions, mut outputs) = (String::new(), Vec::new());
     let count = generator.random.usize(1..4);
     for number in 1..=count {
@@ -108,7 +114,9 @@ impl Generator {
 
     /// An extent for a loop inside others that visit `taken` elements.
     pub fn extent(&mut self, taken: i64) -> i64 {
-        let fitting: Vec<i64> = EXTENTS.into_iter().filter(|&extent| extent <= 1 || extent * taken <= ROOM).collect();
+        let (extents, room) = if self.is_large { (&LARGE_EXTENTS[..], 40_000) } else { (&EXTENTS[..], 1200) };
+        let fitting: Vec<i64> =
+            extents.iter().copied().filter(|&extent| extent <= 1 || extent * taken <= room).collect();
         self.pick(&fitting)
     }
 

@@ -1,6 +1,6 @@
 //! Random programs over the whole language: generated wasm against the interpreter.
 //!
-//! `NESTLING_SEEDS=1000..5000` tries other seeds than the usual few.
+//! `NESTLING_SEEDS=1000..3200` tries other seeds than the usual few.
 
 mod access;
 mod generator;
@@ -59,7 +59,7 @@ fn compare(source: &str, outputs: &[generator::Output], seed: u64) -> Result<(),
     let expected = interpret::run(&graph, &inputs).map_err(|error| error.render(source))?;
 
     for scheduled in [false, true] {
-        let options = Options { scheduled, threads: 1, strict: true, relaxed_simd: false };
+        let options = Options { scheduled, threads: 1 + (seed / 16 % 2) as u32, strict: true, relaxed_simd: false };
         let failure = |problem: String| format!("with scheduled = {scheduled}: {problem}");
         let kernel = compile(&graph, &options).map_err(|error| failure(error.render(source)))?;
         let found =
@@ -82,7 +82,7 @@ fn compare(source: &str, outputs: &[generator::Output], seed: u64) -> Result<(),
 
 #[test]
 fn kernels_agree_with_the_interpreter() {
-    let seeds = std::env::var("NESTLING_SEEDS").unwrap_or("0..500".into());
+    let seeds = std::env::var("NESTLING_SEEDS").unwrap_or("0..320".into());
     let (first, end) = seeds.split_once("..").expect("NESTLING_SEEDS is a range such as 0..100");
     let mut failures = Vec::new();
     for seed in first.parse().unwrap()..end.parse().unwrap() {
