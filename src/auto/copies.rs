@@ -7,6 +7,7 @@ use super::profile::{Stride, VECTOR_BYTES, stride};
 use super::threads::WORTH_SHARING;
 use crate::ir::{Exprs, Index, StageId};
 use crate::schedule::{Cache, CacheDimension, Directive, Domain, MAX_LANES, Step, Unroll};
+use crate::sorting::Order;
 
 pub fn loops_for(context: &Context, id: StageId, cache: &Cache, frame: &Frame) -> Vec<Step> {
     let (pipeline, scheduled) = (&context.pipeline, &context.pipeline.stages[id.0]);
@@ -56,7 +57,7 @@ pub fn loops_for(context: &Context, id: StageId, cache: &Cache, frame: &Frame) -
     let Some(lanes) = plan.loops.last().cloned() else { return plan.steps };
     let bytes = pipeline.tensors[source.0].dtype.bytes() as i64;
     let mut others: Vec<Loop> = plan.loops[..plan.loops.len() - 1].to_vec();
-    others.sort_by_key(|own| std::cmp::Reverse(step(own).map_or(i64::MAX, i64::abs)));
+    others.order_by(|own| std::cmp::Reverse(step(own).map_or(i64::MAX, i64::abs)));
     plan.because("the copy reads its source in order, in lanes");
     plan.put_innermost(&others.iter().chain([&lanes]).map(|own| own.name.clone()).collect::<Vec<_>>());
     plan.vectorize(&lanes.name, (4 * VECTOR_BYTES / bytes).min(MAX_LANES));

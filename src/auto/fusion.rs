@@ -7,6 +7,7 @@ use super::knobs::Knob;
 use super::profile::{Profile, stride};
 use crate::ir::{Atom, Index, IndexOp, Node, StageId};
 use crate::schedule::{Directive, Placement};
+use crate::sorting::Order;
 
 const MOST_GUESTS: usize = 16;
 /// With less than this between them, stages meet in the first-level cache anyway.
@@ -84,7 +85,7 @@ impl Context {
                 );
             }
             expanded = members.len();
-            waiting.sort_by_key(|id| ranks[id.0]);
+            waiting.order_by(|id| ranks[id.0]);
             waiting.dedup();
             let Some(next) = waiting.pop() else { break };
             let is_movable = self.is_free[next.0]

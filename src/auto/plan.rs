@@ -2,6 +2,7 @@
 
 use crate::diagnostic::Span;
 use crate::schedule::{Directive, Step, Tail};
+use crate::sorting::Order;
 
 /// A loop of the stage that is being planned.
 #[derive(Clone, Debug)]
@@ -116,7 +117,7 @@ impl Plan {
     /// Makes these the innermost loops, in this order.
     pub fn put_innermost(&mut self, names: &[String]) {
         let mut sorted = self.loops.clone();
-        sorted.sort_by_key(|own| names.iter().position(|name| *name == own.name));
+        sorted.order_by(|own| names.iter().position(|name| *name == own.name));
         if let Some(first) = sorted.iter().zip(&self.loops).position(|(new, old)| new.name != old.name) {
             self.push(Directive::Reorder(sorted[first..].iter().map(|own| own.name.clone()).collect()));
             self.loops = sorted;

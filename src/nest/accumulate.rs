@@ -11,6 +11,7 @@ use super::{Assign, Label, Lanes, Purpose, Stmt, Store, Unroll};
 use crate::diagnostic::Result;
 use crate::ir::{DType, ExprId, Index, Node, Reduction, TensorId, Var};
 use crate::schedule::{Limit, LoopKind, with_seen_flag};
+use crate::sorting::Order;
 
 #[derive(Clone, Debug, Default)]
 pub struct Level {
@@ -58,7 +59,7 @@ impl Instance {
         if self.fold().is_some() {
             self.add_implied_levels(&mut levels);
         }
-        levels.sort_by_key(|level| level.position);
+        levels.order_by(|level| level.position);
         let has_merge = self.fold().is_some_and(|fold| fold.merge.is_some());
         let mut regroups = false;
         for level in &mut levels {
@@ -111,7 +112,7 @@ impl Instance {
                 (innermost..start).any(|at| stays_a_loop(&at) && headers[at].kind != LoopKind::Scan)
             })
         {
-            levels.push(Level { position: start, carries: true, ..Level::default() });
+            levels.push(Level { position: start, carries: start > first, ..Level::default() });
         }
     }
 

@@ -7,6 +7,7 @@ use super::{Nest, Stmt};
 use crate::diagnostic::{Result, Span};
 use crate::ir::{Atom, DType, ExprId, Exprs, Facts, Index, Interval, Node, Role, StageId, Tensor, TensorId, Var};
 use crate::schedule::{LoopKind, Need, Pipeline, Placement, Scheduled, infer_needs};
+use crate::sorting::Order;
 
 /// How the elements of a stage map to its buffer.
 #[derive(Clone, Debug)]
@@ -257,7 +258,7 @@ impl Builder {
         let copied =
             hosts.iter().flat_map(|host| &host.caches).filter_map(|cache| self.pipeline.producer(cache.source()?));
         members.extend(copied.filter(|source| self.pipeline.stages[source.0].placement == Placement::Inline));
-        members.sort_by_key(|id| self.ranks[id.0]);
+        members.order_by(|id| self.ranks[id.0]);
         members.dedup();
         infer_needs(&self.pipeline, (instance.id, &instance.needs_at(position)), &members, &self.available)
     }

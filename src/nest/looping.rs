@@ -6,6 +6,7 @@ use super::substitute::segment;
 use super::{Label, Lanes, Loop, Stmt, Unroll};
 use crate::ir::{ExprId, Exprs, Index, Interval, Var};
 use crate::schedule::{Domain, Limit, LoopKind, Loops, Tail};
+use crate::sorting::Order;
 
 /// A loop before it has bounds and a body.
 #[derive(Clone, Debug)]
@@ -66,7 +67,7 @@ impl Header {
             return vec![whole.into()];
         }
         cuts.extend([0, self.extent]);
-        cuts.sort_unstable();
+        cuts.order();
         cuts.windows(2).filter_map(|part| segment(exprs, &whole, part[0], part[1])).map(Stmt::from).collect()
     }
 }

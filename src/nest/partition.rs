@@ -5,6 +5,7 @@ use super::substitute::segment;
 use super::{Loop, Nest, Stmt, Unroll};
 use crate::diagnostic::Result;
 use crate::ir::{Atom, ExprId, Exprs, Index, IndexOp, Node, Var};
+use crate::sorting::Order;
 
 /// The nodes that copies may add to one root statement, once unrolled. Past that, conditions simply stay.
 const GROWTH: i64 = 12_000;
@@ -146,7 +147,7 @@ fn steady_part(conditions: &[Condition], var: Var) -> Option<(i64, i64)> {
             cuts.extend([fails_below, holds_from]);
         }
     }
-    cuts.sort_unstable();
+    cuts.order();
     let longest = cuts.windows(2).rev().max_by_key(|part| part[1] - part[0])?;
     Some((longest[0], longest[1])).filter(|&part| part != (first, end))
 }

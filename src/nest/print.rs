@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Assign, Loop, Nest, Stmt, Unroll};
 use crate::ir::{Atom, DType, ExprId, Index, IndexOp, Node, Op, Role, Scalar, TensorId};
+use crate::sorting::Order;
 
 /// A value that is used twice gets a name if it has more nodes than this.
 const LONGEST_REPEATED: usize = 4;
@@ -248,7 +249,7 @@ impl<'a> Printer<'a> {
 
     fn index(&mut self, index: &Index, needed: u8) {
         let mut terms: Vec<&(Atom, i64)> = index.terms().iter().collect();
-        terms.sort_by_key(|(_, factor)| (*factor < 0, std::cmp::Reverse(factor.abs())));
+        terms.order_by(|(_, factor)| (*factor < 0, std::cmp::Reverse(factor.abs())));
         let constant = index.constant();
         let constant_leads = terms.first().is_none_or(|term| term.1 < 0 && constant > 0);
         let is_single = terms.len() + usize::from(constant != 0) <= 1;

@@ -5,6 +5,7 @@ use super::refusal;
 use super::{DimId, LoopKind, Loops, Marks, Scheduled};
 use crate::diagnostic::{Result, Span};
 use crate::ir::{ExprId, Exprs, Index, Node, TensorId};
+use crate::sorting::Order;
 
 #[derive(Clone, Debug)]
 pub struct Cache {
@@ -105,7 +106,7 @@ impl Scheduled {
             } else {
                 self.read_dimensions(exprs, cache, &is_inner)
             };
-            found.sort_by_key(|(dim, _)| dim.and_then(|dim| self.loops.position(dim)).unwrap_or(usize::MAX));
+            found.order_by(|(dim, _)| dim.and_then(|dim| self.loops.position(dim)).unwrap_or(usize::MAX));
 
             let mut loops = Loops::default();
             for &(dim, dimension) in &found {
@@ -167,7 +168,7 @@ impl Scheduled {
         let mut steps: Vec<(Option<i64>, i64)> = moving
             .map(|(axis, _)| (subscript.linear_in(axis.var).map(|(factor, _)| factor.abs()), axis.extent))
             .collect();
-        steps.sort_by_key(|step| step.0);
+        steps.order_by(|step| step.0);
         let mut covered = 0;
         steps.len() > 1
             && steps.iter().any(|&(factor, extent)| {

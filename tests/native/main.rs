@@ -3,5 +3,6 @@
 
 mod language;
 mod random;
+mod schedule;
 mod support;
 mod wasm;
