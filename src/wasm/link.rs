@@ -32,7 +32,7 @@ pub fn link(nest: &Nest, lowered: Lowered) -> Result<Module> {
         let serve = library.add(runtime::serve(&memory));
         library.define(dispatch, runtime::dispatch(serve));
         exports.export("work", ExportKind::Func, library.add(runtime::work(serve, threads)));
-        exports.export("abandon", ExportKind::Func, library.add(runtime::abandon(serve, &memory)));
+        exports.export("abandon", ExportKind::Func, library.add(runtime::abandon(serve, &memory, threads)));
     }
     let bodies = library.finish(relaxed);
     bodies.iter().try_for_each(check_size)?;

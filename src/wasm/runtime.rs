@@ -142,9 +142,10 @@ pub fn work(serve: u32, threads: u32) -> Body {
     })
 }
 
-pub fn abandon(serve: u32, memory: &Memory) -> Body {
+pub fn abandon(serve: u32, memory: &Memory, threads: u32) -> Body {
     let (thread, scratch) = (1, 2);
     function(&[Type::I32; 2], &[], 1, &|code| {
+        code.local_get(thread).i32_const(threads as i32).i32_ge_u().br_if(0);
         push_scratch(code, memory, thread);
         code.local_tee(scratch).i32_load(word(0)).if_(Empty);
         code.local_get(BASE).i32_const(TRAPPED).i32_atomic_store(word(STATUS));

@@ -3,6 +3,7 @@
 use super::Lowering;
 use super::survey::{Item, roots};
 use crate::ir::{Atom, DType, ExprId, Index, IndexOp, Node, Op, Range};
+use crate::sorting::Order;
 use crate::wasm::machine::Code::*;
 use crate::wasm::machine::Val;
 use crate::wasm::select::{Form, Goal, Value, is_modular};
@@ -156,7 +157,7 @@ impl Lowering<'_, '_> {
             terms.push(self.frame.graph.op(i32_mul, &[atom, factor]));
         }
         let graph = &mut self.frame.graph;
-        terms.sort_by_key(|&term| graph.depth_of(term));
+        terms.order_by(|&term| graph.depth_of(term));
         terms[1..].iter().fold(terms[0], |sum, &term| graph.op(i32_add, &[sum, term]))
     }
 

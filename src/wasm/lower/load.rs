@@ -8,6 +8,7 @@ use super::evaluate::Values;
 use super::survey::Item;
 use crate::ir::{DType, Index, Node, TensorId, Var};
 use crate::nest::{Nest, Stmt};
+use crate::sorting::Order;
 use crate::wasm::machine::Code::{self, *};
 use crate::wasm::machine::{Source, Val};
 use crate::wasm::select::{Form, Goal, Group, Value};
@@ -41,7 +42,7 @@ impl<'a> Windows<'a> {
             let mut found = FxHashMap::default();
             collect(nest, self.run, None, &mut found);
             for elements in found.values_mut() {
-                elements.sort_unstable();
+                elements.order();
                 elements.dedup();
             }
             found
@@ -156,7 +157,7 @@ impl Lowering<'_, '_> {
             return Group { width: size, parts: parts.collect() };
         }
         let mut own = elements.to_vec();
-        own.sort_unstable();
+        own.order();
         own.dedup();
         let all = self.frame.windows.read_with(self.nest, (buffer, terms), &own).unwrap_or(&own);
         let windows: Vec<Window> = elements.iter().map(|&element| window_of(all, element, length)).collect();

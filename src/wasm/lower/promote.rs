@@ -7,6 +7,7 @@ use super::survey::Allocation;
 use super::{Lowering, lane_count, sums};
 use crate::ir::{Atom, DType, Index, TensorId, Var};
 use crate::nest::Nest;
+use crate::sorting::Order;
 use crate::wasm::machine::{Graph, Type, Val};
 use crate::wasm::select::{Form, Goal, Group, Value, scalar_type};
 
@@ -59,7 +60,7 @@ impl Layout {
         let mut order: Vec<usize> = (0..tensor.shape.len()).rev().collect();
         let mut is_padded = false;
         if let Some(access) = hottest {
-            order.sort_by_key(|&axis| !uses_lanes(&access.subscripts[axis], access.lanes));
+            order.order_by(|&axis| !uses_lanes(&access.subscripts[axis], access.lanes));
             is_padded = access.subscripts.iter().filter(|at| uses_lanes(at, access.lanes)).count() == 1;
         }
         let (mut strides, mut count) = (vec![0; order.len()], 1);

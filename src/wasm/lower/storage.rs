@@ -1,12 +1,11 @@
 //! The *narrow* pass for temporaries: integers are stored in the narrowest dtype that holds all that is put there.
 
-use rustc_hash::FxHashMap;
-
 use super::evaluate::position;
 use super::survey::{Allocation, Item};
 use crate::ir::{DType, Node, Range, TensorId};
 use crate::nest::{Assign, Nest, Stmt};
 
+#[derive(Clone)]
 struct Contents {
     allocation: usize,
     /// How many loops lie around the `Alloc`.
@@ -18,14 +17,15 @@ struct Contents {
 struct Walk<'a, 'b> {
     nest: &'a Nest,
     allocations: &'a mut [Allocation<'b>],
-    living: FxHashMap<TensorId, Contents>,
+    /// For each integer temporary.
+    living: Vec<Option<Contents>>,
     /// What each open loop writes.
     loops: Vec<&'a [TensorId]>,
 }
 
 /// Sets the dtype of each allocation in `items`.
 pub fn narrow(nest: &Nest, items: &[Item], allocations: &mut [Allocation]) {
-    Walk { nest, allocations, living: FxHashMap::default(), loops: Vec::new() }.list(items);
+    Walk { nest, allocations, living: vec![None; nest.buffers.len()], loops: Vec::new() }.list(items);
 }
 
 impl<'a> Walk<'a, '_> {
@@ -34,9 +34,9 @@ impl<'a> Walk<'a, '_> {
             match item.stmt {
                 Stmt::Alloc(buffer) if self.nest.buffers[buffer.0].dtype.is_integer() => {
                     let contents = Contents { allocation: item.allocation, depth: self.loops.len(), range: None };
-                    self.living.insert(*buffer, contents);
+                    self.living[buffer.0] = Some(contents);
                 }
-                Stmt::Assign(assign) if item.written.iter().any(|buffer| self.living.contains_key(buffer)) => {
+                Stmt::Assign(assign) if item.written.iter().any(|buffer| self.living[buffer.0].is_some()) => {
                     self.assign(item, assign);
                 }
                 Stmt::Loop(_) => {
@@ -51,7 +51,7 @@ impl<'a> Walk<'a, '_> {
 
     /// Unknown if a loop may bring a later store back to this place.
     fn held(&self, buffer: TensorId) -> Option<Range> {
-        let contents = self.living.get(&buffer)?;
+        let contents = self.living[buffer.0].as_ref()?;
         let may_grow = self.loops.get(contents.depth).is_some_and(|written| written.binary_search(&buffer).is_ok());
         contents.range.filter(|_| !may_grow)
     }
@@ -66,7 +66,7 @@ impl<'a> Walk<'a, '_> {
             });
         }
         for store in &assign.stores {
-            let Some(contents) = self.living.get_mut(&store.buffer) else { continue };
+            let Some(contents) = &mut self.living[store.buffer.0] else { continue };
             let new = ranges[position(&item.exprs, store.value)];
             let all = contents.range.map_or(new, |old| Range::new(old.lo.min(new.lo), old.hi.max(new.hi)));
             contents.range = Some(all);

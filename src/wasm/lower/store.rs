@@ -6,6 +6,7 @@ use super::survey::Item;
 use super::{Lowering, lane_count};
 use crate::ir::{DType, TensorId};
 use crate::nest::{Assign, Store};
+use crate::sorting::Order;
 use crate::wasm::machine::Code::{self, *};
 use crate::wasm::machine::{Element, Val};
 use crate::wasm::select::{Form, Goal, Group, Value};
@@ -53,7 +54,7 @@ impl Lowering<'_, '_> {
             }
             to_memory.push((store.buffer, spread, form));
         }
-        anchors.sort_by_key(|(place, _)| *place);
+        anchors.order_by(|(place, _)| *place);
         self.frame.graph.anchor(anchors.into_iter().map(|(_, value)| value).collect());
         if item.updates {
             self.frame.graph.anchor_loads();

@@ -1,13 +1,14 @@
 //! One walk over the statements, for all that lowering must know ahead: what each touches and costs, when each
 //! temporary dies, and how it is accessed.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::{lane_count, storage};
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
 use crate::ir::{DType, ExprId, Index, Node, TensorId, Var};
 use crate::math;
 use crate::nest::{Assign, Loop, Nest, Stmt};
+use crate::sorting::Order;
 
 /// The most straight-line code that one function takes from a root.
 pub const LONGEST_RUN: u64 = 5000;
@@ -96,7 +97,9 @@ pub fn most_trips(each: &Loop) -> u64 {
 }
 
 fn sorted(mut buffers: Vec<TensorId>) -> Vec<TensorId> {
-    buffers.sort_unstable();
+    if !buffers.is_sorted() {
+        buffers.order();
+    }
     buffers.dedup();
     buffers
 }
@@ -232,11 +235,11 @@ impl<'a> Survey<'a> {
             }
             item.cost += cost * (lane_count(self.lanes) * bytes).div_ceil(16) as u64;
         }
-        let read: FxHashSet<TensorId> = accesses.iter().map(|access| access.0).collect();
+        let loads = accesses.len();
         for store in assign.map_or(&[][..], |assign| &assign.stores) {
             accesses.push((store.buffer, &store.subscripts, true));
             item.written.push(store.buffer);
-            item.updates |= read.contains(&store.buffer);
+            item.updates |= accesses[..loads].iter().any(|load| load.0 == store.buffer);
         }
         for (buffer, subscripts, is_store) in accesses {
             item.touched.push(buffer);

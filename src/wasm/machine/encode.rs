@@ -3,9 +3,10 @@
 use wasm_encoder::{BlockType, Function, Ieee32, Ieee64, InstructionSink};
 
 use super::graph::{Action, BlockId, Kind};
-use super::order::{Order, Step};
+use super::order::{Sequence, Step};
 use super::{Graph, Type, Val};
 use crate::diagnostic::Span;
+use crate::sorting::Order;
 
 /// How deep an expression may nest on the stack, which bounds the recursion here too.
 const DEEPEST_TREE: u8 = 24;
@@ -39,8 +40,8 @@ impl Graph {
     }
 
     fn encode(&self) -> Body {
-        let order = Order::of(self);
-        let (stacked, mut deaths) = lifetimes(self, &order);
+        let sequence = Sequence::of(self);
+        let (stacked, mut deaths) = lifetimes(self, &sequence);
         let mut encoder = Encoder {
             graph: self,
             stacked,
@@ -50,11 +51,11 @@ impl Graph {
             bytes: Vec::new(),
             marks: Vec::new(),
         };
-        for (position, &(step, block)) in order.steps.iter().enumerate() {
+        for (position, &(step, block)) in sequence.steps.iter().enumerate() {
             if matches!(step, Step::Value(value) if encoder.stacked[value.0 as usize]) {
                 continue;
             }
-            encoder.step(&order, step, block);
+            encoder.step(&sequence, step, block);
             while let Some(&(_, value)) = deaths.last().filter(|(last_use, _)| *last_use <= position) {
                 encoder.free[self.type_of(value) as usize].extend(encoder.locals[value.0 as usize]);
                 deaths.pop();
@@ -76,24 +77,24 @@ impl Graph {
 }
 
 /// Which values stay on the stack, and the position at which each of the others dies, latest first.
-fn lifetimes(graph: &Graph, order: &Order) -> (Vec<bool>, Vec<(usize, Val)>) {
+fn lifetimes(graph: &Graph, sequence: &Sequence) -> (Vec<bool>, Vec<(usize, Val)>) {
     let count = graph.nodes.len();
     let (mut uses, mut last_use) = (vec![0u32; count], vec![0; count]);
     let with_operands = |step: Step, visit: &mut dyn FnMut(&[Val], &[Val])| match step {
         Step::Value(value) => visit(graph.node(value).key.operands(), &[]),
         Step::Effect(effect) => {
-            let (inputs, outputs) = order.transfers(effect);
+            let (inputs, outputs) = sequence.transfers(effect);
             visit(&inputs, &outputs);
         }
         Step::End => visit(&[], &[]),
     };
-    for (position, &(step, block)) in order.steps.iter().enumerate() {
+    for (position, &(step, block)) in sequence.steps.iter().enumerate() {
         with_operands(step, &mut |inputs, outputs| {
             for &value in inputs.iter().chain(outputs) {
                 // A value that is used inside a loop must outlast that loop.
                 let (mut until, mut inside) = (position, block);
                 while graph.blocks[inside].depth > graph.depth_of(value) {
-                    (until, inside) = (order.ends[inside], graph.blocks[inside].parent);
+                    (until, inside) = (sequence.ends[inside], graph.blocks[inside].parent);
                 }
                 uses[value.0 as usize] += 1;
                 last_use[value.0 as usize] = until.max(last_use[value.0 as usize]);
@@ -102,12 +103,12 @@ fn lifetimes(graph: &Graph, order: &Order) -> (Vec<bool>, Vec<(usize, Val)>) {
     }
     let mut stacked = vec![false; count];
     // For each step, where the expression that ends in it begins, and its depth.
-    let mut trees: Vec<(usize, u8)> = Vec::with_capacity(order.steps.len());
-    for (position, &(step, _)) in order.steps.iter().enumerate() {
+    let mut trees: Vec<(usize, u8)> = Vec::with_capacity(sequence.steps.len());
+    for (position, &(step, _)) in sequence.steps.iter().enumerate() {
         let (mut start, mut depth) = (position, 0);
         with_operands(step, &mut |inputs, _| {
             for &input in inputs.iter().rev() {
-                let is_next = start > 0 && matches!(order.steps[start - 1].0, Step::Value(value) if value == input);
+                let is_next = start > 0 && matches!(sequence.steps[start - 1].0, Step::Value(value) if value == input);
                 if is_next && uses[input.0 as usize] == 1 && trees[start - 1].1 < DEEPEST_TREE {
                     stacked[input.0 as usize] = true;
                     (start, depth) = (trees[start - 1].0, depth.max(trees[start - 1].1 + 1));
@@ -118,7 +119,7 @@ fn lifetimes(graph: &Graph, order: &Order) -> (Vec<bool>, Vec<(usize, Val)>) {
     }
     let held = (0..count).filter(|&at| uses[at] > 0 && !stacked[at]);
     let mut deaths: Vec<(usize, Val)> = held.map(|at| (last_use[at], Val(at as u32))).collect();
-    deaths.sort_unstable();
+    deaths.order();
     deaths.reverse();
     (stacked, deaths)
 }
@@ -135,7 +136,7 @@ impl Encoder<'_> {
         }
     }
 
-    fn step(&mut self, order: &Order, step: Step, block: BlockId) {
+    fn step(&mut self, sequence: &Sequence, step: Step, block: BlockId) {
         let effect = match step {
             Step::Value(value) => {
                 self.compute(value);
@@ -147,7 +148,7 @@ impl Encoder<'_> {
             }
             Step::Effect(effect) => effect,
         };
-        let (inputs, outputs) = order.transfers(effect);
+        let (inputs, outputs) = sequence.transfers(effect);
         inputs.into_iter().for_each(|input| self.get(input));
         match effect.action {
             Action::Loop(body) => self.mark(effect.span, body),
@@ -164,7 +165,7 @@ impl Encoder<'_> {
             Action::Anchor | Action::Copy | Action::Repeat => {}
         }
         for output in outputs.into_iter().rev() {
-            if order.is_live(output) {
+            if sequence.is_live(output) {
                 self.set(output);
             } else {
                 self.sink().drop();

@@ -134,7 +134,7 @@ pub struct Graph {
     pub(super) parameters: Vec<Type>,
     pub(super) results: Vec<Type>,
     interned: FxHashMap<Key, Val>,
-    versions: FxHashMap<TensorId, u32>,
+    versions: FxHashMap<TensorId, usize>,
     /// Loads that no anchor has yet tied to their place among the stores.
     loose_loads: Vec<Val>,
     hoisted: usize,
@@ -304,7 +304,11 @@ impl Graph {
     }
 
     pub(super) fn version(&self, source: Source) -> u32 {
-        if let Source::Buffer(buffer) = source { self.versions.get(&buffer).copied().unwrap_or(0) } else { 0 }
+        if let Source::Buffer(buffer) = source {
+            self.versions.get(&buffer).map_or(0, |&version| version as u32)
+        } else {
+            0
+        }
     }
 
     /// Notes that a buffer's contents change here.

@@ -1,9 +1,8 @@
 //! Drops what nothing uses, and puts the rest in a line.
 
-use rustc_hash::FxHashMap;
-
 use super::graph::{Action, BlockId, Effect, Kind};
 use super::{Graph, Val};
+use crate::sorting::Order;
 
 #[derive(Clone, Copy)]
 pub(super) enum Step<'a> {
@@ -13,7 +12,7 @@ pub(super) enum Step<'a> {
     End,
 }
 
-pub(super) struct Order<'a> {
+pub(super) struct Sequence<'a> {
     graph: &'a Graph,
     live: Vec<bool>,
     placed: Vec<bool>,
@@ -25,9 +24,9 @@ pub(super) struct Order<'a> {
     pub ends: Vec<usize>,
 }
 
-impl<'a> Order<'a> {
-    pub fn of(graph: &'a Graph) -> Order<'a> {
-        let mut order = Order {
+impl<'a> Sequence<'a> {
+    pub fn of(graph: &'a Graph) -> Sequence<'a> {
+        let mut sequence = Sequence {
             graph,
             live: vec![false; graph.nodes.len()],
             placed: vec![false; graph.nodes.len()],
@@ -35,9 +34,9 @@ impl<'a> Order<'a> {
             steps: Vec::new(),
             ends: vec![0; graph.blocks.len()],
         };
-        order.mark_live();
-        order.place_block(0);
-        order
+        sequence.mark_live();
+        sequence.place_block(0);
+        sequence
     }
 
     pub fn is_live(&self, value: Val) -> bool {
@@ -58,7 +57,8 @@ impl<'a> Order<'a> {
     fn mark_live(&mut self) {
         let graph = self.graph;
         let mut pending: Vec<(Val, BlockId)> = Vec::new();
-        let mut copies: FxHashMap<Val, Vec<(Val, BlockId)>> = FxHashMap::default();
+        // Each variable, with what is copied to it and where.
+        let mut copies: Vec<(Val, (Val, BlockId))> = Vec::new();
         for (id, block) in graph.blocks.iter().enumerate() {
             for effect in &block.effects {
                 let needed = match effect.action {
@@ -68,10 +68,11 @@ impl<'a> Order<'a> {
                 };
                 pending.extend(effect.inputs[..needed].iter().map(|&input| (input, id)));
                 for (&source, &variable) in effect.inputs[needed..].iter().zip(&effect.outputs) {
-                    copies.entry(variable).or_default().push((source, id));
+                    copies.push((variable, (source, id)));
                 }
             }
         }
+        copies.order_by(|copy| copy.0);
         while let Some((value, mut user)) = pending.pop() {
             let node = graph.node(value);
             if node.key.is_immediate() {
@@ -86,7 +87,8 @@ impl<'a> Order<'a> {
             if !std::mem::replace(&mut self.live[value.0 as usize], true) {
                 pending.extend(node.key.operands().iter().map(|&operand| (operand, node.home)));
                 if node.key.kind == Kind::Variable {
-                    pending.extend(copies.remove(&value).unwrap_or_default());
+                    let from = &copies[copies.partition_point(|copy| copy.0 < value)..];
+                    pending.extend(from.iter().take_while(|copy| copy.0 == value).map(|copy| copy.1));
                 }
             }
         }
@@ -96,7 +98,7 @@ impl<'a> Order<'a> {
         for effect in &self.graph.blocks[block].effects {
             let body = if let Action::If(body) | Action::Loop(body) = effect.action { Some(body) } else { None };
             let mut needs = body.map_or_else(Vec::new, |body| std::mem::take(&mut self.needs[body]));
-            needs.sort_unstable();
+            needs.order();
             needs.extend(self.transfers(effect).0);
             needs.into_iter().for_each(|value| self.place_value(value, block));
             if !matches!(effect.action, Action::Anchor) {
@@ -140,9 +142,14 @@ impl<'a> Order<'a> {
             pending.push((value, true));
             let first = pending.len();
             for member in members.rev().filter(|&member| self.is_live(member)) {
-                pending.extend(graph.node(member).key.operands().iter().rev().map(|&operand| (operand, false)));
+                for &operand in graph.node(member).key.operands().iter().rev() {
+                    if self.awaits_place(operand, block) {
+                        let height = graph.node(operand).height;
+                        let at = pending[first..].partition_point(|(other, _)| graph.node(*other).height <= height);
+                        pending.insert(first + at, (operand, false));
+                    }
+                }
             }
-            pending[first..].sort_by_key(|(operand, _)| graph.node(*operand).height);
         }
     }
 }

@@ -3,6 +3,7 @@
 use super::Code::*;
 use super::graph::{Action, BlockId, Effect, Key, Kind};
 use super::{Code, Graph, Type, Val};
+use crate::sorting::Order;
 
 /// More would not stay in the general registers of x64.
 const MOST_POINTERS: usize = 6;
@@ -72,7 +73,7 @@ impl Graph {
             _ => None,
         };
         let mut loads: Vec<(Val, u32, Val)> = members.iter().filter_map(as_load).collect();
-        loads.sort_unstable();
+        loads.order();
         let mut spare = MOST_POINTERS;
         for grid in loads.chunk_by(|a, b| a.0 == b.0) {
             let is_grid = |&rows: &usize| {

@@ -100,7 +100,7 @@ impl Selector<'_> {
                 );
             }
             Op::Maximum | Op::Minimum => return self.extreme(op, a, b, goal.range),
-            _ => unreachable!("{op:?} takes no integers"),
+            _ => unreachable!("the operator takes no integers"),
         };
         self.lanewise(code, width, &[a, b])
     }

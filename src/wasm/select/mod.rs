@@ -83,7 +83,7 @@ impl Selector<'_> {
                 };
                 return self.logic(join, &opposite, b);
             }
-            _ => unreachable!("{op:?} takes no bools"),
+            _ => unreachable!("the operator takes no bools"),
         };
         match (a.uniform(), b.uniform()) {
             (Some(a), Some(b)) => Form::Uniform(self.graph.op(scalar, &[a, b])),

@@ -49,7 +49,7 @@ impl Selector<'_> {
                 let less = self.either([i32_lt_s, i64_lt_s], a, b);
                 return if op == Op::Maximum { self.graph.select(less, b, a) } else { self.graph.select(less, a, b) };
             }
-            _ => unreachable!("{op:?} takes no integers"),
+            _ => unreachable!("the operator takes no integers"),
         };
         self.wrapped(result, dtype, range)
     }

@@ -90,6 +90,20 @@ impl<'a> Instance<'a> {
         self.memory.data(&self.store)[self.range(tensor)].to_vec()
     }
 
+    /// Swaps the `i32` at an offset in the header for `value`.
+    pub fn swap_word(&mut self, offset: u32, value: i32) -> i32 {
+        let word = &mut self.memory.data_mut(&mut self.store)[GUARD + offset as usize..][..4];
+        i32::from_le_bytes(std::mem::replace(word.try_into().unwrap(), value.to_le_bytes()))
+    }
+
+    /// Calls `run`, which must trap, then `abandon` for each of `threads`.
+    pub fn trap_and_abandon(&mut self, threads: &[i32]) {
+        let run = self.instance.get_typed_func::<i32, i32>(&self.store, "run").unwrap();
+        run.call(&mut self.store, GUARD as i32).unwrap_err();
+        let abandon = self.instance.get_typed_func::<(i32, i32), ()>(&self.store, "abandon").unwrap();
+        threads.iter().for_each(|&thread| abandon.call(&mut self.store, (GUARD as i32, thread)).unwrap());
+    }
+
     /// Calls `prepare` or `run`.
     pub fn call(&mut self, export: &str) -> Result<(), Diagnostic> {
         let tensors = self.module.offsets.iter().map(|(tensor, _)| *tensor);

@@ -3,7 +3,7 @@
 use nestling::ir::DType::*;
 use nestling::ir::{Op, TensorId};
 use nestling::nest::Stmt;
-use nestling::wasm::Target;
+use nestling::wasm::{Target, abi};
 
 use super::kit::*;
 use super::memory::checked_gather;
@@ -46,5 +46,25 @@ fn a_fault_in_a_task_ends_that_run_alone() {
         instance.write(ids, &bytes(I32, table(12, |n| n / 2)));
         instance.call("run").unwrap();
         assert_eq!(numbers(I16, &instance.read(y)), table(12, |n| n / 2));
+    }
+}
+
+#[test]
+fn after_a_trap_the_run_is_closed_and_the_next_one_works() {
+    for (tasks, threads) in [(Tasks::ToCaller, &[0][..]), (Tasks::ToWorker, &[200, 1, 0])] {
+        let mut kit = Kit::default();
+        let stmts = checked_gather(&mut kit, true, |_| 0);
+        let module = kit.emit(THREADS, stmts);
+        let mut instance = Instance::new(&module, &kit.nest.buffers, tasks);
+        instance.write(TensorId(0), &bytes(I32, [3; 12]));
+        instance.write(TensorId(1), &bytes(I16, 0..10));
+        let address = instance.swap_word(abi::ADDRESSES, i32::MAX);
+        instance.swap_word(abi::OPEN, 1);
+        instance.trap_and_abandon(threads);
+        let header = [abi::STATUS, abi::OPEN, abi::UNFINISHED].map(|offset| instance.swap_word(offset, 0));
+        assert_eq!(header, [abi::TRAPPED, 0, 0]);
+        instance.swap_word(abi::ADDRESSES, address);
+        instance.call("run").unwrap();
+        assert_eq!(numbers(I16, &instance.read(TensorId(2))), [3; 12]);
     }
 }
