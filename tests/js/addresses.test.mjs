@@ -7,7 +7,7 @@ const PAGE = 2 ** 16;
 
 const SOURCE = `input x: i32[37]
 turned = x[::-1] * 2
-output y[i] = turned[x[i]] + (x[i - 3] if i >= 3 else 0) + turned[(i * 5) % 37] + [1, 2, 3][i % 3]`;
+output y[i] = turned[x[i]] + (x[i - 3] if i >= 3 else 0) + turned[(i * 5) % 37] + i32([1, 2, 3][i % 3])`;
 
 test("a module gives the same result at the lowest addresses, across 2^31, and at the highest", async () => {
   const x = Int32Array.from({ length: 37 }, (_, i) => (i * 11) % 37);
