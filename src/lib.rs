@@ -10,6 +10,8 @@ pub mod check;
 pub mod diagnostic;
 #[cfg(target_arch = "wasm32")]
 pub mod host;
+#[cfg(feature = "inspect")]
+pub mod inspect;
 pub mod interpret;
 pub mod ir;
 pub mod math;

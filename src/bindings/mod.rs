@@ -3,6 +3,8 @@
 //! Nothing is kept between calls, so the package can replace the instance after a trap. An error is thrown as data.
 
 mod data;
+#[cfg(feature = "inspect")]
+mod playground;
 
 use js_sys::{Array, Function, Object, Uint8Array, WebAssembly};
 use wasm_bindgen::prelude::*;

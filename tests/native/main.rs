@@ -1,6 +1,8 @@
 //! The native integration tests, in one binary so that it links once.
 #![cfg(not(target_arch = "wasm32"))]
 
+#[cfg(feature = "inspect")]
+mod inspect;
 mod language;
 mod random;
 mod schedule;

@@ -1,0 +1,132 @@
+//! What the playground asks of the compiler. Both ways it is JSON, in the shapes of www/src/engine/protocol.ts.
+
+use std::cell::{LazyCell, RefCell};
+
+use js_sys::{Function, Object, Reflect, WebAssembly};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use wasm_bindgen::prelude::*;
+use wasm_encoder::{CodeSection, ExportKind, ExportSection, FunctionSection, TypeSection, ValType};
+
+use crate::diagnostic::{Diagnostic, Kind, Result, Span};
+use crate::host;
+use crate::inspect::{self, Engine, Followed, Request, Session};
+use crate::ir::TensorId;
+
+/// The last program whose reduction was followed. It is only a cache: opening a part of a tree, or picking the next
+/// element, need not make the samples again.
+struct Kept {
+    request: String,
+    session: Session,
+    samples: Vec<(TensorId, Vec<u8>)>,
+    followed: Option<Followed>,
+}
+
+thread_local! {
+    static KEPT: RefCell<Option<Kept>> = const { RefCell::new(None) };
+    static ENGINE: LazyCell<Engine> = LazyCell::new(|| {
+        let has_relaxed_simd = host::has_relaxed_simd();
+        Engine { has_relaxed_simd, fuses: has_relaxed_simd && product_is_unrounded() == Some(true) }
+    });
+}
+
+fn engine() -> Engine {
+    ENGINE.with(|engine| **engine)
+}
+
+/// Runs a relaxed `a * a - b` whose product rounds to exactly `b`. Parameters keep the engine from folding it.
+fn product_is_unrounded() -> Option<bool> {
+    let mut types = TypeSection::new();
+    types.ty().function([ValType::F32; 2], [ValType::F32]);
+    let mut probe = wasm_encoder::Function::new([]);
+    let mut code = probe.instructions();
+    code.local_get(0).f32x4_splat().local_get(0).f32x4_splat().local_get(1).f32x4_splat();
+    code.f32x4_relaxed_madd().f32x4_extract_lane(0).end();
+    let mut module = wasm_encoder::Module::new();
+    module.section(&types).section(FunctionSection::new().function(0));
+    module
+        .section(ExportSection::new().export("probe", ExportKind::Func, 0))
+        .section(CodeSection::new().function(&probe));
+
+    let module = host::compile(module.as_slice()).ok()?;
+    let exports = WebAssembly::Instance::new(&module, &Object::new()).ok()?.exports();
+    let probe: Function = Reflect::get(&exports, &"probe".into()).ok()?.unchecked_into();
+    let (a, b): (f64, f64) = (1.0 + 1.0 / 4096.0, 1.0 + 1.0 / 2048.0);
+    Some(probe.call2(&JsValue::NULL, &a.into(), &(-b).into()).ok()?.as_f64()? != 0.0)
+}
+
+fn bad_message(error: serde_json::Error) -> Diagnostic {
+    Diagnostic::new(Kind::Input, Span::NONE, error.to_string())
+}
+
+fn read<T: DeserializeOwned>(json: &str) -> Result<T> {
+    serde_json::from_str(json).map_err(bad_message)
+}
+
+fn write(value: &impl Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(bad_message)
+}
+
+#[wasm_bindgen]
+pub fn analyze(request: &str) -> Result<String> {
+    write(&inspect::analyze(&read(request)?, engine()))
+}
+
+#[wasm_bindgen]
+pub fn builtins() -> Result<String> {
+    write(&inspect::builtins())
+}
+
+#[wasm_bindgen]
+pub fn work(request: &str) -> Result<String> {
+    write(&inspect::work(&read::<Request>(request)?.check()?.1))
+}
+
+#[wasm_bindgen(js_name = sizesWithin)]
+pub fn sizes_within(request: &str, budget: &str) -> Result<String> {
+    write(&read::<Request>(request)?.sizes_within(read(budget)?)?)
+}
+
+#[wasm_bindgen]
+pub fn trace(request: &str) -> Result<String> {
+    let session = Session::new(&read(request)?, engine())?;
+    write(&inspect::trace(&session, &session.samples()?))
+}
+
+/// Gives the program with one element followed, and keeps that for the next call.
+fn with_followed(
+    request: &str,
+    stage: &str,
+    cell: &[i32],
+    answer: &dyn Fn(&Kept, &Followed) -> Result<String>,
+) -> Result<String> {
+    let cell: Vec<i64> = cell.iter().map(|&at| at.into()).collect();
+    let mut kept = match KEPT.take().filter(|kept| kept.request == request) {
+        Some(kept) => kept,
+        None => {
+            let session = Session::new(&read(request)?, engine())?;
+            Followed::expect_possible(&session, stage, &cell)?;
+            Kept { request: request.into(), samples: session.samples()?, session, followed: None }
+        }
+    };
+    let followed = match kept.followed.take().filter(|followed| followed.stage == stage && followed.cell == cell) {
+        Some(followed) => followed,
+        None => Followed::new(&kept.session, &kept.samples, stage, &cell)?,
+    };
+    let text = answer(&kept, &followed);
+    KEPT.set(Some(Kept { followed: Some(followed), ..kept }));
+    text
+}
+
+#[wasm_bindgen]
+pub fn follow(request: &str, stage: &str, cell: &[i32]) -> Result<String> {
+    with_followed(request, stage, cell, &|kept, followed| write(&followed.summary(&kept.session, &kept.samples)?))
+}
+
+#[wasm_bindgen]
+pub fn parts(request: &str, stage: &str, cell: &[i32], window: &str) -> Result<String> {
+    let window = read(window)?;
+    with_followed(request, stage, cell, &|kept, followed| {
+        write(&followed.parts(&kept.session, &kept.samples, window)?)
+    })
+}

@@ -1,0 +1,92 @@
+//! Which elements of each stage one element depends on, so that following it can skip the rest of a large nest.
+
+use super::definitions::{loads_of, producers};
+use super::plan::Statement;
+use crate::ir::{Atom, Graph, Index, IndexOp, Range, StageId, Var};
+use crate::schedule::{Directive, Schedule};
+
+const EVERYTHING: Range = Range::new(i64::MIN, i64::MAX);
+
+/// The values that an index can take, given the ranges of its variables.
+fn interval(index: &Index, range_of: &dyn Fn(Var) -> Range) -> Range {
+    let constant = Range::new(index.constant(), index.constant());
+    index.terms().iter().fold(constant, |sum, (atom, factor)| {
+        let range = match atom {
+            Atom::Var(var) => range_of(*var),
+            Atom::Data(_, range) => *range,
+            Atom::Compound(compound) => {
+                let (a, b) = (interval(&compound.a, range_of), interval(&compound.b, range_of));
+                match compound.op {
+                    IndexOp::Min => Range::new(a.lo.min(b.lo), a.hi.min(b.hi)),
+                    IndexOp::Max => Range::new(a.lo.max(b.lo), a.hi.max(b.hi)),
+                    IndexOp::Div => Range::new(a.lo.div_euclid(b.lo), a.hi.div_euclid(b.lo)),
+                    IndexOp::Mod if a.lo.div_euclid(b.lo) == a.hi.div_euclid(b.lo) => {
+                        Range::new(a.lo.rem_euclid(b.lo), a.hi.rem_euclid(b.lo))
+                    }
+                    IndexOp::Mod => Range::new(0, b.lo - 1),
+                }
+            }
+        };
+        let (a, b) = (range.lo.saturating_mul(*factor), range.hi.saturating_mul(*factor));
+        Range::new(sum.lo.saturating_add(a.min(b)), sum.hi.saturating_add(a.max(b)))
+    })
+}
+
+/// For each stage, a box around the elements that are needed, or `None` if none is.
+pub struct Needs(Vec<Option<Vec<Range>>>);
+
+impl Needs {
+    /// With `whole_producers`, whatever feeds the element is taken whole.
+    pub fn of(graph: &Graph, schedule: &Schedule, target: StageId, cell: &[i64], whole_producers: bool) -> Needs {
+        let producers = producers(graph);
+        let mut boxes = vec![None; graph.stages.len()];
+        boxes[target.0] = Some(cell.iter().map(|&at| Range::new(at, at)).collect::<Vec<_>>());
+        for (id, stage) in graph.stages.iter().enumerate().rev() {
+            let Some(mut own) = boxes[id].take() else { continue };
+            // A scan hands one state on from element to element.
+            let block = schedule.blocks.iter().find(|block| block.stage == stage.name);
+            for step in block.iter().flat_map(|block| &block.steps) {
+                let Directive::Scan(name) = &step.directive else { continue };
+                for (axis, range) in stage.axes.iter().zip(&mut own) {
+                    if graph.exprs.var_name(axis.var) == name {
+                        *range = EVERYTHING;
+                    }
+                }
+            }
+            let range_of =
+                |var: Var| stage.axes.iter().position(|axis| axis.var.id == var.id).map_or(var.range, |axis| own[axis]);
+            for (tensor, subscripts) in loads_of(&graph.exprs, stage) {
+                let Some(producer) = producers[tensor.0].filter(|producer| producer.0 != id) else { continue };
+                let read =
+                    subscripts.iter().map(|at| if whole_producers { EVERYTHING } else { interval(at, &range_of) });
+                let joined = |(a, b): (Range, &Range)| Range::new(a.lo.min(b.lo), a.hi.max(b.hi));
+                boxes[producer.0] = Some(match &boxes[producer.0] {
+                    Some(before) => read.zip(before).map(joined).collect(),
+                    None => read.collect(),
+                });
+            }
+            boxes[id] = Some(own);
+        }
+        Needs(boxes)
+    }
+
+    pub fn includes(&self, stage: StageId, place: &[i64]) -> bool {
+        self.0[stage.0]
+            .as_ref()
+            .is_some_and(|needed| needed.iter().zip(place).all(|(range, at)| (range.lo..=range.hi).contains(at)))
+    }
+
+    /// Whether statements may do needed work while the variables keep to these ranges. Those that only move or merge
+    /// serve the placed ones beside them; where there is none, they count if their stage does.
+    pub fn concern(&self, statements: &[Statement], range_of: &dyn Fn(Var) -> Range) -> bool {
+        let any_placed = statements.iter().any(|statement| statement.is_placed);
+        statements.iter().filter(|statement| statement.is_placed || !any_placed).any(|statement| {
+            self.0[statement.stage.0].as_ref().is_some_and(|needed| {
+                needed.iter().zip(&statement.assign.place).all(|(needed, index)| {
+                    let reached = interval(index, range_of);
+                    reached.lo <= needed.hi && needed.lo <= reached.hi
+                })
+            })
+        })
+    }
+}

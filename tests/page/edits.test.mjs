@@ -1,0 +1,104 @@
+// The page's pure functions, without a browser.
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { test } from "node:test";
+import { build } from "esbuild";
+import { root } from "../../scripts/lib/system.mjs";
+
+async function load(path) {
+  const { outputFiles } = await build({
+    entryPoints: [join(root, "www/src", path)],
+    bundle: true,
+    format: "esm",
+    write: false,
+  });
+  return import(`data:text/javascript,${encodeURIComponent(outputFiles[0].text)}`);
+}
+
+const { addDirective, applied, moveLoop, removeDirective, setSize, splitNames, withFirstDirectives } =
+  await load("source/edits.ts");
+const { exact } = await load("ui/format.ts");
+const { difference } = await load("engine/agreement.ts");
+
+const block = (stage, isAutomatic, ...texts) => ({ stage, isAutomatic, directives: texts.map((text) => ({ text })) });
+const added = (source, blocks = []) => applied(source, addDirective(source, blocks, "Y", "unroll(i)").changes);
+
+test("a directive joins a block however that is written", () => {
+  assert.equal(
+    added("schedule Y {\n    vectorize(j) # fast }\n}"),
+    "schedule Y {\n    vectorize(j) # fast }\n    unroll(i)\n}",
+  );
+  assert.equal(added("schedule Y { vectorize(j) }"), "schedule Y { vectorize(j); unroll(i) }");
+  assert.equal(added("schedule Y {}"), "schedule Y {\n  unroll(i)\n}");
+  assert.equal(added("schedule Y { # none yet\n}"), "schedule Y { # none yet\n  unroll(i)\n}");
+  assert.equal(
+    added("schedule Y.1 {}\nschedule Y {\n  split(j, a, b, (N + 1) // 2)\n}"),
+    "schedule Y.1 {}\nschedule Y {\n  split(j, a, b, (N + 1) // 2)\n  unroll(i)\n}",
+  );
+});
+
+test("editing an automatic stage pastes every automatic block first", () => {
+  const blocks = [block("Y", true, "vectorize(j)"), block("U", false), block("T", true, "inline()")];
+  assert.equal(
+    added("output Y = T # schedule Y {}\n", blocks),
+    "output Y = T # schedule Y {}\n\nschedule Y {\n  vectorize(j)\n  unroll(i)\n}\nschedule T {\n  inline()\n}\n",
+  );
+});
+
+test("a removed directive takes its line or its semicolon along, but no comment", () => {
+  const removed = (source) => applied(source, removeDirective(source, [], "Y", "unroll", "i").changes);
+  assert.equal(removed("schedule Y {\n  unroll(i, 2)\n  unroll(j)\n}"), "schedule Y {\n  unroll(j)\n}");
+  assert.equal(removed("schedule Y { unroll(i); unroll(j) }"), "schedule Y { unroll(j) }");
+  assert.equal(removed("schedule Y {\n  unroll(i)# why\n}"), "schedule Y {\n  # why\n}");
+});
+
+test("moves in a row make one reorder", () => {
+  const moved = (source, order, loop, target) =>
+    applied(source, moveLoop(source, [], "Y", order, loop, target).changes);
+  const once = moved("schedule Y {}", ["i", "j", "k"], "k", "j");
+  assert.equal(once, "schedule Y {\n  reorder(k, j)\n}");
+  assert.equal(moved(once, ["i", "k", "j"], "i", "j"), "schedule Y {\n  reorder(k, j, i)\n}");
+});
+
+test("a split's new names are free", () => assert.deepEqual(splitNames("i", new Set(["ii", "io2"])), ["io3", "ii3"]));
+
+test("a size is set where it is written, or gets a line", () => {
+  const sized = (source) => applied(source, [setSize(source, "N", 7)]);
+  assert.equal(sized("# size N = 1\nsize MN = 2, N=1_000 # N = 3"), "# size N = 1\nsize MN = 2, N=7 # N = 3");
+  assert.equal(sized("size M = 1; size N = 2; input X: f32[N]"), "size M = 1; size N = 7; input X: f32[N]");
+  assert.equal(sized("# Title\ninput X: f32[N]"), "# Title\nsize N = 7\ninput X: f32[N]");
+});
+
+test("a prefix of a schedule has no block for a cache that is not made yet", () => {
+  const blocks = [
+    block("Y", false, "unroll(i)", "cache_read(X, Xp)"),
+    block("Xp", true, "vectorize(i)"),
+    block("T", true, "inline()"),
+  ];
+  const prefix = (count) =>
+    withFirstDirectives("schedule Y { unroll(i); cache_read(X, Xp) }", blocks, ["T", "Y"], count)
+      .replace(/\s+/g, " ")
+      .trim();
+  assert.equal(prefix(1), "schedule Y { unroll(i) } schedule T {}");
+  assert.equal(prefix(2), "schedule Y { unroll(i) cache_read(X, Xp) } schedule Xp { vectorize(i) } schedule T {}");
+});
+
+test("an exact value is the shortest text of its dtype", () => {
+  const texts = [
+    exact(Math.fround(0.1), "f32"),
+    exact(0.0999755859375, "f16"),
+    exact(Math.fround(0.1), "f64"),
+    exact(-0, "f32"),
+    exact(2n ** 63n - 1n, "i64"),
+  ];
+  assert.deepEqual(texts, ["0.1", "0.1", "0.10000000149011612", "-0", "9223372036854775807"]);
+});
+
+test("agreement allows rounding and nothing else", () => {
+  const count = (Data, dtype, got, wanted) =>
+    difference("Y", { dtype, shape: [2], data: new Data(got) }, { dtype, shape: [2], data: new Data(wanted) })?.count;
+  assert.equal(count(Float32Array, "f32", [100.001, Number.NaN], [100, Number.NaN]), undefined);
+  assert.equal(count(Float32Array, "f32", [101, 5], [100, Number.NaN]), 2);
+  assert.equal(count(Float32Array, "f32", [Infinity, 1], [-Infinity, 1]), 1);
+  assert.equal(count(BigInt64Array, "i64", [2n ** 60n, 1n], [2n ** 60n + 1n, 1n]), 1);
+});

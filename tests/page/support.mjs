@@ -1,0 +1,106 @@
+// Opens the built playground, from a folder of a server as on a static host, and works it as a user does.
+import assert from "node:assert/strict";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { after, before } from "node:test";
+import { AxeBuilder } from "@axe-core/playwright";
+import { launchChromium } from "../../scripts/lib/browser.mjs";
+import { ISOLATED, serve } from "../../scripts/lib/serve.mjs";
+import { root } from "../../scripts/lib/system.mjs";
+
+export const examples = readdirSync(join(root, "examples")).map((name) => ({
+  name,
+  source: readFileSync(join(root, "examples", name), "utf8").trimEnd(),
+}));
+
+export const example = (part) => examples.find(({ name }) => name.includes(part)).source;
+
+export class Playground {
+  /** Whatever the page threw or logged as an error. */
+  errors = [];
+
+  constructor(page) {
+    this.page = page;
+    page.setDefaultTimeout(60_000);
+    page.on("pageerror", (error) => this.errors.push(error.message));
+    page.on("console", (message) => message.type() === "error" && this.errors.push(message.text()));
+  }
+
+  region = (name) => this.page.getByRole("region", { name, exact: true });
+  button = (name) => this.page.getByRole("button", { name, exact: typeof name === "string" });
+  loop = (stage, name) => this.page.locator(`[data-loop="${stage} ${name}"][aria-disabled=false]`).last();
+
+  /** The lines in view, which for a short program are all. */
+  async source() {
+    return (await this.page.locator(".cm-line").allTextContents()).join("\n");
+  }
+
+  async enter(source) {
+    await this.page.getByRole("textbox", { name: "Program" }).focus();
+    await this.page.keyboard.press("ControlOrMeta+a");
+    await this.page.keyboard.insertText(source);
+  }
+
+  phase = (name) => this.page.locator(`html[data-phase=${name}]`).waitFor();
+
+  /** Enters a program, and waits until all is measured. */
+  async run(source) {
+    await this.enter(source);
+    await this.phase("done");
+  }
+
+  async tab(name) {
+    await this.page.getByRole("tab", { name }).click();
+    return this.page.getByRole("tabpanel", { name });
+  }
+
+  /** Waits for the text, and on a miss says what was there. */
+  async sees(locator, text) {
+    try {
+      await locator.filter({ hasText: text }).first().waitFor({ timeout: 30_000 });
+    } catch {
+      assert.fail(`expected ${text} in ${JSON.stringify(await locator.allTextContents())}`);
+    }
+  }
+
+  async expectAccessible() {
+    const { violations } = await new AxeBuilder({ page: this.page }).options({ resultTypes: ["violations"] }).analyze();
+    const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
+    assert.deepEqual(
+      serious.flatMap(({ id, nodes }) => nodes.map(({ html, failureSummary }) => `${id}: ${html} ${failureSummary}`)),
+      [],
+    );
+  }
+}
+
+/** Gives `open`, which makes a page. Call it once at the top of a test file. */
+export function usePlayground() {
+  let browser;
+  const servers = [];
+  const opened = [];
+  before(async () => {
+    browser = await launchChromium();
+  });
+  after(async () => {
+    await browser.close();
+    await Promise.all(servers.map((server) => server.close()));
+    assert.deepEqual(
+      opened.flatMap(({ errors }) => errors),
+      [],
+    );
+  });
+  return async ({ headers = ISOLATED, fragment = "", prepare, ...options } = {}) => {
+    const server = await serve(join(root, "dist/playground"), { headers, base: "/some/folder/" });
+    const context = await browser.newContext({
+      viewport: { width: 1440, height: 900 },
+      reducedMotion: "reduce",
+      ...options,
+    });
+    const playground = new Playground(await context.newPage());
+    servers.push(server);
+    opened.push(playground);
+    await prepare?.(playground.page);
+    await playground.page.goto(server.url + fragment);
+    return playground;
+  };
+}

@@ -1,0 +1,31 @@
+// Whether a kernel's outputs are the interpreter's, within rounding.
+
+import type { DType } from "./protocol.ts";
+import { type RawTensor, summarize, valuesOf } from "./tensor.ts";
+
+/** As a share of the largest finite value, since a sum's error goes with its terms and not with its result. */
+const TOLERANCES: Partial<Record<DType, number>> = { f16: 4e-3, f32: 2e-4, f64: 1e-10 };
+
+export interface Difference {
+  name: string;
+  dtype: DType;
+  shape: readonly number[];
+  count: number;
+  /** The first element that differs. */
+  position: number;
+  kernel: number | bigint;
+  interpreter: number | bigint;
+}
+
+export function difference(name: string, kernel: RawTensor, interpreter: RawTensor): Difference | null {
+  const [got, wanted] = [valuesOf(kernel), summarize(name, interpreter)];
+  const allowed = (TOLERANCES[wanted.dtype] ?? 0) * Math.max(-wanted.least, wanted.most);
+  let first: Difference | null = null;
+  for (let position = 0; position < got.length; position++) {
+    const [a = 0, b = 0] = [got[position], wanted.data[position]];
+    if (Object.is(a, b) || (typeof a === "number" && Math.abs(a - Number(b)) <= allowed)) continue;
+    first ??= { name, dtype: wanted.dtype, shape: wanted.shape, count: 0, position, kernel: a, interpreter: b };
+    first.count++;
+  }
+  return first;
+}

@@ -1,0 +1,34 @@
+// The compiler, as a worker uses it.
+
+import { type FullCompiler, loadFull, NestlingError } from "../../../js/full.ts";
+import address from "../../../js/generated/full/compiler_bg.wasm?url";
+import type { Budget, Problem, Request, Sizes } from "./protocol.ts";
+
+type Glue = Parameters<Parameters<FullCompiler["call"]>[0]>[0];
+
+export const loading = loadFull(new URL(address, import.meta.url));
+
+/** Calls an export of src/bindings/playground.rs, all of which answer in JSON. */
+export async function inspect<T>(call: (glue: Glue) => string): Promise<T> {
+  return JSON.parse((await loading).call(call));
+}
+
+/** They keep the order of the request's own. */
+export const sizesWithin = async (request: Request, budget: Budget): Promise<Sizes> => ({
+  ...request.sizes,
+  ...(await inspect<Sizes>((glue) => glue.sizesWithin(JSON.stringify(request), JSON.stringify(budget)))),
+});
+
+export const areSame = (a: Sizes, b: Sizes) => Object.keys(a).every((name) => a[name] === b[name]);
+
+/** One of the package's errors, underlining the word at its place. */
+export function problemOf(error: unknown, source: string): Problem {
+  if (!(error instanceof NestlingError)) throw error;
+  const { kind, reason, hint = null, line, column = 1 } = error;
+  if (line === undefined) return { severity: "error", kind, message: reason, hint, span: null };
+  const lines = source.split("\n");
+  const before = [...lines.slice(0, line - 1), [...(lines[line - 1] ?? "")].slice(0, column - 1).join("")];
+  const from = before.join("\n").length;
+  const length = /^\p{XID_Continue}+/u.exec(source.slice(from))?.[0].length ?? 1;
+  return { severity: "error", kind, message: reason, hint, span: [from, from + length] };
+}

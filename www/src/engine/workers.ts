@@ -1,0 +1,67 @@
+// The page's side of its workers. Nothing that can take long runs on the page's own thread.
+
+import { type Remote, wrap } from "comlink";
+import type { Inspector } from "./inspector.worker.ts";
+import type { Runner } from "./runner.worker.ts";
+
+/** Long enough for a quick call to end by itself, which saves starting a worker anew. */
+const GRACE_MILLISECONDS = 120;
+
+export class Stopped extends Error {}
+
+/** A worker that starts when it is first needed, and that can be ended in the middle of a call. */
+class Stoppable<T> {
+  readonly #start: () => Worker;
+  #running: { worker: Worker; remote: Remote<T> } | null = null;
+  readonly #calls = new Map<Promise<unknown>, (reason: Error) => void>();
+
+  constructor(start: () => Worker) {
+    this.#start = start;
+  }
+
+  start(): Remote<T> {
+    if (!this.#running) {
+      const worker = this.#start();
+      worker.addEventListener("error", (event) =>
+        this.stop(new Error(event.message ?? "a worker could not be loaded")),
+      );
+      this.#running = { worker, remote: wrap<T>(worker) };
+    }
+    return this.#running.remote;
+  }
+
+  ask<R>(call: (remote: Remote<T>) => Promise<R>): Promise<R> {
+    return new Promise((resolve, reject) => {
+      const answer = call(this.start());
+      this.#calls.set(answer, reject);
+      answer.then(resolve, reject).finally(() => this.#calls.delete(answer));
+    });
+  }
+
+  stop(reason: Error = new Stopped("stopped")) {
+    this.#running?.worker.terminate();
+    this.#running = null;
+    for (const reject of this.#calls.values()) reject(reason);
+    this.#calls.clear();
+  }
+
+  /** Resolves once the calls made so far have ended, by themselves or by force. */
+  async settle(milliseconds = GRACE_MILLISECONDS) {
+    const calls = [...this.#calls.keys()];
+    await Promise.race([Promise.allSettled(calls), new Promise((resolve) => setTimeout(resolve, milliseconds))]);
+    if (calls.some((call) => this.#calls.has(call))) this.stop();
+  }
+}
+
+const startRunner = () => new Worker(new URL("./runner.worker.ts", import.meta.url), { type: "module" });
+
+/** Compiles and traces. It never runs a kernel, so it is always ready for the next keystroke. */
+export const inspector = new Stoppable<Inspector>(
+  () => new Worker(new URL("./inspector.worker.ts", import.meta.url), { type: "module" }),
+);
+
+/** Runs and times kernels. */
+export const runner = new Stoppable<Runner>(startRunner);
+
+/** Follows reductions, so that they need not wait for a slow step to be timed. */
+export const follower = new Stoppable<Runner>(startRunner);

@@ -1,0 +1,287 @@
+// The nest as nested blocks.
+
+import { createContext } from "preact";
+import { useContext, useState } from "preact/hooks";
+import type { BufferNode, Compiled, LoopNode, NestNode, Piece, Span, StatementNode } from "../engine/protocol.ts";
+import { previewedEdit, type SourceMarks, sourceMarks } from "../state/links.ts";
+import type { Version } from "../state/program.ts";
+import { bytesText, countText, plural, typeText } from "../ui/format.ts";
+import { Icon } from "../ui/Icon.tsx";
+import { actionForKey, actionsFor, defaultFactors, moveEdit } from "./actions.ts";
+import { commit, draggedLoop, loopKey, menuLoop } from "./editing.ts";
+import { LoopMenu } from "./LoopMenu.tsx";
+import { marksOfLoop } from "./linking.ts";
+import { isWork, kindsOf, loopsIn, statementsIn } from "./tree.ts";
+
+export interface Scene {
+  source: string;
+  compiled: Compiled;
+  /** Null while the nest shown is not that of the present text, and so cannot be edited. */
+  editable: Version | null;
+  threads: number;
+  /** What the place in the source, or the chosen step, points at. */
+  lit: ReadonlySet<NestNode>;
+  changed: ReadonlySet<NestNode>;
+  activeStatement: number | null;
+  values: ReadonlyMap<number, string>;
+}
+
+export const SceneContext = createContext<Scene>(null as never);
+
+function marking(marks: () => SourceMarks) {
+  const show = () => {
+    sourceMarks.value = marks();
+  };
+  const hide = () => {
+    if (!menuLoop.peek()) sourceMarks.value = null;
+  };
+  return { onPointerEnter: () => menuLoop.peek() || show(), onPointerLeave: hide, onFocus: show, onBlur: hide };
+}
+
+const markingLines = (span: Span | null, note: string | null) =>
+  marking(() => ({ lines: span ? [span] : [], words: [], note }));
+
+function Code({ pieces }: { pieces: Piece[] }) {
+  // A line breaks between terms, not inside a subscript.
+  let depth = 0;
+  const glue = (mark: string) => {
+    depth += Number(mark === "[") - Number(mark === "]");
+    return mark === " " && depth > 0 ? "\u00a0" : mark;
+  };
+  return (
+    <code>
+      {pieces.map(({ text, role }, at) => (
+        <span key={at} class={role}>
+          {text.replace(/[[\] ]/g, glue)}
+        </span>
+      ))}
+    </code>
+  );
+}
+
+const PURPOSES = {
+  compute: "works out one element of",
+  init: "starts the reduction of",
+  step: "takes one more value into the reduction of",
+  merge: "joins partial results of",
+  finish: "turns the final state into an element of",
+  copy: "only moves data, for",
+};
+
+function Statement({ node }: { node: StatementNode }) {
+  const { lit, activeStatement } = useContext(SceneContext);
+  return (
+    <div
+      class={`statement ${lit.has(node) ? "lit" : ""} ${activeStatement === node.id ? "active" : ""}`}
+      {...markingLines(node.span, `This statement ${PURPOSES[node.purpose]} \`${node.stage}\`.`)}
+    >
+      <Code pieces={node.pieces} />
+    </div>
+  );
+}
+
+function Buffer({ node, isPerThread }: { node: BufferNode; isPerThread: boolean }) {
+  const { lit, changed } = useContext(SceneContext);
+  const remark = { output: "output", kept: "kept between runs" }[node.role as string] ?? (isPerThread && "per thread");
+  return (
+    <div
+      class={`buffer ${lit.has(node) ? "lit" : ""} ${changed.has(node) ? "changed" : ""}`}
+      {...markingLines(node.span, null)}
+    >
+      <Icon name="buffer" />
+      <code>
+        {node.name} {typeText(node)}
+      </code>
+      <strong>{bytesText(node.bytes)}</strong>
+      {remark && <span class="muted">{remark}</span>}
+    </div>
+  );
+}
+
+function remarkOn(loop: LoopNode, threads: number): string {
+  const steps = loop.lanes === null ? 0 : Math.floor(loop.extent / loop.lanes);
+  const left = loop.lanes === null ? 0 : loop.extent % loop.lanes;
+  return [
+    loop.variable !== loop.name && `as ${loop.variable}`,
+    loop.range,
+    loop.isParallel && `on ${plural(Math.min(threads, Math.max(1, loop.extent)), "thread")}`,
+    loop.lanes !== null &&
+      (loop.extent <= loop.lanes
+        ? plural(loop.extent, "lane")
+        : `${plural(steps, "step")} of ${loop.lanes}${left ? `, then ${left}` : ""}`),
+    typeof loop.unroll === "number" && `by ${loop.unroll}`,
+  ]
+    .filter(Boolean)
+    .join(" · ");
+}
+
+function dragging(version: Version, loop: LoopNode) {
+  const editOnDrop = () => {
+    const dragged = draggedLoop.peek();
+    return dragged?.stage === loop.stage ? moveEdit(version, dragged, loop.name) : null;
+  };
+  const end = () => {
+    draggedLoop.value = null;
+    previewedEdit.value = null;
+  };
+  return {
+    draggable: true,
+    onDragStart(event: DragEvent) {
+      event.dataTransfer?.setData("application/x-nestling-loop", loop.name);
+      menuLoop.value = null;
+      draggedLoop.value = loop;
+    },
+    onDragEnd: end,
+    onDragEnter() {
+      previewedEdit.value = editOnDrop();
+    },
+    onDragOver: (event: DragEvent) => editOnDrop() && event.preventDefault(),
+    onDrop(event: DragEvent) {
+      event.preventDefault();
+      commit(editOnDrop(), loop.stage, draggedLoop.peek()?.name ?? loop.name);
+      end();
+    },
+  };
+}
+
+function Loop({ loop, isPerThread, onFold }: { loop: LoopNode; isPerThread: boolean; onFold?: () => void }) {
+  const { source, compiled, editable, threads, lit, changed, values } = useContext(SceneContext);
+  const kinds = kindsOf(loop);
+  const isOpen = menuLoop.value === loop && editable !== null;
+  const dragged = draggedLoop.value;
+  const isTarget = editable && dragged?.stage === loop.stage && moveEdit(editable, dragged, loop.name) !== null;
+  const value = values.get(loop.id);
+
+  function onKeyDown(event: KeyboardEvent) {
+    const action = editable && actionForKey(actionsFor(editable, loop, defaultFactors(loop)), event);
+    if (!action) return;
+    event.preventDefault();
+    commit(action.edit, loop.stage, action.next);
+  }
+
+  const states = [(lit.has(loop) || isOpen) && "lit", changed.has(loop) && "changed", isTarget && "target"];
+  return (
+    <div class={`loop kind-${kinds[0]} ${states.filter(Boolean).join(" ")}`}>
+      <div class="loop-row" {...(editable && dragging(editable, loop))}>
+        <button
+          type="button"
+          class="loop-head"
+          data-loop={loopKey(loop.stage, loop.name)}
+          aria-haspopup="dialog"
+          aria-expanded={isOpen}
+          aria-disabled={!editable}
+          onClick={() => {
+            menuLoop.value = isOpen || !editable ? null : loop;
+          }}
+          onKeyDown={onKeyDown}
+          {...marking(() => marksOfLoop(source, compiled, loop))}
+        >
+          <span class="kinds">
+            {kinds.map((kind) => (
+              <span key={kind} class={`kind kind-${kind}`}>
+                <Icon name={kind} />
+                {kind}{" "}
+              </span>
+            ))}
+          </span>
+          <code>
+            <b>{loop.name}</b> ×{countText(loop.extent)}{" "}
+          </code>
+          <span class="muted">{remarkOn(loop, threads)}</span>
+          {editable && (
+            <span class="handles">
+              <Icon name="grip" />
+              <Icon name="more" />
+            </span>
+          )}
+        </button>
+        {changed.has(loop) && <span class="pill">changed</span>}
+        {value && (
+          <code class="pill">
+            {loop.name} = {value}
+          </code>
+        )}
+        {onFold && (
+          <button type="button" class="fold" aria-label={`Fold the loop ${loop.name}`} onClick={onFold}>
+            <Icon name="open" />
+          </button>
+        )}
+      </div>
+      {isOpen && <LoopMenu version={editable} loop={loop} />}
+      <Blocks nodes={loop.body} isPerThread={isPerThread || loop.isParallel} isUnfolded={!!onFold} />
+    </div>
+  );
+}
+
+/** A loop that can fold to one line: its loops as chips, then its first statement. */
+function Foldable({ loop, isPerThread }: { loop: LoopNode; isPerThread: boolean }) {
+  const { source, compiled, lit, changed, activeStatement } = useContext(SceneContext);
+  const [isOpen, setOpen] = useState(false);
+  if (isOpen) return <Loop loop={loop} isPerThread={isPerThread} onFold={() => setOpen(false)} />;
+
+  const statements = statementsIn([loop]);
+  const shown = statements.find(({ id }) => id === activeStatement) ?? statements.find(isWork) ?? statements[0];
+  const around = loopsIn([loop]).filter((inner) => shown && statementsIn([inner]).includes(shown));
+  return (
+    <button
+      type="button"
+      class={`folded ${shown?.id === activeStatement ? "active" : ""}`}
+      aria-expanded="false"
+      onClick={() => setOpen(true)}
+      {...marking(() => marksOfLoop(source, compiled, loop))}
+    >
+      <Icon name="right" />
+      {around.map((inner) => (
+        <span
+          key={inner.id}
+          class={`chip kind-${kindsOf(inner)[0]} ${lit.has(inner) ? "lit" : ""} ${changed.has(inner) ? "filled" : ""}`}
+          title={kindsOf(inner).join(", ")}
+        >
+          <Icon name={kindsOf(inner)[0]} />
+          <span class="word">{kindsOf(inner).join(" ")} </span>
+          {inner.variable} ×{countText(inner.extent)}{" "}
+        </span>
+      ))}
+      {shown && <Code pieces={shown.pieces} />}
+      {statements.length > 1 && <span class="muted">+{statements.length - 1}</span>}
+    </button>
+  );
+}
+
+interface BlocksProps {
+  nodes: readonly NestNode[];
+  isPerThread?: boolean;
+  /** Inside a loop that was opened by hand, nothing folds again. */
+  isUnfolded?: boolean;
+}
+
+export function Blocks({ nodes, isPerThread = false, isUnfolded = false }: BlocksProps) {
+  const { activeStatement } = useContext(SceneContext);
+  const seen = new Set<string>();
+  const hasWork = statementsIn(nodes).some(isWork);
+  return (
+    <div class="blocks">
+      {nodes.map((node, at) => {
+        if (node.type === "buffer") return <Buffer key={at} node={node} isPerThread={isPerThread} />;
+        if (node.type === "statement") return <Statement key={at} node={node} />;
+        if (node.type === "if") {
+          return (
+            <div key={at} class="condition">
+              <div class={node.id === activeStatement ? "active" : ""}>
+                <b>if</b> <Code pieces={node.condition} />
+              </div>
+              <Blocks nodes={node.body} isPerThread={isPerThread} isUnfolded={isUnfolded} />
+            </div>
+          );
+        }
+        // Loops that only prepare or move data fold, and so do the deep copies that a remainder makes.
+        const works = statementsIn([node]).some(isWork);
+        const key = loopKey(node.stage, node.name);
+        const isCopy = works && seen.has(key) && loopsIn(node.body).length > 0;
+        if (works) seen.add(key);
+        const Shown = !isUnfolded && hasWork && (!works || isCopy) ? Foldable : Loop;
+        return <Shown key={at} loop={node} isPerThread={isPerThread} />;
+      })}
+    </div>
+  );
+}

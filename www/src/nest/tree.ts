@@ -1,0 +1,53 @@
+// Questions about a loop nest.
+
+import type { LoopNode, NestNode, NestView, StatementNode } from "../engine/protocol.ts";
+
+export type Kind = "serial" | "reduction" | "unrolled" | "vector" | "parallel";
+
+/** A loop's kinds, the one that colours it first. */
+export function kindsOf(loop: LoopNode): [Kind, ...Kind[]] {
+  const kinds: Kind[] = [];
+  if (loop.isParallel) kinds.push("parallel");
+  if (loop.lanes !== null) kinds.push("vector");
+  if (loop.unroll !== null) kinds.push("unrolled");
+  if (loop.isReduction) kinds.push("reduction");
+  const [first = "serial", ...rest] = kinds;
+  return [first, ...rest];
+}
+
+export const allOf = (nest: NestView) => [...nest.prepare, ...nest.run];
+
+export function nodesIn(nodes: readonly NestNode[]): NestNode[] {
+  return nodes.flatMap((node) => ("body" in node ? [node, ...nodesIn(node.body)] : [node]));
+}
+
+export const loopsIn = (nodes: readonly NestNode[]) => nodesIn(nodes).filter((node) => node.type === "loop");
+
+export const statementsIn = (nodes: readonly NestNode[]) => nodesIn(nodes).filter((node) => node.type === "statement");
+
+export const isWork = ({ purpose }: StatementNode) => purpose === "step" || purpose === "compute";
+
+/** The loops of a stage around its main statement, outermost first. With `through`, only a path through that loop. */
+export function loopOrder(nodes: readonly NestNode[], stage: string, through?: LoopNode): LoopNode[] {
+  let best: LoopNode[] = [];
+  let bestScore = -1;
+  function visit(node: NestNode, path: LoopNode[]) {
+    if (node.type === "statement" && (!through || path.includes(through))) {
+      const score = path.length + (isWork(node) && node.stage === stage ? 1000 : 0);
+      if (score > bestScore) [best, bestScore] = [path, score];
+    }
+    const inner = node.type === "loop" && node.stage === stage ? [...path, node] : path;
+    if ("body" in node) for (const child of node.body) visit(child, inner);
+  }
+  for (const node of nodes) visit(node, []);
+  return best;
+}
+
+/** The names of a stage's loops that differ from those before a step, in place, kind or extent. */
+export function changedLoops(before: readonly LoopNode[], after: readonly LoopNode[]): Set<string> {
+  const keptIn = (loops: readonly LoopNode[], others: readonly LoopNode[]) =>
+    loops.filter((loop) => others.some((other) => other.name === loop.name));
+  const [was, is] = [keptIn(before, after), keptIn(after, before)];
+  const look = (loop?: LoopNode) => loop && [loop.name, loop.extent, loop.lanes, loop.unroll, loop.isParallel].join();
+  return new Set(after.filter((loop) => look(was[is.indexOf(loop)]) !== look(loop)).map((loop) => loop.name));
+}

@@ -1,0 +1,118 @@
+import { useState } from "preact/hooks";
+import { isPicture } from "../engine/tensor.ts";
+import { verbOf } from "../reduction/words.ts";
+import { picked } from "../state/links.ts";
+import { isBroken } from "../state/program.ts";
+import { isStale, phase, result } from "../state/run.ts";
+import { exact, typeText } from "../ui/format.ts";
+import { Select } from "../ui/Select.tsx";
+import { cellWithin } from "../ui/shape.ts";
+import { HeatMap } from "./HeatMap.tsx";
+import { Oddities } from "./Legend.tsx";
+import { LinePlot } from "./LinePlot.tsx";
+import { Invitation, type ViewProps } from "./Probe.tsx";
+import { Table } from "./Table.tsx";
+
+function Single({ tensor, invitation }: ViewProps) {
+  return (
+    <div class="single">
+      <strong>{exact(tensor.data[0] ?? 0, tensor.dtype)}</strong>
+      {invitation && <Invitation text={invitation} />}
+    </div>
+  );
+}
+
+function Empty({ tensor, axes }: ViewProps) {
+  return (
+    <p class="empty">
+      No elements: the extent of <code>{axes[tensor.shape.indexOf(0)]}</code> is 0.
+    </p>
+  );
+}
+
+function Sliders({ tensor, axes, cell, onPick }: ViewProps) {
+  if (isPicture(tensor) || tensor.data.length === 0) return null;
+  return (
+    <div class="sliders">
+      {tensor.shape.slice(0, -2).map((extent, axis) => (
+        <label key={axis}>
+          <code>{axes[axis]}</code>
+          <input
+            type="range"
+            aria-label={`Index ${axes[axis]}`}
+            max={extent - 1}
+            value={cell[axis]}
+            onInput={(event) => onPick(cell.with(axis, event.currentTarget.valueAsNumber))}
+          />
+          <code>{cell[axis]}</code>
+        </label>
+      ))}
+    </div>
+  );
+}
+
+export function NoResult() {
+  const waiting = {
+    stopped: "Stopped before the first result.",
+    failed: "The run failed: see the error under the source.",
+  };
+  return (
+    <p class="empty">
+      {isBroken.value
+        ? "The result appears once the program compiles."
+        : (waiting[phase.value as "failed"] ?? "Running…")}
+    </p>
+  );
+}
+
+export function OutputTab() {
+  const [isTable, setTable] = useState(false);
+  const outputs = result.value?.outputs ?? [];
+  const tensor = outputs.find(({ name }) => name === picked.value?.tensor) ?? outputs[0];
+  if (!tensor) return <NoResult />;
+
+  const stage = result.value?.version.compiled.stages.find(({ results }) => results.includes(tensor.name));
+  const pick = picked.value?.tensor === tensor.name ? picked.value.cell : [];
+  const props: ViewProps = {
+    tensor,
+    axes: tensor.shape.map((_, axis) => stage?.axes[axis] ?? `i${axis}`),
+    cell: cellWithin(pick, tensor.shape),
+    isPicked: pick.length > 0,
+    invitation: stage?.reducer ? `See how it was ${verbOf(stage.reducer)}` : null,
+    onPick(cell) {
+      picked.value = { tensor: tensor.name, cell };
+    },
+  };
+  const rank = tensor.shape.length;
+  const hasTable = rank > 0 && tensor.data.length > 0;
+  const View = !hasTable ? (rank ? Empty : Single) : isTable ? Table : rank === 1 ? LinePlot : HeatMap;
+
+  return (
+    <div class={`output ${isStale.value ? "outdated" : ""}`}>
+      <div class="toolbar">
+        {outputs.length > 1 && (
+          <Select
+            label="Which output"
+            value={tensor.name}
+            options={outputs.map(({ name }) => [name, name] as const)}
+            onChange={(name) => {
+              picked.value = { tensor: name, cell: [] };
+            }}
+          />
+        )}
+        <code class="grows">
+          {outputs.length === 1 && <b>{tensor.name} </b>}
+          {typeText(tensor)}
+        </code>
+        {hasTable && (
+          <button type="button" class="button" aria-pressed={isTable} onClick={() => setTable(!isTable)}>
+            Table
+          </button>
+        )}
+      </div>
+      <Sliders {...props} />
+      <View key={`${tensor.name} ${tensor.shape}`} {...props} />
+      <Oddities tensor={tensor} />
+    </div>
+  );
+}

@@ -1,0 +1,131 @@
+// Exact values. Only the cells in view exist, whatever the size of the tensor.
+
+import { useLayoutEffect, useState } from "preact/hooks";
+import { isPicture } from "../engine/tensor.ts";
+import { zoom } from "../state/view.ts";
+import { exact } from "../ui/format.ts";
+import { px, useBox } from "../ui/hooks.ts";
+import { Scroller } from "../ui/Scroller.tsx";
+import { cellAfterKey, clamp, positionOf, range } from "../ui/shape.ts";
+import { Invitation, openReduction, readout, type ViewProps } from "./Probe.tsx";
+import { planeAxes } from "./paint.ts";
+
+const ROW_HEIGHT = 24;
+/** Browsers refuse elements much taller than this, so past it a pixel of scrolling stands for several rows. */
+const MOST_SCROLL = 4_000_000;
+const WIDTHS = { bool: 5, u8: 3, i8: 4, i16: 6, i32: 11, i64: 20, f16: 10, f32: 14, f64: 24 };
+
+export function Table({ tensor, axes, cell, isPicked, invitation, onPick }: ViewProps) {
+  const { shape, dtype } = tensor;
+  const [rowAxis, columnAxis] = shape.length === 1 ? [0, -1] : planeAxes(tensor);
+  const [rows = 1, columns = 1] = [shape[rowAxis], shape[columnAxis]];
+  const cellOf = (row: number, column: number) =>
+    cell.map((at, axis) => (axis === rowAxis ? row : axis === columnAxis ? column : at));
+  const textOf = (at: number[]) =>
+    isPicture(tensor)
+      ? readout(tensor, at).replace(/.* = /, "")
+      : exact(tensor.data[positionOf(at, shape)] ?? 0, dtype);
+
+  const box = useBox();
+  const digits = dtype.startsWith("i")
+    ? Math.max(String(tensor.least).length, String(tensor.most).length)
+    : WIDTHS[dtype];
+  const columnWidth = 14 + 7.3 * Math.max(isPicture(tensor) ? 18 : digits, String(columns).length);
+  const headWidth = 18 + 7.3 * Math.max(5, String(rows).length);
+  const shownRows = clamp(Math.floor(box.height / ROW_HEIGHT) - 1, 1, rows);
+  const shownColumns = clamp(Math.floor((box.width - headWidth) / columnWidth), 1, columns);
+  const [hiddenRows, hiddenColumns] = [rows - shownRows, columns - shownColumns];
+  const reach = {
+    top: Math.min(hiddenRows * ROW_HEIGHT, MOST_SCROLL),
+    left: Math.min(hiddenColumns * columnWidth, MOST_SCROLL),
+  };
+
+  const [first, setFirst] = useState({ row: 0, column: 0 });
+  const [row = 0, column = 0] = [cell[rowAxis], cell[columnAxis]];
+  const [firstRow, firstColumn] = [Math.min(first.row, hiddenRows), Math.min(first.column, hiddenColumns)];
+  const offsetOf = (at: number, hidden: number, length: number) => (hidden ? (at / hidden) * length * zoom.value : 0);
+
+  useLayoutEffect(() => {
+    const next = {
+      row: clamp(firstRow, row - shownRows + 1, row),
+      column: clamp(firstColumn, column - shownColumns + 1, column),
+    };
+    setFirst(next);
+    box.ref.current?.scrollTo(
+      offsetOf(next.column, hiddenColumns, reach.left),
+      offsetOf(next.row, hiddenRows, reach.top),
+    );
+  }, [row, column, shownRows, shownColumns]);
+
+  function onScroll({ currentTarget }: Event) {
+    const { scrollTop, scrollLeft } = currentTarget as HTMLElement;
+    const follow = (at: number, offset: number, hidden: number, length: number) =>
+      Math.abs(offsetOf(at, hidden, length) - offset) <= 1
+        ? at
+        : clamp(Math.round((offset / zoom.value / (length || 1)) * hidden), 0, hidden);
+    setFirst({
+      row: follow(firstRow, scrollTop, hiddenRows, reach.top),
+      column: follow(firstColumn, scrollLeft, hiddenColumns, reach.left),
+    });
+  }
+
+  function onKeyDown(event: KeyboardEvent) {
+    const next = cellAfterKey(event, cell, shape, [rowAxis, columnAxis]);
+    if (next) onPick(next);
+    if (event.key === "Enter" && invitation) openReduction();
+  }
+
+  return (
+    <>
+      <Scroller
+        class="table-room"
+        ref={box.ref}
+        label={`Exact values of ${tensor.name}`}
+        onScroll={onScroll}
+        onKeyDown={onKeyDown}
+      >
+        <div style={{ width: `calc(100% + ${px(reach.left)})`, height: `calc(100% + ${px(reach.top)})` }}>
+          <table style={{ width: px(Math.min(box.width, headWidth + shownColumns * columnWidth * 1.5)) }}>
+            <thead>
+              <tr>
+                <th style={{ width: px(headWidth) }}>
+                  {[axes[rowAxis], axes[columnAxis]].filter(Boolean).join(" \\ ")}
+                </th>
+                {range(shownColumns, firstColumn).map((at) => (
+                  <th key={at} scope="col">
+                    {columnAxis < 0 ? tensor.name : at}
+                  </th>
+                ))}
+              </tr>
+            </thead>
+            <tbody>
+              {range(shownRows, firstRow).map((y) => (
+                <tr key={y}>
+                  <th scope="row">{y}</th>
+                  {range(shownColumns, firstColumn).map((x) => {
+                    const text = textOf(cellOf(y, x));
+                    const classes = [isPicked && y === row && x === column && "picked", /nan|inf/.test(text) && "odd"];
+                    return (
+                      // biome-ignore lint/a11y/useKeyWithClickEvents: the keys go to the table as a whole
+                      <td key={x} class={classes.filter(Boolean).join(" ")} onClick={() => onPick(cellOf(y, x))}>
+                        {text}
+                      </td>
+                    );
+                  })}
+                </tr>
+              ))}
+            </tbody>
+          </table>
+        </div>
+      </Scroller>
+      <p class="table-foot" role="status">
+        {isPicked ? (
+          <code>{readout(tensor, cell)}</code>
+        ) : (
+          <span class="caption">Click a value, or use the arrow keys.</span>
+        )}
+        {isPicked && invitation && <Invitation text={invitation} />}
+      </p>
+    </>
+  );
+}

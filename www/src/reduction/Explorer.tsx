@@ -1,0 +1,141 @@
+// One followed element: its tree, which opens and replays, beside what it shows.
+
+import { useEffect, useState } from "preact/hooks";
+import type { Part, StageInfo } from "../engine/protocol.ts";
+import type { Followed } from "../engine/runner.worker.ts";
+import type { Shown } from "../engine/tensor.ts";
+import { follower } from "../engine/workers.ts";
+import { allOf, loopsIn } from "../nest/tree.ts";
+import { visit } from "../state/links.ts";
+import { elementText, exact, exactValue } from "../ui/format.ts";
+import { useAnswer, useBox, useTicks } from "../ui/hooks.ts";
+import { Icon } from "../ui/Icon.tsx";
+import { Scroller } from "../ui/Scroller.tsx";
+import { positionOf } from "../ui/shape.ts";
+import { COLUMN_GAP } from "./arrange.ts";
+import { Findings } from "./Findings.tsx";
+import { leastBoxWidth, Tree } from "./Tree.tsx";
+
+const FIRST_STEPS = 2;
+const MORE_STEPS = 16;
+const REPLAY_MILLISECONDS = 450;
+
+/** The states that are drawn, in the order in which the nest made them. */
+function statesOf(part: Part): { node: number; statement: number }[] {
+  return [...(part.kind === "run" ? part.steps : [part]), ...part.children.flatMap(statesOf)].sort(
+    (a, b) => a.node - b.node,
+  );
+}
+
+/** The shortest text that names a value names its bits too. */
+function KernelCheck({ followed: { fold, cell }, outputs }: { followed: Followed; outputs: Shown[] }) {
+  const pairs = fold.results.flatMap(({ name, dtype, value }) => {
+    const output = outputs.find((found) => found.name === name);
+    return output ? [[exactValue(value, dtype), exact(output.data[positionOf(cell, output.shape)], dtype)]] : [];
+  });
+  if (pairs.length === 0) return null;
+  const isSame = pairs.every(([followed, kernel]) => followed === kernel);
+  return (
+    <p class="verdict">
+      <b class={isSame ? "agrees" : "differs"}>
+        <Icon name={isSame ? "check" : "alert"} />{" "}
+        {isSame ? "The kernel’s own result, bit for bit" : `The kernel gave ${pairs.map((pair) => pair[1]).join(", ")}`}
+      </b>
+    </p>
+  );
+}
+
+export function Explorer({ followed, stage, outputs }: { followed: Followed; stage: StageInfo; outputs: Shown[] }) {
+  const { fold, request, cell } = followed;
+  const [path, setPath] = useState<number[]>([]);
+  const [head, setHead] = useState(FIRST_STEPS);
+  const [pointed, setPointed] = useState<number | null>(null);
+  const [replayed, setReplayed] = useState<number | null>(null);
+  const room = useBox();
+  const columns = Math.max(5, Math.floor(room.width / (leastBoxWidth(fold) + COLUMN_GAP)));
+  const node = path.at(-1) ?? fold.root;
+
+  const drawn = useAnswer(
+    async () =>
+      node === null ? null : follower.ask((worker) => worker.parts(request, stage.name, cell, { node, columns, head })),
+    [followed, node, columns, head],
+  );
+  const states = drawn.value ? statesOf(drawn.value) : [];
+  const now = replayed === null ? undefined : states[replayed];
+  useTicks(replayed === null ? null : REPLAY_MILLISECONDS, () =>
+    setReplayed(replayed !== null && replayed + 1 < states.length ? replayed + 1 : null),
+  );
+
+  const statement = now?.statement ?? pointed;
+  useEffect(() => {
+    const own = loopsIn(allOf(fold.compiled.nest)).filter(
+      (loop) => loop.stage === stage.name && stage.axes.includes(loop.name),
+    );
+    const values = new Map(own.map((loop) => [loop.id, String(cell[stage.axes.indexOf(loop.name)])]));
+    visit.value = {
+      compiled: fold.compiled,
+      caption: followed.outputs ? "at the smaller sizes" : "",
+      statement,
+      values,
+    };
+    return () => {
+      visit.value = null;
+    };
+  }, [followed, statement]);
+
+  /** The button that was pressed is about to go, so the focus stays with the tree. */
+  function show(nextPath: number[], nextHead: number) {
+    setPath(nextPath);
+    setHead(nextHead);
+    room.ref.current?.focus({ preventScroll: true });
+  }
+
+  const isLengthened = head > FIRST_STEPS;
+  const result = fold.results
+    .map(({ name, dtype, value }) => `${elementText(name, cell)} = ${exactValue(value, dtype)}`)
+    .join("\n");
+  return (
+    <div class="explorer">
+      <Scroller class="tree-room" ref={room.ref} label="The tree of partial results" aria-busy={drawn.isPending}>
+        {(path.length > 0 || isLengthened) && (
+          <button
+            type="button"
+            class="button back"
+            onClick={() => show(isLengthened ? path : path.slice(0, -1), FIRST_STEPS)}
+          >
+            <Icon name="left" /> {isLengthened ? "Fold the runs" : "Back up the tree"}
+          </button>
+        )}
+        {drawn.value && (
+          <Tree
+            fold={fold}
+            reducer={stage.reducer ?? ""}
+            root={drawn.value}
+            result={drawn.value.node === fold.root ? result : null}
+            width={room.width}
+            reached={now?.node ?? null}
+            onPoint={setPointed}
+            onOpen={(opened) => show([...path, opened], FIRST_STEPS)}
+            onLengthen={() => show(path, Math.max(head + MORE_STEPS, 2 * head))}
+          />
+        )}
+        {fold.root === null && (
+          <p class="empty">
+            No value takes part here, so the result is that of an empty fold: <code>{result}</code>
+          </p>
+        )}
+        {drawn.error && <p class="empty">{drawn.error}</p>}
+      </Scroller>
+      <Scroller class="findings" label="Findings">
+        <KernelCheck followed={followed} outputs={outputs} />
+        <Findings fold={fold} reducer={stage.reducer ?? ""} />
+        {states.length > 1 && (
+          <button type="button" class="button" onClick={() => setReplayed(replayed === null ? 0 : null)}>
+            <Icon name={replayed === null ? "play" : "stop"} />{" "}
+            {replayed === null ? "Replay this fold" : "Stop the replay"}
+          </button>
+        )}
+      </Scroller>
+    </div>
+  );
+}

@@ -1,0 +1,181 @@
+// What the tree shows: the rounding error, the winner and its ties, or a merge that breaks its promise.
+
+import type { Counterexample, Fold, Value } from "../engine/protocol.ts";
+import { countText, exactValue, isFloat, plural, rounded, shortValue, toNumber, ulp } from "../ui/format.ts";
+import { Icon } from "../ui/Icon.tsx";
+import { clamp, range } from "../ui/shape.ts";
+
+type Result = Fold["results"][number];
+
+const signed = (value: number) => `${value > 0 ? "+" : value < 0 ? "−" : ""}${Number(Math.abs(value).toPrecision(2))}`;
+
+function Row({ name, value, style }: { name: string; value: string; style?: string }) {
+  return (
+    <div class={style}>
+      <dt>{name}</dt>
+      <dd>{value}</dd>
+    </div>
+  );
+}
+
+/** The three results on a line, with a tick at each value that the dtype can hold if those are few. */
+function NumberLine({ result }: { result: Result }) {
+  const [value, plain, wide] = [result.value, result.plain, result.wide].map(toNumber);
+  const step = ulp(value, result.dtype);
+  const [low, high] = [Math.min(value, plain, wide), Math.max(value, plain, wide)];
+  const margin = Math.max(1.2 * step, (high - low) * 0.3);
+  const xOf = (at: number) => (240 * (at - low + margin)) / (high - low + 2 * margin);
+  const hasTicks = (high - low) / step < 24;
+  const ticks = hasTicks
+    ? range(81, -40)
+        .map((count) => xOf(value + count * step))
+        .filter((x) => x >= 0 && x <= 240)
+    : [];
+  // The two labels move apart until they clear each other.
+  const middle = clamp((xOf(value) + xOf(plain)) / 2, 76, 164);
+  const apart =
+    Math.min(Math.max(40, Math.abs(xOf(value) - xOf(plain)) / 2), middle - 36, 204 - middle) * (value < plain ? -1 : 1);
+  return (
+    <>
+      <svg class="number-line" viewBox="0 0 240 74" aria-hidden="true">
+        <path d={`M0 42H240${ticks.map((x) => `M${x} 37v10`).join("")}`} />
+        <path class="truth" d={`M${xOf(wide)} 20v34`} />
+        <circle class="plain" cx={xOf(plain)} cy="42" r="7" />
+        <circle cx={xOf(value)} cy="42" r="4.5" />
+        <text x={xOf(wide)} y="14">
+          f64
+        </text>
+        <text x={middle + apart} y="68">
+          this schedule
+        </text>
+        <text class="plain" x={middle - apart} y="68">
+          plain loop
+        </text>
+      </svg>
+      {hasTicks && <p class="caption">Each tick is a value that {result.dtype} can hold.</p>}
+    </>
+  );
+}
+
+function RoundingError({ result, isNamed }: { result: Result; isNamed: boolean }) {
+  const [value, plain, wide] = [result.value, result.plain, result.wide].map(toNumber);
+  const areFinite = [value, plain, wide].every(Number.isFinite);
+  const isDouble = result.dtype === "f64";
+  const text = (number: number) =>
+    Number.isFinite(number) ? number.toPrecision(isDouble ? 17 : 10) : rounded(number, 1);
+  const ulps = Number((Math.abs(value - wide) / ulp(wide, result.dtype)).toPrecision(2));
+  return (
+    <section>
+      <h3>
+        {isDouble ? "Effect of regrouping" : "Rounding error"} {isNamed && <code>of {result.name}</code>}
+      </h3>
+      <p class="figure">
+        <strong>{areFinite ? signed(value - wide) : "–"}</strong>{" "}
+        <span>
+          {areFinite
+            ? `${ulps} ulp from the same fold in ${isDouble ? "order" : "f64"}`
+            : "Not all of these are finite."}
+        </span>
+      </p>
+      {areFinite && !isDouble && (value !== wide || plain !== wide) && <NumberLine result={result} />}
+      <dl>
+        {!isDouble && <Row name="In f64" value={text(wide)} />}
+        <Row name="This schedule" value={text(value)} style="own" />
+        <Row name="Plain loop" value={text(plain)} />
+      </dl>
+    </section>
+  );
+}
+
+function Whole({ result }: { result: Result }) {
+  return (
+    <section>
+      <h3>Result</h3>
+      <p class="figure">
+        <strong>{result.value}</strong>{" "}
+        <span>
+          {result.value === result.plain ? "The same as folding in order" : `Folding in order gives ${result.plain}`}
+        </span>
+      </p>
+    </section>
+  );
+}
+
+function Winner({ fold: { ties, results }, reducer }: { fold: Fold; reducer: string }) {
+  if (!ties) return null;
+  const winner = Number(results[0].value);
+  const isLast = winner === ties.positions.at(-1);
+  return (
+    <section>
+      <h3>The winner</h3>
+      <p class="figure">
+        <strong>{exactValue(ties.value, ties.dtype)}</strong>{" "}
+        <span>
+          is the {reducer === "argmax" ? "greatest" : "least"} value, at {plural(ties.count, "position")}
+        </span>
+      </p>
+      <ul class="ties" aria-label="Ties">
+        {ties.positions.map((position, at) => (
+          <li key={position} class={`chip kind-serial ${position === winner ? "filled" : ""}`}>
+            {ties.count > ties.positions.length && at === ties.positions.length - 1 && "… "}
+            {position}
+          </li>
+        ))}
+      </ul>
+      {ties.count > 1 && (isLast || winner === ties.positions[0]) && (
+        <p class="caption">
+          Of these {countText(ties.count)} ties the {isLast ? "last" : "first"} wins, whichever lane or thread met it.
+        </p>
+      )}
+    </section>
+  );
+}
+
+function BrokenPromise({ example: { left, right, isSwapped, folded, merged } }: { example: Counterexample }) {
+  const list = (values: Value[]) => values.map((value) => shortValue(value, 7)).join(", ");
+  const group = (elements: Value[][]) =>
+    `[${elements.map((values) => (values.length > 1 ? `(${list(values)})` : list(values))).join(", ")}]`;
+  const [first, second] = isSwapped ? [right, left] : [left, right];
+  return (
+    <section class="broken" aria-label="Counterexample">
+      <h3>
+        <Icon name="alert" /> This merge breaks its promise
+      </h3>
+      <p>
+        Folding <code>{group([...left, ...right])}</code> in order gives <b>{list(folded)}</b>. Merging the states of{" "}
+        <code>{group(first)}</code> and <code>{group(second)}</code> gives <b>{list(merged)}</b>.
+      </p>
+      <p class="caption">So the result depends on the schedule. Mend the merge, or take it out to fold in order.</p>
+    </section>
+  );
+}
+
+export function Findings({ fold, reducer }: { fold: Fold; reducer: string }) {
+  const { worst, results } = fold;
+  return (
+    <>
+      {fold.counterexample && <BrokenPromise example={fold.counterexample} />}
+      <Winner fold={fold} reducer={reducer} />
+      {results.map((result) =>
+        isFloat(result.dtype) ? (
+          <RoundingError key={result.name} result={result} isNamed={results.length > 1} />
+        ) : (
+          <Whole key={result.name} result={result} />
+        ),
+      )}
+      {worst && (
+        <section>
+          <h3>
+            <i class="rounding" /> Largest: {worst.label}
+          </h3>
+          <dl>
+            <Row name="Exactly" value={worst.exact.toPrecision(10)} />
+            <Row name="Kept" value={worst.kept.toPrecision(10)} />
+            <Row name="Error" value={signed(worst.kept - worst.exact)} style="error" />
+          </dl>
+          <p class="caption">A dot marks a rounded state; bigger is worse.</p>
+        </section>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,145 @@
+import { useEffect, useRef } from "preact/hooks";
+import type { Fold, Part, State } from "../engine/protocol.ts";
+import { countText, exactValue, plural, shortValue } from "../ui/format.ts";
+import { px, reveal } from "../ui/hooks.ts";
+import { clamp } from "../ui/shape.ts";
+import { arrange, type Box, COLUMN_GAP, columnsOf } from "./arrange.ts";
+
+const SIGNS = new Map([
+  ["sum", "+ "],
+  ["mean", "+ "],
+  ["prod", "× "],
+]);
+
+const colourClass = (colour: number | null) => (colour === null ? "kind-serial" : `lane-${colour}`);
+
+/** The narrowest that a box can be and still show its state. */
+export const leastBoxWidth = ({ fields }: Fold) =>
+  fields.length > 1 ? 84 + 7.2 * Math.min(8, Math.max(...fields.map((name) => name.length))) : 84;
+
+interface Props {
+  fold: Fold;
+  reducer: string;
+  root: Part;
+  /** What the last box says, or null below the tree's own root. */
+  result: string | null;
+  width: number;
+  /** While it is replayed, the last state that has been reached. */
+  reached: number | null;
+  onPoint(statement: number | null): void;
+  onOpen(node: number): void;
+  onLengthen(): void;
+}
+
+function StateLines({ fold, state, digits }: { fold: Fold; state: State; digits: number }) {
+  return state.map((value, field) => (
+    <span key={field} class="state" title={exactValue(value, fold.fieldTypes[field])}>
+      {state.length > 1 && <i>{fold.fields[field]} </i>}
+      {shortValue(value, digits)}{" "}
+    </span>
+  ));
+}
+
+function TreeBox({ box, boxWidth, tree }: { box: Box; boxWidth: number; tree: Props }) {
+  const { fold, reducer, reached, onPoint } = tree;
+  const { kind, part, step } = box;
+  const { node, state, error, statement } = step ?? part;
+  const digits = clamp(Math.floor((boxWidth - leastBoxWidth(fold)) / 7.2) + 4, 4, 7);
+  const style = { left: px(box.x - boxWidth / 2), top: px(box.y), width: px(boxWidth), height: px(box.height) };
+  const isAhead = reached !== null && node > reached;
+
+  if (kind === "title") {
+    return (
+      <b class={`box title ${colourClass(part.colour)}`} style={style}>
+        <span>{part.label}</span>
+      </b>
+    );
+  }
+  if (kind === "gap") {
+    return (
+      <button type="button" class={`box gap ${colourClass(part.colour)}`} style={style} onClick={tree.onLengthen}>
+        {countText(box.hidden ?? 0)} more
+      </button>
+    );
+  }
+  if (kind === "folded") {
+    return (
+      <button
+        type="button"
+        class={`box closed kind-serial ${isAhead ? "ahead" : ""}`}
+        style={style}
+        onClick={() => tree.onOpen(node)}
+      >
+        <span class="caption">{plural(part.elements, "value")} </span>
+        <StateLines fold={fold} state={state} digits={digits} />
+        <span class="caption link">{part.label}</span>
+      </button>
+    );
+  }
+  const worst = Math.abs(fold.worst ? fold.worst.kept - fold.worst.exact : 1);
+  const states = {
+    last: step?.rank === part.length - 1,
+    worst: node === fold.worst?.node,
+    ahead: isAhead,
+    now: node === reached,
+  };
+  const classes = [
+    step ? "fold-step" : "merge",
+    colourClass(part.colour),
+    ...Object.entries(states).flatMap(([name, holds]) => (holds ? name : [])),
+  ];
+  return (
+    <div
+      class={`box ${classes.join(" ")}`}
+      style={style}
+      onPointerEnter={() => onPoint(statement)}
+      onPointerLeave={() => onPoint(null)}
+    >
+      {step && <span class="at">{step.at.length === 1 ? `${fold.axes[0]}=${step.at[0]}` : step.at.join(",")} </span>}
+      {step && (
+        <span class="taken">
+          {SIGNS.get(reducer)}
+          {step.values
+            .map((value) => shortValue(value, Math.max(2, Math.floor(digits / step.values.length))))
+            .join(", ")}{" "}
+        </span>
+      )}
+      <StateLines fold={fold} state={state} digits={digits} />
+      {error !== 0 && (
+        <i
+          class="rounding"
+          title={`Rounded by ${error.toExponential(1)}`}
+          style={{ "--size": px(3 + 6 * Math.min(1, Math.abs(error) / worst)) }}
+        />
+      )}
+    </div>
+  );
+}
+
+export function Tree(props: Props) {
+  const { fold, root, result, reached } = props;
+  const least = leastBoxWidth(fold);
+  const boxWidth = clamp(props.width / columnsOf(root) - COLUMN_GAP, least, least + (columnsOf(root) > 1 ? 36 : 70));
+  const { boxes, links, end, width } = arrange(root, boxWidth);
+  const height = end.y + 26 + 23 * fold.results.length;
+  const ref = useRef<HTMLDivElement>(null);
+  useEffect(() => reveal(ref.current?.querySelector(".now")), [reached]);
+  return (
+    <div class="tree" ref={ref} style={{ width: px(width), height: px(height) }}>
+      <svg viewBox={`0 0 ${width} ${height}`} aria-hidden="true">
+        {links.map(({ path, colour }) => (
+          <path key={path} class={colourClass(colour)} d={path} />
+        ))}
+      </svg>
+      {boxes.map((box) => (
+        <TreeBox key={`${box.kind} ${(box.step ?? box.part).node}`} box={box} boxWidth={boxWidth} tree={props} />
+      ))}
+      <code
+        class={`root ${result ? "" : "onward"} ${reached === null ? "" : "ahead"}`}
+        style={{ left: px(end.x), top: px(end.y) }}
+      >
+        {result ?? "to a later merge"}
+      </code>
+    </div>
+  );
+}

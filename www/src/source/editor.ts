@@ -1,0 +1,103 @@
+// The page's one editor. It owns the text and the undo history; `source` only mirrors it.
+
+import { acceptCompletion } from "@codemirror/autocomplete";
+import { defaultKeymap, history, historyKeymap, isolateHistory, redo, undo } from "@codemirror/commands";
+import { bracketMatching, indentOnInput } from "@codemirror/language";
+import { type Diagnostic, lintKeymap, setDiagnostics } from "@codemirror/lint";
+import { EditorView, keymap, lineNumbers, tooltips } from "@codemirror/view";
+import { effect } from "@preact/signals";
+import type { Problem } from "../engine/protocol.ts";
+import { previewedEdit, sourceMarks, sourcePlace } from "../state/links.ts";
+import { problems, source } from "../state/program.ts";
+import { layout } from "../state/view.ts";
+import { assistance } from "./assist.ts";
+import type { Change } from "./edits.ts";
+import { nestLanguage } from "./language.ts";
+import { decorations, marksField, setMarks } from "./marks.ts";
+
+function pointAt(view: EditorView, offset: number | null) {
+  if (offset === null) {
+    sourcePlace.value = null;
+  } else if (offset !== sourcePlace.peek()?.offset) {
+    const word = view.state.wordAt(offset);
+    sourcePlace.value = { offset, word: word ? view.state.sliceDoc(word.from, word.to) : "" };
+  }
+}
+
+const pointAtCaret = (view: EditorView) => pointAt(view, view.hasFocus ? view.state.selection.main.head : null);
+
+export const editor = new EditorView({
+  doc: source.peek(),
+  extensions: [
+    lineNumbers(),
+    history(),
+    indentOnInput(),
+    bracketMatching(),
+    nestLanguage,
+    assistance,
+    marksField,
+    tooltips({ parent: document.body }),
+    keymap.of([{ key: "Tab", run: acceptCompletion }, ...defaultKeymap, ...historyKeymap, ...lintKeymap]),
+    EditorView.contentAttributes.of({ "aria-label": "Program", tabindex: "0" }),
+    EditorView.updateListener.of((update) => {
+      if (update.docChanged) source.value = update.state.doc.toString();
+      if (update.selectionSet || update.focusChanged) pointAtCaret(update.view);
+    }),
+    EditorView.domEventObservers({
+      mousemove: (event, view) => pointAt(view, view.posAtCoords({ x: event.clientX, y: event.clientY })),
+      mouseleave: (_event, view) => pointAtCaret(view),
+    }),
+  ],
+});
+
+/** Scrolls the editor, but never the page: on a phone the editor has no scrollbar of its own. */
+const scrollTo = (offset: number | undefined) =>
+  offset === undefined || layout.peek() === "phone"
+    ? []
+    : [EditorView.scrollIntoView(Math.min(offset, editor.state.doc.length), { yMargin: 44 })];
+
+/** Changes the text as one step of the undo history. */
+export function changeSource(changes: readonly Change[]) {
+  editor.dispatch({ changes, annotations: isolateHistory.of("full") });
+  const last = changes.at(-1);
+  editor.dispatch({ effects: scrollTo(last && last.from + last.insert.length) });
+}
+
+export function replaceSource(text: string) {
+  const changes = { from: 0, to: editor.state.doc.length, insert: text };
+  editor.dispatch({ changes, selection: { anchor: 0 }, annotations: isolateHistory.of("full"), effects: scrollTo(0) });
+}
+
+export function goTo(offset: number) {
+  editor.dispatch({ selection: { anchor: Math.min(offset, editor.state.doc.length) }, scrollIntoView: true });
+  editor.focus();
+}
+
+function underline({ span, severity, message, hint }: Problem): Diagnostic[] {
+  const end = editor.state.doc.length;
+  if (!span) return [];
+  const text = (hint ? `${message}\n${hint}` : message).replaceAll("`", "");
+  return [{ from: Math.min(span[0], end), to: Math.min(span[1], end), severity, message: text }];
+}
+
+// An effect may fire inside one of the editor's own updates, where it may not dispatch.
+effect(() => {
+  const found = problems.value;
+  queueMicrotask(() => editor.dispatch(setDiagnostics(editor.state, found.flatMap(underline))));
+});
+
+effect(() => {
+  const [marks, edit] = [sourceMarks.value, previewedEdit.value];
+  queueMicrotask(() => {
+    const shown = scrollTo(edit?.at ?? (editor.hasFocus ? undefined : marks?.lines[0]?.[0]));
+    editor.dispatch({ effects: [setMarks.of(decorations(editor.state.doc, marks, edit)), ...shown] });
+  });
+});
+
+// Undo works wherever the focus is, since a loop's menu and the sizes write to the text too.
+addEventListener("keydown", (event) => {
+  const key = event.key.toLowerCase();
+  if (event.defaultPrevented || !(event.ctrlKey || event.metaKey) || (key !== "z" && key !== "y")) return;
+  event.preventDefault();
+  (key === "y" || event.shiftKey ? redo : undo)(editor);
+});

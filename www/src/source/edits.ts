@@ -1,0 +1,268 @@
+// Changes to a program's text. The text is the one truth, so every control on the page ends in one of these.
+
+import type { ScheduleBlock, Span } from "../engine/protocol.ts";
+
+export interface Change {
+  from: number;
+  to: number;
+  insert: string;
+}
+
+export interface Edit {
+  /** In order, and all in terms of the text before the edit. */
+  changes: Change[];
+  /** The directive that it writes or removes, and the offset on whose line a preview shows it. */
+  directive: string;
+  at: number;
+  verb: "adds" | "rewrites" | "removes";
+}
+
+export interface WrittenDirective {
+  name: string;
+  arguments: string[];
+  from: number;
+  to: number;
+}
+
+export interface WrittenBlock {
+  stage: string;
+  from: number;
+  /** Just past the opening brace. */
+  open: number;
+  /** At the closing brace. */
+  close: number;
+  directives: WrittenDirective[];
+}
+
+const NAME = /[\p{XID_Start}_]\p{XID_Continue}*/gu;
+
+/** The text with its comments blanked, so that offsets stay as they are. */
+const withoutComments = (source: string) => source.replace(/#.*/g, (comment) => " ".repeat(comment.length));
+
+const lineStart = (source: string, offset: number) => source.slice(0, offset).lastIndexOf("\n") + 1;
+
+function lineEnd(source: string, offset: number): number {
+  const end = source.indexOf("\n", offset);
+  return end < 0 ? source.length : end;
+}
+
+function directivesIn(code: string, from: number, to: number): WrittenDirective[] {
+  const found: WrittenDirective[] = [];
+  let depth = 0;
+  let start = from;
+  for (let at = from; at < to; at++) {
+    if (code[at] === "(") depth++;
+    if (code[at] !== ")" || --depth > 0) continue;
+    const text = code.slice(start, at + 1).replace(/^[\s;]+/, "");
+    const open = text.indexOf("(");
+    const parts = text
+      .slice(open + 1, -1)
+      .split(",")
+      .map((part) => part.trim());
+    start = at + 1;
+    found.push({
+      name: text.slice(0, open).trim(),
+      arguments: parts.filter(Boolean),
+      from: start - text.length,
+      to: start,
+    });
+  }
+  return found;
+}
+
+export function writtenBlocks(source: string): WrittenBlock[] {
+  const code = withoutComments(source);
+  return [...code.matchAll(/\bschedule[ \t]+([^\s{=;]+)\s*\{([^}]*)\}/g)].map((match) => {
+    const close = match.index + match[0].length - 1;
+    const open = close - (match[2] ?? "").length;
+    return { stage: match[1] ?? "", from: match.index, open, close, directives: directivesIn(code, open, close) };
+  });
+}
+
+export const blockOf = (source: string, stage: string) => writtenBlocks(source).find((block) => block.stage === stage);
+
+/** Where one of `names` stands as a whole word within the span. */
+export function wordsIn(source: string, [from, to]: Span, names: readonly string[]): Span[] {
+  return [...withoutComments(source.slice(from, to)).matchAll(NAME)]
+    .filter((match) => names.includes(match[0]))
+    .map((match) => [from + match.index, from + match.index + match[0].length]);
+}
+
+export function applied(source: string, changes: readonly Change[]): string {
+  return changes.reduceRight((text, { from, to, insert }) => text.slice(0, from) + insert + text.slice(to), source);
+}
+
+export function blockText(stage: string, directives: readonly string[]): string {
+  if (directives.length === 0) return `schedule ${stage} {}\n`;
+  return `schedule ${stage} {\n${directives.map((text) => `  ${text}\n`).join("")}}\n`;
+}
+
+function appendBlocks(source: string, texts: readonly string[]): Change {
+  const end = source.trimEnd().length;
+  return { from: end, to: source.length, insert: `\n\n${texts.join("")}` };
+}
+
+/** Writes out every automatic block. They were chosen together, so pasting one alone could change the others. */
+export function pasteAutomatic(source: string, blocks: readonly ScheduleBlock[]): Change {
+  const automatic = blocks.filter((block) => block.isAutomatic);
+  return appendBlocks(
+    source,
+    automatic.map((block) =>
+      blockText(
+        block.stage,
+        block.directives.map(({ text }) => text),
+      ),
+    ),
+  );
+}
+
+/** The blocks whose directives are steps. The automatic loops of a cache's copy come with the cache instead. */
+export function steppedBlocks(blocks: readonly ScheduleBlock[]): ScheduleBlock[] {
+  const texts = blocks.flatMap(({ directives }) => directives.map(({ text }) => text));
+  const caches = new Set(texts.filter((text) => text.startsWith("cache_")).flatMap(stageMadeBy));
+  return blocks.filter(({ stage, isAutomatic }) => !(isAutomatic && caches.has(stage)));
+}
+
+/** The program with just the first `count` directives of its schedule. Stages not reached by then keep plain loops. */
+export function withFirstDirectives(
+  source: string,
+  blocks: readonly ScheduleBlock[],
+  stages: readonly string[],
+  count: number,
+): string {
+  const blanks = writtenBlocks(source).map(({ from, close }) => ({
+    from,
+    to: close + 1,
+    insert: source.slice(from, close + 1).replace(/[^\n]/g, " "),
+  }));
+  const made = new Set(stages);
+  const texts: string[] = [];
+  let left = count;
+  const stepped = new Set(steppedBlocks(blocks));
+  for (const block of blocks) {
+    const { stage, directives } = block;
+    const taken = directives.slice(0, stepped.has(block) ? Math.max(0, left) : Infinity).map(({ text }) => text);
+    if (stepped.has(block)) left -= directives.length;
+    if (made.has(stage)) texts.push(blockText(stage, taken));
+    for (const name of taken.flatMap(stageMadeBy)) made.add(name);
+  }
+  return `${applied(source, blanks)}\n${texts.join("")}`;
+}
+
+/** The cache or partial result that a directive brings into being, as a list of none or one. */
+export function stageMadeBy(text: string): string[] {
+  const [directive] = directivesIn(text, 0, text.length);
+  const place = { cache_read: 1, cache_write: 0, rfactor: 1 }[directive?.name ?? ""];
+  return place === undefined ? [] : (directive?.arguments.slice(place, place + 1) ?? []);
+}
+
+function append(source: string, block: WrittenBlock, directive: string): Edit {
+  const last = block.directives.at(-1);
+  const edit = (change: Change): Edit => ({ changes: [change], directive, at: change.from, verb: "adds" });
+  const end = lineEnd(source, last?.to ?? block.open);
+  if (end < block.close) {
+    const indent = last && /^[ \t]+/.exec(source.slice(lineStart(source, last.from), last.from));
+    return edit({ from: end, to: end, insert: `\n${indent?.[0] ?? "  "}${directive}` });
+  }
+  if (last) return edit({ from: last.to, to: last.to, insert: `; ${directive}` });
+  return edit({ from: block.open, to: block.close, insert: `\n  ${directive}\n` });
+}
+
+function remove(source: string, { from, to }: WrittenDirective): Edit {
+  const [start, end] = [lineStart(source, from), lineEnd(source, to)];
+  const isAlone = /^[\s;]*$/.test(source.slice(start, from) + source.slice(to, end));
+  const separator = /^[ \t]*;[ \t]*/.exec(source.slice(to, end))?.[0] ?? "";
+  const change = isAlone ? { from: start - 1, to: end, insert: "" } : { from, to: to + separator.length, insert: "" };
+  return { changes: [change], directive: source.slice(from, to), at: from, verb: "removes" };
+}
+
+/** Edits a stage's block. If it has none, the automatic schedule is pasted in the same edit. */
+function editBlock(
+  source: string,
+  blocks: readonly ScheduleBlock[],
+  stage: string,
+  edit: (source: string, block: WrittenBlock) => Edit | null,
+): Edit | null {
+  const block = blockOf(source, stage);
+  if (block) return edit(source, block);
+  const isListed = blocks.some((listed) => listed.stage === stage && listed.isAutomatic);
+  const paste = pasteAutomatic(source, isListed ? blocks : [...blocks, { stage, isAutomatic: true, directives: [] }]);
+  const pasted = applied(source, [paste]);
+  const pastedBlock = blockOf(pasted, stage);
+  const inner = pastedBlock && edit(pasted, pastedBlock);
+  if (!inner) return null;
+  const insert = applied(pasted, inner.changes).slice(paste.from);
+  return { ...inner, changes: [{ ...paste, insert }], at: paste.from };
+}
+
+export function addDirective(source: string, blocks: readonly ScheduleBlock[], stage: string, directive: string) {
+  return editBlock(source, blocks, stage, (text, block) => append(text, block, directive));
+}
+
+/** Takes out the last `name(loop, ...)`. Null if there is none. */
+export function removeDirective(
+  source: string,
+  blocks: readonly ScheduleBlock[],
+  stage: string,
+  name: string,
+  loop: string,
+) {
+  return editBlock(source, blocks, stage, (text, block) => {
+    const found = block.directives.findLast((written) => written.name === name && written.arguments[0] === loop);
+    return found ? remove(text, found) : null;
+  });
+}
+
+/** Moves `loop` to the place of `target`. `order` lists the stage's loops as they are now, outermost first. */
+export function moveLoop(
+  source: string,
+  blocks: readonly ScheduleBlock[],
+  stage: string,
+  order: readonly string[],
+  loop: string,
+  target: string,
+) {
+  const [from, to] = [order.indexOf(loop), order.indexOf(target)];
+  if (from < 0 || to < 0 || from === to) return null;
+  const next = order.filter((name) => name !== loop);
+  next.splice(to, 0, loop);
+  const moved = next.filter((name, at) => name !== order[at]);
+  return editBlock(source, blocks, stage, (text, block) => {
+    // A run of moves makes one line, not a pile of them.
+    const last = block.directives.at(-1);
+    if (last?.name !== "reorder" || !last.arguments.every((name) => order.includes(name))) {
+      return append(text, block, `reorder(${moved.join(", ")})`);
+    }
+    const directive = `reorder(${next.filter((name) => moved.includes(name) || last.arguments.includes(name)).join(", ")})`;
+    return {
+      changes: [{ from: last.from, to: last.to, insert: directive }],
+      directive,
+      at: last.from,
+      verb: "rewrites",
+    };
+  });
+}
+
+/** Names for the halves of a split loop that clash with nothing in `taken`. */
+export function splitNames(loop: string, taken: ReadonlySet<string>): [outer: string, inner: string] {
+  for (let count = 1; ; count++) {
+    const suffix = count === 1 ? "" : count;
+    const names: [string, string] = [`${loop}o${suffix}`, `${loop}i${suffix}`];
+    if (!names.some((name) => taken.has(name))) return names;
+  }
+}
+
+/** Gives a size a new number on its `size` line, or a line of its own above the first statement. */
+export function setSize(source: string, name: string, value: number): Change {
+  const code = withoutComments(source);
+  for (const line of code.matchAll(/(?<=^|[\n;])[ \t]*size[ \t]((?:\([^)]*\)|[^\n;])*)/g)) {
+    const list = line[1] ?? "";
+    for (const item of list.matchAll(/([^\s,=]+)(\s*=\s*)([^,]*[^\s,])/g)) {
+      if (item[1] !== name) continue;
+      const to = line.index + line[0].length - list.length + item.index + item[0].length;
+      return { from: to - (item[3] ?? "").length, to, insert: String(value) };
+    }
+  }
+  const first = lineStart(source, Math.max(0, code.search(/\S/)));
+  return { from: first, to: first, insert: `size ${name} = ${value}\n` };
+}

@@ -1,0 +1,38 @@
+// What one part of the page points at in another.
+
+import { signal } from "@preact/signals";
+import type { Compiled, Span } from "../engine/protocol.ts";
+import type { Edit } from "../source/edits.ts";
+
+export interface SourceMarks {
+  /** Their lines are lit. */
+  lines: Span[];
+  words: Span[];
+  note: string | null;
+}
+
+/** What the loop, statement or step under the pointer stands for in the source. */
+export const sourceMarks = signal<SourceMarks | null>(null);
+
+/** The place in the source that the pointer or the caret is on. */
+export const sourcePlace = signal<{ offset: number; word: string } | null>(null);
+
+/** The edit that the chosen item of a loop's menu would make. */
+export const previewedEdit = signal<Edit | null>(null);
+
+/** A nest that Trace or Reduction shows in place of the program's own, and where in it they are. */
+export interface Visit {
+  compiled: Compiled;
+  caption: string;
+  statement: number | null;
+  /** The values of loops, by their ids. */
+  values: Map<number, string>;
+}
+
+export const visit = signal<Visit | null>(null);
+
+/** The step whose nest is shown, or null for the last. */
+export const chosenStep = signal<number | null>(null);
+
+/** The element picked in Output or Reduction. */
+export const picked = signal<{ tensor: string; cell: number[] } | null>(null);

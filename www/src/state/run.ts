@@ -1,0 +1,103 @@
+// Running the last good program: its result first, then its time, its agreement and the time of each step.
+
+import { batch, computed, effect, signal } from "@preact/signals";
+import type { Agreement, Outcome, Timing } from "../engine/runner.worker.ts";
+import { follower, runner, Stopped } from "../engine/workers.ts";
+import { chosenStep } from "./links.ts";
+import { current, failure, runProblem, type Version } from "./program.ts";
+import { outlineSteps, steps, updateStep } from "./steps.ts";
+
+/** Typing goes on for this long before a kernel is worth starting. */
+const PAUSE_MILLISECONDS = 120;
+const HEADLINE_MILLISECONDS = 250;
+const STEP_MILLISECONDS = 40;
+const STEP_LIMIT_SECONDS = 5;
+
+export const result = signal<(Outcome & { version: Version }) | null>(null);
+export const timing = signal<Timing | null>(null);
+export const agreement = signal<Agreement | null>(null);
+export const phase = signal<"running" | "measuring" | "done" | "stopped" | "failed">("running");
+
+/** Whether what is shown comes from an earlier text. */
+export const isStale = computed(() => result.value?.version !== current.value);
+export const plainMilliseconds = computed(() => steps.value[0]?.milliseconds ?? null);
+
+let controller = new AbortController();
+
+async function timeSteps(signal: AbortSignal) {
+  for (const [at, { request, milliseconds }] of steps.peek().entries()) {
+    if (!request || milliseconds !== null) continue;
+    const limit = setTimeout(() => signal.aborted || runner.stop(), STEP_LIMIT_SECONDS * 1000);
+    const change = await runner
+      .ask((worker) => worker.time(request, STEP_MILLISECONDS))
+      .then(({ milliseconds }) => ({ milliseconds }))
+      .catch((error) => ({ remark: error instanceof Stopped ? `over ${STEP_LIMIT_SECONDS} s` : "could not run" }));
+    clearTimeout(limit);
+    signal.throwIfAborted();
+    updateStep(at, change);
+  }
+}
+
+async function run(version: Version, signal: AbortSignal) {
+  const { request } = version;
+  const unlessAborted = <T>(answer: Promise<T>) => answer.finally(() => signal.throwIfAborted());
+  const pause = new Promise((resolve) => setTimeout(resolve, result.peek() ? PAUSE_MILLISECONDS : 0));
+  await unlessAborted(Promise.all([runner.settle(), pause]));
+
+  const outline = outlineSteps(version, signal).then((outlined) => {
+    if (outlined) steps.value = outlined;
+  });
+  const [outcome] = await unlessAborted(
+    Promise.all([runner.ask(async (worker) => await worker.run(request)), outline.catch(() => {})]),
+  );
+  if ("problem" in outcome) {
+    runProblem.value = outcome.problem;
+    phase.value = "failed";
+    return;
+  }
+  batch(() => {
+    result.value = { ...outcome, version };
+    timing.value = outcome.first;
+    agreement.value = null;
+    phase.value = "measuring";
+  });
+
+  if ((outcome.first?.milliseconds ?? 0) < 4 * HEADLINE_MILLISECONDS) {
+    timing.value = await unlessAborted(runner.ask((worker) => worker.time(request, HEADLINE_MILLISECONDS)));
+  }
+  updateStep(steps.peek().length - 1, { milliseconds: timing.peek()?.milliseconds ?? null });
+  agreement.value = await unlessAborted(runner.ask((worker) => worker.agree(request)));
+  await timeSteps(signal);
+  phase.value = "done";
+}
+
+export function start(version: Version | null) {
+  controller.abort();
+  controller = new AbortController();
+  const { signal } = controller;
+  chosenStep.value = null;
+  phase.value = version ? "running" : "done";
+  if (!version) {
+    void runner.settle();
+    return;
+  }
+  run(version, signal).catch((error) => {
+    if (signal.aborted) return;
+    runProblem.value = failure(error);
+    phase.value = "failed";
+  });
+}
+
+export function stop() {
+  controller.abort();
+  runner.stop();
+  follower.stop();
+  phase.value = "stopped";
+}
+
+runner.start();
+current.subscribe(start);
+
+effect(() => {
+  document.documentElement.dataset.phase = current.value ? phase.value : "waiting";
+});

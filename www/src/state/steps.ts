@@ -1,0 +1,69 @@
+// The schedule, one directive at a time.
+
+import { signal } from "@preact/signals";
+import type { Compiled, Directive, LoopNode, Request } from "../engine/protocol.ts";
+import { inspector } from "../engine/workers.ts";
+import { allOf, changedLoops, loopOrder } from "../nest/tree.ts";
+import { stageMadeBy, steppedBlocks, withFirstDirectives } from "../source/edits.ts";
+import type { Version } from "./program.ts";
+
+export interface Step {
+  /** Null for the plain loops that come before any directive. */
+  directive: Directive | null;
+  stage: string;
+  /** The cache or partial result that it makes. */
+  made: string[];
+  request: Request | null;
+  compiled: Compiled | null;
+  /** The stage's loops after it, and the names of those that it changed. */
+  loops: LoopNode[];
+  changed: ReadonlySet<string>;
+  milliseconds: number | null;
+  /** Why there is no time. */
+  remark: string | null;
+}
+
+/** Each step is a whole compilation, so a very long schedule shows its first steps and its last. */
+export const MOST_STEPS = 120;
+
+export const steps = signal<Step[]>([]);
+
+export function updateStep(at: number, change: Partial<Step>) {
+  steps.value = steps.peek().map((step, other) => (other === at ? { ...step, ...change } : step));
+}
+
+export const directivesOf = ({ blocks }: Compiled) =>
+  steppedBlocks(blocks).flatMap(({ stage, directives }) => directives.map((directive) => ({ stage, directive })));
+
+/** Compiles each prefix of the schedule. Gives up with null once the signal is aborted. */
+export async function outlineSteps({ request, compiled }: Version, signal: AbortSignal): Promise<Step[] | null> {
+  const listed = directivesOf(compiled);
+  const stages = compiled.stages.map(({ name }) => name);
+  const plain = { stage: listed[0]?.stage ?? stages.at(-1) ?? "", directive: null };
+  const outlined: Step[] = [];
+  for (const [count, { stage, directive }] of [plain, ...listed].entries()) {
+    const isLast = count === listed.length;
+    if (count >= MOST_STEPS && !isLast) continue;
+    const prefix = isLast
+      ? request
+      : { ...request, source: withFirstDirectives(request.source, compiled.blocks, stages, count) };
+    const found = isLast ? { compiled, problems: [] } : await inspector.ask((worker) => worker.analyze(prefix));
+    if (signal.aborted) return null;
+    const orderIn = (lowered?: Compiled | null) => (lowered ? loopOrder(allOf(lowered.nest), stage) : []);
+    const loops = orderIn(found.compiled);
+    outlined.push({
+      directive,
+      stage,
+      made: directive ? stageMadeBy(directive.text) : [],
+      request: found.compiled && prefix,
+      compiled: found.compiled,
+      loops,
+      changed: directive
+        ? changedLoops(orderIn(outlined.findLast((step) => step.compiled)?.compiled), loops)
+        : new Set(),
+      milliseconds: null,
+      remark: found.compiled ? null : "needs the next",
+    });
+  }
+  return outlined;
+}

@@ -1,0 +1,56 @@
+// How the page is laid out and coloured.
+
+import { computed, effect, signal } from "@preact/signals";
+
+export type Tab = "Output" | "Reduction" | "Trace";
+export type Theme = "light" | "dark";
+
+export const tab = signal<Tab>("Output");
+export const isPresenting = signal(false);
+export const zoom = computed(() => (isPresenting.value ? 1.25 : 1));
+
+const windowWidth = signal(innerWidth);
+addEventListener("resize", () => {
+  windowWidth.value = innerWidth;
+});
+
+export const layout = computed(() => {
+  const width = windowWidth.value / zoom.value;
+  if (width < 800) return "phone";
+  return width < 1280 || tab.value !== "Output" ? "two" : "three";
+});
+
+const PREFERENCES = "nestling.preferences";
+const PREFERENCES_VERSION = 1;
+
+function storedTheme(): Theme | null {
+  try {
+    const stored = JSON.parse(localStorage.getItem(PREFERENCES) ?? "{}");
+    return stored.version === PREFERENCES_VERSION && ["light", "dark"].includes(stored.theme) ? stored.theme : null;
+  } catch {
+    return null;
+  }
+}
+
+const darkQuery = matchMedia("(prefers-color-scheme: dark)");
+const isSystemDark = signal(darkQuery.matches);
+darkQuery.addEventListener("change", (event) => {
+  isSystemDark.value = event.matches;
+});
+
+const chosenTheme = signal(storedTheme());
+export const theme = computed<Theme>(() => chosenTheme.value ?? (isSystemDark.value ? "dark" : "light"));
+
+export function chooseTheme(next: Theme) {
+  chosenTheme.value = next;
+  try {
+    localStorage.setItem(PREFERENCES, JSON.stringify({ version: PREFERENCES_VERSION, theme: next }));
+  } catch {
+    // Where storage is forbidden, the choice lasts for this visit.
+  }
+}
+
+effect(() => {
+  document.documentElement.dataset.theme = theme.value;
+  document.documentElement.style.setProperty("--zoom", String(zoom.value));
+});

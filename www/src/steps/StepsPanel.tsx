@@ -1,0 +1,213 @@
+import { useEffect, useRef, useState } from "preact/hooks";
+import { kindsOf } from "../nest/tree.ts";
+import { writtenBlocks } from "../source/edits.ts";
+import { chosenStep, sourceMarks } from "../state/links.ts";
+import { analysis, current, isBroken, lastGood } from "../state/program.ts";
+import { directivesOf, type Step, steps } from "../state/steps.ts";
+import { layout } from "../state/view.ts";
+import { ratioText, timeText } from "../ui/format.ts";
+import { moveFocus, px, reveal, useTicks } from "../ui/hooks.ts";
+import { Icon } from "../ui/Icon.tsx";
+import { Prose } from "../ui/Prose.tsx";
+
+const PLAY_MILLISECONDS = 1400;
+/** Timings this close cannot be told apart. */
+const NOISE = 1.1;
+const CURVE = { top: 28, bottom: 76, height: 86 };
+const KINDS: Record<string, string> = {
+  vectorize: "vector",
+  unroll: "unrolled",
+  parallel: "parallel",
+  rfactor: "reduction",
+};
+
+function gainText(before: number | null | undefined, after: number | null): string {
+  if (!before || !after) return "";
+  if (before / after > NOISE) return `${ratioText(before / after)}× faster`;
+  return after / before > NOISE ? `${ratioText(after / before)}× slower` : "no gain";
+}
+
+/** Each step's time on a log scale, from 0 for the fastest to 1 for the slowest. Less than 4× does not fill it. */
+function heights(all: readonly Step[]): (number | null)[] {
+  const logs = all.flatMap(({ milliseconds }) => (milliseconds ? Math.log(milliseconds) : []));
+  const most = Math.max(...logs);
+  const spread = Math.max(most - Math.min(...logs), Math.log(4));
+  return all.map(({ milliseconds }) => (milliseconds ? 1 - (most - Math.log(milliseconds)) / spread : null));
+}
+
+const curveY = (height: number | null) => CURVE.bottom - (height ?? 0) * (CURVE.bottom - CURVE.top);
+
+function Curve({ height, next }: { height: number; next: number }) {
+  const line = `M0 ${curveY(height)}H78C90 ${curveY(height)} 88 ${curveY(next)} 100 ${curveY(next)}`;
+  return (
+    <svg class="curve" viewBox={`0 0 100 ${CURVE.height}`} preserveAspectRatio="none" aria-hidden="true">
+      <path class="area" d={`${line}V${CURVE.height}H0z`} />
+      <path class="line" d={line} />
+    </svg>
+  );
+}
+
+function choose(at: number) {
+  chosenStep.value = at >= steps.value.length - 1 ? null : at;
+}
+
+function StepButton({ at, levels }: { at: number; levels: (number | null)[] }) {
+  const all = steps.value;
+  const step = all[at];
+  if (!step) return null;
+  const { directive, milliseconds } = step;
+  const level = levels[at] ?? null;
+  const isChosen = at === (chosenStep.value ?? all.length - 1);
+  const hasStages = all.some((other) => other.stage !== step.stage);
+  const slowest = Math.max(...all.map((other) => other.milliseconds ?? 0));
+  const mark = () => {
+    const note =
+      directive && `\`${directive.text}\` on \`${step.stage}\`${directive.reason ? `: ${directive.reason}` : ""}`;
+    sourceMarks.value = current.value && { lines: directive?.span ? [directive.span] : [], words: [], note };
+  };
+  const unmark = () => {
+    sourceMarks.value = null;
+  };
+  return (
+    <button
+      type="button"
+      class={`step kind-${KINDS[directive?.name ?? ""] ?? "serial"}`}
+      style={{ "--y": px(curveY(level)), "--share": (milliseconds ?? 0) / (slowest || 1) }}
+      aria-pressed={isChosen}
+      tabIndex={isChosen ? 0 : -1}
+      onClick={() => choose(at)}
+      onPointerEnter={mark}
+      onFocus={mark}
+      onPointerLeave={unmark}
+      onBlur={unmark}
+    >
+      {level !== null && <Curve height={level} next={levels[at + 1] ?? level} />}
+      <span class="name">
+        {directive ? <code>{hasStages ? `${step.stage}: ${directive.name}` : directive.name}</code> : "plain loops"}
+        {step.made.map((name) => (
+          <span key={name} class="chip filled kind-serial">
+            +{name}
+          </span>
+        ))}{" "}
+      </span>
+      <span class="measure">
+        <i class={level === null ? "unknown" : ""} />
+        {milliseconds === null ? <span class="muted">{step.remark ?? "…"}</span> : <b>{timeText(milliseconds)}</b>}{" "}
+        <span class="gain">{gainText(all[at - 1]?.milliseconds, milliseconds)} </span>
+      </span>
+      <span class="chips">
+        {step.loops.map((loop) => (
+          <span
+            key={loop.name}
+            class={`chip kind-${kindsOf(loop)[0]} ${step.changed.has(loop.name) ? "filled" : ""}`}
+            title={kindsOf(loop).join(", ")}
+          >
+            <span class="word">{kindsOf(loop).join(" ")} </span>
+            {loop.name}{" "}
+          </span>
+        ))}
+      </span>
+    </button>
+  );
+}
+
+function Refusal() {
+  const found = analysis.value;
+  const problem = found?.problems.find(({ kind, severity }) => kind === "schedule" && severity === "error");
+  if (!found || !problem) return null;
+  const offset = problem.span?.[0] ?? -1;
+  const directive = writtenBlocks(found.source)
+    .flatMap((block) => block.directives)
+    .find(({ from, to }) => from <= offset && offset < to);
+  return (
+    <div class="refused" role="note" aria-label="Refused directive">
+      <p>
+        <Icon name="alert" /> <b>Refused</b>{" "}
+        {directive && <code>{found.source.slice(directive.from, directive.to)}</code>}
+      </p>
+      <p>
+        <Prose text={problem.message} />
+      </p>
+      {problem.hint && (
+        <p class="muted">
+          <Prose text={problem.hint} />
+        </p>
+      )}
+    </div>
+  );
+}
+
+export function StepsPanel() {
+  const [isExpanded, setExpanded] = useState(false);
+  const [isPlaying, setPlaying] = useState(false);
+  const ref = useRef<HTMLDivElement>(null);
+  const all = steps.value;
+  const levels = heights(all);
+  const form = layout.value === "phone" ? "bars" : layout.value === "three" || isExpanded ? "timeline" : "line";
+  const left = lastGood.value && all.length > 1 ? directivesOf(lastGood.value.compiled).length + 1 - all.length : 0;
+
+  useTicks(isPlaying ? PLAY_MILLISECONDS : null, () => {
+    if (chosenStep.value !== null) choose(chosenStep.value + 1);
+    if (chosenStep.value === null) setPlaying(false);
+  });
+  useEffect(
+    () => reveal(chosenStep.value === null ? null : ref.current?.querySelector("[aria-pressed=true]")),
+    [chosenStep.value],
+  );
+
+  function play() {
+    if (!isPlaying) choose(chosenStep.value ?? 0);
+    setPlaying(!isPlaying);
+  }
+
+  return (
+    <section id="steps" class={`panel steps-${form}`} aria-label="Steps">
+      <header>
+        <h2>Steps</h2>
+        {form !== "line" && (
+          <span class="caption">
+            The time after each directive
+            {form === "timeline" && " (log scale) and its loops, outermost first. Filled ones changed."}
+            {all.length === 1 && " This schedule has none."}
+            {left > 0 && isBroken.value === false && ` The last step stands for ${left + 1} directives.`}
+          </span>
+        )}
+        {form === "timeline" && all.length > 1 && (
+          <button type="button" class="button" onClick={play}>
+            <Icon name={isPlaying ? "pause" : "play"} /> {isPlaying ? "Pause" : "Play the steps"}
+          </button>
+        )}
+        {layout.value === "two" && (
+          <button
+            type="button"
+            class="quiet expand"
+            aria-expanded={isExpanded}
+            onClick={() => setExpanded(!isExpanded)}
+          >
+            {isExpanded ? "Fold" : "Expand"} <Icon name={isExpanded ? "down" : "up"} />
+          </button>
+        )}
+      </header>
+      <div class="steps-body">
+        <div
+          class={`step-list scrolls ${isBroken.value ? "outdated" : ""}`}
+          role="toolbar"
+          aria-label="Directives"
+          ref={ref}
+          onKeyDown={(event) =>
+            moveFocus(
+              event,
+              "button",
+              form === "bars" ? ["ArrowUp", "ArrowDown"] : ["ArrowLeft", "ArrowRight"],
+            )?.click()
+          }
+        >
+          {all.map((_, at) => (
+            <StepButton key={at} at={at} levels={levels} />
+          ))}
+        </div>
+        <Refusal />
+      </div>
+    </section>
+  );
+}

@@ -1,0 +1,61 @@
+// Where the cells of a tensor of any rank lie on a flat sheet. Lengths count cells.
+
+import { clamp, elementCount } from "../ui/shape.ts";
+import { MOST_CELLS } from "./replay.ts";
+
+const LONGEST_ROW = 16;
+const PLANE_GAP = 0.6;
+
+export interface Sheet {
+  count: number;
+  width: number;
+  height: number;
+  /** Whether a row of the sheet is a row of the tensor. */
+  isMatrix: boolean;
+  place(cell: number): [x: number, y: number];
+}
+
+/** A long vector wraps, and the planes of a higher rank stand side by side. */
+export function sheetOf(shape: readonly number[]): Sheet {
+  const count = Math.min(MOST_CELLS, elementCount(shape));
+  const last = shape.at(-1) ?? 1;
+  const isWrapped = shape.length < 2 || last > 8 * LONGEST_ROW;
+  const columns = Math.max(1, isWrapped ? Math.min(count, count > 256 ? 4 * LONGEST_ROW : LONGEST_ROW) : last);
+  const rows = Math.max(1, Math.min(Math.ceil(count / columns), isWrapped ? Infinity : (shape.at(-2) ?? 1)));
+  const planes = Math.max(1, Math.ceil(count / (rows * columns)));
+  const perRow = clamp(2 ** Math.ceil(Math.log2((planes * rows) / columns) / 2), 1, planes);
+  return {
+    count,
+    width: perRow * (columns + PLANE_GAP) - PLANE_GAP,
+    height: Math.ceil(planes / perRow) * (rows + PLANE_GAP) - PLANE_GAP,
+    isMatrix: shape.length === 2 && !isWrapped,
+    place(cell) {
+      const plane = Math.floor(cell / (rows * columns));
+      const [x, y] = [cell % columns, Math.floor(cell / columns) % rows];
+      return [(plane % perRow) * (columns + PLANE_GAP) + x, Math.floor(plane / perRow) * (rows + PLANE_GAP) + y];
+    },
+  };
+}
+
+/** The room that a grid takes beside its cells, in design pixels. */
+export const MARGIN = { left: 20, top: 42, bottom: 14, gap: 14, leastWidth: 130 };
+
+/** The largest cell at which the sheets, set in rows, fit the box; or a small one, if they must scroll. */
+export function cellSizeFor(sheets: readonly Sheet[], width: number, height: number): number {
+  function fits(size: number) {
+    let [x, y, rowHeight] = [0, 0, 0];
+    for (const sheet of sheets) {
+      const wide = MARGIN.left + Math.max(MARGIN.leastWidth, sheet.width * size);
+      if (wide > width) return false;
+      if (x + wide > width) [x, y, rowHeight] = [0, y + rowHeight, 0];
+      x += wide + MARGIN.gap;
+      rowHeight = Math.max(rowHeight, MARGIN.top + sheet.height * size + MARGIN.bottom);
+    }
+    return y + rowHeight <= height;
+  }
+  const widest = Math.max(1, ...sheets.map((sheet) => sheet.width));
+  return (
+    [28, 26, 24, 22, 20, 18, 16, 15, 14, 13, 12, 11, 10].find(fits) ??
+    clamp(Math.floor((width - MARGIN.left) / widest), 4, 14)
+  );
+}

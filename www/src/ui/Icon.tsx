@@ -1,0 +1,39 @@
+const PATHS = {
+  serial: "M8 2.5v11M4 9.5l4 4 4-4",
+  reduction: "M12.5 4.5V3h-9L8 8l-4.5 5h9v-1.5",
+  unrolled: "M2.5 4h11M2.5 8h11M2.5 12h11",
+  vector: "M1.5 4.5h13v7h-13zM5.8 4.5v7M10.2 4.5v7",
+  parallel: "M8 2v12M3 14V6.5h10V14",
+  buffer: "M2.5 2.5h11v11h-11zM8 2.5v11M2.5 8h11",
+  split: "M8 2v12M2.5 4.5h3v7h-3zM10.5 4.5h3v7h-3z",
+  up: "M8 13.5v-11M4 6.5l4-4 4 4",
+  down: "M8 2.5v11M4 9.5l4 4 4-4",
+  right: "M6 4l4 4-4 4",
+  left: "M10 4l-4 4 4 4",
+  open: "M4 6l4 4 4-4",
+  arrow: "M2.5 8h11M9.5 4l4 4-4 4",
+  check: "M3 8.5l3.5 3.5L13 4.5",
+  alert: "M8 2l6.5 11.5h-13zM8 6.5v3M8 11.5v.1",
+  more: "M3.5 8h.1M8 8h.1M12.5 8h.1",
+  grip: "M6 3.5h.1M10 3.5h.1M6 8h.1M10 8h.1M6 12.5h.1M10 12.5h.1",
+  play: "M5 3l8 5-8 5z",
+  pause: "M5.5 3v10M10.5 3v10",
+  stop: "M4 4h8v8H4z",
+  back: "M4 3.5v9M12.5 3.5L6.5 8l6 4.5z",
+  forward: "M12 3.5v9M3.5 3.5l6 4.5-6 4.5z",
+  restart: "M3 2.5v3.5h3.5M3.3 6A5.2 5.2 0 1 1 3 9",
+  present: "M2 3h12v8H2zM8 11v3M5.5 14h5",
+  moon: "M13.5 9.5A5.8 5.8 0 1 1 6.5 2.5a4.9 4.9 0 0 0 7 7z",
+  sun: "M8 5.2a2.8 2.8 0 1 0 0 5.6 2.8 2.8 0 0 0 0-5.6zM8 1.2v1.3M8 13.5v1.3M1.2 8h1.3M13.5 8h1.3M3.2 3.2l.9.9M11.9 11.9l.9.9M3.2 12.8l.9-.9M11.9 4.1l.9-.9",
+  edit: "M2.5 13.5l.7-3.2 7.6-7.6 2.5 2.5-7.6 7.6z",
+};
+
+export type IconName = keyof typeof PATHS;
+
+export function Icon({ name }: { name: IconName }) {
+  return (
+    <svg class={`icon icon-${name}`} viewBox="0 0 16 16" aria-hidden="true">
+      <path d={PATHS[name]} />
+    </svg>
+  );
+}

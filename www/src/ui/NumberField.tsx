@@ -1,0 +1,54 @@
+import { useState } from "preact/hooks";
+
+interface Props {
+  name: string;
+  /** What a screen reader says, since a bare name tells little. */
+  label: string;
+  value: number;
+  most?: number;
+  onChange(value: number): void;
+}
+
+/** A named whole number in a chip. Enter or leaving it commits, the arrow keys count, and Escape takes typing back. */
+export function NumberField({ name, label, value, most = 2 ** 31 - 1, onChange }: Props) {
+  const [typed, setTyped] = useState<string | null>(null);
+  const text = typed ?? String(value);
+  const digits = text.trim().replace(/_|[, ](?=\d{3}\b)/g, "");
+  const isValid = /^\d+$/.test(digits) && Number(digits) <= most;
+
+  function commit(next: number) {
+    setTyped(null);
+    if (next !== value) onChange(next);
+  }
+
+  function onKeyDown(event: KeyboardEvent) {
+    const by = { ArrowUp: 1, ArrowDown: -1, Enter: 0 }[event.key];
+    if (event.key === "Escape") setTyped(null);
+    if (by === undefined || !isValid) return;
+    event.preventDefault();
+    commit(Math.max(0, Math.min(most, Number(digits) + by)));
+  }
+
+  return (
+    <label class="number-field">
+      <span aria-hidden="true">{name}</span>
+      <input
+        aria-label={label}
+        aria-invalid={!isValid}
+        inputMode="numeric"
+        autocomplete="off"
+        value={text}
+        style={{ width: `${Math.max(1, text.length) + 0.2}ch` }}
+        onInput={(event) => setTyped(event.currentTarget.value)}
+        onFocus={(event) => event.currentTarget.select()}
+        onBlur={() => commit(isValid ? Number(digits) : value)}
+        onKeyDown={onKeyDown}
+      />
+      {!isValid && (
+        <span class="tip" role="alert">
+          A whole number from 0 to {most.toLocaleString("en-US")}
+        </span>
+      )}
+    </label>
+  );
+}
