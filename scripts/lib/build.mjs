@@ -28,15 +28,17 @@ async function step(title, { inputs, outputs, mode }, make) {
 }
 
 /** Writes the bindings and the module of one compiler: `core`, or `full` with what the playground and command add. */
-async function compileRust(variant, dev) {
+async function compileRust(variant, dev, bindgen) {
   const profile = dev ? "dev" : "release";
   const features = variant === "full" ? ["--features", "inspect"] : [];
+  // Cargo locks its folder, so the two optimized builds, which each keep one core busy, have one each.
+  const folder = dev ? "target" : `target/${variant}`;
   // As a `cdylib` alone: beside an `rlib`, Cargo would leave out link-time optimization.
-  const target = ["--lib", "--crate-type", "cdylib", "--target", WASM_TARGET, "--target-dir", "target"];
+  const target = ["--lib", "--crate-type", "cdylib", "--target", WASM_TARGET, "--target-dir", folder];
   const linker = ["-C", `link-arg=-zstack-size=${STACK_BYTES}`];
   await run("cargo", ["rustc", ...target, "--profile", profile, ...features, "--", ...linker]);
-  const module = at("target", WASM_TARGET, dev ? "debug" : "release", "nestling.wasm");
-  await run(await ensureBindgen(), [module, at("js/generated", variant)]);
+  const module = at(folder, WASM_TARGET, dev ? "debug" : "release", "nestling.wasm");
+  await run(bindgen, [module, at("js/generated", variant)]);
   await wrapGlue(`js/generated/${variant}`);
 }
 
@@ -50,20 +52,23 @@ async function wrapGlue(folder) {
 
 async function shrink(variant) {
   const module = at("js/generated", variant, "compiler_bg.wasm");
-  const flags = ["-Oz", "--strip-debug", "--strip-producers", ...WASM_FEATURES.map((name) => `--enable-${name}`)];
+  // Optimizing takes a minute for a few percent, which only the download of the package is worth.
+  const passes = variant === "core" ? ["-Oz"] : [];
+  const flags = [...passes, "--strip-debug", "--strip-producers", ...WASM_FEATURES.map((name) => `--enable-${name}`)];
   await runTool("binaryen", "wasm-opt", [module, ...flags, "-o", `${module}.small`]);
   renameSync(`${module}.small`, module);
 }
 
 async function buildCompilers(dev) {
   await ensureRust();
+  const bindgen = await ensureBindgen();
   if (dev) {
-    await compileRust("full", true);
+    await compileRust("full", true, bindgen);
     cpSync(at("js/generated/full"), at("js/generated/core"), { recursive: true });
   } else {
-    // Both share their compiled dependencies, and one is shrunk while the other compiles.
-    await compileRust("full", false);
-    await Promise.all([shrink("full"), compileRust("core", false).then(() => shrink("core"))]);
+    const builds = ["core", "full"].map((variant) => compileRust(variant, false, bindgen).then(() => shrink(variant)));
+    await Promise.allSettled(builds);
+    await Promise.all(builds);
   }
   // The package carries its compiler inside its JavaScript, where no bundler, origin or policy can lose it.
   const packed = gzipSync(readFileSync(at("js/generated/core/compiler_bg.wasm")), { level: dev ? 1 : 9 });
@@ -84,8 +89,8 @@ async function buildPackage(dev) {
   // The worker imports nothing, so that it works wherever a bundler puts it.
   await esbuild.build({ ...common, entryPoints: ["js/worker.ts"], minify: true, outdir: "dist" });
   writeText("js/generated/worker-text", readFileSync(at("dist/worker.js"), "utf8"));
-  const chunks = { splitting: true, chunkNames: "shared-[hash]" };
-  const { metafile } = await esbuild.build({ ...common, ...chunks, entryPoints, outdir: "dist", metafile: true });
+  const output = { splitting: true, minifyWhitespace: !dev, minifySyntax: !dev, chunkNames: "shared-[hash]" };
+  const { metafile } = await esbuild.build({ ...common, ...output, entryPoints, outdir: "dist", metafile: true });
   cpSync(at("js/generated/core/compiler_bg.wasm"), at("dist/compiler.wasm"));
   cpSync(at("js/generated/full/compiler_bg.wasm"), at("dist/compiler-full.wasm"));
   if (dev) return;
