@@ -7,10 +7,18 @@ import { ensurePackages, ensureRust, WASM_TARGET } from "./lib/setup.mjs";
 import { Failure, filesUnder, main, run, runTool, say } from "./lib/system.mjs";
 import { runWasmTests } from "./lib/wasm-tests.mjs";
 
+const FILE_TIME_LIMIT_MS = 300_000;
+
 function nodeTests(folder, flags = []) {
   const files = filesUnder(folder).filter((file) => file.endsWith(".test.mjs"));
   if (files.length === 0) throw new Failure(`there are no tests in ${folder}`);
-  return run(process.execPath, [...flags, "--test", "--test-reporter=spec", ...files]);
+  return run(process.execPath, [
+    ...flags,
+    "--test",
+    "--test-reporter=spec",
+    `--test-timeout=${FILE_TIME_LIMIT_MS}`,
+    ...files,
+  ]);
 }
 
 /** Node 20 fuses multiply-adds only with a flag. Later ones always do, and may not know the flag. */

@@ -93,14 +93,13 @@ async function buildPackage(dev) {
   const { metafile } = await esbuild.build({ ...common, ...output, entryPoints, outdir: "dist", metafile: true });
   cpSync(at("js/generated/core/compiler_bg.wasm"), at("dist/compiler.wasm"));
   cpSync(at("js/generated/full/compiler_bg.wasm"), at("dist/compiler-full.wasm"));
-  if (dev) return;
   await writeTypes();
-  await writeNotices(Object.keys(metafile.inputs), at("dist/THIRD-PARTY-LICENSES.txt"));
+  if (!dev) await writeNotices(Object.keys(metafile.inputs), at("dist/THIRD-PARTY-LICENSES.txt"));
 }
 
 /** Keeps only the declarations that the public entries reach. */
 async function writeTypes() {
-  const emit = ["--noEmit", "false", "--declaration", "--emitDeclarationOnly", "--stripInternal"];
+  const emit = ["--noEmit", "false", "--declaration", "--emitDeclarationOnly", "--stripInternal", "--noCheck"];
   await runTool("typescript", "tsc", [...emit, "--rootDir", "js", "--outDir", "dist/types"]);
   const reached = new Set(PUBLIC_ENTRIES.map((name) => at("dist/types", `${name}.d.ts`)));
   for (const file of reached) {

@@ -228,3 +228,10 @@ pub fn time(run: &Function, runs: u32) -> Result<f64, JsValue> {
 pub fn print_wasm(wasm: &[u8]) -> Result<String, JsError> {
     wasmprinter::print_bytes(wasm).map_err(|error| JsError::new(&error.to_string()))
 }
+
+/// The float operations of one run, unless they depend on the data.
+#[cfg(feature = "inspect")]
+#[wasm_bindgen(js_name = countFlops)]
+pub fn count_flops(request: &Request) -> Result<Option<f64>> {
+    Ok(crate::inspect::flops(&check_request(request)?.1))
+}

@@ -45,7 +45,8 @@ test("nestling play serves its own files and the one named, and no other", async
   writeFiles(folder, { "mine.nest": MATMUL });
   const server = spawn(command, ["play", "mine.nest", "--port", "0"], { cwd: folder });
   context.after(() => server.kill());
-  const [printed] = await once(server.stdout, "data");
+  const [printed] = await Promise.race([server.stdout, server.stderr].map((stream) => once(stream, "data")));
+  assert.match(String(printed), /^The playground is at /);
   const { port, hostname } = new URL(String(printed).match(/http:\S+/)[0]);
   assert.equal(hostname, "127.0.0.1");
   async function ask(path, headers) {
