@@ -175,9 +175,10 @@ impl Context {
         let rows_at = |depth: usize| stage.axes[..depth].iter().map(|axis| axis.extent as f64).product::<f64>();
         let stored: f64 = guests.iter().map(|guest| bytes(guest.0)).sum();
         // The last axis is left to the lanes, unless one row of it is already too much to hold.
-        let rank = stage.axes.len();
-        let depth =
-            if deepest == rank && rank > 1 && stored / rows_at(rank - 1) <= CACHE_BYTES { rank - 1 } else { deepest };
+        let holds = |depth: usize| {
+            stored / rows_at(depth) <= if depth + 1 == stage.axes.len() { CACHE_BYTES } else { SMALL_BYTES }
+        };
+        let depth = (1..deepest).find(|&depth| holds(depth)).unwrap_or(deepest);
 
         let mut members = vec![(host, (0..depth).map(|axis| (axis, 0)).collect::<Alignment>())];
         let mut profiles: FxHashMap<StageId, Profile> = FxHashMap::default();

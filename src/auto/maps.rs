@@ -25,7 +25,7 @@ pub fn plan(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
         .collect();
     let in_lanes = |vectors: i64| {
         (knobs.get(Knob::MapVectors).unwrap_or(vectors) * profile.vector())
-            .max(VECTOR_BYTES / profile.narrowest)
+            .max((vectors + 1) / 2 * VECTOR_BYTES / profile.narrowest)
             .min(MAX_LANES)
     };
     let count = in_lanes(if cost > HEAVY { 1 } else { 4 });
@@ -59,11 +59,11 @@ pub fn plan(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
         plan.unroll(&across_inner, side);
         plan.vectorize(&lanes_inner, line);
     } else if let Some(pixels) = beside.filter(|_| lanes.extent * 2 <= count) {
-        let together = (count / lanes.extent).max(4);
+        let together = (count / lanes.extent).max(VECTOR_BYTES / profile.narrowest).min(MAX_LANES / lanes.extent);
         plan.because(format!("{} is short, so {together} values of {} share a step", lanes.name, pixels.name));
         innermost(plan, &[&pixels.name, &lanes.name]);
         peel_borders(subject, plan, pixels);
-        plan.vectorize(&pixels.name, together.min(MAX_LANES / lanes.extent));
+        plan.vectorize(&pixels.name, together);
         plan.vectorize(&lanes.name, lanes.extent);
     } else if let Some(rows) =
         beside.filter(|own| cost <= HEAVY / 4.0 && window.is_empty() && shares_rows(subject, own))

@@ -6,7 +6,7 @@ use super::knobs::Knob;
 use super::plan::{Loop, Plan};
 use super::profile::{Access, VECTOR_BYTES};
 use super::reductions::{block_chains, is_float_sum};
-use crate::ir::{Node, Op};
+use crate::ir::{ExprId, Index, Node, Op};
 use crate::schedule::{Directive, Tail};
 
 /// Vector registers that an engine leaves to the kernel on x86-64.
@@ -40,21 +40,31 @@ fn reuse(subject: &Subject, access: &Access) -> f64 {
     axes.filter(|(axis, _)| !access.moves(*axis)).map(|(_, axis)| axis.extent as f64).product()
 }
 
-/// Whether a directive can name the operand and say which of its reads are meant.
-fn can_pack(subject: &Subject, access: &Access, rows: &Loop, columns: &Loop) -> bool {
-    let pipeline = &subject.context.pipeline;
-    let name = &pipeline.tensors[access.tensor.0].name;
+/// Whether a directive can name an operand, without taking in other reads of which `would_join` holds.
+fn is_nameable(subject: &Subject, access: &Access, would_join: &dyn Fn(&Access) -> bool) -> bool {
+    let tensors = &subject.context.pipeline.tensors;
+    let name = &tensors[access.tensor.0].name;
     let is_confusable = |other: &Access| {
         other.load != access.load
-            && pipeline.tensors[other.tensor.0].name == *name
-            && (other.tensor != access.tensor || other.moves(columns.axis))
+            && tensors[other.tensor.0].name == *name
+            && (other.tensor != access.tensor || would_join(other))
     };
-    let is_simple =
-        |index: &crate::ir::Index| !index.has_data() && !index.uses(subject.scheduled.stage.axes[rows.axis].var);
     name.starts_with(|first: char| first.is_alphabetic() || first == '_')
         && name.chars().all(|letter| letter.is_alphanumeric() || letter == '_' || letter == '.')
         && !subject.profile.accesses.iter().any(is_confusable)
-        && pipeline.exprs.node(access.load).indices().iter().all(is_simple)
+}
+
+fn can_pack(subject: &Subject, access: &Access, rows: &Loop, columns: &Loop) -> bool {
+    let is_simple = |index: &Index| !index.has_data() && !index.uses(subject.scheduled.stage.axes[rows.axis].var);
+    is_nameable(subject, access, &|other| other.moves(columns.axis))
+        && subject.context.pipeline.exprs.node(access.load).indices().iter().all(is_simple)
+}
+
+/// The arithmetic of one step.
+fn operations(subject: &Subject) -> Vec<Op> {
+    let operation =
+        |&id: &ExprId| if let Node::Apply(op, _) = subject.context.pipeline.exprs.node(id) { Some(*op) } else { None };
+    subject.profile.nodes.iter().filter_map(operation).collect()
 }
 
 /// Each tile that applies, with its instructions for one element.
@@ -65,17 +75,9 @@ pub fn candidates(subject: &Subject, plan: &Plan) -> Vec<(f64, Tile)> {
     };
     let kept: Vec<&Loop> = plan.open().iter().filter(|own| !own.is_reduction && own.extent > 1).collect();
     let exprs = &subject.context.pipeline.exprs;
-    let arithmetic = |id: &&crate::ir::ExprId| {
-        matches!(exprs.node(**id), Node::Apply(..)) && exprs.dtype(**id) == exprs.dtype(fold.init[0])
-    };
-    let operations: Vec<Op> = profile
-        .nodes
-        .iter()
-        .filter(arithmetic)
-        .filter_map(|&id| if let Node::Apply(op, _) = exprs.node(id) { Some(*op) } else { None })
-        .collect();
-    let is_one_instruction =
-        machine.fuses_multiply_adds && exprs.dtype(fold.init[0]).is_float() && operations == [Op::Mul, Op::Add];
+    let is_one_instruction = machine.fuses_multiply_adds
+        && exprs.dtype(fold.init[0]).is_float()
+        && operations(subject) == [Op::Mul, Op::Add];
     let temporaries = if is_one_instruction { 0 } else { 3 };
     let vector = VECTOR_BYTES / profile.widest.max(4);
     let mut found = Vec::new();
@@ -197,7 +199,8 @@ pub fn plan(subject: &Subject, plan: &mut Plan, tile: &Tile) {
     plan.vectorize(&in_columns, *width);
     plan.unroll(&in_rows, *height);
     if let Some(innermost) = reduced.last() {
-        let factor = context.machine.knobs.get(Knob::Unroll).unwrap_or(if subject.profile.cost <= 4.0 { 4 } else { 1 });
+        let factor =
+            context.machine.knobs.get(Knob::Unroll).unwrap_or(if operations(subject).len() <= 3 { 4 } else { 1 });
         plan.because("several steps to a pass, so that the loop itself costs little").unroll(innermost, factor);
     }
 
@@ -222,6 +225,28 @@ pub fn plan(subject: &Subject, plan: &mut Plan, tile: &Tile) {
             at: packed_at.clone().filter(|_| !is_fixed && !is_nested),
             using,
         });
+    }
+    let around_tiles =
+        (first_inside + more_rows.len()).checked_sub(1).map(|position| plan.loops[position].name.clone());
+    for access in
+        subject.profile.accesses.iter().filter(|access| access.moves(rows.axis) && !access.moves(columns.axis))
+    {
+        let source = &context.pipeline.tensors[access.tensor.0];
+        if is_nameable(subject, access, &|_| true)
+            && subject.scheduled.border(&context.pipeline.exprs, &[access.load], &source.shape).is_some()
+        {
+            let cache = subject.cache_name(plan, &source.name, "p");
+            plan.because(format!(
+                "a copy of {} with its border filled in leaves no condition in the tiles",
+                source.name
+            ));
+            plan.push(Directive::CacheRead {
+                source: source.name.clone(),
+                cache,
+                at: around_tiles.clone(),
+                using: None,
+            });
+        }
     }
     if let Some(blocks) = blocks {
         let at = plan.loops[plan.position(&reduced[0]) - 1].name.clone();

@@ -195,12 +195,12 @@ impl Builder {
     /// inside all its loops, and so inside all its caches.
     pub fn lower(&mut self, instance: &Instance, roots: &[ExprId], is_inner: bool) -> Vec<ExprId> {
         self.with_exprs(|builder, exprs| {
-            let stored = exprs.rewrite(roots, &mut |exprs, old, new| match exprs.node(old) {
-                Node::Load(..) => {
-                    instance.cached(exprs, old, new, is_inner).unwrap_or_else(|| builder.stored(exprs, new))
-                }
-                _ => new,
-            });
+            let stored =
+                exprs.rewrite(roots, &mut |exprs, old, new| match instance.cached(exprs, old, new, is_inner) {
+                    Some(cached) => cached,
+                    None if matches!(exprs.node(old), Node::Load(..)) => builder.stored(exprs, new),
+                    None => new,
+                });
             exprs.substitute(&stored, &instance.values)
         })
     }

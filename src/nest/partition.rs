@@ -9,6 +9,8 @@ use crate::sorting::Order;
 
 /// The nodes that copies may add to one root statement, once unrolled. Past that, conditions simply stay.
 const GROWTH: i64 = 12_000;
+/// A loop is not copied for the sake of a statement that runs this many times less often than its busiest.
+const RARE: f64 = 64.0;
 /// A border shorter than this is not cut further.
 const SHORTEST_BORDER: i64 = 4;
 
@@ -78,18 +80,36 @@ impl Partition<'_> {
     }
 
     fn conditions(&self, body: &[Stmt]) -> Vec<Condition> {
-        let mut found = Vec::new();
-        Stmt::visit_all(body, &mut |stmt| match stmt {
-            Stmt::Loop(each) if self.only_tails && each.lanes.is_none() && each.unroll != Unroll::Full => {}
-            Stmt::Loop(_) => stmt.visit_indices(&mut |index| add_conditions(index, &mut found)),
-            _ if !self.only_tails => stmt.visit_indices(&mut |index| add_conditions(index, &mut found)),
-            _ => {}
-        });
-        if !self.only_tails {
-            add_node_conditions(self.exprs, &Stmt::nodes(body, self.exprs), &mut found);
-        }
+        let (mut found, mut roots) = (Vec::new(), Vec::new());
+        let least = if self.only_tails { 0.0 } else { heat(body) / RARE };
+        self.collect(body, least, &mut found, &mut roots);
+        add_node_conditions(self.exprs, &self.exprs.reachable(&roots), &mut found);
         found
     }
+
+    /// Gathers from the statements in which something runs at least `least` times.
+    fn collect(&self, list: &[Stmt], least: f64, found: &mut Vec<Condition>, roots: &mut Vec<ExprId>) {
+        for stmt in list.iter().filter(|stmt| least <= 1.0 || heat(std::slice::from_ref(stmt)) >= least) {
+            if !self.only_tails {
+                stmt.add_roots(roots);
+            }
+            if !self.only_tails
+                || matches!(stmt, Stmt::Loop(each) if each.lanes.is_some() || each.unroll == Unroll::Full)
+            {
+                stmt.visit_indices(&mut |index| add_conditions(index, found));
+            }
+            self.collect(stmt.body(), least / repeats(stmt), found, roots);
+        }
+    }
+}
+
+fn repeats(stmt: &Stmt) -> f64 {
+    if let Stmt::Loop(each) = stmt { (each.var.range.hi + 1 - each.var.range.lo) as f64 } else { 1.0 }
+}
+
+/// How often the busiest of these statements runs.
+fn heat(list: &[Stmt]) -> f64 {
+    list.iter().map(|stmt| repeats(stmt) * heat(stmt.body())).fold(1.0, f64::max)
 }
 
 /// The longest stretch of `var`'s range in which no condition or clamp among `nodes` changes, unless that is all.

@@ -6,7 +6,7 @@ use super::looping::{Header, nest_of};
 use super::substitute::substitute_assign;
 use super::{Assign, Purpose, Stmt, Store};
 use crate::diagnostic::Result;
-use crate::ir::{ExprId, Exprs, Index, Interval, Scalar, TensorId, Var};
+use crate::ir::{ExprId, Exprs, Index, Interval, Node, Scalar, TensorId, Var};
 use crate::schedule::{Cache, CacheDimension, CacheKind, Domain, Limit, Need, Tail};
 
 /// A cache that has been filled.
@@ -14,6 +14,8 @@ pub struct ReadCache {
     buffer: TensorId,
     /// The loads that it stands in for, in order.
     loads: Vec<ExprId>,
+    /// The conditionals around them that its border makes needless.
+    conditionals: Vec<ExprId>,
     /// In the order of storage.
     slots: Vec<Slot>,
     /// Whether it also lies around what the stage does before and after its reduction's loops.
@@ -39,11 +41,17 @@ impl ReadCache {
 }
 
 impl Instance {
-    /// The load `old`, whose subscripts are now those of `new`, from the innermost cache that holds it.
+    /// What the innermost cache that holds a load makes of it, or of a conditional around it.
+    /// `new` is `old` on operands that have been lowered.
     pub fn cached(&self, exprs: &mut Exprs, old: ExprId, new: ExprId, is_inner: bool) -> Option<ExprId> {
+        let load = if let Node::Select(_, load, _) = exprs.node(old) { *load } else { old };
         let mut filled = self.read_caches.iter().rev().flatten();
-        let cache = filled.find(|cache| (is_inner || cache.serves_all) && cache.loads.binary_search(&old).is_ok())?;
-        Some(cache.load(exprs, new))
+        let cache = filled.find(|cache| (is_inner || cache.serves_all) && cache.loads.binary_search(&load).is_ok())?;
+        match *exprs.node(new) {
+            _ if load == old => Some(cache.load(exprs, new)),
+            Node::Select(_, cached, _) if cache.conditionals.contains(&old) => Some(cached),
+            _ => None,
+        }
     }
 
     /// Whether a load goes through a cache in which this axis has a place for each iteration of the loops,
@@ -87,6 +95,8 @@ impl Builder {
         let mut readable =
             settled.unwrap_or_else(|| tensor.shape.iter().map(|&extent| Interval::of_extent(extent)).collect());
 
+        let border = self.pipeline.stages[instance.id.0].border(&self.pipeline.exprs, &loads, &tensor.shape);
+
         // The element to copy, in terms of the stage's loops and of a new variable for each stretch.
         let subscripts = self.pipeline.exprs.node(first).indices().to_vec();
         let mut element: Vec<Index> =
@@ -105,15 +115,18 @@ impl Builder {
                     let reads = loads
                         .iter()
                         .map(|&load| Need::of_subscript(&exprs.node(load).indices()[axis], scheduled, &needs));
-                    let need = reads
-                        .reduce(|a, b| a.union(&b, tensor.shape[axis]))
-                        .unwrap_or(Need::whole(0))
-                        .fitted(tensor.shape[axis], &readable[axis]);
-                    let var = exprs.var("", need.frame.extent());
-                    element[axis] = need.frame.lo.clone() + &var.into();
-                    readable[axis] = need.exact;
-                    dimensions.push((var, need.frame.extent()));
-                    slots.push(Some(Slot::Stretch(axis, need.frame.lo)));
+                    let frame = if border.is_some() {
+                        reads.map(|need| need.frame).reduce(|a, b| a.union(&b)).unwrap_or(Interval::of_extent(0))
+                    } else {
+                        let need = reads.reduce(|a, b| a.union(&b, tensor.shape[axis])).unwrap_or(Need::whole(0));
+                        let need = need.fitted(tensor.shape[axis], &readable[axis]);
+                        readable[axis] = need.exact;
+                        need.frame
+                    };
+                    let var = exprs.var("", frame.extent());
+                    element[axis] = frame.lo.clone() + &var.into();
+                    dimensions.push((var, frame.extent()));
+                    slots.push(Some(Slot::Stretch(axis, frame.lo)));
                 }
             }
         }
@@ -140,10 +153,15 @@ impl Builder {
             }
         });
         let exprs = &mut self.pipeline.exprs;
-        if instance.padding.iter().any(|limit| covered.iter().any(|&at| limit.index.uses(instance.headers[at].var))) {
+        if border.is_some()
+            || instance.padding.iter().any(|limit| covered.iter().any(|&at| limit.index.uses(instance.headers[at].var)))
+        {
             let inside: Vec<ExprId> = edges.into_iter().map(|edge| exprs.non_negative(edge)).collect();
-            let (inside, zero) = (exprs.all(&inside), exprs.constant(Scalar::int(tensor.dtype, 0)));
-            value = exprs.select(inside, value, zero);
+            let (inside, outside) = (
+                exprs.all(&inside),
+                exprs.constant(border.as_ref().map_or(Scalar::int(tensor.dtype, 0), |border| border.1)),
+            );
+            value = exprs.select(inside, value, outside);
         } else {
             limits.extend(edges.into_iter().map(|index| Limit { index, tail: Tail::Loop }));
         }
@@ -162,7 +180,11 @@ impl Builder {
         let mut stmts = vec![Stmt::Alloc(buffer)];
         stmts.extend(self.copy_loops(cache, &dimensions, limits, &assign)?);
         let slots = cache.layout.iter().filter_map(|&dimension| slots[dimension].take()).collect();
-        Ok(Some((ReadCache { buffer, loads, slots, serves_all: position <= scheduled.finish_position() }, stmts)))
+        let conditionals = border.map_or(Vec::new(), |border| border.0);
+        Ok(Some((
+            ReadCache { buffer, loads, conditionals, slots, serves_all: position <= scheduled.finish_position() },
+            stmts,
+        )))
     }
 
     /// The loops of a cache's own block around `assign`, which is in terms of a variable for each dimension.

@@ -4,7 +4,7 @@ use super::loops::Dim;
 use super::refusal;
 use super::{DimId, LoopKind, Loops, Marks, Scheduled};
 use crate::diagnostic::{Result, Span};
-use crate::ir::{ExprId, Exprs, Index, Node, TensorId};
+use crate::ir::{ExprId, Exprs, Index, Node, Range, Scalar, TensorId};
 use crate::sorting::Order;
 
 #[derive(Clone, Debug)]
@@ -70,6 +70,34 @@ impl Scheduled {
             _ => false,
         };
         exprs.reachable(&roots).into_iter().filter(is_covered).collect()
+    }
+
+    /// The conditionals of the form `load if it is in range else constant` around `loads`, in order, and their
+    /// constant. A cache that holds the constant beyond its source's edges makes them needless.
+    pub fn border(&self, exprs: &Exprs, loads: &[ExprId], shape: &[i64]) -> Option<(Vec<ExprId>, Scalar)> {
+        let mut found: Option<(Vec<ExprId>, Scalar)> = None;
+        for id in exprs.reachable(&self.all_exprs()) {
+            let Node::Select(condition, load, otherwise) = *exprs.node(id) else { continue };
+            let Some(constant) = exprs.as_constant(otherwise).filter(|_| loads.contains(&load)) else { continue };
+            let ends = exprs
+                .node(load)
+                .indices()
+                .iter()
+                .zip(shape)
+                .flat_map(|(at, extent)| [at.clone(), -at.clone() + (extent - 1)]);
+            let edges: Vec<Node> = ends.filter(|edge| edge.least() < 0).map(Node::NonNegative).collect();
+            let terms = exprs.conjuncts(condition);
+            if terms.len() == edges.len() && terms.iter().all(|&term| edges.contains(exprs.node(term))) {
+                let (conditionals, first) = found.get_or_insert((Vec::new(), constant));
+                conditionals.extend((*first == constant).then_some(id));
+            }
+        }
+        let is_near = |(at, &extent): (&Index, &i64)| {
+            at.weight() == at.terms().len()
+                && !at.has_data()
+                && Range::new(-extent - 64, 2 * extent + 64).covers(at.range())
+        };
+        found.filter(|_| loads.iter().all(|&load| exprs.node(load).indices().iter().zip(shape).all(is_near)))
     }
 
     /// The present loops on which an index depends, outermost first.

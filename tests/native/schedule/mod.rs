@@ -1,12 +1,16 @@
 //! Directives, their lowering, and the automatic schedule.
 
+mod automatic;
 mod directives;
+mod indices;
+mod passes;
 mod programs;
 mod random;
+mod snapshots;
 
-use nestling::ir::{Graph, Role, TensorId};
+use nestling::ir::{Graph, Role, Scalar, TensorId};
 use nestling::program::Program;
-use nestling::{Kernel, Options};
+use nestling::{Kernel, Options, compile, interpret};
 
 use crate::support::runner;
 
@@ -33,4 +37,28 @@ fn samples(source: &str) -> Tensors {
 fn run(graph: &Graph, kernel: &Kernel, inputs: &Tensors) -> Tensors {
     let inputs: Vec<_> = inputs.iter().map(|(tensor, bytes)| (*tensor, &bytes[..])).collect();
     runner::run(&kernel.module, &graph.tensors, &inputs).unwrap()
+}
+
+fn reference(graph: &Graph, inputs: &Tensors) -> Tensors {
+    interpret::run(graph, &inputs.iter().map(|(tensor, bytes)| (*tensor, &bytes[..])).collect::<Vec<_>>()).unwrap()
+}
+
+/// Holds a kernel to the interpreter on sample data, floats within the rounding of a short sum.
+fn assert_agrees(source: &str, options: &Options) {
+    let (graph, inputs) = (graph(source), samples(source));
+    let kernel = compile(&graph, options).unwrap_or_else(|error| panic!("{}", error.render(source)));
+    for ((tensor, got), (_, expected)) in run(&graph, &kernel, &inputs).iter().zip(reference(&graph, &inputs)) {
+        let tensor = &graph.tensors[tensor.0];
+        for at in 0..tensor.elements() as usize {
+            let [got, expected] = [got, &expected].map(|bytes| Scalar::read(tensor.dtype, bytes, at));
+            let is_close = tensor.dtype.is_float()
+                && (got.as_f64() - expected.as_f64()).abs() <= 1e-4 * (1.0 + expected.as_f64().abs());
+            assert!(
+                got == expected || is_close,
+                "element {at} of {}: {got:?}, not {expected:?}\n{source}{}",
+                tensor.name,
+                kernel.schedule
+            );
+        }
+    }
 }

@@ -8,9 +8,9 @@ use nestling::auto::Knobs;
 use nestling::diagnostic::Kind;
 use nestling::nest::Stmt;
 use nestling::schedule::DIRECTIVES;
-use nestling::{Options, choose_schedule, compile, interpret, lower};
+use nestling::{Options, choose_schedule, compile, lower};
 
-use super::{OPTIONS, directives, graph, programs, run, samples};
+use super::{OPTIONS, directives, graph, programs, reference, run, samples};
 
 fn seeds(usual: Range<u64>) -> Range<u64> {
     let Ok(range) = std::env::var("NESTLING_SEEDS") else { return usual };
@@ -68,8 +68,7 @@ fn legal_schedules_agree_with_the_interpreter() {
                 Err(error) if error.kind == Kind::Limit && error.message.starts_with("unrolling") => return,
                 kernel => kernel.unwrap(),
             };
-            let borrowed: Vec<_> = inputs.iter().map(|(tensor, bytes)| (*tensor, &bytes[..])).collect();
-            assert_eq!(run(&graph, &kernel, &inputs), interpret::run(&graph, &borrowed).unwrap());
+            assert_eq!(run(&graph, &kernel, &inputs), reference(&graph, &inputs));
         },
     );
     for (name, ..) in DIRECTIVES.iter().filter(|_| sources.len() > 200_000) {

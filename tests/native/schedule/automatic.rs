@@ -1,0 +1,116 @@
+//! What the automatic schedule promises.
+
+use nestling::auto::Knobs;
+use nestling::ir::Scalar;
+use nestling::nest::Stmt;
+use nestling::{Options, choose_schedule, compile};
+
+use super::{OPTIONS, assert_agrees, graph, run, samples};
+
+/// Large enough for tiles, packing, strips and blocks, at sizes that leave every kind of tail.
+const PROGRAMS: &[&str] = &[
+    "input A: f32[37, 29]\ninput B: f32[29, 141]\noutput C = A @ B",
+    "input A: f32[13, 2300]\nfixed input B: f32[11, 2300]\noutput C += A @ B.T",
+    "input A: f32[3, 14, 9]\ninput B: f32[9, 21]\noutput C = relu(A @ B) @ B.T",
+    "input A: u8[9, 33]\ninput B: i8[33, 18]\noutput C = i32(A) @ i32(B)",
+    "input X: f64[21, 17]\noutput G = X @ X.T",
+    "input Q: f32[2, 53, 9]\ninput K: f32[2, 53, 9]\noutput O = softmax(Q @ transpose(K, 1, 2)) @ K",
+    "input X: f32[211, 13]\ninput C: f32[19, 13]\noutput Y[i] = min[q](sum[p]((X[i, p] - C[q, p]) ** 2))",
+    "input X: f32[9, 15, 5]\nfixed input W: f32[3, 3, 5, 13]\ndef at(y, x, c) = X[y, x, c] if 0 <= y < 9 and 0 <= x < 15 else 0\n\
+     output Y[y < 9, x < 15, f] = sum[r, s, c < 5](at(y + r - 1, x + s - 1, c) * W[r, s, c, f])",
+    "input X: f32[23, 301]\nD = X - mean(X, axis=1, keepdims=true)\noutput Y = D / std(D, axis=1, keepdims=true)",
+    "input X: f32[531, 45]\noutput Y = sum(X, axis=0)\noutput Z = argmax(X, axis=0)\noutput T = X.T\noutput S = sum(X)",
+    "input X: f32[5, 3, 301, 3]\noutput Y = sum(X, axis=[0, 2])\noutput Z = permute(X, [3, 0, 1, 2])",
+    "input T: f32[10, 77]\ninput ids: i32[9, 67]\noutput Y = mean(embedding(T, ids), axis=1)",
+    "input X: u8[27, 45, 4]\nG[y, x] = (i32(X[y, x, 0]) + X[y, x, 1] + X[y, x, 2]) // 3\n\
+     output Y[y < 25, x < 43, c < 4] = u8(G[y, x] ^ G[y + 2, x + 2]) if c < 3 else 255",
+];
+
+#[test]
+fn its_kernels_agree_with_the_interpreter() {
+    for source in PROGRAMS {
+        assert_agrees(source, &OPTIONS);
+        assert_agrees(source, &Options { threads: 3, relaxed_simd: false, ..OPTIONS });
+    }
+}
+
+#[test]
+fn so_do_those_that_the_tuner_tries() {
+    let (counts, mut rng) = (Knobs::counts(), fastrand::Rng::with_seed(1));
+    for source in PROGRAMS {
+        let settings: Vec<u8> = counts.iter().map(|&count| rng.u8(..count)).collect();
+        let schedule = choose_schedule(&graph(source), &OPTIONS, Knobs::new(&settings)).unwrap();
+        assert_agrees(&format!("{source}\n{schedule}"), &OPTIONS);
+    }
+}
+
+#[test]
+fn every_spelling_of_a_contraction_gives_one_module() {
+    let module = |definition: &str| {
+        let source = format!("input A: f32[50, 60]\ninput B: f32[70, 60]\n{definition}");
+        compile(&graph(&source), &OPTIONS).unwrap().module.bytes
+    };
+    let plain = module("output C[i, j] = sum[k](A[i, k] * B[j, k])");
+    for definition in
+        ["output C = A @ B.T", "output C = einsum(\"ik,jk->ij\", A, B)", "T = B.T\noutput C = matmul(A, T)"]
+    {
+        assert!(module(definition) == plain, "{definition}");
+    }
+}
+
+#[test]
+fn no_intermediate_is_stored_whole_that_some_rows_could_hold() {
+    for (source, most_bytes) in [
+        ("input X: f32[1024, 1024]\noutput Y = softmax(X)", 4096),
+        (
+            "input X: f32[1024, 768]\nD = X - mean(X, axis=1, keepdims=true)\noutput Y = D * rsqrt(mean(D * D, axis=1, keepdims=true))",
+            3072,
+        ),
+        (
+            "input Q: f32[12, 256, 64]\ninput K: f32[12, 256, 64]\noutput O = softmax(Q @ transpose(K, 1, 2)) @ Q",
+            65_536,
+        ),
+        ("input T: f32[30000, 384]\ninput ids: i32[256, 64]\nE = embedding(T, ids)\noutput Y = mean(E, axis=1)", 1536),
+        (
+            "input X: f32[16384, 32]\ninput C: f32[64, 32]\noutput Y[i] = argmin[q](sum[p]((X[i, p] - C[q, p]) ** 2))",
+            16_384,
+        ),
+    ] {
+        let nest = compile(&graph(source), &OPTIONS).unwrap().nest;
+        Stmt::visit_all(&nest.run, &mut |stmt| {
+            if let Stmt::Alloc(buffer) = stmt {
+                assert!(nest.buffers[buffer.0].bytes() <= most_bytes, "{nest}");
+            }
+        });
+    }
+}
+
+#[test]
+fn long_sums_stay_accurate_along_any_axis() {
+    for sum in [
+        "sum(X)",
+        "sum(X, axis=0)",
+        "sum(X.T, axis=1)",
+        "X.T @ ones([100000, 2])",
+        "cat([X, X], 1).T @ ones([100000, 8])",
+    ] {
+        let source = format!("input X: f32[100000, 2] ~ 0.1\noutput Y = {sum}");
+        let graph = graph(&source);
+        let (_, bytes) = &run(&graph, &compile(&graph, &OPTIONS).unwrap(), &samples(&source))[0];
+        let expected = if sum == "sum(X)" { 20_000.0 } else { 10_000.0 };
+        let got = Scalar::read(nestling::ir::DType::F32, bytes, 0).as_f64();
+        assert!((got / expected - 1.0).abs() < 1e-5, "{sum} is {got}");
+    }
+}
+
+#[test]
+fn it_never_makes_a_written_block_illegal() {
+    let stages = "input X: f32[9, 20]\nP = X * 2\nQ[i] = sum[j](P[i, j])\nR[i, j] = P[i, j] + Q[i]\noutput Y[i, j] = R[i, j] * X[i, j]\n";
+    for block in [
+        "schedule P { compute_at(Y, i) }",
+        "schedule Y { cache_read(X, Xp, at=i) }\nschedule Xp { vectorize(j) }",
+        "schedule Y { cache_read(R, Rp) }",
+    ] {
+        assert_agrees(&format!("{stages}{block}"), &OPTIONS);
+    }
+}

@@ -1,0 +1,112 @@
+//! What the passes after the scheduled form must achieve, beyond a right result.
+
+use nestling::compile;
+use nestling::diagnostic::Kind;
+use nestling::ir::{Atom, IndexOp, Node};
+use nestling::nest::{Nest, Purpose, Stmt};
+
+use super::{OPTIONS, assert_agrees, graph, samples};
+use crate::support::runner;
+
+fn finalized(source: &str) -> Nest {
+    assert_agrees(source, &OPTIONS);
+    compile(&graph(source), &OPTIONS).unwrap().nest.finalized(false, &mut |_, _| {}).unwrap()
+}
+
+/// Calls `visit` on each statement that computes, with how many elements it makes and whether an `If` is around it.
+fn each_computing(list: &[Stmt], times: i64, guarded: bool, visit: &mut dyn FnMut(&Stmt, i64, bool)) {
+    for stmt in list {
+        match stmt {
+            Stmt::Loop(each) => each_computing(&each.body, times * each.trips().greatest(), guarded, visit),
+            Stmt::Lanes(lane, body) => {
+                each_computing(body, times * (lane.range.hi + 1 - lane.range.lo), guarded, visit)
+            }
+            Stmt::If(_, body) => each_computing(body, times, true, visit),
+            Stmt::Assign(assign) if matches!(assign.purpose, Purpose::Compute | Purpose::Step) => {
+                visit(stmt, times, guarded)
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The share of the work that is done with no guard, conditional, clamp or wrap-around.
+fn clean_share(source: &str) -> f64 {
+    let (nest, mut clean, mut all) = (finalized(source), 0, 0);
+    each_computing(&nest.run, 1, false, &mut |stmt, times, guarded| {
+        let is_bent = |atom: &Atom| matches!(atom, Atom::Compound(own) if own.op != IndexOp::Div);
+        let is_clean =
+            |node: &Node| !matches!(node, Node::Select(..)) && !node.indices().iter().any(|index| index.any(&is_bent));
+        let nodes = Stmt::nodes(std::slice::from_ref(stmt), &nest.exprs);
+        clean += times * i64::from(!guarded && nodes.iter().all(|&id| is_clean(nest.exprs.node(id))));
+        all += times;
+    });
+    clean as f64 / all as f64
+}
+
+#[test]
+fn a_stencils_interior_has_no_clamp_or_guard() {
+    let edges = [
+        "X[clamp(a, 0, 39), clamp(b, 0, 199)]",
+        "X[a % 40, b % 200]",
+        "X[a, b] if 0 <= a < 40 and 0 <= b < 200 else 0",
+    ];
+    let values =
+        ["at(y - 1, x) + at(y + 1, x) + at(y, x - 1) + at(y, x + 1)", "sum[r < 3, s < 3](at(y + r - 1, x + s - 1))"];
+    let blocks = [
+        "",
+        "schedule Y {}",
+        "schedule Y { vectorize(x, 4) }",
+        "schedule Y { tile(y, x, a, b, c, d, 3, 7, tail=\"mask\"); vectorize(d) }",
+    ];
+    for edge in edges {
+        for value in values {
+            for block in blocks {
+                let source = format!(
+                    "input X: f32[40, 200]\ndef at(a, b) = {edge}\noutput Y[y < 40, x < 200] = {value}\n{block}\n"
+                );
+                assert!(clean_share(&source) > 0.75, "{}\n{source}", clean_share(&source));
+            }
+        }
+    }
+}
+
+#[test]
+fn a_scatter_and_a_scan_take_one_step_for_each_element() {
+    for definition in [
+        "Y[b < 300] = sum[j](X[j], where=K[j] == b)",
+        "Y[a < 30, b < 30] = max[j](X[j], where=K[j] == a and j % 7 == b and X[j] > 0)",
+        "Y[i < 500] = mean[j](X[j], where=j <= i)",
+        "Y[i < 500] = argmin[j](X[j], where=j >= i)",
+        "Y = cumsum(X, 0)",
+    ] {
+        let (nest, mut steps) = (finalized(&format!("input X: f32[500]\ninput K: i32[500]\noutput {definition}\n")), 0);
+        each_computing(&nest.run, 1, false, &mut |_, times, _| steps += times);
+        assert_eq!(steps, 500, "{definition}");
+    }
+}
+
+#[test]
+fn a_fault_counts_only_where_its_value_is_used() {
+    for block in ["", "vectorize(i)", "split(i, io, ii, 4, tail=\"mask\"); vectorize(io)", "parallel(i)"] {
+        let outcome = |value: &str| {
+            let source =
+                format!("input D: i32[7] ~ [3, 0, 9, 1, -1, 2, 2]\noutput Y[i] = {value}\nschedule Y {{ {block} }}\n");
+            let (graph, inputs) = (graph(&source), samples(&source));
+            let kernel = compile(&graph, &nestling::Options { threads: 2, ..OPTIONS }).unwrap();
+            runner::run(&kernel.module, &graph.tensors, &[(inputs[0].0, &inputs[0].1)])
+                .map(|_| ())
+                .map_err(|error| error.kind)
+        };
+        assert_eq!(outcome("12 // D[i] if D[i] != 0 else D[D[i]]"), Ok(()));
+        assert_eq!(outcome("D[i] + 12 // (7 - i)"), Ok(()));
+        assert_eq!(outcome("0 <= D[i] < 7 and D[D[i]] > 0"), Ok(()));
+        assert_eq!(outcome("D[i] < 7 and D[D[i]] > 0"), Err(Kind::Runtime));
+        assert_eq!(outcome("12 // D[i] if D[i] < 3 else 0"), Err(Kind::Runtime));
+    }
+}
+
+#[test]
+fn a_cache_outside_the_reduction_leaves_it_its_init() {
+    assert_agrees("input X: f32[3, 5]\noutput Y[i] = sum[k](X[i, k])\nschedule Y { cache_write(Yl) }\n", &OPTIONS);
+}
