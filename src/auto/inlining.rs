@@ -4,9 +4,9 @@ use rustc_hash::FxHashMap;
 
 use super::Context;
 use super::profile::cost;
-use crate::diagnostic::Result;
-use crate::ir::{ExprId, Index, Node, StageId};
-use crate::schedule::{Directive, Pipeline, Placement};
+use crate::diagnostic::{Result, Span};
+use crate::ir::{ExprId, Graph, Index, Node, StageId};
+use crate::schedule::{Directive, Pipeline, Placement, Schedule, StageBlock, Step};
 
 pub const VIEW: &str = "a view copies nothing";
 /// A stage that has grown past this many nodes is stored, so that a long chain compiles in linear time.
@@ -40,15 +40,11 @@ impl Context {
         // The stages that read one whose author computes it inside a loop, and so must lie in that loop too.
         let mut confined: FxHashMap<StageId, (String, String)> = FxHashMap::default();
         for id in self.order.clone() {
+            self.pipeline.expand_inlined(id, &[])?;
             if !self.is_free[id.0] {
-                let own = &self.pipeline.stages[id.0];
-                if own.caches.is_empty() {
-                    self.pipeline.expand_inlined(id, &[])?;
-                }
                 confined.extend(self.pipeline.stages[id.0].named_sites().next().map(|site| (id, site.clone())));
                 continue;
             }
-            self.pipeline.expand_inlined(id, &[])?;
             if self.pipeline.is_output(id) {
                 continue;
             }
@@ -61,6 +57,28 @@ impl Context {
                 self.pipeline.stages[id.0].placement = Placement::Inline;
                 self.choose(id, Directive::Inline, reason);
             }
+        }
+        Ok(())
+    }
+
+    /// Applies the written blocks anew, on what is now inlined into their stages. That can change the loops of a
+    /// cache, and should it make a block illegal, nothing is inlined.
+    pub(super) fn reapply(&mut self, graph: &Graph, written: &Schedule) -> Result<()> {
+        let is_inline = |step: &Step| step.directive == Directive::Inline;
+        let mut both = written.clone();
+        for (scheduled, steps) in self.pipeline.stages.iter().zip(&self.steps).filter(|own| own.1.iter().any(is_inline))
+        {
+            both.blocks.push(StageBlock {
+                stage: scheduled.stage.name.clone(),
+                span: Span::NONE,
+                steps: steps.clone(),
+            });
+        }
+        self.pipeline = Pipeline::new(graph)?;
+        if self.pipeline.apply(&both).is_err() {
+            self.steps.iter_mut().for_each(|steps| steps.retain(|step| !is_inline(step)));
+            self.pipeline = Pipeline::new(graph)?;
+            self.pipeline.apply(written)?;
         }
         Ok(())
     }
@@ -100,13 +118,7 @@ impl Context {
     fn reason_to_inline(&self, id: StageId, uses: &Uses) -> Option<&'static str> {
         let (pipeline, exprs) = (&self.pipeline, &self.pipeline.exprs);
         let stage = &pipeline.stages[id.0].stage;
-        // New reads could change the dimensions of a written cache, and so the loops that its block names.
-        let upsets_a_cache = |reader: &StageId| {
-            let cached: Vec<_> = pipeline.stages[reader.0].caches.iter().filter_map(|cache| cache.source()).collect();
-            let own = pipeline.stages[id.0].sources(exprs);
-            cached.iter().any(|source| own.contains(source))
-        };
-        if stage.reduction.is_some() || uses.readers.iter().any(upsets_a_cache) {
+        if stage.reduction.is_some() {
             return None;
         }
         let nodes = exprs.reachable(&stage.result_exprs());

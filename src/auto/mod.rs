@@ -96,6 +96,9 @@ impl Context {
 pub fn complete(graph: &Graph, written: &Schedule, machine: Machine) -> Result<Schedule> {
     let mut context = Context::new(graph, written, machine)?;
     context.choose_inlining()?;
+    if !written.blocks.is_empty() {
+        context.reapply(graph, written)?;
+    }
     let frames = context.choose_fusion();
     let mut blocks: rustc_hash::FxHashMap<&str, &StageBlock> =
         written.blocks.iter().map(|block| (&*block.stage, block)).collect();

@@ -57,7 +57,8 @@ impl Instance {
             // In terms of the axis alone first: a limit that the frame implies must not come back as a tail.
             let within_frame = need.frame.lo.clone() + &axis.var.within(0, need.frame.extent()).into();
             for edge in [within_frame.clone() - &need.exact.lo, need.exact.hi.clone() - &within_frame] {
-                let open = edge.conjuncts().into_iter().filter(|edge| !builder.facts.prove(edge));
+                // An empty axis has an empty loop, and must not stop a reduction from being set up and finished.
+                let open = edge.conjuncts().into_iter().filter(|edge| axis.extent > 0 && !builder.facts.prove(edge));
                 limits.extend(
                     open.map(|edge| Limit { index: edge.with(axis.var, &domain.values[root]), tail: Tail::Loop }),
                 );

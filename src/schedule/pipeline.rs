@@ -7,6 +7,7 @@ use super::stage::NamedSite;
 use super::{Cache, CacheKind, Directive, Loops, Placement, Schedule, Scheduled, StageBlock, Step};
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
 use crate::ir::{Exprs, Graph, Role, StageId, Tensor, TensorId};
+use crate::sorting::Order;
 use crate::spelling::nearest;
 
 /// What a block can be written for: a stage, or the copy of one of its caches.
@@ -81,9 +82,12 @@ impl Pipeline {
             Directive::CacheRead { source, .. } => Some(source.as_str()),
             _ => None,
         });
-        self.expand_inlined(id, &copied.collect::<Vec<_>>())?;
+        let copied: Vec<&str> = copied.collect();
+        // Inlining may fold a read away, which must not make a cache of it illegal.
+        let written = if copied.is_empty() { Vec::new() } else { self.stages[id.0].sources(&self.exprs) };
+        self.expand_inlined(id, &copied)?;
         for step in steps {
-            self.apply_to_stage(id, &step.directive, step.span).map_err(|error| error.at(step.span))?;
+            self.apply_to_stage(id, &step.directive, step.span, &written).map_err(|error| error.at(step.span))?;
         }
         if self.stages[id.0].placement == Placement::Inline && !self.stages[id.0].caches.is_empty() {
             let span = self.stages[id.0].caches[0].span;
@@ -161,7 +165,7 @@ impl Pipeline {
         Diagnostic::new(Kind::Name, Span::NONE, format!("there is no stage {name}")).hint(hint)
     }
 
-    fn apply_to_stage(&mut self, id: StageId, directive: &Directive, span: Span) -> Result<()> {
+    fn apply_to_stage(&mut self, id: StageId, directive: &Directive, span: Span, written: &[TensorId]) -> Result<()> {
         let (is_output, adds) = (self.is_output(id), self.adds(id));
         let scheduled = &mut self.stages[id.0];
         let name = scheduled.stage.name.clone();
@@ -188,7 +192,7 @@ impl Pipeline {
             Directive::Rfactor { name, partial } => self.rfactor(id, name, partial, span)?,
             Directive::CacheRead { source, cache, at, using } => {
                 let using = using.as_ref().map(|name| scheduled.loops.find(name)).transpose()?;
-                let kind = self.read_cache_kind(id, source, using)?;
+                let kind = self.read_cache_kind(id, source, using, written)?;
                 self.add_cache(id, cache, at.as_deref(), kind, span)?;
             }
             Directive::CacheWrite { cache, at } => self.add_cache(id, cache, at.as_deref(), CacheKind::Write, span)?,
@@ -207,19 +211,28 @@ impl Pipeline {
         Ok(())
     }
 
-    fn read_cache_kind(&self, id: StageId, name: &str, using: Option<usize>) -> Result<CacheKind> {
+    fn read_cache_kind(
+        &self,
+        id: StageId,
+        name: &str,
+        using: Option<usize>,
+        written: &[TensorId],
+    ) -> Result<CacheKind> {
         let caches = &self.stages[id.0].caches;
         let named_cache = caches.iter().find(|cache| cache.name == name && !cache.is_write());
         let (source, using) = match named_cache.map(|cache| cache.kind) {
             Some(CacheKind::Read { source, using, .. }) => (source, using),
-            _ => (self.source_named(id, name)?, using),
+            _ => (self.source_named(id, name, written)?, using),
         };
         let same_reads = |cache: &Cache| matches!(cache.kind, CacheKind::Read { source: s, using: u, .. } if (s, u) == (source, using));
         Ok(CacheKind::Read { source, using, parent: caches.iter().rposition(same_reads) })
     }
 
-    fn source_named(&self, id: StageId, name: &str) -> Result<TensorId> {
-        let sources = self.stages[id.0].sources(&self.exprs);
+    fn source_named(&self, id: StageId, name: &str, written: &[TensorId]) -> Result<TensorId> {
+        let mut sources = self.stages[id.0].sources(&self.exprs);
+        sources.extend(written);
+        sources.order();
+        sources.dedup();
         let names: Vec<&str> = sources.iter().map(|tensor| &*self.tensors[tensor.0].name).collect();
         names.iter().position(|&own| own == name).map(|found| sources[found]).ok_or_else(|| {
             let hint =

@@ -50,6 +50,18 @@ impl Pipeline {
         let mut consumers: Vec<Vec<StageId>> = vec![Vec::new(); self.stages.len()];
         for &id in order.iter().rev() {
             let readers = std::mem::take(&mut consumers[id.0]);
+            if readers.is_empty() && !self.is_output(id) {
+                // It is never computed, and nor need be what only it reads.
+                let mut named = self.stages[id.0].compute_at.iter().chain(&self.stages[id.0].store_at);
+                named.try_for_each(|named| {
+                    named
+                        .names
+                        .iter()
+                        .try_for_each(|(stage, name)| self.site(stage, name).map(drop))
+                        .map_err(|error| error.at(named.span))
+                })?;
+                continue;
+            }
             if let Some(named) = self.stages[id.0].compute_at.clone() {
                 let site = self.compute_site(id, &named, &readers).map_err(|error| error.at(named.span))?;
                 self.stages[id.0].placement = Placement::At(site);
@@ -174,8 +186,8 @@ impl Pipeline {
         let (own, host) = (&self.stages[id.0].stage, &self.stages[site.stage.0]);
         let (name, host_name) = (&own.name, &host.stage.name);
         let at = &host.loops.dims[host.loops.order[site.position - 1]].name;
-        if readers.is_empty() || site.stage == id {
-            return Err(refusal(format!("{host_name} does not read {name}")));
+        if site.stage == id {
+            return Err(refusal(format!("{name} cannot be computed inside its own loops")));
         }
         if let Some(outside) = readers.iter().find(|&&reader| reader != site.stage && !self.lies_inside(reader, site)) {
             let reader = &self.stages[outside.0].stage;

@@ -110,3 +110,16 @@ fn a_fault_counts_only_where_its_value_is_used() {
 fn a_cache_outside_the_reduction_leaves_it_its_init() {
     assert_agrees("input X: f32[3, 5]\noutput Y[i] = sum[k](X[i, k])\nschedule Y { cache_write(Yl) }\n", &OPTIONS);
 }
+
+#[test]
+fn an_empty_fused_reduction_still_gives_its_init() {
+    assert_agrees("input X: f32[7]\noutput Y = 1 + sum[k, l < 0](X[k])\nschedule Y { fuse(k, l, f) }\n", &OPTIONS);
+}
+
+#[test]
+fn a_read_that_inlining_folds_away_may_still_be_cached_or_placed() {
+    let stages = "input X: f32[7]\nP = X + 1\nnever = full([7], false)\noutput Y[i] = P[i] if never[i] else 2\n";
+    for block in ["schedule Y { cache_read(P, Pp) }", "schedule P { compute_at(Y, i) }"] {
+        assert_agrees(&format!("{stages}{block}"), &OPTIONS);
+    }
+}
