@@ -75,7 +75,7 @@ impl Subject<'_> {
             |own: &Loop| profile.cost + profile.accesses.iter().map(|access| access.lane_cost(own.axis)).sum::<f64>();
         // A scalar reduction waits for each step before it can take the next.
         let scalar =
-            (profile.cost + profile.accesses.len() as f64 + 1.0).max(if self.fold().is_some() { 6.0 } else { 0.0 });
+            (profile.cost + profile.accesses.len() as f64 + 2.0).max(if self.fold().is_some() { 6.0 } else { 0.0 });
         let mut best = (scalar, Shape::Scalar);
         let mut consider = |cost: f64, shape: Shape| {
             if cost <= best.0 {

@@ -11,6 +11,8 @@ use crate::schedule::{Directive, Pipeline, Placement, Schedule, StageBlock, Step
 pub const VIEW: &str = "a view copies nothing";
 /// A stage that has grown past this many nodes is stored, so that a long chain compiles in linear time.
 const LARGEST: usize = 200;
+/// So is one whose subscripts have grown past this many terms, as in a chain of reshapes.
+const HEAVIEST_INDEX: usize = 24;
 /// About what it costs to store an element and load it again, in instructions.
 const ROUND_TRIP: f64 = 6.0;
 /// What a stencil may cost to be worked out in registers for several rows at once.
@@ -19,7 +21,9 @@ const CHEAP_STENCIL: f64 = 12.0;
 pub fn is_view(pipeline: &Pipeline, id: StageId) -> bool {
     let scheduled = &pipeline.stages[id.0];
     let is_plain = |&value: &ExprId| match pipeline.exprs.node(value) {
-        Node::Load(_, subscripts) => !subscripts.iter().any(Index::has_data),
+        Node::Load(_, subscripts) => {
+            subscripts.iter().all(|index| !index.has_data() && index.weight() <= HEAVIEST_INDEX)
+        }
         node => matches!(node, Node::Const(_)),
     };
     scheduled.stage.reduction.is_none() && scheduled.stage.result_exprs().iter().all(is_plain)
@@ -124,7 +128,7 @@ impl Context {
         let nodes = exprs.reachable(&stage.result_exprs());
         let index_weight: usize =
             nodes.iter().flat_map(|&id| exprs.node(id).indices()).map(Index::weight).max().unwrap_or(0);
-        if nodes.len() > LARGEST || index_weight > 24 {
+        if nodes.len() > LARGEST || index_weight > HEAVIEST_INDEX {
             return None;
         }
         if is_view(pipeline, id) {

@@ -130,15 +130,17 @@ pub fn complete(graph: &Graph, written: &Schedule, machine: Machine) -> Result<S
 
 /// Plain loops, stored whole, but for views, which copy nothing under any schedule.
 pub fn plain(graph: &Graph) -> Result<Schedule> {
-    let pipeline = Pipeline::new(graph)?;
-    let block = |id: StageId| {
-        let is_inlined = !pipeline.is_output(id) && inlining::is_view(&pipeline, id);
-        let step = Step { directive: Directive::Inline, span: Span::NONE, reason: inlining::VIEW.into() };
-        StageBlock {
-            stage: pipeline.stages[id.0].stage.name.clone(),
-            span: Span::NONE,
-            steps: is_inlined.then_some(step).into_iter().collect(),
+    let mut pipeline = Pipeline::new(graph)?;
+    let mut blocks = Vec::new();
+    for id in pipeline.order() {
+        pipeline.expand_inlined(id, &[])?;
+        let mut steps = Vec::new();
+        if !pipeline.is_output(id) && inlining::is_view(&pipeline, id) {
+            pipeline.stages[id.0].placement = Placement::Inline;
+            steps.push(Step { directive: Directive::Inline, span: Span::NONE, reason: inlining::VIEW.into() });
         }
-    };
-    Ok(Schedule { blocks: pipeline.order().into_iter().rev().map(block).collect() })
+        blocks.push(StageBlock { stage: pipeline.stages[id.0].stage.name.clone(), span: Span::NONE, steps });
+    }
+    blocks.reverse();
+    Ok(Schedule { blocks })
 }

@@ -74,8 +74,8 @@ impl Builder {
             // In the first iteration this is 0, and so it holds the edge back at the start of the region.
             let reach = (Index::from(header.var) - start) * frame.extent();
             let edge = match forward {
-                true => (before(&exact.hi) + 1).minimum(&(exact.lo.clone() + &reach)),
-                false => (before(&exact.lo) - 1).maximum(&(exact.hi.clone() - &reach)),
+                true => (before(&exact.hi) + 1 - &exact.lo).minimum(&reach) + &exact.lo,
+                false => exact.hi.clone() - &(exact.hi.clone() + 1 - &before(&exact.lo)).minimum(&reach),
             };
             if !edge.fits_i32() || !reach.fits_i32() {
                 break;
