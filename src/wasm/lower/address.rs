@@ -7,11 +7,21 @@ use crate::wasm::machine::Code::{i32_add, i32_load};
 use crate::wasm::machine::{Address, Source, Val};
 use crate::wasm::memory::Place;
 
+/// How many origins are searched before one is worked out anew.
+const REMEMBERED: usize = 8;
+
 /// A pointer, and a constant distance in bytes from it that may be negative.
 #[derive(Clone, Copy, Debug)]
 pub struct Site {
     pub pointer: Val,
     pub offset: i64,
+}
+
+/// The site of a position whose constant is 0, kept for the straight-line statements that follow.
+pub struct Origin {
+    buffer: TensorId,
+    terms: Index,
+    site: Site,
 }
 
 /// Where the lanes of an access lie.
@@ -61,8 +71,23 @@ impl Lowering<'_, '_> {
         }
     }
 
-    /// The site of a uniform position in a buffer. The pointer never lies below the buffer, so it cannot wrap.
+    /// The site of a uniform position in a buffer. Unrolled statements mostly differ in the constant alone.
     fn site(&mut self, buffer: TensorId, position: &Index, values: &Values) -> Site {
+        let bytes = position.constant().wrapping_mul(self.stored[buffer.0].bytes() as i64);
+        let mut recent = self.frame.origins.iter().rev().take(REMEMBERED);
+        if let Some(known) = recent.find(|known| known.buffer == buffer && known.terms.terms() == position.terms()) {
+            return known.site.plus(bytes);
+        }
+        let terms = position.clone() - position.constant();
+        let site = self.origin(buffer, &terms, values);
+        if !terms.has_data() {
+            self.frame.origins.push(Origin { buffer, terms, site });
+        }
+        site.plus(bytes)
+    }
+
+    /// The pointer never lies below the buffer, so it cannot wrap.
+    fn origin(&mut self, buffer: TensorId, terms: &Index, values: &Values) -> Site {
         let (base, size) = (self.frame.base, self.stored[buffer.0].bytes() as i64);
         let (start, offset) = match self.module.memory.place(buffer) {
             Place::Named(offset) => {
@@ -71,7 +96,7 @@ impl Lowering<'_, '_> {
             Place::Shared(offset) => (base, offset),
             Place::Private(offset) => (self.frame.scratch.unwrap_or(base), offset),
         };
-        let (above_least, least) = from_least(position.clone() * size);
+        let (above_least, least) = from_least(terms.clone() * size);
         Site { pointer: self.sum(Some(start), &above_least, values), offset: least.wrapping_add(offset as i64) }
     }
 

@@ -71,6 +71,7 @@ struct Frame<'b> {
     lanes: Option<Var>,
     /// The lanes that the `If`s inside a `Lanes` leave active, unless all are.
     mask: Option<Value>,
+    origins: Vec<address::Origin>,
     windows: load::Windows<'b>,
     deferred: Vec<store::Deferred>,
     deltas: Vec<sums::Delta>,
@@ -116,6 +117,7 @@ impl Frame<'_> {
             delegates: true,
             lanes: None,
             mask: None,
+            origins: Vec::new(),
             windows: load::Windows::default(),
             deferred: Vec::new(),
             deltas: Vec::new(),
@@ -140,7 +142,9 @@ impl<'b> Lowering<'_, 'b> {
     fn block(&mut self, items: &'b [Item<'b>]) {
         for run in items.chunk_by(|a, b| a.is_straight() && b.is_straight()) {
             self.frame.windows = load::Windows::over(run);
+            self.frame.origins.clear();
             self.statements(run);
+            self.frame.origins.clear();
         }
         self.flush_all();
     }
@@ -182,6 +186,7 @@ impl<'b> Lowering<'_, 'b> {
     fn allocate(&mut self, buffer: TensorId, allocation: usize) {
         let (dtype, layout) = self.plans[allocation].clone();
         self.stored[buffer.0] = dtype;
+        self.frame.origins.clear();
         match layout {
             Some(layout) => _ = self.frame.registers.insert(buffer, Registers::new(layout, &mut self.frame.graph)),
             None => self.module.memory.allocate(buffer, self.frame.scratch.is_some()),

@@ -6,7 +6,6 @@ use super::graph::{Action, BlockId, Kind};
 use super::order::{Sequence, Step};
 use super::{Graph, Type, Val};
 use crate::diagnostic::Span;
-use crate::sorting::Order;
 
 /// How deep an expression may nest on the stack, which bounds the recursion here too.
 const DEEPEST_TREE: u8 = 24;
@@ -23,7 +22,6 @@ pub struct Body {
 
 struct Encoder<'a> {
     graph: &'a Graph,
-    /// Whether a value goes straight from the stack to its one user.
     stacked: Vec<bool>,
     locals: Vec<Option<u32>>,
     local_types: Vec<Type>,
@@ -36,12 +34,13 @@ impl Graph {
     /// Every path must have ended with a return, if the function has results.
     pub fn finish(mut self) -> Body {
         self.cheapen_addresses();
-        self.encode()
+        let liveness = self.prune();
+        self.encode(&Sequence::of(&self, &liveness))
     }
 
-    fn encode(&self) -> Body {
-        let sequence = Sequence::of(self);
-        let (stacked, mut deaths) = lifetimes(self, &sequence);
+    fn encode(&self, sequence: &Sequence) -> Body {
+        let Lifetimes { stacked, first_death, next_death } = lifetimes(self, sequence);
+        let mut buried = 0;
         let mut encoder = Encoder {
             graph: self,
             stacked,
@@ -55,11 +54,14 @@ impl Graph {
             if matches!(step, Step::Value(value) if encoder.stacked[value.0 as usize]) {
                 continue;
             }
-            encoder.step(&sequence, step, block);
-            while let Some(&(_, value)) = deaths.last().filter(|(last_use, _)| *last_use <= position) {
-                encoder.free[self.type_of(value) as usize].extend(encoder.locals[value.0 as usize]);
-                deaths.pop();
+            encoder.step(sequence, step, block);
+            for mut dead in first_death[buried..=position].iter().copied() {
+                while let Some(value) = dead {
+                    encoder.free[self.type_of(value) as usize].extend(encoder.locals[value.0 as usize]);
+                    dead = next_death[value.0 as usize];
+                }
             }
+            buried = position + 1;
         }
         encoder.sink().end();
         let mut function = Function::new_with_locals_types(encoder.local_types.iter().map(|local| local.encoded()));
@@ -76,52 +78,50 @@ impl Graph {
     }
 }
 
-/// Which values stay on the stack, and the position at which each of the others dies, latest first.
-fn lifetimes(graph: &Graph, sequence: &Sequence) -> (Vec<bool>, Vec<(usize, Val)>) {
-    let count = graph.nodes.len();
+/// Where each value is held, and until when.
+struct Lifetimes {
+    /// Whether a value goes straight from the stack to its one user.
+    stacked: Vec<bool>,
+    /// For each step, a value that is dead after it.
+    first_death: Vec<Option<Val>>,
+    /// For each value, another that dies with it.
+    next_death: Vec<Option<Val>>,
+}
+
+fn lifetimes(graph: &Graph, sequence: &Sequence) -> Lifetimes {
+    let (count, steps) = (graph.nodes.len(), &sequence.steps);
     let (mut uses, mut last_use) = (vec![0u32; count], vec![0; count]);
-    let with_operands = |step: Step, visit: &mut dyn FnMut(&[Val], &[Val])| match step {
-        Step::Value(value) => visit(graph.node(value).key.operands(), &[]),
-        Step::Effect(effect) => {
-            let (inputs, outputs) = sequence.transfers(effect);
-            visit(&inputs, &outputs);
-        }
-        Step::End => visit(&[], &[]),
-    };
-    for (position, &(step, block)) in sequence.steps.iter().enumerate() {
-        with_operands(step, &mut |inputs, outputs| {
-            for &value in inputs.iter().chain(outputs) {
-                // A value that is used inside a loop must outlast that loop.
-                let (mut until, mut inside) = (position, block);
-                while graph.blocks[inside].depth > graph.depth_of(value) {
-                    (until, inside) = (sequence.ends[inside], graph.blocks[inside].parent);
-                }
-                uses[value.0 as usize] += 1;
-                last_use[value.0 as usize] = until.max(last_use[value.0 as usize]);
+    for (position, &(step, block)) in steps.iter().enumerate() {
+        let (inputs, outputs) = step.transfers(graph);
+        for &value in inputs.iter().chain(outputs) {
+            // A value that is used inside a loop must outlast that loop.
+            let (mut until, mut inside, depth) = (position, block, graph.depth_of(value));
+            while graph.blocks[inside].depth > depth {
+                (until, inside) = (sequence.ends[inside], graph.blocks[inside].parent);
             }
-        });
+            uses[value.0 as usize] += 1;
+            last_use[value.0 as usize] = until.max(last_use[value.0 as usize]);
+        }
     }
     let mut stacked = vec![false; count];
     // For each step, where the expression that ends in it begins, and its depth.
-    let mut trees: Vec<(usize, u8)> = Vec::with_capacity(sequence.steps.len());
-    for (position, &(step, _)) in sequence.steps.iter().enumerate() {
+    let mut trees: Vec<(usize, u8)> = Vec::with_capacity(steps.len());
+    for (position, &(step, _)) in steps.iter().enumerate() {
         let (mut start, mut depth) = (position, 0);
-        with_operands(step, &mut |inputs, _| {
-            for &input in inputs.iter().rev() {
-                let is_next = start > 0 && matches!(sequence.steps[start - 1].0, Step::Value(value) if value == input);
-                if is_next && uses[input.0 as usize] == 1 && trees[start - 1].1 < DEEPEST_TREE {
-                    stacked[input.0 as usize] = true;
-                    (start, depth) = (trees[start - 1].0, depth.max(trees[start - 1].1 + 1));
-                }
+        for &input in step.transfers(graph).0.iter().rev() {
+            let is_next = start > 0 && matches!(steps[start - 1].0, Step::Value(value) if value == input);
+            if is_next && uses[input.0 as usize] == 1 && trees[start - 1].1 < DEEPEST_TREE {
+                stacked[input.0 as usize] = true;
+                (start, depth) = (trees[start - 1].0, depth.max(trees[start - 1].1 + 1));
             }
-        });
+        }
         trees.push((start, depth));
     }
-    let held = (0..count).filter(|&at| uses[at] > 0 && !stacked[at]);
-    let mut deaths: Vec<(usize, Val)> = held.map(|at| (last_use[at], Val(at as u32))).collect();
-    deaths.order();
-    deaths.reverse();
-    (stacked, deaths)
+    let (mut first_death, mut next_death) = (vec![None; steps.len()], vec![None; count]);
+    for at in (0..count).filter(|&at| uses[at] > 0 && !stacked[at]) {
+        next_death[at] = first_death[last_use[at]].replace(Val(at as u32));
+    }
+    Lifetimes { stacked, first_death, next_death }
 }
 
 impl Encoder<'_> {
@@ -148,8 +148,7 @@ impl Encoder<'_> {
             }
             Step::Effect(effect) => effect,
         };
-        let (inputs, outputs) = sequence.transfers(effect);
-        inputs.into_iter().for_each(|input| self.get(input));
+        effect.inputs.iter().for_each(|&input| self.get(input));
         match effect.action {
             Action::Loop(body) => self.mark(effect.span, body),
             Action::Copy => {}
@@ -164,8 +163,8 @@ impl Encoder<'_> {
             Action::Return => _ = sink.return_(),
             Action::Anchor | Action::Copy | Action::Repeat => {}
         }
-        for output in outputs.into_iter().rev() {
-            if sequence.is_live(output) {
+        for &output in effect.outputs.iter().rev() {
+            if sequence.liveness.is_live(output) {
                 self.set(output);
             } else {
                 self.sink().drop();

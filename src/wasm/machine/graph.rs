@@ -73,6 +73,10 @@ impl Key {
         &self.operands[..self.arity as usize]
     }
 
+    pub fn is_computed(&self) -> bool {
+        !matches!(self.kind, Kind::Parameter(_) | Kind::Variable)
+    }
+
     /// Whether it is cheaper to write at each use than to hold.
     pub fn is_immediate(&self) -> bool {
         matches!(self.kind, Kind::Const(bytes) if self.result != Type::V128 || bytes == [0; 16])
@@ -323,7 +327,9 @@ impl Graph {
 
     /// Has these values worked out here, in this order, unless nothing ever uses them.
     pub fn anchor(&mut self, values: Vec<Val>) {
-        self.effect(Action::Anchor, values, Vec::new());
+        if !values.is_empty() {
+            self.effect(Action::Anchor, values, Vec::new());
+        }
     }
 
     /// Keeps every load so far from moving past a later store.

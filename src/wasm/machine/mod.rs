@@ -7,6 +7,7 @@ mod code;
 mod control;
 mod encode;
 mod graph;
+mod liveness;
 mod order;
 mod pointers;
 mod shuffle;

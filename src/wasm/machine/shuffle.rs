@@ -20,6 +20,12 @@ impl Graph {
     /// A vector with lanes of `width` bytes. Elements of a smaller `size` are extended with zeros, and lanes without
     /// an element hold anything.
     pub fn assemble_lanes(&mut self, size: usize, width: usize, element: &dyn Fn(usize) -> Option<Element>) -> Val {
+        if let Some((vector, 0)) = element(0).filter(|_| size == width)
+            && !matches!(self.node(vector).key.kind, Kind::Shuffle(_))
+            && (1..16 / width).all(|lane| element(lane).is_none_or(|own| own == (vector, lane * width)))
+        {
+            return vector;
+        }
         self.assemble(std::array::from_fn(|at| match element(at / width) {
             None => Byte::Any,
             Some(_) if at % width >= size => Byte::Zero,
