@@ -4,7 +4,7 @@ use super::Context;
 use super::choice::Subject;
 use super::knobs::Knob;
 use super::plan::{Loop, Plan};
-use super::profile::VECTOR_BYTES;
+use super::profile::{Access, VECTOR_BYTES};
 use crate::ir::{DType, Node, Op, StageId};
 use crate::schedule::{Directive, MAX_LANES, Scheduled, Tail};
 
@@ -14,6 +14,11 @@ pub const LONGEST_CHAIN: i64 = 256;
 const ACCUMULATORS: i64 = 8;
 /// The results that a reduction over rows keeps in the first-level cache.
 const ROW_BYTES: i64 = 16_384;
+
+/// Memory is read fastest in this many streams that lie far apart. Adjacent rows would confuse some prefetchers.
+const STREAMS: i64 = 4;
+/// Less than this may be in the second-level cache already.
+const STREAMED_BYTES: f64 = 1_048_576.0;
 
 /// Whether the reduction is a few steps, like a stencil's.
 pub fn is_window(subject: &Subject, plan: &Plan) -> bool {
@@ -34,6 +39,32 @@ fn lanes_for(subject: &Subject, vectors: i64) -> i64 {
     (vectors * VECTOR_BYTES / bytes.max(1) / least * least).clamp(least, MAX_LANES)
 }
 
+/// The outermost loop of one kind along which a large operand can be cut into streams, and into how many.
+fn streams(subject: &Subject, plan: &Plan, of_reduction: bool) -> Option<(Loop, i64)> {
+    let count = subject.context.machine.knobs.get(Knob::Rows).unwrap_or(STREAMS);
+    let is_large = |access: &&Access| {
+        let walked = plan.open().iter().filter(|own| access.moves(own.axis));
+        access.strides.iter().all(Option::is_some)
+            && walked.map(|own| own.extent as f64).product::<f64>() * access.bytes as f64 > STREAMED_BYTES
+    };
+    let large: Vec<&Access> = subject.profile.accesses.iter().filter(is_large).collect();
+    let takes_any_order =
+        subject.fold().and_then(|fold| fold.merge.as_ref()).is_some_and(|merge| !merge.step_needs_order);
+    let suits = |own: &&Loop| own.is_reduction == of_reduction && own.extent >= 4 * count && large[0].moves(own.axis);
+    let pays = large.len() == 1 && count > 1 && subject.profile.cost <= 8.0 && (takes_any_order || !of_reduction);
+    pays.then(|| plan.open().iter().find(suits).map(|own| (own.clone(), count))).flatten()
+}
+
+/// Cuts a loop into parts that are walked side by side. Gives the loop over the parts, and that within one.
+fn cut_into_streams(plan: &mut Plan, whole: &Loop, count: i64, unit: i64) -> [String; 2] {
+    let length = (whole.extent + count * unit - 1) / (count * unit) * unit;
+    plan.because(format!("{count} streams that lie far apart keep more loads in flight")).split(
+        &whole.name,
+        length,
+        Tail::Loop,
+    )
+}
+
 /// The lanes run along the reduction.
 pub fn along_rows(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
     let (mut count, least) = (lanes_for(subject, ACCUMULATORS), VECTOR_BYTES / subject.profile.narrowest);
@@ -41,13 +72,23 @@ pub fn along_rows(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
     while count >= 2 * least && (count > lanes.extent || plan.reduced() < 4 * count) {
         count /= 2;
     }
+    let mut innermost = vec![lanes.name.clone()];
+    if let Some((whole, streams)) = streams(subject, plan, false).or_else(|| streams(subject, plan, true)) {
+        count = (count / if whole.is_reduction { 2 } else { streams } / least).max(1) * least;
+        let [parts, within] = cut_into_streams(plan, &whole, streams, if whole.name == lanes.name { count } else { 1 });
+        if whole.name == lanes.name {
+            innermost = vec![within];
+        }
+        plan.unroll(&parts, streams);
+        innermost.push(parts);
+    }
     plan.because(format!(
         "{} partial results along {}, so that no step waits for the one before",
         count.min(lanes.extent),
         lanes.name
     ));
-    plan.put_innermost(std::slice::from_ref(&lanes.name));
-    plan.vectorize(&lanes.name, count);
+    plan.put_innermost(&innermost);
+    plan.vectorize(&innermost[0], count);
     block_long_sums(subject, plan);
 }
 
@@ -71,19 +112,26 @@ pub fn across_rows(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
                 .vectorize(&rows.name, abreast);
         }
     } else {
-        let together = subject.context.machine.knobs.get(Knob::Rows).unwrap_or(if profile.cost > 12.0 { 1 } else { 8 });
         let shared =
             subject.context.machine.threads > 1 && plan.open().iter().filter(|own| !own.is_reduction).count() == 1;
         let width = (ROW_BYTES / profile.widest).min(if shared { (lanes.extent / 128).max(1) * 64 } else { i64::MAX });
-        plan.because(format!(
-            "whole rows are read in order, {together} at a time, into results that stay in the cache"
-        ));
+        let together = match streams(subject, plan, true) {
+            Some((whole, streams)) => cut_into_streams(plan, &whole, streams, 1)[0].clone(),
+            None => {
+                let count =
+                    subject.context.machine.knobs.get(Knob::Rows).unwrap_or(if profile.cost > 12.0 { 1 } else { 8 });
+                plan.because(format!("{count} rows at a time, so that their loads overlap"))
+                    .tile(&rows.name, count, Tail::Loop)
+                    .1
+            }
+        };
+        plan.unroll(&together, i64::MAX);
+        plan.because("whole rows are read in order, into results that stay in the cache");
         let (_, columns) = plan.tile(&lanes.name, width, Tail::Loop);
-        reduced.pop();
-        let (outer, inner) = plan.tile(&rows.name, together, Tail::Loop);
-        reduced.extend(outer.into_iter().chain([columns.clone(), inner.clone()]));
+        reduced = plan.reduction_names();
+        reduced.retain(|name| *name != together);
+        reduced.extend([columns.clone(), together]);
         plan.put_innermost(&reduced);
-        plan.unroll(&inner, together);
         plan.vectorize(&columns, lanes_for(subject, ACCUMULATORS / 2));
     }
     block_long_sums(subject, plan);

@@ -108,7 +108,7 @@ pub fn candidates(subject: &Subject, plan: &Plan) -> Vec<(f64, Tile)> {
             if sums == 0.0 {
                 0.0
             } else {
-                (sums * (1.0 + own)).max(IN_FLIGHT) + 0.5 * (loads * vectors as f64 + per_row * height as f64)
+                (sums * (1.0 + own)).max(IN_FLIGHT) + 0.75 * (loads * vectors as f64 + per_row * height as f64)
             }
         };
         let total = |&(height, vectors): &(i64, i64)| {

@@ -1,5 +1,7 @@
 //! Unrolls the loops that are marked, and those that have one iteration.
 
+use rustc_hash::FxHashMap;
+
 use super::partition::weight;
 use super::substitute::{rebounded, substitute};
 use super::{Loop, Nest, Stmt, Unroll};
@@ -9,9 +11,39 @@ use crate::ir::{Exprs, Index};
 /// The nodes that unrolling may add to a kernel.
 const MAX_NODES: i64 = 500_000;
 
-pub fn unroll(nest: &mut Nest, list: Vec<Stmt>) -> Result<Vec<Stmt>> {
+/// A copy of a loop that runs this many times less often than another is not unrolled by a factor.
+const COLD: f64 = 8.0;
+
+pub fn unroll(nest: &mut Nest, mut list: Vec<Stmt>) -> Result<Vec<Stmt>> {
+    let mut hottest = FxHashMap::default();
+    each_marked_loop(&mut list, 1.0, &mut |each, heat| {
+        let most = hottest.entry(each.var.id).or_insert(0.0);
+        *most = heat.max(*most);
+    });
+    each_marked_loop(&mut list, 1.0, &mut |each, heat| {
+        if heat * COLD < hottest[&each.var.id] {
+            each.unroll = Unroll::No;
+        }
+    });
     check_growth(&nest.exprs, &list, &mut 0)?;
     Ok(in_list(&mut nest.exprs, list))
+}
+
+/// Visits the loops that are unrolled by a factor, each with how often it is entered.
+fn each_marked_loop(list: &mut [Stmt], heat: f64, visit: &mut dyn FnMut(&mut Loop, f64)) {
+    for stmt in list {
+        let mut inside = heat;
+        if let Stmt::Loop(each) = stmt {
+            let trips = each.var.range.hi + 1 - each.var.range.lo;
+            if matches!(each.unroll, Unroll::By(factor) if factor < trips) {
+                visit(each, heat);
+            }
+            inside *= trips as f64;
+        }
+        if let Some(body) = stmt.body_mut() {
+            each_marked_loop(body, inside, visit);
+        }
+    }
 }
 
 fn check_growth(exprs: &Exprs, list: &[Stmt], total: &mut i64) -> Result<()> {
