@@ -41,7 +41,7 @@ impl<'a> Checker<'a> {
     #[inline(never)]
     pub fn call(&mut self, call: &'a Call, span: Span) -> Fallible<Value> {
         let body = self.body(&call.name.text);
-        let builtin = Builtin::find(&call.name.text).filter(|_| body.is_none());
+        let builtin = if body.is_none() { Builtin::find(&call.name.text) } else { None };
         match (body, builtin) {
             (Some((horizon, Body::Reducer(reducer))), _) => self.reduction(call, Some((reducer, horizon)), span),
             (_, Some(Builtin { category: Category::Reduction, .. })) => self.reduction(call, None, span),

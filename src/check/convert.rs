@@ -126,7 +126,12 @@ impl Checker<'_> {
             Elements::Formula(element) => {
                 let pairs = self.position_vars(&operand.shape).into_iter().zip(subscripts);
                 let moved: Vec<_> = pairs.filter(|(var, subscript)| subscript.as_var() != Some(*var)).collect();
-                if moved.is_empty() { element } else { self.graph.exprs.substitute(&[element], &moved)[0] }
+                if moved.is_empty() {
+                    element
+                } else {
+                    self.steps += self.graph.exprs.reachable(&[element]).len();
+                    self.graph.exprs.substitute(&[element], &moved)[0]
+                }
             }
         };
         if operand.is_weak && matches!(self.graph.exprs.node(element), Node::Select(..)) && dtype != operand.dtype {

@@ -34,7 +34,7 @@ use crate::syntax::ast::{Function, Reducer, Statement};
 use value::{Operand, Value};
 
 /// Limits on the work that `def`s, reducers and views can multiply, which the source alone does not show.
-const MOST_STEPS: usize = 24_000_000;
+const MOST_STEPS: usize = 16_000_000;
 const MOST_NODES: usize = 4_000_000;
 
 /// Beyond this, a source is not one that is edited by hand.

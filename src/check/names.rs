@@ -15,7 +15,10 @@ use crate::syntax::ast::{
 const MOST_NODES: usize = 4_000_000;
 
 /// Levels of the syntax tree with every `def` expanded. The checker recurses this deep, on wasm's small stack.
-const DEEPEST: usize = 1300;
+const DEEPEST: usize = 2100;
+
+/// The levels that a call counts for beyond its own, since its frames are larger than an operator's.
+const CALL_DEPTH: usize = 2;
 
 /// What a statement comes to with every `def` expanded.
 #[derive(Clone, Copy, Default)]
@@ -371,13 +374,14 @@ impl<'a> Resolver<'a> {
     fn callee(&mut self, call: &'a Call, is_sample: bool) {
         let (name, span, has_indices) = (&*call.name.text, call.name.span, call.indices.is_some());
         let meaning = self.globals.get(name).map(|(_, meaning)| *meaning);
-        let options: Vec<&str> = match (meaning, Builtin::find(name)) {
+        let builtin = if matches!(meaning, None | Some(Meaning::Value)) { Builtin::find(name) } else { None };
+        let options: Vec<&str> = match (meaning, builtin) {
             (Some(Meaning::Function(function, expansion)), _) => {
-                self.expand(expansion, span);
+                self.expand(Expansion { depth: expansion.depth + CALL_DEPTH, ..expansion }, span);
                 function.parameters.iter().map(|(name, _)| &*name.text).collect()
             }
             (Some(Meaning::Reducer(expansion)), _) => {
-                self.expand(expansion, span);
+                self.expand(Expansion { depth: expansion.depth + CALL_DEPTH, ..expansion }, span);
                 reduction_options(None, has_indices)
             }
             (_, Some(builtin)) if builtin.category == Category::Reduction => reduction_options(Some(name), has_indices),

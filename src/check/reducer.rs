@@ -31,6 +31,9 @@ impl<'a> Plan<'a> {
 
 impl<'a> Checker<'a> {
     pub fn fold(&mut self, plan: Plan<'a>, fold: Fold) -> Fallible<Value> {
+        if plan.horizon.is_some() {
+            self.refuse_in_reducer()?;
+        }
         let span = self.here();
         let site = if plan.horizon.is_some() { None } else { Some(span) };
         let place = Place { site, is_index_form: true, is_indexed_definition: false, in_reducer: true, ..self.place };

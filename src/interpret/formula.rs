@@ -1,18 +1,10 @@
-//! Evaluates expressions for one element.
-//!
-//! Every node is evaluated, in order, with no recursion. A failed check gives a fault in place of a value, and a
-//! fault spreads to whatever uses it. A conditional passes on only the side that it picks, so it acts as if lazy.
+//! Evaluates expressions for one element: each node at most once, only when it is needed, and with no recursion.
 
 use std::borrow::Cow;
 
-use rustc_hash::FxHashMap;
-
 use super::apply;
-use crate::diagnostic::{Diagnostic, Kind, Result};
+use crate::diagnostic::{Fallible, Kind, Result, error};
 use crate::ir::{Atom, DType, ExprId, FaultKind, Graph, Index, Node, Scalar, Var};
-
-/// The node that failed, and the integer that it failed on.
-type Outcome = std::result::Result<Scalar, (ExprId, i64)>;
 
 /// What a formula reads.
 pub struct Surroundings<'a> {
@@ -23,49 +15,62 @@ pub struct Surroundings<'a> {
     pub other: &'a [Scalar],
 }
 
-struct Step<'a> {
+struct Cell<'a> {
     id: ExprId,
     node: &'a Node,
     dtype: DType,
-    /// The earlier steps that it uses, data atoms included.
+    /// The cells that it uses, those of data atoms included.
     operands: Vec<usize>,
+    value: Scalar,
+    /// The evaluation that `value` belongs to.
+    round: u64,
 }
 
 pub struct Formula<'a> {
     graph: &'a Graph,
     vars: &'a [Var],
-    steps: Vec<Step<'a>>,
+    cells: Vec<Cell<'a>>,
     roots: Vec<usize>,
-    outcomes: Vec<Outcome>,
+    round: u64,
+    /// The cells that wait for an operand.
+    waiting: Vec<usize>,
 }
 
 impl<'a> Formula<'a> {
     pub fn new(graph: &'a Graph, vars: &'a [Var], roots: &[ExprId]) -> Self {
-        let ids = graph.exprs.reachable(roots);
-        let numbers: FxHashMap<ExprId, usize> = ids.iter().copied().zip(0..).collect();
-        let steps = ids.into_iter().map(|id| {
+        let (exprs, ids) = (&graph.exprs, graph.exprs.reachable(roots));
+        let number = |id: ExprId| ids.partition_point(|&earlier| earlier < id);
+        let cells = ids.iter().map(|&id| {
             let mut operands = Vec::new();
-            graph.exprs.node(id).visit_operands(&mut |operand| operands.push(numbers[&operand]));
-            Step { id, node: graph.exprs.node(id), dtype: graph.exprs.dtype(id), operands }
+            exprs.node(id).visit_operands(&mut |operand| operands.push(number(operand)));
+            Cell { id, node: exprs.node(id), dtype: exprs.dtype(id), operands, value: Scalar::bool(false), round: 0 }
         });
-        let roots = roots.iter().map(|root| numbers[root]).collect();
-        Formula { graph, vars, steps: steps.collect(), roots, outcomes: Vec::new() }
+        let roots = roots.iter().map(|&root| number(root)).collect();
+        Formula { graph, vars, cells: cells.collect(), roots, round: 0, waiting: Vec::new() }
     }
 
-    pub fn dtype(&self, id: ExprId) -> DType {
-        self.graph.exprs.dtype(id)
+    /// A zero for each root, in its dtype.
+    pub fn zeros(&self) -> Vec<Scalar> {
+        self.roots.iter().map(|&root| Scalar::int(self.cells[root].dtype, 0)).collect()
     }
 
     /// Puts the value of each root in `values`.
     pub fn evaluate(&mut self, surroundings: &Surroundings, values: &mut Vec<Scalar>) -> Result<()> {
-        self.outcomes.clear();
-        for step in &self.steps {
-            let outcome = self.outcome(step, surroundings);
-            self.outcomes.push(outcome);
-        }
+        self.round += 1;
         values.clear();
         for &root in &self.roots {
-            values.push(self.outcomes[root].map_err(|(id, value)| self.report(id, value))?);
+            let mut next = Some(root);
+            while let Some(at) = next {
+                next = self.missing_operand(&self.cells[at]);
+                if next.is_some() {
+                    self.waiting.push(at);
+                    continue;
+                }
+                self.cells[at].value = self.value(&self.cells[at], surroundings).map_err(|error| *error)?;
+                self.cells[at].round = self.round;
+                next = self.waiting.pop();
+            }
+            values.push(self.cells[root].value);
         }
         Ok(())
     }
@@ -76,82 +81,73 @@ impl<'a> Formula<'a> {
         Ok(scratch.iter().all(|value| value.as_i64() != 0))
     }
 
-    fn report(&self, id: ExprId, value: i64) -> Diagnostic {
-        let exprs = &self.graph.exprs;
-        match exprs.node(id) {
-            Node::Checked(_, fault) => exprs.faults[fault.0 as usize].report(value),
-            _ => Diagnostic::new(
-                Kind::Runtime,
-                exprs.span(id),
-                format!("the unchecked subscript {value} is out of range"),
-            ),
+    fn missing_operand(&self, cell: &Cell) -> Option<usize> {
+        let is_missing = |&at: &usize| self.cells[at].round != self.round;
+        match cell.node {
+            Node::Select(..) if !is_missing(&cell.operands[0]) => Some(self.picked_side(cell)).filter(is_missing),
+            _ => cell.operands.iter().copied().find(is_missing),
         }
     }
 
-    fn outcome(&self, step: &Step, surroundings: &Surroundings) -> Outcome {
-        let operand = |at: usize| self.outcomes[step.operands[at]];
-        let index = |index: &Index| self.index(index, step, surroundings);
-        Ok(match *step.node {
+    fn picked_side(&self, select: &Cell) -> usize {
+        select.operands[if self.cells[select.operands[0]].value.as_i64() != 0 { 1 } else { 2 }]
+    }
+
+    fn value(&self, cell: &Cell, surroundings: &Surroundings) -> Fallible<Scalar> {
+        let operand = |at: usize| self.cells[cell.operands[at]].value;
+        let index = |index: &Index| self.index(index, cell, surroundings);
+        Ok(match *cell.node {
             Node::Const(value) => value,
-            Node::Index(ref value) => Scalar::int(DType::I32, index(value)?),
-            Node::NonNegative(ref value) => Scalar::bool(index(value)? >= 0),
-            Node::IsZero(ref value) => Scalar::bool(index(value)? == 0),
+            Node::Index(ref value) => Scalar::int(DType::I32, index(value)),
+            Node::NonNegative(ref value) => Scalar::bool(index(value) >= 0),
+            Node::IsZero(ref value) => Scalar::bool(index(value) == 0),
             Node::Load(tensor, ref subscripts) => {
                 let mut position = 0;
                 for (subscript, &extent) in subscripts.iter().zip(&self.graph.tensors[tensor.0].shape) {
-                    let subscript = index(subscript)?;
+                    let subscript = index(subscript);
+                    // The checker rules this out, and the reference must not take its word for it.
                     if !(0..extent).contains(&subscript) {
-                        return Err((step.id, subscript));
+                        let message = format!("the unchecked subscript {subscript} is out of range");
+                        return Err(error(Kind::Runtime, self.graph.exprs.span(cell.id), message));
                     }
                     position = extent.wrapping_mul(position).wrapping_add(subscript);
                 }
-                Scalar::read(step.dtype, &surroundings.tensors[tensor.0], position as usize)
+                Scalar::read(cell.dtype, &surroundings.tensors[tensor.0], position as usize)
             }
-            Node::Apply(op, _) => match step.operands.len() {
-                1 => apply(op, &[operand(0)?]),
-                2 => apply(op, &[operand(0)?, operand(1)?]),
-                _ => apply(op, &[operand(0)?, operand(1)?, operand(2)?]),
+            Node::Apply(op, _) => match cell.operands.len() {
+                1 => apply(op, &[operand(0)]),
+                2 => apply(op, &[operand(0), operand(1)]),
+                _ => apply(op, &[operand(0), operand(1), operand(2)]),
             },
-            Node::Cast(_) => operand(0)?.cast(step.dtype),
-            Node::Select(..) => operand(if operand(0)?.as_i64() != 0 { 1 } else { 2 })?,
+            Node::Cast(_) => operand(0).cast(cell.dtype),
+            Node::Select(..) => self.cells[self.picked_side(cell)].value,
             Node::Checked(_, fault) => {
-                let value = operand(0)?.as_i64();
-                let passes = match self.graph.exprs.faults[fault.0 as usize].kind {
-                    FaultKind::Subscript { extent, .. } => (0..extent).contains(&value),
-                    FaultKind::Divisor => value != 0,
-                };
-                return if passes { Ok(Scalar::int(step.dtype, value)) } else { Err((step.id, value)) };
+                let (value, fault) = (operand(0).as_i64(), &self.graph.exprs.faults[fault.0 as usize]);
+                match fault.kind {
+                    FaultKind::Subscript { extent, .. } if (0..extent).contains(&value) => {}
+                    FaultKind::Divisor if value != 0 => {}
+                    _ => return Err(Box::new(fault.report(value))),
+                }
+                Scalar::int(cell.dtype, value)
             }
             Node::State(field) => surroundings.state[field as usize],
             Node::Other(field) => surroundings.other[field as usize],
         })
     }
 
-    fn index(
-        &self,
-        index: &Index,
-        step: &Step,
-        surroundings: &Surroundings,
-    ) -> std::result::Result<i64, (ExprId, i64)> {
+    fn index(&self, index: &Index, cell: &Cell, surroundings: &Surroundings) -> i64 {
         let value_of =
             |var: Var| self.vars.iter().position(|own| own.id == var.id).map_or(0, |at| surroundings.place[at]);
         if let Some(var) = index.as_var() {
-            return Ok(value_of(var));
+            return value_of(var);
         }
-        let mut fault = None;
-        let value = index.evaluate(&mut |atom| match *atom {
+        index.evaluate(&mut |atom| match *atom {
             Atom::Var(var) => value_of(var),
             Atom::Data(data, _) => {
-                match step.operands.iter().find(|&&at| self.steps[at].id == data).map(|&at| self.outcomes[at]) {
-                    Some(Ok(value)) => value.as_i64(),
-                    failed => {
-                        fault = fault.or(failed.and_then(Outcome::err));
-                        0
-                    }
-                }
+                let mut operands = cell.operands.iter().map(|&at| &self.cells[at]);
+                operands.find(|operand| operand.id == data).map_or(0, |operand| operand.value.as_i64())
             }
             Atom::Compound(_) => 0,
-        });
-        fault.map_or(Ok(value), Err)
+        })
     }
 }

@@ -153,8 +153,7 @@ impl<'a> Fold<'a> {
     fn run(&mut self, tensors: &[Cow<[u8]>], place: &mut [i64], state: &mut Vec<Scalar>) -> Result<()> {
         let (axes, outside) = (&self.reduction.axes, Surroundings { tensors, place, state: &[], other: &[] });
         if !self.guard.holds(&outside, &mut self.scratch)? {
-            let dtypes = self.reduction.init.iter().map(|&init| self.init.dtype(init));
-            *state = dtypes.map(|dtype| Scalar::int(dtype, 0)).collect();
+            *state = self.init.zeros();
             return Ok(());
         }
         self.init.evaluate(&outside, state)?;

@@ -26,12 +26,14 @@ macro_rules! operators {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
         pub enum Op { $(#[doc = $help] $op),* }
 
+        static ROWS: &[(&str, usize, TypeRule)] = &[$(($name, $arity, TypeRule::$rule)),*];
+
         impl Op {
             pub const ALL: &[Op] = &[$(Op::$op),*];
             /// The symbol or the function's name.
-            pub fn name(self) -> &'static str { [$($name),*][self as usize] }
-            pub fn arity(self) -> usize { [$($arity),*][self as usize] }
-            pub fn rule(self) -> TypeRule { [$(TypeRule::$rule),*][self as usize] }
+            pub fn name(self) -> &'static str { ROWS[self as usize].0 }
+            pub fn arity(self) -> usize { ROWS[self as usize].1 }
+            pub fn rule(self) -> TypeRule { ROWS[self as usize].2 }
             pub fn help(self) -> &'static str { [$($help),*][self as usize] }
         }
     };

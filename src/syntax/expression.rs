@@ -110,10 +110,11 @@ impl Parser<'_> {
         let start = self.token.span;
         let mut factors = Vec::new();
         loop {
-            let (prefixes, operand) = match self.negative_number() {
-                Some(number) => (Vec::new(), number),
-                None => (self.prefixes(&["-", "+", "~"]), self.postfix()?),
-            };
+            let (prefixes, operand) =
+                match self.signed_number(|next| !matches!(next, TokenKind::Symbol("**" | "[" | "." | "("))) {
+                    Some(number) => (Vec::new(), number),
+                    None => (self.prefixes(&["-", "+", "~"]), self.postfix()?),
+                };
             let power = self.operator(&["**"]);
             if power.is_none() && prefixes.is_empty() && factors.is_empty() {
                 return Ok(operand);
@@ -125,16 +126,21 @@ impl Parser<'_> {
         }
     }
 
-    /// One literal for `-1`, which keeps long lists small and lets the most negative integer be written.
-    fn negative_number(&mut self) -> Option<Expr> {
-        let mut ahead = self.at("-").then_some(self.lexer)?;
-        let kind = match ahead.next_token().kind {
-            TokenKind::Integer(value) => ExprKind::Integer(0i64.checked_sub_unsigned(value)?),
-            TokenKind::Float(value) => ExprKind::Float(-value),
+    /// A number with its sign as one literal, unless what follows rules that out. This keeps long lists small and
+    /// quick, and lets the most negative integer be written.
+    fn signed_number(&mut self, may_follow: fn(TokenKind) -> bool) -> Option<Expr> {
+        let (mut ahead, is_negative) = (self.lexer, self.at("-"));
+        let number = if is_negative { ahead.next_token() } else { self.token };
+        let kind = match number.kind {
+            TokenKind::Integer(value) if is_negative => ExprKind::Integer(0i64.checked_sub_unsigned(value)?),
+            TokenKind::Integer(value) => ExprKind::Integer(value.try_into().ok()?),
+            TokenKind::Float(value) => ExprKind::Float(if is_negative { -value } else { value }),
             _ => return None,
         };
-        let binds_tighter = matches!(ahead.next_token().kind, TokenKind::Symbol("**" | "[" | "."));
-        (!binds_tighter).then(|| Expr { kind, span: self.advance().to(self.advance()) })
+        let next = Some(ahead.next_token()).filter(|next| may_follow(next.kind))?;
+        let span = self.token.span.to(number.span);
+        (self.lexer, self.token, self.end) = (ahead, next, span.end);
+        Some(Expr { kind, span })
     }
 
     fn postfix(&mut self) -> Fallible<Expr> {
@@ -228,7 +234,10 @@ impl Parser<'_> {
         self.open(opening)?;
         let mut items = Vec::new();
         while self.has_item(items.is_empty(), closing)? {
-            let item = self.expression()?;
+            let item = match self.signed_number(|next| matches!(next, TokenKind::Symbol("," | "]"))) {
+                Some(number) => number,
+                None => self.expression()?,
+            };
             if items.is_empty() && closing == ")" && self.eat(")") {
                 self.open.pop();
                 return Ok(Expr { kind: item.kind, span: self.since(start) });

@@ -4,10 +4,10 @@ use unicode_ident::{is_xid_continue, is_xid_start};
 
 use crate::diagnostic::Span;
 
-const RESERVED: [&str; 10] = ["if", "else", "and", "or", "not", "true", "false", "True", "False", "None"];
+static RESERVED: [&str; 10] = ["if", "else", "and", "or", "not", "true", "false", "True", "False", "None"];
 
 /// Where one is the start of another, the longer comes first.
-const SYMBOLS: [&str; 34] = [
+static SYMBOLS: [&str; 34] = [
     ",", "(", ")", "[", "]", "+=", "+", "-", "**", "*", "//", "/", "==", "=", "<=", "<<", "<", ">=", ">>", ">", "!=",
     ":", ";", "...", ".", "%", "@", "&", "|", "^", "~", "{", "}", "\n",
 ];
@@ -51,6 +51,19 @@ use js_sys::parse_float as read_float;
 #[cfg(not(target_arch = "wasm32"))]
 fn read_float(digits: &str) -> f64 {
     digits.parse().unwrap_or(f64::NAN)
+}
+
+/// Up to 15 digits and their power of ten are exact in `f64`, so one division rounds them correctly.
+fn short_decimal(digits: &str) -> Option<f64> {
+    let (mut whole, mut scale, mut step) = (0.0, 1.0, 1.0);
+    for byte in Some(digits).filter(|digits| digits.len() <= 16)?.bytes() {
+        match byte {
+            b'.' => step = 10.0,
+            b'0'..=b'9' => (whole, scale) = (whole * 10.0 + f64::from(byte - b'0'), scale * step),
+            _ => return None,
+        }
+    }
+    Some(whole / scale)
 }
 
 impl<'a> Lexer<'a> {
@@ -100,9 +113,15 @@ impl<'a> Lexer<'a> {
         }
         if starts_name(first) {
             let word = self.skip_while(is_xid_continue);
-            return RESERVED.into_iter().find(|reserved| *reserved == word).map_or(TokenKind::Name, TokenKind::Symbol);
+            return RESERVED
+                .iter()
+                .copied()
+                .find(|reserved| *reserved == word)
+                .map_or(TokenKind::Name, TokenKind::Symbol);
         }
-        if let Some(symbol) = SYMBOLS.into_iter().find(|symbol| rest.starts_with(symbol)) {
+        if let Some(symbol) =
+            SYMBOLS.iter().find(|symbol| symbol.as_bytes()[0] == first as u8 && rest.starts_with(*symbol))
+        {
             self.at += symbol.len();
             match first {
                 '(' | '[' => self.open_brackets += 1,
@@ -154,7 +173,7 @@ impl<'a> Lexer<'a> {
         }
         self.at = end;
         if is_float {
-            return TokenKind::Float(read_float(&digits.replace('_', "")));
+            return TokenKind::Float(short_decimal(digits).unwrap_or_else(|| read_float(&digits.replace('_', ""))));
         }
         let values = digits.chars().filter_map(|digit| digit.to_digit(radix));
         let value = values.fold(0u64, |sum, digit| sum.saturating_mul(radix.into()).saturating_add(digit.into()));

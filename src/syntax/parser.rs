@@ -43,7 +43,8 @@ impl<'a> Parser<'a> {
     }
 
     pub fn at(&self, symbol: &'static str) -> bool {
-        self.token.kind == TokenKind::Symbol(symbol)
+        // Most tests fail on the first byte, with no call to compare the rest.
+        matches!(self.token.kind, TokenKind::Symbol(own) if own.as_bytes()[0] == symbol.as_bytes()[0] && own == symbol)
     }
 
     pub fn eat(&mut self, symbol: &'static str) -> bool {

@@ -6,6 +6,7 @@ use crate::sorting::Order;
 /// How many of the conditions around a read, and of the terms in them, are looked at.
 pub const NEAREST_CONDITIONS: usize = 48;
 const MOST_TERMS: usize = 160;
+const MOST_EXCLUDED: usize = 4;
 
 /// How many variables are tried at both ends on their own. Any others move with the last of them.
 const FREE_ENDS: usize = 6;
@@ -35,7 +36,7 @@ fn implied(exprs: &Exprs, conditions: &[ExprId]) -> Vec<Index> {
         }
     }
     // What is known to be on one side of 0, and not 0, is a step further.
-    for index in non_zero.into_iter().rev() {
+    for index in non_zero.into_iter().take(MOST_EXCLUDED).rev() {
         let facts = facts(&found);
         found.extend([index.clone(), -index.clone()].into_iter().filter(|side| facts.prove(side)).map(|side| side - 1));
     }

@@ -159,6 +159,15 @@ impl Checker<'_> {
         Ok(TensorId(self.graph.tensors.len() - 1))
     }
 
+    pub fn refuse_in_reducer(&self) -> Fallible<()> {
+        if self.place.in_reducer {
+            let error =
+                self.error(Kind::Type, "a reducer's lines work on single elements, and cannot hold a loop".into());
+            return Err(error.with_hint("work this out before, and pass it in as a value or name it as a 0-d tensor"));
+        }
+        Ok(())
+    }
+
     /// Adds a stage to the statement, and gives a stand-in for each result.
     pub fn postpone(
         &mut self,
@@ -167,11 +176,7 @@ impl Checker<'_> {
         results: Vec<ExprId>,
         reduction: Option<Reduction>,
     ) -> Fallible<Vec<TensorId>> {
-        if self.place.in_reducer {
-            let error =
-                self.error(Kind::Type, "a reducer's lines work on single elements, and cannot hold a loop".into());
-            return Err(error.with_hint("work this out before, and pass it in as a value or name it as a 0-d tensor"));
-        }
+        self.refuse_in_reducer()?;
         if self.graph.stages.len() + self.statement.pending.len() >= MOST_STAGES {
             return Err(self.error(Kind::Limit, format!("the program has more than {MOST_STAGES} stages")));
         }

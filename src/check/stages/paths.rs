@@ -237,7 +237,9 @@ impl Tracer {
         let FaultKind::Subscript { extent, .. } = exprs.faults[fault.0 as usize].kind else { return false };
         let link = &self.paths.links[reach.path];
         let conditions: Vec<ExprId> = self.paths.conditions(reach.path).take(NEAREST_CONDITIONS).collect();
-        if link.is_dead || is_proven(exprs, value, extent, &conditions) {
+        // In a long chain of `else`, the nearest condition is nearly always the one that counts.
+        let is_proven_by = |count: usize| is_proven(exprs, value, extent, &conditions[..count]);
+        if link.is_dead || conditions.len() > 1 && is_proven_by(1) || is_proven_by(conditions.len()) {
             return exprs.as_index(value).is_some();
         }
         if reach.is_exact && link.length == conditions.len() && self.searches < MOST_SEARCHES {

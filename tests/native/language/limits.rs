@@ -14,8 +14,9 @@ fn nested(depth: usize, before: &str, core: &str, after: &str) -> String {
     format!("{X}output Y = {}{core}{}", before.repeat(depth), after.repeat(depth))
 }
 
+/// In `body`, `F` stands for the function before.
 fn chained_defs(count: usize, body: &str) -> String {
-    let defs = repeated(count, |n| format!("def f{}(x) = {}\n", n + 1, body.replace('f', &format!("f{n}"))));
+    let defs = repeated(count, |n| format!("def f{}(x) = {}\n", n + 1, body.replace('F', &format!("f{n}"))));
     format!("{X}def f0(x) = x\n{defs}output Y = f{count}(X)")
 }
 
@@ -35,10 +36,11 @@ fn nesting() {
     with_deep_stack(|| {
         assert_eq!(last_output(&nested(256, "1 + -abs(", "X", ")")), [1.0, 0.0]);
         assert_eq!(last_output(&nested(256, "X[", "0", "] - 1")), [0.0]);
-        assert_eq!(last_output(&chained_defs(256, "f(x) + 1")), [257.0, 258.0]);
+        assert_eq!(last_output(&chained_defs(256, "F(x) + 1")), [257.0, 258.0]);
+        assert_eq!(last_output(&chained_defs(256, "0 if x < 0 else 1 + 1 * -abs(F(x))")), [1.0, 0.0]);
         assert_limit(&nested(100_000, "(", "X", ")"), "brackets");
         assert_limit(&nested(100_000, "[", "1", "]"), "brackets");
-        assert_limit(&chained_defs(5_000, "f(x)"), "nest");
+        assert_limit(&chained_defs(5_000, "F(x)"), "nest");
         assert_limit(&nested(290, "1 if 1 < 1 | 1 ^ 1 & 1 << 1 + 1 * -(", "1", ") else 1"), "nest");
     });
 }
@@ -57,13 +59,20 @@ fn chains_are_flat() {
 fn many_stages_and_long_lists() {
     let stages = repeated(10_000, |n| format!("S{} = S{n} + 1\n", n + 1));
     assert_eq!(last_output(&format!("{X}S0 = X\n{stages}output Y = S10000")), [10_001.0, 10_002.0]);
+    assert_eq!(last_output(&format!("{X}output Y = sum(cat([{}]))", "X, ".repeat(5_000))), [15_000.0]);
     assert_eq!(last_output(&format!("output Y = [{}7][-1]", "-1,".repeat(100_000))), [7.0]);
 }
 
 #[test]
 fn what_doubles_is_refused_before_it_is_expanded() {
-    assert_eq!(last_output(&chained_defs(10, "f(x) + f(x)")), [1024.0, 2048.0]);
-    assert_limit(&chained_defs(200, "f(x) + f(x)"), "expands");
+    assert_eq!(last_output(&chained_defs(10, "F(x) + F(x)")), [1024.0, 2048.0]);
+    assert_limit(&chained_defs(200, "F(x) + F(x)"), "expands");
+}
+
+#[test]
+fn reducers_do_not_nest() {
+    let source = "reducer a(x) { init s = 0; step s = x }\nreducer b(x) { init s = 0; step s = a(x) }\noutput Y = b(1)";
+    assert_eq!(check(source).unwrap_err().kind, Kind::Type);
 }
 
 #[test]

@@ -63,6 +63,15 @@ fn text_and_names() {
 }
 
 #[test]
+fn decimals_are_rounded_correctly() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut digits = |least| (0..random.usize(least..12)).map(|_| random.digit(10)).collect::<String>();
+    let texts: Vec<String> = (0..2000).map(|_| format!("{}.{}", digits(0), digits(1))).collect();
+    let expected: Vec<f64> = texts.iter().map(|text| text.parse().unwrap()).collect();
+    assert_eq!(last_output(&format!("output Y = f64([{}])", texts.join(", "))), expected);
+}
+
+#[test]
 fn types_and_operators() {
     assert_all_results(include_str!("programs/types.nest"));
 }
