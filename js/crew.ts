@@ -85,10 +85,6 @@ class Crew {
   /** Gives a kernel's id once its workers are ready. */
   enlist(kernel: Omit<Job, "id">): Promise<number> {
     return this.#inTurn(async () => {
-      if (this.#staleBytes > MOST_STALE_BYTES) {
-        for (const worker of this.#threads) worker?.stop("it was replaced");
-        this.#staleBytes = 0;
-      }
       await this.#staff(kernel.threads - 1);
       const job = { ...kernel, id: ++this.#lastId };
       this.#jobs.set(job.id, job);
@@ -106,6 +102,11 @@ class Crew {
         this.#staleBytes += memory.buffer.byteLength;
       }
       await this.#tell([], [id]);
+      if (this.#staleBytes <= MOST_STALE_BYTES) return;
+      for (const worker of this.#threads) worker?.stop("it was replaced");
+      this.#staleBytes = 0;
+      // If none can start now, the kernels that remain still run, and the next one tries again.
+      if (this.#jobs.size > 0) await this.#staff(0).catch(() => {});
     });
   }
 

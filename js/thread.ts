@@ -17,9 +17,8 @@ export type Origin = "file" | "copy";
 function spawn(origin: Origin, onAnswer: () => void, onFailure: (reason: string) => void): Port {
   const node = nodeModule("worker_threads");
   if (node) {
-    // In a variable, the path is left alone by bundlers. The parent's flags, such as --input-type, may not suit.
-    const path = "./worker.js";
-    const code = origin === "file" ? new URL(path, import.meta.url) : workerText;
+    const code = origin === "file" ? new URL("./worker.js", import.meta.url) : workerText;
+    // The parent's flags, such as --input-type, may not suit a worker.
     const worker = new node.Worker(code, { eval: origin === "copy", execArgv: [] });
     worker.on("message", onAnswer).on("error", (error) => onFailure(error.message));
     worker.on("exit", () => onFailure("it stopped")).unref();

@@ -11,13 +11,15 @@ const integerPart = (separator: string) =>
 const numberForm = (decimal: string, separator: string) =>
   new RegExp(`^[-+]?(?:${integerPart(separator)}(?:${decimal}\\d*)?|${decimal}\\d+)(?:[eE][-+]?\\d+)?$`);
 const FORMS = { ".": numberForm("\\.", ","), ",": numberForm(",", "\\.") };
+/** Nearly every number is one of these, which are quicker to read. */
+const PLAIN = { ".": /^-?\d+(\.\d+)?$/, ",": /^-?\d+(,\d+)?$/ };
 const WHOLE = /^-?\d+$/;
 
 export const isMissing = (cell: string) => MISSING.test(cell);
 
 /** The number that a cell spells with this decimal mark, if it does. */
 export function parseNumber(cell: string, decimal: Decimal): number | undefined {
-  if (WHOLE.test(cell)) return Number(cell);
+  if (PLAIN[decimal].test(cell)) return Number(cell.replace(",", "."));
   // Only the full-width forms: normalizing all of it would turn 10² into 102.
   const text = cell.replaceAll("−", "-").replace(/[\uff01-\uff5e]/g, (wide) => wide.normalize("NFKC"));
   if (INFINITE.test(text)) return text[0] === "-" ? -Infinity : Infinity;

@@ -52,8 +52,9 @@ async function wrapGlue(folder) {
 
 async function shrink(variant) {
   const module = at("js/generated", variant, "compiler_bg.wasm");
-  // Optimizing takes a minute for a few percent, which only the download of the package is worth.
-  const passes = variant === "core" ? ["-Oz"] : [];
+  // Optimizing takes a minute for a few percent, which only the download of the package is worth. Inlining large
+  // functions would swell the frames of the recursive ones, until deep brackets overflowed the engine's own stack.
+  const passes = variant === "core" ? ["-Oz", "--one-caller-inline-max-function-size", "20"] : [];
   const flags = [...passes, "--strip-debug", "--strip-producers", ...WASM_FEATURES.map((name) => `--enable-${name}`)];
   await runTool("binaryen", "wasm-opt", [module, ...flags, "-o", `${module}.small`]);
   renameSync(`${module}.small`, module);

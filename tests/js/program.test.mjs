@@ -91,8 +91,13 @@ test("importing does no work, and a trap costs only the compiler's instance", as
   assert.equal(await inNode(script), "0\nNestlingError limit\n1 3 2");
 });
 
-test("the deepest nesting that the language allows fits the compiler's stack", async () => {
-  const nested = (depth) => `input x: i32\noutput y = ${"abs(1 + ".repeat(depth)}x${")".repeat(depth)}`;
-  assert.equal((await (await compile(nested(256))).run({ x: 1 })).y.data[0], 257);
-  await assert.rejects(compile(nested(100_000)), (error) => error.kind === "limit" && error.line === 2);
+test("the deepest nesting that the language allows fits the stack, under both of the engine's compilers", async () => {
+  const script = `
+    const { compile } = await import("nestling");
+    const nested = (depth) => compile("input x: i32\\noutput y = " + "abs(1 + ".repeat(depth) + "x" + ")".repeat(depth));
+    console.log((await (await nested(256)).run({ x: 1 })).y.data[0]);
+    await nested(100_000).catch((error) => console.log(error.kind, error.line));`;
+  for (const tier of ["--liftoff-only", "--no-liftoff"]) {
+    assert.equal(await inNode(script, { flags: [tier] }), "257\nlimit 2");
+  }
 });

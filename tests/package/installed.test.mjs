@@ -31,14 +31,15 @@ test("the types take what works, and refuse what does not", async () => {
   await typeCheck(folder, "usage.ts");
 });
 
-test("all that a page needs to compile and run a kernel fits 300 kB gzipped", () => {
+test("the download to compile and run a kernel is no larger than the manual says", () => {
   const needed = new Set(["index.js", "worker.js"]);
   for (const name of needed) {
     const text = readFileSync(join(installed, "dist", name), "utf8");
     for (const [, imported] of text.matchAll(/(?:from|import) ?"\.\/(.+?)"/g)) needed.add(imported);
   }
   const bytes = gzipped([...needed].map((name) => join(installed, "dist", name)));
-  assert.ok(bytes <= 300_000, `${bytes} bytes`);
+  const [, kilobytes] = readFileSync(join(root, "docs/package.md"), "utf8").match(/under (\d+) kB gzipped/);
+  assert.ok(bytes < kilobytes * 1000, `${bytes} bytes`);
 });
 
 test("nestling play serves its own files and the one named, and no other", async (context) => {

@@ -76,6 +76,16 @@ test("a worker that has died is missed by nobody, and replaced", async () => {
   assert.equal(await inNode(script), "2 42\n2 42\n2");
 });
 
+test("workers that may hold much dead memory are replaced, and live kernels go on", async () => {
+  const script = `let workers = 0; process.on("worker", () => workers++); ${PRELUDE}
+    const kept = await program.kernel({ threads: 2 });
+    (await program.kernel({ threads: 2, sizes: { N: 100_000_000 } })).dispose();
+    report(await program.kernel({ threads: 2 }));
+    report(kept);
+    console.log(workers);`;
+  assert.equal(await inNode(script), "2 42\n2 42\n2");
+});
+
 test("if shared memory is refused, a kernel runs on unshared", async () => {
   const script = `${PRELUDE}
     WebAssembly.Memory = new Proxy(WebAssembly.Memory, {
