@@ -4,7 +4,7 @@ use super::fusion::Frame;
 use super::plan::{Loop, Plan, fresh};
 use super::profile::Profile;
 use super::{Context, maps, reductions, threads, tiles};
-use crate::ir::{Reduction, StageId};
+use crate::ir::{Axis, Reduction, StageId};
 use crate::schedule::{Directive, Scheduled, Step, Tail};
 
 /// A statement with more nodes than this stays scalar, so that its code stays within the limits.
@@ -127,7 +127,7 @@ impl Subject<'_> {
 pub fn loops_for(context: &mut Context, id: StageId, frame: &Frame) -> Vec<Step> {
     let original = &context.pipeline.stages[id.0];
     let rank = original.stage.axes.len();
-    let own = |(axis, (own, &extent)): (usize, (&crate::ir::Axis, &i64))| {
+    let own = |(axis, (own, &extent)): (usize, (&Axis, &i64))| {
         let name = context.pipeline.exprs.var_name(own.var).into();
         Loop { name, extent, axis, is_reduction: axis >= rank, lanes: 1, is_serial: false }
     };

@@ -5,7 +5,7 @@ use super::fusion::Frame;
 use super::plan::{Loop, Plan};
 use super::profile::{Stride, VECTOR_BYTES, stride};
 use super::threads::WORTH_SHARING;
-use crate::ir::{Exprs, Index, StageId};
+use crate::ir::{Exprs, Index, StageId, Var};
 use crate::schedule::{Cache, CacheDimension, Directive, Domain, MAX_LANES, Step, Unroll};
 use crate::sorting::Order;
 
@@ -19,7 +19,7 @@ pub fn loops_for(context: &Context, id: StageId, cache: &Cache, frame: &Frame) -
     let mut scratch = Exprs::default();
     let mut new_var = |name: &str, extent: i64| {
         let var = scratch.var(name, extent);
-        crate::ir::Var { id: u32::MAX - var.id, ..var }
+        Var { id: u32::MAX - var.id, ..var }
     };
     let Ok(domain) = Domain::new(&scheduled.loops, &extents, &mut new_var) else { return Vec::new() };
     let shape = cache.source().map_or(&[][..], |source| &pipeline.tensors[source.0].shape);

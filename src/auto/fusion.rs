@@ -4,8 +4,9 @@ use rustc_hash::FxHashMap;
 
 use super::Context;
 use super::knobs::Knob;
-use super::profile::{Profile, stride};
-use crate::ir::{Atom, Index, IndexOp, Node, StageId};
+use super::plan::fresh;
+use super::profile::{Access, Profile, stride};
+use crate::ir::{Atom, ExprId, Index, IndexOp, Node, StageId};
 use crate::schedule::{Directive, Placement};
 use crate::sorting::Order;
 
@@ -106,7 +107,7 @@ impl Context {
 
     pub(super) fn may_be_one_pass(&self, id: StageId, axis: usize) -> bool {
         let (stage, exprs) = (&self.pipeline.stages[id.0].stage, &self.pipeline.exprs);
-        let uses_it = |&id: &crate::ir::ExprId| exprs.uses(id, stage.axes[axis].var);
+        let uses_it = |&id: &ExprId| exprs.uses(id, stage.axes[axis].var);
         stage.reduction.as_ref().is_some_and(|fold| fold.mask.iter().any(uses_it) && !fold.step.iter().any(uses_it))
     }
 
@@ -229,7 +230,7 @@ impl Context {
 
         let names: Vec<String> = stage.all_axes().map(|axis| pipeline.exprs.var_name(axis.var).to_string()).collect();
         let name = if rows > 1 {
-            super::plan::fresh(&names[depth - 1], "s", &|name| names.iter().any(|own| own == name))
+            fresh(&names[depth - 1], "s", &|name| names.iter().any(|own| own == name))
         } else {
             names[depth - 1].clone()
         };
@@ -261,12 +262,12 @@ impl Context {
 fn shared_bytes(context: &Context, id: StageId, profile: &Profile, axis: usize) -> f64 {
     let stage = &context.pipeline.stages[id.0].stage;
     let (rank, extents) = (stage.axes.len(), context.pipeline.stages[id.0].root_extents());
-    let is_shared = |access: &&super::profile::Access| {
+    let is_shared = |access: &&Access| {
         !access.moves(axis)
             && (rank..extents.len()).any(|own| access.moves(own))
             && (0..rank).any(|own| access.moves(own) && extents[own] > 1)
     };
-    let bytes = |access: &super::profile::Access| {
+    let bytes = |access: &Access| {
         (axis + 1..extents.len()).filter(|&own| access.moves(own)).map(|own| extents[own] as f64).product::<f64>()
             * access.bytes as f64
     };

@@ -13,7 +13,7 @@ mod reductions;
 mod threads;
 mod tiles;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::diagnostic::{Result, Span};
 use crate::ir::{Graph, Role, StageId, TensorId};
@@ -100,8 +100,7 @@ pub fn complete(graph: &Graph, written: &Schedule, machine: Machine) -> Result<S
         context.reapply(graph, written)?;
     }
     let frames = context.choose_fusion();
-    let mut blocks: rustc_hash::FxHashMap<&str, &StageBlock> =
-        written.blocks.iter().map(|block| (&*block.stage, block)).collect();
+    let mut blocks: FxHashMap<&str, &StageBlock> = written.blocks.iter().map(|block| (&*block.stage, block)).collect();
     let mut block = |stage: &str, steps: Vec<Step>| match blocks.remove(stage) {
         Some(written) => written.clone(),
         None => StageBlock { stage: stage.into(), span: Span::NONE, steps },

@@ -5,7 +5,7 @@ use super::choice::Subject;
 use super::knobs::Knob;
 use super::plan::{Loop, Plan};
 use super::profile::{Access, VECTOR_BYTES};
-use crate::ir::{DType, Node, Op, StageId};
+use crate::ir::{DType, ExprId, Node, Op, StageId};
 use crate::schedule::{Directive, MAX_LANES, Scheduled, Tail};
 
 /// The most `f32` additions in a row: 256 copies of 0.1 are off by 2.4e-6, and 1000 by 1e-5.
@@ -140,8 +140,7 @@ pub fn across_rows(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
 /// Whether rounding errors pile up from step to step.
 pub fn is_float_sum(subject: &Subject) -> bool {
     let exprs = &subject.context.pipeline.exprs;
-    let adds =
-        |&id: &crate::ir::ExprId| exprs.dtype(id) == DType::F32 && matches!(exprs.node(id), Node::Apply(Op::Add, _));
+    let adds = |&id: &ExprId| exprs.dtype(id) == DType::F32 && matches!(exprs.node(id), Node::Apply(Op::Add, _));
     let merge = subject.fold().and_then(|fold| fold.merge.as_ref());
     merge.is_some_and(|merge| exprs.reachable(&merge.fields).iter().any(adds))
 }

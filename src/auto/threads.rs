@@ -12,7 +12,7 @@ const FEWEST_TASKS: i64 = 4;
 
 pub fn share(subject: &Subject, plan: &mut Plan, work: f64, may_regroup: bool) {
     let machine = &subject.context.machine;
-    if work < WORTH_SHARING || subject.context.is_fixed[subject.id.0] && !machine.strict && machine.threads == 1 {
+    if work < WORTH_SHARING {
         return;
     }
     let results: f64 = subject.scheduled.stage.axes.iter().map(|axis| axis.extent as f64).product();

@@ -145,6 +145,12 @@ impl Facts {
         self.0.extend(non_negative.conjuncts());
     }
 
+    /// Assumes `start <= var < end`.
+    pub fn assume_within(&mut self, var: Var, start: &Index, end: &Index) {
+        self.assume(&(Index::from(var) - start));
+        self.assume(&(end.clone() - &var.into() - 1));
+    }
+
     /// Whether `claim >= 0` follows from the ranges and a multiple of one fact.
     pub fn prove(&self, claim: &Index) -> bool {
         claim.least() >= 0

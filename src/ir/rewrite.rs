@@ -109,7 +109,7 @@ impl Exprs {
             };
             if let Some(only) = only {
                 match done.get(&only) {
-                    Some(&new) => drop(done.insert(id, new)),
+                    Some(&new) => _ = done.insert(id, new),
                     None => pending.push(only),
                 }
                 continue;

@@ -306,8 +306,7 @@ impl Builder {
         }
         let (start, end) = instance.bounds.ranges[position].clone();
         let outer = self.facts.clone();
-        self.facts.assume(&(Index::from(header.var) - &start));
-        self.facts.assume(&(end.clone() - &header.var.into() - 1));
+        self.facts.assume_within(header.var, &start, &end);
         self.open.push(header.var);
         let body = self.inside(instance, position + 1)?;
         self.open.pop();

@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Check, Nest, Stmt};
 use crate::diagnostic::Result;
-use crate::ir::{DType, ExprId, Exprs, Facts, FaultId, FaultKind, Index, Node, Op, Scalar, Tensor};
+use crate::ir::{Atom, DType, ExprId, Exprs, Facts, FaultId, FaultKind, Index, Node, Op, Scalar, Tensor};
 
 pub fn make_eager(nest: &mut Nest, list: Vec<Stmt>) -> Result<Vec<Stmt>> {
     Ok(Guard { exprs: &mut nest.exprs, buffers: &nest.buffers }.list(list, &Facts::default(), Lanes::None))
@@ -33,35 +33,37 @@ impl Guard<'_> {
                 result.extend(checks.into_iter().map(Stmt::Check));
                 self.replace(&mut stmt, &roots.into_iter().zip(safe).collect());
             }
-            let (mut inner, mut lanes) = (facts.clone(), lanes);
-            match &stmt {
-                Stmt::Loop(each) => {
-                    inner.assume(&(Index::from(each.var) - &each.start));
-                    inner.assume(&(each.end.clone() - &each.var.into() - 1));
-                }
-                Stmt::Lanes(..) => lanes = Lanes::AllLive,
-                Stmt::If(..) if lanes != Lanes::None => lanes = Lanes::SomeIdle,
-                Stmt::If(condition, _) => {
-                    for term in self.exprs.conjuncts(*condition) {
-                        if let Node::NonNegative(index) = self.exprs.node(term) {
-                            inner.assume(index);
-                        }
-                    }
-                }
-                _ => {}
-            }
-            if let Some(body) = stmt.body_mut() {
-                *body = self.list(std::mem::take(body), &inner, lanes);
+            if !stmt.body().is_empty() {
+                let (facts, lanes) = self.inside(&stmt, facts.clone(), lanes);
+                stmt.body_mut().into_iter().for_each(|body| *body = self.list(std::mem::take(body), &facts, lanes));
             }
             result.push(stmt);
         }
         result
     }
 
+    /// What is known in the body of a statement. An `If` among lanes ensures nothing, since idle lanes run too.
+    fn inside(&self, stmt: &Stmt, mut facts: Facts, lanes: Lanes) -> (Facts, Lanes) {
+        match stmt {
+            Stmt::Loop(each) => facts.assume_within(each.var, &each.start, &each.end),
+            Stmt::Lanes(..) => return (facts, Lanes::AllLive),
+            Stmt::If(..) if lanes != Lanes::None => return (facts, Lanes::SomeIdle),
+            Stmt::If(condition, _) => {
+                for term in self.exprs.conjuncts(*condition) {
+                    if let Node::NonNegative(index) = self.exprs.node(term) {
+                        facts.assume(index);
+                    }
+                }
+            }
+            _ => {}
+        }
+        (facts, lanes)
+    }
+
     fn replace(&mut self, stmt: &mut Stmt, safe: &FxHashMap<ExprId, ExprId>) {
         let mut renew = |index: &mut Index| {
             *index = index.map(&mut |atom| match atom {
-                crate::ir::Atom::Data(data, _) => Some(self.exprs.to_index(safe[data])),
+                Atom::Data(data, _) => Some(self.exprs.to_index(safe[data])),
                 _ => None,
             });
         };

@@ -1,7 +1,7 @@
 //! Where each stage is computed: inlining, and the checks on `compute_at` and `store_at`.
 
-use super::refusal;
 use super::stage::NamedSite;
+use super::{Cache, refusal};
 use super::{LoopKind, Pipeline, Placement, Scheduled, Site};
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
 use crate::ir::{ExprId, Exprs, Index, Node, Range, StageId, Tensor, TensorId, Var};
@@ -206,9 +206,8 @@ impl Pipeline {
                 "{host_name} reads {name} as it finishes an element, after the loop {at} has ended"
             )));
         }
-        let is_earlier = |cache: &&super::Cache| {
-            host.loops.inside(cache.at) < site.position && cache.source().is_some_and(reads_own)
-        };
+        let is_earlier =
+            |cache: &&Cache| host.loops.inside(cache.at) < site.position && cache.source().is_some_and(reads_own);
         if let Some(cache) = host.caches.iter().find(is_earlier) {
             return Err(refusal(format!("the cache {} copies from {name} outside the loop {at}", cache.name)));
         }

@@ -4,7 +4,7 @@ use super::loops::Dim;
 use super::refusal;
 use super::{Domain, LoopKind, Marks, Pipeline, Scheduled, in_any_order, with_seen_flag};
 use crate::diagnostic::{Result, Span};
-use crate::ir::{Axis, ExprId, Index, Role, Stage, StageId, Tensor, TensorId, Var};
+use crate::ir::{Axis, ExprId, Index, Reduction, Role, Stage, StageId, Tensor, TensorId, Var};
 
 impl Pipeline {
     pub(super) fn rfactor(&mut self, id: StageId, name: &str, partial_name: &str, span: Span) -> Result<()> {
@@ -86,7 +86,7 @@ impl Pipeline {
     }
 }
 
-fn check(whole: &Scheduled, factored: usize, name: &str) -> Result<crate::ir::Reduction> {
+fn check(whole: &Scheduled, factored: usize, name: &str) -> Result<Reduction> {
     let loops = &whole.loops;
     let Some(fold) = whole.stage.reduction.as_ref().filter(|_| loops.dims[factored].kind == LoopKind::Reduction) else {
         let reduced = loops.order.iter().map(|&dim| &loops.dims[dim]).filter(|dim| dim.kind == LoopKind::Reduction);

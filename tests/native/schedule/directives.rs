@@ -12,10 +12,26 @@ fn applied(graph: &Graph, schedule: &Schedule) -> Option<Pipeline> {
     Some(pipeline)
 }
 
-pub fn schedule(rng: &mut Rng, graph: &Graph) -> Schedule {
-    let mut schedule = Schedule::default();
-    let mut pipeline = applied(graph, &schedule).unwrap();
-    for serial in 0..rng.usize(..30) {
+struct Draft<'a> {
+    graph: &'a Graph,
+    schedule: Schedule,
+    pipeline: Pipeline,
+}
+
+impl Draft<'_> {
+    /// Adds a directive if it is legal, and says whether it was.
+    fn add(&mut self, stage: &str, directive: Directive) -> bool {
+        let mut longer = self.schedule.clone();
+        if longer.blocks.iter().all(|block| block.stage != stage) {
+            longer.blocks.push(StageBlock { stage: stage.into(), span: Span::NONE, steps: Vec::new() });
+        }
+        let block = longer.blocks.iter_mut().find(|block| block.stage == stage).unwrap();
+        block.steps.push(Step { directive, span: Span::NONE, reason: String::new() });
+        applied(self.graph, &longer).map(|pipeline| (self.schedule, self.pipeline) = (longer, pipeline)).is_some()
+    }
+
+    fn add_any(&mut self, rng: &mut Rng, serial: usize) {
+        let pipeline = &self.pipeline;
         let scheduled = &pipeline.stages[rng.usize(..pipeline.stages.len())];
         let (stage, loops) = match rng.choice(&scheduled.caches).filter(|_| rng.u32(..3) == 0) {
             Some(cache) => (cache.name.clone(), &cache.loops),
@@ -24,18 +40,47 @@ pub fn schedule(rng: &mut Rng, graph: &Graph) -> Schedule {
         let mut sources: Vec<String> =
             scheduled.sources(&pipeline.exprs).iter().map(|id| pipeline.tensors[id.0].name.clone()).collect();
         sources.extend(scheduled.caches.iter().map(|cache| cache.name.clone()));
-        let Some(directive) = directive(rng, &pipeline, loops, &sources, serial) else { continue };
-        let mut longer = schedule.clone();
-        if longer.blocks.iter().all(|block| block.stage != stage) {
-            longer.blocks.push(StageBlock { stage: stage.clone(), span: Span::NONE, steps: Vec::new() });
-        }
-        let block = longer.blocks.iter_mut().find(|block| block.stage == stage).unwrap();
-        block.steps.push(Step { directive, span: Span::NONE, reason: String::new() });
-        if let Some(next) = applied(graph, &longer) {
-            (schedule, pipeline) = (longer, next);
+        if let Some(directive) = directive(rng, pipeline, loops, &sources, serial) {
+            self.add(&stage, directive);
         }
     }
-    schedule
+
+    /// Few places are legal, so this tries several. Consumers go first, which makes more of them legal.
+    fn add_placements(&mut self, rng: &mut Rng) {
+        for id in self.pipeline.order().into_iter().rev() {
+            let stage = self.pipeline.stages[id.0].stage.name.clone();
+            let tries = if self.pipeline.is_output(id) || rng.u32(..3) == 0 { 0 } else { 6 };
+            let is_placed = (0..tries).any(|_| {
+                site(rng, &self.pipeline)
+                    .is_some_and(|(host, name)| self.add(&stage, Directive::ComputeAt { stage: host, name }))
+            });
+            if is_placed && rng.bool() {
+                let at = site(rng, &self.pipeline).map(|(stage, name)| Directive::StoreAt { stage, name });
+                _ = at.is_some_and(|at| self.add(&stage, at)) || self.add(&stage, Directive::StoreRoot);
+            }
+        }
+    }
+}
+
+pub fn schedule(rng: &mut Rng, graph: &Graph) -> Schedule {
+    let mut draft = Draft { graph, schedule: Schedule::default(), pipeline: Pipeline::new(graph).unwrap() };
+    // These must come before their loops are split.
+    for stage in graph.stages.iter().filter(|stage| stage.reduction.as_ref().is_some_and(|fold| fold.mask.is_some())) {
+        for name in stage.axes.iter().map(|axis| graph.exprs.var_name(axis.var)).filter(|_| rng.u32(..4) > 0) {
+            _ = draft.add(&stage.name, Directive::Scatter(name.into()))
+                || draft.add(&stage.name, Directive::Scan(name.into()));
+        }
+    }
+    let count = rng.usize(..24);
+    (0..count).for_each(|serial| draft.add_any(rng, serial));
+    draft.add_placements(rng);
+    (count..count + rng.usize(..6)).for_each(|serial| draft.add_any(rng, serial));
+    draft.schedule
+}
+
+fn site(rng: &mut Rng, pipeline: &Pipeline) -> Option<(String, String)> {
+    let host = &pipeline.stages[rng.usize(..pipeline.stages.len())];
+    rng.choice(host.loops.names()).map(|name| (host.stage.name.clone(), name.to_string()))
 }
 
 fn directive(
@@ -50,12 +95,11 @@ fn directive(
     let new = |prefix: &str| format!("{prefix}{serial}");
     let factor = *rng.choice(&[1, 2, 2, 3, 4, 4, 5, 8, 16, 100])?;
     let tail = *rng.choice(&[Tail::Loop, Tail::Loop, Tail::Mask, Tail::Shift, Tail::Pad])?;
-    let host = &pipeline.stages[rng.usize(..pipeline.stages.len())];
-    let site = rng.choice(host.loops.names()).map(|name| (host.stage.name.clone(), name.to_string()));
+    let site = site(rng, pipeline);
     let at = name.clone().filter(|_| rng.u32(..5) > 0);
     let mut shuffled = names.clone();
     rng.shuffle(&mut shuffled);
-    Some(match rng.u32(..46) {
+    Some(match rng.u32(..32) {
         0..=3 => Directive::Split { whole: name?, outer: new("o"), inner: new("n"), factor, tail },
         4 => Directive::Tile {
             whole: [name?, other?],
@@ -76,18 +120,17 @@ fn directive(
         17 | 18 => Directive::Rfactor { name: name?, partial: new("P") },
         19 => Directive::Inline,
         20 => Directive::ComputeRoot,
-        21..=29 => site.map(|(stage, name)| Directive::ComputeAt { stage, name })?,
-        30..=32 => site.map(|(stage, name)| Directive::StoreAt { stage, name })?,
-        33 | 34 => Directive::StoreRoot,
-        35..=37 => Directive::Scatter(name?),
-        38..=40 => Directive::Scan(name?),
-        41 | 42 => Directive::CacheRead {
+        21 | 22 => site.map(|(stage, name)| Directive::ComputeAt { stage, name })?,
+        23 => site.map(|(stage, name)| Directive::StoreAt { stage, name })?,
+        24 => Directive::Scatter(name?),
+        25 => Directive::Scan(name?),
+        26..=28 => Directive::CacheRead {
             source: rng.choice(sources)?.clone(),
             cache: new("R"),
             at,
             using: other.filter(|_| rng.u32(..6) == 0),
         },
-        43 | 44 => Directive::CacheWrite { cache: new("W"), at },
+        29 | 30 => Directive::CacheWrite { cache: new("W"), at },
         _ => {
             let mut axes: Vec<String> = loops.roots.iter().take(2).map(|&root| loops.dims[root].name.clone()).collect();
             axes.reverse();

@@ -106,7 +106,7 @@ impl Writer<'_> {
         let own = if kept.is_empty() { "0".into() } else { self.pick(&kept).0 };
         let mut conditions = Vec::new();
         let one_pass = self.rng.u32(..10);
-        if one_pass < 3 {
+        if one_pass < 4 {
             let offset = self.pick(&["", "", " - 1", " + 2"]);
             let forms = [
                 format!("k <= {own}{offset}"),
@@ -115,7 +115,7 @@ impl Writer<'_> {
                 format!("k % 4 == {own}"),
             ];
             conditions.push(self.pick(&forms));
-            if one_pass < 2 {
+            if one_pass < 3 {
                 self.indices.retain(|index| index.0 != own);
             }
         }

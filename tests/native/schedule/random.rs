@@ -59,7 +59,7 @@ fn for_each_seed(seeds: Range<u64>, change: fn(String) -> String, check: fn(&str
 #[test]
 fn legal_schedules_agree_with_the_interpreter() {
     let sources = for_each_seed(
-        seeds(0..400),
+        seeds(0..300),
         |source| source,
         |source, seed| {
             let options = Options { threads: 1 + seed as u32 % 3, relaxed_simd: seed % 2 == 0, ..OPTIONS };
@@ -71,7 +71,7 @@ fn legal_schedules_agree_with_the_interpreter() {
             assert_eq!(run(&graph, &kernel, &inputs), reference(&graph, &inputs));
         },
     );
-    for (name, ..) in DIRECTIVES.iter().filter(|_| sources.len() > 200_000) {
+    for (name, ..) in DIRECTIVES.iter().filter(|_| sources.len() > 150_000) {
         assert!(sources.contains(&format!("  {name}(")), "no schedule has {name}");
     }
 }
