@@ -1,5 +1,6 @@
 //! All that the page shows of a program without running it.
 
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::definitions::{loads_of, producers};
@@ -10,6 +11,7 @@ use super::{Engine, Place, Request, Session, Source, extents, flops};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Role, StageId, Tensor};
 use crate::program::Program;
+use crate::{auto, schedule};
 
 #[derive(Serialize)]
 pub struct Analysis {
@@ -74,6 +76,8 @@ struct StageInfo {
 struct Block {
     stage: String,
     is_automatic: bool,
+    /// Whether it only inlines a view, as plain loops do too.
+    is_view: bool,
     directives: Vec<Directive>,
 }
 
@@ -177,7 +181,7 @@ fn stages(session: &Session, plan: &Plan) -> Vec<StageInfo> {
 }
 
 fn blocks(session: &Session) -> Vec<Block> {
-    let directive = |step: &crate::schedule::Step| {
+    let directive = |step: &schedule::Step| {
         let text = step.directive.to_string();
         Directive {
             name: text.split('(').next().unwrap_or_default().into(),
@@ -186,9 +190,13 @@ fn blocks(session: &Session) -> Vec<Block> {
             reason: Some(step.reason.clone()).filter(|reason| !reason.is_empty()),
         }
     };
+    let plain = auto::plain(&session.graph).unwrap_or_default();
+    let views: FxHashSet<&str> = plain.steps().map(|(block, _)| &*block.stage).collect();
     let blocks = session.kernel.schedule.blocks.iter().map(|block| Block {
         stage: block.stage.clone(),
         is_automatic: block.is_automatic(),
+        is_view: views.contains(&*block.stage)
+            && matches!(&block.steps[..], [step] if matches!(step.directive, schedule::Directive::Inline)),
         directives: block.steps.iter().map(directive).collect(),
     });
     blocks.collect()

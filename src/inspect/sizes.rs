@@ -13,7 +13,7 @@ const CAPS: [i64; 19] = [1 << 18, 1 << 16, 1 << 14, 4096, 1024, 512, 256, 128, 9
 pub struct Budget {
     /// Elements and steps of reductions, over all stages.
     pub work: i64,
-    /// Of any one tensor.
+    /// Of all tensors together.
     pub elements: i64,
     /// Of any one size.
     pub size: i64,
@@ -59,7 +59,8 @@ fn settable(graph: &Graph) -> Sizes {
 /// Large sizes keep their remainder by 4, so that a margin or a tail is still there.
 pub fn within(program: &Program, graph: &Graph, budget: Budget) -> Sizes {
     let fits = |graph: &Graph| {
-        let is_small = graph.tensors.iter().all(|tensor| tensor.elements() <= budget.elements);
+        let is_small =
+            graph.tensors.iter().map(|tensor| tensor.elements()).fold(0, i64::saturating_add) <= budget.elements;
         is_small && work(graph) <= budget.work && settable(graph).iter().all(|size| size.1 <= budget.size)
     };
     let own = settable(graph);

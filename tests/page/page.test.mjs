@@ -162,7 +162,9 @@ describe("Output", () => {
     for (const key of ["ArrowDown", "ArrowDown", "End"]) await page.keyboard.press(key);
     await it.sees(readout(), "Y[2, 3] = 1");
     await it.button("Table").click();
-    await it.sees(page.getByRole("row"), "0-infnaninfinf");
+    await it.sees(page.getByRole("row"), /naninfinf$/);
+    await page.locator(".table-room").press("Home");
+    await it.sees(page.getByRole("row"), /^0-infnan/);
     await it.button("Table").click();
   });
 

@@ -22,7 +22,8 @@ use crate::diagnostic::{Diagnostic, Kind, Result, Span};
 use crate::ir::{ExprId, Graph, Reduction, Scalar, StageId};
 
 /// Every one of them becomes a node.
-const MOST_ELEMENTS: i64 = 1 << 19;
+const MOST_ELEMENTS: i64 = 1_000_000;
+const COURSE_POINTS: usize = 160;
 const TIES_LISTED: usize = 12;
 
 #[derive(Serialize)]
@@ -39,6 +40,8 @@ pub struct Fold {
     pub lanes: u8,
     pub results: Vec<Outcome>,
     pub operands: Vec<Operand>,
+    /// Where one run takes every element: its first field on the way, evenly thinned.
+    pub course: Vec<f64>,
     pub worst: Option<Rounding>,
     pub ties: Option<Ties>,
     pub counterexample: Option<Counterexample>,
@@ -165,6 +168,13 @@ impl<'a> Subject<'a> {
     }
 }
 
+fn course(shape: &Shape) -> Vec<f64> {
+    let only_run = shape.tree.root.map(|root| shape.run(root)).filter(|run| run.base.is_none());
+    let steps = only_run.map(|run| run.steps).unwrap_or_default();
+    let points = steps.len().min(COURSE_POINTS);
+    (1..=points).map(|point| shape.tree.state(steps[point * steps.len() / points - 1])[0].as_f64()).collect()
+}
+
 fn too_long() -> Diagnostic {
     Diagnostic::new(Kind::Limit, Span::NONE, "this reduction is too long to follow at these sizes")
 }
@@ -238,6 +248,7 @@ impl Followed {
             lanes: shape.lanes,
             results,
             operands: operands(&subject, definitions, &shape),
+            course: course(&shape),
             worst: subject.worst(&shape),
             ties: subject.ties(definitions, &selected),
             counterexample: counterexample(&subject, definitions, &selected),

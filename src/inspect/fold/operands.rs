@@ -12,12 +12,13 @@ use crate::ir::{ExprId, Tensor, TensorId};
 
 const MOST_OPERANDS: usize = 6;
 const MOST_ROWS: i64 = 128;
+const MOST_VECTOR_ROWS: i64 = 32;
 const MOST_COLUMNS: i64 = 256;
 const MOST_VALUES: i64 = 2048;
 const UNUSED: i8 = -2;
 const UNCOLOURED: i8 = -1;
 
-/// A tensor as a matrix, with its leading axes folded into rows, and binned if it is large.
+/// A tensor as a matrix, binned if it is large.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Operand {
@@ -26,6 +27,8 @@ pub struct Operand {
     pub shape: Vec<i64>,
     pub rows: i64,
     pub columns: i64,
+    /// Its width over its height, before binning.
+    pub aspect: f64,
     pub marks: Vec<i8>,
     pub values: Option<Vec<Option<Value>>>,
     #[serde(skip)]
@@ -34,11 +37,26 @@ pub struct Operand {
     whole: (i64, i64),
 }
 
+/// Rows and columns. A long vector wraps, and from rank 3 on the first axes make the rows of a wide matrix.
+fn sides(tensor: &Tensor) -> (i64, i64) {
+    let elements = tensor.elements();
+    let columns = match tensor.shape[..] {
+        [] => 1,
+        [length] => length.min(MOST_COLUMNS),
+        [_, columns] => columns,
+        [_, ref rest @ ..] => rest.iter().rev().fold(1, |columns: i64, &extent| {
+            if columns.saturating_mul(columns) < elements { columns.saturating_mul(extent) } else { columns }
+        }),
+    };
+    let columns = columns.max(1);
+    ((elements + columns - 1) / columns, columns)
+}
+
 impl Operand {
     fn new(id: TensorId, tensor: &Tensor, definitions: &mut Definitions) -> Operand {
-        let width = tensor.shape.last().copied().unwrap_or(1).max(1);
-        let whole = (tensor.elements() / width, width);
-        let (rows, columns) = (whole.0.min(MOST_ROWS), whole.1.min(MOST_COLUMNS));
+        let whole = sides(tensor);
+        let most_rows = if tensor.shape.len() == 1 { MOST_VECTOR_ROWS } else { MOST_ROWS };
+        let (rows, columns) = (whole.0.min(most_rows), whole.1.min(MOST_COLUMNS));
         let is_binned = (rows, columns) != whole;
         let value = |position| definitions.element(id, &subscripts_of(&tensor.shape, position)).map(Value);
         Operand {
@@ -47,8 +65,9 @@ impl Operand {
             shape: tensor.shape.clone(),
             rows,
             columns,
+            aspect: whole.1 as f64 / whole.0.max(1) as f64,
             marks: vec![UNUSED; (rows * columns) as usize],
-            values: (!is_binned && rows * columns <= MOST_VALUES)
+            values: (!is_binned && rows * columns == tensor.elements() && rows * columns <= MOST_VALUES)
                 .then(|| (0..(rows * columns) as u32).map(value).collect()),
             id,
             whole,

@@ -7,7 +7,7 @@ use super::record::{NodeId, NodeKind, Tree};
 use crate::inspect::definitions::Definitions;
 use crate::inspect::{Value, values};
 
-/// The steps shown at the end of a long run.
+/// The most steps shown at the end of a long run.
 const LAST_STEPS: usize = 2;
 
 /// What to draw.
@@ -168,7 +168,8 @@ impl Drawing<'_, '_> {
 
         let length = if kind == PartKind::Run { run.steps.len() } else { 0 };
         // Folding a single step away would save nothing.
-        let hidden = if length > self.head + LAST_STEPS + 1 { self.head..length - LAST_STEPS } else { 0..0 };
+        let last = LAST_STEPS.min(self.head);
+        let hidden = if length > self.head + last + 1 { self.head..length - last } else { 0..0 };
         let steps =
             (0..length).filter(|rank| !hidden.contains(rank)).map(|rank| self.step(rank, run.steps[rank])).collect();
         Part {

@@ -111,7 +111,7 @@ fn long_runs_and_wide_trees_fold() {
     let followed = Followed::new(&case.session, &case.samples, "S", &[]).unwrap();
     let node = followed.summary(&case.session, &case.samples).unwrap().root.unwrap();
     let tree = followed.parts(&case.session, &case.samples, Window { node, columns: 5, head: 1 }).unwrap();
-    assert_eq!(drawn(&tree), "((((0+1568+1584 8+1576+1592) <200>) <400>) <800>)");
+    assert_eq!(drawn(&tree), "((((0+1584 8+1592) <200>) <400>) <800>)");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! What the playground shows must be what the kernel does.
 
 mod fold;
+mod random;
 mod report;
 mod trace;
 

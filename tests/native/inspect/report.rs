@@ -19,7 +19,7 @@ fn a_size_without_a_number_gets_one() {
 fn smaller_sizes_keep_a_margin_and_leave_something_to_see() {
     let small = |source: &str| {
         request(source)
-            .sizes_within(Budget { work: 4400, elements: 256, size: 32 })
+            .sizes_within(Budget { work: 4400, elements: 780, size: 32 })
             .unwrap()
             .into_values()
             .collect::<Vec<_>>()

@@ -7,7 +7,10 @@ fn traced(case: &Case) -> Trace {
 }
 
 fn assert_traces_the_kernel(case: &Case, source: &str) {
-    let trace = traced(case);
+    assert_ends_in_the_kernels_outputs(&traced(case), case, source);
+}
+
+pub fn assert_ends_in_the_kernels_outputs(trace: &Trace, case: &Case, source: &str) {
     assert_eq!(trace.stopped, None, "{source}");
     for (id, wanted) in case.kernel_outputs() {
         let mut last = vec![None; wanted.len()];
@@ -44,7 +47,7 @@ fn every_example_keeps_to_46_columns_and_traces_to_the_kernels_bits() {
     for file in files {
         let mut request = request(&std::fs::read_to_string(file.unwrap().path()).unwrap());
         assert!(request.source.lines().all(|line| line.chars().count() <= 46), "{}", request.source);
-        request.sizes = request.sizes_within(Budget { work: 4400, elements: 256, size: 32 }).unwrap();
+        request.sizes = request.sizes_within(Budget { work: 4400, elements: 780, size: 32 }).unwrap();
         ENGINES.iter().for_each(|&engine| assert_traces_the_kernel(&Case::on(&request, engine), &request.source));
     }
 }

@@ -5,7 +5,7 @@ mod directives;
 mod indices;
 mod passes;
 mod programs;
-mod random;
+pub mod random;
 mod snapshots;
 
 use nestling::ir::{Graph, Role, Scalar, TensorId};

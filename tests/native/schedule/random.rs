@@ -12,13 +12,13 @@ use nestling::{Options, choose_schedule, compile, lower};
 
 use super::{OPTIONS, directives, graph, programs, reference, run, samples};
 
-fn seeds(usual: Range<u64>) -> Range<u64> {
+pub fn seeds(usual: Range<u64>) -> Range<u64> {
     let Ok(range) = std::env::var("NESTLING_SEEDS") else { return usual };
     let (start, end) = range.split_once("..").unwrap();
     start.parse().unwrap()..end.parse().unwrap()
 }
 
-fn scheduled_program(rng: &mut Rng, change: fn(String) -> String) -> String {
+pub fn scheduled_program(rng: &mut Rng, change: fn(String) -> String) -> String {
     let plain = change(programs::program(rng));
     let source = format!("{plain}{}", directives::schedule(rng, &graph(&plain)));
     // Stages that are computed whole inside each other's loops would run for minutes.

@@ -3,7 +3,7 @@ import { inspect, loading, sizesWithin } from "./compiler.ts";
 import type { Analysis, Budget, Builtin, Request, Sizes, Trace } from "./protocol.ts";
 
 /** Few enough cells to tell apart, and few enough events to watch. */
-const TRACEABLE: Budget = { work: 4400, elements: 256, size: 32 };
+const TRACEABLE: Budget = { work: 4400, elements: 780, size: 32 };
 
 const inspector = {
   async analyze(request: Request): Promise<Analysis & { milliseconds: number }> {

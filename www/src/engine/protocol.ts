@@ -114,6 +114,8 @@ export interface Directive {
 export interface ScheduleBlock {
   stage: string;
   isAutomatic: boolean;
+  /** Whether it only inlines a view, as plain loops do too. */
+  isView: boolean;
   directives: Directive[];
 }
 
@@ -229,13 +231,15 @@ export interface Part {
   children: Part[];
 }
 
-/** A tensor as a matrix, its leading axes folded into rows, and binned if it is large. */
+/** A tensor as a matrix, binned if it is large. */
 export interface Operand {
   name: string;
   dtype: DType;
   shape: number[];
   rows: number;
   columns: number;
+  /** Its width over its height, before binning. */
+  aspect: number;
   /** For each cell: -2 if it fed nothing, else the colour of the run that it fed, or -1 for a run with none. */
   marks: number[];
   values: (Value | null)[] | null;
@@ -271,6 +275,8 @@ export interface Fold {
   /** For each result of the stage. `wide` is the plain fold with every float worked in f64. */
   results: { name: string; dtype: DType; value: Value; plain: Value; wide: Value }[];
   operands: Operand[];
+  /** Where one run takes every element: its first field on the way, null where that is not finite. */
+  course: (number | null)[];
   worst: Rounding | null;
   /** For `argmax` and `argmin`: the best value, how many elements have it, and the first few of their positions. */
   ties: { value: Value; dtype: DType; count: number; positions: number[] } | null;
@@ -281,7 +287,7 @@ export interface Fold {
 export interface Budget {
   /** Elements and steps of reductions, over all stages. */
   work: number;
-  /** Of any one tensor. */
+  /** Of all tensors together. */
   elements: number;
   size: number;
 }

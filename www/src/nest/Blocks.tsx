@@ -1,7 +1,7 @@
 // The nest as nested blocks.
 
 import { createContext } from "preact";
-import { useContext, useState } from "preact/hooks";
+import { useContext, useRef, useState } from "preact/hooks";
 import type { BufferNode, Compiled, LoopNode, NestNode, Piece, Span, StatementNode } from "../engine/protocol.ts";
 import { previewedEdit, type SourceMarks, sourceMarks } from "../state/links.ts";
 import type { Version } from "../state/program.ts";
@@ -11,7 +11,7 @@ import { actionForKey, actionsFor, defaultFactors, moveEdit } from "./actions.ts
 import { commit, draggedLoop, loopKey, menuLoop } from "./editing.ts";
 import { LoopMenu } from "./LoopMenu.tsx";
 import { marksOfLoop } from "./linking.ts";
-import { isWork, kindsOf, loopsIn, statementsIn } from "./tree.ts";
+import { isWork, kindsOf, loopsIn, rowsOf, statementsIn } from "./tree.ts";
 
 export interface Scene {
   source: string;
@@ -26,7 +26,16 @@ export interface Scene {
   values: ReadonlyMap<number, string>;
 }
 
+const MOST_CHIPS = 3;
+/** Drawing thousands of stages at each keystroke would stall the page. */
+const ROWS_AT_A_TIME = 150;
+/** A statement with more letters than this is cut to a few lines until it is asked for. */
+const LONG_STATEMENT = 170;
+
 export const SceneContext = createContext<Scene>(null as never);
+
+/** The stage of the loop around. */
+const OwnerContext = createContext("");
 
 function marking(marks: () => SourceMarks) {
   const show = () => {
@@ -70,12 +79,21 @@ const PURPOSES = {
 
 function Statement({ node }: { node: StatementNode }) {
   const { lit, activeStatement } = useContext(SceneContext);
+  const [isWhole, setWhole] = useState(false);
+  const isLong = node.pieces.reduce((letters, { text }) => letters + text.length, 0) > LONG_STATEMENT;
   return (
     <div
       class={`statement ${lit.has(node) ? "lit" : ""} ${activeStatement === node.id ? "active" : ""}`}
       {...markingLines(node.span, `This statement ${PURPOSES[node.purpose]} \`${node.stage}\`.`)}
     >
-      <Code pieces={node.pieces} />
+      <div class={isLong && !isWhole ? "cut" : ""}>
+        <Code pieces={node.pieces} />
+      </div>
+      {isLong && (
+        <button type="button" class="link caption" aria-expanded={isWhole} onClick={() => setWhole(!isWhole)}>
+          {isWhole ? "Show less" : "Show all"}
+        </button>
+      )}
     </div>
   );
 }
@@ -98,10 +116,11 @@ function Buffer({ node, isPerThread }: { node: BufferNode; isPerThread: boolean 
   );
 }
 
-function remarkOn(loop: LoopNode, threads: number): string {
+function remarkOn(loop: LoopNode, threads: number, isOwnerNamed: boolean): string {
   const steps = loop.lanes === null ? 0 : Math.floor(loop.extent / loop.lanes);
   const left = loop.lanes === null ? 0 : loop.extent % loop.lanes;
   return [
+    isOwnerNamed && `of ${loop.stage}`,
     loop.variable !== loop.name && `as ${loop.variable}`,
     loop.range,
     loop.isParallel && `on ${plural(Math.min(threads, Math.max(1, loop.extent)), "thread")}`,
@@ -146,6 +165,7 @@ function dragging(version: Version, loop: LoopNode) {
 
 function Loop({ loop, isPerThread, onFold }: { loop: LoopNode; isPerThread: boolean; onFold?: () => void }) {
   const { source, compiled, editable, threads, lit, changed, values } = useContext(SceneContext);
+  const owner = useContext(OwnerContext);
   const kinds = kindsOf(loop);
   const isOpen = menuLoop.value === loop && editable !== null;
   const dragged = draggedLoop.value;
@@ -187,7 +207,7 @@ function Loop({ loop, isPerThread, onFold }: { loop: LoopNode; isPerThread: bool
           <code>
             <b>{loop.name}</b> ×{countText(loop.extent)}{" "}
           </code>
-          <span class="muted">{remarkOn(loop, threads)}</span>
+          <span class="muted">{remarkOn(loop, threads, compiled.stages.length > 1 && owner !== loop.stage)}</span>
           {editable && (
             <span class="handles">
               <Icon name="grip" />
@@ -208,43 +228,59 @@ function Loop({ loop, isPerThread, onFold }: { loop: LoopNode; isPerThread: bool
         )}
       </div>
       {isOpen && <LoopMenu version={editable} loop={loop} />}
-      <Blocks nodes={loop.body} isPerThread={isPerThread || loop.isParallel} isUnfolded={!!onFold} />
+      <OwnerContext.Provider value={loop.stage}>
+        <Blocks nodes={loop.body} isPerThread={isPerThread || loop.isParallel} isUnfolded={!!onFold} />
+      </OwnerContext.Provider>
     </div>
   );
 }
 
-/** A loop that can fold to one line: its loops as chips, then its first statement. */
-function Foldable({ loop, isPerThread }: { loop: LoopNode; isPerThread: boolean }) {
+/** Loops that fold to one line: those around their first statement as chips, then that statement. */
+function Foldable({ loops, isPerThread }: { loops: LoopNode[]; isPerThread: boolean }) {
   const { source, compiled, lit, changed, activeStatement } = useContext(SceneContext);
   const [isOpen, setOpen] = useState(false);
-  if (isOpen) return <Loop loop={loop} isPerThread={isPerThread} onFold={() => setOpen(false)} />;
+  const ref = useRef<HTMLDivElement>(null);
 
-  const statements = statementsIn([loop]);
+  function toggle() {
+    setOpen(!isOpen);
+    // The button that was pressed is about to go.
+    requestAnimationFrame(() => ref.current?.querySelector("button")?.focus({ preventScroll: true }));
+  }
+
+  const statements = statementsIn(loops);
   const shown = statements.find(({ id }) => id === activeStatement) ?? statements.find(isWork) ?? statements[0];
-  const around = loopsIn([loop]).filter((inner) => shown && statementsIn([inner]).includes(shown));
+  const around = loopsIn(loops).filter((inner) => shown && statementsIn([inner]).includes(shown));
+  const isRemainder = statements.some(isWork);
   return (
-    <button
-      type="button"
-      class={`folded ${shown?.id === activeStatement ? "active" : ""}`}
-      aria-expanded="false"
-      onClick={() => setOpen(true)}
-      {...marking(() => marksOfLoop(source, compiled, loop))}
-    >
-      <Icon name="right" />
-      {around.map((inner) => (
-        <span
-          key={inner.id}
-          class={`chip kind-${kindsOf(inner)[0]} ${lit.has(inner) ? "lit" : ""} ${changed.has(inner) ? "filled" : ""}`}
-          title={kindsOf(inner).join(", ")}
+    <div class="blocks" ref={ref}>
+      {isOpen ? (
+        loops.map((loop) => <Loop key={loop.id} loop={loop} isPerThread={isPerThread} onFold={toggle} />)
+      ) : (
+        <button
+          type="button"
+          class={`folded ${shown?.id === activeStatement ? "active" : ""}`}
+          aria-expanded="false"
+          onClick={toggle}
+          {...marking(() => marksOfLoop(source, compiled, loops[0]))}
         >
-          <Icon name={kindsOf(inner)[0]} />
-          <span class="word">{kindsOf(inner).join(" ")} </span>
-          {inner.variable} ×{countText(inner.extent)}{" "}
-        </span>
-      ))}
-      {shown && <Code pieces={shown.pieces} />}
-      {statements.length > 1 && <span class="muted">+{statements.length - 1}</span>}
-    </button>
+          <Icon name="right" />
+          {around.slice(0, isRemainder ? 1 : MOST_CHIPS).map((inner) => (
+            <span
+              key={inner.id}
+              class={`chip kind-${kindsOf(inner)[0]} ${lit.has(inner) ? "lit" : ""} ${changed.has(inner) ? "filled" : ""}`}
+              title={kindsOf(inner).join(", ")}
+            >
+              <Icon name={kindsOf(inner)[0]} />
+              <span class="word">{kindsOf(inner).join(" ")} </span>
+              {inner.variable} ×{countText(inner.extent)}{" "}
+            </span>
+          ))}
+          {isRemainder && <span class="muted">{loops[0].range ?? "again"} </span>}
+          {loops.length > 1 && <span class="muted">{loops.length} rounds </span>}
+          {shown && <Code pieces={shown.pieces} />}
+        </button>
+      )}
+    </div>
   );
 }
 
@@ -257,31 +293,43 @@ interface BlocksProps {
 
 export function Blocks({ nodes, isPerThread = false, isUnfolded = false }: BlocksProps) {
   const { activeStatement } = useContext(SceneContext);
-  const seen = new Set<string>();
-  const hasWork = statementsIn(nodes).some(isWork);
+  const [count, setCount] = useState(ROWS_AT_A_TIME);
+  const rows = rowsOf(nodes, !isUnfolded);
   return (
     <div class="blocks">
-      {nodes.map((node, at) => {
-        if (node.type === "buffer") return <Buffer key={at} node={node} isPerThread={isPerThread} />;
-        if (node.type === "statement") return <Statement key={at} node={node} />;
-        if (node.type === "if") {
-          return (
-            <div key={at} class="condition">
-              <div class={node.id === activeStatement ? "active" : ""}>
-                <b>if</b> <Code pieces={node.condition} />
+      {" "}
+      {rows.slice(0, count).map((row, at) => {
+        switch (row.type) {
+          case "buffers":
+            return (
+              <div key={at} class="buffers">
+                {row.buffers.map((node) => (
+                  <Buffer key={node.name} node={node} isPerThread={isPerThread} />
+                ))}
               </div>
-              <Blocks nodes={node.body} isPerThread={isPerThread} isUnfolded={isUnfolded} />
-            </div>
-          );
+            );
+          case "folded":
+            return <Foldable key={at} loops={row.loops} isPerThread={isPerThread} />;
+          case "loop":
+            return <Loop key={at} loop={row} isPerThread={isPerThread} />;
+          case "statement":
+            return <Statement key={at} node={row} />;
+          default:
+            return (
+              <div key={at} class="condition">
+                <div class={row.id === activeStatement ? "active" : ""}>
+                  <b>if</b> <Code pieces={row.condition} />
+                </div>
+                <Blocks nodes={row.body} isPerThread={isPerThread} isUnfolded={isUnfolded} />
+              </div>
+            );
         }
-        // Loops that only prepare or move data fold, and so do the deep copies that a remainder makes.
-        const works = statementsIn([node]).some(isWork);
-        const key = loopKey(node.stage, node.name);
-        const isCopy = works && seen.has(key) && loopsIn(node.body).length > 0;
-        if (works) seen.add(key);
-        const Shown = !isUnfolded && hasWork && (!works || isCopy) ? Foldable : Loop;
-        return <Shown key={at} loop={node} isPerThread={isPerThread} />;
       })}
+      {rows.length > count && (
+        <button type="button" class="button" onClick={() => setCount(count + ROWS_AT_A_TIME)}>
+          Show more of the {countText(rows.length - count)} blocks below
+        </button>
+      )}
     </div>
   );
 }

@@ -1,6 +1,6 @@
 // Questions about a loop nest.
 
-import type { LoopNode, NestNode, NestView, StatementNode } from "../engine/protocol.ts";
+import type { BufferNode, LoopNode, NestNode, NestView, StatementNode } from "../engine/protocol.ts";
 
 export type Kind = "serial" | "reduction" | "unrolled" | "vector" | "parallel";
 
@@ -40,7 +40,8 @@ export function loopOrder(nodes: readonly NestNode[], stage: string, through?: L
     if ("body" in node) for (const child of node.body) visit(child, inner);
   }
   for (const node of nodes) visit(node, []);
-  return best;
+  // A parallel reduction has a loop over its blocks and one within each, under one name.
+  return best.filter((loop, at) => best.findIndex(({ name }) => name === loop.name) === at);
 }
 
 /** The names of a stage's loops that differ from those before a step, in place, kind or extent. */
@@ -50,4 +51,44 @@ export function changedLoops(before: readonly LoopNode[], after: readonly LoopNo
   const [was, is] = [keptIn(before, after), keptIn(after, before)];
   const look = (loop?: LoopNode) => loop && [loop.name, loop.extent, loop.lanes, loop.unroll, loop.isParallel].join();
   return new Set(after.filter((loop) => look(was[is.indexOf(loop)]) !== look(loop)).map((loop) => loop.name));
+}
+
+type Row =
+  Exclude<NestNode, BufferNode> | { type: "buffers"; buffers: BufferNode[] } | { type: "folded"; loops: LoopNode[] };
+
+/**
+ * A list of nodes as it is drawn. Neighbouring buffers share a row. Loops that only prepare or move data fold, the
+ * rounds of one merge together, and so do the deep copies that a remainder makes.
+ */
+export function rowsOf(nodes: readonly NestNode[], mayFold: boolean): Row[] {
+  const merges = (loop: LoopNode) => statementsIn([loop]).every(({ purpose }) => purpose === "merge");
+  const folds = mayFold && statementsIn(nodes).some(isWork);
+  const seen = new Set<string>();
+  const rows: Row[] = [];
+  for (const node of nodes) {
+    const last = rows.at(-1);
+    if (node.type === "buffer") {
+      if (last?.type === "buffers") last.buffers.push(node);
+      else rows.push({ type: "buffers", buffers: [node] });
+      continue;
+    }
+    if (node.type !== "loop" || !folds) {
+      rows.push(node);
+      continue;
+    }
+    const key = `${node.stage} ${node.name}`;
+    if (statementsIn([node]).some(isWork) && !(seen.has(key) && loopsIn(node.body).length > 0)) {
+      seen.add(key);
+      rows.push(node);
+    } else if (
+      last?.type === "folded" &&
+      last.loops[0].variable === node.variable &&
+      [last.loops[0], node].every(merges)
+    ) {
+      last.loops.push(node);
+    } else {
+      rows.push({ type: "folded", loops: [node] });
+    }
+  }
+  return rows;
 }

@@ -5,7 +5,7 @@ import { px, useBox } from "../ui/hooks.ts";
 import { cellWithin } from "../ui/shape.ts";
 import { OddMark, tickTexts } from "./Legend.tsx";
 import { Probe, type ViewProps } from "./Probe.tsx";
-import { shareOf } from "./paint.ts";
+import { roundedUp, shareOf } from "./paint.ts";
 
 const BINS = 600;
 const MOST_BARS = 64;
@@ -41,7 +41,9 @@ export function LinePlot(props: ViewProps) {
   const { tensor, axes } = props;
   const { length } = tensor.data;
   const hasBars = length <= MOST_BARS;
-  const [low, high] = hasBars ? [Math.min(0, tensor.least), Math.max(0, tensor.most)] : [tensor.least, tensor.most];
+  const [low, high] = hasBars
+    ? [tensor.least < 0 ? -roundedUp(-tensor.least) : 0, tensor.most > 0 ? roundedUp(tensor.most) : 0]
+    : [tensor.least, tensor.most];
   const heightOf = (value: number) => (Number.isFinite(value) ? 1 - shareOf(value, low, high) : value < 0 ? 1 : 0);
   const path = useMemo(() => (hasBars ? barPath : linePath)(tensor, heightOf), [tensor]);
   const ticks = tickTexts(low, high, 5, !isFloat(tensor.dtype)).reverse();

@@ -15,7 +15,7 @@ export interface Scale {
 }
 
 /** To two significant digits, so that a legend has round labels. */
-function roundedUp(value: number): number {
+export function roundedUp(value: number): number {
   const unit = 10 ** (Math.floor(Math.log10(value)) - 1);
   const round = Number((Math.ceil(value / unit) * unit).toPrecision(2));
   return Number.isFinite(round) ? Math.max(round, value) : value;

@@ -16,7 +16,6 @@ import { COLUMN_GAP } from "./arrange.ts";
 import { Findings } from "./Findings.tsx";
 import { leastBoxWidth, Tree } from "./Tree.tsx";
 
-const FIRST_STEPS = 2;
 const MORE_STEPS = 16;
 const REPLAY_MILLISECONDS = 450;
 
@@ -47,8 +46,10 @@ function KernelCheck({ followed: { fold, cell }, outputs }: { followed: Followed
 
 export function Explorer({ followed, stage, outputs }: { followed: Followed; stage: StageInfo; outputs: Shown[] }) {
   const { fold, request, cell } = followed;
+  // Many merges, or states of several lines, leave less room for steps.
+  const firstSteps = fold.runs > 4 || fold.fields.length > 1 ? 1 : 2;
   const [path, setPath] = useState<number[]>([]);
-  const [head, setHead] = useState(FIRST_STEPS);
+  const [head, setHead] = useState(firstSteps);
   const [pointed, setPointed] = useState<number | null>(null);
   const [replayed, setReplayed] = useState<number | null>(null);
   const room = useBox();
@@ -90,7 +91,7 @@ export function Explorer({ followed, stage, outputs }: { followed: Followed; sta
     room.ref.current?.focus({ preventScroll: true });
   }
 
-  const isLengthened = head > FIRST_STEPS;
+  const isLengthened = head > firstSteps;
   const result = fold.results
     .map(({ name, dtype, value }) => `${elementText(name, cell)} = ${exactValue(value, dtype)}`)
     .join("\n");
@@ -101,7 +102,7 @@ export function Explorer({ followed, stage, outputs }: { followed: Followed; sta
           <button
             type="button"
             class="button back"
-            onClick={() => show(isLengthened ? path : path.slice(0, -1), FIRST_STEPS)}
+            onClick={() => show(isLengthened ? path : path.slice(0, -1), firstSteps)}
           >
             <Icon name="left" /> {isLengthened ? "Fold the runs" : "Back up the tree"}
           </button>
@@ -115,7 +116,7 @@ export function Explorer({ followed, stage, outputs }: { followed: Followed; sta
             width={room.width}
             reached={now?.node ?? null}
             onPoint={setPointed}
-            onOpen={(opened) => show([...path, opened], FIRST_STEPS)}
+            onOpen={(opened) => show([...path, opened], firstSteps)}
             onLengthen={() => show(path, Math.max(head + MORE_STEPS, 2 * head))}
           />
         )}

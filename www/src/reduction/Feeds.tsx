@@ -5,6 +5,7 @@ import type { Shown } from "../engine/tensor.ts";
 import { useBox } from "../ui/hooks.ts";
 import { Icon } from "../ui/Icon.tsx";
 import { cellAfterKey, cellAt, clamp, elementCount, positionOf } from "../ui/shape.ts";
+import { Course } from "./Course.tsx";
 import { Matrix, PICKED, UNUSED } from "./Matrix.tsx";
 
 const PICKER_WIDTH = 120;
@@ -38,7 +39,7 @@ function resultMatrix({ fold, stage: { shape }, cell, output }: Props): Operand 
   const values = isListed
     ? marks.map((_, at) => (at === position ? value : output ? String(output.data[at]) : null))
     : null;
-  return { name, dtype, shape, rows, columns, marks, values };
+  return { name, dtype, shape, rows, columns, aspect: wholeColumns / wholeRows, marks, values };
 }
 
 export function Feeds(props: Props) {
@@ -48,7 +49,11 @@ export function Feeds(props: Props) {
   const rank = stage.shape.length;
   const width = Math.max(
     120,
-    box.width < 500 ? box.width : (box.width - PICKER_WIDTH - 60) / Math.max(1, fold.operands.length) - 20,
+    box.width < 500
+      ? box.width
+      : (box.width - (fold.course.length > 0 ? 260 : 0) - (rows > 4 ? 190 : PICKER_WIDTH) - 44) /
+          Math.max(1, fold.operands.length) -
+          20,
   );
   const at = (share: number, count: number) => clamp(Math.floor(share * count), 0, count - 1);
   return (
@@ -75,6 +80,7 @@ export function Feeds(props: Props) {
           onPick={(row, column) => onPick(cellAt(at(row, rows) * columns + at(column, columns), stage.shape))}
         />
       </div>
+      {box.width >= 500 && <Course fold={fold} />}
     </div>
   );
 }

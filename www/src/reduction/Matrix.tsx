@@ -2,7 +2,7 @@ import type { Operand } from "../engine/protocol.ts";
 import { rounded, toNumber, typeText } from "../ui/format.ts";
 import { px } from "../ui/hooks.ts";
 import { cellPath, Layers } from "../ui/paths.ts";
-import { clamp, elementCount, range } from "../ui/shape.ts";
+import { clamp, range } from "../ui/shape.ts";
 
 export const UNUSED = -2;
 export const PICKED = -3;
@@ -21,7 +21,7 @@ function fitted(value: string, letters: number): string {
 
 function classOf(mark: number): string {
   if (mark >= 0) return `fed lane-${mark}`;
-  return mark === UNUSED ? "unused" : mark === PICKED ? "picked" : "fed kind-serial";
+  return mark === UNUSED ? "unused" : mark === PICKED ? "picked" : "fed";
 }
 
 interface Props {
@@ -35,7 +35,7 @@ interface Props {
 
 /** A tensor with some cells lit. Where the lit ones lie in a few rows, it shows those rows with their values. */
 export function Matrix({ operand, width, cellWidth, onPick }: Props) {
-  const { rows, columns, marks, values, shape } = operand;
+  const { rows, columns, marks, values } = operand;
   const rowOf = (cell: number) => Math.floor(Math.max(0, cell) / columns);
   const [top, bottom] = [
     rowOf(marks.findIndex((mark) => mark !== UNUSED)),
@@ -46,8 +46,8 @@ export function Matrix({ operand, width, cellWidth, onPick }: Props) {
   const firstRow = hasText ? clamp(Math.ceil((top + bottom - shownRows) / 2), 0, rows - shownRows) : 0;
   if (rows === 0) return null;
 
-  const y = Math.min(26, HEIGHT / shownRows);
-  const aspect = Math.max(0.3, (shape.at(-1) ?? 1) / elementCount(shape.slice(0, -1)));
+  const y = Math.min(hasText || rows === 1 ? 26 : Math.max(4, width / columns), 26, HEIGHT / shownRows);
+  const aspect = Math.max(0.3, operand.aspect);
   const x = Math.min(width, hasText ? cellWidth * columns : y * shownRows * aspect) / columns;
   const gap = Math.min(x, y) >= 12 ? 2 : Math.min(x, y) >= 5 ? 1 : 0;
   const isCellwise = gap > 0 && shownRows * columns <= MOST_CELLS_DRAWN;
@@ -56,9 +56,13 @@ export function Matrix({ operand, width, cellWidth, onPick }: Props) {
   const corner = (cell: number) => [(cell % columns) * x, (rowOf(cell) - firstRow) * y];
   const layers = new Layers([["unused", isCellwise ? "" : cellPath(0, 0, x * columns, y * shownRows)]]);
   for (const cell of cells.filter((cell) => isCellwise || marks[cell] !== UNUSED)) {
-    const least = marks[cell] === PICKED ? 5 : 2;
+    const least = marks[cell] === PICKED ? 5 : 1.5;
     const [left, above] = corner(cell);
-    layers.add(classOf(marks[cell]), cellPath(left, above, Math.max(least, x - gap), Math.max(least, y - gap)));
+    // Lanes too narrow to tell apart share one colour.
+    layers.add(
+      classOf(x < 3 ? Math.min(-1, marks[cell]) : marks[cell]),
+      cellPath(left, above, Math.max(least, x - gap), Math.max(least, y - gap)),
+    );
   }
 
   function pick(event: PointerEvent) {

@@ -1,6 +1,6 @@
 import { useEffect, useRef } from "preact/hooks";
 import type { Fold, Part, State } from "../engine/protocol.ts";
-import { countText, exactValue, plural, shortValue } from "../ui/format.ts";
+import { countText, exactValue, shortValue } from "../ui/format.ts";
 import { px, reveal } from "../ui/hooks.ts";
 import { clamp } from "../ui/shape.ts";
 import { arrange, type Box, COLUMN_GAP, columnsOf } from "./arrange.ts";
@@ -29,6 +29,12 @@ interface Props {
   onPoint(statement: number | null): void;
   onOpen(node: number): void;
   onLengthen(): void;
+}
+
+/** The indices are named where there is room. */
+function placeText(axes: readonly string[], at: readonly number[], width: number): string {
+  const named = at.map((index, axis) => `${axes[axis]}=${index}`).join(" ");
+  return named.length * 7.2 <= width + 4 ? named : at.join(",");
 }
 
 function StateLines({ fold, state, digits }: { fold: Fold; state: State; digits: number }) {
@@ -70,7 +76,7 @@ function TreeBox({ box, boxWidth, tree }: { box: Box; boxWidth: number; tree: Pr
         style={style}
         onClick={() => tree.onOpen(node)}
       >
-        <span class="caption">{plural(part.elements, "value")} </span>
+        <span class="caption">{part.elements.toLocaleString("en-US", { notation: "compact" })} values </span>
         <StateLines fold={fold} state={state} digits={digits} />
         <span class="caption link">{part.label}</span>
       </button>
@@ -95,7 +101,7 @@ function TreeBox({ box, boxWidth, tree }: { box: Box; boxWidth: number; tree: Pr
       onPointerEnter={() => onPoint(statement)}
       onPointerLeave={() => onPoint(null)}
     >
-      {step && <span class="at">{step.at.length === 1 ? `${fold.axes[0]}=${step.at[0]}` : step.at.join(",")} </span>}
+      {step && <span class="at">{placeText(fold.axes, step.at, boxWidth / 2)} </span>}
       {step && (
         <span class="taken">
           {SIGNS.get(reducer)}

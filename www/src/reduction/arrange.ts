@@ -5,7 +5,7 @@ import type { FoldStep, Part } from "../engine/protocol.ts";
 const LINE = 16;
 const PADDING = 8;
 const STEP_GAP = 18;
-const MERGE_GAP = 32;
+const MERGE_GAP = 26;
 export const COLUMN_GAP = 10;
 
 export interface Box {
@@ -46,6 +46,9 @@ export function arrange(root: Part, boxWidth: number): Arrangement {
     const x = ends.length ? (ends[0].x + ends[ends.length - 1].x) / 2 : (column++ + 0.5) * (boxWidth + COLUMN_GAP);
     let y = ends.length ? Math.max(...ends.map((end) => end.y)) + MERGE_GAP : 0;
     ends.forEach((end, at) => {
+      // A folded part has no rows to keep level with, so it comes down to its merge.
+      const folded = boxes.find((box) => box.kind === "folded" && box.part === part.children[at]);
+      if (folded) [folded.y, end.y] = [y - MERGE_GAP - folded.height, y - MERGE_GAP];
       const target = x + (at - (ends.length - 1) / 2) * Math.min(24, boxWidth / ends.length);
       const [bend, middle] = [y - MERGE_GAP, y - MERGE_GAP / 2];
       links.push({

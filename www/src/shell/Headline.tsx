@@ -71,6 +71,7 @@ function Rate({ milliseconds }: { milliseconds: number }) {
   const compiled = result.value?.version.compiled;
   const moved = compiled?.tensors.filter(({ role }) => role === "input" || role === "output") ?? [];
   const gigabytes = figure(moved.reduce((sum, { bytes }) => sum + bytes, 0) / milliseconds / 1e6);
+  if (moved.every(({ bytes }) => bytes === 0)) return null;
   return (
     <div class="figure">
       <strong>{compiled?.flops ? figure(compiled.flops / milliseconds / 1e6) : gigabytes}</strong>

@@ -116,11 +116,11 @@ export function pasteAutomatic(source: string, blocks: readonly ScheduleBlock[])
   );
 }
 
-/** The blocks whose directives are steps. The automatic loops of a cache's copy come with the cache instead. */
+/** The blocks whose directives are steps. A view is inlined from the start, and an automatic copy comes with its cache. */
 export function steppedBlocks(blocks: readonly ScheduleBlock[]): ScheduleBlock[] {
   const texts = blocks.flatMap(({ directives }) => directives.map(({ text }) => text));
   const caches = new Set(texts.filter((text) => text.startsWith("cache_")).flatMap(stageMadeBy));
-  return blocks.filter(({ stage, isAutomatic }) => !(isAutomatic && caches.has(stage)));
+  return blocks.filter(({ stage, isAutomatic, isView }) => !(isAutomatic && (isView || caches.has(stage))));
 }
 
 /** The program with just the first `count` directives of its schedule. Stages not reached by then keep plain loops. */
@@ -186,7 +186,10 @@ function editBlock(
   const block = blockOf(source, stage);
   if (block) return edit(source, block);
   const isListed = blocks.some((listed) => listed.stage === stage && listed.isAutomatic);
-  const paste = pasteAutomatic(source, isListed ? blocks : [...blocks, { stage, isAutomatic: true, directives: [] }]);
+  const paste = pasteAutomatic(
+    source,
+    isListed ? blocks : [...blocks, { stage, isAutomatic: true, isView: false, directives: [] }],
+  );
   const pasted = applied(source, [paste]);
   const pastedBlock = blockOf(pasted, stage);
   const inner = pastedBlock && edit(pasted, pastedBlock);

@@ -29,7 +29,7 @@ function roleText(grid: Grid, sheet: Sheet): string {
   if (sheet.count < elementCount(grid.shape)) return `the first ${countText(sheet.count)} cells`;
   if (grid.kind === "inlined") return "inlined, never stored";
   if (isWindow(grid)) return `only ${grid.storedShape.join(" × ") || "1"} stored`;
-  if (grid.kind === "cache") return `buffer, ${bytesText(grid.bytes)}`;
+  if (grid.kind === "cache") return `${bytesText(grid.bytes)} buffer`;
   return grid.role === "temporary" ? "stored whole" : grid.role;
 }
 
@@ -89,11 +89,11 @@ export function GridView(props: Props) {
   return (
     <figure
       class={`grid ${accesses.some(({ isWrite }) => isWrite) ? "is-written" : ""}`}
-      style={{ width: px(MARGIN.left + Math.max(MARGIN.leastWidth, width)) }}
+      style={{ width: px(MARGIN.left + Math.max(sheet.leastWidth, width)) }}
     >
       <figcaption>
         <code>
-          <b>{grid.name}</b> {typeText(grid)}
+          <b>{grid.name}</b> {grid.kind !== "cache" && typeText(grid)}
         </code>
         <span class="caption">{roleText(grid, sheet)}</span>
       </figcaption>

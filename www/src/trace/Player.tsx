@@ -77,7 +77,10 @@ export function Player({ trace, threads }: { trace: Trace; threads: number | nul
   const shown = useMemo(() => {
     const touched = new Set(events.flatMap(({ accesses }) => accesses.map(({ grid }) => grid)));
     const order = (id: number) => (grids[id].kind === "input" ? 0 : grids[id].role === "output" ? 2 : 1);
-    return [...touched].sort((a, b) => order(a) - order(b)).map((id) => ({ id, sheet: sheetOf(grids[id].shape) }));
+    const place = (id: number) => grids[id].span?.[0] ?? 0;
+    return [...touched]
+      .sort((a, b) => order(a) - order(b) || place(a) - place(b))
+      .map((id) => ({ id, sheet: sheetOf(grids[id]) }));
   }, [trace]);
 
   /** A stride ends on the last event of an iteration of its loop. */
@@ -112,7 +115,7 @@ export function Player({ trace, threads }: { trace: Trace; threads: number | nul
     room.width,
     layout.value === "phone" ? 560 : room.height,
   );
-  const since = iterationEdge(events, at, 0, -1);
+  const since = event.loops.length > 1 ? iterationEdge(events, at, 0, -1) : 0;
   return (
     <>
       <Scroller class="grids" ref={room.ref} label="The cells of each tensor">

@@ -1,5 +1,7 @@
 // Where the cells of a tensor of any rank lie on a flat sheet. Lengths count cells.
 
+import type { Grid } from "../engine/protocol.ts";
+import { typeText } from "../ui/format.ts";
 import { clamp, elementCount } from "../ui/shape.ts";
 import { MOST_CELLS } from "./replay.ts";
 
@@ -10,13 +12,16 @@ export interface Sheet {
   count: number;
   width: number;
   height: number;
+  /** What its caption needs, in design pixels. */
+  leastWidth: number;
   /** Whether a row of the sheet is a row of the tensor. */
   isMatrix: boolean;
   place(cell: number): [x: number, y: number];
 }
 
 /** A long vector wraps, and the planes of a higher rank stand side by side. */
-export function sheetOf(shape: readonly number[]): Sheet {
+export function sheetOf(grid: Grid): Sheet {
+  const { shape } = grid;
   const count = Math.min(MOST_CELLS, elementCount(shape));
   const last = shape.at(-1) ?? 1;
   const isWrapped = shape.length < 2 || last > 8 * LONGEST_ROW;
@@ -28,6 +33,10 @@ export function sheetOf(shape: readonly number[]): Sheet {
     count,
     width: perRow * (columns + PLANE_GAP) - PLANE_GAP,
     height: Math.ceil(planes / perRow) * (rows + PLANE_GAP) - PLANE_GAP,
+    leastWidth:
+      grid.kind === "cache"
+        ? Math.max(80, 9 * grid.name.length)
+        : clamp(9 * grid.name.length + 7.3 * (typeText(grid).length + 1), 124, 260),
     isMatrix: shape.length === 2 && !isWrapped,
     place(cell) {
       const plane = Math.floor(cell / (rows * columns));
@@ -38,14 +47,14 @@ export function sheetOf(shape: readonly number[]): Sheet {
 }
 
 /** The room that a grid takes beside its cells, in design pixels. */
-export const MARGIN = { left: 20, top: 42, bottom: 14, gap: 14, leastWidth: 130 };
+export const MARGIN = { left: 20, top: 42, bottom: 14, gap: 14 };
 
 /** The largest cell at which the sheets, set in rows, fit the box; or a small one, if they must scroll. */
 export function cellSizeFor(sheets: readonly Sheet[], width: number, height: number): number {
   function fits(size: number) {
     let [x, y, rowHeight] = [0, 0, 0];
     for (const sheet of sheets) {
-      const wide = MARGIN.left + Math.max(MARGIN.leastWidth, sheet.width * size);
+      const wide = MARGIN.left + Math.max(sheet.leastWidth, sheet.width * size);
       if (wide > width) return false;
       if (x + wide > width) [x, y, rowHeight] = [0, y + rowHeight, 0];
       x += wide + MARGIN.gap;

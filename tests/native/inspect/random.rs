@@ -1,0 +1,51 @@
+//! Random programs under random schedules, traced and followed.
+
+use fastrand::Rng;
+use nestling::diagnostic::Kind;
+use nestling::inspect::{Followed, Session, trace};
+
+use super::trace::assert_ends_in_the_kernels_outputs;
+use super::{Case, ENGINES, request, same_bits};
+use crate::schedule::random::{scheduled_program, seeds};
+
+#[test]
+fn any_schedule_is_traced_and_followed_to_the_kernels_bits() {
+    // Thirds and sevenths round, so any change of grouping shows.
+    let inexact =
+        |source: String| source.replace("% 23 % 9,", "% 23 / 7,").replace("i32( ", "( ").replace(" ) & 15)", " ) / 3)");
+    let (mut traced, mut followed) = (0, 0);
+    for seed in seeds(0..60) {
+        let mut rng = Rng::with_seed(seed);
+        let source = scheduled_program(&mut rng, inexact);
+        let session = match Session::new(&request(&source), ENGINES[seed as usize % 2]) {
+            Err(error) if error.kind == Kind::Limit => continue,
+            session => session.unwrap(),
+        };
+        let case = Case { samples: session.samples().unwrap(), session };
+        let trace = trace(&case.session, &case.samples);
+        if trace.stopped.is_none() {
+            assert_ends_in_the_kernels_outputs(&trace, &case, &source);
+            traced += 1;
+        }
+        for (id, wanted) in case.kernel_outputs().into_iter().filter(|(_, elements)| !elements.is_empty()) {
+            let graph = &case.session.graph;
+            let Some(stage) = graph.stages.iter().find(|stage| stage.results[0].0 == id && stage.reduction.is_some())
+            else {
+                continue;
+            };
+            let cell: Vec<i64> = stage.axes.iter().map(|axis| rng.i64(0..axis.extent)).collect();
+            let position = stage.axes.iter().zip(&cell).fold(0, |position, (axis, at)| position * axis.extent + at);
+            let element = Followed::new(&case.session, &case.samples, &stage.name, &cell).unwrap();
+            let fold = element.summary(&case.session, &case.samples).unwrap();
+            assert!(
+                same_bits(fold.results[0].value.0, wanted[position as usize]),
+                "{}{cell:?} in\n{source}",
+                stage.name
+            );
+            let is_masked = stage.reduction.as_ref().is_some_and(|fold| fold.mask.or(fold.guard).is_some());
+            assert!(is_masked || fold.elements == fold.candidates, "{}{cell:?} in\n{source}", stage.name);
+            followed += 1;
+        }
+    }
+    assert!(traced >= 30 && followed >= 10, "only {traced} were traced and {followed} followed");
+}

@@ -1,0 +1,26 @@
+import type { Fold } from "../engine/protocol.ts";
+import { shareOf } from "../output/paint.ts";
+import { rounded } from "../ui/format.ts";
+
+const LEAST_POINTS = 8;
+
+/** How the state of a fold in order moves as it takes in its elements. */
+export function Course({ fold: { course, fields } }: { fold: Fold }) {
+  const points = course.filter((value) => value !== null);
+  if (points.length < Math.max(LEAST_POINTS, course.length)) return null;
+  const [low, high] = [Math.min(...points), Math.max(...points)];
+  const line = points.map((value, at) => `${at / (points.length - 1)} ${1 - shareOf(value, low, high)}`).join("L");
+  return (
+    <figure class="course">
+      <figcaption>
+        <b>The running {fields.length > 1 ? <code>{fields[0]}</code> : "state"}</b>{" "}
+        <span class="caption">
+          between {rounded(low, 4)} and {rounded(high, 4)}
+        </span>
+      </figcaption>
+      <svg viewBox="0 0 1 1" preserveAspectRatio="none" aria-hidden="true">
+        <path d={`M${line}`} />
+      </svg>
+    </figure>
+  );
+}
