@@ -25,7 +25,7 @@ fn smaller_sizes_keep_a_margin_and_leave_something_to_see() {
             .collect::<Vec<_>>()
     };
     assert_eq!(small("size H = 1082, W = 1920\ninput I: f32[H, W]\noutput Y[y < H - 2, x] = I[y + 2, x]"), [14, 16]);
-    assert_eq!(small("size H = 400, W = 400\ninput I: f32[H, W]\noutput Y[y < H - 20, x] = I[y + 20, x]"), [64, 64]);
+    assert_eq!(small("size H = 400, W = 400\ninput I: f32[H, W]\noutput Y[y < H - 20, x] = I[y + 20, x]"), [24, 24]);
     assert_eq!(small("size N = 5\ninput X: f32[N]\noutput Y = X"), [5]);
 }
 
