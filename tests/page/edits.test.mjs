@@ -94,6 +94,16 @@ test("an exact value is the shortest text of its dtype", () => {
   assert.deepEqual(texts, ["0.1", "0.1", "0.10000000149011612", "-0", "9223372036854775807"]);
 });
 
+test("only a few integers that are off by one count as a slight difference", () => {
+  const bytes = (...first) => ({
+    dtype: "u8",
+    shape: [2000],
+    data: new Uint8Array(2000).map((_, at) => first[at] ?? 0),
+  });
+  const isSlight = (...first) => difference("Y", bytes(...first), bytes()).isSlight;
+  assert.deepEqual([isSlight(1, 1), isSlight(1, 1, 1), isSlight(2, 1)], [true, false, false]);
+});
+
 test("agreement allows rounding and nothing else", () => {
   const count = (Data, dtype, got, wanted) =>
     difference("Y", { dtype, shape: [2], data: new Data(got) }, { dtype, shape: [2], data: new Data(wanted) })?.count;

@@ -6,11 +6,15 @@ import { type RawTensor, summarize, valuesOf } from "./tensor.ts";
 /** As a share of the largest finite value, since a sum's error goes with its terms and not with its result. */
 const TOLERANCES: Partial<Record<DType, number>> = { f16: 4e-3, f32: 2e-4, f64: 1e-10 };
 
+const SLIGHT_SHARE = 1e-3;
+
 export interface Difference {
   name: string;
   dtype: DType;
   shape: readonly number[];
   count: number;
+  /** Whether a few integers are off by one and no more, as they are where a float was rounded on its way to them. */
+  isSlight: boolean;
   /** The first element that differs. */
   position: number;
   kernel: number | bigint;
@@ -20,12 +24,24 @@ export interface Difference {
 export function difference(name: string, kernel: RawTensor, interpreter: RawTensor): Difference | null {
   const [got, wanted] = [valuesOf(kernel), summarize(name, interpreter)];
   const allowed = (TOLERANCES[wanted.dtype] ?? 0) * Math.max(-wanted.least, wanted.most);
+  const isWhole = !(wanted.dtype in TOLERANCES);
   let first: Difference | null = null;
   for (let position = 0; position < got.length; position++) {
     const [a = 0, b = 0] = [got[position], wanted.data[position]];
     if (Object.is(a, b) || (typeof a === "number" && Math.abs(a - Number(b)) <= allowed)) continue;
-    first ??= { name, dtype: wanted.dtype, shape: wanted.shape, count: 0, position, kernel: a, interpreter: b };
+    first ??= {
+      name,
+      dtype: wanted.dtype,
+      shape: wanted.shape,
+      count: 0,
+      isSlight: true,
+      position,
+      kernel: a,
+      interpreter: b,
+    };
     first.count++;
+    first.isSlight &&=
+      isWhole && [1, -1].includes(Number(BigInt(a) - BigInt(b))) && first.count <= SLIGHT_SHARE * got.length;
   }
   return first;
 }

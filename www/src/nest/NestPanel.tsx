@@ -1,6 +1,6 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Compiled, NestNode } from "../engine/protocol.ts";
-import { changeSource } from "../source/editor.ts";
+import { changeSource, editor } from "../source/editor.ts";
 import { pasteAutomatic } from "../source/edits.ts";
 import { chosenStep, sourcePlace, visit } from "../state/links.ts";
 import { current, isBroken, lastGood, type Version } from "../state/program.ts";
@@ -98,13 +98,15 @@ function Footer({ scene: { compiled, editable } }: { scene: Scene }) {
 
 function Nest({ scene, isText }: { scene: Scene; isText: boolean }) {
   const { nest, stages } = scene.compiled;
+  const names = new Set(stages.map(({ name }) => name));
   const ref = useRef<HTMLDivElement>(null);
 
   useLayoutEffect(() => {
     const key = loopToFocus.peek();
     if (key === null || !scene.editable) return;
     const heads = [...(ref.current?.querySelectorAll<HTMLElement>(".loop-head") ?? [])];
-    heads.find((head) => head.dataset.loop === key)?.focus();
+    // After a refused directive, the next good nest may come from typing.
+    if (!editor.hasFocus) heads.find((head) => head.dataset.loop === key)?.focus();
     loopToFocus.value = null;
   }, [nest]);
 
@@ -113,7 +115,9 @@ function Nest({ scene, isText }: { scene: Scene; isText: boolean }) {
 
   return (
     <>
-      {stages.length > 1 && stages.length <= MOST_STAGES_DRAWN && !isText && <StageGraph compiled={scene.compiled} />}
+      {stages.some(({ reads }) => reads.some((name) => names.has(name))) &&
+        stages.length <= MOST_STAGES_DRAWN &&
+        !isText && <StageGraph compiled={scene.compiled} />}
       <Scroller
         class="nest"
         ref={ref}
@@ -157,7 +161,7 @@ export function NestPanel() {
         </button>
       </header>
       {shown ? (
-        <Nest scene={shown.scene} isText={isText} />
+        <Nest key={shown.scene.compiled.stages.map(({ name }) => name).join()} scene={shown.scene} isText={isText} />
       ) : (
         <p class="empty">The loops appear once the program compiles.</p>
       )}

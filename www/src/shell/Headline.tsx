@@ -5,7 +5,7 @@ import type { Agreement } from "../engine/runner.worker.ts";
 import { current } from "../state/program.ts";
 import { agreement, isStale, phase, plainMilliseconds, result, start, stop, timing } from "../state/run.ts";
 import { steps } from "../state/steps.ts";
-import { elementText, exact, figure, plural, ratioText, sizesText, timeParts } from "../ui/format.ts";
+import { elementText, exact, figure, isFloat, plural, ratioText, sizesText, timeParts } from "../ui/format.ts";
 import { Icon } from "../ui/Icon.tsx";
 import { cellAt } from "../ui/shape.ts";
 
@@ -35,7 +35,15 @@ function agreementText({ sizes, difference, obstacle }: Agreement): string {
   if (!difference) return where;
   const { name, shape, dtype, count, position, kernel, interpreter } = difference;
   const element = elementText(name, cellAt(position, shape));
-  return `in ${plural(count, "element")}: ${element} is ${exact(kernel, dtype)}, not ${exact(interpreter, dtype)} ${where}`;
+  return `in ${plural(count, "element")}: ${element} is ${exact(kernel, dtype)}, and ${exact(interpreter, dtype)} in the interpreter ${where}`;
+}
+
+function verdictOf({ obstacle, difference }: Agreement): [kind: string, short: string, long: string] {
+  if (obstacle) return ["muted", "Not checked", "Not checked:"];
+  if (!difference) return ["agrees", "Agrees", "Agrees with the interpreter"];
+  const hasFloats = result.value?.version.compiled.tensors.some(({ dtype }) => isFloat(dtype));
+  if (difference.isSlight && hasFloats) return ["nearly", "Nearly agrees", "Off by one, as rounding a float can be,"];
+  return ["differs", "Differs", "Differs from the interpreter"];
 }
 
 function Verdict({ isCompact }: { isCompact: boolean }) {
@@ -52,11 +60,7 @@ function Verdict({ isCompact }: { isCompact: boolean }) {
       <p class="verdict muted">{current.value ? waiting[phase.value] : result.value && "From the last good program"}</p>
     );
   }
-  const [kind, short, long] = found.obstacle
-    ? ["muted", "Not checked", "Not checked:"]
-    : found.difference
-      ? ["differs", "Differs", "Differs from the interpreter"]
-      : ["agrees", "Agrees", "Agrees with the interpreter"];
+  const [kind, short, long] = verdictOf(found);
   return (
     <p class="verdict" title={`${long} ${agreementText(found)}`}>
       <b class={kind}>

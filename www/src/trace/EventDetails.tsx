@@ -68,18 +68,18 @@ export function EventValues({ trace, at }: { trace: Trace; at: number }) {
 export function Totals({ trace, at }: { trace: Trace; at: number }) {
   const { counts } = trace.events[at];
   const last = trace.events[trace.events.length - 1].counts;
-  const totals: [keyof Counts, string][] = [
-    ["loads", plural(counts.loadedValues, "value")],
-    ["stores", plural(counts.storedValues, "value")],
-    ["recomputed", `values, ${countText(last.recomputed)} by the end`],
-    ["misses", `in a ${trace.cacheBytes} B model cache`],
+  const totals: [name: keyof Counts, singular: string, remark: string][] = [
+    ["loads", "load", plural(counts.loadedValues, "value")],
+    ["stores", "store", plural(counts.storedValues, "value")],
+    ["recomputed", "recomputed", `values, ${countText(last.recomputed)} by the end`],
+    ["misses", "miss", `in a ${trace.cacheBytes} B model cache`],
   ];
   return (
     <ul class="totals" aria-label="Counts so far">
-      {totals.map(([name, remark]) => (
+      {totals.map(([name, singular, remark]) => (
         <li key={name} class="figure">
           <strong>
-            {countText(counts[name])} <small>{name}</small>
+            {countText(counts[name])} <small>{counts[name] === 1 ? singular : name}</small>
           </strong>{" "}
           <span>{remark}</span>
         </li>

@@ -64,7 +64,7 @@ export function cellSizeFor(sheets: readonly Sheet[], width: number, height: num
   }
   const widest = Math.max(1, ...sheets.map((sheet) => sheet.width));
   return (
-    [28, 26, 24, 22, 20, 18, 16, 15, 14, 13, 12, 11, 10].find(fits) ??
-    clamp(Math.floor((width - MARGIN.left) / widest), 4, 14)
+    [28, 26, 24, 22, 20, 18, 16, 15, 14, 13, 12, 11, 10, 9, 8].find(fits) ??
+    clamp(Math.floor((width - MARGIN.left) / widest), 4, 10)
   );
 }
