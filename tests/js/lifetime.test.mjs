@@ -52,14 +52,14 @@ test("results are the caller's to keep, and a program works after dispose", asyn
   );
 });
 
-test("a thousand kernels live on a few memories", async () => {
-  const program = await compile(INCREMENT);
+test("a thousand kernels, large and small, live on a few memories", async () => {
+  const program = await compile("input X: i32[N]\noutput y = X[N - 1] + 1");
   const kernels = [];
-  for (let i = 0; i < 1000; i++) kernels.push(await program.kernel({ ...PLAIN, sizes: { N: i % 10 ? 4 : 1 << 20 } }));
-  for (const [i, kernel] of kernels.entries()) kernel.inputs.X.data[3] = i;
+  for (let i = 0; i < 1000; i++) kernels.push(await program.kernel({ ...PLAIN, sizes: { N: i % 10 ? 4 : 1 << 21 } }));
+  for (const [i, { inputs }] of kernels.entries()) inputs.X.data.fill(i, -1);
   for (const [i, kernel] of kernels.entries()) {
-    if (i % 10 || i % 100 === 0) kernel.run();
-    assert.equal(kernel.outputs.Y.data[3], i % 10 || i % 100 === 0 ? i + 1 : 0);
+    kernel.run();
+    assert.equal(kernel.outputs.y.data[0], i + 1);
   }
   assert.ok(new Set(kernels.map(({ inputs }) => inputs.X.data.buffer)).size < 16);
 });

@@ -6,6 +6,7 @@ import { get } from "node:http";
 import { join } from "node:path";
 import { test } from "node:test";
 import { gzipSync } from "node:zlib";
+import { compile } from "nestling";
 import { serve } from "../../scripts/lib/serve.mjs";
 import { root, runTool } from "../../scripts/lib/system.mjs";
 import { inNode, MATMUL } from "../js/helpers.mjs";
@@ -73,6 +74,9 @@ test("nestling build gives a small, typed kernel that runs with no Nestling", as
   const files = readdirSync(out).sort();
   assert.deepEqual(files, ["matmul.d.ts", "matmul.fma.wasm", "matmul.js", "matmul.wasm"]);
   assert.ok(gzipped(files.map((name) => join(out, name))) < 10_000);
+  // It is the very module that the package would run, and so as fast.
+  const { wasm } = await (await compile(MATMUL)).kernel({ sizes: { M: 512, K: 512, N: 512 } });
+  assert.ok(files.some((name) => readFileSync(join(out, name)).equals(wasm)));
   await exec(command, ["build", "it's #1.nest", "--out", out], { cwd: folder });
 
   const main = `

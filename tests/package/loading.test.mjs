@@ -87,6 +87,19 @@ test("threads give the same strict bits on a page, in a worker and in Node", asy
   assert.equal(assertThreadsWork(JSON.parse(printed)), onPage);
 });
 
+test("a page takes a Float16Array, and holds more kernels than it could hold memories", async () => {
+  const main = `
+    import { compile } from "./node_modules/nestling/dist/index.js";
+    const program = await compile("input X: f16[N]\\noutput y = f32(X[1])");
+    const { y } = await program.run({ X: Float16Array.of(0, 1.5) });
+    const kernels = [];
+    while (kernels.length < 1000) kernels.push(await program.kernel({ sizes: { N: 1 << 20 } }));
+    kernels.forEach((kernel, i) => { kernel.inputs.X.data[1] = i; });
+    for (const kernel of kernels) kernel.run();
+    globalThis.result = [y.data[0], kernels.every((kernel, i) => kernel.outputs.y.data[0] === i * 2 ** -24)];`;
+  assert.deepEqual((await open("main.js", { "main.js": main })).result, [1.5, true]);
+});
+
 test("a service worker", async () => {
   const answer = "onmessage = (event) => event.waitUntil(use().then((result) => event.source.postMessage(result)));";
   const main = `
