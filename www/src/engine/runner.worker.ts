@@ -10,6 +10,7 @@ import { type Difference, difference } from "./agreement.ts";
 import { areSame, inspect, loading, problemOf, sizesWithin } from "./compiler.ts";
 import type { Budget, Fold, Part, Problem, Request, Sizes, TreeWindow } from "./protocol.ts";
 import { type Shown, summarize, thumbnail } from "./tensor.ts";
+import { BATCH_MILLISECONDS, measure, type Timing } from "./timing.ts";
 
 const ANY = 2 ** 31;
 const INTERPRETABLE: Budget = { work: 300_000, elements: ANY, size: ANY };
@@ -17,15 +18,6 @@ const FOLLOWABLE: Budget = { work: 300_000, elements: ANY, size: ANY };
 /** Where fixed dimensions keep a program above this, the interpreter would take many seconds. */
 const MOST_INTERPRETED_WORK = 40_000_000;
 const THUMBNAIL_SIDE = 120;
-/** Browsers blur their clocks, so quick runs are timed in batches at least this long. */
-const BATCH_MILLISECONDS = 3;
-
-export interface Timing {
-  /** The median run, and the median distance from it. */
-  milliseconds: number;
-  spread: number;
-  runs: number;
-}
 
 export interface Outcome {
   /** Thumbnails. */
@@ -94,8 +86,6 @@ function runOnce(kernel: Kernel): Shown[] {
   return outputsOf(kernel);
 }
 
-const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1];
-
 const runner = {
   async run(request: Request): Promise<Outcome | { problem: Problem }> {
     const compiler = await loading;
@@ -125,25 +115,7 @@ const runner = {
   /** Times runs for about so many milliseconds. */
   async time(request: Request, budget: number): Promise<Timing> {
     const compiler = await loading;
-    return withKernel(request, (kernel) => {
-      // The first runs also warm the kernel up, so they count only if there is no time for more.
-      let [batch, took] = [1, timeKernel(compiler, kernel, 1)];
-      if (took > 10 * budget) return { milliseconds: took, spread: 0, runs: 1 };
-      while (took < BATCH_MILLISECONDS) {
-        batch *= 2;
-        took = timeKernel(compiler, kernel, batch);
-      }
-      const times: number[] = [];
-      for (const end = performance.now() + budget; times.length === 0 || performance.now() < end; ) {
-        times.push(timeKernel(compiler, kernel, batch) / batch);
-      }
-      const milliseconds = median(times);
-      return {
-        milliseconds,
-        spread: median(times.map((time) => Math.abs(time - milliseconds))),
-        runs: times.length * batch,
-      };
-    });
+    return withKernel(request, (kernel) => measure((runs) => timeKernel(compiler, kernel, runs), budget));
   },
 
   async agree(own: Request): Promise<Agreement> {

@@ -1,6 +1,5 @@
 import type { Fold } from "../engine/protocol.ts";
 import { shareOf } from "../output/paint.ts";
-import { rounded } from "../ui/format.ts";
 
 const LEAST_POINTS = 8;
 
@@ -14,9 +13,7 @@ export function Course({ fold: { course, fields } }: { fold: Fold }) {
     <figure class="course">
       <figcaption>
         <b>The running {fields.length > 1 ? <code>{fields[0]}</code> : "state"}</b>{" "}
-        <span class="caption">
-          between {rounded(low, 4)} and {rounded(high, 4)}
-        </span>
+        <span class="caption">from the first step to the last</span>
       </figcaption>
       <svg viewBox="0 0 1 1" preserveAspectRatio="none" aria-hidden="true">
         <path d={`M${line}`} />

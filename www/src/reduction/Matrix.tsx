@@ -47,7 +47,9 @@ export function Matrix({ operand, width, cellWidth, onPick }: Props) {
   if (rows === 0) return null;
 
   const y = Math.min(hasText || rows === 1 ? 26 : Math.max(4, width / columns), 26, HEIGHT / shownRows);
-  const aspect = Math.max(0.3, operand.aspect);
+  // The rows of a wrapped vector mean nothing, so it may as well fill the width.
+  const aspect =
+    operand.shape.length === 1 && columns > 1 ? Math.max(4, operand.aspect) : Math.max(0.3, operand.aspect);
   const x = Math.min(width, hasText ? cellWidth * columns : y * shownRows * aspect) / columns;
   const gap = Math.min(x, y) >= 12 ? 2 : Math.min(x, y) >= 5 ? 1 : 0;
   const isCellwise = gap > 0 && shownRows * columns <= MOST_CELLS_DRAWN;

@@ -1,7 +1,8 @@
 // Running the last good program: its result first, then its time, its agreement and the time of each step.
 
 import { batch, computed, effect, signal } from "@preact/signals";
-import type { Agreement, Outcome, Timing } from "../engine/runner.worker.ts";
+import type { Agreement, Outcome } from "../engine/runner.worker.ts";
+import type { Timing } from "../engine/timing.ts";
 import { follower, runner, Stopped } from "../engine/workers.ts";
 import { chosenStep } from "./links.ts";
 import { current, failure, runProblem, type Version } from "./program.ts";
@@ -44,12 +45,15 @@ async function run(version: Version, signal: AbortSignal) {
   const pause = new Promise((resolve) => setTimeout(resolve, result.peek() ? PAUSE_MILLISECONDS : 0));
   await unlessAborted(Promise.all([runner.settle(), pause]));
 
-  const outline = outlineSteps(version, signal).then((outlined) => {
-    if (outlined) steps.value = outlined;
-  });
-  const [outcome] = await unlessAborted(
-    Promise.all([runner.ask(async (worker) => await worker.run(request)), outline.catch(() => {})]),
-  );
+  let isOutlined = false;
+  // An outline fails only when its worker is ended for a newer text.
+  const outline = outlineSteps(version, signal)
+    .catch(() => null)
+    .then((outlined) => {
+      isOutlined = outlined !== null;
+      if (outlined) steps.value = outlined;
+    });
+  const outcome = await unlessAborted(runner.ask(async (worker) => await worker.run(request)));
   if ("problem" in outcome) {
     runProblem.value = outcome.problem;
     phase.value = "failed";
@@ -59,14 +63,16 @@ async function run(version: Version, signal: AbortSignal) {
     result.value = { ...outcome, version };
     timing.value = outcome.first;
     agreement.value = null;
+    if (!isOutlined) steps.value = [];
     phase.value = "measuring";
   });
 
   if ((outcome.first?.milliseconds ?? 0) < 4 * HEADLINE_MILLISECONDS) {
     timing.value = await unlessAborted(runner.ask((worker) => worker.time(request, HEADLINE_MILLISECONDS)));
   }
-  updateStep(steps.peek().length - 1, { milliseconds: timing.peek()?.milliseconds ?? null });
   agreement.value = await unlessAborted(runner.ask((worker) => worker.agree(request)));
+  await unlessAborted(outline);
+  updateStep(steps.peek().length - 1, { milliseconds: timing.peek()?.milliseconds ?? null });
   await timeSteps(signal);
   phase.value = "done";
 }

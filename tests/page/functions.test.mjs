@@ -17,6 +17,7 @@ async function load(path) {
 
 const { addDirective, applied, moveLoop, removeDirective, setSize, splitNames, withFirstDirectives } =
   await load("source/edits.ts");
+const { measure } = await load("engine/timing.ts");
 const { exact } = await load("ui/format.ts");
 const { difference } = await load("engine/agreement.ts");
 
@@ -111,4 +112,10 @@ test("agreement allows rounding and nothing else", () => {
   assert.equal(count(Float32Array, "f32", [101, 5], [100, Number.NaN]), 2);
   assert.equal(count(Float32Array, "f32", [Infinity, 1], [-Infinity, 1]), 1);
   assert.equal(count(BigInt64Array, "i64", [2n ** 60n, 1n], [2n ** 60n + 1n, 1n]), 1);
+});
+
+test("slow first runs do not leave a quick kernel timed below the clock's grain", () => {
+  const delays = [8, 5];
+  const time = (runs) => Math.floor((runs * 0.001 + (delays.shift() ?? 0)) * 10) / 10;
+  assert.ok(Math.abs(measure(time, 40).milliseconds - 0.001) < 0.0001);
 });
