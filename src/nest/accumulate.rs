@@ -42,10 +42,10 @@ impl Instance {
         level.position <= self.scheduled.loops.first_carrying()
     }
 
-    /// The variable that picks a level's partial result, and how many there are.
+    /// The variable that picks a level's partial result, and how many there are. Even an empty loop has a first.
     fn partial_of(&self, level: &Level) -> Option<(Var, i64)> {
         let header = &self.headers[level.partial?];
-        Some(header.lanes.map_or((header.var, header.extent), |lanes| (lanes.var, lanes.count)))
+        Some(header.lanes.map_or((header.var, header.extent.max(1)), |lanes| (lanes.var, lanes.count)))
     }
 
     pub fn plan_levels(&mut self, builder: &mut Builder) {

@@ -170,17 +170,19 @@ impl Builder {
 
     /// A load of a stage's element, as a load from its buffer or as its inlined value.
     pub fn stored(&self, exprs: &mut Exprs, load: ExprId) -> ExprId {
-        let Node::Load(tensor, element) = exprs.node(load) else { return load };
-        let Some(producer) = self.pipeline.producer(*tensor) else { return load };
-        if self.pipeline.stages[producer.0].placement == Placement::Inline {
-            let (value, place) = self.pipeline.stages[producer.0].element_of(*tensor, element);
-            let value = exprs.rewrite(&[value], &mut |exprs, old, new| match exprs.node(old) {
-                Node::Load(..) => self.stored(exprs, new),
-                _ => new,
-            });
-            return exprs.substitute(&value, &place)[0];
+        let Node::Load(tensor, element) = exprs.node(load).clone() else { return load };
+        match self.pipeline.producer(tensor).map(|producer| &self.pipeline.stages[producer.0]) {
+            None => load,
+            Some(inlined) if inlined.placement == Placement::Inline => {
+                inlined.element_of(exprs, tensor, &element, &|exprs, definition| {
+                    exprs.rewrite(&[definition], &mut |exprs, old, new| match exprs.node(old) {
+                        Node::Load(..) => self.stored(exprs, new),
+                        _ => new,
+                    })[0]
+                })
+            }
+            Some(_) => exprs.load(tensor, exprs.dtype(load), self.address(tensor, &element)),
         }
-        exprs.load(*tensor, exprs.dtype(load), self.address(*tensor, element))
     }
 
     /// Lends out the table of expressions, for work that also looks at the builder.

@@ -4,7 +4,7 @@ use super::stage::NamedSite;
 use super::{Cache, refusal};
 use super::{LoopKind, Pipeline, Placement, Scheduled, Site};
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
-use crate::ir::{ExprId, Exprs, Index, Node, Range, StageId, Tensor, TensorId, Var};
+use crate::ir::{ExprId, Exprs, Index, Node, Op, Range, StageId, Tensor, TensorId, Var};
 
 /// Nodes in all, once stages are inlined.
 const MAX_NODES: usize = 4_000_000;
@@ -12,13 +12,28 @@ const MAX_NODES: usize = 4_000_000;
 const MAX_DEPTH: usize = 192;
 
 impl Scheduled {
-    /// The definition of one of its results, and the values of its axes at `subscripts`.
-    pub fn element_of(&self, tensor: TensorId, subscripts: &[Index]) -> (ExprId, Vec<(Var, Index)>) {
+    /// The element of one of its results at `subscripts`. `lower` may first change the definition.
+    pub fn element_of(
+        &self,
+        exprs: &mut Exprs,
+        tensor: TensorId,
+        subscripts: &[Index],
+        lower: &dyn Fn(&mut Exprs, ExprId) -> ExprId,
+    ) -> ExprId {
         let result = self.stage.results.iter().position(|result| result.0 == tensor).unwrap_or(0);
-        (
-            self.stage.results[result].1,
-            self.stage.axes.iter().map(|axis| axis.var).zip(subscripts.iter().cloned()).collect(),
-        )
+        let place: Vec<(Var, Index)> =
+            self.stage.axes.iter().map(|axis| axis.var).zip(subscripts.iter().cloned()).collect();
+        let definition = lower(exprs, self.stage.results[result].1);
+        let mut element = exprs.substitute(&[definition], &place)[0];
+        // A subscript must be checked even if the definition ignores it, or uses it only under a condition.
+        let mut data = Vec::new();
+        subscripts.iter().for_each(|index| index.visit_data(&mut |id| data.push(id)));
+        data.retain(|&id| exprs.may_fault(id));
+        for checked in data {
+            let always = exprs.apply(Op::Eq, &[checked, checked]);
+            element = exprs.select(always, element, element);
+        }
+        element
     }
 
     /// A guard only saves work when nothing under it can go wrong, and a test in every step costs more than that.
@@ -110,11 +125,11 @@ impl Pipeline {
         }
         let mut expanded = scheduled.clone();
         expanded.rewrite(&mut self.exprs, &mut |exprs, _, new| {
-            let Node::Load(tensor, subscripts) = exprs.node(new) else { return new };
-            match producers.binary_search_by_key(tensor, |producer| producer.0) {
+            let Node::Load(tensor, subscripts) = exprs.node(new).clone() else { return new };
+            match producers.binary_search_by_key(&tensor, |producer| producer.0) {
                 Ok(found) if exprs.count() <= MAX_NODES => {
-                    let (value, place) = self.stages[producers[found].1.0].element_of(*tensor, subscripts);
-                    exprs.substitute(&[value], &place)[0]
+                    self.stages[producers[found].1.0]
+                        .element_of(exprs, tensor, &subscripts, &|_, definition| definition)
                 }
                 _ => new,
             }

@@ -90,8 +90,9 @@ fn a_scatter_and_a_scan_take_one_step_for_each_element() {
 fn a_fault_counts_only_where_its_value_is_used() {
     for block in ["", "vectorize(i)", "split(i, io, ii, 4, tail=\"mask\"); vectorize(io)", "parallel(i)"] {
         let outcome = |value: &str| {
-            let source =
-                format!("input D: i32[7] ~ [3, 0, 9, 1, -1, 2, 2]\noutput Y[i] = {value}\nschedule Y {{ {block} }}\n");
+            let source = format!(
+                "input D: i32[7] ~ [3, 0, 9, 1, -1, 2, 2]\nZ = zeros([7])\noutput Y[i] = {value}\nschedule Y {{ {block} }}\n"
+            );
             let (graph, inputs) = (graph(&source), samples(&source));
             let kernel = compile(&graph, &nestling::Options { threads: 2, ..OPTIONS }).unwrap();
             runner::run(&kernel.module, &graph.tensors, &[(inputs[0].0, &inputs[0].1)])
@@ -102,6 +103,7 @@ fn a_fault_counts_only_where_its_value_is_used() {
         assert_eq!(outcome("D[i] + 12 // (7 - i)"), Ok(()));
         assert_eq!(outcome("0 <= D[i] < 7 and D[D[i]] > 0"), Ok(()));
         assert_eq!(outcome("D[i] < 7 and D[D[i]] > 0"), Err(Kind::Runtime));
+        assert_eq!(outcome("Z[D[i]]"), Err(Kind::Runtime));
         assert_eq!(outcome("12 // D[i] if D[i] < 3 else 0"), Err(Kind::Runtime));
     }
 }
@@ -112,8 +114,13 @@ fn a_cache_outside_the_reduction_leaves_it_its_init() {
 }
 
 #[test]
-fn an_empty_fused_reduction_still_gives_its_init() {
-    assert_agrees("input X: f32[7]\noutput Y = 1 + sum[k, l < 0](X[k])\nschedule Y { fuse(k, l, f) }\n", &OPTIONS);
+fn an_empty_reduction_still_gives_its_init() {
+    for block in ["fuse(k, l, f)", "parallel(l)", "vectorize(l)", "rfactor(l, P)"] {
+        assert_agrees(
+            &format!("input X: f32[7]\noutput Y = prod[k, l < 0](X[k])\nschedule Y {{ {block} }}\n"),
+            &OPTIONS,
+        );
+    }
 }
 
 #[test]
