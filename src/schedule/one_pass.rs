@@ -149,11 +149,12 @@ fn scatter_key(exprs: &mut Exprs, term: ExprId, var: Var, extent: i64) -> Option
     if exprs.index_uses(&key, var) {
         return None;
     }
-    // Clamping first keeps the arithmetic inside i32, whatever the key is.
-    let place = key.clamped(extent);
-    let near = key.minimum(&extent.into()).maximum(&(-1).into());
-    let in_range = [near.clone(), -near + (extent - 1)].map(|index| exprs.non_negative(index));
-    Some((place, exprs.all(&[is_whole, in_range[0], in_range[1]])))
+    let (value, range) = (exprs.index(key.clone()), key.range());
+    let (zero, end) = (exprs.int(DType::I32, 0), exprs.int(DType::I32, extent));
+    let mut terms = vec![is_whole];
+    terms.extend((range.lo < 0).then(|| exprs.apply(Op::Le, &[zero, value])));
+    terms.extend((range.hi >= extent).then(|| exprs.apply(Op::Lt, &[value, end])));
+    Some((key.clamped(extent), exprs.all(&terms)))
 }
 
 /// For a term `j <= var + reach` or `j >= var - reach`: which reduction axis `j` is, whether it is the first form,
