@@ -2,6 +2,7 @@
 import { cpSync, existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { gzipSync } from "node:zlib";
+import { restoreCrates } from "./crate-cache.mjs";
 import { writeNotices } from "./notices.mjs";
 import { ensureBindgen, ensurePackages, ensureRust, WASM_TARGET } from "./setup.mjs";
 import { filesUnder, fingerprint, root, run, runTool, say } from "./system.mjs";
@@ -116,6 +117,7 @@ const packageFiles = () => filesUnder("dist").filter((file) => !file.startsWith(
 /** `dev` is for working on Nestling: one unoptimized compiler with its checks on, and no site. */
 export async function build({ dev = false, site = !dev } = {}) {
   await ensurePackages();
+  restoreCrates();
   const mode = dev ? "dev" : "release";
   const compilers = { mode, inputs: RUST_INPUTS, outputs: ["js/generated/core", "js/generated/full"] };
   await step("the compiler", compilers, () => buildCompilers(dev));
