@@ -72,9 +72,12 @@ impl Pipeline {
     pub fn apply_steps(&mut self, target: Target, steps: &[Step]) -> Result<()> {
         let id = target.stage;
         if let Some(cache) = target.cache {
-            let cache = &mut self.stages[id.0].caches[cache];
+            let (adds, scheduled) = (self.adds(id), &mut self.stages[id.0]);
+            let is_merged = scheduled.loops.inside(scheduled.caches[cache].at) > scheduled.loops.first_carrying();
+            let cache = &mut scheduled.caches[cache];
+            let accumulates = cache.is_write() && (adds || is_merged);
             return steps.iter().try_for_each(|step| {
-                apply_to_copy(cache, &step.directive, step.span).map_err(|error| error.at(step.span))
+                apply_to_copy(cache, accumulates, &step.directive, step.span).map_err(|error| error.at(step.span))
             });
         }
         // An inlined stage that a cache copies from is computed by that copy.
@@ -242,12 +245,19 @@ impl Pipeline {
     }
 }
 
-fn apply_to_copy(cache: &mut Cache, directive: &Directive, span: Span) -> Result<()> {
+/// With `accumulates`, the copy adds to what its target holds.
+fn apply_to_copy(cache: &mut Cache, accumulates: bool, directive: &Directive, span: Span) -> Result<()> {
     if let Directive::Layout(names) = directive {
         cache.layout = layout(&cache.loops, cache.dimensions.len(), names)?;
     } else if !cache.loops.apply(directive, span)? {
         return Err(refusal(format!("{} is a cache, and its block governs only the loops of the copy", cache.name))
             .hint("it takes split, tile, reorder, fuse, peel, unroll, vectorize, parallel and layout"));
+    } else if accumulates && cache.loops.has_shift() {
+        return Err(refusal(format!(
+            "overlapping tiles would write out, and so add, some elements of {} twice",
+            cache.name
+        ))
+        .hint(r#"use the tail "loop" or "mask""#));
     }
     Ok(())
 }
