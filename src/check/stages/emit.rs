@@ -137,7 +137,9 @@ impl Checker<'_> {
             Statement::Schedule(block) if *block.stage.text == *name => Some(block),
             _ => None,
         });
-        let arguments = blocks.flat_map(|block| &block.directives).flat_map(|directive| &directive.arguments);
+        // `compute_at` and `store_at` name the loops of another stage.
+        let own = blocks.flat_map(|block| &block.directives).filter(|directive| !directive.name.text.ends_with("_at"));
+        let arguments = own.flat_map(|directive| &directive.arguments);
         arguments
             .filter_map(|argument| argument.value.as_name())
             .any(|word| loops.iter().any(|own| **own == *word.text))

@@ -49,6 +49,7 @@ fn a_broadcast_reduction_is_split_off_unless_its_block_wants_it() {
     assert_eq!(stages(centred), "Y.1(i; mean k) Y(i j)");
     assert_eq!(stages(&format!("{centred}schedule Y {{ vectorize(j) }}")), "Y.1(i; mean k) Y(i j)");
     assert_eq!(stages(&format!("{centred}schedule Y {{ unroll(k) }}")), "Y(i j; mean k)");
+    assert_eq!(stages(&format!("{centred}schedule Y {{ compute_at(Z, k) }}")), "Y.1(i; mean k) Y(i j)");
 }
 
 #[test]
