@@ -347,3 +347,10 @@ test("on a phone and without isolation it is one column on one thread, and opens
     assert.equal(await phone.page.evaluate(() => document.documentElement.scrollWidth), 390, tab);
   }
 });
+
+test("it says so when the compiler cannot be loaded", async () => {
+  const broken = await open({
+    prepare: (page) => page.route("**/*.wasm", (route) => route.fulfill({ body: "not wasm" })),
+  });
+  await broken.sees(broken.page.locator(".problem"), /could not load the compiler from .*\.wasm/);
+});

@@ -1,12 +1,18 @@
 // The compiler, as a worker uses it.
 
 import { type FullCompiler, loadFull, NestlingError } from "../../../js/full.ts";
-import address from "../../../js/generated/full/compiler_bg.wasm?url";
 import type { Budget, Problem, Request, Sizes } from "./protocol.ts";
 
 type Glue = Parameters<Parameters<FullCompiler["call"]>[0]>[0];
 
-export const loading = loadFull(new URL(address, import.meta.url));
+let provide: (module: WebAssembly.Module) => void;
+
+export const loading = new Promise<WebAssembly.Module>((resolve) => {
+  provide = resolve;
+}).then(loadFull);
+
+/** The page compiles the module once, so a worker that was stopped is soon back, and as fast as before. */
+export const load = (module: WebAssembly.Module) => provide(module);
 
 /** Calls an export of src/bindings/playground.rs, all of which answer in JSON. */
 export async function inspect<T>(call: (glue: Glue) => string): Promise<T> {

@@ -1,11 +1,13 @@
 import { expose } from "comlink";
-import { inspect, loading, sizesWithin } from "./compiler.ts";
+import { inspect, load, loading, sizesWithin } from "./compiler.ts";
 import type { Analysis, Budget, Builtin, Request, Sizes, Trace } from "./protocol.ts";
 
 /** Few enough cells to tell apart, and few enough events to watch. */
 const TRACEABLE: Budget = { work: 4400, elements: 780, size: 32 };
 
 const inspector = {
+  load,
+
   async analyze(request: Request): Promise<Analysis & { milliseconds: number }> {
     await loading;
     const start = performance.now();

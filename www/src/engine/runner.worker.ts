@@ -7,7 +7,7 @@ import type { Kernel, Tensor } from "../../../js/types.ts";
 import { applied, writtenBlocks } from "../source/edits.ts";
 import { cellWithin } from "../ui/shape.ts";
 import { type Difference, difference } from "./agreement.ts";
-import { areSame, inspect, loading, problemOf, sizesWithin } from "./compiler.ts";
+import { areSame, inspect, load, loading, problemOf, sizesWithin } from "./compiler.ts";
 import type { Budget, Fold, Part, Problem, Request, Sizes, TreeWindow } from "./protocol.ts";
 import { type Shown, summarize, thumbnail } from "./tensor.ts";
 import { BATCH_MILLISECONDS, measure, type Timing } from "./timing.ts";
@@ -87,6 +87,8 @@ function runOnce(kernel: Kernel): Shown[] {
 }
 
 const runner = {
+  load,
+
   async run(request: Request): Promise<Outcome | { problem: Problem }> {
     const compiler = await loading;
     try {

@@ -1,11 +1,17 @@
 // The page's side of its workers. Nothing that can take long runs on the page's own thread.
 
 import { type Remote, wrap } from "comlink";
+import address from "../../../js/generated/full/compiler_bg.wasm?url";
 import type { Inspector } from "./inspector.worker.ts";
 import type { Runner } from "./runner.worker.ts";
 
 /** Long enough for a quick call to end by itself, which saves starting a worker anew. */
 const GRACE_MILLISECONDS = 120;
+
+const compiler = fetch(address).then(async (response) => {
+  if (!response.ok) throw new Error(`status ${response.status}`);
+  return WebAssembly.compile(await response.arrayBuffer());
+});
 
 export class Stopped extends Error {}
 
@@ -25,7 +31,12 @@ class Stoppable<T> {
       worker.addEventListener("error", (event) =>
         this.stop(new Error(event.message ?? "a worker could not be loaded")),
       );
-      this.#running = { worker, remote: wrap<T>(worker) };
+      const remote = wrap<T>(worker);
+      this.#running = { worker, remote };
+      compiler.then(
+        (module) => (remote as Remote<T> & Remote<Pick<Runner, "load">>).load(module),
+        (error: Error) => this.stop(new Error(`could not load the compiler from ${address}: ${error.message}`)),
+      );
     }
     return this.#running.remote;
   }

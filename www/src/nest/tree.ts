@@ -17,8 +17,12 @@ export function kindsOf(loop: LoopNode): [Kind, ...Kind[]] {
 
 export const allOf = (nest: NestView) => [...nest.prepare, ...nest.run];
 
-export function nodesIn(nodes: readonly NestNode[]): NestNode[] {
-  return nodes.flatMap((node) => ("body" in node ? [node, ...nodesIn(node.body)] : [node]));
+export function nodesIn(nodes: readonly NestNode[], found: NestNode[] = []): NestNode[] {
+  for (const node of nodes) {
+    found.push(node);
+    if ("body" in node) nodesIn(node.body, found);
+  }
+  return found;
 }
 
 export const loopsIn = (nodes: readonly NestNode[]) => nodesIn(nodes).filter((node) => node.type === "loop");

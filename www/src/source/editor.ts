@@ -3,7 +3,7 @@
 import { acceptCompletion } from "@codemirror/autocomplete";
 import { defaultKeymap, history, historyKeymap, isolateHistory, redo, undo } from "@codemirror/commands";
 import { bracketMatching, indentOnInput } from "@codemirror/language";
-import { type Diagnostic, lintKeymap, setDiagnostics } from "@codemirror/lint";
+import { type Diagnostic, diagnosticCount, lintKeymap, setDiagnostics } from "@codemirror/lint";
 import { EditorView, keymap, lineNumbers, tooltips } from "@codemirror/view";
 import { effect } from "@preact/signals";
 import type { Problem } from "../engine/protocol.ts";
@@ -83,6 +83,7 @@ function underline({ span, severity, message, hint }: Problem): Diagnostic[] {
 // An effect may fire inside one of the editor's own updates, where it may not dispatch.
 effect(() => {
   const found = problems.value;
+  if (found.length + diagnosticCount(editor.state) === 0) return;
   queueMicrotask(() => editor.dispatch(setDiagnostics(editor.state, found.flatMap(underline))));
 });
 

@@ -8,8 +8,8 @@ import { chosenStep } from "./links.ts";
 import { current, failure, runProblem, type Version } from "./program.ts";
 import { outlineSteps, steps, updateStep } from "./steps.ts";
 
-/** Typing goes on for this long before a kernel is worth starting. */
-const PAUSE_MILLISECONDS = 120;
+/** A kernel takes every core, so it starts only once typing has paused for this long. */
+const PAUSE_MILLISECONDS = 300;
 const HEADLINE_MILLISECONDS = 250;
 const STEP_MILLISECONDS = 40;
 const STEP_LIMIT_SECONDS = 5;

@@ -1,4 +1,5 @@
 import { useState } from "preact/hooks";
+import { countText } from "./format.ts";
 
 interface Props {
   name: string;
@@ -46,7 +47,7 @@ export function NumberField({ name, label, value, most = 2 ** 31 - 1, onChange }
       />
       {!isValid && (
         <span class="tip" role="alert">
-          A whole number from 0 to {most.toLocaleString("en-US")}
+          A whole number from 0 to {countText(most)}
         </span>
       )}
     </label>

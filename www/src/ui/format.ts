@@ -8,7 +8,8 @@ export const typeText = ({ dtype, shape }: { dtype: string; shape: readonly numb
 export const elementText = (name: string, cell: readonly (number | string)[]) =>
   cell.length ? `${name}[${cell.join(", ")}]` : name;
 
-export const countText = (count: number) => count.toLocaleString("en-US");
+// `toLocaleString` would make a formatter at every call, which is slow enough to delay a keystroke.
+export const countText = new Intl.NumberFormat("en-US").format;
 
 export const plural = (count: number, noun: string) => `${countText(count)} ${noun}${count === 1 ? "" : "s"}`;
 
