@@ -91,9 +91,13 @@ impl Builder {
             return Ok(None);
         };
         let tensor = self.pipeline.tensors[source.0].clone();
-        let settled = self.pipeline.producer(source).and_then(|producer| self.available.get(&producer)).cloned();
-        let mut readable =
-            settled.unwrap_or_else(|| tensor.shape.iter().map(|&extent| Interval::of_extent(extent)).collect());
+        let mut readable: Vec<Interval> = tensor.shape.iter().map(|&extent| Interval::of_extent(extent)).collect();
+        // What is settled for a scan runs along its loop, which may be longer than its result.
+        let settled = self.pipeline.producer(source).and_then(|producer| self.available.get(&producer));
+        readable
+            .iter_mut()
+            .zip(settled.into_iter().flatten())
+            .for_each(|(whole, part)| *whole = part.intersection(whole));
 
         let border = self.pipeline.stages[instance.id.0].border(&self.pipeline.exprs, &loads, &tensor.shape);
 

@@ -130,3 +130,13 @@ fn a_read_that_inlining_folds_away_may_still_be_cached_or_placed() {
         assert_agrees(&format!("{stages}{block}"), &OPTIONS);
     }
 }
+
+#[test]
+fn a_cache_of_a_scan_ends_where_its_result_does() {
+    let stages =
+        "input X: f32[9]\nS[i < 3] = sum[k](X[k], where=k >= i)\noutput Y[u < 2, i < 6] = S[i] if i < 3 else 2\n";
+    assert_agrees(
+        &format!("{stages}schedule S {{ scan(i); compute_at(Y, u) }}\nschedule Y {{ cache_read(S, Sp, at=u) }}"),
+        &OPTIONS,
+    );
+}
