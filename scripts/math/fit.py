@@ -150,6 +150,14 @@ FITS = [
     odd_fit("SIN_PI", "sin(pi x) / pi", lambda x: mp.sinpi(x) / mp.pi, 0.5, (-26, -56)),
     odd_fit("ASIN", "asin(x)", mp.asin, 0.5, (-26, -56)),
     odd_fit("ATAN", "atan(x)", mp.atan, 0.5, (-26, -56)),
+    Fit(
+        "COTH",
+        "`x / tanh(x) = 1 + x^2 P(x^2)`",
+        of_square(lambda x: (x / mp.tanh(x) - 1) / x**2),
+        lambda z: z,
+        (0, (HALF_LN2[1] / 2) ** 2),
+        (-26, -56),
+    ),
     odd_fit("SINH", "sinh(x)", mp.sinh, 1, (-25, -55)),
     Fit(
         "ERF",

@@ -11,6 +11,8 @@ use crate::schedule::{Directive, Scheduled, Step, Tail};
 const LARGEST_VECTOR_BODY: usize = 20_000;
 /// The directives for one stage add fewer loops than this.
 const SPARE_LOOPS: usize = 12;
+/// A load and the two shuffles that it takes to turn a square of four by four.
+const TURNED_LOAD: f64 = 3.0;
 
 /// One stage, while its loops are chosen.
 pub struct Subject<'a> {
@@ -85,8 +87,12 @@ impl Subject<'_> {
 
     fn best_shape(&self, plan: &Plan) -> Shape {
         let (profile, steps) = (&self.profile, plan.reduced().max(1) as f64);
-        let in_lanes =
-            |own: &Loop| profile.cost + profile.accesses.iter().map(|access| access.lane_cost(own.axis)).sum::<f64>();
+        let last_reduced = plan.open().last().filter(|own| own.is_reduction && !reductions::is_window(self, plan));
+        let load = |access: &Access, own: &Loop| match last_reduced {
+            Some(steps) if !own.is_reduction && access.turns(own, steps) => TURNED_LOAD,
+            _ => access.lane_cost(own.axis),
+        };
+        let in_lanes = |own: &Loop| profile.cost + profile.accesses.iter().map(|access| load(access, own)).sum::<f64>();
         // A scalar reduction waits for each step before it can take the next.
         let scalar =
             (profile.cost + profile.accesses.len() as f64 + 2.0).max(if self.fold().is_some() { 6.0 } else { 0.0 });

@@ -1,5 +1,6 @@
 //! What a stage's innermost statement reads and costs.
 
+use super::plan::Loop;
 use crate::ir::{Atom, DType, ExprId, Exprs, Index, Node, Op, TensorId, TypeRule, Var};
 use crate::schedule::{Pipeline, Scheduled};
 
@@ -25,6 +26,14 @@ pub struct Access {
 impl Access {
     pub fn moves(&self, axis: usize) -> bool {
         self.strides[axis] != Some(0)
+    }
+
+    /// Whether lanes that are far apart can take four steps of a reduction from four whole vectors.
+    pub fn turns(&self, lanes: &Loop, steps: &Loop) -> bool {
+        self.bytes == 4
+            && self.strides[lanes.axis].is_some_and(|stride| stride.abs() > 4)
+            && self.strides[steps.axis] == Some(1)
+            && (8..=128).contains(&steps.extent)
     }
 
     /// The instructions that it takes to load four lanes along an axis.

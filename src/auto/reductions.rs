@@ -2,7 +2,9 @@
 
 use super::Context;
 use super::choice::Subject;
+use super::fusion::CACHE_BYTES;
 use super::knobs::Knob;
+use super::maps::LONG_ROW;
 use super::plan::{Loop, Plan};
 use super::profile::{Access, VECTOR_BYTES};
 use crate::ir::{DType, ExprId, Node, Op, StageId};
@@ -43,17 +45,25 @@ fn lanes_for(subject: &Subject, vectors: i64) -> i64 {
 
 /// The outermost loop of one kind along which a large operand can be cut into streams, and into how many.
 fn streams(subject: &Subject, plan: &Plan, of_reduction: bool) -> Option<(Loop, i64)> {
-    let count = subject.context.machine.knobs.get(Knob::Rows).unwrap_or(STREAMS);
     let is_large = |access: &&Access| {
         let walked = plan.open().iter().filter(|own| access.moves(own.axis));
         access.strides.iter().all(Option::is_some)
             && walked.map(|own| own.extent as f64).product::<f64>() * access.bytes as f64 > STREAMED_BYTES
     };
     let large: Vec<&Access> = subject.profile.accesses.iter().filter(is_large).collect();
+    let [only] = large[..] else { return None };
+    let is_misaligned = |stride: &i64| stride.abs() > 1 && stride * only.bytes % VECTOR_BYTES != 0;
+    let count = subject.context.machine.knobs.get(Knob::Rows).unwrap_or(match subject.fold()?.init.len() {
+        // A step on two fields waits long for the one before, and five such states still fit the registers.
+        2 if !of_reduction => STREAMS + 1,
+        // Loads that straddle cache lines go faster in fewer streams.
+        1 if only.strides.iter().flatten().any(is_misaligned) => STREAMS - 1,
+        _ => STREAMS,
+    });
     let takes_any_order =
         subject.fold().and_then(|fold| fold.merge.as_ref()).is_some_and(|merge| !merge.step_needs_order);
-    let suits = |own: &&Loop| own.is_reduction == of_reduction && own.extent >= 4 * count && large[0].moves(own.axis);
-    let pays = large.len() == 1 && count > 1 && subject.profile.cost <= 8.0 && (takes_any_order || !of_reduction);
+    let suits = |own: &&Loop| own.is_reduction == of_reduction && own.extent >= 4 * count && only.moves(own.axis);
+    let pays = count > 1 && subject.profile.cost <= 8.0 && (takes_any_order || !of_reduction);
     pays.then(|| plan.open().iter().find(suits).map(|own| (own.clone(), count))).flatten()
 }
 
@@ -76,7 +86,8 @@ pub fn along_rows(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
     }
     let mut innermost = vec![lanes.name.clone()];
     if let Some((whole, streams)) = streams(subject, plan, false).or_else(|| streams(subject, plan, true)) {
-        count = (count / if whole.is_reduction { 2 } else { streams } / least).max(1) * least;
+        let shares = if whole.is_reduction { 2 } else { streams };
+        count = (count / least + shares - 1) / shares * least;
         let [parts, within] = cut_into_streams(plan, &whole, streams, if whole.name == lanes.name { count } else { 1 });
         if whole.name == lanes.name {
             innermost = vec![within];
@@ -105,8 +116,9 @@ pub fn across_rows(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
         plan.because(format!("the results along {} stay in registers through the whole reduction", lanes.name));
         // A step that loads nothing only waits for the one before, so more lanes pay even if they spill.
         let only_iterates = profile.cost <= 100.0 && !profile.accesses.iter().any(|access| access.moves(rows.axis));
-        let count = match (is_dense, only_iterates) {
-            (true, _) => in_registers,
+        let turns = profile.accesses.iter().any(|access| access.turns(lanes, &rows));
+        let count = match (is_dense || turns, only_iterates) {
+            (true, _) => in_registers.min(if is_dense { MAX_LANES } else { 16 }),
             (_, true) => (4 * profile.vector()).min(MAX_LANES),
             _ => in_registers.min(2 * profile.vector()),
         };
@@ -115,7 +127,10 @@ pub fn across_rows(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
         plan.put_innermost(&reduced);
         plan.vectorize(&inner, count);
         let abreast = in_registers / lanes.extent;
-        if abreast >= 2 && rows.extent >= 16 * abreast && subject.can_regroup() {
+        if turns {
+            plan.because(format!("four steps along {} are loaded as vectors, and turn in registers", rows.name))
+                .unroll(&rows.name, 4);
+        } else if abreast >= 2 && rows.extent >= 16 * abreast && subject.can_regroup() {
             plan.because(format!("{} is short, so {abreast} rows are folded side by side", lanes.name))
                 .vectorize(&rows.name, abreast);
         }
@@ -141,10 +156,34 @@ pub fn across_rows(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
         reduced = plan.reduction_names();
         reduced.retain(|name| *name != together);
         reduced.extend([columns.clone(), together]);
+        follow_memory(subject, plan, lanes, &mut reduced);
         plan.put_innermost(&reduced);
-        plan.vectorize(&columns, lanes_for(subject, ACCUMULATORS / 2));
+        let is_wide = lanes.extent >= LONG_ROW && plan.loops[plan.loops.len() - 1].extent <= STREAMS;
+        plan.vectorize(&columns, lanes_for(subject, if is_wide { ACCUMULATORS } else { ACCUMULATORS / 2 }));
     }
     block_long_sums(subject, plan);
+}
+
+/// Moves a kept loop that lies between reduced ones in memory to its place among them, in `order`. Further out, it
+/// would break off every stream after each of its results.
+fn follow_memory(subject: &Subject, plan: &mut Plan, lanes: &Loop, order: &mut Vec<String>) {
+    let accesses = &subject.profile.accesses;
+    let is_other = |own: &&Loop| !own.is_reduction && own.axis != lanes.axis && own.extent > 1 && !own.is_serial;
+    let Some(kept) = plan.open().iter().rfind(is_other).cloned() else { return };
+    let is_outside = |name: &&String| {
+        let own = &plan.loops[plan.position(name)];
+        let is_further = |access: &Access| {
+            access.moves(kept.axis)
+                && access.strides[kept.axis].zip(access.strides[own.axis]).is_some_and(|(a, b)| a.abs() < b.abs())
+        };
+        own.is_reduction && accesses.iter().any(is_further)
+    };
+    let outside = order[..order.len() - 2].iter().take_while(is_outside).count();
+    let threads = subject.context.machine.threads;
+    let count = (CACHE_BYTES as i64 / 4 / (lanes.extent * subject.profile.widest)).min(kept.extent / (2 * threads - 1));
+    if outside > 0 && count > 1 {
+        order.insert(outside, plan.tile(&kept.name, count, Tail::Loop).1);
+    }
 }
 
 /// Whether rounding errors pile up from step to step.

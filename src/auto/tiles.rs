@@ -1,7 +1,6 @@
 //! Register tiles, for a reduction in which one operand is shared along one kept axis and another along another.
 
 use super::choice::Subject;
-use super::fusion::CACHE_BYTES;
 use super::knobs::Knob;
 use super::plan::{Loop, Plan};
 use super::profile::{Access, VECTOR_BYTES};
@@ -14,6 +13,8 @@ const REGISTERS: i64 = 15;
 /// Up to this many steps, a tile's rows stay in the first-level cache and its sums stay accurate.
 const LONGEST_REDUCTION: i64 = 2048;
 const REDUCTION_BLOCK: i64 = 256;
+/// A packed panel shares the second-level cache with the rows and the results that pass by it.
+const PANEL_BYTES: i64 = 131_072;
 /// Accumulators that it takes to keep the arithmetic units busy.
 const IN_FLIGHT: f64 = 8.0;
 /// The cost of loading one element for all lanes, against that of a vector, which moves four times the bytes.
@@ -63,10 +64,12 @@ pub fn candidates(subject: &Subject, plan: &Plan) -> Vec<(f64, Tile)> {
     };
     let kept: Vec<&Loop> = plan.open().iter().filter(|own| !own.is_reduction && own.extent > 1).collect();
     let exprs = &subject.context.pipeline.exprs;
-    let is_one_instruction = machine.fuses_multiply_adds
-        && exprs.dtype(fold.init[0]).is_float()
-        && operations(subject) == [Op::Mul, Op::Add];
-    let temporaries = if is_one_instruction { 0 } else { 3 };
+    let fuses = machine.fuses_multiply_adds && exprs.dtype(fold.init[0]).is_float();
+    let temporaries = match operations(subject)[..] {
+        [Op::Mul, Op::Add] if fuses => 0,
+        [_, Op::Mul | Op::Square, Op::Add] if fuses => 1,
+        _ => 3,
+    };
     let vector = VECTOR_BYTES / profile.widest.max(4);
     let mut found = Vec::new();
     for (&rows, &columns) in kept.iter().flat_map(|rows| kept.iter().map(move |columns| (rows, columns))) {
@@ -162,7 +165,7 @@ pub fn plan(subject: &Subject, plan: &mut Plan, tile: &Tile) {
     }
     let column_bytes =
         shared.iter().map(|access| access.bytes).sum::<i64>() * if blocks.is_some() { REDUCTION_BLOCK } else { steps };
-    let mut panel = (CACHE_BYTES as i64 / column_bytes).clamp(*width, 128);
+    let mut panel = (PANEL_BYTES / column_bytes).clamp(*width, 128);
     while context.machine.threads > 1
         && !is_nested
         && panel >= 32

@@ -4,7 +4,7 @@
 
 use std::f64::consts::{LN_2, LOG2_E};
 
-use super::coefficients::{EXP, EXP2, EXPM1, LN_2_PARTS, SINH};
+use super::coefficients::{COTH, EXP, EXP2, EXPM1, LN_2_PARTS, SINH};
 use super::lanes::{Lanes, power_of_two};
 use super::pair::Pair;
 
@@ -67,11 +67,12 @@ pub fn exp2(x: Lanes) -> Lanes {
     exponent.scale(r.polynomial(&EXP2).mul_add(r, 1.0))
 }
 
-/// Two factors of 2^x, for an `x` known to be in the normal range. Just below it the second is 0.
-pub fn exp2_factors(x: Lanes) -> (Lanes, Lanes) {
-    let exponent = Exponent::nearest(x, 1.0, x.exponent_bias());
-    let r = x - exponent.n;
-    (r.polynomial(&EXP2).mul_add(r, 1.0), exponent.power())
+/// Two factors of `2^(a b + whole)`, which is known to be in the normal range. Just below it the second is 0.
+pub fn exp2_factors<'a>(a: Lanes<'a>, b: Lanes<'a>, whole: f64) -> (Lanes<'a>, Lanes<'a>) {
+    let rounder = a.rounder() + a.exponent_bias() + whole;
+    let biased = a.mul_add(b, rounder);
+    let r = a.mul_add(b, rounder - biased);
+    (r.polynomial(&EXP2).mul_add(r, 1.0), biased.shift_left(a.fraction_bits()))
 }
 
 pub fn expm1(x: Lanes) -> Lanes {
@@ -109,16 +110,18 @@ pub fn cosh(x: Lanes) -> Lanes {
     half + 0.25 / half
 }
 
-/// `e / (e + 2)` with `e = expm1(2 |x|)`.
+/// With `|x| = n log(2) / 2 + r` and `tanh(r) = r / d`, the addition theorem gives `(t + r) / (t + d)`, where
+/// `t = (d + r) (2^n - 1) / 2`.
 pub fn tanh(x: Lanes) -> Lanes {
-    let size = x.abs().at_most(NEGLIGIBLE / 2.0);
-    let twice = size + size;
-    let exponent = Exponent::nearest(twice, LOG2_E, x.exponent_bias());
+    let sign = x.sign_bit();
+    let size = (x ^ sign).at_most(NEGLIGIBLE / 2.0);
+    let exponent = Exponent::nearest(size, 2.0 * LOG2_E, x.exponent_bias() - 1.0);
     // One part of log(2) is enough: tanh flattens faster than the error grows.
-    let r = exponent.n.mul_add(-LN_2, twice);
-    let power = exponent.power();
-    let e = power.mul_add(reduced_expm1(r), power - 1.0);
-    (e / (e + 2.0)) | x.sign_bit()
+    let r = exponent.n.mul_add(-LN_2 / 2.0, size);
+    let square = r * r;
+    let d = square.polynomial(&COTH).mul_add(square, 1.0);
+    let (factor, sum) = (exponent.power() - 0.5, d + r);
+    (factor.mul_add(sum, r) / factor.mul_add(sum, d)) | sign
 }
 
 /// `1 + exp(-x)` for an `x` of at least `-overflow_point`, where it is infinite.

@@ -13,7 +13,8 @@ use super::pair::Pair;
 pub fn erf(x: Lanes) -> Lanes {
     let size = x.abs();
     let central = size.mul_add((size * size).polynomial(&ERF), size);
-    let (mantissa, power) = exp2_factors((size.at_most(x.by_width(4.0, 6.0)) - 1.0).polynomial(&ERF_TAIL));
+    let log_tail = (size.at_most(x.by_width(4.0, 6.0)) - 1.0).polynomial(&ERF_TAIL);
+    let (mantissa, power) = exp2_factors(log_tail, x.number(1.0), 0.0);
     size.lt(1.0).select(central, 1.0 - mantissa * power) | x.sign_bit()
 }
 
@@ -34,7 +35,7 @@ pub fn gelu(x: Lanes) -> Lanes {
     }
     // `max(x, 0) - |x| tail(|x|)`, with the normal distribution's tail as a power of two, needs no division.
     let negative = (x | -0.0).at_least(NORMAL_TAIL_END);
-    let (mantissa, power) = exp2_factors(negative.polynomial(&NORMAL_TAIL).mul_add(negative, -1.0));
+    let (mantissa, power) = exp2_factors(negative.polynomial(&NORMAL_TAIL), negative, -1.0);
     (negative * power).mul_add(mantissa, x.at_least(-0.0))
 }
 

@@ -1,4 +1,4 @@
-//! Cheaper addresses in innermost loops, whose speed is often that at which a processor takes in instructions.
+//! Cheaper addresses and positions in innermost loops, whose speed is often that at which a processor takes in instructions.
 
 use super::Code::*;
 use super::graph::{Action, BlockId, Effect, Key, Kind};
@@ -7,6 +7,17 @@ use crate::sorting::Order;
 
 /// More would not stay in the general registers of x64.
 const MOST_POINTERS: usize = 6;
+/// The counter in every lane, and a few vectors that are made from it.
+const MOST_POSITIONS: usize = 5;
+
+/// An integer, or a vector of them, that grows by `stride` in each turn of a loop.
+#[derive(Clone, Copy)]
+struct Follower {
+    value: Val,
+    /// What it is in the first turn.
+    first: Val,
+    stride: u32,
+}
 
 impl Graph {
     /// For a graph that is complete: it changes nodes in place.
@@ -16,49 +27,58 @@ impl Graph {
         for (block, members) in members.iter().enumerate() {
             let is_loop = |effect: &Effect| matches!(effect.action, Action::Loop(_));
             if self.blocks[block].is_loop && !self.blocks[block].effects.iter().any(is_loop) {
-                self.bump_pointers(block, members);
+                self.bump_followers(block, members);
                 self.share_offsets(block, members);
             }
         }
     }
 
-    fn add_node(&mut self, code: Code, operands: [Val; 2], home: BlockId) -> Val {
-        self.push(Key::new(Kind::Op(code, 0), Type::I32, &operands), home)
+    fn add_node(&mut self, code: Code, operands: &[Val], home: BlockId) -> Val {
+        self.push(Key::new(Kind::Op(code, 0), code.result(), operands), home)
     }
 
-    /// Turns each `invariant + counter * stride` into a variable that grows by `stride`.
-    fn bump_pointers(&mut self, block: BlockId, members: &[Val]) {
+    /// Turns each address, and each vector of positions, that follows the counter into a variable that is bumped.
+    fn bump_followers(&mut self, block: BlockId, members: &[Val]) {
         let Some((counter, start)) = self.blocks[block].counter else { return };
-        let operands = |code: Code, value: Val| match &self.node(value).key {
-            key if key.kind == Kind::Op(code, 0) => Some((key.operands()[0], key.operands()[1])),
-            _ => None,
-        };
-        let as_pointer = |&pointer: &Val| {
-            let (invariant, term) = operands(i32_add, pointer)?;
-            let (factor, stride) = operands(i32_mul, term)?;
-            let is_affine = self.node(invariant).home != block && factor == counter;
-            (is_affine && self.as_constant(stride).is_some()).then_some((pointer, invariant, stride))
-        };
-        let pointers: Vec<_> = members.iter().filter_map(as_pointer).collect();
-        if pointers.len() > MOST_POINTERS {
-            return;
-        }
         let parent = self.blocks[block].parent;
         let is_entry = |effect: &Effect| matches!(effect.action, Action::Loop(body) if body == block);
-        let Some(entry) = self.blocks[parent].effects.iter().position(is_entry) else { return };
-        for (pointer, invariant, stride) in pointers {
-            let first = if self.as_constant(start) == Some(0) {
-                invariant
-            } else {
-                let skipped = self.add_node(i32_mul, [start, stride], parent);
-                self.add_node(i32_add, [invariant, skipped], parent)
+        let Some(entry) = self.blocks[parent].effects.iter().rposition(is_entry) else { return };
+        let mut followers = vec![Follower { value: counter, first: start, stride: 1 }];
+        let (mut pointers, mut positions) = (Vec::new(), Vec::new());
+        for &value in members {
+            let key = self.node(value).key;
+            let Kind::Op(code @ (i32_add | i32_mul | i32x4_splat | i32x4_add), _) = key.kind else { continue };
+            let mut operands = key.operands().to_vec();
+            let mut moving = (0..operands.len()).filter(|&at| self.node(operands[at]).home == block);
+            let (Some(at), None) = (moving.next(), moving.next()) else { continue };
+            let Ok(found) = followers.binary_search_by_key(&operands[at], |own| own.value) else { continue };
+            let from = followers[found];
+            let Some(factor) = (if code == i32_mul { self.as_constant(operands[1]) } else { Some(1) }) else {
+                continue;
             };
-            self.nodes[pointer.0 as usize].key = Key::new(Kind::Variable, Type::I32, &[]);
-            let next = self.add_node(i32_add, [pointer, stride], block);
-            let repeat = self.blocks[block].effects.len() - 1;
-            for (block, effect, value) in [(parent, entry - 1, first), (block, repeat, next)] {
-                self.blocks[block].effects[effect].inputs.push(value);
-                self.blocks[block].effects[effect].outputs.push(pointer);
+            operands[at] = from.first;
+            let first = self.simplified(code, 0, &operands).unwrap_or_else(|| self.add_node(code, &operands, parent));
+            let follower = Follower { value, first, stride: from.stride.wrapping_mul(factor as u32) };
+            followers.push(follower);
+            if key.result == Type::V128 {
+                positions.push(follower);
+            } else if code == i32_add && self.operand_of(i32_mul, from.value) == Some(counter) {
+                pointers.push(follower);
+            }
+        }
+        for (list, most) in [(pointers, MOST_POINTERS), (positions, MOST_POSITIONS)] {
+            for &Follower { value, first, stride } in list.iter().filter(|_| list.len() <= most) {
+                let (code, step) = match self.type_of(value) {
+                    Type::V128 => (i32x4_add, self.vector(4, &|_| stride.into())),
+                    _ => (i32_add, self.i32(stride.into())),
+                };
+                self.nodes[value.0 as usize].key = Key::new(Kind::Variable, code.result(), &[]);
+                let next = self.add_node(code, &[value, step], block);
+                let repeat = self.blocks[block].effects.len() - 1;
+                for (block, effect, input) in [(parent, entry - 1, first), (block, repeat, next)] {
+                    self.blocks[block].effects[effect].inputs.push(input);
+                    self.blocks[block].effects[effect].outputs.push(value);
+                }
             }
         }
     }
@@ -86,7 +106,7 @@ impl Graph {
             for row in grid.chunks(grid.len() / rows).skip(1) {
                 let distance = row[0].1 - grid[0].1;
                 let operands = [grid[0].0, self.i32(distance.into())];
-                let pointer = self.add_node(i32_add, operands, block);
+                let pointer = self.add_node(i32_add, &operands, block);
                 for &(_, _, load) in row {
                     let key = &mut self.nodes[load.0 as usize].key;
                     if let Kind::Load { offset, .. } = &mut key.kind {

@@ -21,6 +21,9 @@ const PROGRAMS: &[&str] = &[
     "input X: f32[23, 301]\nD = X - mean(X, axis=1, keepdims=true)\noutput Y = D / std(D, axis=1, keepdims=true)",
     "input X: f32[531, 45]\noutput Y = sum(X, axis=0)\noutput Z = argmax(X, axis=0)\noutput T = X.T\noutput S = sum(X)",
     "input X: f32[5, 3, 301, 3]\noutput Y = sum(X, axis=[0, 2])\noutput Z = permute(X, [3, 0, 1, 2])",
+    "input X: f32[17, 9, 13, 139]\noutput Y = sum(X, axis=[0, 2])",
+    "input X: f32[523, 509]\noutput Y = sum(X, axis=1)\noutput Z = argmax(X, axis=1)",
+    "input X: f32[75, 31]\noutput Z = argmin(X, axis=1)",
     "input T: f32[10, 77]\ninput ids: i32[9, 67]\noutput Y = mean(embedding(T, ids), axis=1)",
     "input X: u8[27, 45, 4]\nG[y, x] = (i32(X[y, x, 0]) + X[y, x, 1] + X[y, x, 2]) // 3\n\
      output Y[y < 25, x < 43, c < 4] = u8(G[y, x] ^ G[y + 2, x + 2]) if c < 3 else 255",
