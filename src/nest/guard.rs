@@ -7,8 +7,9 @@ use super::{Check, Nest, Stmt};
 use crate::diagnostic::Result;
 use crate::ir::{Atom, DType, ExprId, Exprs, Facts, FaultId, FaultKind, Index, Node, Op, Scalar, Tensor};
 
-/// A statement with more checks gets one for them all, since each would work out anew all that leads to it.
+/// A statement with more checks or nodes gets one for them all, since each would work out anew all that leads to it.
 const MOST_CHECKS: usize = 64;
+const MOST_NODES: usize = 5000;
 
 pub fn make_eager(nest: &mut Nest, list: Vec<Stmt>) -> Result<Vec<Stmt>> {
     Ok(Guard { exprs: &mut nest.exprs, buffers: &nest.buffers }.list(list, &Facts::default(), Lanes::None))
@@ -148,7 +149,7 @@ impl Guard<'_> {
                 used_if.insert(operand, either);
             }
         }
-        if checks.len() > MOST_CHECKS {
+        if checks.len() > MOST_CHECKS || nodes.len() > MOST_NODES {
             return checks.into_iter().reduce(|later, check| first_of(exprs, &check, &later)).into_iter().collect();
         }
         checks.reverse();

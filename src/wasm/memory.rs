@@ -142,6 +142,13 @@ impl<'a> Memory<'a> {
         self.places[buffer.0] = Some(Place::at(self.take(buffer, is_private), is_private));
     }
 
+    /// Room that belongs to no buffer, and is never given back.
+    pub fn reserve(&mut self, bytes: u64, is_private: bool) -> Place {
+        let arena = if is_private { &mut self.private } else { &mut self.shared };
+        let offset = arena.take(self.gap + bytes.next_multiple_of(ALIGNMENT.into())) + self.gap;
+        Place::at(offset, is_private)
+    }
+
     pub fn free(&mut self, buffer: TensorId) {
         let size = footprint(&self.buffers[buffer.0]);
         match self.places[buffer.0].take().filter(|_| !self.keeps_apart()) {

@@ -86,16 +86,22 @@ impl Lowering<'_, '_> {
         site.plus(bytes)
     }
 
-    /// The pointer never lies below the buffer, so it cannot wrap.
-    fn origin(&mut self, buffer: TensorId, terms: &Index, values: &Values) -> Site {
-        let (base, size) = (self.frame.base, self.stored[buffer.0].bytes() as i64);
-        let (start, offset) = match self.module.memory.place(buffer) {
+    /// A pointer, and the distance of a place from it.
+    pub(super) fn start_of(&mut self, place: Place) -> (Val, u64) {
+        let base = self.frame.base;
+        match place {
             Place::Named(offset) => {
                 (self.frame.graph.load(i32_load, Source::Fixed, Address { pointer: base, offset }), 0)
             }
             Place::Shared(offset) => (base, offset),
             Place::Private(offset) => (self.frame.scratch.unwrap_or(base), offset),
-        };
+        }
+    }
+
+    /// The pointer never lies below the buffer, so it cannot wrap.
+    fn origin(&mut self, buffer: TensorId, terms: &Index, values: &Values) -> Site {
+        let size = self.stored[buffer.0].bytes() as i64;
+        let (start, offset) = self.start_of(self.module.memory.place(buffer));
         let (above_least, least) = from_least(terms.clone() * size);
         Site { pointer: self.sum(Some(start), &above_least, values), offset: least.wrapping_add(offset as i64) }
     }

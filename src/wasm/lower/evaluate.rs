@@ -1,15 +1,27 @@
 //! The values of a statement's expressions, and of index arithmetic.
 
-use super::Lowering;
+use super::pieces::PIECE_NODES;
 use super::survey::Item;
-use crate::ir::{Atom, DType, ExprId, Index, IndexOp, Node, Op, Range};
+use super::{Lowering, lane_count};
+use crate::ir::{Atom, DType, ExprId, Exprs, Index, IndexOp, Node, Op, Range};
 use crate::nest::Stmt;
 use crate::sorting::Order;
 use crate::wasm::machine::Code::*;
 use crate::wasm::machine::Val;
 use crate::wasm::select::{Form, Goal, Value, is_modular};
 
-const THROUGH_HALF: [DType; 3] = [DType::F32, DType::F16, DType::F32];
+/// The `x` of `f32(f16(x))`, if that is an `f32` too.
+fn rounded_through_half(exprs: &Exprs, id: ExprId) -> Option<ExprId> {
+    let Node::Cast(half) = *exprs.node(id) else { return None };
+    let Node::Cast(first) = *exprs.node(half) else { return None };
+    ([first, half, id].map(|id| exprs.dtype(id)) == [DType::F32, DType::F16, DType::F32]).then_some(first)
+}
+
+/// Visits the nodes whose values it takes to work out a node.
+pub fn visit_inputs(exprs: &Exprs, id: ExprId, visitor: &mut dyn FnMut(ExprId)) {
+    exprs.node(id).visit_operands(visitor);
+    rounded_through_half(exprs, id).into_iter().for_each(visitor);
+}
 
 /// The values of some nodes, which are sorted.
 pub struct Values<'a> {
@@ -22,45 +34,63 @@ pub fn position(ids: &[ExprId], id: ExprId) -> usize {
 }
 
 impl Values<'_> {
+    /// How many have been worked out.
+    pub fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    pub fn position(&self, id: ExprId) -> usize {
+        position(self.ids, id)
+    }
+
     pub fn get(&self, id: ExprId) -> &Value {
-        &self.values[position(self.ids, id)]
+        &self.values[self.position(id)]
+    }
+
+    pub fn get_mut(&mut self, id: ExprId) -> &mut Value {
+        &mut self.values[position(self.ids, id)]
     }
 }
 
 impl Lowering<'_, '_> {
     pub(super) fn evaluate<'c>(&mut self, item: &'c Item) -> Values<'c> {
-        let exprs = &self.nest.exprs;
         let mut values = Values { ids: &item.exprs, values: Vec::with_capacity(item.exprs.len()) };
-        for (&id, demand) in item.exprs.iter().zip(self.demands(item)) {
-            self.frame.graph.at = exprs.span(id);
-            // A load from a narrowed temporary has a smaller range than the table knows of.
-            let range = exprs.range_given(exprs.node(id), exprs.dtype(id), &|operand| values.get(operand).range);
-            let goal = Goal { dtype: exprs.dtype(id), range, demand };
-            let value = match *exprs.node(id) {
-                _ if self.has_overflowed() => self.selector().int(goal.dtype, 1),
-                Node::Const(value) => self.selector().constant(value),
-                Node::Index(ref index) => Value { range: goal.range, ..self.index(index, &values) },
-                Node::NonNegative(ref index) => self.index_test(Op::Le, index, &values),
-                Node::IsZero(ref index) => self.index_test(Op::Eq, index, &values),
-                Node::Load(buffer, ref subscripts) => self.load(buffer, subscripts, goal, &values),
-                Node::Apply(op, ref operands) => {
-                    let operands: Vec<&Value> = operands.iter().map(|&operand| values.get(operand)).collect();
-                    self.selector().apply(op, &operands, goal)
-                }
-                Node::Cast(from) => match *exprs.node(from) {
-                    Node::Cast(first) if [first, from, id].map(|id| exprs.dtype(id)) == THROUGH_HALF => {
-                        self.selector().through_half(values.get(first))
-                    }
-                    _ => self.selector().cast(values.get(from), goal),
-                },
-                Node::Select(condition, a, b) => {
-                    self.selector().select(values.get(condition), values.get(a), values.get(b), goal)
-                }
-                Node::Checked(..) | Node::State(_) | Node::Other(_) => unreachable!("the nest is in its final form"),
-            };
-            values.values.push(value);
+        let demands = self.demands(item);
+        if item.exprs.len() * lane_count(self.frame.lanes).div_ceil(4) > PIECE_NODES && self.can_pass(item) {
+            self.evaluate_in_pieces(item, &demands, &mut values);
+        } else {
+            demands.into_iter().for_each(|demand| self.evaluate_next(demand, &mut values));
         }
         values
+    }
+
+    pub(super) fn evaluate_next(&mut self, demand: usize, values: &mut Values) {
+        let (exprs, id) = (&self.nest.exprs, values.ids[values.len()]);
+        self.frame.graph.at = exprs.span(id);
+        // A load from a narrowed temporary has a smaller range than the table knows of.
+        let range = exprs.range_given(exprs.node(id), exprs.dtype(id), &|operand| values.get(operand).range);
+        let goal = Goal { dtype: exprs.dtype(id), range, demand };
+        let value = match *exprs.node(id) {
+            _ if self.has_overflowed() => self.selector().int(goal.dtype, 1),
+            Node::Const(value) => self.selector().constant(value),
+            Node::Index(ref index) => Value { range: goal.range, ..self.index(index, values) },
+            Node::NonNegative(ref index) => self.index_test(Op::Le, index, values),
+            Node::IsZero(ref index) => self.index_test(Op::Eq, index, values),
+            Node::Load(buffer, ref subscripts) => self.load(buffer, subscripts, goal, values),
+            Node::Apply(op, ref operands) => {
+                let operands: Vec<&Value> = operands.iter().map(|&operand| values.get(operand)).collect();
+                self.selector().apply(op, &operands, goal)
+            }
+            Node::Cast(from) => match rounded_through_half(exprs, id) {
+                Some(first) => self.selector().through_half(values.get(first)),
+                None => self.selector().cast(values.get(from), goal),
+            },
+            Node::Select(condition, a, b) => {
+                self.selector().select(values.get(condition), values.get(a), values.get(b), goal)
+            }
+            Node::Checked(..) | Node::State(_) | Node::Other(_) => unreachable!("the nest is in its final form"),
+        };
+        values.values.push(value);
     }
 
     /// For each node, how many low bytes its users read. More than it has asks for lanes of that width.

@@ -5,6 +5,7 @@ mod evaluate;
 mod load;
 mod loops;
 mod outline;
+mod pieces;
 mod promote;
 mod storage;
 mod store;
@@ -29,9 +30,11 @@ use crate::nest::{Assign, Check, Label, Nest, Stmt};
 
 /// More threads than any machine gives a page. Each costs a scratch.
 const MOST_THREADS: u32 = 256;
-/// A function with more nodes is about as large as engines allow. A module may have as many, and more for each buffer.
+/// A function with more nodes is about as large as engines allow. A module may have as many, and more for each
+/// buffer and each expression.
 const MOST_NODES: usize = 2_500_000;
 const NODES_PER_BUFFER: usize = 4000;
+const NODES_PER_EXPRESSION: usize = 8;
 
 /// What the linker takes.
 pub struct Lowered<'a> {
@@ -104,8 +107,9 @@ pub fn lower<'a>(nest: &'a Nest, target: &Target, gap: u64) -> Result<Lowered<'a
     module.memory.total(1)?;
     let plans = survey.allocations.iter().map(|one| (one.dtype, Layout::plan(nest, one).map(Rc::new))).collect();
     let stored = nest.buffers.iter().map(|buffer| buffer.dtype).collect();
+    let room = NODES_PER_BUFFER.saturating_mul(nest.buffers.len());
     let (frame, room) =
-        (Frame::new(Vec::new()), NODES_PER_BUFFER.saturating_mul(nest.buffers.len()).saturating_add(MOST_NODES));
+        (Frame::new(Vec::new()), room.saturating_add(MOST_NODES + NODES_PER_EXPRESSION * nest.exprs.size()));
     let mut lowering = Lowering { nest, module, most_threads, plans, stored, frame, room, overflow: None };
     for root in &roots {
         let entry = lowering.function(Frame::new(Vec::new()), &mut |this| this.root(root));

@@ -70,7 +70,12 @@ impl<'b> Lowering<'_, 'b> {
     }
 
     fn can_delegate(&self, item: &Item) -> bool {
-        self.frame.delegates && self.slots(&item.touched).len() + self.frame.vars.len() <= MOST_PASSED
+        self.frame.delegates && self.can_pass(item)
+    }
+
+    /// Whether a function can have parameters for all that `item` uses.
+    pub(super) fn can_pass(&self, item: &Item) -> bool {
+        self.slots(&item.touched).len() + self.frame.vars.len() <= MOST_PASSED
     }
 
     fn serial_loop(&mut self, item: &'b Item<'b>, each: &'b Loop, turns: Turns) {
@@ -88,8 +93,20 @@ impl<'b> Lowering<'_, 'b> {
 
     /// Has `body`, which does all or part of `item`, run in a function of its own. It gets the `i32`s in `extra`.
     fn outline(&mut self, item: &Item, extra: &[Val], body: &mut dyn FnMut(&mut Self, &[Val])) {
+        self.call_new_function(item, extra, &item.written, body);
+        self.after_call(&item.written, item.may_fault);
+    }
+
+    /// The function gets what `item` keeps in locals, and gives back the slots of the buffers in `changed`.
+    pub(super) fn call_new_function(
+        &mut self,
+        item: &Item,
+        extra: &[Val],
+        changed: &[TensorId],
+        body: &mut dyn FnMut(&mut Self, &[Val]),
+    ) {
         let caller = &self.frame;
-        let results: Vec<Type> = self.slots(&item.written).into_iter().map(|slot| caller.graph.type_of(slot)).collect();
+        let results: Vec<Type> = self.slots(changed).into_iter().map(|slot| caller.graph.type_of(slot)).collect();
         let mut callee = Frame { delegates: false, ..Frame::new(results.clone()) };
         let mut arguments = vec![caller.base];
         let mut pass = |value: Val| {
@@ -107,12 +124,11 @@ impl<'b> Lowering<'_, 'b> {
         }
         let function = self.function(callee, &mut |this| {
             body(this, &extra);
-            let slots = this.slots(&item.written);
+            let slots = this.slots(changed);
             this.frame.graph.return_with(slots);
         });
         let slots = self.frame.graph.call(function, arguments, &results);
-        self.set_slots(&item.written, &slots);
-        self.after_call(&item.written, item.may_fault);
+        self.set_slots(changed, &slots);
     }
 
     fn after_call(&mut self, written: &[TensorId], may_fault: bool) {

@@ -155,3 +155,25 @@ fn a_pass_with_a_math_function_reads_the_next_row_ahead() {
         read_ahead(unchecked("input X: f32[1024, 1024]\noutput Y = X - mean(X, axis=1, keepdims=true)")).is_empty()
     );
 }
+
+#[test]
+fn a_statement_too_large_for_one_function_is_worked_out_in_pieces() {
+    let chain = |term: &dyn Fn(usize) -> String| (0..400).map(|k| term(k) + " + ").collect::<String>() + "0";
+    let reads = chain(&|k| format!("(X[(ids[i] + {k}) % 7] if ids[i] != {} else f32(H[i] * {k} + H[i]))", k % 10));
+    let products = chain(&|k| format!("(U[r] ^ {})", k % 256));
+    let source = format!(
+        "input X: f32[7]\ninput H: f16[128]\ninput ids: i64[128]\ninput U: u8[128]
+         output Y[i] = {reads}
+         output S = sum[r](i32({products}) * U[r])
+         schedule Y {{ split(i, io, ii, 64); vectorize(ii); parallel(io) }}
+         schedule S {{ vectorize(r, 64) }}"
+    );
+    let options = nestling::Options { threads: 2, ..OPTIONS };
+    assert_agrees(&source, &options);
+    let module = compile(&graph(&source), &options).unwrap().module;
+    let largest = wasmparser::Parser::new(0).parse_all(&module.bytes).filter_map(|payload| match payload.unwrap() {
+        wasmparser::Payload::CodeSectionEntry(body) => Some(body.range().end - body.range().start),
+        _ => None,
+    });
+    assert!(largest.max().unwrap() < module.bytes.len() as u64 / 2);
+}
