@@ -46,7 +46,9 @@ impl Context {
         // The stages that read one whose author computes it inside a loop, and so must lie in that loop too.
         let mut confined: FxHashMap<StageId, (String, String)> = FxHashMap::default();
         for id in self.order.clone() {
-            self.pipeline.expand_inlined(id, &[])?;
+            if self.pipeline.stages[id.0].placement != Placement::Inline {
+                self.pipeline.expand_inlined(id, &[])?;
+            }
             if !self.is_free[id.0] {
                 confined.extend(self.pipeline.stages[id.0].named_sites().next().map(|site| (id, site.clone())));
                 continue;

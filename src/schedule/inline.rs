@@ -1,5 +1,7 @@
 //! Puts the definitions of inlined stages where they are read.
 
+use rustc_hash::FxHashMap;
+
 use super::{Pipeline, Placement, Scheduled};
 use crate::diagnostic::{Diagnostic, Kind, Result};
 use crate::ir::{ExprId, Exprs, Index, Node, StageId, TensorId, Var};
@@ -30,35 +32,48 @@ impl Scheduled {
 }
 
 impl Pipeline {
-    /// Replaces a stage's reads of inlined stages, but for those of the tensors named in `except`.
-    pub fn expand_inlined(&mut self, id: StageId, except: &[&str]) -> Result<()> {
-        let scheduled = &self.stages[id.0];
-        let inlined = |tensor: TensorId| {
-            let producer =
-                self.producer(tensor).filter(|producer| self.stages[producer.0].placement == Placement::Inline)?;
-            (!except.contains(&&*self.tensors[tensor.0].name)).then_some((tensor, producer))
+    /// The loads of inlined stages at or below `roots`.
+    fn inlined_loads(&self, roots: &[ExprId]) -> Vec<(ExprId, TensorId, StageId)> {
+        let inlined = |load: ExprId| {
+            let Node::Load(tensor, _) = *self.exprs.node(load) else { return None };
+            let producer = self.producer(tensor)?;
+            (self.stages[producer.0].placement == Placement::Inline).then_some((load, tensor, producer))
         };
-        let producers: Vec<(TensorId, StageId)> =
-            scheduled.sources(&self.exprs).into_iter().filter_map(inlined).collect();
-        if producers.is_empty() {
+        self.exprs.reachable(roots).into_iter().filter_map(inlined).collect()
+    }
+
+    /// Replaces a stage's reads of inlined stages, but for those of the tensors named in `except`.
+    ///
+    /// It works from the reader down, so that no stage of a long chain needs a copy of all before it.
+    pub fn expand_inlined(&mut self, id: StageId, except: &[&str]) -> Result<()> {
+        let mut own = self.inlined_loads(&self.stages[id.0].all_exprs());
+        own.retain(|&(_, tensor, _)| !except.contains(&&*self.tensors[tensor.0].name));
+        if own.is_empty() {
             return Ok(());
         }
-        let (mut expanded, most) = (scheduled.clone(), MOST_INLINED + 8 * self.graph_size);
-        expanded.rewrite(&mut self.exprs, &mut |exprs, _, new| {
-            let Node::Load(tensor, subscripts) = exprs.node(new).clone() else { return new };
-            match producers.binary_search_by_key(&tensor, |producer| producer.0) {
-                Ok(found) if exprs.size() <= most => {
-                    self.stages[producers[found].1.0]
-                        .element_of(exprs, tensor, &subscripts, &|_, definition| definition)
-                }
-                _ => new,
+        let mut values: FxHashMap<ExprId, ExprId> = FxHashMap::default();
+        // Each load comes up twice: the second time with its element, whose own loads have their values by then.
+        let mut pending: Vec<_> = own.iter().rev().map(|&read| (read, None)).collect();
+        while let Some((read @ (load, tensor, producer), element)) = pending.pop() {
+            if self.exprs.size() > MOST_INLINED + 8 * self.graph_size {
+                let stage = &self.stages[id.0].stage;
+                let message = format!("inlining into {} makes more than {MOST_INLINED} nodes", stage.name);
+                return Err(Diagnostic::new(Kind::Limit, stage.span, message).hint("store some of the stages"));
             }
-        });
-        if self.exprs.size() > most {
-            let message = format!("inlining into {} makes more than {MOST_INLINED} nodes", expanded.stage.name);
-            return Err(Diagnostic::new(Kind::Limit, expanded.stage.span, message).hint("store some of the stages"));
+            if let Some(element) = element {
+                let value = self.exprs.rewrite(&[element], &mut |_, old, new| *values.get(&old).unwrap_or(&new));
+                values.insert(load, value[0]);
+            } else if !values.contains_key(&load) {
+                self.exprs.at = self.exprs.span(load);
+                let subscripts = self.exprs.node(load).indices().to_vec();
+                let element = self.stages[producer.0].element_of(&mut self.exprs, tensor, &subscripts, &|_, own| own);
+                pending.push((read, Some(element)));
+                pending.extend(self.inlined_loads(&[element]).into_iter().rev().map(|read| (read, None)));
+            }
         }
-        self.stages[id.0] = expanded;
+        self.stages[id.0].rewrite(&mut self.exprs, &mut |_, old, new| {
+            own.binary_search_by_key(&old, |read| read.0).map_or(new, |_| values[&old])
+        });
         Ok(())
     }
 }

@@ -91,7 +91,12 @@ impl Pipeline {
         let copied: Vec<&str> = copied.collect();
         // Inlining may fold a read away, which must not make a cache of it illegal.
         let written = if copied.is_empty() { Vec::new() } else { self.stages[id.0].sources(&self.exprs) };
-        self.expand_inlined(id, &copied)?;
+        let is_placing = |step: &&Step| {
+            matches!(step.directive, Directive::Inline | Directive::ComputeRoot | Directive::ComputeAt { .. })
+        };
+        if !steps.iter().rfind(is_placing).is_some_and(|step| matches!(step.directive, Directive::Inline)) {
+            self.expand_inlined(id, &copied)?;
+        }
         for step in steps {
             self.apply_to_stage(id, &step.directive, step.span, &written).map_err(|error| error.at(step.span))?;
         }
@@ -195,6 +200,12 @@ impl Pipeline {
             Directive::CacheRead { source, cache, at, using } => {
                 let using = using.as_ref().map(|name| scheduled.loops.find(name)).transpose()?;
                 let kind = self.read_cache_kind(id, source, using, written)?;
+                if let CacheKind::Read { source, .. } = kind
+                    && let Some(inlined) =
+                        self.producer(source).filter(|id| self.stages[id.0].placement == Placement::Inline)
+                {
+                    self.expand_inlined(inlined, &[])?;
+                }
                 self.add_cache(id, cache, at.as_deref(), kind, span)?;
             }
             Directive::CacheWrite { cache, at } => self.add_cache(id, cache, at.as_deref(), CacheKind::Write, span)?,

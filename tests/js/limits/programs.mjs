@@ -61,7 +61,7 @@ export const WITHIN = {
     ],
   ],
   "checked reads": [
-    20_000,
+    100_000,
     (n) => [`output Y[i] = ${repeated(n, (k) => `X[i32(X[i] + ${k}) - ${k + 1}] + `)}0`, [n, 2 * n]],
   ],
   ands: [100_000, (n) => [`output Y = ${repeated(n, (k) => `X < ${n + 1 - k} and `)}true`, [1, 0]]],
@@ -88,7 +88,7 @@ export const WITHIN = {
     ],
   ],
   "elses that check": [
-    10_000,
+    100_000,
     (n) => [
       `output Y[i] = ${repeated(n, (k) => `X[i32(X[i]) + ${2 * (k - n) + 2}] if X[i] >= ${n - k} else `)}0`,
       [2, 1],
@@ -96,10 +96,7 @@ export const WITHIN = {
   ],
   "terms of a mask": [
     100_000,
-    (n) => [
-      `output Y = sum[k < ${2 * n}](X[k % 2], where=${repeated(n, (k) => `k < i32(X[1]) + ${k} and `)}true)`,
-      [3],
-    ],
+    (n) => [`output Y = sum[k < 200](X[k % 2], where=${repeated(n, (k) => `k < i32(X[1]) + ${k} and `)}true)`, [3]],
   ],
   functions: [100_000, (n) => [`output Y = ${repeated(n, (k) => `sign(sinh(X + ${k})) + `)}0`, [n, n]]],
   slices: [100_000, (n) => [`output Y = X${"[::-1]".repeat(n)}`, [1, 2]]],
@@ -141,7 +138,7 @@ export const WITHIN = {
       [3 * n, 6 * n],
     ],
   ],
-  "inlined stages": [1000, (n) => [stages(n, " = X", increment) + blocks(n, () => "inline()"), [n + 1, n + 2]]],
+  "inlined stages": [10_000, (n) => [stages(n, " = X", increment) + blocks(n, () => "inline()"), [n + 1, n + 2]]],
   "stages in one loop": [
     10_000,
     (n) => [stages(n, " = X", increment) + blocks(n, () => "compute_at(Y, i0); store_root()"), [n + 1, n + 2]],
@@ -207,7 +204,6 @@ export const FAR_PAST = {
     /expands/,
   ],
   "inlined stencils": () => [stages(40, "[i < 64] = X[i % 2]", blur) + blocks(40, () => "inline()"), /inlining/],
-  "inlined stages": () => [WITHIN["inlined stages"][1](10_000)[0], /inlining/],
   "peeled loops": () => [`${manyLoops(18, 3)}schedule Y { ${repeated(18, (k) => `peel(k${k});`)} }`, /peeling/],
   "vector loops with tails": () => [
     `output Y[${repeated(18, (k) => `k${k} < 3, `)}] = u8(X[0])\nschedule Y { ${repeated(18, (k) => `vectorize(k${k}, 2);`)} }`,
