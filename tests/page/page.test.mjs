@@ -340,3 +340,22 @@ test("it says so when the compiler cannot be loaded", async () => {
   });
   await broken.sees(broken.page.locator(".problem"), /could not load the compiler from .*\.wasm/);
 });
+
+test("a first timing that was disturbed does not stay in the headline", async () => {
+  function slowFirstTiming() {
+    const listen = Worker.prototype.addEventListener;
+    Worker.prototype.addEventListener = function (type, listener) {
+      listen.call(this, type, (event) => {
+        if (event.data?.value?.batches && !globalThis.disturbed) {
+          globalThis.disturbed = Object.assign(event.data.value, { milliseconds: 249 });
+        }
+        listener(event);
+      });
+    };
+  }
+  const own = await open({ fragment: "#example=softmax", prepare: (page) => page.addInitScript(slowFirstTiming) });
+  await own.phase("done");
+  assert.equal(await own.page.evaluate(() => globalThis.disturbed.milliseconds), 249);
+  await own.sees(own.region("Time"), /Agrees/);
+  assert.doesNotMatch(await own.region("Time").textContent(), /249 ms/);
+});

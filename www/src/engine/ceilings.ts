@@ -22,6 +22,8 @@ export interface Ceilings extends CeilingsOrder {
 }
 
 const MILLISECONDS = 120;
+/** After so many, a ceiling stands: measuring the slowest takes a new memory of 128 MB each time. */
+const MEASUREMENTS = 3;
 const LEAST_BYTES = 16 << 10;
 const MEMORY_BYTES = 128 << 20;
 /** Vectors of independent sums: enough to hide the latency, and few enough to stay in registers. */
@@ -59,19 +61,20 @@ schedule Y { vectorize(k, 32); parallel(t) }`;
   return rate(source, threads, 4 * threads * length * rounds);
 }
 
-const rates = new Map<string, number>();
+const rates = new Map<string, number[]>();
 
 /** Other work on the device only ever slows a measurement, so the best one so far counts. */
-async function best(key: string, measuring: Promise<number>): Promise<number> {
-  const found = Math.max(await measuring, rates.get(key) ?? 0);
+async function best(key: string, measureOnce: () => Promise<number>): Promise<number> {
+  const found = rates.get(key) ?? [];
   rates.set(key, found);
-  return found;
+  if (found.length < MEASUREMENTS) found.push(await measureOnce());
+  return Math.max(...found);
 }
 
 export async function measureCeilings({ threads, dtype, bytes: own }: CeilingsOrder): Promise<Ceilings> {
   const bytes = clamp(2 ** Math.floor(Math.log2(own)), LEAST_BYTES, MEMORY_BYTES);
-  const bandwidth = (amount: number) => best(`${threads} ${amount}`, reads(threads, amount));
-  const gflops = await best(`${threads} ${dtype}`, multiplyAdds(threads, dtype));
+  const bandwidth = (amount: number) => best(`${threads} ${amount}`, () => reads(threads, amount));
+  const gflops = await best(`${threads} ${dtype}`, () => multiplyAdds(threads, dtype));
   const memoryBandwidth = await bandwidth(MEMORY_BYTES);
   // Less data is never slower to read, so a lower figure would only be a disturbed one.
   const ownBandwidth = Math.max(memoryBandwidth, bytes < MEMORY_BYTES ? await bandwidth(bytes) : 0);
