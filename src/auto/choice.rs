@@ -87,10 +87,8 @@ impl Subject<'_> {
 
     fn best_shape(&self, plan: &Plan) -> Shape {
         let (profile, steps) = (&self.profile, plan.reduced().max(1) as f64);
-        let last_reduced = plan.open().last().filter(|own| own.is_reduction && !reductions::is_window(self, plan));
-        let load = |access: &Access, own: &Loop| match last_reduced {
-            Some(steps) if !own.is_reduction && access.turns(own, steps) => TURNED_LOAD,
-            _ => access.lane_cost(own.axis),
+        let load = |access: &Access, own: &Loop| {
+            if access.turns(plan, own) { TURNED_LOAD } else { access.lane_cost(own.axis) }
         };
         let in_lanes = |own: &Loop| profile.cost + profile.accesses.iter().map(|access| load(access, own)).sum::<f64>();
         // A scalar reduction waits for each step before it can take the next.
@@ -180,7 +178,7 @@ pub fn loops_for(context: &mut Context, id: StageId, frame: &Frame) -> Vec<Step>
         subject.fuse_flat_loops(&mut plan);
         match subject.best_shape(&plan) {
             Shape::Scalar => reductions::block_long_sums(&subject, &mut plan),
-            Shape::Kept(lanes) if subject.fold().is_none() || reductions::is_window(&subject, &plan) => {
+            Shape::Kept(lanes) if subject.fold().is_none() || reductions::is_window(&subject, &plan, &lanes) => {
                 maps::plan(&subject, &mut plan, &lanes)
             }
             Shape::Kept(lanes) => reductions::across_rows(&subject, &mut plan, &lanes),

@@ -13,6 +13,8 @@ const HEAVY: f64 = 150.0;
 /// From here on, the remainder of a wider step costs less than the steps save.
 pub const LONG_ROW: i64 = 512;
 const WIDEST_BORDER: i64 = 8;
+/// The rows that a transposition writes to in turn.
+const BAND_ROWS: i64 = 512;
 const CACHE_LINE: i64 = 64;
 /// Elements of four bytes in a cache line.
 pub const LINE_WORDS: i64 = CACHE_LINE / 4;
@@ -101,7 +103,7 @@ fn turn_in_registers(subject: &Subject, plan: &mut Plan, across: &Loop, lanes: &
     let (profile, knobs) = (&subject.profile, &subject.context.machine.knobs);
     let side = (VECTOR_BYTES / profile.narrowest).min(4);
     plan.because("reads and writes run crosswise: blocks use whole cache lines of both, and turn in registers");
-    let (columns, across_block) = plan.tile(&across.name, knobs.get(Knob::Block).unwrap_or(512), Tail::Loop);
+    let (columns, across_block) = plan.tile(&across.name, knobs.get(Knob::Block).unwrap_or(BAND_ROWS), Tail::Loop);
     let (middle, across_inner) = plan.tile(&across_block, side, Tail::Loop);
     let line = (CACHE_LINE / profile.widest).min(16);
     let (rows, lanes_inner) = plan.tile(&lanes.name, line, Tail::Loop);
@@ -128,7 +130,11 @@ fn turn_through_a_copy(subject: &Subject, plan: &mut Plan, access: &Access, acro
     plan.because("reads and writes run crosswise: blocks use whole cache lines of both");
     let [columns, across_inner] = plan.split(&across.name, LINE_WORDS, Tail::Loop);
     let [rows, lanes_inner] = plan.split(&lanes.name, LINE_WORDS, Tail::Loop);
-    plan.put_innermost(&[rows, columns.clone(), across_inner, lanes_inner.clone()]);
+    plan.because("a band of the result's rows at a time, whose pages stay at hand");
+    let (bands, columns) = plan.tile(&columns, BAND_ROWS / LINE_WORDS, Tail::Loop);
+    plan.put_innermost(
+        &bands.into_iter().chain([rows, columns.clone(), across_inner, lanes_inner.clone()]).collect::<Vec<_>>(),
+    );
     plan.vectorize(&lanes_inner, LINE_WORDS);
     let source = subject.context.pipeline.tensors[access.tensor.0].name.clone();
     let cache = subject.cache_name(plan, &source, "p");

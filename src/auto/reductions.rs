@@ -25,8 +25,13 @@ const GATHERED_ROWS: i64 = 16;
 const STREAMED_BYTES: f64 = 1_048_576.0;
 
 /// Whether the reduction is a few steps, like a stencil's.
-pub fn is_window(subject: &Subject, plan: &Plan) -> bool {
-    plan.reduced() <= 27 && plan.reduced() as usize * subject.profile.nodes.len() <= 400
+pub fn is_window(subject: &Subject, plan: &Plan, lanes: &Loop) -> bool {
+    plan.reduced() <= 27 && plan.reduced() as usize * subject.profile.nodes.len() <= 400 && !turns(subject, plan, lanes)
+}
+
+/// Whether an operand is read along the reduction, and turned to fill the lanes.
+fn turns(subject: &Subject, plan: &Plan, lanes: &Loop) -> bool {
+    subject.profile.accesses.iter().any(|access| access.turns(plan, lanes))
 }
 
 /// The lanes whose states fill about `vectors` registers.
@@ -116,7 +121,7 @@ pub fn across_rows(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
         plan.because(format!("the results along {} stay in registers through the whole reduction", lanes.name));
         // A step that loads nothing only waits for the one before, so more lanes pay even if they spill.
         let only_iterates = profile.cost <= 100.0 && !profile.accesses.iter().any(|access| access.moves(rows.axis));
-        let turns = profile.accesses.iter().any(|access| access.turns(lanes, &rows));
+        let turns = turns(subject, plan, lanes);
         let count = match (is_dense || turns, only_iterates) {
             (true, _) => in_registers.min(if is_dense { MAX_LANES } else { 16 }),
             (_, true) => (4 * profile.vector()).min(MAX_LANES),
