@@ -11,7 +11,7 @@ use crate::schedule::{Directive, MAX_LANES, Tail};
 /// Beyond this many instructions an element, one vector already keeps the processor busy.
 const HEAVY: f64 = 150.0;
 /// From here on, the remainder of a wider step costs less than the steps save.
-pub const LONG_ROW: i64 = 512;
+const LONG_ROW: i64 = 512;
 const WIDEST_BORDER: i64 = 8;
 /// The rows that a transposition writes to in turn.
 const BAND_ROWS: i64 = 512;

@@ -4,7 +4,6 @@ use super::Context;
 use super::choice::Subject;
 use super::fusion::CACHE_BYTES;
 use super::knobs::Knob;
-use super::maps::LONG_ROW;
 use super::plan::{Loop, Plan};
 use super::profile::{Access, VECTOR_BYTES};
 use crate::ir::{DType, ExprId, Node, Op, StageId};
@@ -163,8 +162,7 @@ pub fn across_rows(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
         reduced.extend([columns.clone(), together]);
         follow_memory(subject, plan, lanes, &mut reduced);
         plan.put_innermost(&reduced);
-        let is_wide = lanes.extent >= LONG_ROW && plan.loops[plan.loops.len() - 1].extent <= STREAMS;
-        plan.vectorize(&columns, lanes_for(subject, if is_wide { ACCUMULATORS } else { ACCUMULATORS / 2 }));
+        plan.vectorize(&columns, lanes_for(subject, ACCUMULATORS / 2));
     }
     block_long_sums(subject, plan);
 }
