@@ -62,7 +62,9 @@ impl Generator {
         }
         let (index, own) = self.pick(indices);
         let free = if self.random.u8(..3) == 0 {
-            self.id(&index, own)
+            let id = self.id(&index, own);
+            // A literal must fit the dtype that it meets, which may be `i8`.
+            if extent > 127 { format!("i32({id})") } else { id }
         } else {
             format!("({index} + {})", self.random.i64(-2..3))
         };
