@@ -13,6 +13,16 @@ const REWRITE_COST: usize = 4;
 /// Replaces a node, given as it was and as rebuilt on its rewritten operands.
 type Replace<'a> = &'a mut dyn FnMut(&mut Exprs, ExprId, ExprId) -> ExprId;
 
+/// Gives the expression that a node stands for, if any. It may be asked about a node more than once.
+type Unfold<'a> = &'a mut dyn FnMut(&mut Exprs, ExprId) -> Option<ExprId>;
+
+/// What a walk does beside replacing variables.
+enum Edit<'a> {
+    None,
+    Replace(Replace<'a>),
+    Unfold(Unfold<'a>),
+}
+
 impl Exprs {
     /// Every node at or below `roots`, once, operands first.
     pub fn reachable(&self, roots: &[ExprId]) -> Vec<ExprId> {
@@ -81,7 +91,7 @@ impl Exprs {
 
     /// Replaces variables, all at once.
     pub fn substitute(&mut self, roots: &[ExprId], values: &[(Var, Index)]) -> Vec<ExprId> {
-        self.transform(roots, values, None)
+        self.transform(roots, values, Edit::None)
     }
 
     pub fn substitute_index(&mut self, index: &Index, values: &[(Var, Index)]) -> Index {
@@ -96,7 +106,12 @@ impl Exprs {
 
     /// Rebuilds `roots` from the leaves up, passing each node through `replace`.
     pub fn rewrite(&mut self, roots: &[ExprId], replace: Replace) -> Vec<ExprId> {
-        self.transform(roots, &[], Some(replace))
+        self.transform(roots, &[], Edit::Replace(replace))
+    }
+
+    /// Replaces nodes from the roots down, and goes on into what takes their place.
+    pub fn unfold(&mut self, roots: &[ExprId], unfold: Unfold) -> Vec<ExprId> {
+        self.transform(roots, &[], Edit::Unfold(unfold))
     }
 
     /// [`Exprs::rewrite`] on the data atoms of an index.
@@ -123,7 +138,7 @@ impl Exprs {
         (by == walk).then_some(new)
     }
 
-    fn transform(&mut self, roots: &[ExprId], values: &[(Var, Index)], mut replace: Option<Replace>) -> Vec<ExprId> {
+    fn transform(&mut self, roots: &[ExprId], values: &[(Var, Index)], mut edit: Edit) -> Vec<ExprId> {
         let (outer_span, walk) = (self.at, self.add_work(1));
         // This may be called by the `replace` of another rewrite, whose notes must be put back.
         let mut overwritten = Vec::with_capacity(TYPICAL_NODES);
@@ -136,17 +151,24 @@ impl Exprs {
                 pending.pop();
                 continue;
             }
-            if replace.is_none() && !values.iter().any(|(var, _)| self.uses(id, *var)) {
+            if matches!(edit, Edit::None) && !values.iter().any(|(var, _)| self.uses(id, *var)) {
                 note(self, id, id);
                 continue;
             }
+            self.at = self.span(id);
             // The condition goes first, so that a side which it rules out is never visited.
             let only = match *self.node(id) {
                 Node::Select(condition, then, otherwise) => match self.done(walk, condition) {
                     None => Some(condition),
                     Some(new) => self.as_bool(new).map(|holds| if holds { then } else { otherwise }),
                 },
-                _ => None,
+                _ => {
+                    if let Edit::Unfold(unfold) = &mut edit {
+                        unfold(self, id)
+                    } else {
+                        None
+                    }
+                }
             };
             if let Some(only) = only {
                 match self.done(walk, only) {
@@ -162,10 +184,9 @@ impl Exprs {
             });
             pending[waiting..].reverse();
             if pending.len() == waiting {
-                self.at = self.span(id);
                 has_changed |= !values.is_empty() && !self.node(id).indices().is_empty();
                 let rebuilt = if has_changed { self.rebuild(id, values) } else { id };
-                let new = replace.as_mut().map_or(rebuilt, |replace| replace(self, id, rebuilt));
+                let new = if let Edit::Replace(replace) = &mut edit { replace(self, id, rebuilt) } else { rebuilt };
                 note(self, id, new);
             }
         }

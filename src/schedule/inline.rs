@@ -32,48 +32,37 @@ impl Scheduled {
 }
 
 impl Pipeline {
-    /// The loads of inlined stages at or below `roots`.
-    fn inlined_loads(&self, roots: &[ExprId]) -> Vec<(ExprId, TensorId, StageId)> {
-        let inlined = |load: ExprId| {
-            let Node::Load(tensor, _) = *self.exprs.node(load) else { return None };
-            let producer = self.producer(tensor)?;
-            (self.stages[producer.0].placement == Placement::Inline).then_some((load, tensor, producer))
-        };
-        self.exprs.reachable(roots).into_iter().filter_map(inlined).collect()
-    }
-
     /// Replaces a stage's reads of inlined stages, but for those of the tensors named in `except`.
     ///
     /// It works from the reader down, so that no stage of a long chain needs a copy of all before it.
     pub fn expand_inlined(&mut self, id: StageId, except: &[&str]) -> Result<()> {
-        let mut own = self.inlined_loads(&self.stages[id.0].all_exprs());
-        own.retain(|&(_, tensor, _)| !except.contains(&&*self.tensors[tensor.0].name));
-        if own.is_empty() {
+        let (mut exprs, most) = (std::mem::take(&mut self.exprs), MOST_INLINED + 8 * self.graph_size);
+        let inlined = |tensor: TensorId| {
+            let producer = &self.stages[self.producer(tensor)?.0];
+            let is_excepted = except.contains(&&*self.tensors[tensor.0].name);
+            (producer.placement == Placement::Inline && !is_excepted).then_some(producer)
+        };
+        if self.stages[id.0].sources(&exprs).into_iter().all(|source| inlined(source).is_none()) {
+            self.exprs = exprs;
             return Ok(());
         }
-        let mut values: FxHashMap<ExprId, ExprId> = FxHashMap::default();
-        // Each load comes up twice: the second time with its element, whose own loads have their values by then.
-        let mut pending: Vec<_> = own.iter().rev().map(|&read| (read, None)).collect();
-        while let Some((read @ (load, tensor, producer), element)) = pending.pop() {
-            if self.exprs.size() > MOST_INLINED + 8 * self.graph_size {
-                let stage = &self.stages[id.0].stage;
-                let message = format!("inlining into {} makes more than {MOST_INLINED} nodes", stage.name);
-                return Err(Diagnostic::new(Kind::Limit, stage.span, message).hint("store some of the stages"));
-            }
-            if let Some(element) = element {
-                let value = self.exprs.rewrite(&[element], &mut |_, old, new| *values.get(&old).unwrap_or(&new));
-                values.insert(load, value[0]);
-            } else if !values.contains_key(&load) {
-                self.exprs.at = self.exprs.span(load);
-                let subscripts = self.exprs.node(load).indices().to_vec();
-                let element = self.stages[producer.0].element_of(&mut self.exprs, tensor, &subscripts, &|_, own| own);
-                pending.push((read, Some(element)));
-                pending.extend(self.inlined_loads(&[element]).into_iter().rev().map(|read| (read, None)));
-            }
+        let mut elements: FxHashMap<ExprId, ExprId> = FxHashMap::default();
+        let mut element = |exprs: &mut Exprs, load: ExprId| {
+            let Node::Load(tensor, _) = *exprs.node(load) else { return None };
+            let producer = inlined(tensor).filter(|_| exprs.size() <= most)?;
+            Some(*elements.entry(load).or_insert_with(|| {
+                let subscripts = exprs.node(load).indices().to_vec();
+                producer.element_of(exprs, tensor, &subscripts, &|_, definition| definition)
+            }))
+        };
+        let mut stage = self.stages[id.0].stage.clone();
+        stage.map_exprs(&mut |roots| exprs.unfold(roots, &mut element));
+        self.exprs = exprs;
+        if self.exprs.size() > most {
+            let message = format!("inlining into {} makes more than {MOST_INLINED} nodes", stage.name);
+            return Err(Diagnostic::new(Kind::Limit, stage.span, message).hint("store some of the stages"));
         }
-        self.stages[id.0].rewrite(&mut self.exprs, &mut |_, old, new| {
-            own.binary_search_by_key(&old, |read| read.0).map_or(new, |_| values[&old])
-        });
+        self.stages[id.0].stage = stage;
         Ok(())
     }
 }

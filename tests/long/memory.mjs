@@ -10,9 +10,9 @@ export const SAMPLES = 10;
 export const CHROMIUM_FLAGS = ["--js-flags=--expose-gc"];
 
 /** The resident bytes of the process that holds a page and its workers, once they have collected garbage. */
-export async function rendererBytes(browser, page) {
+export async function rendererBytes(browser, page, rounds = 3) {
   const session = await browser.newBrowserCDPSession();
-  for (let round = 0; round < 3; round++) {
+  for (let round = 0; round < rounds; round++) {
     // The browser's own caches, of tiles, glyphs and free pages, come and go by hundreds of megabytes.
     await session.send("Memory.simulatePressureNotification", { level: "critical" });
     await page.evaluate(() => gc());

@@ -8,6 +8,8 @@ import { assertLevel, CHROMIUM_FLAGS, rendererBytes, SAMPLES } from "./memory.mj
 
 const EDITS = 1000;
 const EDITS_IN_A_TAB = 10;
+/** Chromium gives back the free pages of a busy page only once that has been idle for some 20 seconds. */
+const ROUNDS_OF_REST = 18;
 
 const PROGRAMS = [
   (n) => `input A: f32[${n}, 40]\ninput B: f32[40, 56]\noutput C = A @ B`,
@@ -65,7 +67,7 @@ test("memory stays level over 1,000 edits", async (context) => {
       if (edit % EDITS_IN_A_TAB === 0) await it.phase("done");
     }
     if (edit % EDITS_IN_A_TAB === 0) await it.tab(tabs[(edit / EDITS_IN_A_TAB) % tabs.length]);
-    if (edit % (EDITS / SAMPLES) === 0) samples.push(await rendererBytes(browser, page));
+    if (edit % (EDITS / SAMPLES) === 0) samples.push(await rendererBytes(browser, page, ROUNDS_OF_REST));
   }
   assertLevel(context, samples);
   assert.deepEqual(it.errors, []);

@@ -177,10 +177,10 @@ impl<'b> Lowering<'_, 'b> {
 
     fn statements(&mut self, items: &'b [Item<'b>]) {
         for item in items {
-            if self.has_overflowed() {
-                return;
+            // Temporaries end after an overflow too, or the loops around them would carry more slots than they began with.
+            if !self.has_overflowed() {
+                self.statement(item);
             }
-            self.statement(item);
             for &buffer in &item.frees {
                 self.flush(buffer);
                 self.frame.graph.touch(buffer);

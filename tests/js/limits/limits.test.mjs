@@ -26,7 +26,9 @@ for (const [name, [limit]] of Object.entries(WITHIN).filter(([name]) => !(name i
   test(`${size} ${name}`, () => assertWorks(name, size));
 }
 
-for (const name of isFull || isUnoptimized ? [] : ["terms", "list", "comments", "stages", "inlined stages"]) {
+for (const name of isFull || isUnoptimized
+  ? []
+  : ["terms", "list", "comments", "stages", "inlined stages", "inlined gathers"]) {
   test(`${WITHIN[name][0]} ${name}`, () => assertWorks(name, undefined, ["wasm"]));
 }
 
@@ -37,6 +39,10 @@ test("a scan and a scatter take the interpreter one pass", async () => {
 for (const [name, write] of Object.entries({ ...PAST, ...(isFull && FAR_PAST) })) {
   test(`past the limit: ${name}`, () => assertRefused(write()));
 }
+
+test("code that grows too large inside a reduction is refused", { skip: isUnoptimized }, () =>
+  assertRefused(FAR_PAST["a long sum in many lanes"]()),
+);
 
 test("ten times the stages take at most 15 times the memory and the code", () => {
   const module = new WebAssembly.Module(wasm);

@@ -139,6 +139,13 @@ export const WITHIN = {
     ],
   ],
   "inlined stages": [10_000, (n) => [stages(n, " = X", increment) + blocks(n, () => "inline()"), [n + 1, n + 2]]],
+  "inlined gathers": [
+    10_000,
+    (n) => [
+      stages(n, " = X", (next, last) => `${next}[i] = ${last}[2 - i32(X[i])]`) + blocks(n, () => "inline()"),
+      [1, 2],
+    ],
+  ],
   "stages in one loop": [
     10_000,
     (n) => [stages(n, " = X", increment) + blocks(n, () => "compute_at(Y, i0); store_root()"), [n + 1, n + 2]],
@@ -212,6 +219,10 @@ export const FAR_PAST = {
   "vector loops of many splits": () => [
     `output Y[k < 8000] = X[k % 2]\nschedule Y { ${repeated(40, (k) => `split(k, o${k}, k, ${7000 - 100 * k}); vectorize(o${k});`)} }`,
     /vectorizing/,
+  ],
+  "a long sum in many lanes": () => [
+    `input H: f16[3, 131]\noutput Y[r] = sum[j](H[r, j]${" + 0.25".repeat(8000)})\nschedule Y { vectorize(j, 64) }`,
+    /too large/,
   ],
   "slow operators in many lanes": () => [
     `output Y[i < 64] = ${repeated(5000, (k) => `${k} // ((i64(X[0]) << 40) + i | 1) + `)}0\nschedule Y { vectorize(i) }`,
