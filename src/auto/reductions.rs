@@ -183,6 +183,7 @@ fn follow_memory(subject: &Subject, plan: &mut Plan, lanes: &Loop, order: &mut V
     };
     let outside = order[..order.len() - 2].iter().take_while(is_outside).count();
     let threads = subject.context.machine.threads;
+    // The results in use must stay in the cache, and with threads the rest of the loop must give each some tasks.
     let count = (CACHE_BYTES as i64 / 4 / (lanes.extent * subject.profile.widest)).min(kept.extent / (2 * threads - 1));
     if outside > 0 && count > 1 {
         order.insert(outside, plan.tile(&kept.name, count, Tail::Loop).1);

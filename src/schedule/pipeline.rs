@@ -91,6 +91,7 @@ impl Pipeline {
         let copied: Vec<&str> = copied.collect();
         // Inlining may fold a read away, which must not make a cache of it illegal.
         let written = if copied.is_empty() { Vec::new() } else { self.stages[id.0].sources(&self.exprs) };
+        // An inlined stage keeps its own reads, until a stored stage or a cache unfolds them.
         let is_placing = |step: &&Step| {
             matches!(step.directive, Directive::Inline | Directive::ComputeRoot | Directive::ComputeAt { .. })
         };
