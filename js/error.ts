@@ -2,6 +2,9 @@ import type { Diagnostic, ErrorKind } from "./types.ts";
 
 type Details = Partial<Pick<Diagnostic, "hint" | "line" | "column" | "excerpt">> & { cause?: unknown };
 
+/** The package's entries each bundle this class, so that none waits for a shared file. This mark makes them one. */
+const MARK = Symbol.for("nestling.error");
+
 /** Every failure of the package. */
 export class NestlingError extends Error implements Diagnostic {
   override readonly name = "NestlingError";
@@ -11,6 +14,16 @@ export class NestlingError extends Error implements Diagnostic {
   readonly line: number | undefined;
   readonly column: number | undefined;
   readonly excerpt: string | undefined;
+
+  /** @internal */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    return MARK in Object(value);
+  }
+
+  /** @internal */
+  get [MARK]() {
+    return true;
+  }
 
   /** Only the package makes these. */
   constructor(none: never);

@@ -1,11 +1,16 @@
 // The compiler travels inside the package's JavaScript, gzipped, where no bundler, origin or policy can lose it.
 import packedCompiler from "./generated/core/packed.js";
 
+function fromBase64(base64: string): Uint8Array<ArrayBuffer> {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return bytes;
+}
+
 /** A `Blob` would go through another process, and a `Response` would load Node's HTTP client. */
 export async function unpackCompiler(): Promise<Uint8Array<ArrayBuffer>> {
-  const text = atob(packedCompiler);
-  const packed = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
+  const packed = fromBase64(packedCompiler);
   const { readable, writable } = new DecompressionStream("gzip");
   const [reader, writer] = [readable.getReader(), writable.getWriter()];
   // A gzip stream ends with the length of what it holds.

@@ -17,7 +17,8 @@ export async function buildPackage(dev) {
   // The worker imports nothing, so that it works wherever a bundler puts it.
   await esbuild.build({ ...common, entryPoints: ["js/runtime/worker.ts"], minify: true, outdir: "dist" });
   writeText("js/generated/worker-text", readFileSync(at("dist/worker.js"), "utf8"));
-  const output = { splitting: true, minifyWhitespace: !dev, minifySyntax: !dev, chunkNames: "shared-[hash]" };
+  // Each entry is one file. A browser would ask for a shared one only after the entry had arrived.
+  const output = { minifyWhitespace: !dev, minifySyntax: !dev };
   const { metafile } = await esbuild.build({ ...common, ...output, entryPoints, outdir: "dist", metafile: true });
   cpSync(at("js/generated/core/compiler_bg.wasm"), at("dist/compiler.wasm"));
   cpSync(at("js/generated/full/compiler_bg.wasm"), at("dist/compiler-full.wasm"));

@@ -101,3 +101,14 @@ test("the deepest nesting that the language allows fits the stack, under both of
     assert.equal(await inNode(script, { flags: [tier] }), "257\nlimit 2");
   }
 });
+
+test("an error of any entry is a NestlingError, and nothing else is", async () => {
+  const [{ NestlingError }, { readNpy }, { source }] = await Promise.all(
+    ["nestling", "nestling/io", "nestling/builder"].map((entry) => import(entry)),
+  );
+  assert.throws(() => readNpy(new Uint8Array(3)), NestlingError);
+  assert.throws(() => source(7), NestlingError);
+  for (const other of [new Error("x"), { name: "NestlingError" }, null, undefined, 7]) {
+    assert.equal(other instanceof NestlingError, false);
+  }
+});

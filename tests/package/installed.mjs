@@ -32,13 +32,10 @@ test("the types take what works, and refuse what does not", async () => {
   await typeCheck(folder, "usage.ts");
 });
 
-test("the download to compile and run a kernel is no larger than the manual says", () => {
-  const needed = new Set(["index.js", "worker.js"]);
-  for (const name of needed) {
-    const text = readFileSync(join(installed, "dist", name), "utf8");
-    for (const [, imported] of text.matchAll(/(?:from|import) ?"\.\/(.+?)"/g)) needed.add(imported);
-  }
-  const bytes = gzipped([...needed].map((name) => join(installed, "dist", name)));
+test("the download to compile and run a kernel is one file, no larger than the manual says", () => {
+  const file = join(installed, "dist/index.js");
+  assert.doesNotMatch(readFileSync(file, "utf8"), /(from|import) ?"\.\//);
+  const bytes = gzipped([file]);
   const [, kilobytes] = readFileSync(join(root, "docs/package.md"), "utf8").match(/under (\d+) kB gzipped/);
   assert.ok(bytes < kilobytes * 1000, `${bytes} bytes`);
 });
