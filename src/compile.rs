@@ -63,6 +63,7 @@ pub fn choose_schedule(graph: &Graph, options: &Options, knobs: auto::Knobs) -> 
 /// The loop nest as `schedule` says it. A stage without a block keeps its plain loops.
 pub fn lower(graph: &Graph, schedule: &Schedule, options: &Options) -> Result<Nest> {
     let mut pipeline = Pipeline::new(graph)?;
+    nest::narrow_exponentials(&mut pipeline);
     if options.fuses_multiply_adds() {
         nest::fuse_multiply_adds(&mut pipeline);
     }

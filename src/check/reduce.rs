@@ -229,6 +229,7 @@ impl<'a> Checker<'a> {
         }
         let (accumulator, result) = dtypes(name, dtype, count);
         let reducer = match name {
+            "max" if self.place.site.is_some() => "max_of_numbers",
             "mean" if is_masked => "masked_mean",
             "var" | "std" if accumulator == DType::F64 => "running_var",
             "var" | "std" => "shifted_var",

@@ -102,7 +102,7 @@ fn float(op: Op, dtype: DType, a: f64, b: f64) -> f64 {
         Op::Minimum => -maximum(-a, -b),
         Op::Sqrt => libm::sqrt(a),
         Op::Rsqrt => 1.0 / libm::sqrt(a),
-        Op::Exp => libm::exp(a),
+        Op::Exp | Op::ExpOfNonPositive => libm::exp(a),
         Op::Exp2 => libm::exp2(a),
         Op::Expm1 => libm::expm1(a),
         Op::Log => libm::log(a),

@@ -45,6 +45,11 @@ fn overflow_point(x: Lanes) -> f64 {
     x.by_width(89.0, 710.0)
 }
 
+/// An argument at which `exp` rounds to 0.
+fn underflow_point(x: Lanes) -> f64 {
+    x.by_width(-104.0, -746.0)
+}
+
 /// An argument beyond which `exp(-x)` is lost beside 1.
 const NEGLIGIBLE: f64 = 40.0;
 
@@ -53,10 +58,20 @@ fn reduced_expm1(r: Lanes) -> Lanes {
 }
 
 pub fn exp(x: Lanes) -> Lanes {
-    let x = x.clamp(x.by_width(-104.0, -746.0), overflow_point(x));
+    let x = x.clamp(underflow_point(x), overflow_point(x));
     let exponent = Exponent::nearest(x, LOG2_E, 2.0 * x.exponent_bias());
     let r = exponent.remainder(x);
     exponent.scale(r.polynomial(&EXP).mul_add(r, 1.0))
+}
+
+/// The bits of [`exp`]. With no overflow to reach, one factor will do if the polynomial is made smaller beforehand.
+pub fn exp_of_non_positive(x: Lanes) -> Lanes {
+    let x = x.at_least(underflow_point(x));
+    // Odd, so that the whole bias is even as in `exp`, and `n` rounds the same way.
+    let headroom = x.by_width(25, 55);
+    let exponent = Exponent::nearest(x, LOG2_E, x.exponent_bias() + f64::from(headroom));
+    let (r, one) = (exponent.remainder(x), power_of_two(-headroom));
+    r.scaled_polynomial(&EXP, one).mul_add(r, one) * exponent.power()
 }
 
 pub fn exp2(x: Lanes) -> Lanes {

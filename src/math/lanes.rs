@@ -251,9 +251,15 @@ impl<'a> Lanes<'a> {
     }
 
     pub fn polynomial(self, table: &Table) -> Self {
+        self.scaled_polynomial(table, 1.0)
+    }
+
+    pub fn scaled_polynomial(self, table: &Table, factor: f64) -> Self {
         let coefficients = self.table(table);
         let (lower, highest) = coefficients.split_at(coefficients.len() - 1);
-        lower.iter().rfold(self.number(highest[0]), |sum, &coefficient| sum.mul_add(self, coefficient))
+        lower
+            .iter()
+            .rfold(self.number(highest[0] * factor), |sum, &coefficient| sum.mul_add(self, coefficient * factor))
     }
 
     /// `x + x^3 P(x^2)`

@@ -25,7 +25,7 @@ use lanes::Session;
 /// Whether [`apply`] computes `op` on floats.
 pub fn covers(op: Op) -> bool {
     use Op::*;
-    matches!(op, FloorDiv | Mod | Sign | Pow | TruncDiv | Fmod) || (Rsqrt..=Copysign).contains(&op)
+    matches!(op, FloorDiv | Mod | Sign | Pow | TruncDiv | Fmod | ExpOfNonPositive) || (Rsqrt..=Copysign).contains(&op)
 }
 
 /// Applies an operator that is [covered](covers) to floats of the given width.
@@ -34,6 +34,7 @@ pub fn apply(machine: &mut dyn Machine, op: Op, width: Width, operands: &[Value]
     let (x, y) = (session.lanes(width, operands[0]), session.lanes(width, operands[op.arity() - 1]));
     let result = match op {
         Op::Exp => exponential::exp(x),
+        Op::ExpOfNonPositive => exponential::exp_of_non_positive(x),
         Op::Exp2 => exponential::exp2(x),
         Op::Expm1 => exponential::expm1(x),
         Op::Sinh => exponential::sinh(x),

@@ -2,6 +2,7 @@
 
 mod accumulate;
 mod build;
+mod exp_range;
 mod growth;
 mod guard;
 mod instance;
@@ -21,6 +22,7 @@ mod vectorize;
 mod verify;
 mod window;
 
+pub use exp_range::narrow_exponentials;
 pub use mul_add::fuse_multiply_adds;
 pub use partition::interior;
 pub use print::{Ink, Piece, Printer};

@@ -214,6 +214,7 @@ impl<'a> Printer<'a> {
                     this.after(" + ", operands[2], PRODUCT);
                 });
             }
+            Op::ExpOfNonPositive => return self.call(Op::Exp.name(), operands),
             _ if op.is_function() => return self.call(op.name(), operands),
             Op::Or => 5,
             Op::Xor => 6,

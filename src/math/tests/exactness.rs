@@ -103,3 +103,18 @@ fn whole_results_come_out_whole() {
         }
     }
 }
+
+#[test]
+fn the_exp_of_a_non_positive_number_has_the_bits_of_exp() {
+    let mut random = Random(11);
+    for dtype in DTYPES {
+        let lowest = if dtype == DType::F32 { -110.0 } else { -760.0 };
+        let sweep = (0..=40_000).map(|step| lowest * f64::from(step) / 40_000.0);
+        let ties = (0..1100).map(|n| (f64::from(n) + 0.5) * -std::f64::consts::LN_2);
+        let others = (0..10_000).map(|_| -random.argument(dtype).abs());
+        for x in sweep.chain(ties).chain(others).chain([0.0, -0.0, f64::NEG_INFINITY, f64::NAN]) {
+            let [short, full] = [Op::ExpOfNonPositive, Op::Exp].map(|op| results(op, dtype, x, 0.0));
+            assert_eq!(format!("{short:?}"), format!("{full:?}"), "{dtype:?} {x}");
+        }
+    }
+}

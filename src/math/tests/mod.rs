@@ -10,7 +10,7 @@ use crate::ir::{DType, Op, Scalar};
 const DTYPES: [DType; 2] = [DType::F32, DType::F64];
 
 fn covered() -> impl Iterator<Item = Op> {
-    Op::ALL.iter().copied().filter(|&op| super::covers(op))
+    Op::ALL.iter().copied().filter(|&op| super::covers(op) && op != Op::ExpOfNonPositive)
 }
 
 /// The results without and with fused multiply-adds. `y` is ignored by a function of one argument.

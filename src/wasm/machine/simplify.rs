@@ -57,8 +57,12 @@ impl Graph {
 
     /// The first operand of `value`, if that is a `code`, and one on lane 0 if it has a lane.
     pub fn operand_of(&self, code: Code, value: Val) -> Option<Val> {
+        self.operands_of(code, value).map(|operands| operands[0])
+    }
+
+    pub fn operands_of(&self, code: Code, value: Val) -> Option<&[Val]> {
         let key = &self.node(value).key;
-        (key.kind == Kind::Op(code, 0)).then(|| key.operands()[0])
+        (key.kind == Kind::Op(code, 0)).then(|| key.operands())
     }
 
     fn simplified_splat(&mut self, width: usize, scalar: Val, loads: &[Code], splat: Code) -> Option<Val> {

@@ -128,8 +128,12 @@ impl Selector<'_> {
         const RELAXED: [Code; 4] =
             [i8x16_relaxed_laneselect, i16x8_relaxed_laneselect, i32x4_relaxed_laneselect, i64x2_relaxed_laneselect];
         let (mask, a, b) = self.graph.operand_of(v128_not, mask).map_or((mask, a, b), |opposite| (opposite, b, a));
+        let [less, pmax, pmin] = [[f32x4_lt, f32x4_pmax, f32x4_pmin], [f64x2_lt, f64x2_pmax, f64x2_pmin]][width / 8];
+        let compared = self.graph.operands_of(less, mask);
         match (self.graph.as_constant(a), self.graph.as_constant(b)) {
             _ if a == b => a,
+            _ if compared == Some(&[b, a]) => self.graph.op(pmax, &[b, a]),
+            _ if compared == Some(&[a, b]) => self.graph.op(pmin, &[b, a]),
             (_, Some(0)) => self.graph.op(v128_and, &[a, mask]),
             (Some(0), _) => self.graph.op(v128_andnot, &[b, mask]),
             _ if self.relaxed => self.graph.op(Code::for_width(width, RELAXED), &[a, b, mask]),

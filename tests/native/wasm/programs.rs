@@ -130,3 +130,57 @@ fn lists_share_one_data_segment() {
     assert!(sections.any(|section| matches!(section, wasmparser::Payload::DataCountSection { count: 1, .. })));
     assert_eq!(super::kit::numbers(DType::I64, &runner::run(&module, &graph.tensors, &[]).unwrap()[0].1), [111, 222]);
 }
+
+#[test]
+fn only_an_exp_that_cannot_overflow_goes_without_its_upper_clamp() {
+    let is_clamped = |body: &str| {
+        let source = format!("input x: f32[8, 8]; input z: f32[8, 8]; input h: f16[8, 8]\n{body}");
+        let graph = Program::parse(&source).unwrap().check(&[], &[]).unwrap();
+        let options = Options { scheduled: true, threads: 1, strict: false, relaxed_simd: true };
+        count(&runner::instructions(&compile(&graph, &options).unwrap().module).concat(), "PMin") > 0
+    };
+    let less_top = |top: &str| format!("top[i] = {top}\noutput y[i, j] = exp(x[i, j] - top[i])");
+    let safe = [
+        "output y = softmax(x)",
+        "output y = softmax(x * z, axis=0)",
+        "output y = softmax(h.T)",
+        "output y = log_softmax(x)",
+        "output y = logsumexp(x, axis=1)",
+        "output y = exp(-(x * x + square(z)) / 3)",
+        "output y = exp(-0.5 * abs(x))",
+        &less_top("max[k](x[i, k])"),
+    ];
+    let unsure = [
+        "output y = exp(x * x)",
+        "output y = exp(-(x * z))",
+        "output y = exp(-abs(x) / abs(z))",
+        "output y = exp(-abs(x) / -0.0)",
+        "output y = exp(-abs(x) + 1)",
+        "output y = exp(where(x < z, 100, -abs(x)))",
+        "output y = exp(max(x, axis=1, keepdims=true) - x)",
+        &less_top("max[k](z[i, k])"),
+        &less_top("max[k](x[k, i])"),
+        &less_top("max[k < 7](x[i, k])"),
+        &less_top("max[k](x[i, k], where=k <= i)"),
+        &less_top("max[k](x[i, k]) - 200"),
+        &less_top("max[k](x[k, k]) + 0 * x[i, 0]"),
+        &less_top("sum[k](x[i, k])"),
+    ];
+    safe.iter().for_each(|body| assert!(!is_clamped(body), "{body}"));
+    unsure.iter().for_each(|body| assert!(is_clamped(body), "{body}"));
+}
+
+#[test]
+fn a_choice_of_the_larger_float_is_one_instruction() {
+    for (choice, name) in [("b if a < b else a", "PMax"), ("a if a < b else b", "PMin"), ("a if a > b else b", "PMax")]
+    {
+        let body = hot_loop(&exact(&format!(
+            "input x: f32[64] ~ where(arange(64) % 5 == 0, -0.0, arange(64) % 3 - 1)
+             input z: f32[64] ~ arange(64) % 4 - 2
+             def pick(a, b) = {choice}
+             output y[i] = pick(x[i], z[i])
+             schedule y {{ vectorize(i, 4) }}"
+        )));
+        assert_eq!([name, "Laneselect"].map(|part| count(&body, part)), [1, 0], "{choice}: {body:?}");
+    }
+}
