@@ -2,7 +2,7 @@
 
 use super::Context;
 use super::fusion::Frame;
-use super::maps::LINE_WORDS;
+use super::maps::{LINE_WORDS, TURNED_ROWS};
 use super::plan::{Loop, Plan};
 use super::profile::{Stride, VECTOR_BYTES, collides, stride};
 use super::threads::WORTH_SHARING;
@@ -63,9 +63,9 @@ pub fn loops_for(context: &Context, id: StageId, cache: &Cache, frame: &Frame) -
         step(across) == Some(1) && collides(step(&lanes), bytes) && [across.extent, lanes.extent] == [LINE_WORDS; 2]
     };
     if let Some(across) = others.last().filter(is_colliding_block) {
-        plan.because("four whole cache lines at once turn in registers");
+        plan.because(format!("{TURNED_ROWS} whole cache lines at once turn in registers"));
         plan.put_innermost(&[lanes.name.clone(), across.name.clone()]);
-        plan.vectorize(&lanes.name, 4);
+        plan.vectorize(&lanes.name, TURNED_ROWS);
         plan.unroll(&across.name, LINE_WORDS);
         return plan.steps;
     }

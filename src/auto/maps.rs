@@ -18,6 +18,8 @@ const BAND_ROWS: i64 = 512;
 const CACHE_LINE: i64 = 64;
 /// Elements of four bytes in a cache line.
 pub const LINE_WORDS: i64 = CACHE_LINE / 4;
+/// The rows that a transposition reads side by side. Prefetchers lose track of more, and a cache's set holds no more.
+pub const TURNED_ROWS: i64 = 8;
 
 pub fn plan(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
     let (profile, knobs) = (&subject.profile, &subject.context.machine.knobs);
@@ -55,7 +57,8 @@ pub fn plan(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
         plan.because(format!("{count} lanes along {}", lanes.name)).vectorize(&lanes.name, count);
     } else if let Some(across) = crosswise.filter(|_| cost <= HEAVY / 4.0) {
         let rank = subject.scheduled.stage.axes.len();
-        let stores_collide = collides(Some(subject.frame.extents[across.axis + 1..rank].iter().product()), 4);
+        let store_stride: i64 = subject.frame.extents[across.axis + 1..rank].iter().product();
+        let stores_collide = collides(Some(store_stride), 4);
         let colliding = profile.accesses.iter().find(|access| {
             is_crosswise(access, across) && access.bytes == 4 && collides(access.strides[lanes.axis], access.bytes)
         });
@@ -63,7 +66,7 @@ pub fn plan(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
             .filter(|access| stores_collide && window.is_empty() && can_stage(subject, access, [across, lanes]))
         {
             Some(access) => turn_through_a_copy(subject, plan, access, across, lanes),
-            None => turn_in_registers(subject, plan, across, lanes),
+            None => turn_in_registers(subject, plan, across, lanes, store_stride),
         }
     } else if let Some(pixels) = beside.filter(|_| lanes.extent * 2 <= count) {
         let together = (count / lanes.extent).max(VECTOR_BYTES / profile.narrowest).min(MAX_LANES / lanes.extent);
@@ -75,7 +78,8 @@ pub fn plan(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
     } else if let Some(rows) =
         beside.filter(|own| cost <= HEAVY / 4.0 && window.is_empty() && shares_rows(subject, own))
     {
-        let together = knobs.get(Knob::Rows).unwrap_or(8);
+        let is_crowded = profile.accesses.iter().any(|access| collides(access.strides[rows.axis], access.bytes));
+        let together = knobs.get(Knob::Rows).unwrap_or(if is_crowded { 6 } else { 8 });
         peel_borders(subject, plan, rows);
         peel_borders(subject, plan, lanes);
         plan.because(format!("{together} rows at once share what they read, in registers"));
@@ -99,15 +103,17 @@ pub fn plan(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
     }
 }
 
-fn turn_in_registers(subject: &Subject, plan: &mut Plan, across: &Loop, lanes: &Loop) {
+fn turn_in_registers(subject: &Subject, plan: &mut Plan, across: &Loop, lanes: &Loop, store_stride: i64) {
     let (profile, knobs) = (&subject.profile, &subject.context.machine.knobs);
     let side = (VECTOR_BYTES / profile.narrowest).min(4);
-    plan.because("reads and writes run crosswise: blocks use whole cache lines of both, and turn in registers");
+    plan.because("reads and writes run crosswise: blocks stay in the cache, and turn in registers");
     let (columns, across_block) = plan.tile(&across.name, knobs.get(Knob::Block).unwrap_or(BAND_ROWS), Tail::Loop);
     let (middle, across_inner) = plan.tile(&across_block, side, Tail::Loop);
-    let line = (CACHE_LINE / profile.widest).min(16);
+    // Half a line of the result waits in the cache for its other half, unless the band's rows crowd into few sets.
+    let can_wait = profile.narrowest == 4 && !collides(Some(store_stride.saturating_mul(2)), 4);
+    let line = (CACHE_LINE / profile.widest).min(if can_wait { TURNED_ROWS } else { 16 });
     let (rows, lanes_inner) = plan.tile(&lanes.name, line, Tail::Loop);
-    let outer = [&rows, &columns, &middle].into_iter().flatten();
+    let outer = [&columns, &rows, &middle].into_iter().flatten();
     let window = plan.reduction_names();
     plan.put_innermost(&outer.chain([&across_inner, &lanes_inner]).chain(&window).cloned().collect::<Vec<_>>());
     plan.unroll(&across_inner, side);

@@ -20,6 +20,8 @@ const ROW_BYTES: i64 = 16_384;
 const STREAMS: i64 = 4;
 /// Rows that data picks are beyond any prefetcher, so only the loads themselves can overlap.
 const GATHERED_ROWS: i64 = 16;
+/// A row up to this long is over before its loop has got going.
+const SHORT_ROW_BYTES: i64 = 320;
 /// Less than this may be in the second-level cache already.
 const STREAMED_BYTES: f64 = 1_048_576.0;
 
@@ -48,7 +50,7 @@ fn lanes_for(subject: &Subject, vectors: i64) -> i64 {
 }
 
 /// The outermost loop of one kind along which a large operand can be cut into streams, and into how many.
-fn streams(subject: &Subject, plan: &Plan, of_reduction: bool) -> Option<(Loop, i64)> {
+fn streams(subject: &Subject, plan: &Plan, of_reduction: bool, usual: i64) -> Option<(Loop, i64)> {
     let is_large = |access: &&Access| {
         let walked = plan.open().iter().filter(|own| access.moves(own.axis));
         access.strides.iter().all(Option::is_some)
@@ -62,7 +64,7 @@ fn streams(subject: &Subject, plan: &Plan, of_reduction: bool) -> Option<(Loop, 
         2 if !of_reduction => STREAMS + 1,
         // Loads that straddle cache lines go faster in fewer streams.
         1 if only.strides.iter().flatten().any(is_misaligned) => STREAMS - 1,
-        _ => STREAMS,
+        _ => usual,
     });
     let takes_any_order =
         subject.fold().and_then(|fold| fold.merge.as_ref()).is_some_and(|merge| !merge.step_needs_order);
@@ -89,7 +91,9 @@ pub fn along_rows(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
         count /= 2;
     }
     let mut innermost = vec![lanes.name.clone()];
-    if let Some((whole, streams)) = streams(subject, plan, false).or_else(|| streams(subject, plan, true)) {
+    if let Some((whole, streams)) =
+        streams(subject, plan, false, STREAMS).or_else(|| streams(subject, plan, true, STREAMS))
+    {
         let shares = if whole.is_reduction { 2 } else { streams };
         count = (count / least + shares - 1) / shares * least;
         let [parts, within] = cut_into_streams(plan, &whole, streams, if whole.name == lanes.name { count } else { 1 });
@@ -142,25 +146,34 @@ pub fn across_rows(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
         let shared =
             subject.context.machine.threads > 1 && plan.open().iter().filter(|own| !own.is_reduction).count() == 1;
         let width = (ROW_BYTES / profile.widest).min(if shared { (lanes.extent / 128).max(1) * 64 } else { i64::MAX });
-        let together = match streams(subject, plan, true) {
-            Some((whole, streams)) => cut_into_streams(plan, &whole, streams, 1)[0].clone(),
+        let is_short = lanes.extent * profile.widest <= SHORT_ROW_BYTES;
+        // All streams share one load and one store of the results.
+        let usual = if reduced.len() == 1 { 2 * STREAMS } else { STREAMS };
+        let together = match streams(subject, plan, true, usual) {
+            Some((whole, streams)) => {
+                let mut together = vec![cut_into_streams(plan, &whole, streams, 1)[0].clone()];
+                if whole.name != rows.name && rows.extent >= 8 && is_short {
+                    plan.because("rows are short, so each stream gives two at a time");
+                    together.insert(0, plan.tile(&rows.name, 2, Tail::Loop).1);
+                }
+                together
+            }
             None => {
                 let is_gather = profile.accesses.iter().any(|access| access.strides[rows.axis].is_none());
                 let most = if is_gather { GATHERED_ROWS } else { 8 };
                 let count =
                     subject.context.machine.knobs.get(Knob::Rows).unwrap_or(if profile.cost > 12.0 { 1 } else { most });
-                plan.because(format!("{count} rows at a time, so that their loads overlap"))
-                    .tile(&rows.name, count, Tail::Loop)
-                    .1
+                plan.because(format!("{count} rows at a time, so that their loads overlap"));
+                vec![plan.tile(&rows.name, count, Tail::Loop).1]
             }
         };
-        plan.unroll(&together, i64::MAX);
+        together.iter().for_each(|name| plan.unroll(name, i64::MAX));
         plan.because("whole rows are read in order, into results that stay in the cache");
         let (_, columns) = plan.tile(&lanes.name, width, Tail::Loop);
         reduced = plan.reduction_names();
-        reduced.retain(|name| *name != together);
-        reduced.extend([columns.clone(), together]);
+        reduced.retain(|name| !together.contains(name));
         follow_memory(subject, plan, lanes, &mut reduced);
+        reduced.extend([columns.clone()].into_iter().chain(together));
         plan.put_innermost(&reduced);
         plan.vectorize(&columns, lanes_for(subject, ACCUMULATORS / 2));
     }
@@ -181,7 +194,7 @@ fn follow_memory(subject: &Subject, plan: &mut Plan, lanes: &Loop, order: &mut V
         };
         own.is_reduction && accesses.iter().any(is_further)
     };
-    let outside = order[..order.len() - 2].iter().take_while(is_outside).count();
+    let outside = order.iter().take_while(is_outside).count();
     let threads = subject.context.machine.threads;
     // The results in use must stay in the cache, and with threads the rest of the loop must give each some tasks.
     let count = (CACHE_BYTES as i64 / 4 / (lanes.extent * subject.profile.widest)).min(kept.extent / (2 * threads - 1));
