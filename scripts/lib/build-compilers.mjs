@@ -7,6 +7,11 @@ import { writeText } from "./text-module.mjs";
 
 /** Enough for the deepest nesting that the language allows. Pages that are never touched cost nothing. */
 const STACK_BYTES = 8 << 20;
+/**
+ * LLVM would fold every function with one caller into it. Engines compile a function whole on its first call, and take
+ * long to optimize a huge one. Keeping those with a frame apart costs 1% of size, and saves a fifth of early compiles.
+ */
+const LARGEST_INLINED_FRAME = 48;
 /** `-Oz` gains no more, takes a minute, and swells the frames of recursive functions by inlining. */
 const SHRINKING_PASSES = [
   "optimize-added-constants-propagate",
@@ -34,7 +39,8 @@ async function compileRust(variant, dev, bindgen) {
   // As a `cdylib` alone: beside an `rlib`, Cargo would leave out link-time optimization.
   const target = ["--lib", "--crate-type", "cdylib", "--target", WASM_TARGET, "--target-dir", folder];
   const linker = ["-C", `link-arg=-zstack-size=${STACK_BYTES}`];
-  await run("cargo", ["rustc", ...target, "--profile", profile, ...features, "--", ...linker]);
+  const inliner = ["-C", `llvm-args=--inline-max-stacksize=${LARGEST_INLINED_FRAME}`];
+  await run("cargo", ["rustc", ...target, "--profile", profile, ...features, "--", ...linker, ...inliner]);
   const module = at(folder, WASM_TARGET, dev ? "debug" : "release", "nestling.wasm");
   await run(bindgen, [module, at("js/generated", variant)]);
   await wrapGlue(`js/generated/${variant}`);
