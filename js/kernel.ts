@@ -52,11 +52,11 @@ export class UserKernel implements Kernel {
   }
 
   get loops() {
-    return this.#live.engine.code.loops;
+    return this.#live.engine.code.text().loops;
   }
 
   get schedule() {
-    return this.#live.engine.code.schedule;
+    return this.#live.engine.code.text().schedule;
   }
 
   get wasm() {

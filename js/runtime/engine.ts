@@ -11,11 +11,16 @@ import { FAULT_VALUE, type KernelExports, OPEN } from "./abi.ts";
 import { MOST_THREADS, obstacleToThreads, theCrew } from "./crew.ts";
 import { allocate, type Range } from "./memory.ts";
 
+type Text = Pick<Compiled, "loops" | "schedule">;
+
+/** Most kernels are never asked for their text, so it is made on request, by compiling again. */
+type Code = Omit<Compiled, keyof Text> & { text(): Text };
+
 /** A program that is ready to run on buffers of its own. */
 export interface Engine {
   readonly inputs: ReadonlyMap<string, Tensor>;
   readonly outputs: ReadonlyMap<string, Tensor>;
-  readonly code: Pick<Compiled, "wasm" | "loops" | "schedule" | "threads">;
+  readonly code: Pick<Code, "wasm" | "text" | "threads">;
   /** What it costs to keep. */
   readonly bytes: number;
   readonly warnings: readonly NestlingError[];
@@ -34,7 +39,7 @@ interface Order {
   compiler: Compiler;
   request: Request;
   settings: Settings;
-  /** Whether the user gets to see its buffers and its text. */
+  /** Whether the user gets to see its buffers and its warnings. */
   exposed: boolean;
   /** Makes the module in place of the compiler's `compile`, as the playground does to time one stage. */
   generate?: Glue["compile"];
@@ -63,7 +68,7 @@ function interpreterEngine(order: Order): Engine {
   return {
     inputs,
     outputs,
-    code: { wasm: new Uint8Array(), loops: "", schedule: "", threads: 1 },
+    code: { wasm: new Uint8Array(), text: () => ({ loops: "", schedule: "" }), threads: 1 },
     bytes: [...buffers(inputs), ...buffers(outputs)].reduce((sum, { length }) => sum + length, 0),
     warnings: toErrors(order, warnings),
     prepare() {},
@@ -72,19 +77,22 @@ function interpreterEngine(order: Order): Engine {
   };
 }
 
-function compileModule({ compiler, request, settings, exposed, generate }: Order, threads: number): Compiled {
-  const options = { scheduled: settings.schedule === "auto", threads, strict: settings.strict, text: exposed };
-  return compiler.call(
-    (glue) => (generate ?? glue.compile)(request, { ...options, relaxed: glue.hasRelaxedSimd() }),
-    request.source,
-  );
+function compileModule({ compiler, request, settings, generate }: Order, threads: number): Code {
+  const options = { scheduled: settings.schedule === "auto", threads, strict: settings.strict };
+  const compile = (text: boolean): Compiled =>
+    compiler.call(
+      (glue) => (generate ?? glue.compile)(request, { ...options, text, relaxed: glue.hasRelaxedSimd() }),
+      request.source,
+    );
+  let withText: Text | undefined;
+  return { ...compile(false), text: () => (withText ??= compile(true)) };
 }
 
 /** A module on its range of memory. */
 class WasmEngine implements Engine {
   readonly inputs: Map<string, Tensor>;
   readonly outputs: Map<string, Tensor>;
-  readonly code: Compiled;
+  readonly code: Code;
   readonly bytes: number;
   readonly warnings: NestlingError[];
   readonly #source: string;
@@ -94,7 +102,7 @@ class WasmEngine implements Engine {
   readonly #open: Int32Array;
   #job: number | undefined;
 
-  constructor(order: Order, code: Compiled) {
+  constructor(order: Order, code: Code) {
     this.#range = allocateFor(code, order.exposed);
     const { memory, base } = this.#range;
     try {
@@ -158,7 +166,7 @@ class WasmEngine implements Engine {
   }
 }
 
-function allocateFor({ memoryBytes, threads }: Compiled, exposed: boolean): Range {
+function allocateFor({ memoryBytes, threads }: Code, exposed: boolean): Range {
   try {
     return allocate(memoryBytes, { shared: threads > 1, exposed });
   } catch (cause) {
@@ -179,7 +187,7 @@ function explainThreads(engine: WasmEngine, { settings }: Order, why: { reason: 
   return engine;
 }
 
-async function threadedEngine(order: Order, code: Compiled): Promise<Engine> {
+async function threadedEngine(order: Order, code: Code): Promise<Engine> {
   let engine: WasmEngine | undefined;
   try {
     engine = new WasmEngine(order, code);

@@ -68,9 +68,9 @@ const runner = {
         const milliseconds = timeKernel(compiler, kernel, 1);
         const first = milliseconds >= BATCH_MILLISECONDS ? singleRun(milliseconds) : null;
         // Only a refusal of threads is news: the program's own warnings are in the editor already.
-        const isRefused = kernel.threads === 1 && /^ *parallel /m.test(kernel.loops);
+        const isRefused = () => kernel.threads === 1 && /^ *parallel /m.test(kernel.loops);
         const warnings = kernel.warnings
-          .filter(({ kind }) => isRefused && kind === "environment")
+          .filter(({ kind }) => kind === "environment" && isRefused())
           .map(({ reason }) => reason);
         return { inputs, setAside, outputs: outputsOf(kernel), threads: kernel.threads, warnings, first };
       });
