@@ -84,8 +84,9 @@ function compileModule({ compiler, request, settings, generate }: Order, threads
       (glue) => (generate ?? glue.compile)(request, { ...options, text, relaxed: glue.hasRelaxedSimd() }),
       request.source,
     );
-  let withText: Text | undefined;
-  return { ...compile(false), text: () => (withText ??= compile(true)) };
+  const textOf = ({ loops, schedule }: Compiled) => ({ loops, schedule });
+  let text: Text | undefined;
+  return { ...compile(false), text: () => (text ??= textOf(compile(true))) };
 }
 
 /** A module on its range of memory. */

@@ -9,7 +9,8 @@ import { writeText } from "./text-module.mjs";
 const STACK_BYTES = 8 << 20;
 /**
  * LLVM would fold every function with one caller into it. Engines compile a function whole on its first call, and take
- * long to optimize a huge one. Keeping those with a frame apart costs 1% of size, and saves a fifth of early compiles.
+ * long to optimize a huge one. Not folding those whose frame has more bytes than this costs 1% of the download, and
+ * saves a fifth of the time of a page's next few compiles.
  */
 const LARGEST_INLINED_FRAME = 48;
 /** `-Oz` gains no more, takes a minute, and swells the frames of recursive functions by inlining. */

@@ -18,7 +18,8 @@ export async function buildPackage(dev) {
   await esbuild.build({ ...common, entryPoints: ["js/runtime/worker.ts"], minify: true, outdir: "dist" });
   writeText("js/generated/worker-text", readFileSync(at("dist/worker.js"), "utf8"));
   // Each entry is one file. A browser would ask for a shared one only after the entry had arrived.
-  const output = { minifyWhitespace: !dev, minifySyntax: !dev };
+  // The footer is for tools that tell a module by an `export` at the start of a statement, and miss a minified one.
+  const output = { minifyWhitespace: !dev, minifySyntax: !dev, footer: { js: "export {};" } };
   const { metafile } = await esbuild.build({ ...common, ...output, entryPoints, outdir: "dist", metafile: true });
   cpSync(at("js/generated/core/compiler_bg.wasm"), at("dist/compiler.wasm"));
   cpSync(at("js/generated/full/compiler_bg.wasm"), at("dist/compiler-full.wasm"));

@@ -18,7 +18,7 @@ const BAND_ROWS: i64 = 512;
 const CACHE_LINE: i64 = 64;
 /// Elements of four bytes in a cache line.
 pub const LINE_WORDS: i64 = CACHE_LINE / 4;
-/// The rows that a transposition reads side by side. Prefetchers lose track of more, and a cache's set holds no more.
+/// The rows that a transposition reads side by side. Prefetchers lose track of more, and many caches have 8 ways.
 pub const TURNED_ROWS: i64 = 8;
 
 pub fn plan(subject: &Subject, plan: &mut Plan, lanes: &Loop) {

@@ -49,7 +49,8 @@ fn lanes_for(subject: &Subject, vectors: i64) -> i64 {
     (vectors * VECTOR_BYTES / bytes.max(1) / least * least).clamp(least, MAX_LANES)
 }
 
-/// The outermost loop of one kind along which a large operand can be cut into streams, and into how many.
+/// The outermost loop of one kind along which a large operand can be cut into streams, and into how many:
+/// `usual`, unless the operand or the reducer calls for another count.
 fn streams(subject: &Subject, plan: &Plan, of_reduction: bool, usual: i64) -> Option<(Loop, i64)> {
     let is_large = |access: &&Access| {
         let walked = plan.open().iter().filter(|own| access.moves(own.axis));

@@ -229,6 +229,7 @@ impl<'a> Checker<'a> {
         }
         let (accumulator, result) = dtypes(name, dtype, count);
         let reducer = match name {
+            // The call is in a def of the prelude, and so in a softmax.
             "max" if self.place.site.is_some() => "max_of_numbers",
             "mean" if is_masked => "masked_mean",
             "var" | "std" if accumulator == DType::F64 => "running_var",

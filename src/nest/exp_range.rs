@@ -1,5 +1,7 @@
 //! Finds the exponentials that cannot overflow, as in a softmax or a Gaussian. They give the same bits in fewer steps.
 
+use std::mem::discriminant;
+
 use crate::ir::{ExprId, Exprs, Index, Node, Op, Stage, Var};
 use crate::schedule::Pipeline;
 
@@ -106,10 +108,11 @@ fn maximized(exprs: &Exprs, stage: &Stage) -> Option<ExprId> {
         _ => None,
     };
     let ([step], [(_, result)]) = (&fold.step[..], &stage.results[..]) else { return None };
-    let merges_alike = fold
-        .merge
-        .as_ref()
-        .is_none_or(|merge| larger(merge.fields[0]).is_some_and(|other| matches!(exprs.node(other), Node::Other(0))));
+    // A merge that ignores the NaN that a step has made would lose the elements before it.
+    let merges_alike = fold.merge.as_ref().map(|merge| merge.fields[0]).is_none_or(|merged| {
+        discriminant(exprs.node(merged)) == discriminant(exprs.node(*step))
+            && larger(merged).is_some_and(|other| matches!(exprs.node(other), Node::Other(0)))
+    });
     let is_load = |id: ExprId| matches!(uncast(exprs, id), Node::Load(_, at) if !at.iter().any(Index::has_data));
     larger(*step).filter(|&element| merges_alike && is_state(*result) && is_load(element))
 }

@@ -165,6 +165,10 @@ fn only_an_exp_that_cannot_overflow_goes_without_its_upper_clamp() {
         &less_top("max[k](x[i, k]) - 200"),
         &less_top("max[k](x[k, k]) + 0 * x[i, 0]"),
         &less_top("sum[k](x[i, k])"),
+        &format!(
+            "reducer uneven(v) {{ init b = -inf; step b = maximum(b, v); merge b = other.b if b < other.b else b }}\n{}",
+            less_top("uneven[k](x[i, k])")
+        ),
     ];
     safe.iter().for_each(|body| assert!(!is_clamped(body), "{body}"));
     unsure.iter().for_each(|body| assert!(is_clamped(body), "{body}"));
