@@ -22,6 +22,8 @@ const STREAMS: i64 = 4;
 const GATHERED_ROWS: i64 = 16;
 /// A row up to this long is over before its loop has got going.
 const SHORT_ROW_BYTES: i64 = 320;
+/// From here on, merging the lanes of many rows costs little beside reading them.
+const LONG_ROW_BYTES: i64 = 3072;
 /// Less than this may be in the second-level cache already.
 const STREAMED_BYTES: f64 = 1_048_576.0;
 
@@ -49,9 +51,9 @@ fn lanes_for(subject: &Subject, vectors: i64) -> i64 {
     (vectors * VECTOR_BYTES / bytes.max(1) / least * least).clamp(least, MAX_LANES)
 }
 
-/// The outermost loop of one kind along which a large operand can be cut into streams, and into how many:
-/// `usual`, unless the operand or the reducer calls for another count.
-fn streams(subject: &Subject, plan: &Plan, of_reduction: bool, usual: i64) -> Option<(Loop, i64)> {
+/// The outermost loop of one kind along which a large operand can be cut into streams, and into how many. With
+/// `shares_loads`, a step also loads something that serves all streams at once, so that more of them pay.
+fn streams(subject: &Subject, plan: &Plan, of_reduction: bool, shares_loads: bool) -> Option<(Loop, i64)> {
     let is_large = |access: &&Access| {
         let walked = plan.open().iter().filter(|own| access.moves(own.axis));
         access.strides.iter().all(Option::is_some)
@@ -61,17 +63,19 @@ fn streams(subject: &Subject, plan: &Plan, of_reduction: bool, usual: i64) -> Op
     let [only] = large[..] else { return None };
     let is_misaligned = |stride: &i64| stride.abs() > 1 && stride * only.bytes % VECTOR_BYTES != 0;
     let count = subject.context.machine.knobs.get(Knob::Rows).unwrap_or(match subject.fold()?.init.len() {
-        // A step on two fields waits long for the one before, and five such states still fit the registers.
-        2 if !of_reduction => STREAMS + 1,
+        1 if shares_loads => 2 * STREAMS,
         // Loads that straddle cache lines go faster in fewer streams.
         1 if only.strides.iter().flatten().any(is_misaligned) => STREAMS - 1,
-        _ => usual,
+        _ => STREAMS,
     });
     let takes_any_order =
         subject.fold().and_then(|fold| fold.merge.as_ref()).is_some_and(|merge| !merge.step_needs_order);
     let suits = |own: &&Loop| own.is_reduction == of_reduction && own.extent >= 4 * count && only.moves(own.axis);
     let pays = count > 1 && subject.profile.cost <= 8.0 && (takes_any_order || !of_reduction);
-    pays.then(|| plan.open().iter().find(suits).map(|own| (own.clone(), count))).flatten()
+    match plan.open().iter().find(suits) {
+        None if shares_loads => streams(subject, plan, of_reduction, false),
+        found => found.filter(|_| pays).map(|own| (own.clone(), count)),
+    }
 }
 
 /// Cuts a loop into parts that are walked side by side. Gives the loop over the parts, and that within one.
@@ -92,8 +96,10 @@ pub fn along_rows(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
         count /= 2;
     }
     let mut innermost = vec![lanes.name.clone()];
+    let along = subject.profile.accesses.iter().filter(|access| access.moves(lanes.axis));
+    let shares_loads = along.count() > 1 && lanes.extent * subject.profile.narrowest >= LONG_ROW_BYTES;
     if let Some((whole, streams)) =
-        streams(subject, plan, false, STREAMS).or_else(|| streams(subject, plan, true, STREAMS))
+        streams(subject, plan, false, shares_loads).or_else(|| streams(subject, plan, true, false))
     {
         let shares = if whole.is_reduction { 2 } else { streams };
         count = (count / least + shares - 1) / shares * least;
@@ -148,9 +154,7 @@ pub fn across_rows(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
             subject.context.machine.threads > 1 && plan.open().iter().filter(|own| !own.is_reduction).count() == 1;
         let width = (ROW_BYTES / profile.widest).min(if shared { (lanes.extent / 128).max(1) * 64 } else { i64::MAX });
         let is_short = lanes.extent * profile.widest <= SHORT_ROW_BYTES;
-        // All streams share one load and one store of the results.
-        let usual = if reduced.len() == 1 { 2 * STREAMS } else { STREAMS };
-        let together = match streams(subject, plan, true, usual) {
+        let together = match streams(subject, plan, true, reduced.len() == 1) {
             Some((whole, streams)) => {
                 let mut together = vec![cut_into_streams(plan, &whole, streams, 1)[0].clone()];
                 if whole.name != rows.name && rows.extent >= 8 && is_short {
