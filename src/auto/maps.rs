@@ -78,6 +78,7 @@ pub fn plan(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
     } else if let Some(rows) =
         beside.filter(|own| cost <= HEAVY / 4.0 && window.is_empty() && shares_rows(subject, own))
     {
+        // Eight rows and their neighbours would not fit in one set of the cache.
         let is_crowded = profile.accesses.iter().any(|access| collides(access.strides[rows.axis], access.bytes));
         let together = knobs.get(Knob::Rows).unwrap_or(if is_crowded { 6 } else { 8 });
         peel_borders(subject, plan, rows);
@@ -111,13 +112,13 @@ fn turn_in_registers(subject: &Subject, plan: &mut Plan, across: &Loop, lanes: &
     let (middle, across_inner) = plan.tile(&across_block, side, Tail::Loop);
     // Half a line of the result waits in the cache for its other half, unless the band's rows crowd into few sets.
     let can_wait = profile.narrowest == 4 && !collides(Some(store_stride.saturating_mul(2)), 4);
-    let line = (CACHE_LINE / profile.widest).min(if can_wait { TURNED_ROWS } else { 16 });
-    let (rows, lanes_inner) = plan.tile(&lanes.name, line, Tail::Loop);
+    let width = (CACHE_LINE / profile.widest).min(if can_wait { TURNED_ROWS } else { 16 });
+    let (rows, lanes_inner) = plan.tile(&lanes.name, width, Tail::Loop);
     let outer = [&columns, &rows, &middle].into_iter().flatten();
     let window = plan.reduction_names();
     plan.put_innermost(&outer.chain([&across_inner, &lanes_inner]).chain(&window).cloned().collect::<Vec<_>>());
     plan.unroll(&across_inner, side);
-    plan.vectorize(&lanes_inner, line);
+    plan.vectorize(&lanes_inner, width);
 }
 
 fn can_stage(subject: &Subject, access: &Access, loops: [&Loop; 2]) -> bool {

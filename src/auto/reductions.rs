@@ -154,6 +154,7 @@ pub fn across_rows(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
             subject.context.machine.threads > 1 && plan.open().iter().filter(|own| !own.is_reduction).count() == 1;
         let width = (ROW_BYTES / profile.widest).min(if shared { (lanes.extent / 128).max(1) * 64 } else { i64::MAX });
         let is_short = lanes.extent * profile.widest <= SHORT_ROW_BYTES;
+        // The load that the streams share is that of the results.
         let together = match streams(subject, plan, true, reduced.len() == 1) {
             Some((whole, streams)) => {
                 let mut together = vec![cut_into_streams(plan, &whole, streams, 1)[0].clone()];

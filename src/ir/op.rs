@@ -56,6 +56,7 @@ operators! {
     Ne "!=" 2 Predicate "Not equal."
     Lt "<" 2 Predicate "Less than."
     Le "<=" 2 Predicate "Less than or equal."
+    // Never written: `nest/exp_range.rs` puts it in place of `Exp`.
     ExpOfNonPositive "exp of at most 0" 1 Float "`exp(x)` for an x that is at most 0, or NaN."
     MulAdd "mul_add" 3 Internal "`a * b + c`, fused where the engine can."
     Abs "abs" 1 Numeric "Absolute value."

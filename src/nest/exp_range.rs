@@ -48,24 +48,19 @@ pub fn narrow_exponentials(pipeline: &mut Pipeline) {
 /// What is known of a float wherever it is not NaN.
 fn sign(pipeline: &mut Pipeline, id: ExprId, depth: u32) -> Option<Sign> {
     let (depth, node) = (depth.checked_sub(1)?, pipeline.exprs.node(id).clone());
-    let constant = |id: ExprId| pipeline.exprs.as_constant(id).map(|value| value.as_f64());
-    let is_settled = match node {
-        Node::Select(_, then, _) => constant(then) == Some(0.0),
-        // A divisor that is at least 0 might still be -0.
-        Node::Apply(Op::Div, ref pair) => constant(pair[1]).is_some(),
-        _ => true,
-    };
-    let mut of = |operand: ExprId| sign(pipeline, operand, depth);
+    let constant = |pipeline: &Pipeline, id: ExprId| pipeline.exprs.as_constant(id).map(|value| value.as_f64());
+    let of = |pipeline: &mut Pipeline, operand: ExprId| sign(pipeline, operand, depth);
     match node {
-        _ if !is_settled => None,
         Node::Const(value) => Some(if value.as_f64().is_sign_negative() { AtMostZero } else { AtLeastZero }),
-        Node::Select(_, _, otherwise) => of(otherwise),
+        Node::Select(_, then, otherwise) if constant(pipeline, then) == Some(0.0) => of(pipeline, otherwise),
         Node::Apply(op, operands) => match (op, &operands[..]) {
             (Op::Abs | Op::Fabs | Op::Square, _) => Some(AtLeastZero),
             (Op::Mul, &[a, b]) if a == b => Some(AtLeastZero),
-            (Op::Neg, &[a]) => Some(of(a)?.times(AtMostZero)),
-            (Op::Mul | Op::Div, &[a, b]) => Some(of(a)?.times(of(b)?)),
-            (Op::Add, &[a, b]) => of(a).filter(|&first| of(b) == Some(first)),
+            (Op::Neg, &[a]) => Some(of(pipeline, a)?.times(AtMostZero)),
+            // A divisor that is at least 0 might still be -0.
+            (Op::Div, &[_, b]) if constant(pipeline, b).is_none() => None,
+            (Op::Mul | Op::Div, &[a, b]) => Some(of(pipeline, a)?.times(of(pipeline, b)?)),
+            (Op::Add, &[a, b]) => of(pipeline, a).filter(|&first| of(pipeline, b) == Some(first)),
             (Op::Sub, &[element, top]) => is_maximum_over(pipeline, top, element).then_some(AtMostZero),
             _ => None,
         },
