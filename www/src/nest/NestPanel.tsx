@@ -3,8 +3,8 @@ import type { Compiled, NestNode } from "../engine/protocol.ts";
 import { changeSource, editor } from "../source/editor.ts";
 import { pasteAutomatic } from "../source/edits.ts";
 import { chosenStep, codeLoop, pointedNode, sourcePlace, visit } from "../state/links.ts";
-import { current, isBroken, lastGood, type Version } from "../state/program.ts";
-import { type Step, steps } from "../state/steps.ts";
+import { current, isBroken, type Version } from "../state/program.ts";
+import { type Step, shownStep, shownVersion, stepCaption } from "../state/steps.ts";
 import { layout, tab } from "../state/view.ts";
 import { moveFocus, reveal } from "../ui/hooks.ts";
 import { Icon } from "../ui/Icon.tsx";
@@ -29,9 +29,9 @@ function litNodes(source: string, compiled: Compiled): NestNode[] {
   return [...buffers, ...loops, ...statements];
 }
 
-function changedNodes(step: Step | undefined): NestNode[] {
-  if (!step?.compiled) return [];
-  return nodesIn(allOf(step.compiled.nest)).filter((node) =>
+function changedNodes(step: Step | null, compiled: Compiled): NestNode[] {
+  if (!step) return [];
+  return nodesIn(allOf(compiled.nest)).filter((node) =>
     node.type === "loop"
       ? node.stage === step.stage && step.changed.has(node.name)
       : node.type === "buffer" && step.made.includes(node.name),
@@ -39,9 +39,8 @@ function changedNodes(step: Step | undefined): NestNode[] {
 }
 
 function sceneOf(version: Version): { scene: Scene; caption: string | null } {
-  const step = chosenStep.value === null ? undefined : steps.value[chosenStep.value];
-  const visited = step ? null : visit.value;
-  const compiled = step?.compiled ?? visited?.compiled ?? version.compiled;
+  const [step, visited] = [shownStep.value, visit.value];
+  const compiled = visited?.compiled ?? version.compiled;
   const { source, threads } = version.request;
   const scene = {
     source,
@@ -49,12 +48,11 @@ function sceneOf(version: Version): { scene: Scene; caption: string | null } {
     editable: step || !current.value ? null : { ...version, compiled },
     threads,
     lit: new Set(step ? [] : litNodes(source, compiled)),
-    changed: new Set(changedNodes(step)),
+    changed: new Set(changedNodes(step, compiled)),
     activeStatement: visited?.statement ?? null,
     values: visited?.values ?? new Map(),
   };
-  const stepCaption = step && (step.directive ? `after ${step.directive.text}` : "as plain loops");
-  return { scene, caption: stepCaption ?? (visited?.caption || null) };
+  return { scene, caption: [stepCaption.value, visited?.caption].filter(Boolean).join(", ") || null };
 }
 
 function WasmLink() {
@@ -167,7 +165,7 @@ function Nest({ scene, isText }: { scene: Scene; isText: boolean }) {
 
 export function NestPanel() {
   const [isText, setText] = useState(false);
-  const shown = lastGood.value && sceneOf(lastGood.value);
+  const shown = shownVersion.value && sceneOf(shownVersion.value);
   const advice = { phone: "Tap a loop to change it", two: "", three: "Click a loop to change it, drag to reorder" };
   return (
     <section id="nest" class={`panel ${isBroken.value ? "stale" : ""}`} aria-label="Loop nest">

@@ -1,11 +1,12 @@
 // The schedule, one directive at a time.
 
-import { signal } from "@preact/signals";
+import { computed, signal } from "@preact/signals";
 import type { Compiled, Directive, LoopNode, Request } from "../engine/protocol.ts";
 import { inspector } from "../engine/workers.ts";
 import { allOf, changedLoops, loopOrder } from "../nest/tree.ts";
 import { stageMadeBy, steppedBlocks, withFirstDirectives } from "../source/edits.ts";
-import type { Version } from "./program.ts";
+import { chosenStep } from "./links.ts";
+import { lastGood, type Version } from "./program.ts";
 
 export interface Step {
   /** Null for the plain loops that come before any directive. */
@@ -28,6 +29,28 @@ const MOST_STEPS = 120;
 const MOST_MILLISECONDS = 5000;
 
 export const steps = signal<Step[]>([]);
+
+/** The chosen step or, if that does not compile alone, the first after it that does. Null for the last step. */
+export const shownStep = computed(() => {
+  if (chosenStep.value === null) return null;
+  return steps.value.slice(chosenStep.value, -1).find((step) => step.compiled) ?? null;
+});
+
+// A step is replaced when its time arrives. These two are not, so a time makes no view start again.
+const stepRequest = computed(() => shownStep.value?.request);
+const stepCompiled = computed(() => shownStep.value?.compiled);
+
+/** What the nest, Trace, Reduction and Wasm show: the program as of the chosen step, or else the last good one. */
+export const shownVersion = computed<Version | null>(() => {
+  const [version, request, compiled] = [lastGood.value, stepRequest.value, stepCompiled.value];
+  return version && request && compiled ? { ...version, request, compiled } : version;
+});
+
+/** Names the shown step, as in "after vectorize(j)". Null for the last step. */
+export const stepCaption = computed(() => {
+  const step = shownStep.value;
+  return step && (step.directive ? `after ${step.directive.text}` : "as plain loops");
+});
 
 export function updateStep(at: number, change: Partial<Step>) {
   steps.value = steps.peek().map((step, other) => (other === at ? { ...step, ...change } : step));

@@ -3,7 +3,8 @@ import { useState } from "preact/hooks";
 import type { Sizes } from "../engine/protocol.ts";
 import { follower, inspector } from "../engine/workers.ts";
 import { tracedSizes } from "../state/links.ts";
-import { current, isBroken, lastGood, type Version } from "../state/program.ts";
+import { current, isBroken, type Version } from "../state/program.ts";
+import { shownVersion } from "../state/steps.ts";
 import { useAnswer } from "../ui/hooks.ts";
 import { NumberField } from "../ui/NumberField.tsx";
 import { Player } from "./Player.tsx";
@@ -91,7 +92,7 @@ function Traced({ version: { request } }: { version: Version }) {
 }
 
 export function TraceTab() {
-  const version = lastGood.value;
+  const version = shownVersion.value;
   if (!version)
     return <p class="empty">{isBroken.value ? "The trace appears once the program compiles." : "Compiling…"}</p>;
   // Sizes chosen for one program mean nothing to the next.
