@@ -88,7 +88,9 @@ export class Playground {
   }
 
   async expectAccessible() {
-    const { violations } = await new AxeBuilder({ page: this.page }).options({ resultTypes: ["violations"] }).analyze();
+    // Axe rates this rule serious, but runs it only when asked.
+    const options = { resultTypes: ["violations"], rules: { "label-content-name-mismatch": { enabled: true } } };
+    const { violations } = await new AxeBuilder({ page: this.page }).options(options).analyze();
     const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
     assert.deepEqual(
       serious.flatMap(({ id, nodes }) => nodes.map(({ html, failureSummary }) => `${id}: ${html} ${failureSummary}`)),

@@ -2,7 +2,7 @@ import type { ComponentChildren, JSX } from "preact";
 import { useId, useLayoutEffect, useRef } from "preact/hooks";
 import { Icon } from "./Icon.tsx";
 
-interface Props extends Pick<JSX.IntrinsicElements["dialog"], "onDrop"> {
+interface Props extends Pick<JSX.IntrinsicElements["dialog"], "onDrop" | "closedby"> {
   class: string;
   heading: ComponentChildren;
   onClose(): void;
