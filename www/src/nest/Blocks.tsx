@@ -3,21 +3,20 @@
 import { createContext } from "preact";
 import { useContext, useRef, useState } from "preact/hooks";
 import type { BufferNode, Compiled, LoopNode, NestNode, Piece, StatementNode } from "../engine/protocol.ts";
-import { pointedNode, previewedEdit, type SourceMarks, sourceMarks } from "../state/links.ts";
+import { pointedNode, type SourceMarks, sourceMarks } from "../state/links.ts";
 import type { Version } from "../state/program.ts";
-import { tab } from "../state/view.ts";
 import { bytesText, countText, plural, typeText } from "../ui/format.ts";
 import { Icon } from "../ui/Icon.tsx";
-import { actionForKey, actionsFor, defaultFactors, moveEdit } from "./actions.ts";
-import { commit, draggedLoop, loopKey, menuLoop } from "./editing.ts";
-import { LoopMenu } from "./LoopMenu.tsx";
+import { dragSource, dropTarget, legalDrops } from "./dragging.ts";
+import { keyOf, openMenu, pressOnLoop, toggleMenu } from "./editing.ts";
 import { marksOfLoop } from "./linking.ts";
 import { isWork, kindsOf, loopsIn, rowsOf, statementsIn } from "./tree.ts";
 
 export interface Scene {
   source: string;
+  /** What is drawn, which for Trace and Reduction may be at small sizes. */
   compiled: Compiled;
-  /** Null while the nest shown is not that of the present text, and so cannot be edited. */
+  /** What edits are made for: the present text at its own sizes. Null while an earlier text or step is shown. */
   editable: Version | null;
   threads: number;
   /** What the place in the source, or the chosen step, points at. */
@@ -44,9 +43,9 @@ function marking(marks: () => SourceMarks, node: NestNode | null) {
     sourceMarks.value = marks();
   };
   const hide = () => {
-    if (!menuLoop.peek()) sourceMarks.value = null;
+    if (!openMenu.peek()) sourceMarks.value = null;
   };
-  return { onPointerEnter: () => menuLoop.peek() || show(), onPointerLeave: hide, onFocus: show, onBlur: hide };
+  return { onPointerEnter: () => openMenu.peek() || show(), onPointerLeave: hide, onFocus: show, onBlur: hide };
 }
 
 const markingLines = (node: StatementNode | BufferNode, note: string | null) =>
@@ -101,12 +100,14 @@ function Statement({ node }: { node: StatementNode }) {
 }
 
 function Buffer({ node, isPerThread }: { node: BufferNode; isPerThread: boolean }) {
-  const { lit, changed } = useContext(SceneContext);
+  const { compiled, editable, lit, changed } = useContext(SceneContext);
+  const stage = node.role !== "output" && compiled.stages.find(({ results }) => results.includes(node.name));
   const remark = { output: "output", kept: "kept between runs" }[node.role as string] ?? (isPerThread && "per thread");
   return (
     <div
       class={`buffer ${lit.has(node) ? "lit" : ""} ${changed.has(node) ? "changed" : ""}`}
       {...markingLines(node, null)}
+      {...(stage && dragSource(editable, { stage: stage.name }))}
     >
       <Icon name="buffer" />
       <code>
@@ -136,67 +137,31 @@ function remarkOn(loop: LoopNode, threads: number, isOwnerNamed: boolean): strin
     .join(" · ");
 }
 
-function dragging(version: Version, loop: LoopNode) {
-  const editOnDrop = () => {
-    const dragged = draggedLoop.peek();
-    return dragged?.stage === loop.stage ? moveEdit(version, dragged, loop.name) : null;
-  };
-  const end = () => {
-    draggedLoop.value = null;
-    previewedEdit.value = null;
-  };
-  return {
-    draggable: true,
-    onDragStart(event: DragEvent) {
-      event.dataTransfer?.setData("application/x-nestling-loop", loop.name);
-      menuLoop.value = null;
-      draggedLoop.value = loop;
-    },
-    onDragEnd: end,
-    onDragEnter() {
-      previewedEdit.value = editOnDrop();
-    },
-    onDragOver: (event: DragEvent) => editOnDrop() && event.preventDefault(),
-    onDrop(event: DragEvent) {
-      event.preventDefault();
-      commit(editOnDrop(), loop.stage, draggedLoop.peek()?.name ?? loop.name);
-      end();
-    },
-  };
-}
-
 function Loop({ loop, isPerThread, onFold }: { loop: LoopNode; isPerThread: boolean; onFold?: () => void }) {
   const { source, compiled, editable, threads, lit, changed, values } = useContext(SceneContext);
   const owner = useContext(OwnerContext);
   const kinds = kindsOf(loop);
-  const isOpen = menuLoop.value === loop && editable !== null;
-  const dragged = draggedLoop.value;
-  const isTarget = editable && dragged?.stage === loop.stage && moveEdit(editable, dragged, loop.name) !== null;
+  const subject = { stage: loop.stage, loop: loop.name };
+  const key = keyOf(subject);
+  const head = useRef<HTMLButtonElement>(null);
+  const isOpen = openMenu.value?.anchor === head.current;
+  const isTarget = legalDrops.value.has(key);
   const value = values.get(loop.id);
-
-  function onKeyDown(event: KeyboardEvent) {
-    if (event.key.toUpperCase() === "W" && !event.ctrlKey && !event.metaKey) tab.value = "Wasm";
-    const action = editable && actionForKey(actionsFor(editable, loop, defaultFactors(loop)), event);
-    if (!action) return;
-    event.preventDefault();
-    commit(action.edit, loop.stage, action.next);
-  }
 
   const states = [(lit.has(loop) || isOpen) && "lit", changed.has(loop) && "changed", isTarget && "target"];
   return (
     <div class={`loop kind-${kinds[0]} ${states.filter(Boolean).join(" ")}`}>
-      <div class="loop-row" {...(editable && dragging(editable, loop))}>
+      <div class="loop-row" {...dragSource(editable, subject)} {...dropTarget(editable, key)}>
         <button
           type="button"
           class="loop-head"
-          data-loop={loopKey(loop.stage, loop.name)}
+          ref={head}
+          data-loop={key}
           aria-haspopup="dialog"
           aria-expanded={isOpen}
           aria-disabled={!editable}
-          onClick={() => {
-            menuLoop.value = isOpen || !editable ? null : loop;
-          }}
-          onKeyDown={onKeyDown}
+          onClick={(event) => toggleMenu(subject, event.currentTarget)}
+          onKeyDown={(event) => pressOnLoop(subject, event)}
           {...marking(() => marksOfLoop(source, compiled, loop), loop)}
         >
           <span class="kinds">
@@ -230,7 +195,6 @@ function Loop({ loop, isPerThread, onFold }: { loop: LoopNode; isPerThread: bool
           </button>
         )}
       </div>
-      {isOpen && <LoopMenu version={editable} loop={loop} />}
       <OwnerContext.Provider value={loop.stage}>
         <Blocks nodes={loop.body} isPerThread={isPerThread || loop.isParallel} isUnfolded={!!onFold} />
       </OwnerContext.Provider>

@@ -1,21 +1,24 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Compiled, NestNode } from "../engine/protocol.ts";
-import { changeSource, editor } from "../source/editor.ts";
-import { pasteAutomatic } from "../source/edits.ts";
-import { chosenStep, codeLoop, pointedNode, sourcePlace, visit } from "../state/links.ts";
+import { Enlarge } from "../shell/Enlarge.tsx";
+import { editor } from "../source/editor.ts";
+import { codeLoop, sourcePlace, visit } from "../state/links.ts";
 import { current, isBroken, type Version } from "../state/program.ts";
 import { type Step, shownStep, shownVersion, stepCaption } from "../state/steps.ts";
-import { layout, tab } from "../state/view.ts";
+import { layout } from "../state/view.ts";
 import { moveFocus, reveal } from "../ui/hooks.ts";
-import { Icon } from "../ui/Icon.tsx";
+import { lazy } from "../ui/lazy.tsx";
 import { Scroller } from "../ui/Scroller.tsx";
 import { Blocks, type Scene, SceneContext } from "./Blocks.tsx";
-import { loopToFocus } from "./editing.ts";
+import { controlFor, editable, focusAfterEdit, openMenu } from "./editing.ts";
+import { Footer } from "./Footer.tsx";
 import { covers, loopsAt } from "./linking.ts";
 import { StageGraph } from "./StageGraph.tsx";
 import { allOf, loopsIn, nodesIn, statementsIn } from "./tree.ts";
 
 const MOST_STAGES_DRAWN = 200;
+
+const ActionMenu = lazy(async () => (await import("./ActionMenu.tsx")).ActionMenu);
 
 function litNodes(source: string, compiled: Compiled): NestNode[] {
   const place = sourcePlace.value;
@@ -45,7 +48,7 @@ function sceneOf(version: Version): { scene: Scene; caption: string | null } {
   const scene = {
     source,
     compiled,
-    editable: step || !current.value ? null : { ...version, compiled },
+    editable: editable.value,
     threads,
     lit: new Set(step ? [] : litNodes(source, compiled)),
     changed: new Set(changedNodes(step, compiled)),
@@ -55,77 +58,17 @@ function sceneOf(version: Version): { scene: Scene; caption: string | null } {
   return { scene, caption: [stepCaption.value, visited?.caption].filter(Boolean).join(", ") || null };
 }
 
-function WasmLink() {
-  const node = pointedNode.value;
-  if (layout.value !== "three" || node?.type !== "loop") return null;
-  return (
-    <button
-      type="button"
-      class="quiet wasm-link"
-      onClick={() => {
-        tab.value = "Wasm";
-        document.getElementById("tab-Wasm")?.focus();
-      }}
-    >
-      Show {node.name} in the wasm <Icon name="arrow" />
-    </button>
-  );
-}
-
-function Footer({ scene: { compiled, editable } }: { scene: Scene }) {
-  const isAutomatic =
-    !isBroken.value && chosenStep.value === null && compiled.blocks.some((block) => block.isAutomatic);
-  const hasBlock = compiled.blocks.some((block) => !block.isAutomatic);
-  if (layout.value === "two" && (!isAutomatic || hasBlock) && chosenStep.value === null) return null;
-  return (
-    <footer>
-      <span class="key">
-        <code class="written">written</code>
-        <code class="read">read</code>
-        <span>
-          <Icon name="buffer" /> buffer
-        </span>
-        <span>
-          <Icon name="right" /> folded loops
-        </span>
-      </span>
-      {chosenStep.value !== null && (
-        <button
-          type="button"
-          class="quiet"
-          onClick={() => {
-            chosenStep.value = null;
-          }}
-        >
-          Back to the last step
-        </button>
-      )}
-      {editable && <WasmLink />}
-      {isAutomatic && (
-        <button
-          type="button"
-          class="quiet"
-          onClick={() => editable && changeSource([pasteAutomatic(editable.request.source, compiled.blocks)])}
-        >
-          <Icon name="edit" /> Edit this schedule
-        </button>
-      )}
-    </footer>
-  );
-}
-
 function Nest({ scene, isText }: { scene: Scene; isText: boolean }) {
   const { nest, stages } = scene.compiled;
   const names = new Set(stages.map(({ name }) => name));
   const ref = useRef<HTMLDivElement>(null);
 
+  // The nest is drawn anew after an edit, so the loop that is to have the focus is found again by name.
+  const focusedKey = (document.activeElement as HTMLElement | null)?.dataset.loop;
   useLayoutEffect(() => {
-    const key = loopToFocus.peek();
-    if (key === null || !scene.editable) return;
-    const heads = [...(ref.current?.querySelectorAll<HTMLElement>(".loop-head") ?? [])];
-    // After a refused directive, the next good nest may come from typing.
-    if (!editor.hasFocus) heads.find((head) => head.dataset.loop === key)?.focus();
-    loopToFocus.value = null;
+    const key = focusAfterEdit.peek() ?? focusedKey;
+    focusAfterEdit.value = null;
+    if (key !== undefined && !editor.hasFocus && !openMenu.peek()) (controlFor(key) ?? ref.current)?.focus();
   }, [nest]);
 
   useEffect(() => reveal(ref.current?.querySelector(".active, .changed > .loop-row")), [scene.activeStatement, nest]);
@@ -135,7 +78,7 @@ function Nest({ scene, isText }: { scene: Scene; isText: boolean }) {
     <>
       {stages.some(({ reads }) => reads.some((name) => names.has(name))) &&
         stages.length <= MOST_STAGES_DRAWN &&
-        !isText && <StageGraph compiled={scene.compiled} />}
+        !isText && <StageGraph compiled={scene.compiled} editable={scene.editable} />}
       <Scroller
         class="nest"
         ref={ref}
@@ -158,7 +101,6 @@ function Nest({ scene, isText }: { scene: Scene; isText: boolean }) {
           </SceneContext.Provider>
         )}
       </Scroller>
-      <Footer scene={scene} />
     </>
   );
 }
@@ -166,7 +108,7 @@ function Nest({ scene, isText }: { scene: Scene; isText: boolean }) {
 export function NestPanel() {
   const [isText, setText] = useState(false);
   const shown = shownVersion.value && sceneOf(shownVersion.value);
-  const advice = { phone: "Tap a loop to change it", two: "", three: "Click a loop to change it, drag to reorder" };
+  const advice = { phone: "Tap a loop to change it", two: "", three: "Click or drag a loop to change it" };
   return (
     <section id="nest" class={`panel ${isBroken.value ? "stale" : ""}`} aria-label="Loop nest">
       <header>
@@ -177,12 +119,17 @@ export function NestPanel() {
         <button type="button" class="quiet" onClick={() => setText(!isText)}>
           {isText ? "As blocks" : "As text"}
         </button>
+        <Enlarge part="nest" />
       </header>
       {shown ? (
         <Nest key={shown.scene.compiled.stages.map(({ name }) => name).join()} scene={shown.scene} isText={isText} />
       ) : (
         <p class="empty">The loops appear once the program compiles.</p>
       )}
+      {openMenu.value && editable.value && (
+        <ActionMenu key={openMenu.value} version={editable.value} menu={openMenu.value} />
+      )}
+      <Footer />
     </section>
   );
 }

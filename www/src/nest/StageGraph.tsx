@@ -1,6 +1,10 @@
+import type { TargetedMouseEvent } from "preact";
 import type { Compiled } from "../engine/protocol.ts";
 import { pointingAt } from "../state/links.ts";
+import type { Version } from "../state/program.ts";
 import { moveFocus, px, reveal } from "../ui/hooks.ts";
+import { dragSource } from "./dragging.ts";
+import { openMenu, toggleMenu } from "./editing.ts";
 
 const HEIGHT = 24;
 const ROW = 30;
@@ -64,7 +68,7 @@ function roleOf({ stages, tensors, blocks }: Compiled, name: string): keyof type
   return directives.some((directive) => directive.name === "inline") ? "inlined" : "unused";
 }
 
-export function StageGraph({ compiled }: { compiled: Compiled }) {
+export function StageGraph({ compiled, editable }: { compiled: Compiled; editable: Version | null }) {
   const { boxes, width, height } = arrange(compiled);
   const edges = compiled.stages.flatMap(({ name, reads }) =>
     reads.flatMap((read) => {
@@ -99,7 +103,16 @@ export function StageGraph({ compiled }: { compiled: Compiled }) {
               aria-label={`${name}, ${role}`}
               style={{ left: px(x), top: px(y), width: px(width), height: px(HEIGHT) }}
               {...pointingAt(() => ({ lines: span ? [span] : [], words: [], note }))}
-              onClick={() => reveal(document.querySelector(`[data-loop^="${CSS.escape(name)} "]`)?.closest(".loop"))}
+              {...(stage && {
+                "data-stage": name,
+                "aria-haspopup": "dialog",
+                "aria-expanded": openMenu.value?.anchor.dataset.stage === name,
+                onClick({ currentTarget }: TargetedMouseEvent<HTMLButtonElement>) {
+                  reveal(document.querySelector(`[data-loop^="${CSS.escape(name)} "]`)?.closest(".loop"));
+                  toggleMenu({ stage: name }, currentTarget);
+                },
+                ...dragSource(editable, { stage: name }),
+              })}
             >
               {name}
             </button>

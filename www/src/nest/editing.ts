@@ -1,32 +1,98 @@
-// The state of working on the nest: the open menu, the loop being dragged, and where the focus goes after an edit.
+// The state of working on the nest. The code that makes and judges edits is fetched when it is first needed.
 
-import { signal } from "@preact/signals";
-import type { LoopNode } from "../engine/protocol.ts";
-import { changeSource } from "../source/editor.ts";
-import type { Edit } from "../source/edits.ts";
+import { computed, signal } from "@preact/signals";
 import { pointedNode, previewedEdit, sourceMarks, sourcePlace } from "../state/links.ts";
-import { source } from "../state/program.ts";
+import { current, isBroken, source } from "../state/program.ts";
+import { shownStep } from "../state/steps.ts";
+import { tab } from "../state/view.ts";
 
-export const menuLoop = signal<LoopNode | null>(null);
-export const draggedLoop = signal<LoopNode | null>(null);
-
-/** The nest is drawn anew after an edit, so the loop that had the focus is found again by name. */
-export const loopToFocus = signal<string | null>(null);
-
-export const loopKey = (stage: string, name: string) => `${stage} ${name}`;
-
-export function commit(edit: Edit | null, stage: string, next: string) {
-  if (!edit) return;
-  loopToFocus.value = loopKey(stage, next);
-  changeSource(edit.changes);
+/** A stage, or one of its loops. It goes by names, which hold for the traced sizes as for the real ones. */
+export interface Subject {
+  stage: string;
+  loop?: string;
 }
 
-// All of these speak of places in the text as it was.
+export interface Menu {
+  /** Null for the list of all directives. */
+  subject: Subject | null;
+  anchor: HTMLElement;
+}
+
+/** The version that the nest's controls edit. */
+export const editable = computed(() => (shownStep.value ? null : current.value));
+
+export const openMenu = signal<Menu | null>(null);
+
+/** Why a key or a drop did nothing, or what an edit changed besides. */
+export const remark = signal<{ text: string; isRefusal: boolean } | null>(null);
+
+/** The key of the loop or stage that gets the focus once the edited nest is drawn. */
+export const focusAfterEdit = signal<string | null>(null);
+
+export const keyOf = ({ stage, loop }: Subject) => (loop === undefined ? stage : `${stage} ${loop}`);
+
+/** The button of a loop or a stage, or else the nearest one that the nest has. */
+export function controlFor(key: string): HTMLElement | undefined {
+  const stage = CSS.escape(key.split(" ")[0]);
+  const selectors = [`[data-loop="${CSS.escape(key)}"]`, `[data-loop^="${stage} "]`, `[data-stage="${stage}"]`];
+  if (!key.includes(" ")) selectors.reverse();
+  return [...selectors, "[data-loop]"].flatMap((selector) => document.querySelector<HTMLElement>(selector) ?? [])[0];
+}
+
+export function refuse(text: string) {
+  remark.value = { text, isRefusal: true };
+}
+
+export async function withCommands(use: (commands: typeof import("./commands.ts")) => unknown) {
+  const commands = await import("./commands.ts").catch(() => null);
+  if (commands) await use(commands);
+  else refuse("The controls could not be fetched. Reload the page once you are online.");
+}
+
+/** Says why the nest cannot be edited, unless that is only a compilation that is about to end. */
+export function isLocked(): boolean {
+  const reason = shownStep.peek()
+    ? "This is an earlier step. Go back to the last step to change the loops."
+    : isBroken.peek() && "The program has an error. Mend it, or undo, to change the loops.";
+  if (reason) refuse(reason);
+  return !!reason;
+}
+
+export function toggleMenu(subject: Subject | null, anchor: HTMLElement) {
+  remark.value = null;
+  openMenu.value = openMenu.peek()?.anchor === anchor || isLocked() ? null : { subject, anchor };
+}
+
+/** A key as `aria-keyshortcuts` spells it, if it is one that an action may have. */
+export function shortcutOf({ key, altKey, ctrlKey, metaKey }: KeyboardEvent): string | null {
+  const shortcut = altKey ? `Alt+${key}` : key.toUpperCase();
+  return !ctrlKey && !metaKey && /^([STUVPW]|Alt\+Arrow(Up|Down))$/.test(shortcut) ? shortcut : null;
+}
+
+export function showWasm() {
+  tab.value = "Wasm";
+}
+
+export function pressOnLoop(subject: Subject, event: KeyboardEvent) {
+  const shortcut = shortcutOf(event);
+  if (!shortcut) return;
+  event.preventDefault();
+  if (shortcut === "W") showWasm();
+  else if (!isLocked()) void withCommands(({ press }) => press(subject, shortcut));
+}
+
+// All of these speak of the text as it was.
 source.subscribe(() => {
-  menuLoop.value = null;
+  openMenu.value = null;
+  remark.value = null;
   previewedEdit.value = null;
   sourceMarks.value = null;
   pointedNode.value = null;
+});
+
+shownStep.subscribe(() => {
+  openMenu.value = null;
+  remark.value = null;
 });
 
 sourcePlace.subscribe((place) => {

@@ -31,12 +31,12 @@ export const statementsIn = (nodes: readonly NestNode[]) => nodesIn(nodes).filte
 
 export const isWork = ({ purpose }: StatementNode) => purpose === "step" || purpose === "compute";
 
-/** The loops of a stage around its main statement, outermost first. With `through`, only a path through that loop. */
-export function loopOrder(nodes: readonly NestNode[], stage: string, through?: LoopNode): LoopNode[] {
+/** The loops of a stage around its main statement, outermost first. */
+export function loopOrder(nodes: readonly NestNode[], stage: string): LoopNode[] {
   let best: LoopNode[] = [];
   let bestScore = -1;
   function visit(node: NestNode, path: LoopNode[]) {
-    if (node.type === "statement" && (!through || path.includes(through))) {
+    if (node.type === "statement") {
       const score = path.length + (isWork(node) && node.stage === stage ? 1000 : 0);
       if (score > bestScore) [best, bestScore] = [path, score];
     }

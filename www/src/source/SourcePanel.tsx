@@ -1,5 +1,6 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Problem } from "../engine/protocol.ts";
+import { Enlarge } from "../shell/Enlarge.tsx";
 import { sourceMarks, sourcePlace } from "../state/links.ts";
 import { problems, sizes, source } from "../state/program.ts";
 import { layout } from "../state/view.ts";
@@ -89,6 +90,7 @@ export function SourcePanel() {
       <header>
         <h2>Source</h2>
         <Sizes />
+        <Enlarge part="source" />
       </header>
       <div class="editor" ref={holder} />
       <Problems />

@@ -1,8 +1,14 @@
 // Completion, and the keys that go to problems. The editor fetches them when it first gets the focus.
 
-import { acceptCompletion, autocompletion, type Completion, type CompletionContext } from "@codemirror/autocomplete";
+import {
+  acceptCompletion,
+  autocompletion,
+  type Completion,
+  type CompletionContext,
+  moveCompletionSelection,
+} from "@codemirror/autocomplete";
 import { lintKeymap } from "@codemirror/lint";
-import { keymap } from "@codemirror/view";
+import { type EditorView, keymap } from "@codemirror/view";
 import type { Builtin } from "../engine/protocol.ts";
 import { loopsIn } from "../nest/tree.ts";
 import { builtins, lastGood } from "../state/program.ts";
@@ -44,14 +50,18 @@ function options(before: string): Completion[] {
 
 function complete(context: CompletionContext) {
   const word = context.matchBefore(/[\p{XID_Start}_]\p{XID_Continue}*/u);
-  // One letter is nearly always an index, and a list would only take the next Enter.
+  // One letter is nearly always an index, for which a list would only be in the way.
   if (context.matchBefore(/#.*/) || (!context.explicit && (word?.text.length ?? 0) < 2)) return null;
   const from = word?.from ?? context.pos;
   const before = context.state.sliceDoc(Math.max(0, from - 4000), from).replace(/#.*/g, "");
   return { from, options: options(before), validFor: /^\p{XID_Continue}{2,}$/u };
 }
 
+const acceptChosenOrFirst = (view: EditorView) =>
+  acceptCompletion(view) || (moveCompletionSelection(true)(view) && acceptCompletion(view));
+
 export const completion = [
-  autocompletion({ override: [complete], icons: false }),
-  keymap.of([{ key: "Tab", run: acceptCompletion }, ...lintKeymap]),
+  // Nothing is chosen at first, so Enter starts a new line unless an arrow key has picked a word.
+  autocompletion({ override: [complete], icons: false, selectOnOpen: false }),
+  keymap.of([{ key: "Tab", run: acceptChosenOrFirst }, ...lintKeymap]),
 ];

@@ -1,10 +1,19 @@
 // The page's one editor. It owns the text and the undo history; `source` only mirrors it.
 
-import { defaultKeymap, history, historyKeymap, isolateHistory, redo, undo } from "@codemirror/commands";
+import {
+  defaultKeymap,
+  history,
+  historyKeymap,
+  isolateHistory,
+  redo,
+  redoDepth,
+  undo,
+  undoDepth,
+} from "@codemirror/commands";
 import { bracketMatching, indentOnInput } from "@codemirror/language";
 import { Compartment } from "@codemirror/state";
 import { EditorView, keymap, lineNumbers, tooltips } from "@codemirror/view";
-import { effect } from "@preact/signals";
+import { effect, signal } from "@preact/signals";
 import { previewedEdit, sourceMarks, sourcePlace } from "../state/links.ts";
 import { problems, source } from "../state/program.ts";
 import { layout } from "../state/view.ts";
@@ -25,6 +34,8 @@ function pointAt(view: EditorView, offset: number | null) {
 const pointAtCaret = (view: EditorView) => pointAt(view, view.hasFocus ? view.state.selection.main.head : null);
 
 const undoing = new Compartment();
+export const canUndo = signal(false);
+export const canRedo = signal(false);
 
 const late = new Compartment();
 
@@ -45,13 +56,21 @@ export const editor = new EditorView({
     hover,
     late.of([]),
     marksField,
+    // On a phone the bar of jumps lies over the top of the page.
+    EditorView.scrollMargins.of(() => (layout.peek() === "phone" ? { top: 64 } : null)),
     tooltips({ parent: document.body }),
+    // Undo scrolls to what it changed, which on a phone would take the page away from the nest.
+    EditorView.scrollHandler.of((view) => layout.peek() === "phone" && !view.hasFocus),
     keymap.of([...defaultKeymap, ...historyKeymap]),
     EditorView.contentAttributes.of({ "aria-label": "Program", tabindex: "0" }),
     EditorView.updateListener.of((update) => {
       if (update.docChanged) source.value = update.state.doc.toString();
       if (update.selectionSet || update.focusChanged) pointAtCaret(update.view);
+      canUndo.value = undoDepth(update.state) > 0;
+      canRedo.value = redoDepth(update.state) > 0;
     }),
+    // The window takes dropped files. Left to itself, the editor would paste their text.
+    EditorView.domEventHandlers({ drop: (event) => event.dataTransfer?.types.includes("Files") }),
     EditorView.domEventObservers({
       focus: (_event, view) => void addCompletion(view),
       mousemove: (event, view) => pointAt(view, view.posAtCoords({ x: event.clientX, y: event.clientY })),
@@ -61,10 +80,10 @@ export const editor = new EditorView({
 });
 
 /** Scrolls the editor, but never the page: on a phone the editor has no scrollbar of its own. */
-const scrollTo = (offset: number | undefined) =>
+const scrollTo = (offset: number | undefined, yMargin = 44) =>
   offset === undefined || layout.peek() === "phone"
     ? []
-    : [EditorView.scrollIntoView(Math.min(offset, editor.state.doc.length), { yMargin: 44 })];
+    : [EditorView.scrollIntoView(Math.min(offset, editor.state.doc.length), { yMargin })];
 
 /** Changes the text as one step of the undo history. */
 export function changeSource(changes: readonly Change[]) {
@@ -81,9 +100,14 @@ export function replaceSource(text: string) {
 }
 
 export function goTo(offset: number) {
-  editor.dispatch({ selection: { anchor: Math.min(offset, editor.state.doc.length) }, scrollIntoView: true });
   editor.focus();
+  editor.dispatch({ selection: { anchor: Math.min(offset, editor.state.doc.length) }, scrollIntoView: true });
 }
+
+// The box of problems takes its room from the editor, whose last visible line is often the one being typed.
+new ResizeObserver(() => {
+  if (editor.hasFocus) editor.dispatch({ effects: scrollTo(editor.state.selection.main.head, 4) });
+}).observe(editor.scrollDOM);
 
 let hasUnderlined = false;
 
@@ -101,7 +125,7 @@ effect(() => {
 effect(() => {
   const [marks, edit] = [sourceMarks.value, previewedEdit.value];
   queueMicrotask(() => {
-    const shown = scrollTo(edit?.at ?? (editor.hasFocus ? undefined : marks?.lines[0]?.[0]));
+    const shown = scrollTo(edit?.[0]?.from ?? (editor.hasFocus ? undefined : marks?.lines[0]?.[0]));
     editor.dispatch({ effects: [setMarks.of(decorations(editor.state.doc, marks, edit)), ...shown] });
   });
 });

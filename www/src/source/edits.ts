@@ -8,15 +8,6 @@ export interface Change {
   insert: string;
 }
 
-export interface Edit {
-  /** In order, and all in terms of the text before the edit. */
-  changes: Change[];
-  /** The directive that it writes or removes, and the offset on whose line a preview shows it. */
-  directive: string;
-  at: number;
-  verb: "adds" | "rewrites" | "removes";
-}
-
 export interface WrittenDirective {
   name: string;
   arguments: string[];
@@ -37,7 +28,7 @@ export interface WrittenBlock {
 const NAME = /[\p{XID_Start}_]\p{XID_Continue}*/gu;
 
 /** The text with its comments blanked, so that offsets stay as they are. */
-const withoutComments = (source: string) => source.replace(/#.*/g, (comment) => " ".repeat(comment.length));
+export const withoutComments = (source: string) => source.replace(/#.*/g, (comment) => " ".repeat(comment.length));
 
 const lineStart = (source: string, offset: number) => source.slice(0, offset).lastIndexOf("\n") + 1;
 
@@ -97,7 +88,7 @@ export function blockText(stage: string, directives: readonly string[]): string 
   return `schedule ${stage} {\n${directives.map((text) => `  ${text}\n`).join("")}}\n`;
 }
 
-function appendBlocks(source: string, texts: readonly string[]): Change {
+export function appendBlocks(source: string, texts: readonly string[]): Change {
   const end = source.trimEnd().length;
   return { from: end, to: source.length, insert: `\n\n${texts.join("")}` };
 }
@@ -156,103 +147,30 @@ export function stageMadeBy(text: string): string[] {
   return place === undefined ? [] : (directive?.arguments.slice(place, place + 1) ?? []);
 }
 
-function append(source: string, block: WrittenBlock, directive: string): Edit {
+/** Adds a directive at the end of a block, in the block's own style. */
+export function appendDirective(source: string, block: WrittenBlock, directive: string): Change {
   const last = block.directives.at(-1);
-  const edit = (change: Change): Edit => ({ changes: [change], directive, at: change.from, verb: "adds" });
   const end = lineEnd(source, last?.to ?? block.open);
   if (end < block.close) {
     const indent = last && /^[ \t]+/.exec(source.slice(lineStart(source, last.from), last.from));
-    return edit({ from: end, to: end, insert: `\n${indent?.[0] ?? "  "}${directive}` });
+    return { from: end, to: end, insert: `\n${indent?.[0] ?? "  "}${directive}` };
   }
-  if (last) return edit({ from: last.to, to: last.to, insert: `; ${directive}` });
-  return edit({ from: block.open, to: block.close, insert: `\n  ${directive}\n` });
+  if (last) return { from: last.to, to: last.to, insert: `; ${directive}` };
+  return { from: block.open, to: block.close, insert: `\n  ${directive}\n` };
 }
 
-function remove(source: string, { from, to }: WrittenDirective): Edit {
+/** Takes out a directive with its semicolon, or with its line if it has that to itself. */
+export function removeDirective(source: string, { from, to }: WrittenDirective): Change {
   const [start, end] = [lineStart(source, from), lineEnd(source, to)];
-  const isAlone = /^[\s;]*$/.test(source.slice(start, from) + source.slice(to, end));
-  const separator = /^[ \t]*;[ \t]*/.exec(source.slice(to, end))?.[0] ?? "";
-  const change = isAlone ? { from: start - 1, to: end, insert: "" } : { from, to: to + separator.length, insert: "" };
-  return { changes: [change], directive: source.slice(from, to), at: from, verb: "removes" };
+  const [before, after] = [source.slice(start, from), source.slice(to, end)];
+  if (/^[\s;]*$/.test(before + after)) return { from: start - 1, to: end, insert: "" };
+  const following = /^[ \t]*;[ \t]*/.exec(after)?.[0];
+  if (following) return { from, to: to + following.length, insert: "" };
+  return { from: from - (/;[ \t]*$/.exec(before)?.[0].length ?? 0), to, insert: "" };
 }
 
-/** Edits a stage's block. If it has none, the automatic schedule is pasted in the same edit. */
-function editBlock(
-  source: string,
-  blocks: readonly ScheduleBlock[],
-  stage: string,
-  edit: (source: string, block: WrittenBlock) => Edit | null,
-): Edit | null {
-  const block = blockOf(source, stage);
-  if (block) return edit(source, block);
-  const isListed = blocks.some((listed) => listed.stage === stage && listed.isAutomatic);
-  const paste = pasteAutomatic(
-    source,
-    isListed ? blocks : [...blocks, { stage, isAutomatic: true, isView: false, directives: [] }],
-  );
-  const pasted = applied(source, [paste]);
-  const pastedBlock = blockOf(pasted, stage);
-  const inner = pastedBlock && edit(pasted, pastedBlock);
-  if (!inner) return null;
-  const insert = applied(pasted, inner.changes).slice(paste.from);
-  return { ...inner, changes: [{ ...paste, insert }], at: paste.from };
-}
-
-export function addDirective(source: string, blocks: readonly ScheduleBlock[], stage: string, directive: string) {
-  return editBlock(source, blocks, stage, (text, block) => append(text, block, directive));
-}
-
-/** Takes out the last `name(loop, ...)`. Null if there is none. */
-export function removeDirective(
-  source: string,
-  blocks: readonly ScheduleBlock[],
-  stage: string,
-  name: string,
-  loop: string,
-) {
-  return editBlock(source, blocks, stage, (text, block) => {
-    const found = block.directives.findLast((written) => written.name === name && written.arguments[0] === loop);
-    return found ? remove(text, found) : null;
-  });
-}
-
-/** Moves `loop` to the place of `target`. `order` lists the stage's loops as they are now, outermost first. */
-export function moveLoop(
-  source: string,
-  blocks: readonly ScheduleBlock[],
-  stage: string,
-  order: readonly string[],
-  loop: string,
-  target: string,
-) {
-  const [from, to] = [order.indexOf(loop), order.indexOf(target)];
-  if (from < 0 || to < 0 || from === to) return null;
-  const next = order.filter((name) => name !== loop);
-  next.splice(to, 0, loop);
-  const moved = next.filter((name, at) => name !== order[at]);
-  return editBlock(source, blocks, stage, (text, block) => {
-    // A run of moves makes one line, not a pile of them.
-    const last = block.directives.at(-1);
-    if (last?.name !== "reorder" || !last.arguments.every((name) => order.includes(name))) {
-      return append(text, block, `reorder(${moved.join(", ")})`);
-    }
-    const directive = `reorder(${next.filter((name) => moved.includes(name) || last.arguments.includes(name)).join(", ")})`;
-    return {
-      changes: [{ from: last.from, to: last.to, insert: directive }],
-      directive,
-      at: last.from,
-      verb: "rewrites",
-    };
-  });
-}
-
-/** Names for the halves of a split loop that clash with nothing in `taken`. */
-export function splitNames(loop: string, taken: ReadonlySet<string>): [outer: string, inner: string] {
-  for (let count = 1; ; count++) {
-    const suffix = count === 1 ? "" : count;
-    const names: [string, string] = [`${loop}o${suffix}`, `${loop}i${suffix}`];
-    if (!names.some((name) => taken.has(name))) return names;
-  }
+export function removeBlock(source: string, { from, close }: WrittenBlock): Change {
+  return { from, to: close + 1 + (/^[ \t;]*\n*/.exec(source.slice(close + 1))?.[0].length ?? 0), insert: "" };
 }
 
 /** Gives a size a new number on its `size` line, or a line of its own above the first statement. */
@@ -272,10 +190,6 @@ export function setSize(source: string, name: string, value: number): Change {
 
 /** The program without its `schedule` blocks. */
 export function withoutSchedule(source: string): string {
-  const removals = writtenBlocks(source).map(({ from, close }) => ({
-    from,
-    to: close + 1 + (/^[ \t;]*\n*/.exec(source.slice(close + 1))?.[0].length ?? 0),
-    insert: "",
-  }));
+  const removals = writtenBlocks(source).map((block) => removeBlock(source, block));
   return applied(source, removals).trimEnd();
 }

@@ -1,36 +1,35 @@
-// What the rest of the page draws into the editor: lit lines and words, and the preview of a directive.
+// What the rest of the page draws into the editor: lit lines and words, and the preview of an edit.
 
 import { StateEffect, StateField, type Text } from "@codemirror/state";
 import { Decoration, type DecorationSet, EditorView, WidgetType } from "@codemirror/view";
 import type { SourceMarks } from "../state/links.ts";
-import type { Edit } from "./edits.ts";
+import type { Change } from "./edits.ts";
 
 class Preview extends WidgetType {
-  readonly edit: Edit;
+  readonly text: string;
 
-  constructor(edit: Edit) {
+  constructor(text: string) {
     super();
-    this.edit = edit;
+    this.text = text;
   }
 
-  override eq({ edit }: Preview) {
-    return edit.directive === this.edit.directive && edit.verb === this.edit.verb;
+  override eq({ text }: Preview) {
+    return text === this.text;
   }
 
   toDOM() {
-    const line = document.createElement("div");
-    const code = document.createElement("code");
-    line.className = `preview preview-${this.edit.verb}`;
-    code.textContent = this.edit.directive;
-    line.append(code, `Enter ${this.edit.verb} this line`);
-    return line;
+    const lines = document.createElement("div");
+    lines.className = "preview";
+    lines.append(Object.assign(document.createElement("code"), { textContent: this.text }));
+    return lines;
   }
 }
 
+const removed = Decoration.mark({ class: "preview-removed" });
 const litLine = Decoration.line({ class: "lit-line" });
 const litWord = Decoration.mark({ class: "lit-word" });
 
-export function decorations(doc: Text, marks: SourceMarks | null, edit: Edit | null): DecorationSet {
+export function decorations(doc: Text, marks: SourceMarks | null, edit: readonly Change[] | null): DecorationSet {
   const lines = new Set<number>();
   for (const [from, to] of marks?.lines ?? []) {
     if (to > doc.length) continue;
@@ -40,8 +39,12 @@ export function decorations(doc: Text, marks: SourceMarks | null, edit: Edit | n
   for (const [from, to] of marks?.words ?? []) {
     if (from < to && to <= doc.length) ranges.push(litWord.range(from, to));
   }
-  if (edit && edit.at <= doc.length) {
-    ranges.push(Decoration.widget({ widget: new Preview(edit), block: true, side: 1 }).range(doc.lineAt(edit.at).to));
+  for (const { from, to, insert } of edit ?? []) {
+    if (to > doc.length) continue;
+    if (doc.sliceString(from, to).trim()) ranges.push(removed.range(from, to));
+    const text = insert.replace(/^[\s;]+|\s+$/g, "");
+    if (!text) continue;
+    ranges.push(Decoration.widget({ widget: new Preview(text), block: true, side: 1 }).range(doc.lineAt(to).to));
   }
   return Decoration.set(ranges, true);
 }

@@ -2,7 +2,7 @@
 
 import { signal } from "@preact/signals";
 import type { Compiled, NestNode, Sizes, Span } from "../engine/protocol.ts";
-import type { Edit } from "../source/edits.ts";
+import type { Change } from "../source/edits.ts";
 
 export interface SourceMarks {
   /** Their lines are lit. */
@@ -26,8 +26,8 @@ export const codeLoop = signal<number | null>(null);
 /** Set where the search for a schedule is asked for, until Speed has started it. */
 export const isTuneWanted = signal(false);
 
-/** The edit that the chosen item of a loop's menu would make. */
-export const previewedEdit = signal<Edit | null>(null);
+/** The edit that the chosen item of a menu in the nest, or the drop under the pointer, would make. */
+export const previewedEdit = signal<readonly Change[] | null>(null);
 
 /** A nest that Trace or Reduction shows in place of the program's own, and where in it they are. */
 export interface Visit {

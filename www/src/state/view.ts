@@ -3,6 +3,7 @@
 import { computed, effect, signal } from "@preact/signals";
 
 export type Tab = "Output" | "Reduction" | "Trace" | "Speed" | "Wasm";
+export type Part = "source" | "nest" | "result" | "steps" | "data";
 export type Theme = "light" | "dark";
 
 export const tab = signal<Tab>("Output");
@@ -10,8 +11,10 @@ export const isPresenting = signal(false);
 export const zoom = computed(() => (isPresenting.value ? 1.25 : 1));
 
 const windowWidth = signal(innerWidth);
+const windowHeight = signal(innerHeight);
 addEventListener("resize", () => {
   windowWidth.value = innerWidth;
+  windowHeight.value = innerHeight;
 });
 
 const LESSON_WIDTH = 308;
@@ -23,6 +26,14 @@ export const layout = computed(() => {
   if (width < 800) return "phone";
   return width < 1280 || tab.value !== "Output" ? "two" : "three";
 });
+
+/** Whether Present is on a screen too low for the source and the nest to share a column. */
+export const isLow = computed(
+  () => isPresenting.value && layout.value === "two" && windowHeight.value / zoom.value < 720,
+);
+
+/** The part that has the room of the others. */
+export const enlarged = signal<Part | null>(null);
 
 const PREFERENCES = "nestling.preferences";
 const PREFERENCES_VERSION = 1;
@@ -53,6 +64,11 @@ export function chooseTheme(next: Theme) {
     // Where storage is forbidden, the choice lasts for this visit.
   }
 }
+
+// Whatever opens a tab wants it seen.
+tab.subscribe(() => {
+  if (enlarged.peek() !== "result") enlarged.value = null;
+});
 
 effect(() => {
   document.documentElement.dataset.theme = theme.value;

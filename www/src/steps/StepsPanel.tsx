@@ -1,10 +1,11 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { kindsOf } from "../nest/tree.ts";
+import { Enlarge } from "../shell/Enlarge.tsx";
 import { writtenBlocks } from "../source/edits.ts";
 import { chosenStep, isTuneWanted, pointingAt } from "../state/links.ts";
 import { analysis, current, isBroken, lastGood } from "../state/program.ts";
 import { directivesOf, type Step, steps } from "../state/steps.ts";
-import { layout, tab } from "../state/view.ts";
+import { enlarged, layout, tab } from "../state/view.ts";
 import { gainText, timeText } from "../ui/format.ts";
 import { moveFocus, px, reveal, useTicks } from "../ui/hooks.ts";
 import { Icon } from "../ui/Icon.tsx";
@@ -70,6 +71,9 @@ function StepButton({ at, levels }: { at: number; levels: (number | null)[] }) {
   const level = levels[at] ?? null;
   const isChosen = at === (chosenStep.value ?? all.length - 1);
   const hasStages = all.some((other) => other.stage !== step.stage);
+  const isRepeated = all.some(
+    (other) => other !== step && other.stage === step.stage && other.directive?.name === directive?.name,
+  );
   const slowest = Math.max(...all.map((other) => other.milliseconds ?? 0));
   const note =
     directive && `\`${directive.text}\` on \`${step.stage}\`${directive.reason ? `: ${directive.reason}` : ""}`;
@@ -86,7 +90,16 @@ function StepButton({ at, levels }: { at: number; levels: (number | null)[] }) {
     >
       {level !== null && <Curve height={level} next={levels[at + 1] ?? level} />}
       <span class="name">
-        {directive ? <code>{hasStages ? `${step.stage}: ${directive.name}` : directive.name}</code> : "plain loops"}
+        {directive ? (
+          <code>
+            {hasStages ? `${step.stage}: ${directive.name}` : directive.name}
+            <span class={`arguments ${isRepeated ? "tells-apart" : ""}`}>
+              {directive.text.slice(directive.name.length)}
+            </span>
+          </code>
+        ) : (
+          "plain loops"
+        )}
         {step.made.map((name) => (
           <span key={name} class="chip filled kind-serial">
             +{name}
@@ -146,7 +159,8 @@ export function StepsPanel() {
   const ref = useRef<HTMLDivElement>(null);
   const all = steps.value;
   const levels = heights(all);
-  const form = layout.value === "phone" ? "bars" : layout.value === "three" || isExpanded ? "timeline" : "line";
+  const isFoldable = enlarged.value ? enlarged.value !== "steps" : layout.value === "two";
+  const form = layout.value === "phone" ? "bars" : isFoldable && !isExpanded ? "line" : "timeline";
   const left = lastGood.value && all.length > 1 ? directivesOf(lastGood.value.compiled).length + 1 - all.length : 0;
 
   useTicks(isPlaying ? PLAY_MILLISECONDS : null, () => {
@@ -158,6 +172,7 @@ export function StepsPanel() {
     [chosenStep.value],
   );
 
+  const playLabel = isPlaying ? "Pause the steps" : "Play the steps";
   function play() {
     if (!isPlaying) choose(chosenStep.value ?? 0);
     setPlaying(!isPlaying);
@@ -175,26 +190,22 @@ export function StepsPanel() {
             {left > 0 && isBroken.value === false && ` The last step stands for ${left + 1} directives.`}
           </span>
         )}
-        {form === "timeline" && all.length > 1 && (
-          <button type="button" class="button" onClick={play}>
-            <Icon name={isPlaying ? "pause" : "play"} /> {isPlaying ? "Pause" : "Play the steps"}
+        {form !== "bars" && all.length > 1 && (
+          <button type="button" class="button" aria-label={playLabel} title={playLabel} onClick={play}>
+            <Icon name={isPlaying ? "pause" : "play"} /> {form === "timeline" && playLabel}
           </button>
         )}
-        {layout.value === "three" && (
+        {layout.value === "three" && form === "timeline" && (
           <button type="button" class="button" disabled={isBroken.value} onClick={tune}>
             Tune for this device
           </button>
         )}
-        {layout.value === "two" && (
-          <button
-            type="button"
-            class="quiet expand"
-            aria-expanded={isExpanded}
-            onClick={() => setExpanded(!isExpanded)}
-          >
+        {isFoldable && form !== "bars" && (
+          <button type="button" class="quiet" aria-expanded={isExpanded} onClick={() => setExpanded(!isExpanded)}>
             {isExpanded ? "Fold" : "Expand"} <Icon name={isExpanded ? "down" : "up"} />
           </button>
         )}
+        <Enlarge part="steps" />
       </header>
       <div class="steps-body">
         <div

@@ -1,15 +1,17 @@
 import "./trace.css";
-import { useState } from "preact/hooks";
+import { useEffect, useMemo, useState } from "preact/hooks";
 import type { Sizes } from "../engine/protocol.ts";
-import { follower, inspector } from "../engine/workers.ts";
+import { follower } from "../engine/workers.ts";
 import { tracedSizes } from "../state/links.ts";
-import { current, isBroken, type Version } from "../state/program.ts";
-import { shownVersion } from "../state/steps.ts";
+import { current, isBroken, lastGood, type Version } from "../state/program.ts";
+import { shownVersion, stepCaption } from "../state/steps.ts";
 import { useAnswer } from "../ui/hooks.ts";
 import { NumberField } from "../ui/NumberField.tsx";
+import { Prose } from "../ui/Prose.tsx";
 import { Player } from "./Player.tsx";
+import { hiddenLoops, pinned, sizesThatShow } from "./sizes.ts";
 
-const LARGEST_SIZE = 256;
+const LARGEST_SIZE = 4096;
 
 function Hatch() {
   return (
@@ -21,28 +23,55 @@ function Hatch() {
   );
 }
 
-function Traced({ version: { request } }: { version: Version }) {
+/** Says so where the sizes hide a part of the schedule. */
+function Hidden({ loops, isChosen }: { loops: string[]; isChosen: boolean }) {
+  if (loops.length === 0) return null;
+  const names = new Intl.ListFormat("en").format(loops.map((name) => `\`${name}\``));
+  const fact = `At these sizes ${names} ${loops.length > 1 ? "run" : "runs"} only once, so not all of the schedule shows.`;
+  const cause = isChosen ? "" : " Sizes at which it does are too large to trace whole. Smaller factors would show.";
+  return (
+    <p class="caption hidden-loops" role="note">
+      <Prose text={fact + cause} />
+    </p>
+  );
+}
+
+/** Every step is traced at the sizes of the `last`, so that their counts can be compared. */
+function Traced({ version, last }: { version: Version; last: Version }) {
+  const { request } = version;
   const [chosen, setChosen] = useState<Sizes>({});
   const [isByThread, setByThread] = useState(false);
+  const search = useMemo(() => {
+    const controller = new AbortController();
+    return { controller, sizes: sizesThatShow(last, controller.signal) };
+  }, [last]);
+  useEffect(() => {
+    // An answer that nobody awaits any more may fail.
+    search.sizes.catch(() => {});
+    return () => search.controller.abort();
+  }, [search]);
+
+  const wanted = { ...tracedSizes.value, ...chosen };
   const answer = useAnswer(
     async (signal) => {
-      const small = await inspector.ask((worker) => worker.traceableSizes(request));
-      const wanted = { ...tracedSizes.value, ...chosen };
       const sizes = Object.fromEntries(
-        Object.entries(small).map(([name, value]) => [name, Object.hasOwn(wanted, name) ? wanted[name] : value]),
+        Object.entries(await search.sizes).map(([name, value]) => [
+          name,
+          Object.hasOwn(wanted, name) ? wanted[name] : value,
+        ]),
       );
       await follower.settle();
       signal.throwIfAborted();
       // The sizes stay in view when they are what is wrong.
       return follower
-        .ask((worker) => worker.trace({ ...request, sizes }))
-        .then((trace) => ({ sizes, trace, refusal: null }))
-        .catch((error: Error) => ({ sizes, trace: null, refusal: `At these sizes: ${error.message}` }));
+        .ask((worker) => worker.trace({ ...pinned(version), sizes }))
+        .then((trace) => ({ sizes, trace, hidden: hiddenLoops(version.compiled, trace.compiled), refusal: null }))
+        .catch((error: Error) => ({ sizes, trace: null, hidden: [], refusal: `At these sizes: ${error.message}` }));
     },
-    [request, chosen, tracedSizes.value],
+    [version, search, chosen, tracedSizes.value],
   );
 
-  const { sizes = {}, trace, refusal } = answer.value ?? {};
+  const { sizes = {}, trace, hidden = [], refusal } = answer.value ?? {};
   const hasThreads = trace?.events.some(({ thread }) => thread !== null);
   const isColoured = hasThreads && isByThread;
   const digits = isColoured
@@ -70,6 +99,7 @@ function Traced({ version: { request } }: { version: Version }) {
             onChange={(next) => setChosen({ ...chosen, [name]: next })}
           />
         ))}
+        {stepCaption.value && <code class="pill">{stepCaption.value}</code>}
         <span class="caption digits">{digits}</span>
         {hasThreads && (
           <button type="button" class="button" aria-pressed={isByThread} onClick={() => setByThread(!isByThread)}>
@@ -77,6 +107,7 @@ function Traced({ version: { request } }: { version: Version }) {
           </button>
         )}
       </div>
+      <Hidden loops={hidden} isChosen={Object.keys(wanted).length > 0} />
       {trace?.events.length ? (
         <Player trace={trace} threads={isColoured ? request.threads : null} />
       ) : (
@@ -92,9 +123,9 @@ function Traced({ version: { request } }: { version: Version }) {
 }
 
 export function TraceTab() {
-  const version = shownVersion.value;
-  if (!version)
+  const [version, last] = [shownVersion.value, lastGood.value];
+  if (!version || !last)
     return <p class="empty">{isBroken.value ? "The trace appears once the program compiles." : "Compiling…"}</p>;
   // Sizes chosen for one program mean nothing to the next.
-  return <Traced key={version.compiled.stages.map(({ name }) => name).join()} version={version} />;
+  return <Traced key={version.compiled.stages.map(({ name }) => name).join()} version={version} last={last} />;
 }

@@ -2,7 +2,7 @@
 
 import { cellAt, elementCount, positionOf } from "../ui/shape.ts";
 
-const MOST_CELLS = 4096;
+export const MAX_CELLS = 4096;
 const MOST_CORNER_CELLS = 1024;
 const LONGEST_SIDE = 32;
 
@@ -14,7 +14,7 @@ export interface Corner {
 }
 
 export function cornerOf(whole: readonly number[]): Corner {
-  if (elementCount(whole) <= MOST_CELLS)
+  if (elementCount(whole) <= MAX_CELLS)
     return { shape: whole, count: elementCount(whole), find: (position) => position };
   const cut = (side: number) => whole.map((extent) => Math.min(extent, side));
   let side = whole.length > 1 ? LONGEST_SIDE : MOST_CORNER_CELLS;

@@ -1,0 +1,118 @@
+// The controls of the whole schedule, below the nest.
+
+import { UndoButtons } from "../source/UndoButtons.tsx";
+import { chosenStep } from "../state/links.ts";
+import { shownStep } from "../state/steps.ts";
+import { layout } from "../state/view.ts";
+import { Icon } from "../ui/Icon.tsx";
+import { Prose } from "../ui/Prose.tsx";
+import { AT_ROOT, dropTarget, INLINE, legalDrops } from "./dragging.ts";
+import { editable, isLocked, openMenu, remark, toggleMenu, withCommands } from "./editing.ts";
+
+const STARTS = { plain: "plain loops", automatic: "the automatic schedule" };
+export type Start = keyof typeof STARTS;
+
+function Remark() {
+  const shown = remark.value;
+  return (
+    <div class="remarks" role="status">
+      {shown && (
+        <p class={`remark ${shown.isRefusal ? "refusal" : ""}`}>
+          <span class="grows">
+            <Prose text={shown.text} />
+          </span>
+          <button
+            type="button"
+            class="quiet icon-only"
+            aria-label="Dismiss"
+            onClick={() => {
+              remark.value = null;
+            }}
+          >
+            <Icon name="close" />
+          </button>
+        </p>
+      )}
+    </div>
+  );
+}
+
+function DropZones() {
+  const zones = Object.entries({ [AT_ROOT]: "Store it whole", [INLINE]: "Inline it" });
+  const legal = zones.filter(([key]) => legalDrops.value.has(key));
+  if (legal.length === 0) return null;
+  return (
+    <div class="drop-zones">
+      {zones.map(([key, text]) => (
+        <span key={key} class={legalDrops.value.has(key) ? "target" : ""} {...dropTarget(editable.value, key)}>
+          {text}
+        </span>
+      ))}
+    </div>
+  );
+}
+
+function Starts() {
+  return (
+    <>
+      <span class="muted starts">Start from</span>
+      {(Object.keys(STARTS) as Start[]).map((start) => (
+        <button
+          key={start}
+          type="button"
+          class="quiet"
+          aria-label={`Start from ${STARTS[start]}`}
+          onClick={() => isLocked() || withCommands(({ startOver }) => startOver(start))}
+        >
+          {STARTS[start]}
+        </button>
+      ))}
+      <button
+        type="button"
+        class="quiet icon-only"
+        aria-label="Remove a directive"
+        title="Remove a directive"
+        aria-haspopup="dialog"
+        aria-expanded={openMenu.value?.subject === null}
+        onClick={(event) => toggleMenu(null, event.currentTarget)}
+      >
+        <Icon name="trash" />
+      </button>
+    </>
+  );
+}
+
+export function Footer() {
+  return (
+    <>
+      <Remark />
+      <footer>
+        {layout.value !== "phone" && <UndoButtons />}
+        <span class="key">
+          <code class="written">written</code>
+          <code class="read">read</code>
+          <span>
+            <Icon name="buffer" /> buffer
+          </span>
+          <span>
+            <Icon name="right" /> folded loops
+          </span>
+        </span>
+        {shownStep.value ? (
+          <button
+            type="button"
+            class="quiet"
+            onClick={() => {
+              chosenStep.value = null;
+            }}
+          >
+            Back to the last step
+          </button>
+        ) : (
+          <Starts />
+        )}
+        <DropZones />
+      </footer>
+    </>
+  );
+}

@@ -1,0 +1,62 @@
+// The handlers with which loops and stages are dragged to their places.
+
+import { signal } from "@preact/signals";
+import type { TargetedDragEvent } from "preact";
+import { previewedEdit } from "../state/links.ts";
+import type { Version } from "../state/program.ts";
+import { openMenu, remark, type Subject, withCommands } from "./editing.ts";
+
+/** The keys of the two places that are not loops. No stage can have such a name. */
+export const AT_ROOT = "(root)";
+export const INLINE = "(inline)";
+
+export const dragged = signal<Subject | null>(null);
+
+/** The keys of the places that the compiler has accepted so far. */
+export const legalDrops = signal<ReadonlySet<string>>(new Set());
+
+/** The key of the place that the pointer was over last. */
+export const hoveredDrop = signal<string | null>(null);
+
+function endDrag() {
+  dragged.value = null;
+  hoveredDrop.value = null;
+  legalDrops.value = new Set();
+  previewedEdit.value = null;
+}
+
+export function dragSource(version: Version | null, subject: Subject) {
+  return {
+    draggable: version !== null,
+    onDragStart(event: TargetedDragEvent<HTMLElement>) {
+      if (!version) return;
+      event.dataTransfer?.setData("application/x-nestling-stage", subject.stage);
+      openMenu.value = null;
+      remark.value = null;
+      dragged.value = subject;
+      void withCommands(({ findDrops }) => findDrops(version, subject));
+    },
+    onDragEnd: endDrag,
+  };
+}
+
+/** Every place takes the drop, so that one that is refused can say why. */
+export function dropTarget(version: Version | null, key: string) {
+  return {
+    onDragOver(event: DragEvent) {
+      const subject = dragged.peek();
+      if (!version || !subject) return;
+      event.preventDefault();
+      if (hoveredDrop.peek() === key) return;
+      hoveredDrop.value = key;
+      void withCommands(({ previewDrop }) => previewDrop(version, subject, key));
+    },
+    onDrop(event: DragEvent) {
+      const subject = dragged.peek();
+      if (!version || !subject) return;
+      event.preventDefault();
+      endDrag();
+      void withCommands(({ drop }) => drop(version, subject, key));
+    },
+  };
+}
