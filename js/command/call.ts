@@ -24,11 +24,12 @@ const FLAGS: Record<string, { value?: string; repeats?: true; help: string }> = 
   decimal: { value: ".|,", help: "CSV: the decimal mark" },
   skip: { value: "N", help: "CSV: how many lines stand above the table" },
   footer: { value: "N", help: "CSV: how many rows at the end are no data" },
+  blank: { value: "keep|skip", help: "CSV: whether a blank row is a row of missing values" },
   text: { value: "COLUMN", repeats: true, help: "CSV: a column that is text; repeat it for others" },
   encoding: { value: "NAME", help: "CSV: the encoding (default utf-8)" },
 };
 const COMMON = ["size", "threads", "strict", "schedule"];
-const CSV = ["header", "delimiter", "decimal", "skip", "footer", "text", "encoding"];
+const CSV = ["header", "delimiter", "decimal", "skip", "footer", "text", "encoding", "blank"];
 const WITH_INPUTS = "FILE [NAME=VALUE ...]";
 
 const COMMANDS = {
@@ -150,6 +151,7 @@ export function parseCall([name, ...args]: string[]): Call | { help: CommandName
       decimal: flag("decimal", /^[.,]$/, "a point or a comma") as CsvOptions["decimal"],
       skip: number("skip", /^\d+$/, "a count of lines"),
       footer: number("footer", /^\d+$/, "a count of rows"),
+      blank: flag("blank", /^(keep|skip)$/, "keep or skip") as CsvOptions["blank"],
       text: values.text as string[] | undefined,
       encoding: values.encoding as string | undefined,
     },

@@ -1,12 +1,14 @@
 // From `NAME=VALUE` to tensors of the declared dtypes.
+import { existsSync } from "node:fs";
 import { type Argument, readArgument, writeArgument } from "../argument.ts";
 import { zeros } from "../dtype.ts";
 import { NestlingError } from "../error.ts";
 import { expectKnown } from "../expect.ts";
 import { sampleInputs, type UserProgram } from "../full.ts";
 import { startsWith } from "../io/bytes.ts";
-import { isNumber } from "../io/csv-cells.ts";
-import { type CsvOptions, readCsv, readNpy, readNpz } from "../io.ts";
+import { describeLeftOut, numericTable } from "../io/columns.ts";
+import { type CsvOptions, readColumns } from "../io/csv.ts";
+import { readNpy, readNpz } from "../io.ts";
 import { show, showNames } from "../show.ts";
 import type { Tensor, TensorType } from "../types.ts";
 import { converted, tableAs } from "../values.ts";
@@ -44,46 +46,52 @@ function fromArchive(arrays: Record<string, Tensor>, name: string, part: string 
   throw new NestlingError("input", `it has no array ${show(key)}`, { hint });
 }
 
-function fromCsv(
-  bytes: Uint8Array,
-  path: string,
-  part: string | undefined,
-  rank: number | undefined,
-  options: CsvOptions,
-): Tensor {
-  const { names, columns, tensor } = readCsv(bytes, options);
-  if (part !== undefined) {
-    expectKnown([part], names, "column");
-    const data = columns[names.indexOf(part)];
-    if (names.indexOf(part) !== names.lastIndexOf(part))
-      throw new NestlingError("input", `two columns are ${show(part)}`);
-    if (Array.isArray(data)) throw new NestlingError("input", `the column ${show(part)} holds text`);
-    return tableAs({ dtype: "f64", shape: [data.length, 1], data }, rank);
+function fromCsv(bytes: Uint8Array, path: string, part: string | undefined, options: CsvOptions): Tensor {
+  const columns = readColumns(bytes, options);
+  if (part === undefined) {
+    const tensor = numericTable(columns);
+    for (const reason of describeLeftOut(columns)) complain("note", { reason: `${path}: ${reason}` });
+    return tensor;
   }
-  const texts = names.filter((_, i) => Array.isArray(columns[i]));
-  if (texts.length === names.length) throw new NestlingError("input", `no column holds numbers: ${showNames(texts)}`);
-  if (texts.length > 0) complain("note", { reason: `${path}: columns of text are left out: ${showNames(texts)}` });
-  // One slip in a first row of numbers makes it the header.
-  if (options.header === undefined && names.some(isNumber)) {
-    complain("note", { reason: `${path}: the first row is taken as the header: ${showNames(names)}` });
-  }
-  return tableAs(tensor, rank);
+  const [column, twin] = columns.filter(({ name }) => name === part);
+  expectKnown(
+    [part],
+    columns.map(({ name }) => name),
+    "column",
+  );
+  if (twin) throw new NestlingError("input", `two columns are ${show(part)}`);
+  if (column.kind === "text") throw new NestlingError("input", `the column ${show(part)} holds text`);
+  return { dtype: "f64", shape: [column.cells.length, 1], data: column.numbers() };
 }
+
+/** Splits `FILE:PART`. Both may hold colons and slashes, so the file is the longest start that exists. */
+function splitPart(text: string): [path: string, part?: string] {
+  const ends = [...text.matchAll(/:(?=.)|$/gs)].map(({ index }) => index);
+  const end = ends.findLast((end) => existsSync(text.slice(0, end))) ?? text.length;
+  return end < text.length ? [text.slice(0, end), text.slice(end + 1)] : [text];
+}
+
+/** A hint of `readCsv` in the command's words. */
+const withFlags = (hint: string) =>
+  hint
+    .replace(/the option (\w+)/g, "--$1")
+    .replace(/ to (true|false)\b/g, (_, value) => (value === "true" ? " to yes" : " to no"));
 
 async function readValue(name: string, text: string, rank: number | undefined, csv: CsvOptions): Promise<Value> {
   const literal = parseLiteral(name, text);
   if (literal !== undefined) return literalValue(readArgument(name, literal));
-  const [, path = text, part] = text.match(/^(.*\.(?:npz|csv|tsv|txt)):([^/\\]+)$/is) ?? [];
+  const [path, part] = splitPart(text);
   const bytes = await readBytes(path);
   try {
     const isArchive = /\.npz$/i.test(path) || startsWith(bytes, "PK\x03\x04");
     if (isArchive) return fileValue(name, path, fromArchive(readNpz(bytes), name, part));
-    if (/\.npy$/i.test(path) || startsWith(bytes, "\x93NUMPY")) return fileValue(name, path, readNpy(bytes));
-    return fileValue(name, path, fromCsv(bytes, path, part, rank, csv));
+    if (!/\.npy$/i.test(path) && !startsWith(bytes, "\x93NUMPY"))
+      return fileValue(name, path, tableAs(fromCsv(bytes, path, part, csv), rank));
+    if (part !== undefined) throw new NestlingError("input", `it is one array, and has no part ${show(part)}`);
+    return fileValue(name, path, readNpy(bytes));
   } catch (error) {
     if (!(error instanceof NestlingError)) throw error;
-    const hint = error.hint?.replace(/the option (\w+)/g, "--$1");
-    throw new NestlingError(error.kind, `${path}: ${error.reason}`, { hint });
+    throw new NestlingError(error.kind, `${path}: ${error.reason}`, { hint: error.hint && withFlags(error.hint) });
   }
 }
 

@@ -1,16 +1,28 @@
 // CSV as people save it. Where a file can be read in two ways, it is refused with the option that settles it.
 import { NestlingError } from "../error.ts";
 import { choice, expectKeys, expectKnown, expectOption } from "../expect.ts";
-import { messageOf, show } from "../show.ts";
+import { show } from "../show.ts";
 import type { Tensor } from "../types.ts";
 import { asBytes, type Bytes } from "./bytes.ts";
-import { type Decimal, isFormatted, isMissing, isNumber, losesDigits, parseNumber } from "./csv-cells.ts";
-import { badCsv, findTable, isAllNumbers, type Row } from "./csv-rows.ts";
+import {
+  type Decimal,
+  isFormatted,
+  isMissing,
+  isMostlyNumbers,
+  isNumber,
+  losesDigits,
+  parseNumber,
+} from "./csv-cells.ts";
+import { badCsv } from "./csv-rows.ts";
+import { findTable } from "./csv-table.ts";
+
+/** Short rows are filled up, by which a small file could take gigabytes. */
+const MAX_MISSING_CELLS = 2 ** 24;
 
 export interface CsvOptions {
-  /** By default the first row is a header unless it is all numbers. */
+  /** Whether the first row names the columns. By default what the rows below it show. */
   header?: boolean | undefined;
-  /** By default a comma, semicolon, tab or bar, whichever makes a table. */
+  /** By default a comma, semicolon, tab, bar or space, whichever makes a table. */
   delimiter?: string | undefined;
   /** By default what the numbers show. */
   decimal?: "." | "," | undefined;
@@ -18,6 +30,8 @@ export interface CsvOptions {
   skip?: number | undefined;
   /** How many rows at the end are no data, such as totals and notes. */
   footer?: number | undefined;
+  /** Whether a blank row among the others is left out, or is a row of missing values. */
+  blank?: "skip" | "keep" | undefined;
   /** Columns to keep as strings, whatever they hold. */
   text?: readonly string[] | undefined;
   /** Of bytes, as `TextDecoder` names it. UTF-8 by default. */
@@ -33,17 +47,21 @@ export interface Table {
   tensor: Tensor<"f64">;
 }
 
-interface Column {
+/** A column that has not been read as numbers yet, so that a fault in it does not keep the others from being read. */
+export interface Column {
   name: string;
   cells: string[];
-  rows: Row[];
+  /** An index is the unnamed first column in which pandas and R label the rows. */
+  kind: "numbers" | "text" | "index";
+  numbers(): Float64Array;
 }
 
 function checkOptions(options: CsvOptions): void {
-  expectKeys(options, ["header", "delimiter", "decimal", "skip", "footer", "text", "encoding"], "option");
+  expectKeys(options, ["header", "delimiter", "decimal", "skip", "footer", "text", "encoding", "blank"], "option");
   const { header, delimiter = ",", decimal, skip = 0, footer = 0, text = [] } = options;
   choice("header", header, [true, false]);
   choice("decimal", decimal, [".", ","]);
+  choice("blank", options.blank, ["skip", "keep"]);
   const isCharacter = typeof delimiter === "string" && /^[^"\r\n\ufeff]$/.test(delimiter);
   expectOption("delimiter", delimiter, isCharacter, "one character");
   expectOption("skip", skip, Number.isInteger(skip) && skip >= 0, "a count of lines");
@@ -53,15 +71,13 @@ function checkOptions(options: CsvOptions): void {
 
 function decode(file: string | Bytes, encoding = "utf-8"): string {
   const hint = 'save it as "CSV UTF-8", or set the option encoding, such as to "windows-1252" or "utf-16"';
+  const bytes = typeof file === "string" ? undefined : asBytes(file);
   let text: string;
   try {
-    text = typeof file === "string" ? file : new TextDecoder(encoding, { fatal: true }).decode(asBytes(file));
+    text = bytes ? new TextDecoder(encoding, { fatal: true }).decode(bytes) : (file as string);
   } catch (cause) {
-    if (cause instanceof NestlingError) throw cause;
-    throw new NestlingError("input", `the CSV file cannot be read as ${encoding}: ${messageOf(cause)}`, {
-      hint,
-      cause,
-    });
+    expectOption("encoding", encoding, !(cause instanceof RangeError), 'a name such as "windows-1252"');
+    throw new NestlingError("input", `the file is not text in the encoding ${encoding}`, { hint, cause });
   }
   const zero = text.indexOf("\0");
   if (zero >= 0)
@@ -69,97 +85,80 @@ function decode(file: string | Bytes, encoding = "utf-8"): string {
   return text;
 }
 
-const badCell = ({ name, cells, rows }: Column, row: number, reason: string, hint: string) =>
-  badCsv(rows[row].line, `${show(cells[row])} in the column ${show(name)} ${reason}`, hint);
+/** The decimal mark of the first number that can only be read with one. */
+function provenMark(cells: string[]): Decimal | undefined {
+  const marks = (cell: string) => ([".", ","] as const).filter((mark) => parseNumber(cell, mark) !== undefined);
+  const proof = cells.find((cell) => /[.,]/.test(cell) && marks(cell).length === 1);
+  return proof === undefined ? undefined : marks(proof)[0];
+}
+
 const OR_AS_TEXT = "or name the column in the option text";
 
-/** A few words among numbers are more likely a slip than text, and would take the column out of the tensor unseen. */
-function isNumeric(column: Column): boolean {
-  const present = column.cells.filter((cell) => !isMissing(cell));
-  const words = present.filter((cell) => !isNumber(cell));
-  if (words.length === 0) return true;
-  const plainWords = words.filter((cell) => !isFormatted(cell));
-  if (plainWords.length * 2 >= present.length) return false;
-  const row = column.cells.indexOf(plainWords[0] ?? words[0]);
-  if (plainWords.length === 0)
-    throw badCell(column, row, "is a formatted number", `save it as a plain one, ${OR_AS_TEXT}`);
-  const lastWord = column.cells.lastIndexOf(words[words.length - 1]);
-  const mayHead = !column.cells.slice(0, lastWord).some(isNumber);
-  const cure = mayHead
-    ? `set the option skip to ${column.rows[lastWord].line - 1} if the header is below`
-    : "correct it";
-  throw badCell(column, row, "is no number, as the others are", `${cure}, ${OR_AS_TEXT}`);
-}
-
-/** Under a header, a dash also stands for "no unit". */
-function expectNoUnits([row]: Row[]): void {
-  if (!row || row.cells.length < 2 || !row.cells.every((cell) => /^[-–—]?$/.test(cell))) return;
-  const hint = "remove it if it holds units, or set the option header to keep it";
-  throw badCsv(row.line, "this row of dashes may be missing values, or part of the header", hint);
-}
-
-/** The decimal mark that a column's numbers prove, if any does. */
-function provenMark(column: Column): Decimal | undefined {
-  const [notDot, notComma] = ([".", ","] as const).map((mark) =>
-    column.cells.findIndex((cell) => parseNumber(cell, mark) === undefined && !isMissing(cell)),
-  );
-  if (notDot < 0 || notComma < 0) return notDot >= 0 ? "," : notComma >= 0 ? "." : undefined;
-  const [first, second] = [Math.min(notDot, notComma), Math.max(notDot, notComma)];
-  const reason = `has another decimal mark than ${show(column.cells[first])} on line ${column.rows[first].line}`;
-  throw badCell(column, second, reason, `use one mark throughout, ${OR_AS_TEXT}`);
-}
-
-/** For a column whose numbers all read both ways, as 1,234 does, in a file whose others do not settle it. */
-function customaryMark(column: Column, delimiter: string): Decimal {
+/** `proven` is the decimal mark, if that is known. Otherwise a number with the less usual one is refused. */
+function toNumbers(name: string, cells: string[], lines: number[], proven: Decimal | undefined, delimiter: string) {
   // Semicolons are what spreadsheets turn to where the comma is the decimal mark.
-  const [mark, other] = delimiter === ";" ? ([",", "."] as const) : ([".", ","] as const);
-  const row = column.cells.findIndex((cell) => cell.includes(other));
-  if (row < 0) return mark;
-  const readings = [mark, other].map((either) => parseNumber(column.cells[row], either)).join(" or ");
-  throw badCell(column, row, `may be ${readings}`, 'set the option decimal to "." or ","');
-}
-
-function toNumbers(column: Column, mark: Decimal): Float64Array {
-  return Float64Array.from(column.cells, (cell, row) => {
-    const value = parseNumber(cell, mark) ?? (isMissing(cell) ? NaN : undefined);
+  const mark = proven ?? (delimiter === ";" ? "," : ".");
+  const other = mark === "." ? "," : ".";
+  return Float64Array.from(cells, (cell, row) => {
+    const bad = (reason: string, cure: string) =>
+      badCsv(lines[row], `${show(cell)} in the column ${show(name)} ${reason}`, `${cure}, ${OR_AS_TEXT}`);
+    const value = parseNumber(cell, mark);
     if (value === undefined) {
-      throw badCell(column, row, `is no number with the decimal mark ${show(mark)}`, `correct it, ${OR_AS_TEXT}`);
+      if (isMissing(cell)) return NaN;
+      if (isNumber(cell)) throw bad(`does not have the decimal mark ${show(mark)}`, "use one mark throughout");
+      if (isFormatted(cell)) throw bad("is a formatted number", "save it as a plain one");
+      const lastName = lines[cells.findIndex(isNumber) - 1];
+      const skip = `correct it, or set the option skip to ${lastName - 1} if the header is on line ${lastName}`;
+      throw bad("is no number, as the others are", lines[row] <= lastName ? skip : "correct it");
     }
-    if (losesDigits(cell, value))
-      throw badCell(column, row, "has more digits than f64 holds", `round it, ${OR_AS_TEXT}`);
+    if (!proven && cell.includes(other))
+      throw bad(`may be ${value} or ${parseNumber(cell, other)}`, 'set the option decimal to "." or ","');
+    if (losesDigits(cell, value)) throw bad("has more digits than f64 holds", "round it");
     return value;
   });
 }
 
-function interleave(columns: Float64Array[], rows: number): Tensor<"f64"> {
-  const data = new Float64Array(rows * columns.length);
-  columns.forEach((column, index) => {
-    for (let row = 0; row < rows; row++) data[row * columns.length + index] = column[row];
+export function readColumns(file: string | Bytes, options: CsvOptions = {}): Column[] {
+  checkOptions(options);
+  const text = decode(file, options.encoding);
+  const { names, rows, width, delimiter } = findTable(text, options);
+  if (rows.length * width > text.length + MAX_MISSING_CELLS)
+    throw new NestlingError("limit", `the CSV file's rows lack over 2^24 of their ${width} cells in all`);
+  const lines = rows.map(({ line }) => line);
+  const all = Array.from({ length: width }, (_, at) => ({
+    label: names?.[at],
+    cells: rows.map(({ cells }) => cells[at] ?? ""),
+  }));
+  const isUsed = all.map(({ label, cells }) => width === 1 || Boolean(label) || cells.some(Boolean));
+  const used = all.slice(isUsed.indexOf(true), isUsed.lastIndexOf(true) + 1);
+  // pandas calls an index "Unnamed: 0" once it has read it back.
+  const firstNamed = used.findIndex(({ label }) => label && !/^Unnamed: 0(\.\d+)?$/.test(label));
+  const fileMarks = new Set<Decimal | undefined>();
+  const columns = used.map(({ label, cells }, at): Column => {
+    const name = label || `column${at + 1}`;
+    const isText = options.text?.includes(name) || !(isMostlyNumbers(cells) || cells.every(isMissing));
+    const mark = isText ? undefined : provenMark(cells);
+    if (mark) fileMarks.add(mark);
+    const known = () => options.decimal ?? mark ?? (fileMarks.size === 1 ? [...fileMarks][0] : undefined);
+    const kind = isText ? "text" : at < firstNamed ? "index" : "numbers";
+    return { name, cells, kind, numbers: () => toNumbers(name, cells, lines, known(), delimiter) };
   });
-  return { dtype: "f64", shape: [rows, columns.length], data };
+  expectKnown(
+    options.text ?? [],
+    columns.map(({ name }) => name),
+    "column",
+  );
+  return columns;
+}
+
+export function toTable(found: Column[]): Table {
+  const columns = found.map((column) => (column.kind === "numbers" ? column.numbers() : column.cells));
+  const numeric = columns.filter((column) => column instanceof Float64Array);
+  const [rows, width] = [found[0].cells.length, numeric.length];
+  const data = new Float64Array(rows * width).map((_, at) => numeric[at % width][Math.floor(at / width)]);
+  return { names: found.map(({ name }) => name), columns, tensor: { dtype: "f64", shape: [rows, width], data } };
 }
 
 export function readCsv(file: string | Bytes, options: CsvOptions = {}): Table {
-  checkOptions(options);
-  const { rows: all, delimiter } = findTable(decode(file, options.encoding), options);
-  const hasHeader = options.header ?? !isAllNumbers(all[0]);
-  const names = all[0].cells.map((cell, index) => (hasHeader && cell) || `column${index + 1}`);
-  const rows = all.slice(hasHeader ? 1 : 0);
-  if (hasHeader && options.header === undefined) expectNoUnits(rows);
-  const { text = [] } = options;
-  expectKnown(text, names, "column");
-
-  const columns = names.map((name, index): Column => ({ name, rows, cells: rows.map(({ cells }) => cells[index]) }));
-  const numeric = columns.filter((column) => !text.includes(column.name) && isNumeric(column));
-  const marks = numeric.map((column) => options.decimal ?? provenMark(column));
-  const proven = new Set(marks.filter((mark) => mark !== undefined));
-  const [fileMark] = proven.size === 1 ? proven : [];
-  const numbers = new Map(
-    numeric.map((column, i) => [column, toNumbers(column, marks[i] ?? fileMark ?? customaryMark(column, delimiter))]),
-  );
-  return {
-    names,
-    columns: columns.map((column) => numbers.get(column) ?? column.cells),
-    tensor: interleave([...numbers.values()], rows.length),
-  };
+  return toTable(readColumns(file, options));
 }

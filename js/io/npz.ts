@@ -41,15 +41,9 @@ function checksums(bytes: Uint8Array): number[] {
   return sums;
 }
 
-/** Whether an entry is an array, and not a folder or what macOS adds to an archive. */
-function isArray({ name, compression }: UnzipFileInfo): boolean {
+/** Whether an entry is a member, and not a folder or what macOS adds to an archive. */
+function isMember({ name, compression }: UnzipFileInfo): boolean {
   if (name.endsWith("/") || /(^|\/)(__MACOSX\/|\.DS_Store$)/.test(name)) return false;
-  if (!name.endsWith(".npy")) {
-    throw badFile(
-      `the archive holds ${show(name)}, which is no .npy file`,
-      "save arrays with numpy.savez, a table as CSV",
-    );
-  }
   if (STORED_OR_DEFLATED.includes(compression)) return true;
   throw badFile(`${show(name)} is packed by zip's method ${compression}`, "save it with numpy.savez_compressed");
 }
@@ -62,7 +56,7 @@ function unzip(bytes: Uint8Array): [string, Uint8Array][] {
     const unpacked = unzipSync(bytes, {
       filter(entry) {
         const sum = sums[seen++];
-        if (!isArray(entry)) return false;
+        if (!isMember(entry)) return false;
         if (expected.has(entry.name)) throw badFile(`the .npz file holds ${show(entry.name)} twice`);
         total += entry.originalSize;
         expectWithinLimit(total);
@@ -87,20 +81,37 @@ function unzip(bytes: Uint8Array): [string, Uint8Array][] {
   }
 }
 
-/** The arrays of a file from `numpy.savez` or `savez_compressed`, by name. */
+function readMember(name: string, bytes: Uint8Array): Tensor | NestlingError {
+  const hint = "save arrays with numpy.savez, a table as CSV";
+  if (!name.endsWith(".npy")) return badFile(`the archive holds ${show(name)}, which is no .npy file`, hint);
+  try {
+    return readNpy(bytes);
+  } catch (error) {
+    if (!(error instanceof NestlingError)) throw error;
+    return new NestlingError(error.kind, `in ${show(name)}: ${error.reason}`, { hint: error.hint });
+  }
+}
+
+/**
+ * The arrays of a file from `numpy.savez` or `savez_compressed`, by name. As in NumPy, a member that cannot be read,
+ * such as one of text, only throws when it is used, unless there is no other.
+ */
 export function readNpz(file: Bytes): Record<string, Tensor> {
   const bytes = asBytes(file);
   if (!startsWith(bytes, "PK")) {
     const hint = startsWith(bytes, "\x93NUMPY") ? "it is a .npy file: use readNpy" : undefined;
     throw badFile("this is no .npz file: it does not start as a zip archive does", hint);
   }
-  const read = ([name, entry]: [string, Uint8Array]) => {
-    try {
-      return [name.slice(0, -".npy".length), readNpy(entry)];
-    } catch (error) {
-      if (!(error instanceof NestlingError)) throw error;
-      throw new NestlingError(error.kind, `in ${show(name)}: ${error.reason}`, { hint: error.hint });
-    }
-  };
-  return Object.fromEntries(unzip(bytes).map(read));
+  const members = unzip(bytes).map(([name, entry]) => [name.replace(/\.npy$/, ""), readMember(name, entry)] as const);
+  if (members.length > 0 && members.every(([, member]) => member instanceof Error)) throw members[0][1];
+  const arrays: Record<string, Tensor> = Object.fromEntries(members as [string, Tensor][]);
+  for (const [name, member] of members) {
+    if (!(member instanceof Error)) continue;
+    Object.defineProperty(arrays, name, {
+      get() {
+        throw member;
+      },
+    });
+  }
+  return arrays;
 }

@@ -98,8 +98,21 @@ test("names what is wrong with an archive", () => {
   for (const [position, value, pattern] of faults) {
     const archive = Buffer.from(intact);
     archive.writeUInt16LE(value, position);
-    assert.throws(() => readNpz(archive), failure("input", pattern));
+    assert.throws(() => Object.values(readNpz(archive)), failure("input", pattern));
   }
+});
+
+test("a member that holds no numbers only fails when it is used", () => {
+  const members = {
+    "layer.0/w.npy": saved("plain.npy"),
+    "names.npy": saved("pickled.npy"),
+    "notes.txt": Buffer.from("hi"),
+  };
+  const arrays = readNpz(zipSync(members));
+  assert.deepEqual(Object.keys(arrays), ["layer.0/w", "names", "notes.txt"]);
+  assert.deepEqual(arrays["layer.0/w"], readNpy(saved("plain.npy")));
+  assert.throws(() => arrays.names, failure("input", /in "names.npy": .*pickled/));
+  assert.throws(() => arrays["notes.txt"], failure("input", /"notes.txt", which is no .npy file/));
 });
 
 test("refuses an archive that claims more than the limit", () => {
@@ -127,12 +140,12 @@ test("damage to any byte of an archive never changes a value in silence", () => 
       damaged[position] ^= 0x11;
       let arrays;
       try {
-        arrays = readNpz(damaged);
+        arrays = Object.values(readNpz(damaged));
       } catch (error) {
         assert.equal(error.name, "NestlingError", `byte ${position}: ${error}`);
         continue;
       }
-      assert.deepEqual(Object.values(arrays), intact, `byte ${position}`);
+      assert.deepEqual(arrays, intact, `byte ${position}`);
     }
   }
 });

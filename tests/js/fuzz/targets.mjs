@@ -62,7 +62,7 @@ export function withHeader(header) {
 }
 
 function checkNpz(bytes) {
-  for (const tensor of Object.values(attempt(() => readNpz(bytes)) ?? {})) checkTensor(tensor);
+  for (const tensor of attempt(() => Object.values(readNpz(bytes))) ?? []) checkTensor(tensor);
 }
 
 /** The same columns as a file that leaves nothing to guess, and the options that say so. */
@@ -75,7 +75,7 @@ function plainCsv({ columns, tensor }) {
   const rows = Array.from({ length: tensor.shape[0] }, (_, row) => columns.map((column) => spell(column[row])));
   const text = names.filter((_, index) => Array.isArray(columns[index]));
   const file = [names, ...rows].map((cells) => cells.join(",")).join("\n");
-  return [file, { header: true, delimiter: ",", decimal: ".", skip: 0, footer: 0, text }];
+  return [file, { header: true, delimiter: ",", decimal: ".", skip: 0, footer: 0, blank: "keep", text }];
 }
 
 const CSV_OPTIONS = [
@@ -87,6 +87,7 @@ const CSV_OPTIONS = [
   { skip: 1, footer: 1 },
   { skip: 0, footer: 0 },
   { encoding: "windows-1252" },
+  { blank: "keep" },
 ];
 
 function checkCsv(bytes) {
@@ -134,6 +135,9 @@ const CSV_SEEDS = [
   '1\t2\n"1,234.5"\t１２\n',
   'x\n1\n""\n\ninf\n',
   "100 200\n300  400\n",
+  "# run 5\n# a b\n1.5e+00 nan\n3 4\n# end\n",
+  ",2021,2022\n0,1\n,,\n1,3,4\n",
+  '"a" "b"\n"1" 5 "x y"\n',
 ];
 
 const HEADER_SEEDS = [

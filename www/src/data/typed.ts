@@ -57,7 +57,7 @@ export function readTyped(name: string, typed: string, dtype: DType): { tensor: 
   const isBracketed = /[[\]]/.test(text);
   // What a spreadsheet copies has tabs, and its own decimal mark.
   if (!isBracketed && (text.trim().includes("\t") || (text.includes(";") && text.trim().includes("\n")))) {
-    const { names, tensor } = readCsv(text, { header: false });
+    const { names, tensor } = readCsv(text, { header: false, skip: 0, footer: 0, blank: "keep" });
     if (tensor.shape[1] < names.length) throw bad("some cells hold text", "copy the numbers alone, without a header");
     return { tensor, isTable: true };
   }
