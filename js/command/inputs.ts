@@ -65,7 +65,7 @@ function fromCsv(bytes: Uint8Array, path: string, part: string | undefined, opti
 }
 
 /** Splits `FILE:PART`. Both may hold colons and slashes, so the file is the longest start that exists. */
-function splitPart(text: string): [path: string, part?: string] {
+export function splitPart(text: string): [path: string, part?: string] {
   const ends = [...text.matchAll(/:(?=.)|$/gs)].map(({ index }) => index);
   const end = ends.findLast((end) => existsSync(text.slice(0, end))) ?? text.length;
   return end < text.length ? [text.slice(0, end), text.slice(end + 1)] : [text];
