@@ -28,7 +28,7 @@ const GOOD_BLUR =
 const menu = () => page.getByRole("dialog");
 const item = (name) => menu().getByRole("button", { name, exact: typeof name === "string" });
 const stage = (name) => page.locator(`[data-stage="${name}"]`);
-const remark = () => page.locator(".remark");
+const remark = () => page.locator(".nest-remark");
 const judged = () => page.locator(".action-groups[aria-busy=false]").waitFor();
 const editable = () => page.locator("[data-loop][aria-disabled=false]").first().waitFor();
 
@@ -46,7 +46,7 @@ async function edits(act) {
   const hasChanged = (old) =>
     [...document.querySelectorAll(".cm-line")].map((line) => line.textContent).join("\n") !== old;
   await page.waitForFunction(hasChanged, before, { timeout: 30_000 }).catch(async () => {
-    assert.fail(`no edit: ${await page.locator(".remark, .menu-reason").allTextContents()}`);
+    assert.fail(`no edit: ${await page.locator(".nest-remark, .menu-reason").allTextContents()}`);
   });
   await editable();
 }

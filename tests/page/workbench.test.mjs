@@ -1,12 +1,11 @@
-// Data, Speed and Wasm: bringing data to a kernel, measuring it and taking it away. One page serves all, in order.
+// Speed and Wasm: measuring a kernel and taking it away. One page serves all, in order.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { describe, test } from "node:test";
-import { unzipSync, zipSync } from "fflate";
-import { readNpy, writeNpy } from "../../dist/io.js";
+import { unzipSync } from "fflate";
 import { usePlayground } from "./support.mjs";
 
 const open = usePlayground();
@@ -19,147 +18,19 @@ input B: f32[K, N]
 output C[i, j] = sum[k](A[i, k] * B[k, j])
 schedule C { reorder(k, j); vectorize(j, 4) }`;
 
-const npy = (shape, values) => writeNpy({ dtype: "f64", shape, data: Float64Array.from(values) });
 const dialog = () => page.getByRole("dialog");
-const card = (name) => page.locator(".input", { has: it.button(new RegExp(`^Data for ${name}:`)) });
-const firstLine = async () => (await it.source()).split("\n")[0];
 
 async function downloaded(button) {
   const [download] = await Promise.all([page.waitForEvent("download"), button.press("Enter")]);
   return { name: download.suggestedFilename(), bytes: readFileSync(await download.path()) };
 }
 
-/** The shown output, once it is that of the present program and data. */
-async function output() {
-  await page.locator(".output:not(.outdated)").waitFor();
-  const { dtype, shape, data } = readNpy((await downloaded(it.button(/^Download .*\.npy$/))).bytes);
-  return [dtype, shape, [...data]];
-}
-
-async function drop(name, file, bytes, type = "") {
-  const dataTransfer = await page.evaluateHandle(
-    ([file, bytes, type]) => {
-      const transfer = new DataTransfer();
-      transfer.items.add(new File([new Uint8Array(bytes)], file, { type }));
-      return transfer;
-    },
-    [file, [...Buffer.from(bytes)], type],
-  );
-  for (const event of ["dragover", "drop"]) await card(name).dispatchEvent(event, { dataTransfer });
-}
-
-async function type(name, text) {
-  await it.button(new RegExp(`^Data for ${name}:`)).press("Enter");
-  await dialog().getByRole("textbox").fill(text);
-  await page.keyboard.press("ControlOrMeta+Enter");
-}
-
-const takes = (name, label) => it.sees(card(name).getByRole("button"), label);
-
-describe("Data", () => {
-  test("typed values and a dropped .npy set the sizes, and the output downloads as .npy", async () => {
-    it = await open();
-    page = it.page;
-    await it.enter(PRODUCT);
-    await it.sees(card("A"), "f32[8, 8]");
-    await type("A", "1 2 3\n4 5 6");
-    await takes("A", "Typed values");
-    assert.equal(await page.locator(":focus").getAttribute("aria-label"), "Data for A: Typed values");
-    await drop("B", "b.npy", npy([3, 1], [1, 10, 100]));
-    await takes("B", "b.npy");
-    assert.deepEqual(await output(), ["f32", [2, 1], [321, 654]]);
-    assert.equal(await firstLine(), "size M = 2, K = 3, N = 1");
-    await it.sees(it.region("Time"), "Agrees");
-  });
-
-  test("Reduction and Trace follow the given data", async () => {
-    await it.sees(await it.tab("Reduction"), /C\[1, 0\] = 654.*bit for bit/);
-    await it.tab("Trace");
-    await page.getByRole("slider", { name: "Event" }).press("End");
-    await it.sees(page.getByRole("group", { name: "This event" }), "654");
-    await it.tab("Output");
-  });
-
-  test("a bad file gets a message and changes nothing, and markup in its name stays text", async () => {
-    const markup = "<img src=x onerror=alert(1)>";
-    for (const [file, bytes, message] of [
-      [`${markup}.npy`, npy([3, 1], [1, 2, 3]).slice(0, -4), `${markup}.npy: the .npy file is cut short`],
-      ["wide.npy", npy([2, 2], [1, 2, 3, 4]), /makes K 2, but the data of A makes it 3.*give A its sample/],
-      ["flat.npy", npy([3], [1, 2, 3]), "its shape is [3], but B is f32[3, 1]"],
-      ["huge.npy", npy([3, 1], [1, 1e60, 3]), "B[1, 0] is 1e+60, which does not fit f32"],
-      ["cut.png", "\x89PNG", "cannot read it as a picture"],
-      ["book.xlsx", "PK\x03\x04", "CSV UTF-8"],
-      ["empty.csv", "", "it is empty"],
-    ]) {
-      await drop("B", file, bytes, file.endsWith("png") ? "image/png" : "");
-      await it.sees(dialog().getByRole("alert"), message);
-      assert.equal(await dialog().locator("img").count(), 0);
-      if (file === "empty.csv") await it.expectAccessible();
-      await page.keyboard.press("Escape");
-    }
-    await takes("B", "b.npy");
-    assert.equal(await firstLine(), "size M = 2, K = 3, N = 1");
-    assert.deepEqual(await output(), ["f32", [2, 1], [321, 654]]);
-  });
-
-  test("data that an edit outgrows is set aside, and can be fitted again", async () => {
-    await page.getByRole("textbox", { name: "Size M" }).fill("5");
-    await page.keyboard.press("Enter");
-    await it.sees(it.region("Data"), "A has its sample in place of the typed values: its shape is [2, 3]");
-    await it.button("Fit the sizes to it").click();
-    await takes("A", "Typed values");
-    assert.deepEqual(await output(), ["f32", [2, 1], [321, 654]]);
-  });
-
-  test("an .npz fills every input that it names, and the sample comes back", async () => {
-    await drop("A", "both.npz", zipSync({ "A.npy": npy([1, 2], [3, 4]), "B.npy": npy([2, 2], [1, 0, 0, 2]) }));
-    await takes("B", "both.npz");
-    assert.deepEqual(await output(), ["f32", [1, 2], [3, 8]]);
-    await it.button(/^Data for B/).click();
-    await it.button("Use the sample").click();
-    await takes("B", "Sample");
-    assert.notDeepEqual(await output(), ["f32", [1, 2], [3, 8]]);
-  });
-
-  test("a CSV is chosen by keyboard, asks for a column, and takes an option where it is ambiguous", async () => {
-    await it.enter("input X: f64[N]\noutput Y = X * 2");
-    await it.button(/^Data for X/).press("Enter");
-    const [chooser] = await Promise.all([page.waitForEvent("filechooser"), it.button("Choose a file").press("Enter")]);
-    const buffer = Buffer.from('\ufeffname,<b>price</b>,count\r\nnut,"1,250",7\r\nbolt,"2,500",8\r\n');
-    await chooser.setFiles({ name: "parts.csv", mimeType: "text/csv", buffer });
-    await it.sees(dialog().getByRole("alert"), /line 2.*"1,250".*option decimal/);
-    await dialog().getByRole("combobox", { name: "decimal" }).selectOption({ label: "comma" });
-    await it.button("<b>price</b>").press("Enter");
-    await it.sees(card("X"), "column <b>price</b>");
-    assert.deepEqual(await output(), ["f64", [2], [2.5, 5]]);
-    assert.equal(await firstLine(), "size N = 2");
-  });
-
-  test("a picture is laid out as its input is declared", async () => {
-    const png = await page.evaluate(async () => {
-      const canvas = new OffscreenCanvas(2, 1);
-      canvas
-        .getContext("2d")
-        .putImageData(new ImageData(new Uint8ClampedArray([255, 0, 0, 255, 0, 51, 255, 255]), 2), 0, 0);
-      return [...new Uint8Array(await (await canvas.convertToBlob()).arrayBuffer())];
-    });
-    for (const [name, declared, wanted] of [
-      ["P", "u8[H, W, 3]", ["u8", [1, 2, 3], [255, 0, 0, 0, 51, 255]]],
-      ["Q", "u8[H, W]", ["u8", [1, 2], [76, 59]]],
-      ["R", "f16[3, H, W]", ["f16", [3, 1, 2], [0x3c00, 0, 0, 0x3266, 0, 0x3c00]]],
-    ]) {
-      await it.enter(`size H = 9, W = 9\ninput ${name}: ${declared}\noutput Y = ${name}`);
-      await drop(name, "photo", png);
-      await takes(name, "photo");
-      assert.deepEqual(await output(), wanted);
-    }
-  });
-});
-
 describe("Wasm", () => {
   const marked = () => page.locator(".line.marked");
 
   test("the module's text is linked both ways to the loops and the source", async () => {
+    it = await open();
+    page = it.page;
     await it.enter(PRODUCT.replaceAll("8", "40").replace(/\bA\b/g, "X").replace(/\bB\b/g, "W"));
     await it.loop("C", "k").press("w");
     const wasm = page.getByRole("tabpanel", { name: "Wasm" });

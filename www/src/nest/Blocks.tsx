@@ -7,7 +7,7 @@ import { pointedNode, type SourceMarks, sourceMarks } from "../state/links.ts";
 import type { Version } from "../state/program.ts";
 import { bytesText, countText, plural, typeText } from "../ui/format.ts";
 import { Icon } from "../ui/Icon.tsx";
-import { dragSource, dropTarget, legalDrops } from "./dragging.ts";
+import { dragSource, dropTarget, targetClass } from "./dragging.ts";
 import { keyOf, openMenu, pressOnLoop, toggleMenu } from "./editing.ts";
 import { marksOfLoop } from "./linking.ts";
 import { isWork, kindsOf, loopsIn, rowsOf, statementsIn } from "./tree.ts";
@@ -145,13 +145,12 @@ function Loop({ loop, isPerThread, onFold }: { loop: LoopNode; isPerThread: bool
   const key = keyOf(subject);
   const head = useRef<HTMLButtonElement>(null);
   const isOpen = openMenu.value?.anchor === head.current;
-  const isTarget = legalDrops.value.has(key);
   const value = values.get(loop.id);
 
-  const states = [(lit.has(loop) || isOpen) && "lit", changed.has(loop) && "changed", isTarget && "target"];
+  const states = [(lit.has(loop) || isOpen) && "lit", changed.has(loop) && "changed", targetClass(key)];
   return (
-    <div class={`loop kind-${kinds[0]} ${states.filter(Boolean).join(" ")}`}>
-      <div class="loop-row" {...dragSource(editable, subject)} {...dropTarget(editable, key)}>
+    <div class={`loop kind-${kinds[0]} ${states.filter(Boolean).join(" ")}`} {...dropTarget(editable, key)}>
+      <div class="loop-row" {...dragSource(editable, subject)}>
         <button
           type="button"
           class="loop-head"

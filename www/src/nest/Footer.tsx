@@ -6,7 +6,7 @@ import { shownStep } from "../state/steps.ts";
 import { layout } from "../state/view.ts";
 import { Icon } from "../ui/Icon.tsx";
 import { Prose } from "../ui/Prose.tsx";
-import { AT_ROOT, dropTarget, INLINE, legalDrops } from "./dragging.ts";
+import { AT_ROOT, dropTarget, INLINE, legalDrops, targetClass } from "./dragging.ts";
 import { editable, isLocked, openMenu, remark, toggleMenu, withCommands } from "./editing.ts";
 
 const STARTS = { plain: "plain loops", automatic: "the automatic schedule" };
@@ -17,7 +17,7 @@ function Remark() {
   return (
     <div class="remarks" role="status">
       {shown && (
-        <p class={`remark ${shown.isRefusal ? "refusal" : ""}`}>
+        <p class={`nest-remark ${shown.isRefusal ? "refusal" : ""}`}>
           <span class="grows">
             <Prose text={shown.text} />
           </span>
@@ -39,12 +39,11 @@ function Remark() {
 
 function DropZones() {
   const zones = Object.entries({ [AT_ROOT]: "Store it whole", [INLINE]: "Inline it" });
-  const legal = zones.filter(([key]) => legalDrops.value.has(key));
-  if (legal.length === 0) return null;
+  if (!zones.some(([key]) => legalDrops.value.has(key))) return null;
   return (
     <div class="drop-zones">
       {zones.map(([key, text]) => (
-        <span key={key} class={legalDrops.value.has(key) ? "target" : ""} {...dropTarget(editable.value, key)}>
+        <span key={key} class={targetClass(key)} {...dropTarget(editable.value, key)}>
           {text}
         </span>
       ))}

@@ -18,6 +18,9 @@ export const legalDrops = signal<ReadonlySet<string>>(new Set());
 /** The key of the place that the pointer was over last. */
 export const hoveredDrop = signal<string | null>(null);
 
+export const targetClass = (key: string) =>
+  legalDrops.value.has(key) ? `target ${hoveredDrop.value === key ? "hovered" : ""}` : "";
+
 function endDrag() {
   dragged.value = null;
   hoveredDrop.value = null;
@@ -40,13 +43,14 @@ export function dragSource(version: Version | null, subject: Subject) {
   };
 }
 
-/** Every place takes the drop, so that one that is refused can say why. */
+/** The innermost place takes the drop even if it is refused, so that it can say why. */
 export function dropTarget(version: Version | null, key: string) {
   return {
     onDragOver(event: DragEvent) {
       const subject = dragged.peek();
       if (!version || !subject) return;
       event.preventDefault();
+      event.stopPropagation();
       if (hoveredDrop.peek() === key) return;
       hoveredDrop.value = key;
       void withCommands(({ previewDrop }) => previewDrop(version, subject, key));
@@ -55,6 +59,7 @@ export function dropTarget(version: Version | null, key: string) {
       const subject = dragged.peek();
       if (!version || !subject) return;
       event.preventDefault();
+      event.stopPropagation();
       endDrag();
       void withCommands(({ drop }) => drop(version, subject, key));
     },

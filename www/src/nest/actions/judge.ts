@@ -78,7 +78,7 @@ async function judgeDraft(version: Version, action: Action, draft: Draft, droppe
 
 export async function judge(version: Version, action: Action): Promise<Verdict> {
   try {
-    let verdict: Verdict = { refusal: "It is so already." };
+    let verdict: Verdict = { refusal: "The schedule says that already." };
     for (const draft of await action.drafts()) {
       if (draft.text === version.request.source) continue;
       verdict = await judgeDraft(version, action, draft);
