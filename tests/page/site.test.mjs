@@ -107,7 +107,7 @@ test("an open tab works on through a new release, and takes it up with its work"
   assert.equal((await page.evaluate(() => caches.keys())).length, 1);
 });
 
-test("with the server gone, the page, its lazy parts and the manual all work", async () => {
+test("with the server gone, the page, its lazy parts, the manual and its search all work", async () => {
   await it.server.close();
   await page.reload();
   await it.shows(`${MINE} # and more`);
@@ -123,6 +123,15 @@ test("with the server gone, the page, its lazy parts and the manual all work", a
   ]);
   await page.close();
   it.page = manual;
+  const search = manual.getByRole("searchbox");
+  await search.fill("<b>zzyzx");
+  await it.sees(manual.getByRole("search"), "Nothing was found for “<b>zzyzx”");
+  await search.fill("offlin service worker");
+  await it.sees(manual.getByRole("search").getByRole("link"), /The playground › Hosting.*service worker/);
+  await it.expectAccessible();
+  await search.fill("cache_read");
+  await search.press("Enter");
+  await it.sees(manual.locator(":target"), "cache_read");
   await manual.getByRole("navigation").getByRole("link", { name: "Schedules" }).click();
   await manual.getByRole("main").getByRole("link", { name: "stage", exact: true }).click();
   await manual.locator("h2#stages:target").waitFor();

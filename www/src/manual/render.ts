@@ -88,10 +88,15 @@ export async function renderPage(page: ManualPage, pages: ManualPage[], root: st
 <link rel="icon" href="/src/shell/logo.svg">
 <link rel="stylesheet" href="/src/manual/manual.css">
 <script type="module" src="/src/manual/theme.ts"></script>
+<script type="module" src="/src/manual/search.ts"></script>
 </head>
 <body class="manual">
 <header>
 <a class="brand" href="index.html"><img src="/src/shell/logo.svg" alt="">Nestling <span>Manual</span></a>
+<form role="search">
+<input type="search" aria-label="Search the manual" placeholder="Search the manual" autocomplete="off" autocapitalize="off" spellcheck="false">
+<div class="results" hidden><p role="status"></p><ul></ul></div>
+</form>
 <a class="to-playground" href="../">Playground</a>
 </header>
 <nav aria-label="Pages"><ul>${contents.join("\n")}</ul></nav>
