@@ -38,8 +38,8 @@ test("a file gives an input its data and its sizes", async () => {
 test("a loop's menu writes a directive, and undo takes it back", async () => {
   await sees("html[data-phase=done]");
   await click("[data-loop^='Y '][aria-disabled=false]");
-  await click(".loop-menu button", /split/i);
-  await sees(".cm-content", /schedule Y.*split/);
+  await click(".nest-menu button", /automatic schedule/i);
+  await sees(".cm-content", /schedule Y.*vectorize/);
   await pressWithControl("z");
   await sees(".cm-content", /^(?!.*schedule)./);
 });

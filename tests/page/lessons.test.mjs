@@ -4,7 +4,11 @@ import { test } from "node:test";
 import { importPageCode } from "../../scripts/lib/page-code.mjs";
 import { agree, analyze, requestFor, trace, withKernel } from "./engine.mjs";
 
-const { LESSONS, bytesText, countText } = await importPageCode("lessons/catalog.ts", "ui/format.ts");
+const { LESSONS, judge, bytesText, countText } = await importPageCode(
+  "lessons/catalog.ts",
+  "lessons/judge.ts",
+  "ui/format.ts",
+);
 const [matmul, blur, sum] = await Promise.all(LESSONS.map(async ({ load }) => (await load()).STEPS));
 
 const everything = (nodes) => nodes.flatMap((node) => [node, ...everything(node.body ?? [])]);
@@ -22,14 +26,83 @@ const refusalOf = async (source) => (await analyze(source)).problems.map(({ kind
 const says = (step, text) =>
   assert.ok([...step.paragraphs, step.question, step.explanation].join().includes(text), text);
 
-test("each step offers its answer, and its button names what it adds", () => {
-  for (const step of [...matmul, ...blur, ...sum]) {
-    assert.ok(step.choices.includes(step.answer), step.title);
-    assert.notEqual(step.before, step.after);
-    if (step === matmul.at(-1)) continue;
-    for (const line of step.action.split("\n"))
-      assert.ok(step.after.includes(line) && !step.before.includes(line), line);
+const steps = [...matmul, ...blur, ...sum];
+
+test("each step offers its answer, and its button names every directive that it adds or takes out", async () => {
+  const directivesOf = (source) => source.slice(source.indexOf("schedule ")).match(/^ {2}\w+\(.*\)$/gm) ?? [];
+  const onlyIn = (text, other) => directivesOf(text).filter((line) => !directivesOf(other).includes(line));
+  const listed = (labels) =>
+    labels.filter((label) => label.endsWith(")")).map((label) => label.replace(/^(\w+: )?/, "  "));
+  for (const { title, choices, answer, before, after, change } of steps) {
+    assert.ok(choices.includes(answer), title);
+    assert.notEqual(before, after);
+    assert.deepEqual([change.isIn(before), change.isIn(after)], [false, true], title);
+    assert.equal(change.takeBack(after), before);
+    if (title === matmul.at(-1).title) continue;
+    assert.deepEqual(onlyIn(after, before), listed(change.adds));
+    assert.deepEqual(onlyIn(before, after), listed(change.removes));
+    assert.equal(
+      directivesOf(after).length - directivesOf(before).length,
+      listed(change.adds).length - change.removes.length,
+    );
   }
+});
+
+test("a step of the matmul or the blur starts where the one before it ends", () => {
+  for (const lesson of [matmul, blur]) {
+    for (const [at, { before }] of lesson.slice(1).entries()) assert.equal(before, lesson[at].after);
+  }
+});
+
+test("a step's change leaves the learner's other edits as they are", () => {
+  const edited = (text) => text.replace("\ninput", " # mine\nextra = 1\ninput");
+  for (const { before, after, change } of steps) assert.equal(change.make(edited(before)), edited(after));
+  const [, , , registers] = matmul;
+  const smaller = (text) => text.replace("6, 8)", "4, 8) # four rows");
+  assert.equal(registers.change.make(smaller(registers.before)), smaller(registers.after));
+  assert.equal(matmul[0].change.make(matmul.at(-1).after).trimEnd(), matmul[0].after);
+});
+
+test("a change is known by the nest that it gives, however it is written", async () => {
+  const isMade = async (step, text, earlier = null) =>
+    (await judge(step, await analyze(text), earlier, analyze)).isMade;
+  const adding = (step, directives) => step.before.replace(/\}$/, `\n${directives}\n}`);
+  for (const step of steps.filter(({ result }) => result === undefined)) {
+    assert.deepEqual([await isMade(step, step.before), await isMade(step, step.after)], [false, true], step.title);
+  }
+  const cases = [
+    [matmul[0], "reorder(i, k, j)", true],
+    [matmul[0], "reorder(k, i, j)", false],
+    [matmul[0], "reorder(j, k, i)", false],
+    [matmul[0], "reorder(k, j); reorder(j, k)", false],
+    [matmul[0], "# reorder(k, j)", false],
+    [matmul[0], "reorder(k, jj)", false],
+    [matmul[1], "vectorize(j, 4)", false],
+    [matmul[2], "split(j, c, d, 8); split(i, a, b, 6); reorder(a, c, k, b, d)", true],
+    [matmul[2], "tile(i, j, io, jo, ii, ji, 8, 8)", false],
+    [matmul[3], "unroll(ii, 6)", true],
+    [matmul[3], "unroll(ii, 2)", false],
+    [matmul[5], "cache_read(B, strip, at = jo)", true],
+    [matmul[5], "cache_read(B, Bp, at=io)", false],
+    [matmul[7], "parallel(io)", false],
+    [blur[1], "inline()", true],
+    [blur[2], "compute_at(by, y)", true],
+    [blur[2], "compute_root()", false],
+    [sum[3], "vectorize(k, 8)", true],
+    [sum[3], "vectorize(q, 4)", false],
+    [sum[4], "split(k, a, b, 250); cache_write(block, at=a)", true],
+    [sum[4], "split(k, ko, ki, 250)", false],
+  ];
+  for (const [step, directives, expected] of cases) {
+    assert.equal(await isMade(step, adding(step, directives)), expected, `${step.title}: ${directives}`);
+  }
+  assert.ok(await isMade(blur[1], blur[1].before.replace(/schedule bx .*/s, "schedule bx { inline() }")));
+  assert.ok(await isMade(matmul[3], matmul[3].after.replace("M = 512", "M = 100")));
+  assert.ok(!(await isMade(blur[0], blur[0].before.replace("H = 272", "H = 544"))));
+
+  const smaller = (text) => text.replace("6, 8)", "4, 8)");
+  assert.ok(await isMade(matmul[3], smaller(matmul[3].after), smaller(matmul[3].before)));
+  assert.ok(!(await isMade(matmul[3], smaller(matmul[3].before), matmul[3].before)));
 });
 
 test("every schedule of the matmul and the blur agrees with the interpreter", async () => {
@@ -76,7 +149,6 @@ test("the matmul lesson's counts", async () => {
   assert.ok(jo.isParallel && jo.body.some(({ name }) => name === "Bp"));
   says(threads, `Its ${jo.extent} strips`);
 
-  assert.equal(race.before, threads.after);
   const automatic = (await nestOf(race.after)).blocks.flatMap(({ directives }) => directives);
   assert.match(automatic.map(({ text }) => text).join(), /unroll\(ii\).*cache_read\(B/);
 });

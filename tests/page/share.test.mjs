@@ -1,14 +1,17 @@
 // Links, autosave, and the menus. One page serves most tests, in order.
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
-import { readFileSync } from "node:fs";
 import { describe, test } from "node:test";
 import { deflateSync } from "node:zlib";
 import { importPageCode } from "../../scripts/lib/page-code.mjs";
 import { RELEASES } from "./stored/releases.mjs";
 import { example, examples, usePlayground } from "./support.mjs";
 
-const { decodeLink, encodeLink, titleOf } = await importPageCode("share/link.ts", "share/text.ts");
+const { decodeLink, encodeLink, readLink, titleOf } = await importPageCode(
+  "share/link.ts",
+  "share/view-link.ts",
+  "share/text.ts",
+);
 const open = usePlayground();
 let it;
 let page;
@@ -18,19 +21,13 @@ const program = (title) => `# ${title}\noutput Y[i < 3] = i`;
 const visit = (fragment) => page.goto(it.server.url + fragment);
 const alert = () => page.getByRole("alert");
 
-const entries = () =>
-  page.evaluate(() => Object.entries(localStorage).filter(([key]) => key.startsWith("nestling.work.")));
+const entries = () => it.storedWork();
 const savedTitles = async () => (await entries()).map(([, text]) => titleOf(JSON.parse(text).source)).sort();
 
 async function clearWork() {
   await visit(linkOf(program("Blank")));
   await it.shows(program("Blank"));
   await page.evaluate(() => localStorage.clear());
-}
-
-async function downloaded(button) {
-  const [download] = await Promise.all([page.waitForEvent("download"), button.click()]);
-  return { name: download.suggestedFilename(), text: readFileSync(await download.path(), "utf8") };
 }
 
 describe("the link format", () => {
@@ -72,8 +69,11 @@ test("Share copies a link that holds the text and its sizes", async () => {
   await it.button("Share").press("Enter");
   await it.sees(page.locator(".share .popup"), "Link copied");
   const link = await page.evaluate(() => navigator.clipboard.readText());
-  assert.ok(link.startsWith(`${it.server.url}#v1=`));
-  assert.deepEqual(await downloaded(it.button("Download as .nest")), { name: "new-program.nest", text: `${source}\n` });
+  assert.ok(link.startsWith(`${it.server.url}#v2=`));
+  assert.deepEqual(await it.downloaded(it.button("Download as .nest")), {
+    name: "new-program.nest",
+    text: `${source}\n`,
+  });
   await page.keyboard.press("Escape");
   await clearWork();
   await page.goto(link);
@@ -95,7 +95,7 @@ test("a bad link says why, and changes nothing", async () => {
   const bad = [
     [linkOf(program("Cut")).slice(0, -3), "damaged"],
     [linkOf(Buffer.alloc(40_000_000, " ")), "too large"],
-    ["#v2=AAAA", "newer Nestling: it has version 2"],
+    ["#v3=AAAA", "newer Nestling: it has version 3"],
     [`#v1=${"A".repeat(1_000_000)}`, "too large"],
     [linkOf(Buffer.from([0xff, 0xfe])), "damaged"],
     ["#example=constructor", "an example that is not here"],
@@ -145,12 +145,11 @@ test("a second tab opens the last work, and each tab keeps its own", async () =>
   assert.deepEqual(await savedTitles(), ["First tab", "Second tab", "Theirs, changed"]);
 
   await other.button("Your work").click();
-  await other.button("Delete First tab").click();
   await other.button("Delete Theirs, changed").click();
   await other.button("Delete Second tab").click();
   await other.button("Restore Second tab").click();
   await other.page.close();
-  await page.waitForFunction(() => Object.values(localStorage).join().includes("First tab"));
+  await page.waitForFunction(() => localStorage.length === 2);
   assert.deepEqual(await savedTitles(), ["First tab", "Second tab"]);
 });
 
@@ -193,7 +192,7 @@ test("full storage is said, and nothing is lost while room is made", async () =>
   await it.sees(alert(), /This program is not saved.*storage is full/);
   await it.choose("Examples", "Row sum");
   await it.sees(alert(), "An earlier edit is not saved");
-  assert.equal((await downloaded(it.button("Download"))).text, `${program("Precious")}\n`);
+  assert.equal((await it.downloaded(it.button("Download"))).text, `${program("Precious")}\n`);
   await it.button("Your work").click();
   await it.sees(it.button(/^Precious/), "Not saved");
   await it.button(/^Delete Old/).click();
@@ -209,7 +208,7 @@ test("every release's links and autosaves open whole, and what cannot be read is
     await it.shows(source);
   }
   const autosaves = RELEASES.flatMap((release) => release.autosaves);
-  const unreadable = { "nestling.work.a": '{"version":1,"source":"# Half', "nestling.work.b": '{"version":2}' };
+  const unreadable = { "nestling.work.a": '{"version":1,"source":"# Half', "nestling.work.b": '{"version":3}' };
   const stored = { ...unreadable, ...Object.fromEntries(autosaves.map(({ key, value }) => [key, value])) };
   await page.evaluate((stored) => void Object.assign(localStorage, stored), stored);
   await page.reload();
@@ -221,43 +220,20 @@ test("every release's links and autosaves open whole, and what cannot be read is
   }
   await it.button("Your work").click();
   await it.sees(page.getByRole("dialog"), "Saved by a newer Nestling");
-  assert.equal((await downloaded(it.button("Download Damaged entry"))).text, unreadable["nestling.work.a"]);
+  assert.equal((await it.downloaded(it.button("Download Damaged entry"))).text, unreadable["nestling.work.a"]);
   await page.keyboard.press("Escape");
   assert.deepEqual(Object.fromEntries(await entries()), stored);
 });
 
 test("the Examples menu links to every file, and works by keyboard", async () => {
   await it.button(/^Examples/).press("Enter");
+  await page.getByRole("menu").waitFor();
   const links = await page.getByRole("menuitem").evaluateAll((items) => items.map(({ hash }) => hash));
   assert.deepEqual(links.toSorted(), examples.map(({ name }) => `#example=${name.slice(0, -5)}`).sort());
   for (const link of RELEASES.flatMap(({ exampleLinks }) => exampleLinks)) assert.ok(links.includes(link), link);
   await it.expectAccessible();
   for (const key of ["h", "ArrowDown", "ArrowDown", "Enter"]) await page.keyboard.press(key);
   await it.shows(example("scan"));
-});
-
-test("a lesson is predicted and tried by keyboard, and keeps an edit", async () => {
-  await clearWork();
-  await it.choose("Lessons", /^Sum/);
-  const lesson = it.region("Lesson");
-  await it.sees(page.locator(":focus"), "Every addition rounds");
-  for (const key of ["Tab", "ArrowDown", "Tab", "Enter"]) await page.keyboard.press(key);
-  await it.sees(lesson, "Not quite. The answer: 16,777,216");
-  await it.sees(page.locator(".root"), "S = 16777216");
-  await it.expectAccessible();
-  await it.button("Next").press("Enter");
-  await it.sees(lesson, "2 of 6");
-  await page.getByRole("radio", { name: "12" }).check();
-  assert.deepEqual(await savedTitles(), []);
-  await it.enter((await it.source()).replace("{}", "{ vectorize(k,4) }"));
-  await it.sees(lesson, "Right: 12");
-  await it.button("Step 5: Sum in blocks").click();
-  await it.sees(lesson, "5 of 6");
-  assert.deepEqual(await savedTitles(), ["One value, and then fifteen ones"]);
-  const source = await it.source();
-  await it.button("Close the lesson").click();
-  await lesson.waitFor({ state: "detached" });
-  await it.shows(source);
   await page.close();
 });
 
@@ -271,8 +247,9 @@ test("on a phone with no storage or clipboard, lessons and links work and nothin
         const deny = () => {
           throw new DOMException("denied", "SecurityError");
         };
-        for (const name of ["localStorage", "sessionStorage"]) Object.defineProperty(window, name, { get: deny });
-        navigator.clipboard.writeText = deny;
+        for (const name of ["localStorage", "sessionStorage", "indexedDB"])
+          Object.defineProperty(window, name, { get: deny });
+        navigator.clipboard.write = deny;
       }),
   });
   page = it.page;
@@ -283,10 +260,18 @@ test("on a phone with no storage or clipboard, lessons and links work and nothin
   await fits();
   await it.enter(program("Precious"));
   await it.sees(alert(), /not saved.*no storage/);
+  await it.enter("input X: f32[N]\noutput Y = sum(X)");
+  await it.give("X", "3 4");
+  await it.sees(alert(), /data for X .* not saved.*no storage/);
+  await it.choose("Examples", "Row sum");
+  await it.shows(example("row-sum"));
+  await page.goBack();
+  await it.sees(it.region("Data"), "Typed values");
+  await it.enter(program("Precious"));
   await it.button("Share").tap();
   await it.sees(page.locator(".share .popup"), "Copy it here");
   const link = await page.getByRole("textbox", { name: "Link" }).inputValue();
-  assert.equal(await decodeLink(new URL(link).hash), program("Precious"));
+  assert.equal((await readLink(new URL(link).hash)).source, program("Precious"));
   await fits();
   await it.expectAccessible();
   const [dialog] = await Promise.all([page.waitForEvent("dialog"), page.close({ runBeforeUnload: true })]);

@@ -52,6 +52,38 @@ export class Playground {
     return other;
   }
 
+  /** Gives an input typed values, or a file as `{ name, buffer }`, through its dialog. */
+  async give(input, data) {
+    await this.region("Data").getByRole("button").first().waitFor();
+    const folded = this.page.getByRole("button", { name: "Show the inputs", expanded: false });
+    if (await folded.isVisible()) await folded.click();
+    await this.button(new RegExp(`^Data for ${input}`)).click();
+    if (typeof data === "string") {
+      await this.page.locator("dialog textarea").fill(data);
+      await this.button("Use these values").click();
+    } else {
+      await this.page.locator("dialog input[type=file]").setInputFiles({ mimeType: "", ...data });
+    }
+    await this.page.getByRole("dialog").waitFor({ state: "detached" });
+  }
+
+  /** The entries of Your work as they are stored, by their keys. */
+  storedWork = () =>
+    this.page.evaluate(() => Object.entries(localStorage).filter(([key]) => key.startsWith("nestling.work.")));
+
+  async downloaded(button) {
+    const [download] = await Promise.all([this.page.waitForEvent("download"), button.click()]);
+    return { name: download.suggestedFilename(), text: readFileSync(await download.path(), "utf8") };
+  }
+
+  /** Presses Share, and gives the link. */
+  async share() {
+    await this.button("Share").click();
+    const link = await this.page.getByRole("textbox", { name: "Link" }).inputValue();
+    await this.page.keyboard.press("Escape");
+    return link;
+  }
+
   async choose(menu, item) {
     await this.button(new RegExp(`^${menu}`)).click();
     await this.page.getByRole("menuitem", { name: item }).click();

@@ -98,5 +98,4 @@ export function takeSample(name: string) {
 // Another program's input of the same name is another thing.
 opened.subscribe(() => {
   editing.value = null;
-  if (given.peek().size > 0) setGiven(new Map());
 });

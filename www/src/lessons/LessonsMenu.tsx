@@ -1,17 +1,12 @@
-import { opened } from "../share/session.ts";
 import { Menu } from "../shell/Menu.tsx";
 import { Icon } from "../ui/Icon.tsx";
-import { LESSONS, lessonLink } from "./catalog.ts";
+import { lazy } from "../ui/lazy.tsx";
+
+const LessonList = lazy(async () => (await import("../shell/MenuList.tsx")).LessonList);
 
 export function LessonsMenu() {
-  const items = LESSONS.map(({ id, title, summary }) => ({
-    title,
-    detail: summary,
-    fragment: lessonLink(id),
-    isCurrent: id === opened.value.lesson?.id,
-  }));
   return (
-    <Menu name="Lessons" buttonClass="quiet" groups={[{ title: "Predict, then try", items }]}>
+    <Menu name="Lessons" buttonClass="quiet" List={LessonList}>
       <Icon name="book" /> Lessons
     </Menu>
   );

@@ -1,7 +1,5 @@
 // The lessons. Their steps are loaded when one is opened.
 
-import type { Step } from "./step.ts";
-
 export const LESSONS = [
   {
     id: "matmul",
@@ -23,29 +21,4 @@ export const LESSONS = [
   },
 ];
 
-export interface LessonPlace {
-  id: string;
-  title: string;
-  steps: readonly Step[];
-  at: number;
-  step: Step;
-  /** Whether the step's change has been made. */
-  isTried: boolean;
-}
-
 export const lessonLink = (id: string, at = 0) => `#lesson=${id}${at > 0 ? `/${at + 1}` : ""}`;
-
-export const sourceAt = ({ step, isTried }: LessonPlace) => (isTried ? step.after : step.before);
-
-/** `path` is a lesson's id, perhaps with a slash and a step's number. */
-export async function lessonPlace(path: string, isTried = false): Promise<LessonPlace> {
-  const [id, number = "1"] = path.split("/");
-  const lesson = LESSONS.find((other) => other.id === id);
-  if (!lesson) throw new Error(`This link names a lesson that is not here: “${id.slice(0, 40)}”.`);
-  const { STEPS: steps } = await lesson.load().catch(() => {
-    throw new Error("The lesson could not be loaded. Check the connection, and reload the page.");
-  });
-  // A later release may have fewer steps.
-  const at = Math.min(Math.max(Number.parseInt(number, 10) || 1, 1), steps.length) - 1;
-  return { id, title: lesson.title, steps, at, step: steps[at], isTried };
-}

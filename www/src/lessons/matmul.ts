@@ -1,4 +1,5 @@
-import { type Step, scheduled } from "./step.ts";
+import { automatic, directives, scheduled } from "./change.ts";
+import { lessonOf, type StepPlan } from "./step.ts";
 
 const PROGRAM = `# Matrix multiply
 size M = 512, K = 512, N = 512
@@ -10,8 +11,8 @@ output C[i, j] = sum[k](A[i, k] * B[k, j])`;
 
 const IN_TRACE = { tab: "Trace", traced: { M: 12, K: 8, N: 16 } } as const;
 
-/** Each adds its action to the block that the steps before it wrote. */
-const DIRECTIVES: (Omit<Step, "before" | "after" | "tab"> & Partial<Step>)[] = [
+/** Each adds its directive to the block that the steps before it wrote. */
+const DIRECTIVES: (Omit<StepPlan, "before" | "change" | "tab"> & Partial<StepPlan> & { directive: string })[] = [
   {
     title: "Walk along the rows",
     paragraphs: [
@@ -22,7 +23,7 @@ const DIRECTIVES: (Omit<Step, "before" | "after" | "tab"> & Partial<Step>)[] = [
     question: "At the full size, as `k` steps by one, how far does `B[k, j]` move in memory?",
     choices: ["4 bytes", "512 bytes", "2,048 bytes"],
     answer: "2,048 bytes",
-    action: "reorder(k, j)",
+    directive: "reorder(k, j)",
     explanation:
       "A whole row of 512 values, so each read fetched a run and used one value of it. With `j` innermost, `B` and `C` are both walked 4 bytes at a time.",
   },
@@ -35,7 +36,7 @@ const DIRECTIVES: (Omit<Step, "before" | "after" | "tab"> & Partial<Step>)[] = [
     question: "The loop will take 8 values of `f32` in a step. How many vectors is that?",
     choices: ["1", "2", "8"],
     answer: "2",
-    action: "vectorize(j, 8)",
+    directive: "vectorize(j, 8)",
     explanation:
       "Four values fit a vector. Each element of `C` has a lane of its own, so its terms are still added in the same order.",
   },
@@ -49,7 +50,7 @@ const DIRECTIVES: (Omit<Step, "before" | "after" | "tab"> & Partial<Step>)[] = [
     question: "In one step of `k` a tile takes 48 products. How many different values of `A` and `B` do they need?",
     choices: ["14", "48", "96"],
     answer: "14",
-    action: "tile(i, j, io, jo, ii, ji, 6, 8)",
+    directive: "tile(i, j, io, jo, ii, ji, 6, 8)",
     explanation:
       "Six of `A` and eight of `B`. But expect no gain yet, or even a loss: `ii` is still a loop, so the sums still go to memory and back.",
   },
@@ -61,9 +62,9 @@ const DIRECTIVES: (Omit<Step, "before" | "after" | "tab"> & Partial<Step>)[] = [
     question: "How many vector registers do the sums of a 6 by 8 tile fill?",
     choices: ["6", "12", "48"],
     answer: "12",
-    action: "unroll(ii)",
+    directive: "unroll(ii)",
     explanation:
-      "Two vectors for each of six rows. On x86 the browser has 16, which leaves room for `A` and `B`. Change the 6 to 16, and see what happens when they do not fit.",
+      "Two vectors for each of six rows. On x86 the browser has 16, which leaves room for `A` and `B`. Change the 6 in `tile` to 16, and see what happens when they do not fit.",
   },
   {
     title: "Stay with one strip of B",
@@ -73,7 +74,7 @@ const DIRECTIVES: (Omit<Step, "before" | "after" | "tab"> & Partial<Step>)[] = [
     question: "`B` is 1 MiB. How much of it does one column of tiles read?",
     choices: ["32 bytes", "16 KiB", "1 MiB"],
     answer: "16 KiB",
-    action: "reorder(jo, io)",
+    directive: "reorder(jo, io)",
     explanation:
       "512 rows of 32 bytes. That is little, but the pieces lie 2,048 bytes apart, where they compete for the same few places in the cache. The next step mends that.",
   },
@@ -85,7 +86,7 @@ const DIRECTIVES: (Omit<Step, "before" | "after" | "tab"> & Partial<Step>)[] = [
     question: "How many tiles read one copy of the strip?",
     choices: ["6", "64", "86"],
     answer: "86",
-    action: "cache_read(B, Bp, at=jo)",
+    directive: "cache_read(B, Bp, at=jo)",
     explanation:
       "512 rows make 85 tiles of six, and one of the two that are left. The loop nest shows `Bp`, 16 KiB in one piece, and a loop of its own for the short tile.",
   },
@@ -97,7 +98,7 @@ const DIRECTIVES: (Omit<Step, "before" | "after" | "tab"> & Partial<Step>)[] = [
     question: "Unrolled by 8, how often does a tile go round the loop `k`?",
     choices: ["8 times", "64 times", "512 times"],
     answer: "64 times",
-    action: "unroll(k, 8)",
+    directive: "unroll(k, 8)",
     explanation:
       "512 steps, eight at a time. The gain is a few percent at best, since nearly all that is left is the multiply-adds themselves.",
   },
@@ -107,23 +108,22 @@ const DIRECTIVES: (Omit<Step, "before" | "after" | "tab"> & Partial<Step>)[] = [
     question: "Which loop lets each thread pack its own strips, and write its own part of `C`?",
     choices: ["`jo`", "`io`", "`k`"],
     answer: "`jo`",
-    action: "parallel(jo)",
+    directive: "parallel(jo)",
     explanation:
       "Its 64 strips have nothing in common but `A`, which is only read. With `io` the threads would meet after every strip, and with `k` their sums would need merging.",
   },
 ];
 
-const programAfter = (count: number) =>
-  scheduled(PROGRAM, { C: DIRECTIVES.slice(0, count).map(({ action }) => action) });
+const blockAfter = (count: number) => ({ C: DIRECTIVES.slice(0, count).map(({ directive }) => directive) });
 
-export const STEPS: Step[] = [
+export const STEPS = lessonOf([
   ...DIRECTIVES.map(
-    (step, at): Step => ({
+    ({ directive, ...step }, at): StepPlan => ({
       tab: "Output",
       ...step,
       isTimed: true,
-      before: programAfter(at),
-      after: programAfter(at + 1),
+      before: scheduled(PROGRAM, blockAfter(at)),
+      change: directives({ C: [directive] }),
     }),
   ),
   {
@@ -134,13 +134,12 @@ export const STEPS: Step[] = [
     ],
     tab: "Output",
     isTimed: true,
-    before: programAfter(DIRECTIVES.length),
+    before: scheduled(PROGRAM, blockAfter(DIRECTIVES.length)),
     question: "How will the automatic schedule compare with yours?",
     choices: ["Several times faster", "About the same", "Several times slower"],
     answer: "About the same",
-    action: "no schedule block",
-    after: PROGRAM,
+    change: automatic(blockAfter(DIRECTIVES.length)),
     explanation:
-      "It too keeps a tile in registers and packs `B`. Expand Steps to read its reason for each directive. Edit this schedule pastes them for you to change.",
+      "It too keeps a tile in registers and packs `B`. Expand Steps to read its reason for each directive. “Start from the automatic schedule”, under the loop nest, pastes them for you to change.",
   },
-];
+]);

@@ -1,5 +1,6 @@
 import type { Sizes } from "../engine/protocol.ts";
 import type { Tab } from "../state/view.ts";
+import type { StepChange } from "./change.ts";
 
 /** One step of a lesson: a program, a prediction, and a change that tests it. In its texts, backticks set off code. */
 export interface Step {
@@ -16,17 +17,15 @@ export interface Step {
   choices: string[];
   /** The right one of `choices`. */
   answer: string;
-  /** The change, as its button names it. */
-  action: string;
+  change: StepChange;
+  /** The result by which the change is known, where it leaves the loops as they are. */
+  result?: number;
+  /** The program with the change made. */
   after: string;
   explanation: string;
 }
 
-/** A program with a schedule block for each stage. */
-export function scheduled(program: string, blocks: Record<string, readonly string[]>): string {
-  const texts = Object.entries(blocks).map(
-    ([stage, directives]) =>
-      `schedule ${stage} {${directives.map((directive) => `\n  ${directive}`).join("")}${directives.length ? "\n" : ""}}`,
-  );
-  return `${program}\n\n${texts.join("\n")}`;
-}
+export type StepPlan = Omit<Step, "after">;
+
+export const lessonOf = (plans: StepPlan[]): Step[] =>
+  plans.map((plan) => ({ ...plan, after: plan.change.make(plan.before) }));

@@ -1,8 +1,9 @@
-import { type Step, scheduled } from "./step.ts";
+import { directives, replacing, scheduled } from "./change.ts";
+import { lessonOf } from "./step.ts";
 
 const SUM = "output S = sum[k](X[k])";
 
-const ones = (first: string, directives: string[] = []) =>
+const ones = (first: string) =>
   scheduled(
     `# One value, and then fifteen ones
 size N = 16
@@ -10,22 +11,20 @@ input X: f32[N] ~ where(
   arange(N) == 0, ${first}, 1)
 
 ${SUM}`,
-    { S: directives },
+    { S: [] },
   );
 
-const short = (lanes: number) =>
-  scheduled(
-    `# A sum that fits the cache
+const SHORT = scheduled(
+  `# A sum that fits the cache
 size N = 4096
 input X: f32[N] ~ uniform(0, 1)
 
 ${SUM}`,
-    { S: [`vectorize(k, ${lanes})`] },
-  );
+  { S: ["vectorize(k, 4)"] },
+);
 
-const fading = (directives: string[]) =>
-  scheduled(
-    `# A sum in which old values fade
+const FADING = scheduled(
+  `# A sum in which old values fade
 size N = 16
 input X: f32[N] ~ uniform(0, 10)
 
@@ -34,22 +33,22 @@ reducer fade(x) {
   step s = s / 2 + x
 }
 output S = fade[k](X[k])`,
-    { S: directives },
-  );
+  { S: [] },
+);
 
-const tenths = (directives: string[]) =>
+const tenths = (block: string[]) =>
   scheduled(
     `# A hundred thousand tenths
 size N = 100_000
 input X: f32[N] ~ 0.1
 
 ${SUM}`,
-    { S: directives },
+    { S: block },
   );
 
 const BLOCKS = ["split(k, ko, ki, 250)", "cache_write(part, at=ko)"];
 
-export const STEPS: Step[] = [
+export const STEPS = lessonOf([
   {
     title: "Every addition rounds",
     paragraphs: [
@@ -61,8 +60,8 @@ export const STEPS: Step[] = [
     question: "Make the first value 2²⁴, and leave the fifteen ones. What is the sum?",
     choices: ["16,777,216", "16,777,231", "16,777,232"],
     answer: "16,777,216",
-    action: "2 ** 24",
-    after: ones("2 ** 24"),
+    change: replacing(/(?<=arange\(N\) *== *0, *)[^,\s][^,]*/, "1", "2 ** 24"),
+    result: 2 ** 24,
     explanation:
       "16,777,217 lies halfway between two values of `f32`, and rounds back down. That happens fifteen times, so every one is lost.",
   },
@@ -76,8 +75,7 @@ export const STEPS: Step[] = [
     question: "With four lanes, how many of the fifteen ones reach the result?",
     choices: ["0", "12", "15"],
     answer: "12",
-    action: "vectorize(k, 4)",
-    after: ones("2 ** 24", ["vectorize(k, 4)"]),
+    change: directives({ S: ["vectorize(k, 4)"] }),
     explanation:
       "Lane 0 still loses its three. The other lanes each count to 4, which is large enough to survive: 16,777,228. The same values in other groups round differently.",
   },
@@ -88,12 +86,11 @@ export const STEPS: Step[] = [
     ],
     tab: "Reduction",
     isTimed: true,
-    before: short(4),
+    before: SHORT,
     question: "With 16 lanes, how many vector additions can be under way at once?",
     choices: ["1", "4", "16"],
     answer: "4",
-    action: "vectorize(k, 16)",
-    after: short(16),
+    change: directives({ S: ["vectorize(k, 16)"] }, { S: ["vectorize(k, 4)"] }),
     explanation:
       "Sixteen totals are four vectors, and none waits for another. Each total also takes only 256 values instead of 1,024, so it stays smaller and rounds less.",
   },
@@ -103,12 +100,11 @@ export const STEPS: Step[] = [
       "Regrouping is allowed only because `sum` says how two partial results are joined. This reducer halves its total before it adds each value, so the order matters, and it has no `merge` line.",
     ],
     tab: "Reduction",
-    before: fading([]),
+    before: FADING,
     question: "What does `vectorize` do to it?",
     choices: ["The same result, faster", "Another result", "It is refused"],
     answer: "It is refused",
-    action: "vectorize(k, 4)",
-    after: fading(["vectorize(k, 4)"]),
+    change: directives({ S: ["vectorize(k, 4)"] }),
     explanation:
       "A schedule may change the rounding, but never the meaning. Add the false promise `merge s = s + other.s` under `step`, and Reduction finds a counterexample.",
   },
@@ -123,8 +119,7 @@ export const STEPS: Step[] = [
     question: "Blocks take 400 more additions. What happens to the error?",
     choices: ["It grows a little", "It stays", "It shrinks"],
     answer: "It shrinks",
-    action: BLOCKS.join("\n"),
-    after: tenths(BLOCKS),
+    change: directives({ S: BLOCKS }),
     explanation:
       "By more than a hundred times. What counts is not how many additions there are, but how long a chain of them is. The automatic schedule cuts long sums into blocks for this reason.",
   },
@@ -138,9 +133,8 @@ export const STEPS: Step[] = [
     question: "Will the result’s last bits depend on the threads?",
     choices: ["On which finishes first", "On how many there are", "No"],
     answer: "No",
-    action: "parallel(ko)",
-    after: tenths([...BLOCKS, "parallel(ko)"]),
+    change: directives({ S: ["parallel(ko)"] }),
     explanation:
       "The loop is cut into at most 32 parts, however many threads there are, and they are merged in order. The new grouping may round differently, but every run gives the same bits. Speed lets you change the threads.",
   },
-];
+]);

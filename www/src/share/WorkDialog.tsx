@@ -1,29 +1,52 @@
-// Your work: all that is saved in this browser, to reopen, download or delete.
+// Your work: all that is saved in this browser, to reopen, rename, download or delete. It follows what other tabs do.
 
-import { useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { LESSONS } from "../lessons/catalog.ts";
+import { given } from "../state/data.ts";
 import { Dialog } from "../ui/Dialog.tsx";
 import { download } from "../ui/download.ts";
 import { plural } from "../ui/format.ts";
 import { Icon } from "../ui/Icon.tsx";
 import { ownWork } from "./autosave.ts";
+import { saveData } from "./data-store.ts";
 import { downloadProgram } from "./download.ts";
 import { deleteWork, go, openFile } from "./session.ts";
-import { type Entry, isWork, readAll, unsaved, type Work, write } from "./store.ts";
+import {
+  type Entry,
+  isWork,
+  newestFirst,
+  read,
+  readAll,
+  readWork,
+  storeRevision,
+  unsaved,
+  type Work,
+  write,
+} from "./store.ts";
 import { titleOf } from "./text.ts";
+import "./share.css";
 
 const FAULTS = { damaged: "Damaged entry", newer: "Saved by a newer Nestling" };
 const LONGEST_EXCERPT = 120;
+const LONGEST_NAME = 100;
 
-const nameOf = (entry: Entry) => (isWork(entry) ? (entry.name ?? titleOf(entry.source)) : FAULTS[entry.fault]);
+const defaultName = ({ progress, source }: Work) =>
+  LESSONS.find(({ id }) => id === progress?.lesson)?.title ?? titleOf(source);
 
-function Summary({ work }: { work: Work }) {
-  const lines = work.source.split("\n");
-  const time = new Date(work.saved).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+const nameOf = (entry: Entry) => (isWork(entry) ? (entry.name ?? defaultName(entry)) : FAULTS[entry.fault]);
+
+function Summary({ work: { id, source, saved, inputs, progress } }: { work: Work }) {
+  const lines = source.split("\n");
+  const time = new Date(saved).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+  const details = [
+    progress ? `lesson, at step ${progress.at + 1}` : plural(lines.length, "line"),
+    id === ownWork.value?.id && "open here",
+    ...new Set(inputs.map(({ file }) => file ?? "typed values")),
+  ];
   return (
     <>
       <span class="caption">
-        {unsaved.value.has(work.id) ? <b class="written">Not saved</b> : time} · {plural(lines.length, "line")}
-        {work.id === ownWork.value?.id && " · open here"}
+        {unsaved.value.has(id) ? <b class="written">Not saved</b> : time} · {details.filter(Boolean).join(" · ")}
       </span>
       <code class="caption">
         {(lines.find((line) => line.startsWith("output")) ?? lines[0]).slice(0, LONGEST_EXCERPT)}
@@ -32,36 +55,91 @@ function Summary({ work }: { work: Work }) {
   );
 }
 
-function Row({ entry, onOpen }: { entry: Entry; onOpen(): void }) {
-  const [isDeleted, setDeleted] = useState(false);
-  const name = nameOf(entry);
+/** Enter, or going elsewhere, takes the name. An empty one gives the entry its program's title back. */
+function NameField({ work, onDone }: { work: Work; onDone(): void }) {
+  const field = useRef<HTMLInputElement>(null);
+  useLayoutEffect(() => {
+    field.current?.focus();
+    field.current?.select();
+  }, []);
 
-  function toggle() {
-    if (isDeleted) write(entry);
-    else deleteWork(entry.id);
-    setDeleted(!isDeleted);
+  function rename({ value }: HTMLInputElement) {
+    const latest = readWork(work.id);
+    if (latest && value.trim() !== nameOf(latest)) write({ ...latest, name: value.trim() || null });
+    onDone();
+  }
+
+  function onKeyDown(event: KeyboardEvent) {
+    if (event.isComposing || (event.key !== "Enter" && event.key !== "Escape")) return;
+    // Escape would close the dialog too, and Enter would press the button that gets the focus.
+    event.preventDefault();
+    const input = event.currentTarget as HTMLInputElement;
+    if (event.key === "Escape") input.value = nameOf(work);
+    input.closest("li")?.querySelector("button")?.focus();
+  }
+
+  return (
+    <div class="entry">
+      <input
+        ref={field}
+        aria-label="Name"
+        defaultValue={nameOf(work)}
+        placeholder={defaultName(work)}
+        maxLength={LONGEST_NAME}
+        onKeyDown={onKeyDown}
+        onBlur={({ currentTarget }) => rename(currentTarget)}
+      />
+      <Summary work={work} />
+    </div>
+  );
+}
+
+interface RowProps {
+  entry: Entry;
+  isDeleted: boolean;
+  onOpen(): void;
+  onDelete(): void;
+  onRestore(): void;
+}
+
+function Row({ entry, isDeleted, onOpen, onDelete, onRestore }: RowProps) {
+  const [isRenaming, setRenaming] = useState(false);
+  const name = nameOf(entry);
+  const work = isWork(entry) && !isDeleted ? entry : null;
+
+  function downloadLatest() {
+    const latest = read(entry.id) ?? entry;
+    if (isWork(latest)) downloadProgram(latest);
+    else download("saved-work.txt", latest.stored);
   }
 
   return (
     <li>
-      {isWork(entry) && !isDeleted ? (
-        <button type="button" class="entry" onClick={() => go("", { work: entry.id }).then(onOpen)}>
-          <b>{name}</b>
-          <Summary work={entry} />
-        </button>
-      ) : (
+      {!work ? (
         <div class="entry">
           {isDeleted ? <s>{name}</s> : <b>{name}</b>}
           <span class="caption">{isDeleted ? "Deleted" : "It can only be downloaded"}</span>
         </div>
+      ) : isRenaming ? (
+        <NameField work={work} onDone={() => setRenaming(false)} />
+      ) : (
+        <button type="button" class="entry" onClick={() => go("", { work: work.id }).then(onOpen)}>
+          <b>{name}</b>
+          <Summary work={work} />
+        </button>
       )}
-      <button
-        type="button"
-        class="quiet"
-        title="Download"
-        aria-label={`Download ${name}`}
-        onClick={() => (isWork(entry) ? downloadProgram(entry) : download("saved-work.txt", entry.stored))}
-      >
+      {work && (
+        <button
+          type="button"
+          class="quiet"
+          title="Rename"
+          aria-label={`Rename ${name}`}
+          onClick={() => setRenaming(true)}
+        >
+          <Icon name="edit" />
+        </button>
+      )}
+      <button type="button" class="quiet" title="Download" aria-label={`Download ${name}`} onClick={downloadLatest}>
         <Icon name="download" />
       </button>
       <button
@@ -69,7 +147,7 @@ function Row({ entry, onOpen }: { entry: Entry; onOpen(): void }) {
         class="quiet"
         title={isDeleted ? undefined : "Delete"}
         aria-label={`${isDeleted ? "Restore" : "Delete"} ${name}`}
-        onClick={toggle}
+        onClick={isDeleted ? onRestore : onDelete}
       >
         {isDeleted ? "Restore" : <Icon name="trash" />}
       </button>
@@ -79,7 +157,25 @@ function Row({ entry, onOpen }: { entry: Entry; onOpen(): void }) {
 
 export function WorkDialog({ onClose: close }: { onClose(): void }) {
   const chooser = useRef<HTMLInputElement>(null);
-  const [entries] = useState(readAll);
+  const stored = useMemo(readAll, [storeRevision.value]);
+  /** As they were when they were deleted here. One that another tab has saved since is simply there again. */
+  const [removed, setRemoved] = useState<ReadonlyMap<string, Entry>>(new Map());
+  const deleted = [...removed.values()].filter(({ id }) => !stored.some((entry) => entry.id === id));
+  const entries = [...stored, ...deleted].sort(newestFirst);
+  // The data of what was deleted stays for as long as that can be restored. Its room may then be needed.
+  useEffect(() => () => saveData(ownWork.peek() ? given.peek() : new Map()), []);
+
+  function remove(entry: Entry) {
+    const latest = read(entry.id) ?? entry;
+    setRemoved((before) => new Map(before).set(entry.id, latest));
+    void deleteWork(entry.id);
+  }
+
+  function restore(entry: Entry) {
+    if (!read(entry.id)) write(entry);
+    setRemoved((before) => new Map([...before].filter(([id]) => id !== entry.id)));
+  }
+
   return (
     <Dialog class="work" heading="Your work" onClose={close}>
       {entries.length === 0 ? (
@@ -87,13 +183,20 @@ export function WorkDialog({ onClose: close }: { onClose(): void }) {
       ) : (
         <ul aria-label="Saved programs">
           {entries.map((entry) => (
-            <Row key={entry.id} entry={entry} onOpen={close} />
+            <Row
+              key={entry.id}
+              entry={entry}
+              isDeleted={deleted.includes(entry)}
+              onOpen={close}
+              onDelete={() => remove(entry)}
+              onRestore={() => restore(entry)}
+            />
           ))}
         </ul>
       )}
       <footer class="toolbar">
         <button type="button" class="button" onClick={() => go("#new").then(close)}>
-          <Icon name="edit" /> New program
+          <Icon name="add" /> New program
         </button>
         <button type="button" class="button" onClick={() => chooser.current?.click()}>
           <Icon name="folder" /> Open a .nest file
@@ -104,7 +207,9 @@ export function WorkDialog({ onClose: close }: { onClose(): void }) {
           hidden
           onChange={({ currentTarget: { files } }) => files?.[0] && openFile(files[0]).then(close)}
         />
-        <p class="caption">Saved in this browser only. Download what you must not lose.</p>
+        <p class="caption">
+          Programs are saved in this browser only, each with up to 256 MiB of data. Download what you must not lose.
+        </p>
       </footer>
     </Dialog>
   );

@@ -1,12 +1,20 @@
 // What an address, and the state that the history keeps with it, stand for.
 
-import { type LessonPlace, lessonPlace, sourceAt } from "../lessons/catalog.ts";
-import { EXAMPLES, type Example } from "../shell/examples.ts";
-import { warn } from "../shell/notice.ts";
-import type { Tab } from "../state/view.ts";
-import { decodeLink, isShareLink } from "./link.ts";
-import { isWork, read, readAll, type Work } from "./store.ts";
-import { readProgram } from "./text.ts";
+import firstExample from "../../../examples/matmul.nest?raw";
+import type { LessonPlace } from "../lessons/place.ts";
+import { type Data, loadData } from "./data-store.ts";
+import {
+  type Content,
+  latestPass,
+  type Progress,
+  read,
+  readAllWork,
+  readWork,
+  type SavedInput,
+  type Work,
+} from "./store.ts";
+import { readProgram, tidied } from "./text.ts";
+import type { View } from "./view-link.ts";
 
 /** A program as it was when it was opened. */
 export interface Opened {
@@ -14,17 +22,26 @@ export interface Opened {
   origin: "example" | "lesson" | "link" | "file" | "new" | "work";
   /** Its entry, if it is saved work. */
   work?: Work;
-  example?: Example;
+  /** The example's name in links. */
+  example?: string;
   lesson?: LessonPlace;
-  tab?: Tab;
+  progress?: Progress | null;
+  data?: Data;
+  /** The inputs whose data was saved with it, and is not there. */
+  missing?: SavedInput[];
+  view?: View;
+  /** What the user must be told when it opens. */
+  warning?: string;
 }
 
 /** It tells a reload, or Back, what this tab showed, whatever other tabs have saved since. */
 export interface HistoryState {
   work?: string;
   example?: string;
-  /** Whether a lesson's step has had its change made. */
-  isTried?: boolean;
+  /** The program of a lesson that was closed, until an edit makes it work of its own. */
+  draft?: Omit<Content, "progress">;
+  /** Whether a lesson starts afresh, where it would go on with the latest pass. */
+  isNewPass?: boolean;
 }
 
 const NEW_PROGRAM = `# New program
@@ -33,14 +50,64 @@ input X: f32[N] ~ sin(arange(N) / 16)
 
 output Y[i] = X[i] * X[i]`;
 
-export const exampleLink = ({ id }: Example) => `#example=${id}`;
+const FIRST_EXAMPLE: Opened = {
+  source: tidied(firstExample),
+  origin: "example",
+  example: "matmul",
+  view: { tab: "Output" },
+};
 
-const ofWork = (work: Work): Opened => ({ source: work.source, origin: "work", work });
+const fetched = <T>(module: Promise<T>) =>
+  module.catch(() => {
+    throw new Error("A part of the page could not be loaded. Check the connection, and reload the page.");
+  });
 
-function ofExample(id: string): Opened {
+async function inLesson(base: Opened, id: string, at: number): Promise<Opened> {
+  const { openStep } = await fetched(import("../lessons/place.ts"));
+  return { ...base, ...(await openStep(id, at, base)) };
+}
+
+async function ofWork(work: Work): Promise<Opened> {
+  return { source: work.source, origin: "work", work, progress: work.progress, ...(await loadData(work.inputs)) };
+}
+
+/** A pass through a lesson opens at its step. Without the lesson, its text is still the user's work. */
+async function resumed(work: Work): Promise<Opened> {
+  const base = await ofWork(work);
+  if (!work.progress) return base;
+  return inLesson(base, work.progress.lesson, work.progress.at).catch(({ message }) => ({ ...base, warning: message }));
+}
+
+/** `path` is a lesson's id, perhaps with a slash and a step's number. */
+async function ofLesson(path: string, state: HistoryState | null): Promise<Opened> {
+  const [id, number = "1"] = path.split("/");
+  const work = readWork(state?.work) ?? (state?.isNewPass ? null : latestPass(id));
+  if (work && work.progress?.lesson !== id) return resumed(work);
+  const base: Opened = work ? await ofWork(work) : { source: "", origin: "lesson" };
+  return inLesson(base, id, (Number.parseInt(number, 10) || 1) - 1);
+}
+
+async function ofLink(fragment: string): Promise<Opened> {
+  const { readLink } = await fetched(import("./view-link.ts"));
+  const { source, data, view, lesson, omitted } = await readLink(fragment);
+  const warning =
+    omitted.length > 0
+      ? `This link does not hold the data that its sender gave to ${omitted.join(", ").slice(0, 80)}, so you see sample data there.`
+      : undefined;
+  const base: Opened = { source, origin: "link", data, view, warning };
+  if (!lesson) return base;
+  const { id, at, isTried } = lesson;
+  const progress = { lesson: id, at, steps: { [at]: { source: null, prediction: null, isTried } } };
+  const opened = await inLesson({ ...base, progress }, id, at);
+  return { ...opened, view: { ...opened.view, ...view } };
+}
+
+async function ofExample(id: string): Promise<Opened> {
+  if (id === FIRST_EXAMPLE.example) return { ...FIRST_EXAMPLE };
+  const { EXAMPLES } = await fetched(import("../shell/examples.ts"));
   const example = EXAMPLES.find((other) => other.id === id);
   if (!example) throw new Error(`This link names an example that is not here: “${id.slice(0, 40)}”.`);
-  return { source: example.source, origin: "example", example, tab: example.tab };
+  return { source: example.source, origin: "example", example: id, view: { tab: example.tab } };
 }
 
 /** `nestling play FILE` serves the file beside the page. */
@@ -51,9 +118,9 @@ async function served(): Promise<Opened> {
 }
 
 /** The last work, or for a new visitor the first example. */
-export function usual(): Opened {
-  const work = readAll().find(isWork);
-  return work ? ofWork(work) : ofExample(EXAMPLES[0].id);
+async function usual(): Promise<Opened> {
+  const [work] = readAllWork();
+  return work ? resumed(work) : { ...FIRST_EXAMPLE };
 }
 
 /** Mail and chat break long links, escape them, and add the sentence's punctuation. */
@@ -67,21 +134,16 @@ const asMeant = (fragment: string) =>
 export async function resolve(address: string, state: HistoryState | null): Promise<Opened> {
   const fragment = asMeant(address);
   const [, kind = "", value = ""] = /^#(\w+)(?:=(.*))?$/.exec(fragment) ?? [];
-  const lesson = kind === "lesson" ? await lessonPlace(value, state?.isTried) : undefined;
-  const entry = state?.work ? read(state.work) : null;
-  if (entry && isWork(entry)) return { ...ofWork(entry), lesson, tab: lesson?.step.tab };
-  if (lesson) return { source: sourceAt(lesson), origin: "lesson", lesson, tab: lesson.step.tab };
-  if (isShareLink(fragment)) return { source: await decodeLink(fragment), origin: "link" };
+  if (kind === "lesson") return ofLesson(value, state);
+  const work = readWork(state?.work);
+  if (work) return resumed(work);
+  if (/^#v\d/.test(fragment)) return ofLink(fragment);
   if (kind === "example") return ofExample(value);
   if (kind === "opened") return served();
-  if (kind === "new") return { source: NEW_PROGRAM, origin: "new", tab: "Output" };
+  if (kind === "new") return { source: NEW_PROGRAM, origin: "new", view: { tab: "Output" } };
   if (fragment.length > 1) throw new Error("This link is damaged, or from a newer Nestling: it names no program.");
-  if (state?.work && !entry) throw new Error("The work that was open here is no longer saved in this browser.");
+  if (state?.draft) return { source: state.draft.source, origin: "lesson", ...(await loadData(state.draft.inputs)) };
+  if (state?.work && !read(state.work))
+    throw new Error("The work that was open here is no longer saved in this browser.");
   return state?.example ? ofExample(state.example) : usual();
 }
-
-/** What the page opens on. */
-export const OPENING = await resolve(location.hash, history.state).catch((error: Error) => {
-  warn(error.message);
-  return usual();
-});

@@ -1,26 +1,25 @@
-// Share links: `#v1=` and then the text, in UTF-8, as a zlib stream, in base64url without padding.
+// Share links: `#v1=` or `#v2=` and then a text, in UTF-8, as a zlib stream, in base64url without padding.
+// In version 1 the text is a program, and in version 2 it is the JSON of `view-link.ts`.
 // Links that were made must open for ever, so a change to this is a new version beside the old.
 
 import { MOST_BYTES, withPlainLineEnds } from "./text.ts";
 
-const VERSION = 1;
+const LATEST_VERSION = 2;
 /** Safari's address bar takes little more. */
 const MOST_CHARACTERS = 64_000;
 /** The decompressor expands a piece whole, at most 1,032-fold, so small pieces stop a bomb early. */
 const PIECE_BYTES = 1024;
 
-const DAMAGED = "This link is damaged, perhaps cut short when it was copied. Ask for it again.";
+export const DAMAGED = "This link is damaged, perhaps cut short when it was copied. Ask for it again.";
 const OVERSIZED = "This link is too large: a link has up to 64,000 characters, and holds up to 1 MB of text.";
 
-export const isShareLink = (fragment: string) => /^#v\d/.test(fragment);
-
 /** Throws if the program is too long for a link. */
-export async function encodeLink(source: string): Promise<string> {
+export async function encodeLink(source: string, version = 1): Promise<string> {
   const text = new Blob([source]);
   if (text.size <= MOST_BYTES) {
     const packed = await new Response(text.stream().pipeThrough(new CompressionStream("deflate"))).arrayBuffer();
     const base64 = btoa(Array.from(new Uint8Array(packed), (byte) => String.fromCharCode(byte)).join(""));
-    const fragment = `#v${VERSION}=${base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "")}`;
+    const fragment = `#v${version}=${base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "")}`;
     if (fragment.length <= MOST_CHARACTERS) return fragment;
   }
   throw new Error("This program is too long for a link. Download it, and send the file.");
@@ -54,17 +53,20 @@ async function unpack(payload: string): Promise<string | null> {
   return text && new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(await text.arrayBuffer());
 }
 
-/** The program that a link holds. Throws an error that is fit to show. */
+/** The text that a link holds. Throws an error that is fit to show. */
 export async function decodeLink(fragment: string): Promise<string> {
-  const [, version, payload = ""] = /^#v(\d{1,9})=(.*)$/s.exec(fragment) ?? [];
-  if (Number(version) > VERSION) {
-    throw new Error(`This link is from a newer Nestling: it has version ${version}, and this page reads ${VERSION}.`);
+  const [, digits = "0", payload = ""] = /^#v(\d{1,9})=(.*)$/s.exec(fragment) ?? [];
+  const version = Number(digits);
+  if (version > LATEST_VERSION) {
+    throw new Error(
+      `This link is from a newer Nestling: it has version ${version}, and this page reads up to ${LATEST_VERSION}.`,
+    );
   }
-  if (Number(version) !== VERSION) throw new Error(DAMAGED);
+  if (version === 0) throw new Error(DAMAGED);
   if (fragment.length > MOST_CHARACTERS) throw new Error(OVERSIZED);
-  const source = await unpack(payload).catch(() => {
+  const text = await unpack(payload).catch(() => {
     throw new Error(DAMAGED);
   });
-  if (source === null) throw new Error(OVERSIZED);
-  return withPlainLineEnds(source);
+  if (text === null) throw new Error(OVERSIZED);
+  return withPlainLineEnds(text);
 }

@@ -1,71 +1,82 @@
-// Keeps the editor, the address and the saved work in step.
+// Keeps the editor, the inputs' data, the address and the saved work in step.
 
 import { batch, signal } from "@preact/signals";
+import { lessonLink } from "../lessons/catalog.ts";
 import { notice, warn } from "../shell/notice.ts";
 import { replaceSource } from "../source/editor.ts";
-import { picked } from "../state/links.ts";
-import { source } from "../state/program.ts";
-import { hasLesson, tab } from "../state/view.ts";
-import { type HistoryState, OPENING, type Opened, resolve, usual } from "./address.ts";
-import { ownWork, save, startFrom } from "./autosave.ts";
-import { isWork, newId, readAll, remove, write } from "./store.ts";
+import { given, setGiven } from "../state/data.ts";
+import { hasLesson } from "../state/view.ts";
+import { type HistoryState, type Opened, resolve } from "./address.ts";
+import { content, missingInputs, ownWork, progress, save, saveChange, startFrom, storedWork } from "./autosave.ts";
+import { type Data, saveData, savedInputs } from "./data-store.ts";
+import { isSameContent, isWork, newId, readAll, readAllWork, remove, write } from "./store.ts";
 import { readProgram } from "./text.ts";
+import { showView } from "./view.ts";
 
 /** It changes whenever another program takes the editor, and not when that one is edited. */
-export const opened = signal(OPENING);
+export const opened = signal<Opened>({ source: "", origin: "new" });
 
 const addressOf = (fragment: string) => location.pathname + location.search + fragment;
 
 /** The fragment that opened the program, if it was not a damaged one. */
 let openedBy = "";
 /** Counts the openings, so that a slow one never replaces a later one. */
-let turn = 0;
+let openings = 0;
 
-/** Once the text is edited, the address stops naming the link or the example, which it no longer is. */
+/** Once the program is edited, the address stops naming the link or the example, which it no longer is. */
 function record() {
-  const { lesson, example } = opened.peek();
+  const { lesson, example, origin } = opened.peek();
   const work = ownWork.peek()?.id;
-  const state: HistoryState = { work, example: example?.id, isTried: lesson?.isTried };
-  const fragment = work && !lesson ? "" : openedBy;
+  const draft = origin === "lesson" && !lesson ? content.peek() : undefined;
+  const state: HistoryState = work ? { work } : { example, draft, isNewPass: lesson !== undefined };
+  const fragment = !work ? openedBy : lesson ? lessonLink(lesson.id, lesson.at) : "";
   // Browsers limit how often a page may do this.
   if (fragment === location.hash && JSON.stringify(state) === JSON.stringify(history.state)) return;
   history.replaceState(state, "", addressOf(fragment));
 }
 
+const isSameData = (a: Data, b: Data) => a.size === b.size && [...a].every(([name, data]) => b.get(name) === data);
+
 function show(next: Opened) {
+  const { data = new Map() } = next;
   batch(() => {
     opened.value = next;
-    startFrom(next);
-    picked.value = null;
     hasLesson.value = next.lesson !== undefined;
-    if (next.tab) tab.value = next.tab;
+    progress.value = next.progress ?? null;
+    missingInputs.value = next.missing ?? [];
+    if (!isSameData(data, given.peek())) setGiven(data);
     replaceSource(next.source);
+    showView(next.view ?? {});
+    startFrom(next);
+    if (next.warning) warn(next.warning);
   });
 }
 
 async function follow(fragment: string, state: HistoryState | null, isNew: boolean) {
-  const own = ++turn;
+  const opening = ++openings;
   try {
     const next = await resolve(fragment, state);
-    if (own !== turn) return;
+    if (opening !== openings) return;
     if (isNew) history.pushState(state, "", addressOf(fragment));
     notice.value = null;
     openedBy = fragment;
     show(next);
     record();
   } catch (error) {
-    if (own === turn) warn((error as Error).message);
+    if (opening === openings) warn((error as Error).message);
   }
 }
 
 /** Opens what the fragment and the state name, as a new entry of the history. */
 export const go = (fragment: string, state: HistoryState | null = null) => follow(fragment, state, true);
 
-/** Saves a text as work, unless that is there already, and opens it. */
-export function openAsWork(text: string, name: string | null = null) {
-  const same = readAll().find((entry) => isWork(entry) && entry.source === text && entry.name === name);
-  const work = same ?? { id: newId(), source: text, name, saved: Date.now() };
+/** Saves a program as work, unless that is there already, and opens it. */
+export function openAsWork(source: string, name: string | null = null, data: Data = new Map()) {
+  const wanted = { source, inputs: savedInputs(data), progress: null };
+  const same = readAllWork().find((work) => isSameContent(work, wanted) && work.name === name);
+  const work = same ?? { ...wanted, id: newId(), name, saved: Date.now() };
   if (!same) write(work);
+  if (data.size > 0) saveData(data);
   return go("", { work: work.id });
 }
 
@@ -77,28 +88,32 @@ export async function openFile(file: File) {
   }
 }
 
-export function deleteWork(id: string) {
+/** The id of the open program's entry. A program without one is saved first, even if it is unchanged. */
+export function savedWork(): string {
+  const { id } = storedWork.peek() ?? save();
+  record();
+  return id;
+}
+
+export async function deleteWork(id: string) {
   remove(id);
-  if (id !== ownWork.peek()?.id) return;
-  openedBy = "";
-  show(usual());
-  record();
+  if (id === ownWork.peek()?.id) await follow("", null, false);
 }
 
-show(OPENING);
-// A link that could not be opened stays in the address, where it can be mended or tried again.
-if (!notice.peek()) {
-  openedBy = location.hash;
-  record();
+/** Opens what the page's address names, and follows the history from then on. */
+export async function startSession() {
+  const first = await resolve(location.hash, history.state).catch((error: Error) => warn(error.message));
+  show(first ?? (await resolve("", null)));
+  // A link that could not be opened stays in the address, where it can be mended or tried again.
+  if (first) {
+    openedBy = location.hash;
+    record();
+  }
+  if (!notice.peek() && !readAll().every(isWork)) {
+    warn("Some saved work is damaged, or from a newer Nestling. It is untouched, and Your work can download it.");
+  }
+  content.subscribe(() => {
+    if (saveChange()) record();
+  });
+  addEventListener("popstate", ({ state }) => follow(location.hash, state, false));
 }
-if (!notice.peek() && !readAll().every(isWork)) {
-  warn("Some saved work is damaged, or from a newer Nestling. It is untouched, and Your work can download it.");
-}
-
-source.subscribe((text) => {
-  if (text === (ownWork.peek() ?? opened.peek()).source) return;
-  save(text, opened.peek());
-  record();
-});
-
-addEventListener("popstate", ({ state }) => follow(location.hash, state, false));

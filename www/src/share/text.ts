@@ -8,6 +8,9 @@ export const MOST_BYTES = 1_000_000;
 /** The editor has one kind of line end, and the compiler's places must count as it does. */
 export const withPlainLineEnds = (text: string) => text.replace(/\r\n?/g, "\n");
 
+/** A file's text as the editor shows it. */
+export const tidied = (text: string) => withPlainLineEnds(text).trimEnd();
+
 /** The first sentence of a comment on the first line, or else the first output's name. */
 export function titleOf(source: string): string {
   const title =
@@ -30,7 +33,7 @@ export async function readProgram(file: Blob, name: string): Promise<string> {
     throw new Error(`${name} could not be read: ${error.message}`);
   });
   try {
-    return withPlainLineEnds(new TextDecoder("utf-8", { fatal: true }).decode(bytes)).trimEnd();
+    return tidied(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
   } catch {
     throw new Error(`${name} is not UTF-8 text. Save the program as UTF-8, and open it again.`);
   }

@@ -2,74 +2,110 @@
 
 import type { ComponentChildren } from "preact";
 import { isOutdated } from "../offline/release.ts";
-import { ownWork } from "../share/autosave.ts";
+import { missingInputs, ownWork, storedWork } from "../share/autosave.ts";
+import { unsavedData } from "../share/data-store.ts";
 import { downloadProgram } from "../share/download.ts";
+import { savedWork } from "../share/session.ts";
 import { unsaved } from "../share/store.ts";
 import { given } from "../state/data.ts";
 import { Icon } from "../ui/Icon.tsx";
 import { notice } from "./notice.ts";
 
 const CAUSES = {
-  full: "this browser’s storage is full. Delete some of your work to make room, or download this.",
-  denied: "this browser allows the page no storage. Download it, or share a link, before you leave.",
+  full: "this browser’s storage is full. Delete some of your work to make room",
+  denied: "this browser allows the page no storage",
+  large: "a program keeps at most 256 MiB of data",
 };
 
-function Line({ text, children }: { text: string; children?: ComponentChildren }) {
+interface LineProps {
+  /** The text of its button, if it has one. */
+  action?: string;
+  onAction?(): void;
+  children: ComponentChildren;
+}
+
+function Line({ action, onAction, children }: LineProps) {
   return (
-    <div class="notice">
+    <div class="notice" role="alert">
       <Icon name="alert" />
-      <p class="grows">{text}</p>
-      {children}
+      <p class="grows">{children}</p>
+      {action && (
+        <button type="button" class="button" onClick={onAction}>
+          {action}
+        </button>
+      )}
     </div>
   );
 }
 
-function Unsaved() {
-  const own = unsaved.value.get(ownWork.value?.id ?? "");
-  const shown = own ?? [...unsaved.value.values()].at(-1);
+function UnsavedProgram() {
+  const present = unsaved.value.get(ownWork.value?.id ?? "");
+  const shown = present ?? [...unsaved.value.values()].at(-1);
   if (!shown) return null;
   return (
-    <Line text={`${own ? "This program" : "An earlier edit"} is not saved: ${CAUSES[shown.cause]}`}>
-      <button type="button" class="button" onClick={() => downloadProgram(shown.work)}>
-        Download
-      </button>
+    <Line action="Download" onAction={() => downloadProgram(shown.work)}>
+      {present ? "This program" : "An earlier edit"} is not saved: {CAUSES[shown.cause]}. Download it, or share a link,
+      before you leave.
     </Line>
   );
 }
 
-function whatReloadingKeeps(): string {
-  if (unsaved.value.size > 0) return "Download your work before you reload.";
-  return `Reloading keeps your program${given.value.size > 0 ? ", but not the data that you gave it" : ""}.`;
+const dataText = (name: string, file: string | null) => `The data for ${name} (${file ?? "typed values"})`;
+
+function UnsavedData() {
+  return [...given.value].map(([name, data]) => {
+    const state = unsavedData.value.get(data);
+    if (!state || state === "writing") return null;
+    return (
+      <Line key={name}>
+        {dataText(name, data.file)} is in use, but not saved: {CAUSES[state]}. It lasts until you reload or close this
+        tab.
+      </Line>
+    );
+  });
+}
+
+function MissingData() {
+  const missing = missingInputs.value.filter(({ name }) => !given.value.has(name));
+  return missing.map((input) => (
+    <Line
+      key={input.name}
+      action="Keep the sample"
+      onAction={() => {
+        missingInputs.value = missing.filter((other) => other !== input);
+      }}
+    >
+      {dataText(input.name, input.file)} was not kept in this browser, so {input.name} has its sample. Give it the data
+      again.
+    </Line>
+  ));
+}
+
+function dismiss() {
+  notice.value = null;
 }
 
 export function Notices() {
+  const isAllSaved = unsaved.value.size === 0 && unsavedData.value.size === 0;
   return (
-    <div class="notices" aria-live="polite">
+    <div class="notices">
       {notice.value && (
-        <div role="alert">
-          <Line text={notice.value}>
-            <button
-              type="button"
-              class="button"
-              onClick={() => {
-                notice.value = null;
-              }}
-            >
-              Dismiss
-            </button>
-          </Line>
-        </div>
+        <Line action="Dismiss" onAction={dismiss}>
+          {notice.value}
+        </Line>
       )}
-      {unsaved.value.size > 0 && (
-        <div role="alert">
-          <Unsaved />
-        </div>
+      <UnsavedProgram />
+      <UnsavedData />
+      <MissingData />
+      {ownWork.value && !storedWork.value && (
+        <Line action="Save it again" onAction={savedWork}>
+          This program was deleted from Your work. It is gone once you leave it, unless you edit or save it.
+        </Line>
       )}
       {isOutdated.value && (
-        <Line text={`A new release of Nestling is ready. ${whatReloadingKeeps()}`}>
-          <button type="button" class="button" onClick={() => location.reload()}>
-            Reload
-          </button>
+        <Line action="Reload" onAction={() => location.reload()}>
+          A new release of Nestling is ready.{" "}
+          {isAllSaved ? "Reloading keeps your work." : "Reloading loses what is not saved."}
         </Line>
       )}
     </div>

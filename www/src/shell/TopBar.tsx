@@ -1,9 +1,12 @@
 import { LessonsMenu } from "../lessons/LessonsMenu.tsx";
 import { isKept } from "../offline/release.ts";
-import { ownWork } from "../share/autosave.ts";
+import { storedWork } from "../share/autosave.ts";
+import { unsavedData } from "../share/data-store.ts";
 import { ShareButton } from "../share/ShareButton.tsx";
+import { go } from "../share/session.ts";
 import { unsaved } from "../share/store.ts";
 import { WorkButton } from "../share/WorkButton.tsx";
+import { given } from "../state/data.ts";
 import { current } from "../state/program.ts";
 import { chooseTheme, isPresenting, theme } from "../state/view.ts";
 import { Icon } from "../ui/Icon.tsx";
@@ -12,11 +15,19 @@ import { ExamplesMenu } from "./ExamplesMenu.tsx";
 import logo from "./logo.svg";
 import "./top-bar.css";
 
+function savedText(): string {
+  const work = storedWork.value;
+  if (!work || unsaved.value.has(work.id)) return "nothing leaves this device";
+  const states = [...given.value.values()].flatMap((data) => unsavedData.value.get(data) ?? []);
+  if (states.length === 0) return "saved in this browser";
+  return states.includes("writing") ? "saving…" : "saved without its data";
+}
+
 function Status() {
-  const [version, work] = [current.value, ownWork.value];
+  const version = current.value;
   const parts = [
     version && `compiled in ${Math.max(1, Math.round(version.milliseconds))} ms`,
-    work && !unsaved.value.has(work.id) ? "saved in this browser" : "nothing leaves this device",
+    savedText(),
     isKept.value && "works offline",
   ];
   return <p class="caption">{parts.filter(Boolean).join(" · ")}</p>;
@@ -32,6 +43,9 @@ export function TopBar() {
       </h1>
       <ExamplesMenu />
       <div class="places">
+        <button type="button" class="quiet" aria-label="New program" title="New program" onClick={() => go("#new")}>
+          <Icon name="add" /> New
+        </button>
         <LessonsMenu />
         <WorkButton />
         <a class="quiet" href="./manual/index.html" target="_blank" rel="noopener">

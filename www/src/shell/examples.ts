@@ -1,9 +1,9 @@
 // The files of examples/, whose first line is "# Title. ...".
 
-import { titleOf } from "../share/text.ts";
+import { tidied, titleOf } from "../share/text.ts";
 import type { Tab } from "../state/view.ts";
 
-export interface Example {
+interface Example {
   /** Its file's name, which links hold: it may never change. */
   id: string;
   title: string;
@@ -26,7 +26,7 @@ const FOLDS = ["row-sum", "argmax"];
 const files = import.meta.glob<string>("../../../examples/*.nest", { query: "?raw", import: "default", eager: true });
 
 function exampleOf(id: string): Example {
-  const source = files[`../../../examples/${id}.nest`].replaceAll("\r", "").trimEnd();
+  const source = tidied(files[`../../../examples/${id}.nest`]);
   return { id, title: titleOf(source), source, tab: FOLDS.includes(id) ? "Reduction" : "Output" };
 }
 

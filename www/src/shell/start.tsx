@@ -9,6 +9,13 @@ import "../nest/nest.css";
 import "../steps/steps.css";
 import "../output/output.css";
 import { render } from "preact";
+import { startSession } from "../share/session.ts";
+import { startAnalyzing } from "../state/program.ts";
 import { App } from "./App.tsx";
 
-render(<App />, document.getElementById("app") as HTMLElement);
+/** Opening a program may fetch parts that import this file, so the file itself must not wait for it. */
+export async function start() {
+  await startSession();
+  startAnalyzing();
+  render(<App />, document.getElementById("app") as HTMLElement);
+}

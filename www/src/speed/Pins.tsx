@@ -7,7 +7,7 @@ import type { Version } from "../state/program.ts";
 import { gainText, plural, sizesText, timeText } from "../ui/format.ts";
 import { Icon } from "../ui/Icon.tsx";
 import { Scroller } from "../ui/Scroller.tsx";
-import { type Pin, pins, removePin, restorePin } from "./pinned.ts";
+import { isOfOpenProgram, type Pin, pins, removePin, restorePin } from "./pinned.ts";
 
 function scheduleText({ blocks }: Compiled): string {
   const written = steppedBlocks(blocks).filter(({ isAutomatic }) => !isAutomatic);
@@ -21,7 +21,7 @@ function Row({ pin, version, milliseconds }: { pin: Pin; version: Version; milli
   const sizes = sizesText(request.sizes);
   const title = titleOf(request.source);
   const details = [
-    title !== titleOf(version.request.source) && title,
+    (!isOfOpenProgram(pin) || title !== titleOf(version.request.source)) && title,
     plural(pin.threads, "thread"),
     sizes !== sizesText(version.request.sizes) && sizes,
   ];
@@ -35,7 +35,7 @@ function Row({ pin, version, milliseconds }: { pin: Pin; version: Version; milli
           type="button"
           class="link"
           aria-label={`Restore pin ${pin.number}: ${scheduleText(compiled)}`}
-          title="Put this program back in the source"
+          title={isOfOpenProgram(pin) ? "Put this version back in the source" : "Open this other program"}
           onClick={() => restorePin(pin)}
         >
           {scheduleText(compiled)}

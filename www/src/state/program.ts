@@ -3,7 +3,6 @@
 import { batch, computed, effect, signal } from "@preact/signals";
 import type { Analysis, Builtin, Compiled, Problem, Request } from "../engine/protocol.ts";
 import { inspector } from "../engine/workers.ts";
-import { OPENING } from "../share/address.ts";
 import { revision } from "./data.ts";
 import { threads } from "./threads.ts";
 
@@ -16,7 +15,7 @@ export interface Version {
 /** A compilation that takes longer than this gives way to the next edit. */
 const PATIENCE_MILLISECONDS = 3000;
 
-export const source = signal(OPENING.source);
+export const source = signal("");
 export const builtins = signal<Builtin[]>([]);
 export const lastGood = signal<Version | null>(null);
 export const analysis = signal<(Analysis & { source: string }) | null>(null);
@@ -65,7 +64,8 @@ async function analyze(text: string, threads: number, data: number) {
   });
 }
 
-effect(() => void analyze(source.value, threads.value, revision.value));
+/** Call it once the first program is in the editor. */
+export const startAnalyzing = () => effect(() => void analyze(source.value, threads.value, revision.value));
 
 inspector
   .ask((worker) => worker.builtins())

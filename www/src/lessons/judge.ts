@@ -1,0 +1,44 @@
+// Whether a text has a step's change in it. The resulting nest decides, so any spelling counts.
+
+import type { Analysis } from "../engine/protocol.ts";
+import { withSizes } from "./change.ts";
+import { outlineOf } from "./outline.ts";
+import type { Step } from "./step.ts";
+
+export interface Verdict {
+  isMade: boolean;
+  /** Whether its loops are those of the step's own program, before the change or after it. */
+  stage: "before" | "after" | null;
+}
+
+/**
+ * `earlier` is the learner's last text without the change. With it, a change counts though it was typed into a
+ * program that the learner had already altered.
+ */
+export async function judge(
+  step: Step,
+  present: Analysis,
+  earlier: string | null,
+  analyze: (source: string) => Promise<Analysis>,
+): Promise<Verdict> {
+  const outline = outlineOf(present);
+  if (outline === null) return { isMade: false, stage: null };
+  const sizes = Object.fromEntries(
+    present.sizes.flatMap(({ name, value, isFormula }) => (isFormula ? [] : [[name, value]])),
+  );
+  const matches = async (source: string) => outlineOf(await analyze(source)) === outline;
+
+  const before = withSizes(step.before, sizes);
+  const after = step.change.make(before);
+  // Where the sizes are the change, `before` has them already, and so is no other program.
+  if (step.result === undefined && (await matches(after)) && (after === before || !(await matches(before)))) {
+    return { isMade: true, stage: "after" };
+  }
+  if (await matches(before)) return { isMade: false, stage: "before" };
+  const isMade =
+    earlier !== null &&
+    present.compiled !== null &&
+    (await matches(step.change.make(earlier))) &&
+    !(await matches(earlier));
+  return { isMade, stage: null };
+}

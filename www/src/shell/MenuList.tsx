@@ -1,0 +1,104 @@
+// A menu of links to programs. They are real links, so they can be copied or opened in a new tab.
+
+import { useLayoutEffect, useRef } from "preact/hooks";
+import { LESSONS, lessonLink } from "../lessons/catalog.ts";
+import { ownWork } from "../share/autosave.ts";
+import { go, opened } from "../share/session.ts";
+import { latestPass } from "../share/store.ts";
+import { moveFocus } from "../ui/hooks.ts";
+import { Icon } from "../ui/Icon.tsx";
+import { EXAMPLE_GROUPS } from "./examples.ts";
+
+interface MenuItem {
+  title: string;
+  detail?: string;
+  fragment: string;
+  isCurrent: boolean;
+}
+
+interface Props {
+  name: string;
+  groups: { title: string; items: MenuItem[] }[];
+  onChoose(): void;
+}
+
+function moveInMenu(event: KeyboardEvent) {
+  const item = document.activeElement as HTMLElement;
+  const menu = event.currentTarget as HTMLElement;
+  const groups = [...menu.children];
+  const shift = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+  if (shift) {
+    const next = (groups.findIndex((group) => group.contains(item)) + shift) % groups.length;
+    groups.at(next)?.querySelector("a")?.focus();
+  } else if (event.key === " ") {
+    event.preventDefault();
+    item.click();
+  } else if (/^\w$/.test(event.key) && !event.ctrlKey && !event.metaKey) {
+    const items = [...menu.querySelectorAll("a")];
+    const after = items.indexOf(item as HTMLAnchorElement) + 1;
+    [...items.slice(after), ...items].find(({ text }) => text.toLowerCase().startsWith(event.key))?.focus();
+  } else {
+    moveFocus(event, "a", ["ArrowUp", "ArrowDown"]);
+  }
+}
+
+function MenuList({ name, groups, onChoose }: Props) {
+  const ref = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    const find = (selector: string) => ref.current?.querySelector<HTMLElement>(selector);
+    (find("[aria-current=true]") ?? find("a"))?.focus();
+  }, []);
+
+  function choose(event: MouseEvent, fragment: string) {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    onChoose();
+    void go(fragment);
+  }
+
+  return (
+    <div ref={ref} class="popup" role="menu" aria-label={name} onKeyDown={moveInMenu}>
+      {groups.map(({ title, items }) => (
+        // biome-ignore lint/a11y/useSemanticElements: a fieldset is for a form's controls
+        <div key={title} role="group" aria-label={title}>
+          <p class="caption" aria-hidden="true">
+            {title}
+          </p>
+          {items.map(({ title, detail, fragment, isCurrent }) => (
+            <a
+              key={fragment}
+              href={fragment}
+              role="menuitem"
+              tabIndex={-1}
+              aria-current={isCurrent}
+              onClick={(event) => choose(event, fragment)}
+            >
+              <span>
+                {title} {detail && <span class="caption">{detail}</span>}
+              </span>
+              {isCurrent && <Icon name="check" />}
+            </a>
+          ))}
+        </div>
+      ))}
+    </div>
+  );
+}
+
+export function ExampleList({ onChoose }: Pick<Props, "onChoose">) {
+  const current = ownWork.value ? undefined : opened.value.example;
+  const groups = EXAMPLE_GROUPS.map(({ title, examples }) => ({
+    title,
+    items: examples.map(({ id, title }) => ({ title, fragment: `#example=${id}`, isCurrent: id === current })),
+  }));
+  return <MenuList name="Examples" groups={groups} onChoose={onChoose} />;
+}
+
+export function LessonList({ onChoose }: Pick<Props, "onChoose">) {
+  const items = LESSONS.map(({ id, title, summary }) => {
+    const at = latestPass(id)?.progress?.at ?? 0;
+    const detail = at > 0 ? `Go on at step ${at + 1}` : summary;
+    return { title, detail, fragment: lessonLink(id, at), isCurrent: id === opened.value.lesson?.id };
+  });
+  return <MenuList name="Lessons" groups={[{ title: "Predict, then try", items }]} onChoose={onChoose} />;
+}
