@@ -3,6 +3,7 @@ import { OutputTab } from "../output/OutputTab.tsx";
 import { layout, type Tab, tab } from "../state/view.ts";
 import { moveFocus } from "../ui/hooks.ts";
 import { lazy } from "../ui/lazy.tsx";
+import { Enlarge } from "./Enlarge.tsx";
 import { Headline } from "./Headline.tsx";
 
 const TABS: Record<Tab, ComponentType> = {
@@ -42,6 +43,7 @@ export function ResultPanel() {
           ))}
         </div>
         {layout.value === "two" && <Headline isCompact />}
+        <Enlarge part="result" />
       </div>
       <div id="tab-panel" role="tabpanel" aria-labelledby={`tab-${tab.value}`}>
         <Shown />
