@@ -1,4 +1,5 @@
 // The compiler's wasm instance. It keeps nothing between calls, so a new one can take its place at any time.
+import { obstacleToWasm } from "./environment.ts";
 import { NestlingError } from "./error.ts";
 import type * as CoreGlue from "./generated/core/compiler.js";
 import { fetchBytes } from "./platform.ts";
@@ -29,6 +30,8 @@ export interface NamedType extends TensorType {
 /** A `+=` tensor is both an input and an output. */
 export interface Port extends NamedType {
   input: boolean;
+  /** Whether it is a `fixed input`. */
+  fixed: boolean;
   output: boolean;
 }
 
@@ -116,16 +119,6 @@ async function moduleFrom(from: CompilerSource): Promise<WebAssembly.Module> {
   return WebAssembly.compile(isLocation(from) ? await fetchBytes(from) : from);
 }
 
-/** Whether a policy, or the engine itself, refuses even the empty module. */
-function wasmIsForbidden(): boolean {
-  try {
-    new WebAssembly.Module(new Uint8Array([0, 97, 115, 109, 1, 0, 0, 0]));
-    return false;
-  } catch {
-    return true;
-  }
-}
-
 export async function loadCompiler<G extends Glue>(
   from: CompilerSource | Promise<CompilerSource>,
   newGlue: () => G,
@@ -133,10 +126,8 @@ export async function loadCompiler<G extends Glue>(
   try {
     return await new Compiler(await moduleFrom(await from), newGlue).start();
   } catch (cause) {
-    if (!isLocation(from) && wasmIsForbidden()) {
-      const hint = "a content security policy must have 'wasm-unsafe-eval' in script-src";
-      throw new NestlingError("environment", "WebAssembly is not allowed here", { hint, cause });
-    }
+    const obstacle = obstacleToWasm(cause);
+    if (obstacle) throw obstacle;
     const origin = from instanceof Promise ? "" : ` from ${isLocation(from) ? from : show(from)}`;
     throw new NestlingError("environment", `could not load the compiler${origin}: ${messageOf(cause)}`, { cause });
   }

@@ -16,7 +16,25 @@ interface Live {
   warnings: Diagnostic[];
 }
 
-const byName = (tensors: ReadonlyMap<string, Tensor>) => Object.freeze(Object.fromEntries(tensors)) as Kernel["inputs"];
+/** Apart from its kernel, so that `inputs` does not keep a dropped kernel alive. */
+interface Preparation {
+  isCurrent: boolean;
+}
+
+/** Whoever takes a fixed input may be about to change it, so the next run prepares again. */
+function inputsOf({ buffers, code }: Engine, preparation: Preparation): Kernel["inputs"] {
+  const inputs = Object.fromEntries(buffers.inputs);
+  for (const { name } of code.ports.filter(({ fixed }) => fixed)) {
+    const tensor = inputs[name];
+    Object.defineProperty(inputs, name, {
+      get() {
+        preparation.isCurrent = false;
+        return tensor;
+      },
+    });
+  }
+  return Object.freeze(inputs) as Kernel["inputs"];
+}
 
 /** Fills inputs from tensors that are known to have their dtypes and shapes. */
 export function fillInputs(kernel: Pick<Kernel, "inputs">, tensors: Record<string, Tensor>): void {
@@ -25,11 +43,13 @@ export function fillInputs(kernel: Pick<Kernel, "inputs">, tensors: Record<strin
 
 export class UserKernel implements Kernel {
   #state: Live | undefined;
-  #prepared = false;
+  readonly #preparation: Preparation = { isCurrent: false };
 
   constructor(engine: Engine) {
     const warnings = engine.warnings.map(toWarning);
-    this.#state = { engine, inputs: byName(engine.inputs), outputs: byName(engine.outputs), warnings };
+    const inputs = inputsOf(engine, this.#preparation);
+    const outputs = Object.freeze(Object.fromEntries(engine.buffers.outputs)) as Kernel["outputs"];
+    this.#state = { engine, inputs, outputs, warnings };
     dropped ??= new FinalizationRegistry((orphan) => orphan.release());
     if (engine.code.threads > 1) dropped.register(this, engine, this);
   }
@@ -68,20 +88,20 @@ export class UserKernel implements Kernel {
   }
 
   prepare(): void {
-    this.#prepared = false;
+    this.#preparation.isCurrent = false;
     this.#live.engine.prepare();
-    this.#prepared = true;
+    this.#preparation.isCurrent = true;
   }
 
   run(): void {
-    if (!this.#prepared) this.prepare();
+    if (!this.#preparation.isCurrent) this.prepare();
     this.#live.engine.run();
   }
 
   read(name: string): Data;
   read<Into extends ArrayBufferView>(name: string, into: Into): Into;
   read(name: string, into?: ArrayBufferView): ArrayBufferView {
-    const { inputs, outputs } = this.#live.engine;
+    const { inputs, outputs } = this.#live.engine.buffers;
     const tensor = outputs.get(name) ?? inputs.get(name);
     if (!tensor) {
       const hint = `the outputs are ${[...outputs.keys()].join(", ")}`;
@@ -101,6 +121,7 @@ export class UserKernel implements Kernel {
 
   dispose(): void {
     dropped?.unregister(this);
+    this.#state?.engine.buffers.erase();
     this.#state?.engine.release();
     this.#state = undefined;
   }

@@ -58,14 +58,18 @@ export class UserProgram implements Omit<Program, "tune"> {
   }
 
   kernel(options?: Options): Promise<Kernel> {
-    return this.kernelFor({}, options);
+    return this.#newKernel({}, options, true);
   }
 
-  /** A kernel whose sizes also follow from the shapes of some inputs. */
-  async kernelFor(shapes: Request["shapes"], options?: Options): Promise<UserKernel> {
+  /** A kernel whose sizes also follow from the shapes of some inputs. It lies in a pool, so no user may get its views. */
+  kernelFor(shapes: Request["shapes"], options?: Options): Promise<UserKernel> {
+    return this.#newKernel(shapes, options, false);
+  }
+
+  async #newKernel(shapes: Request["shapes"], options: Options | undefined, exposed: boolean): Promise<UserKernel> {
     const settings = readOptions(options);
     const request = { source: this.source, sizes: settings.sizes, shapes };
-    const engine = buildEngine({ compiler: this.compiler, request, settings, exposed: true });
+    const engine = buildEngine({ compiler: this.compiler, request, settings, exposed });
     return new UserKernel("ready" in engine ? await engine.ready : engine);
   }
 
@@ -112,10 +116,11 @@ export class UserProgram implements Omit<Program, "tune"> {
 }
 
 function runOnce(engine: Engine, given: Argument[]): Record<string, Tensor> {
-  for (const input of given) write(input, engine.inputs.get(input.name) as Tensor);
+  const { inputs, outputs } = engine.buffers;
+  for (const input of given) write(input, inputs.get(input.name) as Tensor);
   engine.prepare();
   engine.run();
-  return Object.fromEntries([...engine.outputs].map(([name, tensor]) => [name, copyOf(tensor)]));
+  return Object.fromEntries([...outputs].map(([name, tensor]) => [name, copyOf(tensor)]));
 }
 
 export const openProgram = (compiler: Compiler, source: string) => new UserProgram(compiler, source);

@@ -1,6 +1,7 @@
 // A kernel as files that need no Nestling: its modules, a loader and the loader's types.
 import type { Compiled, Request } from "./compiler.ts";
 import { ARRAYS } from "./dtype.ts";
+import { EMPTY_MODULE, OBSTACLES, SIMD_MODULE } from "./environment.ts";
 import { readOptions } from "./options.ts";
 import type { UserProgram } from "./program.ts";
 import { toError } from "./report.ts";
@@ -10,13 +11,35 @@ import type { Options } from "./types.ts";
 /** A module with one `f32x4.relaxed_madd`. */
 const RELAXED_PROBE = "0,97,115,109,1,0,0,0,1,6,1,96,1,123,1,123,3,2,1,0,10,13,1,11,0,32,0,32,0,32,0,253,133,2,11";
 
+const HEADING = "// A kernel compiled by Nestling. It depends on nothing.";
+const TYPES_HEADING = "/** A row-major view of the kernel's own memory. */";
+/** The import and the exports of every kernel's module, as the binary format spells their names. */
+const MODULE_NAMES = ["\x03env\x06memory", "\x04init", "\x07prepare", "\x03run"];
+
+/** Whether this is a file of `standaloneFiles`, of this release or an earlier one. */
+export function isStandaloneFile(bytes: Uint8Array): boolean {
+  const text = new TextDecoder().decode(bytes);
+  if (text.startsWith("\0asm")) return MODULE_NAMES.every((name) => text.includes(name));
+  return text.startsWith(HEADING) || text.startsWith(TYPES_HEADING);
+}
+
+const FORBIDDEN = {
+  reason: OBSTACLES.forbidden.reason,
+  hint: "a content security policy must have 'wasm-unsafe-eval' in script-src; elsewhere, pass load a WebAssembly.Module",
+};
+const NO_MEMORY = {
+  reason: "the engine refused a memory for the kernel",
+  hint: "each load takes one until its kernel is dropped, and Chromium allows about 120",
+};
+
 const literal = JSON.stringify;
+const explained = ({ reason, hint }: { reason: string; hint: string }) => literal(`${reason}\nhint: ${hint}`);
 
 function loader(program: UserProgram, files: string[], modules: Compiled[]): string {
   const [plain] = modules;
   const pages = Math.ceil(Math.max(...modules.map(({ memoryBytes }) => memoryBytes)) / PAGE_BYTES);
-  const tensors = plain.ports.map(({ name, dtype, shape, input, output }) => {
-    const fields = [literal(name), literal(dtype), literal(shape), ARRAYS[dtype].name, input, output];
+  const tensors = plain.ports.map(({ name, dtype, shape, input, output, fixed }) => {
+    const fields = [literal(name), literal(dtype), literal(shape), ARRAYS[dtype].name, input, output, fixed];
     return `  [${fields.join(", ")}],\n`;
   });
   const faults = plain.faults.map((fault) => {
@@ -30,9 +53,10 @@ function loader(program: UserProgram, files: string[], modules: Compiled[]): str
   const defaultUrl = fusedUrl
     ? `WebAssembly.validate(new Uint8Array([${RELAXED_PROBE}]))\n    ? ${fusedUrl}\n    : ${plainUrl}`
     : plainUrl;
-  return `// A kernel compiled by Nestling. It depends on nothing.
+  return `${HEADING}
+// The next build replaces this file.
 
-// Name, dtype, shape, class, whether it is an input, and whether it is an output.
+// Name, dtype, shape, class, and whether it is an input, an output and a fixed input.
 const TENSORS = [
 ${tensors.join("")}];
 // Message, line and column.
@@ -52,17 +76,28 @@ async function bytesAt(url) {
   return response.arrayBuffer();
 }
 
-export async function load(wasm = defaultUrl()) {
-  const url = typeof wasm === "string" || wasm instanceof URL ? String(wasm) : "";
-  let buffer, exports;
+// Why no kernel at all can run here, if that is so.
+function findObstacle() {
+  if (typeof WebAssembly === "undefined") return ${explained(OBSTACLES.absent)};
+  const compiles = (bytes) => { try { return new WebAssembly.Module(new Uint8Array(bytes)); } catch {} };
+  if (!WebAssembly.validate(new Uint8Array([${SIMD_MODULE}]))) return ${explained(OBSTACLES.noSimd)};
+  if (!compiles([${EMPTY_MODULE}])) return ${explained(FORBIDDEN)};
+}
+
+export async function load(wasm) {
+  let url, buffer, exports;
   try {
+    wasm ??= defaultUrl();
+    if (typeof wasm === "string" || wasm instanceof URL) url = String(wasm);
     const memory = new WebAssembly.Memory({ initial: ${pages}, maximum: ${pages} });
-    const loaded = await WebAssembly.instantiate(url ? await bytesAt(url) : wasm, { env: { memory } });
     buffer = memory.buffer;
+    const loaded = await WebAssembly.instantiate(url === undefined ? wasm : await bytesAt(url), { env: { memory } });
     exports = (loaded.instance ?? loaded).exports;
     exports.init(0);
   } catch (cause) {
-    throw failure("environment", \`could not load the kernel\${url && \` from \${url}\`}: \${cause.message}\`, { cause });
+    if (!buffer && typeof WebAssembly !== "undefined") throw failure("limit", ${explained(NO_MEMORY)}, { cause });
+    const reason = findObstacle() ?? \`could not load the kernel\${url ? \` from \${url}\` : ""}: \${cause.message}\`;
+    throw failure("environment", reason, { cause });
   }
 
   // The kernel's header holds the address of each tensor, and the value that failed a check.
@@ -86,8 +121,11 @@ export async function load(wasm = defaultUrl()) {
     if (!prepared) prepare();
     check(exports.run(0));
   }
-  const those = (flag) => Object.freeze(Object.fromEntries(views.filter((_, i) => TENSORS[i][flag])));
-  return { inputs: those(4), outputs: those(5), run, prepare };
+  const those = (flag) => views.filter((_, i) => TENSORS[i][flag]);
+  const inputs = Object.fromEntries(those(4));
+  // Whoever takes a fixed input may be about to change it, so the next run prepares again.
+  for (const [name, view] of those(6)) Object.defineProperty(inputs, name, { get: () => ((prepared = false), view) });
+  return { inputs: Object.freeze(inputs), outputs: Object.freeze(Object.fromEntries(those(5))), run, prepare };
 }
 `;
 }
@@ -101,7 +139,7 @@ function types({ ports }: Compiled): string {
         return `    readonly ${literal(name)}: Tensor<${literal(dtype)}, readonly [${shape.join(", ")}], ${data}>;\n`;
       })
       .join("");
-  return `/** A row-major view of the kernel's own memory. */
+  return `${TYPES_HEADING}
 export interface Tensor<DType, Shape, Data> {
   readonly dtype: DType;
   readonly shape: Shape;
@@ -115,7 +153,7 @@ ${fields("input")}  };
 ${fields("output")}  };
   /** Reads the inputs and writes the outputs. */
   run(): void;
-  /** Call it after a fixed input has changed. */
+  /** Call it after writing to a fixed input through a view that was kept from before a run. */
   prepare(): void;
 }
 

@@ -114,7 +114,7 @@ export interface Progress {
   readonly tried: number;
   /** Of the time allowed, from 0 to 1. */
   readonly fraction: number;
-  /** One run of the latest candidate. */
+  /** One run of the latest candidate. All three times are as they were last measured. */
   readonly ms: number;
   readonly bestMs: number;
   readonly automaticMs: number;
@@ -156,12 +156,12 @@ export interface Kernel<S extends Signature = Signature> {
   readonly threads: number;
   readonly warnings: readonly Diagnostic[];
   run(): void;
-  /** Call it after a fixed input has changed. */
+  /** Call it after writing to a fixed input through a view that was kept from before a run. */
   prepare(): void;
   /** A copy of an output or an input, in a new typed array. */
   read<Name extends keyof (S["outputs"] & S["inputs"])>(name: Name): Arrays[(S["outputs"] & S["inputs"])[Name]];
   /** Copies an output or an input into a typed array of its dtype and length. */
   read<Into extends ArrayBufferView>(name: keyof (S["outputs"] & S["inputs"]), into: Into): Into;
-  /** Frees its memory. Afterwards its members throw. */
+  /** Zeroes and frees its memory. Afterwards its members throw. */
   dispose(): void;
 }

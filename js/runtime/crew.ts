@@ -6,16 +6,23 @@ import { type Origin, Thread } from "./thread.ts";
 
 export const MOST_THREADS = 64;
 /** A sleeping worker collects no garbage, so it is replaced once it may hold this much memory that no kernel uses. */
-const MOST_STALE_BYTES = 512 << 20;
+const MOST_STALE_BYTES = 256 << 20;
+/** Or this many memories, however small: an engine allows few. */
+const MAX_STALE_MEMORIES = 16;
 /** Less will do when no kernel has wanted workers for a while. */
 const MOST_IDLE_STALE_BYTES = 64 << 20;
 const IDLE_MS = 2000;
 
 /** Why there can be no workers here, if that is plain before trying. */
 export function obstacleToThreads(): { reason: string; hint?: string } | undefined {
-  if (typeof SharedArrayBuffer === "undefined" || globalThis.crossOriginIsolated === false) {
-    const hint = "serve it with Cross-Origin-Opener-Policy: same-origin and Cross-Origin-Embedder-Policy: require-corp";
+  if (globalThis.crossOriginIsolated === false) {
+    const headers = "Cross-Origin-Opener-Policy: same-origin and Cross-Origin-Embedder-Policy: require-corp";
+    const hint = `serve it ${globalThis.isSecureContext ? "" : "over HTTPS or from localhost, "}with ${headers}`;
     return { reason: "the page is not cross-origin isolated", hint };
+  }
+  if (typeof SharedArrayBuffer === "undefined") {
+    const place = globalThis.crossOriginIsolated ? "the page is isolated, but this browser" : "this engine";
+    return { reason: `${place} has no SharedArrayBuffer` };
   }
   if (nodeModule("worker_threads") || typeof Worker !== "undefined") return undefined;
   return { reason: globalThis.process ? "threads need Node 20.16 or later" : "workers cannot be started here" };
@@ -28,7 +35,10 @@ class Crew {
   readonly #threads: Thread[] = [];
   #origin: Origin = "file";
   #lastId = 0;
+  /** How far kernels have reached into each memory. The rest of a pool takes no room. */
+  readonly #usedBytes = new WeakMap<WebAssembly.Memory, number>();
   #staleBytes = 0;
+  #staleMemories = 0;
   #idle: ReturnType<typeof setTimeout> | undefined;
   /** Changes to the crew take turns, so that every worker has seen the same jobs. */
   #turn: Promise<unknown> = Promise.resolve();
@@ -96,6 +106,7 @@ class Crew {
     return this.#inTurn(async () => {
       const job = { ...kernel, id: ++this.#lastId };
       this.#jobs.set(job.id, job);
+      this.#usedBytes.set(job.memory, Math.max(this.#usedBytes.get(job.memory) ?? 0, job.base + job.bytes));
       // In this order, so that a worker which fails on the letter is replaced at once.
       await this.#tell([job], []);
       try {
@@ -117,9 +128,10 @@ class Crew {
     const memory = this.#jobs.get(id)?.memory;
     this.#jobs.delete(id);
     if (memory && ![...this.#jobs.values()].some((job) => job.memory === memory)) {
-      this.#staleBytes += memory.buffer.byteLength;
+      this.#staleBytes += this.#usedBytes.get(memory) as number;
+      this.#staleMemories++;
     }
-    if (this.#staleBytes > MOST_STALE_BYTES) return this.#replace();
+    if (this.#staleBytes > MOST_STALE_BYTES || this.#staleMemories > MAX_STALE_MEMORIES) return this.#replace();
     await this.#tell([], [id]);
     clearTimeout(this.#idle);
     if (this.#staleBytes <= MOST_IDLE_STALE_BYTES) return;
@@ -133,6 +145,7 @@ class Crew {
     await this.#tell([], [], true);
     for (const worker of this.#threads) worker?.stop("it was replaced");
     this.#staleBytes = 0;
+    this.#staleMemories = 0;
     // If none can start now, the kernels that remain still run, and the next one tries again.
     if (this.#jobs.size > 0) await this.#staff(0).catch(() => {});
   }

@@ -1,15 +1,16 @@
-// The two ways to run a program at known sizes: a compiled module on pooled memory, and the interpreter.
+// The two ways to run a program at known sizes: a compiled module, and the interpreter.
 
 import type { Compiled, Compiler, Glue, Port, Request } from "../compiler.ts";
-import { bytesOf, viewOf, zeros } from "../dtype.ts";
+import { bytesOf } from "../dtype.ts";
+import { obstacleToWasm } from "../environment.ts";
 import { NestlingError } from "../error.ts";
 import type { Settings } from "../options.ts";
 import { type RawDiagnostic, toError } from "../report.ts";
 import { messageOf } from "../show.ts";
-import type { Tensor } from "../types.ts";
 import { FAULT_VALUE, type KernelExports, OPEN } from "./abi.ts";
+import { type Buffers, type ModuleBuffers, moduleBuffers, plainBuffers } from "./buffers.ts";
 import { MOST_THREADS, obstacleToThreads, theCrew } from "./crew.ts";
-import { allocate, type Range } from "./memory.ts";
+import type { Range } from "./memory.ts";
 
 type Text = Pick<Compiled, "loops" | "schedule">;
 
@@ -18,9 +19,8 @@ type Code = Omit<Compiled, keyof Text> & { text(): Text };
 
 /** A program that is ready to run on buffers of its own. */
 export interface Engine {
-  readonly inputs: ReadonlyMap<string, Tensor>;
-  readonly outputs: ReadonlyMap<string, Tensor>;
-  readonly code: Pick<Code, "wasm" | "text" | "threads">;
+  readonly buffers: Buffers;
+  readonly code: Pick<Code, "wasm" | "text" | "threads"> & { ports: Port[] };
   /** What it costs to keep. */
   readonly bytes: number;
   readonly warnings: readonly NestlingError[];
@@ -39,41 +39,30 @@ interface Order {
   compiler: Compiler;
   request: Request;
   settings: Settings;
-  /** Whether the user gets to see its buffers and its warnings. */
+  /** Whether a user gets views of its buffers. */
   exposed: boolean;
   /** Makes the module in place of the compiler's `compile`, as the playground does to time one stage. */
   generate?: Glue["compile"];
 }
 
-function sortPorts<P extends Port>(ports: P[], bufferOf: (port: P) => Tensor) {
-  const inputs = new Map<string, Tensor>();
-  const outputs = new Map<string, Tensor>();
-  for (const port of ports) {
-    const tensor = bufferOf(port);
-    Object.freeze(Object.freeze(tensor).shape);
-    if (port.input) inputs.set(port.name, tensor);
-    if (port.output) outputs.set(port.name, tensor);
-  }
-  return { inputs, outputs };
-}
-
-const toErrors = ({ request, exposed }: Order, warnings: RawDiagnostic[]) =>
-  exposed ? warnings.map((warning) => toError(request.source, warning)) : [];
+const toErrors = ({ request }: Order, warnings: RawDiagnostic[]) =>
+  warnings.map((warning) => toError(request.source, warning));
 
 function interpreterEngine(order: Order): Engine {
   const { compiler, request } = order;
   const { ports, warnings } = compiler.check(request);
-  const { inputs, outputs } = sortPorts(ports, zeros);
-  const buffers = (tensors: Map<string, Tensor>) => [...tensors.values()].map(({ data }) => bytesOf(data));
+  const buffers = plainBuffers(ports);
+  const [inputs, outputs] = [buffers.inputs, buffers.outputs].map((tensors) =>
+    [...tensors.values()].map(({ data }) => bytesOf(data)),
+  );
   return {
-    inputs,
-    outputs,
-    code: { wasm: new Uint8Array(), text: () => ({ loops: "", schedule: "" }), threads: 1 },
-    bytes: [...buffers(inputs), ...buffers(outputs)].reduce((sum, { length }) => sum + length, 0),
+    buffers,
+    code: { ports, wasm: new Uint8Array(), text: () => ({ loops: "", schedule: "" }), threads: 1 },
+    bytes: [...inputs, ...outputs].reduce((sum, { length }) => sum + length, 0),
     warnings: toErrors(order, warnings),
     prepare() {},
-    run: () => compiler.call((glue) => glue.interpret(request, buffers(inputs), buffers(outputs)), request.source),
-    release() {},
+    run: () => compiler.call((glue) => glue.interpret(request, inputs, outputs), request.source),
+    release: buffers.erase,
   };
 }
 
@@ -91,8 +80,7 @@ function compileModule({ compiler, request, settings, generate }: Order, threads
 
 /** A module on its range of memory. */
 class WasmEngine implements Engine {
-  readonly inputs: Map<string, Tensor>;
-  readonly outputs: Map<string, Tensor>;
+  readonly buffers: ModuleBuffers;
   readonly code: Code;
   readonly bytes: number;
   readonly warnings: NestlingError[];
@@ -104,7 +92,8 @@ class WasmEngine implements Engine {
   #job: number | undefined;
 
   constructor(order: Order, code: Code) {
-    this.#range = allocateFor(code, order.exposed);
+    this.buffers = moduleBuffers(code, order.exposed);
+    this.#range = this.buffers.range;
     const { memory, base } = this.#range;
     try {
       const { module, exports } = order.compiler.call((glue) => glue.instantiate(code.wasm, memory));
@@ -113,11 +102,8 @@ class WasmEngine implements Engine {
       this.#exports.init(base);
     } catch (error) {
       this.#range.release();
-      throw error;
+      throw obstacleToWasm(error) ?? error;
     }
-    const { inputs, outputs } = sortPorts(code.ports, (port) => viewOf(port, memory.buffer, base + port.offset));
-    this.inputs = inputs;
-    this.outputs = outputs;
     this.code = code;
     this.bytes = code.memoryBytes + code.wasm.length;
     this.warnings = toErrors(order, code.warnings);
@@ -127,15 +113,20 @@ class WasmEngine implements Engine {
 
   async enlistWorkers(): Promise<void> {
     const { memory, base } = this.#range;
-    this.#job = await theCrew().enlist({ module: this.#module, memory, base, threads: this.code.threads });
+    const { memoryBytes: bytes, threads } = this.code;
+    this.#job = await theCrew().enlist({ module: this.#module, memory, base, bytes, threads });
   }
 
   prepare(): void {
+    this.buffers.mirror?.beforePrepare();
     this.#call(this.#exports.prepare);
   }
 
   run(): void {
+    const { mirror } = this.buffers;
+    mirror?.beforeRun();
     this.#call(this.#exports.run);
+    mirror?.afterRun();
   }
 
   #call(entry: (base: number) => number): void {
@@ -164,16 +155,6 @@ class WasmEngine implements Engine {
   release(): void {
     if (this.#job === undefined) this.#range.release();
     else theCrew().dismiss(this.#job).then(this.#range.release);
-  }
-}
-
-function allocateFor({ memoryBytes, threads }: Code, exposed: boolean): Range {
-  try {
-    return allocate(memoryBytes, { shared: threads > 1, exposed });
-  } catch (cause) {
-    const megabytes = Math.ceil(memoryBytes / 2 ** 20);
-    const reason = `the engine refused ${megabytes} MiB of ${threads > 1 ? "shared " : ""}memory for the kernel`;
-    throw new NestlingError("limit", reason, { hint: "dispose of kernels that are no longer needed", cause });
   }
 }
 

@@ -13,6 +13,7 @@ export interface Job {
   module: WebAssembly.Module;
   memory: WebAssembly.Memory;
   base: number;
+  bytes: number;
   threads: number;
 }
 

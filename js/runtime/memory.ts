@@ -1,115 +1,92 @@
-// Kernels share memories that never grow: an engine allows only about a hundred, and growing one detaches its views.
+// The wasm memories that kernels run on. None ever grows, since growing one detaches its views.
+//
+// A view leads to the whole of its memory, through `buffer`, `structuredClone` or `postMessage`. So a kernel whose views
+// a user sees has a memory to itself, which is never used again. Only the garbage collector frees a memory, and an engine
+// allows few of them: Chromium 124 in a process, Firefox 1,000 and Node 13,000.
 import { PAGE_BYTES } from "./abi.ts";
 
-const SMALLEST_POOL = 32 << 20;
-const LARGEST_POOL = 1 << 30;
+/** Memories that are left for the pools, and for whatever else in the process uses wasm. */
+const SPARE_MEMORIES = 32;
+/** How many dedicated memories are made before the engine is asked again whether it has room. */
+const MAX_ALLOWANCE = 32;
 
-/** A zeroed range of a memory. */
+/** Zeroed bytes of a memory, from `base` on. */
 export interface Range {
   readonly memory: WebAssembly.Memory;
   readonly base: number;
+  /** Call it once no thread will touch the range again. */
   release(): void;
 }
 
-interface Gap {
-  start: number;
-  end: number;
+/**
+ * V8 does not count shared memory when it decides to collect garbage, so dead ones would pile up. It does count an
+ * ordinary buffer of the same size and lifetime, which takes no room as long as nothing writes to it.
+ */
+const ballast = new WeakMap<WebAssembly.Memory, ArrayBuffer>();
+/** Enough to start a collection. */
+const MAX_BALLAST_BYTES = 256 << 20;
+
+/** Throws if the engine refuses. */
+export function newMemory(bytes: number, shared: boolean): WebAssembly.Memory {
+  const pages = Math.ceil(bytes / PAGE_BYTES);
+  const memory = new WebAssembly.Memory({ initial: pages, maximum: pages, shared });
+  if (shared) ballast.set(memory, new ArrayBuffer(Math.min(bytes, MAX_BALLAST_BYTES)));
+  return memory;
 }
 
-interface Pool {
-  memory: WebAssembly.Memory;
-  bytes: number;
-  /** In ascending order, and never adjacent. */
-  gaps: Gap[];
-  ranges: number;
+/** Skips the pages that are zero already: a page that was never written takes no room, until it is. */
+export function zeroBytes(buffer: ArrayBufferLike, start = 0, length = buffer.byteLength): void {
+  const words = new Int32Array(buffer, start, length >>> 2);
+  for (let i = 0; i < words.length; i++) {
+    if (words[i] === 0) continue;
+    words.fill(0, i, i + PAGE_BYTES / 4);
+    i += PAGE_BYTES / 4 - 1;
+  }
+  new Uint8Array(buffer, start + words.byteLength, length - words.byteLength).fill(0);
 }
-
-function addGap(gaps: Gap[], gap: Gap): void {
-  let place = gaps.findIndex(({ start }) => start >= gap.end);
-  if (place < 0) place = gaps.length;
-  if (gaps[place]?.start === gap.end) gap.end = gaps.splice(place, 1)[0].end;
-  if (gaps[place - 1]?.end === gap.start) gaps[place - 1].end = gap.end;
-  else gaps.splice(place, 0, gap);
-}
-
-class Allocator {
-  readonly #shared: boolean;
-  readonly #reuses: boolean;
-  /** Those that may still give a range. Only its ranges keep a pool alive, so it goes with kernels that are dropped. */
-  #pools: WeakRef<Pool>[] = [];
-  /** Of all the pools in use. One small range holds the whole of its pool. */
-  #bytesHeld = 0;
-  readonly #dropped = new FinalizationRegistry<number>((bytes) => {
-    this.#bytesHeld -= bytes;
-  });
-
-  constructor(shared: boolean, reuses: boolean) {
-    this.#shared = shared;
-    this.#reuses = reuses;
-  }
-
-  #newPool(bytes: number): Pool {
-    const pages = Math.ceil(bytes / PAGE_BYTES);
-    const memory = new WebAssembly.Memory({ initial: pages, maximum: pages, shared: this.#shared });
-    const pool = { memory, bytes, gaps: [{ start: 0, end: bytes }], ranges: 0 };
-    this.#bytesHeld += bytes;
-    this.#dropped.register(pool, bytes, pool);
-    return pool;
-  }
-
-  #drop(pool: Pool): void {
-    this.#dropped.unregister(pool);
-    this.#bytesHeld -= pool.bytes;
-    this.#pools = this.#pools.filter((other) => other.deref() !== pool);
-  }
-
-  #poolFor(bytes: number, fits: (gap: Gap) => boolean): Pool {
-    const roomy = this.#pools.map((pool) => pool.deref()).find((pool) => pool?.gaps.some(fits));
-    if (roomy) return roomy;
-    // Pools grow with what is held, so that their count stays low however many kernels live. Those that
-    // are reused serve a bounded cache, and stay small so that they empty often.
-    const size = this.#reuses ? SMALLEST_POOL : Math.min(Math.max(SMALLEST_POOL, this.#bytesHeld / 2), LARGEST_POOL);
-    if (bytes > size / 2) return this.#newPool(bytes);
-    try {
-      const pool = this.#newPool(size);
-      this.#pools = [...(this.#reuses ? this.#pools : []), new WeakRef(pool)];
-      return pool;
-    } catch {
-      return this.#newPool(bytes);
-    }
-  }
-
-  allocate(bytes: number): Range {
-    const fits = ({ start, end }: Gap) => end - start >= bytes;
-    const pool = this.#poolFor(bytes, fits);
-    const place = pool.gaps.findIndex(fits);
-    const base = pool.gaps[place].start;
-    pool.gaps[place].start += bytes;
-    if (pool.gaps[place].start === pool.gaps[place].end) pool.gaps.splice(place, 1);
-    pool.ranges++;
-
-    const release = () => {
-      if (--pool.ranges === 0) {
-        this.#drop(pool);
-      } else if (this.#reuses) {
-        new Uint8Array(pool.memory.buffer, base, bytes).fill(0);
-        addGap(pool.gaps, { start: base, end: base + bytes });
-      }
-    };
-    return { memory: pool.memory, base, release };
-  }
-}
-
-const allocators = new Map<string, Allocator>();
 
 /**
- * Throws a `RangeError` if the engine refuses. A range is `exposed` if the user gets views of it: those may outlive
- * its kernel, so it is never given out again.
+ * Only the engine knows: counting would miss the memories of other code, and the kernels that were dropped in a loop that
+ * gives finalizers no turn. It collects garbage before it refuses.
  */
-export function allocate(bytes: number, { shared, exposed }: { shared: boolean; exposed: boolean }): Range {
-  // Pools hold ranges within a factor of 16, so that a small kernel that stays does not hold on to large ones that went.
-  const key = `${shared} ${exposed && Math.clz32(bytes | (PAGE_BYTES - 1)) >> 2}`;
-  const allocator = allocators.get(key) ?? new Allocator(shared, !exposed);
-  allocators.set(key, allocator);
-  return allocator.allocate(bytes);
+function hasRoomFor(count: number): boolean {
+  try {
+    Array.from({ length: count }, () => newMemory(0, false));
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+let allowance = MAX_ALLOWANCE / 2;
+/** A refusal costs several collections, so the engine is not asked again until a kernel has gone. */
+let wasRefused = false;
+let collected: FinalizationRegistry<undefined> | undefined;
+
+/** A memory for one kernel alone, unless the engine has too few left or refuses it. */
+export function allocateDedicated(bytes: number, shared: boolean): Range | undefined {
+  if (allowance === 0) {
+    wasRefused ||= !hasRoomFor(MAX_ALLOWANCE + SPARE_MEMORIES);
+    if (wasRefused) return undefined;
+    allowance = MAX_ALLOWANCE;
+  }
+  let memory: WebAssembly.Memory;
+  try {
+    memory = newMemory(bytes, shared);
+  } catch {
+    return undefined;
+  }
+  allowance--;
+  collected ??= new FinalizationRegistry(() => {
+    allowance = Math.min(allowance + 1, MAX_ALLOWANCE);
+    wasRefused = false;
+  });
+  collected.register(memory.buffer, undefined);
+  return {
+    memory,
+    base: 0,
+    release() {
+      wasRefused = false;
+    },
+  };
 }

@@ -95,6 +95,7 @@ fn describe(tensor: &Tensor) -> JsValue {
         ("dtype", tensor.dtype.name().into()),
         ("shape", list(tensor.shape.iter().copied().map(number))),
         ("input", tensor.is_input().into()),
+        ("fixed", (tensor.role == Role::Input { fixed: true }).into()),
         ("output", tensor.is_output().into()),
     ])
 }
@@ -169,11 +170,13 @@ pub fn knob_counts() -> Vec<u8> {
     Knobs::counts()
 }
 
-/// A block for every stage, with the automatic ones made under these settings of the knobs.
+/// A block for each stage that the program gives none, made under these settings of the knobs.
 #[wasm_bindgen]
 pub fn schedule(request: &Request, settings: &Settings, knobs: &[u8]) -> Result<String> {
     let (_, graph) = check_request(request)?;
-    Ok(choose_schedule(&graph, &settings.options(), Knobs::new(knobs))?.to_string())
+    let mut schedule = choose_schedule(&graph, &settings.options(), Knobs::new(knobs))?;
+    schedule.blocks.retain(|block| block.is_automatic());
+    Ok(schedule.to_string())
 }
 
 /// Evaluates the definitions. `inputs` and `outputs` hold the bytes of each, in the order of `check`'s ports.

@@ -46,10 +46,27 @@ export async function inNode(code, { flags = [], cwd = root, timeout = 120_000 }
   return stdout.trim();
 }
 
+export const CLI = join(root, "dist/cli.js");
+
+/** Gives a function that runs a command line in `cwd`. `flags` are Node's. */
+export const commandIn =
+  (cwd) =>
+  (line, flags = []) =>
+    new Promise((done) => {
+      execFile(process.execPath, [...flags, CLI, ...line.split(" ")], { cwd }, (error, stdout, stderr) =>
+        done({ status: error?.code ?? 0, stdout, stderr }),
+      );
+    });
+
+const folders = [];
+process.on("exit", () => {
+  for (const folder of folders) rmSync(folder, { recursive: true, force: true });
+});
+
 /** A new folder, which lasts as long as the process. */
 export function temporaryFolder() {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), "nestling-")));
-  process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
+  folders.push(folder);
   return folder;
 }
 

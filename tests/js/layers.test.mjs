@@ -9,7 +9,9 @@ import { at, filesUnder } from "../../scripts/lib/system.mjs";
 const BASICS = "types error show expect dtype argument".split(" ");
 const LAYERS = [
   ...BASICS,
-  ..."io builder values generated platform report options unpack printer compiler shapes runtime".split(" "),
+  ..."io builder values generated platform environment report options unpack printer compiler shapes runtime".split(
+    " ",
+  ),
   ..."kernel program sample timing tune standalone api index full command cli".split(" "),
 ];
 /** Their users must not download the compiler. */

@@ -1,4 +1,4 @@
-// The same scenarios in Node, Chromium and Firefox.
+// The same scenarios in Node and in each browser.
 import assert from "node:assert/strict";
 import { cpSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
@@ -75,7 +75,9 @@ testEverywhere(
   { more: "Worker" },
 );
 
-testEverywhere("a thousand kernels live on a few memories", "crowd", (report) => assert.deepEqual(report, CROWD));
+testEverywhere("the kernels of a thousand programs live at once, and apart", "crowd", (report) =>
+  assert.deepEqual(report, CROWD),
+);
 
 const halves = `${IMPORT}
   const program = await compile("input X: f16[N]\\noutput y = f32(X[1])");

@@ -18,7 +18,7 @@ export async function buildKernel(
     compiler,
     request: { source, sizes, shapes: {} },
     settings: readOptions({ sizes, threads }),
-    exposed: true,
+    exposed: false,
     generate:
       section === undefined
         ? undefined
