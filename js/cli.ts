@@ -1,17 +1,19 @@
 #!/usr/bin/env node
+import { isMainThread } from "node:worker_threads";
 import { version } from "../package.json";
 import { build, loops, wat } from "./command/artifacts.ts";
 import { bench } from "./command/bench.ts";
 import { type Call, type CommandName, helpFor, parseCall, UsageError } from "./command/call.ts";
 import { play } from "./command/play.ts";
 import { run } from "./command/run.ts";
+import { serveSearch } from "./command/search.ts";
 import { complain, print } from "./command/terminal.ts";
 import { tune } from "./command/tune.ts";
 import { NestlingError } from "./error.ts";
 
 const COMMANDS: Record<CommandName, (call: Call) => Promise<void>> = { run, loops, wat, bench, tune, build, play };
 
-async function main(args: string[]): Promise<number> {
+async function main(args: string[]): Promise<void> {
   let call: Call | undefined;
   try {
     const parsed = parseCall(args);
@@ -23,15 +25,15 @@ async function main(args: string[]): Promise<number> {
       call = parsed;
       await COMMANDS[call.command](call);
     }
-    return 0;
   } catch (error) {
     if (error instanceof UsageError) {
       complain("error", { reason: error.message, hint: "see nestling --help" });
-      return 2;
+      process.exitCode = 2;
+      return;
     }
     if (!(error instanceof NestlingError)) throw error;
     complain(`${error.kind} error`, error, call?.file);
-    return 1;
+    process.exitCode = 1;
   }
 }
 
@@ -41,4 +43,4 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   process.exit(error.code === "EPIPE" ? 0 : 1);
 });
 process.stderr.on("error", () => {});
-process.exitCode = await main(process.argv.slice(2));
+await (isMainThread ? main(process.argv.slice(2)) : serveSearch());

@@ -9,12 +9,12 @@ export function timeKernel(compiler: Compiler, kernel: Pick<Kernel, "run">, runs
   return compiler.call((glue) => glue.time(() => kernel.run(), runs));
 }
 
-/** Runs a kernel for at least `warmUpMs`. Gives how many runs make a batch that is worth timing. */
-export function batchSize(compiler: Compiler, kernel: Pick<Kernel, "run">, warmUpMs: number): number {
+/** Runs a kernel for at least `warmUpMs`. Gives how many runs make a batch that is worth timing, and the last run's time. */
+export function batchFor(compiler: Compiler, kernel: Pick<Kernel, "run">, warmUpMs: number) {
   for (let runs = 1, spent = 0; ; ) {
     const ms = timeKernel(compiler, kernel, runs);
     spent += ms;
     if (ms < BATCH_MS) runs *= 2;
-    else if (spent >= warmUpMs) return runs;
+    else if (spent >= warmUpMs) return { runs, ms: ms / runs };
   }
 }

@@ -1,5 +1,4 @@
 // Searches the automatic schedule's knobs by measuring, one knob at a time.
-import type { Request } from "./compiler.ts";
 import { copyOf, elementAt } from "./dtype.ts";
 import { NestlingError } from "./error.ts";
 import { expectKeys, expectOption } from "./expect.ts";
@@ -8,7 +7,7 @@ import { readOptions, type Settings } from "./options.ts";
 import { UserProgram } from "./program.ts";
 import { MOST_THREADS, obstacleToThreads } from "./runtime/crew.ts";
 import { sampleInputs } from "./sample.ts";
-import { batchSize, timeKernel } from "./timing.ts";
+import { batchFor, timeKernel } from "./timing.ts";
 import type { DType, Kernel, Tensor, Tuned, TuneOptions } from "./types.ts";
 
 /** How far a regrouped sum may be off, against the output's largest element. Other dtypes must be equal. */
@@ -28,6 +27,10 @@ interface Candidate {
   knobs: number[];
   source: string;
   kernel: Kernel;
+  /** How many runs make a batch that the clock can time. */
+  runs: number;
+  /** One run, as it was last measured. No time is ever worked out from another. */
+  ms: number;
 }
 
 function agrees(got: Tensor, expected: Tensor): boolean {
@@ -59,23 +62,23 @@ function readTuneOptions(options: TuneOptions) {
 class Track {
   readonly automatic: Candidate;
   readonly #program: UserProgram;
-  readonly #shapes: Request["shapes"];
   readonly #settings: Settings;
   readonly #samples: Record<string, Tensor>;
   readonly #expected: [string, Tensor][];
-  readonly #runs: number;
   /** The schedules that have been built, without their comments. */
   readonly #seen = new Set<string>();
 
-  constructor(program: UserProgram, shapes: Request["shapes"], settings: Settings, kernel: Kernel) {
+  constructor(program: UserProgram, settings: Settings, kernel: Kernel) {
     this.#program = program;
-    this.#shapes = shapes;
     this.#settings = { ...settings, threads: obstacleToThreads() ? 1 : Math.min(settings.threads, MOST_THREADS) };
-    this.#samples = sampleInputs(program, { sizes: settings.sizes, shapes });
+    this.#samples = sampleInputs(program, { sizes: settings.sizes });
     this.#runOnSamples(kernel);
     this.#expected = Object.entries(kernel.outputs).map(([name, output]) => [name, copyOf(output)]);
-    this.#runs = batchSize(program.compiler, kernel, WARM_UP_MS);
-    this.automatic = { knobs: [], source: this.#sourceIfNew(kernel.schedule) as string, kernel };
+    this.automatic = this.#warmUp([], this.#sourceIfNew(this.#blocksFor([])) as string, kernel);
+  }
+
+  #warmUp(knobs: number[], source: string, kernel: Kernel): Candidate {
+    return { knobs, source, kernel, ...batchFor(this.#program.compiler, kernel, WARM_UP_MS) };
   }
 
   #runOnSamples(kernel: Kernel): void {
@@ -87,12 +90,12 @@ class Track {
     const directives = blocks.replace(/^ *#.*\n/gm, "");
     if (this.#seen.has(directives)) return undefined;
     this.#seen.add(directives);
-    return `${this.#program.source.trimEnd()}\n\n${blocks}`;
+    return `${this.#program.source.trimEnd()}\n${blocks && `\n${blocks}`}`;
   }
 
   #blocksFor(knobs: number[]): string {
     const { sizes, threads, strict } = this.#settings;
-    const request = { source: this.#program.source, sizes, shapes: this.#shapes };
+    const request = { source: this.#program.source, sizes, shapes: {} };
     return this.#program.compiler.call((glue) => {
       const settings = { scheduled: true, threads, strict, relaxed: glue.hasRelaxedSimd(), text: true };
       return glue.schedule(request, settings, Uint8Array.from(knobs));
@@ -105,12 +108,11 @@ class Track {
     try {
       const source = this.#sourceIfNew(this.#blocksFor(knobs));
       if (source === undefined) return undefined;
-      kernel = await new UserProgram(this.#program.compiler, source).kernelFor(this.#shapes, this.#settings);
+      kernel = await new UserProgram(this.#program.compiler, source).kernelFor({}, this.#settings);
       this.#runOnSamples(kernel);
       const { outputs } = kernel;
       if (this.#expected.every(([name, tensor]) => agrees(outputs[name], tensor))) {
-        batchSize(this.#program.compiler, kernel, WARM_UP_MS);
-        return { knobs, source, kernel };
+        return this.#warmUp(knobs, source, kernel);
       }
     } catch (error) {
       if (!(error instanceof NestlingError)) throw error;
@@ -119,27 +121,30 @@ class Track {
     return undefined;
   }
 
-  time({ kernel }: Candidate): number {
-    return timeKernel(this.#program.compiler, kernel, this.#runs) / this.#runs;
+  #time({ kernel, runs }: Candidate): number {
+    return timeKernel(this.#program.compiler, kernel, runs) / runs;
   }
 
-  /** Times two in turn, so that a change of the machine's speed meets both. */
-  race(challenger: Candidate, holder: Candidate, rounds: number, goOn: (ratio: number) => boolean) {
-    const [ratios, times]: number[][] = [[], []];
+  /** Measures two in turn, so that a change of the machine's speed meets both. Gives whether the challenger wins. */
+  race(challenger: Candidate, holder: Candidate, rounds: number, goOn: (ratio: number) => boolean): boolean {
+    const [ratios, holderTimes, challengerTimes]: number[][] = [[], [], []];
     while (ratios.length < LEAST_ROUNDS || (ratios.length < rounds && goOn(median(ratios)))) {
-      const holderMs = this.time(holder);
-      times.push(holderMs);
-      ratios.push(this.time(challenger) / holderMs);
+      const [holderMs, challengerMs] = [this.#time(holder), this.#time(challenger)];
+      holderTimes.push(holderMs);
+      challengerTimes.push(challengerMs);
+      ratios.push(challengerMs / holderMs);
     }
-    return { ratio: median(ratios), holderMs: median(times) };
+    holder.ms = median(holderTimes);
+    challenger.ms = median(challengerTimes);
+    return Math.max(median(ratios), challenger.ms / holder.ms) < WINNING_RATIO;
   }
 }
 
-/** `shapes` are those of inputs that set sizes. */
+/** `onBest` gets the best so far after each candidate, for a caller that may end the search's thread by force. */
 export async function tune(
   program: UserProgram,
   options: TuneOptions = {},
-  shapes: Request["shapes"] = {},
+  onBest: (soFar: Tuned) => void = () => {},
 ): Promise<Tuned> {
   const start = performance.now();
   const { seconds, onProgress, signal, settings } = readTuneOptions(options);
@@ -147,14 +152,21 @@ export async function tune(
   const counts = [...program.compiler.call((glue) => glue.knobCounts())];
   const moves = counts.flatMap((count, knob) => Array.from({ length: count }, (_, setting) => [knob, setting]));
 
-  const kernel = await program.kernelFor(shapes, settings);
+  const kernel = await program.kernelFor({}, settings);
   let best: Candidate | undefined;
   try {
-    const track = new Track(program, shapes, settings, kernel);
+    const track = new Track(program, settings, kernel);
     const { automatic } = track;
-    const automaticMs = median(Array.from({ length: LEAST_ROUNDS }, () => track.time(automatic)));
-    let [bestMs, tried] = [automaticMs, 1];
-    onProgress({ tried, fraction: spent(), ms: automaticMs, bestMs, automaticMs });
+    let tried = 0;
+    const resultWith = ({ source, ms }: Candidate) => ({ source, ms, automaticMs: automatic.ms, tried });
+    const report = async ({ ms }: Candidate) => {
+      tried++;
+      onBest(resultWith(best && best.ms < automatic.ms ? best : automatic));
+      onProgress({ tried, fraction: spent(), ms, bestMs: (best ?? automatic).ms, automaticMs: automatic.ms });
+      // A signal can only fire, and a page only paint, between tasks.
+      await new Promise((later) => setTimeout(later));
+    };
+    await report(automatic);
     // It goes round the moves until a whole round has brought no gain.
     for (let turn = 0, end = moves.length; turn < end && spent() < SEARCH_SHARE && !signal?.aborted; turn++) {
       const [knob, setting] = moves[turn % moves.length];
@@ -162,21 +174,15 @@ export async function tune(
         counts.map((_, other) => (other === knob ? setting : (best?.knobs[other] ?? 0))),
       );
       if (!candidate) continue;
-      const { ratio } = track.race(candidate, best ?? automatic, ROUNDS, (soFar) => soFar < HOPELESS_RATIO);
-      const ms = bestMs * ratio;
-      (ratio < WINNING_RATIO ? best : candidate)?.kernel.dispose();
-      if (ratio < WINNING_RATIO) [best, bestMs, end] = [candidate, ms, turn + moves.length];
-      onProgress({ tried: ++tried, fraction: spent(), ms, bestMs, automaticMs });
-      // A signal can only fire, and a page only paint, between tasks.
-      await new Promise((later) => setTimeout(later));
+      const wins = track.race(candidate, best ?? automatic, ROUNDS, (ratio) => ratio < HOPELESS_RATIO);
+      (wins ? best : candidate)?.kernel.dispose();
+      if (wins) [best, end] = [candidate, turn + moves.length];
+      await report(candidate);
     }
 
-    if (best) {
-      // The winner of many races may only have been lucky, so it has to win afresh.
-      const { ratio, holderMs } = track.race(best, automatic, FINAL_ROUNDS, () => spent() < 1 && !signal?.aborted);
-      if (ratio < WINNING_RATIO) return { source: best.source, ms: holderMs * ratio, automaticMs: holderMs, tried };
-    }
-    return { source: automatic.source, ms: automaticMs, automaticMs, tried };
+    // The winner of many races may only have been lucky, so it has to win afresh.
+    const hasTime = () => spent() < 1 && !signal?.aborted;
+    return resultWith(best && track.race(best, automatic, FINAL_ROUNDS, hasTime) ? best : automatic);
   } finally {
     kernel.dispose();
     best?.kernel.dispose();

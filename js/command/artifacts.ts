@@ -1,11 +1,12 @@
 // The commands that give what the compiler makes.
-import { parse } from "node:path";
+import { join, parse } from "node:path";
 import { loadPrinter } from "../printer.ts";
-import { standaloneFiles } from "../standalone.ts";
+import { isStandaloneFile, standaloneFiles } from "../standalone.ts";
 import type { Call } from "./call.ts";
-import { readOwn, writeAll } from "./files.ts";
+import { readBytes, readOwn } from "./files.ts";
 import { Session } from "./session.ts";
 import { complain, print } from "./terminal.ts";
+import { writeAll } from "./write.ts";
 
 export async function loops(call: Call): Promise<void> {
   const kernel = await (await Session.open(call)).kernel();
@@ -24,7 +25,12 @@ export async function build(call: Call): Promise<void> {
   if ((call.options.threads ?? 1) !== 1) {
     complain("warning", { reason: "a built kernel runs on one thread", hint: "for threads, use the package" });
   }
-  const files = standaloneFiles(program, parse(call.file as string).name, call.options);
-  const paths = await writeAll(call.out as string, files);
-  await print(`${paths.join("\n")}\n`);
+  const contents = standaloneFiles(program, parse(call.file as string).name, call.options);
+  const foreign = { reason: "nestling build did not write it", hint: "move it, or give --out another folder" };
+  const files = Object.entries(contents).map(([name, content]) => {
+    const path = join(call.out as string, name);
+    return { path, content, objection: async () => (isStandaloneFile(await readBytes(path)) ? undefined : foreign) };
+  });
+  await writeAll(files);
+  await print(files.map(({ path }) => `${path}\n`).join(""));
 }

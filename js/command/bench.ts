@@ -1,5 +1,5 @@
 import type { Compiler } from "../compiler.ts";
-import { batchSize, timeKernel } from "../timing.ts";
+import { batchFor, timeKernel } from "../timing.ts";
 import type { Kernel } from "../types.ts";
 import type { Call } from "./call.ts";
 import { showTime, significant } from "./figures.ts";
@@ -12,7 +12,7 @@ const LEAST_BATCHES = 3;
 /** The milliseconds of one run in each batch, ascending. The first fifth of the time lets the engine optimize. */
 function measure(compiler: Compiler, kernel: Kernel, seconds: number): number[] {
   const end = performance.now() + seconds * 1000;
-  const runs = batchSize(compiler, kernel, seconds * 200);
+  const { runs } = batchFor(compiler, kernel, seconds * 200);
   const times = [];
   while (times.length < LEAST_BATCHES || performance.now() < end) times.push(timeKernel(compiler, kernel, runs) / runs);
   return times.sort((a, b) => a - b);

@@ -18,6 +18,7 @@ const FLAGS: Record<string, { value?: string; repeats?: true; help: string }> = 
   sample: { help: "fills missing inputs with sample data" },
   engine: { value: "interpreter", help: "runs the reference interpreter" },
   seconds: { value: "N", help: "how long to measure" },
+  write: { help: "adds the schedule to FILE, and prints nothing" },
   port: { value: "N", help: "the port (default 4173, or a free one)" },
   header: { value: "yes|no", help: "CSV: whether the first row names the columns" },
   delimiter: { value: "C", help: "CSV: the character between cells, or tab" },
@@ -37,7 +38,11 @@ const COMMANDS = {
   loops: { takes: "FILE", help: "prints the scheduled loop nest", flags: [] },
   wat: { takes: "FILE", help: "prints the wasm module as text", flags: [] },
   bench: { takes: WITH_INPUTS, help: "measures time, GFLOP/s and GB/s", flags: ["seconds", "json", ...CSV] },
-  tune: { takes: "FILE", help: "searches for a faster schedule, and prints the program with it", flags: ["seconds"] },
+  tune: {
+    takes: "FILE",
+    help: "searches for a faster schedule, and prints the program with it",
+    flags: ["seconds", "write"],
+  },
   build: { takes: "FILE --out DIR", help: "writes a kernel that needs no Nestling", flags: ["out"] },
   play: { takes: "[FILE]", help: "serves the playground on this machine", flags: ["port"] },
 };
@@ -54,6 +59,7 @@ export interface Call {
   out: string | undefined;
   json: boolean;
   sample: boolean;
+  write: boolean;
   seconds: number | undefined;
   port: number | undefined;
 }
@@ -158,6 +164,7 @@ export function parseCall([name, ...args]: string[]): Call | { help: CommandName
     out: flag("out", /./, "a folder"),
     json: values.json === true,
     sample: values.sample === true,
+    write: values.write === true,
     seconds: number("seconds", /^(?=.*[1-9])\d*\.?\d+$/, "a number above 0"),
     port,
   };

@@ -1,15 +1,20 @@
+import { createReadStream } from "node:fs";
+import { stat } from "node:fs/promises";
+import { join } from "node:path";
 import { elementAt } from "../dtype.ts";
 import { writeNpy } from "../io.ts";
 import { showShape } from "../show.ts";
 import type { Tensor } from "../types.ts";
 import type { Call } from "./call.ts";
-import { writeAll } from "./files.ts";
-import { readInputs } from "./inputs.ts";
+import { isSameFile } from "./files.ts";
+import { readInputs, splitPart } from "./inputs.ts";
 import { formatTensor } from "./numpy.ts";
 import { Session } from "./session.ts";
 import { print } from "./terminal.ts";
+import { writeAll } from "./write.ts";
 
 const ELEMENTS_PER_WRITE = 1 << 16;
+const NPY_MAGIC = "\x93NUMPY";
 
 /** What a JSON number cannot hold, or most parsers would round, is a string. */
 function jsonElement(tensor: Tensor, position: number): string {
@@ -34,13 +39,34 @@ async function printJson(outputs: [string, Tensor][]): Promise<void> {
   await print("}\n");
 }
 
+/** An output replaces an array of its name, such as an earlier run's. A `+=` tensor replaces the one that it came from. */
+async function objectionTo(path: string, output: string, { inputs }: Call) {
+  const hint = "move it, or give --out another folder";
+  const existing = await stat(path);
+  for (const [name, text] of inputs) {
+    const isRead = isSameFile(existing, await stat(splitPart(text)[0]).catch(() => undefined));
+    if (isRead && name !== output) return { reason: `it holds the input ${name}`, hint };
+  }
+  const start = await createReadStream(path, { end: NPY_MAGIC.length - 1, encoding: "latin1" }).toArray();
+  return NPY_MAGIC.startsWith(start.join("")) ? undefined : { reason: "it is not a NumPy array", hint };
+}
+
+/** Gives their paths. */
+async function writeOutputs(outputs: [string, Tensor][], folder: string, call: Call): Promise<string[]> {
+  const files = outputs.map(([name, tensor]) => {
+    const path = join(folder, `${name}.npy`);
+    return { path, content: writeNpy(tensor), objection: () => objectionTo(path, name, call) };
+  });
+  await writeAll(files);
+  return files.map(({ path }) => path);
+}
+
 export async function run(call: Call): Promise<void> {
   const session = await Session.open(call);
   const kernel = await session.kernel(await readInputs(session.program, call, call.sample));
   kernel.run();
   const outputs: [string, Tensor][] = Object.entries(kernel.outputs);
-  const files = () => Object.fromEntries(outputs.map(([name, tensor]) => [`${name}.npy`, writeNpy(tensor)]));
-  const paths = call.out === undefined ? undefined : await writeAll(call.out, files());
+  const paths = call.out === undefined ? undefined : await writeOutputs(outputs, call.out, call);
   if (call.json) return printJson(outputs);
   const texts = outputs.map(([name, tensor], i) => {
     const type = `${tensor.dtype}${showShape(tensor.shape)}`;

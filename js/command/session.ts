@@ -2,28 +2,32 @@
 import { type FullCompiler, fillInputs, loadFull, openProgram, type UserProgram } from "../full.ts";
 import type { Diagnostic, Kernel, Tensor } from "../types.ts";
 import type { Call } from "./call.ts";
-import { readOwn, readSource } from "./files.ts";
+import { decodeSource, readBytes, readOwn } from "./files.ts";
 import { complain } from "./terminal.ts";
 
 export const shapesOf = (tensors: Record<string, Pick<Tensor, "shape">>) =>
   Object.fromEntries(Object.entries(tensors).map(([name, { shape }]) => [name, shape]));
 
+export const loadCompiler = async () => loadFull(await readOwn("compiler-full.wasm"));
+
 export class Session {
   readonly compiler: FullCompiler;
   readonly program: UserProgram;
+  readonly sourceBytes: Buffer;
   readonly #call: Call;
   readonly #warned = new Set<string>();
 
-  private constructor(call: Call, compiler: FullCompiler, source: string) {
+  private constructor(call: Call, compiler: FullCompiler, sourceBytes: Buffer) {
     this.#call = call;
     this.compiler = compiler;
-    this.program = openProgram(compiler, source);
+    this.sourceBytes = sourceBytes;
+    this.program = openProgram(compiler, decodeSource(call.file as string, sourceBytes));
     this.#warn(this.program.warnings);
   }
 
   static async open(call: Call): Promise<Session> {
-    const source = await readSource(call.file as string);
-    return new Session(call, await loadFull(await readOwn("compiler-full.wasm")), source);
+    const sourceBytes = await readBytes(call.file as string);
+    return new Session(call, await loadCompiler(), sourceBytes);
   }
 
   #warn(warnings: readonly Diagnostic[]): void {

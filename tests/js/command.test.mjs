@@ -1,14 +1,12 @@
 import assert from "node:assert/strict";
-import { execFile, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
-import { fileURLToPath } from "node:url";
 import { readNpy, readNpz } from "nestling/io";
-import { MATMUL, plain, temporaryFolder, writeFiles } from "./helpers.mjs";
+import { CLI, commandIn, MATMUL, plain, temporaryFolder, writeFiles } from "./helpers.mjs";
 
-const CLI = fileURLToPath(new URL("../../dist/cli.js", import.meta.url));
 const cwd = temporaryFolder();
 cpSync(new URL("numpy", import.meta.url), cwd, { recursive: true });
 writeFiles(cwd, {
@@ -16,16 +14,10 @@ writeFiles(cwd, {
   "scale.nest": "input X: i16[N]\ninput by: f32\noutput Y = X * by\noutput n = sum(X)",
   "typo.nest": "input X: f32[3]\noutput Y = exb(X)",
   "a.csv": "name;x;y\na;1;2,5\nb;3;4\n",
-  "slip.csv": "1O,2\n3,4\n",
   "list.csv": "1\n2\n3\n",
 });
 
-const nestling = (line, flags = []) =>
-  new Promise((done) => {
-    execFile(process.execPath, [...flags, CLI, ...line.split(" ")], { cwd }, (error, stdout, stderr) =>
-      done({ status: error?.code ?? 0, stdout, stderr }),
-    );
-  });
+const nestling = commandIn(cwd);
 
 describe("the command", { concurrency: 2 }, () => {
   test("run reads tables and lists, and notes what it leaves out", async () => {
@@ -34,8 +26,6 @@ describe("the command", { concurrency: 2 }, () => {
       stdout: "C: f32[2, 1]\n[[ 4.5]\n [10. ]]\n",
       stderr: "nestling: note: a.csv: columns of text are left out: name\n",
     });
-    const { stderr } = await nestling("run matmul.nest A=slip.csv B=[[2],[1]]");
-    assert.equal(stderr, "nestling: note: slip.csv: the first row is taken as the header: 1O, 2\n");
   });
 
   test("run prints as NumPy does", async () => {

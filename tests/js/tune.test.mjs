@@ -7,9 +7,9 @@ const sizes = { M: 24, K: 16, N: 32 };
 
 /**
  * Tunes on a clock that only kernels move, each by the `cost` of its number, which counts from the automatic one's 0.
- * The kernel numbered `wrong` computes nothing. Gives the number of the one that won.
+ * The kernel numbered `wrong` computes nothing. Gives the number of the one that won, and every time that was reported.
  */
-const winnerUnder = (cost, wrong) =>
+const tuneUnder = (cost, wrong) =>
   inNode(`
     let now = 0;
     const modules = [];
@@ -24,21 +24,35 @@ const winnerUnder = (cost, wrong) =>
         const { exports } = new Instance(...args);
         const number = modules.length - 1;
         let runs = 0;
-        const run = (base) => ((now += (${cost})(number, runs++)), number === ${wrong} ? 0 : exports.run(base));
+        const run = (base) => ((now += (${cost})(number, runs++, modules.length - 1)), number === ${wrong} ? 0 : exports.run(base));
         return { exports: { ...exports, run } };
       },
     });
     const sizes = ${JSON.stringify(sizes)};
-    const { source } = await program.tune({ sizes, seconds: 1 });
+    const times = [];
+    const onProgress = ({ ms, bestMs, automaticMs }) => times.push(ms, bestMs, automaticMs);
+    const { source, ms, automaticMs } = await program.tune({ sizes, seconds: 1, onProgress });
     const { wasm } = await (await (await import("nestling")).compile(source)).kernel({ sizes });
-    console.log(modules.indexOf(Buffer.from(wasm).toString("hex")));`);
+    const winner = modules.indexOf(Buffer.from(wasm).toString("hex"));
+    console.log(JSON.stringify({ winner, ms, automaticMs, times }));`).then(JSON.parse);
 
 test("gives the fastest candidate whose result is right", async () => {
-  assert.equal(await winnerUnder((number) => [10, 12, 6, 4][number] ?? 11, 3), "2");
+  const { winner, ms, automaticMs } = await tuneUnder((number) => [10, 12, 6, 4][number] ?? 11, 3);
+  assert.deepEqual([winner, ms, automaticMs], [2, 6, 10]);
 });
 
 test("gives the automatic schedule unless the winner wins afresh", async () => {
-  assert.equal(await winnerUnder((number, runs) => (number === 1 && runs < 12 ? 5 : number === 0 ? 10 : 20), -1), "0");
+  const { winner, ms } = await tuneUnder(
+    (number, runs) => (number === 1 && runs < 12 ? 5 : number === 0 ? 10 : 20),
+    -1,
+  );
+  assert.deepEqual([winner, ms], [0, 10]);
+});
+
+test("reports only times that runs took, however often the newest candidate wins", async () => {
+  const { ms, automaticMs, times } = await tuneUnder((number, _, newest) => (number === newest ? 7 : 11), -1);
+  assert.ok(times.length > 9);
+  assert.deepEqual(new Set([ms, automaticMs, ...times]), new Set([7, 11]));
 });
 
 test("reports progress, stops at a signal, and gives source that computes the same", async () => {

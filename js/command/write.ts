@@ -1,0 +1,78 @@
+// Writing files so that none is lost: all of them or none, and never over a file of another kind.
+import { randomUUID } from "node:crypto";
+import { access, chmod, constants, mkdir, realpath, rename, rm, stat, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { NestlingError } from "../error.ts";
+import { causeOf } from "./files.ts";
+
+const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+export interface FileToWrite {
+  path: string;
+  content: Uint8Array | string;
+  /** Called if a file is there already. Gives the reason why it must stay, if there is one. */
+  objection(): Promise<{ reason: string; hint: string } | undefined>;
+}
+
+/** Holds back a signal that would end the process until `work`, which is told of it, has cleaned up. */
+async function deferringSignals(work: (interrupted: AbortSignal) => Promise<void>): Promise<void> {
+  const controller = new AbortController();
+  const interrupt = (name: NodeJS.Signals) => controller.abort(name);
+  for (const name of ENDING_SIGNALS) process.on(name, interrupt);
+  try {
+    await work(controller.signal);
+  } finally {
+    for (const name of ENDING_SIGNALS) process.off(name, interrupt);
+    if (controller.signal.aborted) process.kill(process.pid, controller.signal.reason);
+  }
+}
+
+async function naming<T>(path: string, step: () => Promise<T>): Promise<T> {
+  try {
+    return await step();
+  } catch (cause) {
+    if (cause instanceof NestlingError) throw cause;
+    throw new NestlingError("environment", `could not write ${path}: ${causeOf(cause)}`, { cause });
+  }
+}
+
+/** Where a file really goes, which for a link is elsewhere, and the permissions that it keeps. */
+async function destinationOf({ path, objection }: FileToWrite): Promise<{ target: string; mode?: number }> {
+  const existing = await stat(path).catch(() => undefined);
+  if (!existing) return { target: path };
+  if (!existing.isFile()) throw new Error(existing.isDirectory() ? "it is a folder" : "it is not an ordinary file");
+  // A rename would replace a read-only file too.
+  await access(path, constants.W_OK);
+  const refusal = await objection();
+  if (!refusal) return { target: await realpath(path), mode: existing.mode };
+  throw new NestlingError("input", `will not overwrite ${path}: ${refusal.reason}`, { hint: refusal.hint });
+}
+
+/** Writes all the files under other names first, so that a failure or a Ctrl-C leaves the old ones as they were. */
+export async function writeAll(files: FileToWrite[]): Promise<void> {
+  const entries: (FileToWrite & { target: string; mode?: number; draft: string })[] = [];
+  for (const file of files) {
+    const destination = await naming(file.path, () => destinationOf(file));
+    entries.push({ ...file, ...destination, draft: join(dirname(destination.target), `.nestling-${randomUUID()}`) });
+  }
+  await deferringSignals(async (signal) => {
+    try {
+      const identities = new Set<string>();
+      for (const { path, content, target, mode, draft } of entries) {
+        await naming(path, async () => {
+          await mkdir(dirname(draft), { recursive: true });
+          await writeFile(draft, content, { signal });
+          if (mode !== undefined) await chmod(draft, mode);
+          // Where case is ignored, `x.npy` would silently replace `X.npy`.
+          const ignoresCase = await stat(draft.replace(/nestling(?=[-\w]+$)/, "NESTLING")).catch(() => undefined);
+          if (ignoresCase && identities.has(target.toLowerCase())) throw new Error("another file differs only in case");
+          identities.add(target.toLowerCase());
+          signal.throwIfAborted();
+        });
+      }
+      for (const { path, target, draft } of entries) await naming(path, () => rename(draft, target));
+    } finally {
+      await Promise.allSettled(entries.map(({ draft }) => rm(draft)));
+    }
+  });
+}
