@@ -9,7 +9,7 @@ import type { Plugin } from "vite";
 const ID = "virtual:common-letters.css";
 const LETTERS = `${String.fromCharCode(...Array.from({ length: 95 }, (_, at) => 32 + at))}\u00a0×·±µ²–−’“”…›↑↓`;
 const FONTS = [
-  { family: "Inter Common", name: "inter", keepFeatures: ["kern", "calt", "tnum"] },
+  { family: "Inter Common", name: "inter", keepFeatures: ["kern", "tnum"] },
   { family: "JetBrains Mono Common", name: "jetbrains-mono", keepFeatures: [] },
 ];
 
