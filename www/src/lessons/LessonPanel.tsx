@@ -15,6 +15,7 @@ import {
   isTried,
   noteProgress,
   restoreStart,
+  revealChange,
   stepProgress,
   takeBack,
   timeOf,
@@ -159,6 +160,8 @@ export function LessonPanel({ place }: { place: LessonPlace }) {
     heading.current?.focus({ preventScroll: true });
     heading.current?.parentElement?.parentElement?.scrollTo(0, 0);
     heading.current?.closest("section")?.scrollIntoView({ block: "nearest" });
+    // The editor goes to the top of a new text in the next frame.
+    requestAnimationFrame(() => revealChange(step));
   }, [place]);
   // The explanation comes into view when it appears. On a phone that would take the editor from under a typist.
   const wasTried = useMemo(() => isTried.peek(), [place]);

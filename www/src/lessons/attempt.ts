@@ -6,7 +6,7 @@ import { inspector } from "../engine/workers.ts";
 import { progress } from "../share/autosave.ts";
 import { opened } from "../share/session.ts";
 import type { StepProgress } from "../share/store.ts";
-import { changeSource } from "../source/editor.ts";
+import { changeSource, editor } from "../source/editor.ts";
 import { withoutSchedule } from "../source/edits.ts";
 import { given } from "../state/data.ts";
 import { sourceMarks, tracedSizes } from "../state/links.ts";
@@ -120,6 +120,14 @@ function rewrite(text: string) {
     if (sourceMarks.peek() === marks) sourceMarks.value = null;
     this.dispose();
   });
+}
+
+/** Scrolls the editor, and never the page, to where the step's change goes. */
+export function revealChange({ change }: Step) {
+  const text = source.peek();
+  const changed = change.isIn(text) ? change.takeBack(text) : change.make(text);
+  const at = text.split("").findIndex((letter, offset) => letter !== changed[offset]);
+  editor.scrollDOM.scrollTop = editor.lineBlockAt(at < 0 ? text.length : at).top - editor.scrollDOM.clientHeight / 2;
 }
 
 export function tryIt({ change }: Step) {

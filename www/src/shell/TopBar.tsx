@@ -25,12 +25,14 @@ function savedText(): string {
 
 function Status() {
   const version = current.value;
-  const parts = [
-    version && `compiled in ${Math.max(1, Math.round(version.milliseconds))} ms`,
-    savedText(),
-    isKept.value && "works offline",
-  ];
-  return <p class="caption">{parts.filter(Boolean).join(" · ")}</p>;
+  // Where the bar is short of room, the last of these give way.
+  return (
+    <p class="caption">
+      <span>{savedText()}</span>
+      {isKept.value && <span> · works offline</span>}
+      {version && <span> · compiled in {Math.max(1, Math.round(version.milliseconds))} ms</span>}
+    </p>
+  );
 }
 
 export function TopBar() {
