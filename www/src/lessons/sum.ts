@@ -106,7 +106,7 @@ export const STEPS = lessonOf([
     answer: "It is refused",
     change: directives({ S: ["vectorize(k, 4)"] }),
     explanation:
-      "A schedule may change the rounding, but never the meaning. Add the false promise `merge s = s + other.s` under `step`, and Reduction finds a counterexample.",
+      "A schedule may change the rounding, but never the meaning. Add the false promise `merge s = s + other.s` under `step`, and the compiler refuses that too, with a counterexample.",
   },
   {
     title: "Sum in blocks",
