@@ -1,6 +1,6 @@
 import { expose } from "comlink";
-import { inspect, load, loading, sizesWithin } from "./compiler.ts";
-import type { Analysis, Budget, Builtin, Request, Sizes } from "./protocol.ts";
+import { inspect, load, loading, problemOf, sizesWithin } from "./compiler.ts";
+import type { Analysis, Budget, Builtin, Problem, Request, Sizes } from "./protocol.ts";
 
 /** Few enough cells to tell apart, and few enough events to watch. */
 const TRACEABLE: Budget = { work: 4400, elements: 780, size: 32 };
@@ -14,6 +14,13 @@ const inspector = {
     const analysis = await inspect<Analysis>((glue) => glue.analyze(JSON.stringify(request)));
     return { ...analysis, milliseconds: performance.now() - start };
   },
+
+  /** What is refused only on the way from the nest to the module, where `analyze` does not go: too much unrolling, say. */
+  loweringProblem: (request: Request): Promise<Problem | null> =>
+    inspect((glue) => glue.lowering(JSON.stringify(request))).then(
+      () => null,
+      (error) => problemOf(error, request.source),
+    ),
 
   builtins: () => inspect<Builtin[]>((glue) => glue.builtins()),
 
