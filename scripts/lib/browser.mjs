@@ -1,7 +1,7 @@
 // Finds, installs and starts the browsers, for the tests and the benchmark.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { Failure, runTool, say, succeeds, toolCache, which } from "./system.mjs";
+import { Failure, installWithApt, runTool, say, toolCache, which } from "./system.mjs";
 
 const downloads = join(toolCache, "browsers");
 
@@ -41,13 +41,7 @@ const BROWSERS = {
 export async function ensureBrowsers(names) {
   const found = await Promise.all(names.map((name) => BROWSERS[name].find()));
   const missing = names.filter((_, index) => !found[index]);
-  if (missing.length > 0 && process.getuid?.() === 0 && which("apt-get")) {
-    say(`Installing ${missing.join(" and ")} with apt`);
-    const packages = missing.map((name) => BROWSERS[name].debianPackage);
-    const env = { DEBIAN_FRONTEND: "noninteractive" };
-    await succeeds("apt-get", ["update"]);
-    await succeeds("apt-get", ["install", "-y", "--no-install-recommends", ...packages], { env });
-  }
+  await installWithApt(missing.map((name) => BROWSERS[name].debianPackage));
   const paths = [];
   for (const name of names) {
     const { find, download } = BROWSERS[name];

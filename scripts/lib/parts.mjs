@@ -1,7 +1,10 @@
 // The parts of `npm test`.
+import { delimiter, dirname } from "node:path";
+import { ensureJavaScriptCore, ensureNode } from "./engines.mjs";
 import { WASM_TARGET } from "./setup.mjs";
-import { Failure, filesUnder, run, runTool } from "./system.mjs";
+import { Failure, filesUnder, run, runTool, say } from "./system.mjs";
 import { runWasmTests } from "./wasm-tests.mjs";
+import { ensureWebKit } from "./webkit.mjs";
 
 /**
  * @typedef {object} Part
@@ -13,13 +16,29 @@ import { runWasmTests } from "./wasm-tests.mjs";
 
 /**
  * @param {string} folder
- * @param {{ flags?: string[], minutes?: number }} options `minutes` is the time limit of one file.
+ * @param {{ flags?: string[], minutes?: number, node?: string, env?: Record<string, string> }} options
+ * `minutes` is the time limit of one file, and `node` the program that runs them.
  */
-function nodeTests(folder, { flags = [], minutes = 6 } = {}) {
+function nodeTests(folder, { flags = [], minutes = 6, node = process.execPath, env = {} } = {}) {
   const files = filesUnder(folder).filter((file) => file.endsWith(".test.mjs"));
   if (files.length === 0) throw new Failure(`there are no tests in ${folder}`);
   const runner = ["--test", "--test-reporter=spec", `--test-timeout=${minutes * 60_000}`];
-  return run(process.execPath, [...flags, ...runner, ...files]);
+  // The installed command finds its Node on the path.
+  const PATH = dirname(node) + delimiter + process.env.PATH;
+  return run(node, [...flags, ...runner, ...files], { env: { PATH, ...env } });
+}
+
+async function testOtherEngines() {
+  await ensureJavaScriptCore();
+  await ensureWebKit();
+  const nodes = [await ensureNode(22), await ensureNode(24)];
+  say("JavaScriptCore's shell");
+  await nodeTests("tests/engines");
+  for (const node of nodes) {
+    say(`${node}, and WebKit`);
+    await nodeTests("tests/js", { node });
+    await nodeTests("tests/package", { node, env: { NESTLING_BROWSERS: "WebKit" } });
+  }
 }
 
 /** Node 20 fuses multiply-adds only with a flag. Later ones always do, and may not know the flag. */
@@ -52,6 +71,7 @@ export const PARTS = {
     onRequest: true,
     check: () => nodeTests("tests/long", { flags: ["--test-concurrency=1"], minutes: 90 }),
   },
+  engines: { needs: "site", onRequest: true, check: testOtherEngines },
   page: {
     needs: "site",
     browsers: ["Chromium", "Firefox"],

@@ -1,7 +1,18 @@
 // Each function makes sure that one tool is there, and does nothing if it is.
 import { existsSync, readFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { executableSuffix, Failure, fingerprint, root, run, say, succeeds, toolCache, which } from "./system.mjs";
+import {
+  executableSuffix,
+  Failure,
+  fingerprint,
+  installWithConda,
+  root,
+  run,
+  say,
+  succeeds,
+  toolCache,
+  which,
+} from "./system.mjs";
 
 export const WASM_TARGET = "wasm32-unknown-unknown";
 const CONDA_RUST = "1.96.0";
@@ -46,10 +57,8 @@ export async function ensureRust() {
     if ((await succeeds("rustup", ["target", "add", WASM_TARGET], { timeout: 90_000 })) && (await hasWasmTarget())) {
       return;
     }
-    const conda = which("micromamba", "mamba", "conda");
     const packages = [`rust=${CONDA_RUST}`, `rust-std-${WASM_TARGET}=${CONDA_RUST}`];
-    if (conda) say(`Installing Rust with that target from conda-forge, in ${condaRust}`);
-    if (!conda || !(await succeeds(conda, ["create", "-y", "-p", condaRust, "-c", "conda-forge", ...packages]))) {
+    if (!(await installWithConda(condaRust, packages))) {
       throw new Failure(
         `Rust lacks the ${WASM_TARGET} target, and it could not be added.\n` +
           `Run \`rustup target add ${WASM_TARGET}\`, or install your system's package of it, and try again.`,

@@ -108,6 +108,30 @@ export function which(...names) {
 }
 
 /**
+ * Installs Debian packages, where this user may. The caller looks again for what it needs.
+ * @param {string[]} packages
+ */
+export async function installWithApt(packages) {
+  if (packages.length === 0 || process.getuid?.() !== 0 || !which("apt-get")) return;
+  say(`Installing ${packages.join(" and ")} with apt`);
+  const env = { DEBIAN_FRONTEND: "noninteractive" };
+  await succeeds("apt-get", ["update"]);
+  await succeeds("apt-get", ["install", "-y", "--no-install-recommends", ...packages], { env });
+}
+
+/**
+ * Installs packages of conda-forge in a folder of their own, and says whether it could.
+ * @param {string} folder
+ * @param {string[]} packages
+ */
+export async function installWithConda(folder, packages) {
+  const conda = which("micromamba", "mamba", "conda");
+  if (!conda) return false;
+  say(`Installing ${packages.join(" and ")} from conda-forge, in ${folder}`);
+  return succeeds(conda, ["create", "-y", "-p", folder, "-c", "conda-forge", ...packages]);
+}
+
+/**
  * The files at or under a path of the checkout, sorted.
  * @param {string} path
  * @returns {string[]}

@@ -121,7 +121,9 @@ test("nestling build gives a small, typed kernel that runs with no Nestling", as
   );
   const { url, close } = await serve(out);
   context.after(close);
-  await inEachBrowser(context, async ({ visit }) => assert.deepEqual(await visit(url), expected(true)));
+  await inEachBrowser(context, async ({ name, visit }) =>
+    assert.deepEqual(await visit(url), expected(name !== "WebKit")),
+  );
 });
 
 /** The code of the manual's recipe under a heading. */

@@ -7,6 +7,7 @@ import { promisify } from "node:util";
 import { launchChromium, launchFirefox } from "../../scripts/lib/browser.mjs";
 import { ISOLATED, serve } from "../../scripts/lib/serve.mjs";
 import { root } from "../../scripts/lib/system.mjs";
+import { launchWebKit } from "../../scripts/lib/webkit.mjs";
 import { temporaryFolder, writeFiles } from "../js/helpers.mjs";
 
 const PATIENCE_MS = 120_000;
@@ -29,8 +30,10 @@ async function install() {
   return packed;
 }
 
-const [tarball, chromium, firefox] = await Promise.all([install(), launchChromium(), launchFirefox()]);
-after(() => Promise.all([chromium.close(), firefox.close()]));
+const LAUNCHERS = { Chromium: launchChromium, Firefox: launchFirefox, WebKit: launchWebKit };
+const names = process.env.NESTLING_BROWSERS?.split(",") ?? ["Chromium", "Firefox"];
+const [tarball, ...browsers] = await Promise.all([install(), ...names.map((name) => LAUNCHERS[name]())]);
+after(() => Promise.all(browsers.map((browser) => browser.close())));
 
 export { tarball };
 
@@ -41,7 +44,7 @@ const NOTICES = /^(Security Error|Content-Security-Policy|Loading Worker)\b/;
 async function visitorIn(browser) {
   const page = await browser.newPage();
   let crash;
-  page.on("pageerror", (error) => {
+  page.on?.("pageerror", (error) => {
     if (!NOTICES.test(error.message)) crash = error;
   });
   return async function visit(url) {
@@ -55,17 +58,18 @@ async function visitorIn(browser) {
   };
 }
 
-const visitors = { Chromium: await visitorIn(chromium), Firefox: await visitorIn(firefox) };
+const visitors = await Promise.all(browsers.map(visitorIn));
 
 /** Runs a subtest in each browser. It gets `visit(url)`, and `open(script, headers)` for a script of the folder. */
 export async function inEachBrowser(context, check) {
-  for (const [name, visit] of Object.entries(visitors)) {
+  for (const [i, name] of names.entries()) {
+    const visit = visitors[i];
     async function open(script, headers = ISOLATED) {
       writeFiles(folder, { "index.html": pageOf(script) });
       const { url, close } = await serve(folder, { headers });
       return visit(url).finally(close);
     }
-    await context.test(name, () => check({ open, visit }));
+    await context.test(name, () => check({ name, open, visit }));
   }
 }
 
