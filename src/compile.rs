@@ -1,10 +1,14 @@
 //! The way from a stage graph to a module.
 
-use crate::diagnostic::Result;
+use crate::diagnostic::{Kind, Result};
 use crate::ir::Graph;
 use crate::nest::{self, Nest};
 use crate::schedule::{Pipeline, Schedule};
 use crate::{auto, wasm};
+
+/// Almost any choice of loops can regroup a sum. So under `strict` the schedule is the one for this many threads,
+/// however many then run it.
+const STRICT_THREADS: u32 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Options {
@@ -19,6 +23,11 @@ pub struct Options {
 impl Options {
     pub fn target(&self) -> wasm::Target {
         wasm::Target { relaxed_simd: self.relaxed_simd, strict: self.strict, threads: self.threads }
+    }
+
+    pub fn machine(&self, knobs: auto::Knobs) -> auto::Machine {
+        let threads = if self.strict { STRICT_THREADS } else { self.threads.max(1) };
+        auto::Machine { threads: threads.into(), fuses_multiply_adds: self.fuses_multiply_adds(), knobs }
     }
 
     fn fuses_multiply_adds(&self) -> bool {
@@ -36,12 +45,13 @@ pub struct Kernel {
 }
 
 pub fn compile(graph: &Graph, options: &Options) -> Result<Kernel> {
-    compile_with(graph, choose_schedule(graph, options, auto::Knobs::default())?, options)
-}
-
-pub fn compile_with(graph: &Graph, schedule: Schedule, options: &Options) -> Result<Kernel> {
-    let nest = lower(graph, &schedule, options)?;
-    let module = emit(&nest, options, &mut |_, _| {})?;
+    let mut built = None;
+    let schedule = first_accepted(graph, options, auto::Knobs::default(), &mut |schedule| {
+        let nest = lower(graph, schedule, options)?;
+        built = Some((emit(&nest, options, &mut |_, _| {})?, nest));
+        Ok(())
+    })?;
+    let (module, nest) = built.expect("the schedule that was accepted has been built");
     Ok(Kernel { schedule, nest, module })
 }
 
@@ -52,12 +62,28 @@ pub fn emit(nest: &Nest, options: &Options, after_pass: &mut dyn FnMut(&str, &Ne
 
 /// A block for every stage: the author's, and automatic ones. The tuner varies `knobs`.
 pub fn choose_schedule(graph: &Graph, options: &Options, knobs: auto::Knobs) -> Result<Schedule> {
+    first_accepted(graph, options, knobs, &mut |schedule| placed(Pipeline::new(graph)?, schedule).map(drop))
+}
+
+fn first_accepted(
+    graph: &Graph,
+    options: &Options,
+    knobs: auto::Knobs,
+    try_out: &mut dyn FnMut(&Schedule) -> Result<()>,
+) -> Result<Schedule> {
     if !options.scheduled {
-        return auto::plain(graph);
+        return auto::plain(graph).and_then(|schedule| try_out(&schedule).map(|()| schedule));
     }
-    let (threads, fuses_multiply_adds) = (options.threads.max(1).into(), options.fuses_multiply_adds());
-    let machine = auto::Machine { threads, fuses_multiply_adds, strict: options.strict, knobs };
-    auto::complete(graph, &Schedule::written(&graph.blocks)?, machine)
+    let schedule = auto::complete(graph, &Schedule::written(&graph.blocks)?, options.machine(knobs), try_out)?;
+    // Only building a kernel shows that it passes a limit. Any other refusal is a mistake, which users are spared.
+    debug_assert!(schedule.refusals.iter().all(|refusal| refusal.kind == Kind::Limit), "{schedule}");
+    Ok(schedule)
+}
+
+fn placed(mut pipeline: Pipeline, schedule: &Schedule) -> Result<Pipeline> {
+    pipeline.apply(schedule)?;
+    pipeline.place()?;
+    Ok(pipeline)
 }
 
 /// The loop nest as `schedule` says it. A stage without a block keeps its plain loops.
@@ -67,7 +93,5 @@ pub fn lower(graph: &Graph, schedule: &Schedule, options: &Options) -> Result<Ne
     if options.fuses_multiply_adds() {
         nest::fuse_multiply_adds(&mut pipeline);
     }
-    pipeline.apply(schedule)?;
-    pipeline.place()?;
-    nest::lower(pipeline)
+    nest::lower(placed(pipeline, schedule)?)
 }

@@ -97,6 +97,8 @@ pub struct Details {
     /// Other places that explain it.
     pub labels: Vec<(Span, String)>,
     pub hint: Option<String>,
+    /// If a directive is refused, the stage that it is for.
+    pub stage: Option<String>,
 }
 
 pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
@@ -116,7 +118,8 @@ impl DerefMut for Diagnostic {
 
 impl Diagnostic {
     pub fn new(kind: Kind, span: Span, message: impl Into<String>) -> Self {
-        Diagnostic(Box::new(Details { kind, message: message.into(), span, labels: Vec::new(), hint: None }))
+        let message = message.into();
+        Diagnostic(Box::new(Details { kind, message, span, labels: Vec::new(), hint: None, stage: None }))
     }
 
     pub fn hint(self, hint: impl Into<String>) -> Self {

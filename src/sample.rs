@@ -48,7 +48,7 @@ impl Program {
             };
             made.extend(waiting.pop().map(|tensor| (tensor.name, bytes)));
         }
-        Ok(made.pop().map(|(_, bytes)| bytes).unwrap_or_default())
+        Ok(made.pop().expect("the wanted input was made last").1)
     }
 }
 

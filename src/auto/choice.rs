@@ -3,7 +3,7 @@
 use super::fusion::Frame;
 use super::plan::{Loop, Plan, fresh};
 use super::profile::{Access, Profile};
-use super::{Context, maps, reductions, threads, tiles};
+use super::{Context, Freedom, maps, reductions, threads, tiles};
 use crate::ir::{Axis, MOST_LOOPS, Reduction, StageId};
 use crate::schedule::{Directive, Scheduled, Step, Tail};
 
@@ -21,6 +21,8 @@ pub struct Subject<'a> {
     pub scheduled: &'a Scheduled,
     pub profile: Profile,
     pub frame: &'a Frame,
+    /// Those of all stages.
+    frames: &'a [Frame],
 }
 
 enum Shape {
@@ -71,8 +73,14 @@ impl Subject<'_> {
         }
     }
 
-    /// Whether a directive can name an operand, without taking in other reads of which `would_join` holds.
-    pub fn is_nameable(&self, access: &Access, would_join: &dyn Fn(&Access) -> bool) -> bool {
+    /// The loop of this stage in which an operand is computed. No copy of it can be made further out.
+    pub fn loop_computing(&self, access: &Access) -> Option<String> {
+        let producer = self.context.pipeline.producer(access.tensor)?;
+        self.frames[producer.0].site.clone().filter(|(host, _)| *host == self.id).map(|(_, name)| name)
+    }
+
+    /// Whether a `cache_read` can name an operand, without taking in other reads of which `would_join` holds.
+    pub fn can_cache(&self, access: &Access, would_join: &dyn Fn(&Access) -> bool) -> bool {
         let tensors = &self.context.pipeline.tensors;
         let name = &tensors[access.tensor.0].name;
         let is_confusable = |other: &Access| {
@@ -80,7 +88,8 @@ impl Subject<'_> {
                 && tensors[other.tensor.0].name == *name
                 && (other.tensor != access.tensor || would_join(other))
         };
-        name.starts_with(|first: char| first.is_alphabetic() || first == '_')
+        self.context.freedom[self.id.0] == Freedom::Full
+            && name.starts_with(|first: char| first.is_alphabetic() || first == '_')
             && name.chars().all(|letter| letter.is_alphanumeric() || letter == '_' || letter == '.')
             && !self.profile.accesses.iter().any(is_confusable)
     }
@@ -142,8 +151,8 @@ impl Subject<'_> {
     }
 }
 
-pub fn loops_for(context: &mut Context, id: StageId, frame: &Frame) -> Vec<Step> {
-    let original = &context.pipeline.stages[id.0];
+pub fn loops_for(context: &mut Context, id: StageId, frames: &[Frame]) -> Vec<Step> {
+    let (original, frame) = (&context.pipeline.stages[id.0], &frames[id.0]);
     let rank = original.stage.axes.len();
     let own = |(axis, (own, &extent)): (usize, (&Axis, &i64))| {
         let name = context.pipeline.exprs.var_name(own.var).into();
@@ -169,12 +178,18 @@ pub fn loops_for(context: &mut Context, id: StageId, frame: &Frame) -> Vec<Step>
     let one_pass = reductions::one_pass(context, id, &mut plan);
     let context = &*context;
     let scheduled = &context.pipeline.stages[id.0];
-    let subject = Subject { context, id, scheduled, profile: Profile::new(&context.pipeline, scheduled), frame };
+    let profile = Profile::new(&context.pipeline, scheduled);
+    let subject = Subject { context, id, scheduled, profile, frame, frames };
+    let is_plain = context.freedom[id.0] == Freedom::Plain;
     let points = plan.loops.iter().map(|own| own.extent as f64).product::<f64>();
     let work = frame.strip.as_ref().map_or(points * (subject.profile.cost + 1.0), |strip| strip.work);
     if let Some(one_pass) = &one_pass {
-        reductions::around_one_pass(&subject, &mut plan, one_pass);
-    } else if subject.profile.nodes.len() <= LARGEST_VECTOR_BODY {
+        if !is_plain {
+            reductions::around_one_pass(&subject, &mut plan, one_pass);
+        }
+    } else if is_plain || subject.profile.nodes.len() > LARGEST_VECTOR_BODY {
+        reductions::block_long_sums(&subject, &mut plan);
+    } else {
         subject.fuse_flat_loops(&mut plan);
         match subject.best_shape(&plan) {
             Shape::Scalar => reductions::block_long_sums(&subject, &mut plan),
@@ -186,7 +201,7 @@ pub fn loops_for(context: &mut Context, id: StageId, frame: &Frame) -> Vec<Step>
             Shape::Tile(tile) => tiles::plan(&subject, &mut plan, &tile),
         }
     }
-    if !frame.is_guest {
+    if !frame.is_guest && !is_plain {
         threads::share(&subject, &mut plan, work, one_pass.is_none());
     }
     plan.steps

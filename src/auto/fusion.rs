@@ -2,10 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Context;
 use super::knobs::Knob;
 use super::plan::fresh;
 use super::profile::{Access, Profile, stride};
+use super::{Context, Freedom};
 use crate::ir::{Atom, ExprId, Index, IndexOp, Node, StageId};
 use crate::schedule::{Directive, Placement};
 use crate::sorting::Order;
@@ -25,6 +25,8 @@ pub struct Frame {
     pub extents: Vec<i64>,
     /// It is computed inside another stage's loops.
     pub is_guest: bool,
+    /// If that is the work of fusion, the other stage and its loop.
+    pub site: Option<(StageId, String)>,
     /// For a stage with guests.
     pub strip: Option<Strip>,
 }
@@ -48,6 +50,7 @@ impl Context {
         let whole = |id: usize| Frame {
             extents: self.pipeline.stages[id].root_extents(),
             is_guest: !self.steps[id].is_empty(),
+            site: None,
             strip: None,
         };
         let mut frames: Vec<Frame> = (0..self.pipeline.stages.len()).map(whole).collect();
@@ -58,15 +61,16 @@ impl Context {
         let mut ranks = vec![0; self.order.len()];
         self.order.iter().enumerate().for_each(|(rank, id)| ranks[id.0] = rank);
         for host in self.order.clone().into_iter().rev() {
-            if self.is_free[host.0]
-                && self.steps[host.0].is_empty()
-                && !self.pipeline.stages[host.0].stage.axes.is_empty()
-            {
+            if self.may_fuse(host) && !self.pipeline.stages[host.0].stage.axes.is_empty() {
                 let guests = self.possible_guests(host, &consumers, &ranks);
                 self.fuse(host, guests, &consumers, &mut frames);
             }
         }
         frames
+    }
+
+    fn may_fuse(&self, id: StageId) -> bool {
+        self.is_free[id.0] && self.freedom[id.0] == Freedom::Full && self.steps[id.0].is_empty()
     }
 
     /// The stages that only the host and each other read, and whose rows follow the host's. Consumers come first.
@@ -93,10 +97,8 @@ impl Context {
             waiting.order_by(|id| ranks[id.0]);
             waiting.dedup();
             let Some(next) = waiting.pop() else { break };
-            let is_movable = self.is_free[next.0]
-                && self.steps[next.0].is_empty()
-                && !pipeline.is_output(next)
-                && self.is_fixed[next.0] == self.is_fixed[host.0];
+            let is_movable =
+                self.may_fuse(next) && !pipeline.is_output(next) && self.is_fixed[next.0] == self.is_fixed[host.0];
             let alignment = is_movable.then(|| self.alignment(next, &consumers[next.0], &members)).flatten();
             members.extend(alignment.filter(|alignment| !alignment.is_empty()).map(|alignment| (next, alignment)));
         }
@@ -229,11 +231,7 @@ impl Context {
         } else {
             (1 << ((SMALL_BYTES / row_bytes) as i64).clamp(1, 1024).ilog2(), "which stay in the cache")
         };
-        while self.machine.threads > 1
-            && !self.machine.strict
-            && rows > 12
-            && rows_at(depth) < (4 * self.machine.threads * rows) as f64
-        {
+        while self.machine.threads > 1 && rows > 12 && rows_at(depth) < (4 * self.machine.threads * rows) as f64 {
             rows /= 2;
         }
         let rows = self.machine.knobs.get(Knob::Strip).unwrap_or(rows).min(extent).max(1);
@@ -260,6 +258,7 @@ impl Context {
                     _ if rows == 1 => (name.clone(), format!("one row at a time, {why}")),
                     _ => (name.clone(), format!("{rows} rows at a time, {why}")),
                 };
+                frames[id.0].site = Some((host, at.clone()));
                 self.choose(*id, Directive::ComputeAt { stage: host_name.clone(), name: at }, reason);
             }
         }

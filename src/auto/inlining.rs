@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Context;
 use super::profile::cost;
+use super::{Context, Freedom};
 use crate::diagnostic::{Result, Span};
 use crate::ir::{ExprId, Graph, Index, Node, StageId};
 use crate::schedule::{Directive, MOST_INLINED, Pipeline, Placement, Schedule, StageBlock, Step};
@@ -61,7 +61,9 @@ impl Context {
             if let Some((stage, name)) = sites.min_by_key(|site| self.outwardness(site)).cloned() {
                 confined.insert(id, (stage.clone(), name.clone()));
                 self.choose(id, Directive::ComputeAt { stage, name }, "it reads a stage that is computed in this loop");
-            } else if let Some(reason) = self.reason_to_inline(id, &uses[id.0], room) {
+            } else if self.freedom[id.0] != Freedom::Plain
+                && let Some(reason) = self.reason_to_inline(id, &uses[id.0], room)
+            {
                 room = room.saturating_sub(self.growth(id, &uses[id.0]));
                 self.pipeline.stages[id.0].placement = Placement::Inline;
                 self.choose(id, Directive::Inline, reason);

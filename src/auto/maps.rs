@@ -127,7 +127,7 @@ fn can_stage(subject: &Subject, access: &Access, loops: [&Loop; 2]) -> bool {
         && !subject.frame.is_guest
         && subject.frame.strip.is_none()
         && loops.iter().all(|own| own.extent >= 4 * LINE_WORDS)
-        && subject.is_nameable(access, &|_| true)
+        && subject.can_cache(access, &|_| true)
         && subject.profile.nodes.iter().all(|&id| !matches!(subject.context.pipeline.exprs.node(id), Node::Select(..)))
         && subscripts.iter().all(|index| index.as_var().is_some())
 }

@@ -3,6 +3,7 @@
 
 mod choice;
 mod copies;
+mod fallback;
 mod fusion;
 mod inlining;
 mod knobs;
@@ -18,6 +19,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::diagnostic::{Result, Span};
 use crate::ir::{Graph, Role, StageId, TensorId};
 use crate::schedule::{Directive, Pipeline, Placement, Schedule, StageBlock, Step, Target};
+pub use fallback::complete;
+use fallback::{Freedom, Restrictions};
 pub use knobs::Knobs;
 
 /// What the choices may depend on beside the program.
@@ -25,8 +28,6 @@ pub use knobs::Knobs;
 pub struct Machine {
     pub threads: i64,
     pub fuses_multiply_adds: bool,
-    /// Sums must be grouped the same way on every machine.
-    pub strict: bool,
     pub knobs: Knobs,
 }
 
@@ -37,6 +38,8 @@ struct Context {
     order: Vec<StageId>,
     /// By stage: it has no block, and no written directive counts on its loops.
     is_free: Vec<bool>,
+    /// By stage.
+    freedom: Vec<Freedom>,
     /// By stage: it depends on nothing but fixed inputs.
     is_fixed: Vec<bool>,
     /// By stage, the directives chosen for it.
@@ -44,7 +47,7 @@ struct Context {
 }
 
 impl Context {
-    fn new(graph: &Graph, written: &Schedule, machine: Machine) -> Result<Context> {
+    fn new(graph: &Graph, written: &Schedule, machine: Machine, restrictions: &Restrictions) -> Result<Context> {
         let mut pipeline = Pipeline::new(graph)?;
         pipeline.apply(written)?;
         let mut taken: FxHashSet<&str> = written.blocks.iter().map(|block| &*block.stage).collect();
@@ -54,6 +57,7 @@ impl Context {
         let count = pipeline.stages.len();
         let mut context = Context {
             order: pipeline.order(),
+            freedom: pipeline.stages.iter().map(|scheduled| restrictions.freedom(&scheduled.stage.name)).collect(),
             pipeline,
             machine,
             is_free,
@@ -93,8 +97,8 @@ impl Context {
 
 /// The written blocks, and a block for every other stage. Consumers come first, so that every prefix of the
 /// directives is a legal schedule.
-pub fn complete(graph: &Graph, written: &Schedule, machine: Machine) -> Result<Schedule> {
-    let mut context = Context::new(graph, written, machine)?;
+fn propose(graph: &Graph, written: &Schedule, machine: Machine, restrictions: &Restrictions) -> Result<Schedule> {
+    let mut context = Context::new(graph, written, machine, restrictions)?;
     context.choose_inlining()?;
     if !written.blocks.is_empty() {
         context.reapply(graph, written)?;
@@ -108,7 +112,7 @@ pub fn complete(graph: &Graph, written: &Schedule, machine: Machine) -> Result<S
     let mut schedule = Schedule::default();
     for id in context.order.clone().into_iter().rev() {
         if context.is_free[id.0] && context.pipeline.stages[id.0].placement != Placement::Inline {
-            let steps = choice::loops_for(&mut context, id, &frames[id.0]);
+            let steps = choice::loops_for(&mut context, id, &frames);
             context.steps[id.0].extend(steps);
             if context.steps[id.0]
                 .iter()
@@ -141,5 +145,5 @@ pub fn plain(graph: &Graph) -> Result<Schedule> {
         blocks.push(StageBlock { stage: pipeline.stages[id.0].stage.name.clone(), span: Span::NONE, steps });
     }
     blocks.reverse();
-    Ok(Schedule { blocks })
+    Ok(Schedule { blocks, ..Schedule::default() })
 }

@@ -28,7 +28,7 @@ impl Loop {
 pub fn fresh(base: &str, suffix: &str, is_taken: &dyn Fn(&str) -> bool) -> String {
     let stem = format!("{}{suffix}", base.replace('.', "_"));
     let numbered = (2..).map(|number| format!("{stem}{number}"));
-    std::iter::once(stem.clone()).chain(numbered).find(|name| !is_taken(name)).unwrap_or(stem)
+    std::iter::once(stem.clone()).chain(numbered).find(|name| !is_taken(name)).expect("the numbers never end")
 }
 
 #[derive(Default)]
@@ -64,7 +64,7 @@ impl Plan {
     }
 
     pub fn position(&self, name: &str) -> usize {
-        self.loops.iter().position(|own| own.name == name).unwrap_or(0)
+        self.loops.iter().position(|own| own.name == name).expect("a plan names only its own loops")
     }
 
     pub fn get(&mut self, name: &str) -> &mut Loop {

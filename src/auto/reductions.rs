@@ -6,11 +6,9 @@ use super::fusion::CACHE_BYTES;
 use super::knobs::Knob;
 use super::plan::{Loop, Plan};
 use super::profile::{Access, VECTOR_BYTES};
-use crate::ir::{DType, ExprId, Node, Op, StageId};
-use crate::schedule::{Directive, MAX_LANES, Scheduled, Tail};
+use crate::ir::StageId;
+use crate::schedule::{Directive, LONGEST_CHAIN, MAX_LANES, Scheduled, Tail, is_f32_sum};
 
-/// The most `f32` additions in a row: 256 copies of 0.1 are off by 2.4e-6, and 1000 by 1e-5.
-pub const LONGEST_CHAIN: i64 = 256;
 /// Vectors of running state that leave registers for the operands.
 const ACCUMULATORS: i64 = 8;
 /// The results that a reduction over rows keeps in the first-level cache.
@@ -211,10 +209,7 @@ fn follow_memory(subject: &Subject, plan: &mut Plan, lanes: &Loop, order: &mut V
 
 /// Whether rounding errors pile up from step to step.
 pub fn is_float_sum(subject: &Subject) -> bool {
-    let exprs = &subject.context.pipeline.exprs;
-    let adds = |&id: &ExprId| exprs.dtype(id) == DType::F32 && matches!(exprs.node(id), Node::Apply(Op::Add, _));
-    let merge = subject.fold().and_then(|fold| fold.merge.as_ref());
-    merge.is_some_and(|merge| exprs.reachable(&merge.fields).iter().any(adds))
+    subject.fold().is_some_and(|fold| is_f32_sum(fold, &subject.context.pipeline.exprs))
 }
 
 /// Cuts a long sum into blocks, and those into blocks, so that no total grows far beyond what is added to it.

@@ -6,8 +6,7 @@ use crate::schedule::Directive;
 
 /// Scalar instructions that take about as long, in lanes, as waking a worker does.
 pub const WORTH_SHARING: f64 = 1_000_000.0;
-/// With fewer kept tasks than this, a reduction loop is shared instead. It is not the count of threads, because
-/// that choice regroups a sum.
+/// With fewer kept tasks than this, a reduction loop is shared instead.
 const FEWEST_TASKS: i64 = 4;
 
 pub fn share(subject: &Subject, plan: &mut Plan, work: f64, may_regroup: bool) {
@@ -23,7 +22,7 @@ pub fn share(subject: &Subject, plan: &mut Plan, work: f64, may_regroup: bool) {
     if let Some(own) = first_reduction
         .filter(|_| has_few_results && outermost_kept < FEWEST_TASKS && may_regroup && subject.can_regroup())
     {
-        if machine.threads > 1 || machine.strict {
+        if machine.threads > 1 {
             let name = own.name.clone();
             plan.because("there are few results, so threads take blocks of the reduction")
                 .push(Directive::Parallel(name));

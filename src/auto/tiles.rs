@@ -45,7 +45,7 @@ fn reuse(subject: &Subject, access: &Access) -> f64 {
 
 fn can_pack(subject: &Subject, access: &Access, rows: &Loop, columns: &Loop) -> bool {
     let is_simple = |index: &Index| !index.has_data() && !index.uses(subject.scheduled.stage.axes[rows.axis].var);
-    subject.is_nameable(access, &|other| other.moves(columns.axis))
+    subject.can_cache(access, &|other| other.moves(columns.axis))
         && subject.context.pipeline.exprs.node(access.load).indices().iter().all(is_simple)
 }
 
@@ -198,7 +198,7 @@ pub fn plan(subject: &Subject, plan: &mut Plan, tile: &Tile) {
     }
 
     let around_rows = order.len() - more_rows.len() - row_tiles.iter().count() - column_tiles.iter().count();
-    let first_inside = order.get(around_rows).or(reduced.first()).map_or(0, |name| plan.position(name));
+    let first_inside = plan.position(order.get(around_rows).unwrap_or(&reduced[0]));
     let packed_at = first_inside.checked_sub(1).map(|position| plan.loops[position].name.clone());
     for access in shared.iter().filter(|access| can_pack(subject, access, rows, columns)) {
         let is_fixed = context.is_fixed_tensor(access.tensor) && !context.is_fixed[subject.id.0];
@@ -215,7 +215,7 @@ pub fn plan(subject: &Subject, plan: &mut Plan, tile: &Tile) {
         plan.push(Directive::CacheRead {
             source,
             cache,
-            at: packed_at.clone().filter(|_| !is_fixed && !is_nested),
+            at: if is_fixed || is_nested { subject.loop_computing(access) } else { packed_at.clone() },
             using,
         });
     }
@@ -225,7 +225,7 @@ pub fn plan(subject: &Subject, plan: &mut Plan, tile: &Tile) {
         subject.profile.accesses.iter().filter(|access| access.moves(rows.axis) && !access.moves(columns.axis))
     {
         let source = &context.pipeline.tensors[access.tensor.0];
-        if subject.is_nameable(access, &|_| true)
+        if subject.can_cache(access, &|_| true)
             && subject.scheduled.border(&context.pipeline.exprs, &[access.load], &source.shape).is_some()
         {
             let cache = subject.cache_name(plan, &source.name, "p");

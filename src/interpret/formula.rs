@@ -158,8 +158,10 @@ impl<'a> Formula<'a> {
     }
 
     fn index(&self, index: &Index, cell: &Cell, surroundings: &Surroundings) -> i64 {
-        let value_of =
-            |var: Var| self.vars.iter().position(|own| own.id == var.id).map_or(0, |at| surroundings.place[at]);
+        let value_of = |var: Var| {
+            let axis = self.vars.iter().position(|known| known.id == var.id);
+            surroundings.place[axis.expect("a stage uses only its own variables")]
+        };
         if let Some(var) = index.as_var() {
             return value_of(var);
         }
@@ -167,9 +169,9 @@ impl<'a> Formula<'a> {
             Atom::Var(var) => value_of(var),
             Atom::Data(data, _) => {
                 let mut operands = cell.operands.iter().map(|&at| &self.cells[at]);
-                operands.find(|operand| operand.id == data).map_or(0, |operand| operand.value.as_i64())
+                operands.find(|operand| operand.id == data).expect("data is an operand").value.as_i64()
             }
-            Atom::Compound(_) => 0,
+            Atom::Compound(_) => unreachable!("an index evaluates its compounds itself"),
         })
     }
 }

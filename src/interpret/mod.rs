@@ -12,7 +12,7 @@ use std::ops::Range;
 
 pub use element::apply;
 use fold::Fold;
-use formula::{Formula, Surroundings};
+pub(crate) use formula::{Formula, Surroundings};
 #[cfg(feature = "inspect")]
 pub use part::Partial;
 

@@ -1,8 +1,11 @@
 //! Element types and single values.
 
+use std::fmt;
+
 use half::f16;
 
 use super::Range;
+use crate::decimal;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum DType {
@@ -147,6 +150,17 @@ impl Scalar {
     pub fn write(self, bytes: &mut [u8], position: usize) {
         let size = self.dtype.bytes();
         bytes[position * size..][..size].copy_from_slice(&self.stored_bits().to_le_bytes()[..size]);
+    }
+}
+
+/// As the language writes it.
+impl fmt::Display for Scalar {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self.dtype {
+            DType::Bool => write!(out, "{}", self.as_i64() != 0),
+            dtype if dtype.is_integer() => write!(out, "{}", self.as_i64()),
+            dtype => out.write_str(&decimal::write(self.as_f64(), dtype != DType::F64)),
+        }
     }
 }
 

@@ -48,6 +48,8 @@ pub(super) struct Entry {
     span: Span,
     range: Range,
     may_fault: bool,
+    /// Whether the source names it where it gets no stage. A rewrite hands this on.
+    pub is_named: bool,
     /// The ids of the variables at or below the node, in order. Most nodes share the list of an operand.
     vars: Rc<[u32]>,
     /// The last walk that came here.
@@ -112,6 +114,15 @@ impl Exprs {
         self.entries[id.0 as usize].may_fault
     }
 
+    /// Whether it is a local of a `def` or a line of a reducer. Like a tensor, it is rounded before it is used.
+    pub fn is_named(&self, id: ExprId) -> bool {
+        self.entries[id.0 as usize].is_named
+    }
+
+    pub fn mark_named(&mut self, id: ExprId) {
+        self.entries[id.0 as usize].is_named = true;
+    }
+
     pub fn uses(&self, id: ExprId, var: Var) -> bool {
         self.entries[id.0 as usize].vars.contains(&var.id)
     }
@@ -146,7 +157,7 @@ impl Exprs {
         let node = Rc::new(key);
         self.interned.insert(node.clone(), id);
         let (seen_by, rewritten) = (Cell::new(0), (0, id));
-        self.entries.push(Entry { node, span: self.at, range, may_fault, vars, seen_by, rewritten });
+        self.entries.push(Entry { node, span: self.at, range, may_fault, is_named: false, vars, seen_by, rewritten });
         id
     }
 

@@ -186,6 +186,7 @@ impl Exprs {
             if pending.len() == waiting {
                 has_changed |= !values.is_empty() && !self.node(id).indices().is_empty();
                 let rebuilt = if has_changed { self.rebuild(id, values) } else { id };
+                self.entries[rebuilt.0 as usize].is_named |= self.is_named(id);
                 let new = if let Edit::Replace(replace) = &mut edit { replace(self, id, rebuilt) } else { rebuilt };
                 note(self, id, new);
             }

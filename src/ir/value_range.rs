@@ -20,7 +20,7 @@ impl Exprs {
                 FaultKind::Subscript { extent, .. } => Some(Range::new(0, (extent - 1).max(0))),
                 FaultKind::Divisor => None,
             },
-            Node::Apply(op, ref operands) => applied(op, range(operands[0]), range(operands[operands.len() - 1])),
+            Node::Apply(op, ref operands) => op.exact_range(range(operands[0]), range(operands[operands.len() - 1])),
             _ => None,
         };
         // A result that leaves the dtype wraps around, and may then be anything.
@@ -33,32 +33,69 @@ fn hull(values: &[Option<i64>]) -> Option<Range> {
     values.iter().try_fold(empty, |range, &value| Some(Range::new(range.lo.min(value?), range.hi.max(value?))))
 }
 
-fn applied(op: Op, a: Range, b: Range) -> Option<Range> {
-    let corners = |f: fn(i64, i64) -> Option<i64>| hull(&[f(a.lo, b.lo), f(a.lo, b.hi), f(a.hi, b.lo), f(a.hi, b.hi)]);
-    let size = || Some(Range::new(a.lo.max(a.hi.checked_neg()?).max(0), a.lo.checked_abs()?.max(a.hi.checked_abs()?)));
-    let is_count = Range::new(0, 62).covers(b);
-    match op {
-        Op::Add => corners(i64::checked_add),
-        Op::Sub => corners(i64::checked_sub),
-        Op::Mul => corners(i64::checked_mul),
-        Op::Maximum => corners(|a, b| Some(a.max(b))),
-        Op::Minimum => corners(|a, b| Some(a.min(b))),
-        Op::FloorDiv if b.lo > 0 => corners(i64::checked_div_euclid),
-        Op::TruncDiv if b.lo > 0 => corners(i64::checked_div),
-        Op::Mod if b.lo > 0 => Some(Range::new(0, b.hi - 1)),
-        Op::Fmod if b.lo > 0 => Some(Range::new(if a.lo < 0 { 1 - b.hi } else { 0 }, b.hi - 1)),
-        Op::Shl if is_count => corners(|a, b| a.checked_mul(1 << b)),
-        Op::Shr if is_count => corners(|a, b| Some(a >> b)),
-        Op::And => [a, b].iter().filter(|r| r.lo >= 0).map(|r| r.hi).min().map(|hi| Range::new(0, hi)),
-        Op::Or | Op::Xor if a.lo >= 0 && b.lo >= 0 => {
-            Some(Range::new(0, i64::MAX >> (a.hi.max(b.hi).leading_zeros() - 1)))
+impl Op {
+    /// The range of its results on unbounded integers in these ranges, if that is known and fits `i64`.
+    pub fn exact_range(self, a: Range, b: Range) -> Option<Range> {
+        let corners =
+            |f: fn(i64, i64) -> Option<i64>| hull(&[f(a.lo, b.lo), f(a.lo, b.hi), f(a.hi, b.lo), f(a.hi, b.hi)]);
+        let zero = Range::new(0, 0);
+        match self {
+            Op::Add => corners(i64::checked_add),
+            Op::Sub => corners(i64::checked_sub),
+            Op::Mul => corners(i64::checked_mul),
+            Op::Maximum => corners(|a, b| Some(a.max(b))),
+            Op::Minimum => corners(|a, b| Some(a.min(b))),
+            Op::FloorDiv if b.lo > 0 => corners(i64::checked_div_euclid),
+            Op::TruncDiv if b.lo > 0 => corners(i64::checked_div),
+            Op::FloorDiv if b.hi < 0 => corners(|a, b| a.checked_neg()?.checked_div_euclid(b.checked_neg()?)),
+            Op::FloorDiv | Op::TruncDiv if b.lo == 0 => Some(a.hull(zero)),
+            Op::FloorDiv | Op::TruncDiv => size(a).map(|size| Range::new(-size.hi, size.hi)),
+            Op::Mod | Op::Fmod if a.lo >= 0 && b.lo >= 0 => Some(Range::new(0, a.hi.min(b.hi - 1).max(0))),
+            Op::Mod => Some(Range::new(b.lo.min(-1) + 1, b.hi.max(1) - 1)),
+            Op::Fmod if b.lo > 0 => Some(Range::new(1 - b.hi, b.hi - 1)),
+            Op::Fmod => Some(a.hull(zero)),
+            Op::Gcd => Some(size(a.hull(b))?.hull(zero)),
+            Op::Shl if Range::new(0, 62).covers(b) => corners(|a, b| a.checked_mul(1 << b)),
+            Op::Shl if b.hi <= 62 => Some(Op::Shl.exact_range(a, Range::new(0, b.hi.max(0)))?.hull(zero)),
+            Op::Shr if Range::new(0, 62).covers(b) => corners(|a, b| Some(a >> b)),
+            Op::Shr => Some(a.hull(zero)),
+            Op::And if a.lo >= 0 || b.lo >= 0 => {
+                [a, b].iter().filter(|range| range.lo >= 0).map(|range| Range::new(0, range.hi)).min_by_key(|r| r.hi)
+            }
+            Op::And | Op::Or | Op::Xor => {
+                let Range { lo, hi } = a.hull(b);
+                let ones = i64::MAX >> (hi.max(!lo).leading_zeros() - 1);
+                Some(Range::new(if lo < 0 { !ones } else { 0 }, ones))
+            }
+            Op::Not => Some(Range::new(!a.hi, !a.lo)),
+            Op::Neg => hull(&[a.lo.checked_neg(), a.hi.checked_neg()]),
+            Op::Abs => size(a),
+            Op::Square => Op::Pow.exact_range(a, Range::new(2, 2)),
+            Op::Pow => power(a, b),
+            Op::Relu => Some(Range::new(a.lo.max(0), a.hi.max(0))),
+            Op::Sign => Some(Range::new(a.lo.signum(), a.hi.signum())),
+            Op::Floor | Op::Ceil | Op::Trunc | Op::Round => Some(a),
+            _ => None,
         }
-        Op::Neg => hull(&[a.lo.checked_neg(), a.hi.checked_neg()]),
-        Op::Abs => size(),
-        Op::Square => size().and_then(|size| hull(&[size.lo.checked_pow(2), size.hi.checked_pow(2)])),
-        Op::Relu => Some(Range::new(a.lo.max(0), a.hi.max(0))),
-        Op::Sign => Some(Range::new(a.lo.signum(), a.hi.signum())),
-        Op::Floor | Op::Ceil | Op::Trunc | Op::Round => Some(a),
-        _ => None,
+    }
+}
+
+/// That of the absolute values.
+fn size(a: Range) -> Option<Range> {
+    Some(Range::new(a.lo.max(a.hi.checked_neg()?).max(0), a.lo.checked_abs()?.max(a.hi.checked_abs()?)))
+}
+
+fn power(base: Range, exponent: Range) -> Option<Range> {
+    let to_greatest = |base: i64| base.checked_pow(exponent.hi.clamp(0, 64) as u32);
+    match exponent.single().filter(|&exponent| exponent > 0) {
+        Some(exponent) => {
+            let base = if exponent % 2 == 0 { size(base)? } else { base };
+            let [lo, hi] = [base.lo, base.hi].map(|end| if end == -1 { Some(-1) } else { to_greatest(end) });
+            Some(Range::new(lo?, hi?))
+        }
+        None => {
+            let greatest = to_greatest(size(base)?.hi)?.max(1);
+            Some(Range::new(if base.lo < 0 { -greatest } else { 0 }, greatest))
+        }
     }
 }

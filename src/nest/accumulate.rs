@@ -35,7 +35,7 @@ impl Instance {
 
     /// A loop over some of a level's partial results.
     fn partial_loop(&self, builder: &mut Builder, level: &Level, var: Var, extent: i64, in_lanes: bool) -> Header {
-        let over = &self.headers[level.partial.unwrap_or(0)];
+        let over = &self.headers[level.partial.expect("the level has partial results")];
         let lanes = in_lanes.then(|| Lanes { count: extent.max(1), var: builder.pipeline.exprs.var_like(var) });
         let label = Rc::new(Label { is_reduction: false, ..Label::clone(&over.label) });
         Header {
@@ -61,7 +61,7 @@ impl Builder {
     }
 
     fn place(&mut self, instance: &Instance, with_reduced: bool) -> Vec<Index> {
-        let origin = self.pipeline.target(&instance.scheduled.origin).map_or(instance.id, |target| target.stage);
+        let origin = self.pipeline.target(&instance.scheduled.origin).expect("the origin is a stage").stage;
         let count = if with_reduced { usize::MAX } else { self.pipeline.stages[origin.0].stage.axes.len() };
         instance.scheduled.place.iter().take(count).map(|index| self.lower_index(instance, index, false)).collect()
     }
@@ -130,8 +130,8 @@ impl Builder {
     }
 
     fn merged(&mut self, instance: &Instance, state: &[ExprId], other: &[ExprId]) -> Vec<ExprId> {
-        let fields = instance.fold().and_then(|fold| fold.merge.as_ref()).map_or(&[][..], |merge| &merge.fields);
-        let fields = self.lower(instance, fields, false);
+        let merge = instance.fold().and_then(|fold| fold.merge.as_ref());
+        let fields = self.lower(instance, &merge.expect("only a reducer with merge is regrouped").fields, false);
         self.pipeline.exprs.with_states(&fields, state, other)
     }
 
@@ -254,7 +254,7 @@ impl Builder {
         let mut keys = Vec::new();
         for (axis, key) in &scheduled.keys {
             let scattered = instance.domain.values[scheduled.loops.roots[*axis]].as_var();
-            keys.extend(scattered.map(|var| (var, self.lower_index(instance, key, true))));
+            keys.push((scattered.expect("a scattered axis is never split"), self.lower_index(instance, key, true)));
         }
         let assign = substitute_assign(&mut self.pipeline.exprs, &assign, &keys);
         Stmt::guarded(&self.pipeline.exprs, mask, vec![Stmt::Assign(assign)])

@@ -282,14 +282,18 @@ impl Builder {
                 .extend(needs.iter().map(|(&id, needs)| (id, needs.iter().map(|need| need.exact.clone()).collect())));
             for guest in here {
                 let Some(mut region) = needs.remove(&guest) else { continue };
-                let mut own = match instance.windows.iter().find(|window| window.stage == guest) {
+                let own = match instance.windows.iter().find(|window| window.stage == guest) {
                     Some(window) => {
                         window.leave_out_kept_values(&mut region);
-                        Vec::new()
+                        let produced = self.produce(guest, region)?;
+                        Stmt::where_non_negative(&mut self.pipeline.exprs, &window.first_only, produced)
                     }
-                    None => self.allocate(guest, Storage::of(&region)),
+                    None => {
+                        let mut stmts = self.allocate(guest, Storage::of(&region));
+                        stmts.extend(self.produce(guest, region)?);
+                        stmts
+                    }
                 };
-                own.extend(self.produce(guest, region)?);
                 self.settle(&mut stmts, own);
             }
         }

@@ -6,7 +6,7 @@ use super::looping::{Bounds, Header};
 use super::read_cache::ReadCache;
 use super::window::Window;
 use crate::diagnostic::Result;
-use crate::ir::{Axis, DType, ExprId, Exprs, Index, Interval, Node, Op, StageId, Var};
+use crate::ir::{Axis, DType, ExprId, Exprs, Index, Interval, Node, Op, StageId, Tensor, Var};
 use crate::schedule::{Domain, Limit, LoopKind, Need, Placement, Scheduled, Tail, in_any_order};
 
 /// Once a loop's bounds are this heavy, further terms of a mask stay conditions.
@@ -87,7 +87,7 @@ impl Instance {
             windows: Vec::new(),
         };
         instance.plan_levels(builder);
-        instance.plan_padding(&builder.pipeline.exprs);
+        instance.plan_padding(&builder.pipeline.exprs, &builder.pipeline.tensors);
         instance.bounds = Bounds::new(&builder.pipeline.exprs, &instance.headers, &instance.limits_of_steps());
         instance.plan_mask(builder);
         Ok(instance)
@@ -126,9 +126,14 @@ impl Instance {
     }
 
     /// A padded tile runs whole if its steps touch nothing but buffers that have room for the padding.
-    fn plan_padding(&mut self, exprs: &Exprs) {
+    fn plan_padding(&mut self, exprs: &Exprs, tensors: &[Tensor]) {
         let Some(outermost) = self.levels.first().filter(|level| !level.in_place) else { return };
         let roots = self.scheduled.inner_exprs();
+        // States are set up and merged for the padding too, and not through the caches.
+        let is_state_harmless = self.fold().is_none_or(|fold| {
+            let merged = fold.merge.iter().flat_map(|merge| &merge.fields);
+            exprs.is_harmless(&fold.init.iter().chain(merged).copied().collect::<Vec<_>>(), tensors)
+        });
         let can_run_whole = |limit: &Limit| {
             let padded: Vec<usize> =
                 (0..self.headers.len()).filter(|&at| limit.index.uses(self.headers[at].var)).collect();
@@ -143,6 +148,7 @@ impl Instance {
                 _ => true,
             };
             limit.tail == Tail::Pad
+                && is_state_harmless
                 && padded.last().is_some_and(|&innermost| innermost >= outermost.position)
                 && self.scan_end().is_none()
                 && !roots.iter().any(|&root| exprs.may_fault(root))

@@ -132,6 +132,7 @@ impl Instance {
             && level.covered.iter().any(|&position| !self.headers[position].dissolves())
             && matches!((&fields[..], &stage.results[..]), ([field], [result]) if field.1 == exprs.dtype(result.1))
             && !builder.pipeline.adds(self.id)
+            && !builder.pipeline.is_shared_by_lanes(self.id)
             && !self.scheduled.loops.has_shift()
             && self.scan_end().is_none();
         if level.in_place {

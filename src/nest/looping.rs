@@ -149,7 +149,14 @@ impl Bounds {
     }
 
     pub fn guard(&self, exprs: &mut Exprs, position: usize, body: Vec<Stmt>) -> Vec<Stmt> {
-        let tests: Vec<ExprId> = self.guards[position].iter().map(|index| exprs.non_negative(index.clone())).collect();
+        Stmt::where_non_negative(exprs, &self.guards[position], body)
+    }
+}
+
+impl Stmt {
+    /// `body`, guarded by `index >= 0` for each of `indices`.
+    pub(super) fn where_non_negative(exprs: &mut Exprs, indices: &[Index], body: Vec<Stmt>) -> Vec<Stmt> {
+        let tests: Vec<ExprId> = indices.iter().map(|index| exprs.non_negative(index.clone())).collect();
         let condition = exprs.all(&tests);
         Stmt::guarded(exprs, condition, body)
     }

@@ -12,6 +12,7 @@ mod mul_add;
 mod partition;
 mod prefetch;
 mod print;
+mod products;
 mod read_cache;
 mod rejoin;
 mod sink;

@@ -5,8 +5,7 @@ use std::fmt::{self, Write};
 use rustc_hash::FxHashMap;
 
 use super::{Assign, Loop, Nest, Stmt, Unroll};
-use crate::decimal;
-use crate::ir::{Atom, DType, ExprId, Index, IndexOp, Node, Op, Role, Scalar, TensorId};
+use crate::ir::{Atom, DType, ExprId, Index, IndexOp, Node, Op, Role, TensorId};
 use crate::sorting::Order;
 
 /// A value that is used twice gets a name if it has more nodes than this.
@@ -175,7 +174,7 @@ impl<'a> Printer<'a> {
             return self.text(&format!("_{number}"));
         }
         match *exprs.node(id) {
-            Node::Const(value) => self.text(&number(value)),
+            Node::Const(value) => self.text(&value.to_string()),
             Node::Index(ref index) => self.index(index, needed),
             Node::NonNegative(ref margin) => self.comparison(margin, false, needed),
             Node::IsZero(ref difference) => self.comparison(difference, true, needed),
@@ -299,14 +298,6 @@ impl<'a> Printer<'a> {
                 self.text(")");
             }
         }
-    }
-}
-
-fn number(value: Scalar) -> String {
-    match value.dtype() {
-        DType::Bool => (value.as_i64() != 0).to_string(),
-        dtype if dtype.is_integer() => value.as_i64().to_string(),
-        dtype => decimal::write(value.as_f64(), dtype != DType::F64),
     }
 }
 

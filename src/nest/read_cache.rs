@@ -109,7 +109,8 @@ impl Builder {
         for &dimension in &cache.dimensions {
             match dimension {
                 CacheDimension::Loop(dim) => {
-                    let position = scheduled.loops.position(dim).unwrap_or(0);
+                    let position =
+                        scheduled.loops.position(dim).expect("a cache takes its dimensions from the final loops");
                     covered.push(position);
                     dimensions.push((instance.headers[position].var, instance.headers[position].extent));
                     slots.push(Some(Slot::Loop(instance.headers[position].var.into())));
@@ -120,9 +121,9 @@ impl Builder {
                         .iter()
                         .map(|&load| Need::of_subscript(&exprs.node(load).indices()[axis], scheduled, &needs));
                     let frame = if border.is_some() {
-                        reads.map(|need| need.frame).reduce(|a, b| a.union(&b)).unwrap_or(Interval::of_extent(0))
+                        reads.map(|need| need.frame).reduce(|a, b| a.union(&b)).expect("there is a first load")
                     } else {
-                        let need = reads.reduce(|a, b| a.union(&b, tensor.shape[axis])).unwrap_or(Need::whole(0));
+                        let need = reads.reduce(|a, b| a.union(&b, tensor.shape[axis])).expect("there is a first load");
                         let need = need.fitted(tensor.shape[axis], &readable[axis]);
                         readable[axis] = need.exact;
                         need.frame

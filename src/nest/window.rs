@@ -10,10 +10,12 @@ use crate::schedule::{LoopKind, Need, Placement};
 #[derive(Clone, Debug)]
 pub struct Window {
     pub stage: StageId,
-    /// The position, in the host's loops, outside the outermost loop that it slides along.
+    /// The position of its buffer in the host's loops.
     pub stored_at: usize,
     pub storage: Storage,
     slides: Vec<Slide>,
+    /// Conditions `>= 0` that hold only in the first iteration of a loop, which makes all that the others need.
+    pub first_only: Vec<Index>,
 }
 
 #[derive(Clone, Debug)]
@@ -22,6 +24,34 @@ struct Slide {
     forward: bool,
     /// The first element along the axis, in the direction of travel, that the iteration before did not make.
     edge: Index,
+}
+
+impl Slide {
+    /// How a window follows `need` along the loop of `var`, if that moves it steadily. `iteration` counts from 0.
+    fn along(axis: usize, Need { frame, exact }: &Need, var: Var, iteration: &Index) -> Option<Slide> {
+        let is_steady = |&rising: &bool| is_monotonic(&exact.lo, var, rising) && is_monotonic(&exact.hi, var, rising);
+        let forward = [true, false].into_iter().find(is_steady)?;
+        // In the first iteration this is 0, and so it holds the edge back at the start of the region.
+        let reach = iteration.clone() * frame.extent();
+        let edge = match forward {
+            true => (previous(&exact.hi, var) + 1 - &exact.lo).minimum(&reach) + &exact.lo,
+            false => exact.hi.clone() - &(exact.hi.clone() + 1 - &previous(&exact.lo, var)).minimum(&reach),
+        };
+        (edge.fits_i32() && reach.fits_i32()).then_some(Slide { axis, forward, edge })
+    }
+
+    /// The greatest distance from the end of one iteration's frame to the start of the next.
+    fn gap(&self, Need { frame, .. }: &Need, var: Var) -> i64 {
+        match self.forward {
+            true => (frame.lo.clone() - &previous(&frame.hi, var)).greatest(),
+            false => (previous(&frame.lo, var) - &frame.hi).greatest(),
+        }
+    }
+}
+
+/// What an index was one iteration earlier.
+fn previous(index: &Index, var: Var) -> Index {
+    index.with(var, &(Index::from(var) - 1))
 }
 
 impl Window {
@@ -63,58 +93,54 @@ impl Builder {
         Range { start: outermost, end: computed_at }: Range<usize>,
         needs_at: &mut dyn FnMut(usize) -> Option<Vec<Need>>,
     ) -> Option<Window> {
-        let (mut slides, mut stored_at, mut ring_extent) = (Vec::new(), computed_at, 0);
-        let mut needs = needs_at(computed_at)?;
-        while stored_at > outermost {
-            let position = stored_at - 1;
-            let header = &instance.headers[position];
-            let moving = |need: &Need| need.exact.lo.uses(header.var) || need.exact.hi.uses(header.var);
-            let moving: Vec<usize> = (0..needs.len()).filter(|&axis| moving(&needs[axis])).collect();
-            // Where nothing moves, the first iteration makes all that the others need.
-            let axis = moving.first().copied().or((0..needs.len()).find(|&axis| self.can_slide(guest, axis)));
-            let Some(axis) =
-                axis.filter(|_| moving.len() <= 1 && header.lanes.is_none() && header.kind != LoopKind::Scattered)
-            else {
-                break;
-            };
-            let (Need { frame, exact }, (start, _)) = (&needs[axis], &instance.bounds.ranges[position]);
-            let Some(forward) = [true, false].into_iter().find(|&rising| {
-                is_monotonic(&exact.lo, header.var, rising) && is_monotonic(&exact.hi, header.var, rising)
-            }) else {
-                break;
-            };
-            let before = |index: &Index| index.with(header.var, &(Index::from(header.var) - 1));
-            // In the first iteration this is 0, and so it holds the edge back at the start of the region.
-            let reach = (Index::from(header.var) - start) * frame.extent();
-            let edge = match forward {
-                true => (before(&exact.hi) + 1 - &exact.lo).minimum(&reach) + &exact.lo,
-                false => exact.hi.clone() - &(exact.hi.clone() + 1 - &before(&exact.lo)).minimum(&reach),
-            };
-            if !edge.fits_i32() || !reach.fits_i32() {
-                break;
+        let (mut slides, mut first_only) = (Vec::new(), Vec::new());
+        // The outermost loop so far that keeps values, and if a ring can hold those, its axis and extent.
+        let mut keeper: Option<(usize, Option<(usize, i64)>)> = None;
+        for position in (outermost..computed_at).rev() {
+            let (header, needs) = (&instance.headers[position], needs_at(position + 1)?);
+            if header.kind == LoopKind::Scattered {
+                continue;
             }
-            let gap = if forward { frame.lo.clone() - &before(&frame.hi) } else { before(&frame.lo) - &frame.hi };
-            let leaves_no_gap = gap.greatest() <= 1
-                && frame.extent() < self.pipeline.stages[guest.0].stage.axes[axis].extent
-                || moving.is_empty();
-            slides.push(Slide { axis, forward, edge });
-            (stored_at, ring_extent) = (position, frame.extent());
-            needs = needs_at(position)?;
+            let iteration = Index::from(header.var) - &instance.bounds.ranges[position].0;
+            let moves = |need: &Need| need.exact.lo.uses(header.var) || need.exact.hi.uses(header.var);
+            let moving: Vec<usize> = (0..needs.len()).filter(|&axis| moves(&needs[axis])).collect();
+            // Where nothing moves, a window that stands still along any axis leaves out everything.
+            let axis = moving.first().copied().or((0..needs.len()).find(|&axis| self.can_slide(guest, axis)));
+            // The lanes of a vector loop run together, so none can count on another. The loop around it still can.
+            let keeps_values = header.lanes.is_none();
+            let mut leaves_no_gap = true;
+            if let Some(axis) = axis {
+                let need = &needs[axis];
+                let slide = Slide::along(axis, need, header.var, &iteration).filter(|_| moving.len() <= 1);
+                let Some(slide) = slide else { break };
+                leaves_no_gap = moving.is_empty()
+                    || slide.gap(need, header.var) <= 1
+                        && need.frame.extent() < self.pipeline.stages[guest.0].stage.axes[axis].extent;
+                slides.extend(keeps_values.then_some(slide));
+            } else if keeps_values {
+                first_only.push(-iteration);
+            }
+            if keeps_values {
+                keeper = Some((position, axis.map(|axis| (axis, needs[axis].frame.extent()))));
+            }
             if !leaves_no_gap || !self.covers_its_frame(instance, position) {
                 break;
             }
         }
-        let axis = slides.last()?.axis;
-        let mut storage = Storage::of(&needs);
-        let own = &self.pipeline.stages[guest.0];
+        let (stored_at, ring) = keeper.unwrap_or((outermost, None));
+        let mut storage = Storage::of(&needs_at(stored_at)?);
         let has_lanes =
             |id: StageId| self.pipeline.stages[id.0].loops.dims.iter().any(|dim| dim.marks.vector.is_some());
         // A vector that wraps around the end of a ring would have to be gathered.
-        let breaks_vectors = own.layout.last() == Some(&axis) && (has_lanes(guest) || has_lanes(instance.id));
-        if ring_extent < storage.extents[axis] && !breaks_vectors {
-            (storage.ring, storage.extents[axis]) = (Some(axis), ring_extent.max(1));
+        let breaks_vectors = |axis: usize| {
+            self.pipeline.stages[guest.0].layout.last() == Some(&axis) && (has_lanes(guest) || has_lanes(instance.id))
+        };
+        if let Some((axis, extent)) =
+            ring.filter(|&(axis, extent)| extent < storage.extents[axis] && !breaks_vectors(axis))
+        {
+            (storage.ring, storage.extents[axis]) = (Some(axis), extent.max(1));
         }
-        Some(Window { stage: guest, stored_at, storage, slides })
+        Some(Window { stage: guest, stored_at, storage, slides, first_only })
     }
 
     fn can_slide(&self, guest: StageId, axis: usize) -> bool {

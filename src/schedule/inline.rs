@@ -18,10 +18,10 @@ impl Scheduled {
         subscripts: &[Index],
         lower: &dyn Fn(&mut Exprs, ExprId) -> ExprId,
     ) -> ExprId {
-        let result = self.stage.results.iter().position(|result| result.0 == tensor).unwrap_or(0);
+        let result = self.stage.results.iter().find(|result| result.0 == tensor).expect("the stage defines the tensor");
         let place: Vec<(Var, Index)> =
             self.stage.axes.iter().map(|axis| axis.var).zip(subscripts.iter().cloned()).collect();
-        let definition = lower(exprs, self.stage.results[result].1);
+        let definition = lower(exprs, result.1);
         let element = exprs.substitute(&[definition], &place)[0];
         // A subscript must be checked even if the definition ignores it, or uses it only under a condition.
         let mut data = Vec::new();

@@ -14,6 +14,7 @@ mod placement;
 mod region;
 mod rfactor;
 mod stage;
+mod widen;
 
 use std::fmt;
 
@@ -26,6 +27,7 @@ pub use loops::{DimId, LoopKind, Loops, MAX_LANES, Marks, Unroll};
 pub use pipeline::{Pipeline, Target};
 pub use region::{Need, infer_needs};
 pub use stage::{Placement, Scheduled, Site};
+pub use widen::{LONGEST_CHAIN, is_f32_sum};
 
 use crate::diagnostic::{Diagnostic, Kind, Span};
 
@@ -33,6 +35,8 @@ use crate::diagnostic::{Diagnostic, Kind, Span};
 #[derive(Clone, Debug, Default)]
 pub struct Schedule {
     pub blocks: Vec<StageBlock>,
+    /// Why the automatic schedule had to drop the choices that it would rather have made.
+    pub refusals: Vec<Diagnostic>,
 }
 
 #[derive(Clone, Debug)]
@@ -68,6 +72,9 @@ impl Schedule {
 /// As source text, with each reason as a comment.
 impl fmt::Display for Schedule {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        for refusal in &self.refusals {
+            writeln!(out, "# a faster choice was dropped: {}", refusal.message)?;
+        }
         for block in &self.blocks {
             write!(out, "schedule {} {{{}", block.stage, if block.steps.is_empty() { "" } else { "\n" })?;
             let mut last_reason = "";
@@ -95,6 +102,11 @@ impl Diagnostic {
         if self.span == Span::NONE {
             self.span = span;
         }
+        self
+    }
+
+    fn of_stage(mut self, stage: &Scheduled) -> Diagnostic {
+        self.stage = Some(stage.stage.name.clone());
         self
     }
 }

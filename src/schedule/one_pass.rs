@@ -1,6 +1,7 @@
 //! `scatter` and `scan`: the forms of a `where=` reduction that cost one pass over the data.
 
 use super::refusal;
+use super::widen::widen_long_sum;
 use super::{LoopKind, Scheduled, in_any_order};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::{DType, ExprId, Exprs, Index, Node, Op, Reduction, Var};
@@ -52,6 +53,7 @@ impl Scheduled {
             fold.mask = Some(exprs.all(&terms));
         }
         self.keys.push((axis, key));
+        widen_long_sum(&mut self.stage, exprs);
         self.loops.dims[self.loops.roots[axis]].kind = LoopKind::Scattered;
         Ok(())
     }
@@ -86,6 +88,8 @@ impl Scheduled {
             }
             in_any_order(fold, exprs);
         }
+        widen_long_sum(&mut self.stage, exprs);
+        let fold = self.stage.reduction.as_mut().expect("a stage with a mask has a reduction");
 
         // The loop starts early by the elements that even its first result takes in.
         let early = if forward { reach } else { data.extent - own.extent + reach }.max(0);

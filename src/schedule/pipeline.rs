@@ -44,7 +44,7 @@ impl Pipeline {
         };
         for stage in &graph.stages {
             let mut scheduled = Scheduled::new(stage.clone(), &pipeline.exprs);
-            scheduled.drop_needless_guard(&pipeline.exprs, &pipeline.tensors);
+            scheduled.settle_guard(&mut pipeline.exprs, &pipeline.tensors);
             pipeline.add_stage(scheduled)?;
         }
         Ok(pipeline)
@@ -73,6 +73,10 @@ impl Pipeline {
 
     /// Applies one block. The stage's producers must have had theirs.
     pub fn apply_steps(&mut self, target: Target, steps: &[Step]) -> Result<()> {
+        self.apply_block(target, steps).map_err(|error| error.of_stage(&self.stages[target.stage.0]))
+    }
+
+    fn apply_block(&mut self, target: Target, steps: &[Step]) -> Result<()> {
         let id = target.stage;
         if let Some(cache) = target.cache {
             let (adds, scheduled) = (self.adds(id), &mut self.stages[id.0]);
@@ -286,6 +290,7 @@ fn layout(loops: &Loops, rank: usize, names: &[String]) -> Result<Vec<usize>> {
             }
         }
     }
-    let mut next = listed.iter().copied();
-    Ok((0..rank).map(|axis| if listed.contains(&axis) { next.next().unwrap_or(axis) } else { axis }).collect())
+    let mut order: Vec<usize> = (0..rank).collect();
+    order.iter_mut().filter(|axis| listed.contains(axis)).zip(&listed).for_each(|(place, &axis)| *place = axis);
+    Ok(order)
 }

@@ -10,9 +10,17 @@ use crate::ir::{ExprId, Exprs, Node, Range, StageId, Tensor, TensorId};
 const MAX_DEPTH: usize = 192;
 
 impl Scheduled {
-    /// A guard only saves work when nothing under it can go wrong, and a test in every step costs more than that.
-    pub(super) fn drop_needless_guard(&mut self, exprs: &Exprs, tensors: &[Tensor]) {
-        let Some(fold) = self.stage.reduction.as_mut().filter(|fold| fold.guard.is_some()) else { return };
+    /// Puts `init` and `merge` under the reduction's guard if they could go wrong without it. The steps are guarded
+    /// in the same case only: elsewhere a guard just saves work, and a test in every step costs more than that.
+    pub(super) fn settle_guard(&mut self, exprs: &mut Exprs, tensors: &[Tensor]) {
+        let Some(fold) = &mut self.stage.reduction else { return };
+        let Some(guard) = fold.guard else { return };
+        for field in fold.init.iter_mut().chain(fold.merge.iter_mut().flat_map(|merge| &mut merge.fields)) {
+            if !exprs.is_harmless(&[*field], tensors) {
+                let unused = exprs.int(exprs.dtype(*field), 0);
+                *field = exprs.select(guard, *field, unused);
+            }
+        }
         let roots: Vec<ExprId> = fold.step.iter().chain(&fold.mask).copied().collect();
         if exprs.is_harmless(&roots, tensors) {
             fold.guard = None;
@@ -52,7 +60,8 @@ impl Pipeline {
                 continue;
             }
             if let Some(named) = self.stages[id.0].compute_at.clone() {
-                let site = self.compute_site(id, &named, &readers).map_err(|error| error.at(named.span))?;
+                let site = self.compute_site(id, &named, &readers);
+                let site = site.map_err(|error| error.at(named.span).of_stage(&self.stages[id.0]))?;
                 self.stages[id.0].placement = Placement::At(site);
             }
             if let Some(named) = self.stages[id.0].store_at.clone() {
@@ -91,6 +100,15 @@ impl Pipeline {
         std::iter::successors(site_of(id), move |site| site_of(site.stage))
     }
 
+    /// Whether a stage's buffer may stand outside a vector loop that computes it, so that lanes write the same element.
+    pub fn is_shared_by_lanes(&self, id: StageId) -> bool {
+        let (Placement::At(site), Some(_)) = (self.stages[id.0].placement, self.stages[id.0].storage) else {
+            return false;
+        };
+        let loops = &self.stages[site.stage.0].loops;
+        loops.order[..site.position].iter().any(|&dim| loops.dims[dim].marks.vector.is_some())
+    }
+
     /// Whether all of a stage's loops lie inside a site.
     pub fn lies_inside(&self, id: StageId, site: Site) -> bool {
         self.sites_around(id).any(|around| around.stage == site.stage && around.position >= site.position)
@@ -108,7 +126,7 @@ impl Pipeline {
     }
 
     fn compute_site(&self, id: StageId, named: &NamedSite, readers: &[StageId]) -> Result<Site> {
-        let (stage, name) = named.names.clone().unwrap_or_default();
+        let (stage, name) = named.names.clone().expect("compute_at names a loop");
         let checked = self.site(&stage, &name).and_then(|site| self.check_site(id, site, readers).map(|()| site));
         checked.map_err(|error| {
             let own = &self.stages[id.0].stage.name;

@@ -1,8 +1,10 @@
 //! What the automatic schedule promises.
 
-use nestling::auto::Knobs;
+use nestling::auto::{self, Knobs};
+use nestling::diagnostic::{Diagnostic, Kind, Span};
 use nestling::ir::Scalar;
 use nestling::nest::Stmt;
+use nestling::schedule::Schedule;
 use nestling::{Options, choose_schedule, compile};
 
 use super::{OPTIONS, assert_agrees, graph, run, samples};
@@ -13,6 +15,8 @@ const PROGRAMS: &[&str] = &[
     "input A: f32[13, 2300]\nfixed input B: f32[11, 2300]\noutput C += A @ B.T",
     "input A: f32[3, 14, 9]\ninput B: f32[9, 21]\noutput C = relu(A @ B) @ B.T",
     "input A: u8[9, 33]\ninput B: i8[33, 18]\noutput C = i32(A) @ i32(B)",
+    "input X: f32[16, 128]\ninput W: f32[10, 128]\noutput Y = relu(X) @ W.T",
+    "input X: f32[32, 64]\ninput W: f32[64, 3]\noutput Y = softmax(X) @ W",
     "input X: f64[21, 17]\noutput G = X @ X.T",
     "input Q: f32[2, 53, 9]\ninput K: f32[2, 53, 9]\noutput O = softmax(Q @ transpose(K, 1, 2)) @ K",
     "input X: f32[211, 13]\ninput C: f32[19, 13]\noutput Y[i] = min[q](sum[p]((X[i, p] - C[q, p]) ** 2))",
@@ -116,4 +120,46 @@ fn it_never_makes_a_written_block_illegal() {
     ] {
         assert_agrees(&format!("{stages}{block}"), &OPTIONS);
     }
+}
+
+#[test]
+fn a_refused_choice_gives_way_to_the_next_best() {
+    let source = "input X: f32[64, 96]\ninput W: f32[96, 80]\nH = X @ W\noutput Y = H * 2\noutput Z = X.T @ H";
+    let without = |directive: &str, stage: Option<&str>| {
+        let mut try_out = |schedule: &Schedule| {
+            let is_at_fault = |block: &str| stage.is_none_or(|stage| stage == block);
+            if !schedule
+                .steps()
+                .any(|(block, step)| is_at_fault(&block.stage) && step.directive.to_string().starts_with(directive))
+            {
+                return Ok(());
+            }
+            let mut refusal = Diagnostic::new(Kind::Schedule, Span::NONE, format!("no {directive}"));
+            refusal.stage = stage.map(String::from);
+            Err(refusal)
+        };
+        let schedule =
+            auto::complete(&graph(source), &Schedule::default(), OPTIONS.machine(Knobs::default()), &mut try_out);
+        let text = schedule.unwrap().to_string();
+        assert!(text.contains(&format!("was dropped: no {directive}")), "{text}");
+        assert_agrees(&format!("{source}\n{text}"), &OPTIONS);
+        text
+    };
+    let unpacked = without("cache_read", Some("H"));
+    assert!(!unpacked.contains("cache_read(W") && unpacked.contains("cache_read(H") && unpacked.contains("reorder"));
+    assert!(!without("vectorize", None).contains("reorder"));
+}
+
+#[test]
+fn a_copy_that_does_not_fit_in_memory_is_left_out() {
+    let source = "input X: f32[64, 16384]\nfixed input W: f32[20000, 16384]\noutput Y = X @ W.T";
+    let schedule = compile(&graph(source), &OPTIONS).unwrap().schedule.to_string();
+    assert!(schedule.contains("was dropped") && !schedule.contains("cache_read"), "{schedule}");
+}
+
+#[test]
+fn under_strict_it_is_the_same_for_every_count_of_threads() {
+    let graph = graph("input X: f64[32, 4, 64, 12]\noutput Y = sum(exp(X), axis=[0, 2])");
+    let nest = |threads| compile(&graph, &Options { threads, strict: true, ..OPTIONS }).unwrap().nest.to_string();
+    assert!([2, 3, 64].into_iter().all(|threads| nest(threads) == nest(1)));
 }

@@ -7,6 +7,7 @@ mod passes;
 mod programs;
 pub mod random;
 mod snapshots;
+mod windows;
 
 use nestling::ir::{Graph, Scalar, TensorId};
 use nestling::program::Program;
@@ -14,17 +15,17 @@ use nestling::{Kernel, Options, compile, interpret};
 
 use crate::support::runner;
 
-const OPTIONS: Options = Options { scheduled: true, threads: 1, strict: false, relaxed_simd: true };
+pub const OPTIONS: Options = Options { scheduled: true, threads: 1, strict: false, relaxed_simd: true };
 
 type Tensors = Vec<(TensorId, Vec<u8>)>;
 
-fn graph(source: &str) -> Graph {
+pub fn graph(source: &str) -> Graph {
     let checked =
         Program::parse(source).map_err(|mut errors| errors.remove(0)).and_then(|program| program.check(&[], &[]));
     checked.unwrap_or_else(|error| panic!("{}\n{source}", error.render(source)))
 }
 
-fn samples(source: &str) -> Tensors {
+pub fn samples(source: &str) -> Tensors {
     let (program, graph) = (Program::parse(source).unwrap(), graph(source));
     let is_passed = |id: &usize| graph.tensors[*id].is_input();
     let seed = source.len() as u64;
@@ -34,7 +35,7 @@ fn samples(source: &str) -> Tensors {
         .collect()
 }
 
-fn run(graph: &Graph, kernel: &Kernel, inputs: &Tensors) -> Tensors {
+pub fn run(graph: &Graph, kernel: &Kernel, inputs: &Tensors) -> Tensors {
     let inputs: Vec<_> = inputs.iter().map(|(tensor, bytes)| (*tensor, &bytes[..])).collect();
     runner::run(&kernel.module, &graph.tensors, &inputs).unwrap()
 }
