@@ -1,7 +1,5 @@
 //! A program before its sizes are known: the way into the front end.
 
-use std::cell::OnceCell;
-
 use rustc_hash::FxHashSet;
 
 use crate::check::{self, Given};
@@ -10,18 +8,13 @@ use crate::ir::{DType, Graph};
 use crate::syntax;
 use crate::syntax::ast::Statement;
 
-/// Tried in turn for the sizes without a default, to find the warnings of a program that has no inputs yet.
-const LIKELY_SIZES: [i64; 3] = [48, 1, 3];
-
 /// A program that is parsed, with its names resolved.
 #[derive(Debug)]
 pub struct Program {
     pub(crate) statements: Vec<Statement>,
     inputs: Vec<Input>,
     sizes: Vec<Size>,
-    /// Only 8- and 16-bit integers cause warnings.
-    may_warn: bool,
-    warnings: OnceCell<Vec<Diagnostic>>,
+    warnings: Vec<Diagnostic>,
 }
 
 /// A tensor that the caller passes.
@@ -56,13 +49,9 @@ impl Program {
     /// Checks syntax and names. It gives every error found, first one first.
     pub fn parse(source: &str) -> Result<Program, Vec<Diagnostic>> {
         let statements = syntax::parse(source)?;
-        let errors = check::resolve(&statements);
-        if !errors.is_empty() {
-            return Err(errors);
-        }
+        let warnings = check::resolve(&statements)?;
         let (inputs, sizes) = declarations(&statements);
-        let may_warn = ["u8", "i8", "i16"].iter().any(|dtype| source.contains(dtype));
-        Ok(Program { statements, inputs, sizes, may_warn, warnings: OnceCell::new() })
+        Ok(Program { statements, inputs, sizes, warnings })
     }
 
     /// The inputs and the `+=` outputs, in source order.
@@ -75,27 +64,14 @@ impl Program {
         &self.sizes
     }
 
-    /// Warnings depend on dtypes, hardly on sizes. [`Graph::warnings`] has those for given ones.
     pub fn warnings(&self) -> &[Diagnostic] {
-        self.warnings.get_or_init(|| {
-            let mut most = Vec::new();
-            for guess in LIKELY_SIZES.into_iter().filter(|_| self.may_warn) {
-                let unknown = self.sizes.iter().filter(|size| size.default.is_none());
-                let sizes: Vec<(String, i64)> = unknown.map(|size| (size.name.clone(), guess)).collect();
-                let (graph, error) = check::check(&self.statements, Given { sizes: &sizes, shapes: &[] });
-                if error.is_none() || sizes.is_empty() {
-                    return graph.warnings;
-                }
-                most = std::cmp::max_by_key(most, graph.warnings, Vec::len);
-            }
-            most
-        })
+        &self.warnings
     }
 
     /// Settles all types and shapes. `shapes` has those of the real inputs that are known.
     pub fn check(&self, sizes: &[(String, i64)], shapes: &[(String, Vec<i64>)]) -> Result<Graph> {
-        let (graph, error) = check::check(&self.statements, Given { sizes, shapes });
-        error.map_or(Ok(graph), Err)
+        let graph = check::check(&self.statements, Given { sizes, shapes })?;
+        Ok(Graph { warnings: self.warnings.clone(), ..graph })
     }
 }
 

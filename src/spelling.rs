@@ -7,7 +7,8 @@ const LONGEST: usize = 64;
 pub fn nearest<'a>(name: &str, candidates: &mut dyn Iterator<Item = &'a str>) -> Option<&'a str> {
     let folded = name.to_ascii_lowercase();
     let length = name.chars().count();
-    let allowed = if length == 1 { 0 } else { length.div_ceil(3) };
+    // Any letter is one edit from any other, and with three edits most short words become other words.
+    let allowed = if length == 1 { 0 } else { (length + 2) / 4 };
     let comparable = candidates.filter(|other| other.len().max(name.len()) <= LONGEST && *other != name);
     let scored = comparable.map(|other| (strsim::osa_distance(&folded, &other.to_ascii_lowercase()), other));
     scored.filter(|&(distance, _)| distance <= allowed).min().map(|(_, other)| other)

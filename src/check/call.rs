@@ -129,7 +129,8 @@ impl<'a> Checker<'a> {
         place: Place,
     ) -> Result<Value> {
         let outer_frame = std::mem::replace(&mut self.frame, Frame { horizon, ..Frame::default() });
-        let outer_place = std::mem::replace(&mut self.place, Place { is_indexed_definition: false, ..place });
+        let chain = self.default_floats.chain(place.chain, self.here());
+        let outer_place = std::mem::replace(&mut self.place, Place { is_indexed_definition: false, chain, ..place });
         self.calls.push(self.here().start);
         self.bind_parameters(function, arguments)?;
         for local in &function.locals {

@@ -2,10 +2,10 @@
 
 use super::convert::{Type, working};
 use super::reduce::{Fold, Options};
-use super::value::{Operand, Value};
+use super::value::{Operand, Provenance, Value};
 use super::{Body, Checker, Place};
 use crate::diagnostic::{Kind, Result};
-use crate::ir::{DType, Index, Op, Var};
+use crate::ir::{DType, Index, Op, Var, element_count};
 
 /// What an axis of a product is called: a letter, or its distance from the end of the batch axes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,7 +76,7 @@ impl Checker<'_> {
             terms.push(term);
         }
         let all = terms.concat();
-        let batch_rank = (0..).find(|&back| !all.contains(&Label::Batch(back))).unwrap_or(0);
+        let batch_rank = (0..).take_while(|&back| all.contains(&Label::Batch(back))).count();
         let result = match output {
             Some(output) => labels(output, batch_rank),
             None => {
@@ -126,8 +126,9 @@ impl Checker<'_> {
     fn contract(&mut self, operands: &[&Operand], terms: &[Vec<Label>], result: &[Label]) -> Result<Operand> {
         let extents = self.label_extents(operands, terms)?;
         let vars: Vec<Var> = extents.iter().map(|&(_, extent)| self.unnamed_var(extent)).collect();
-        let number = |label: &Label| extents.iter().position(|(known, _)| known == label).unwrap_or_default();
-        let dtype = Type::promoted(operands).strong().dtype;
+        let number =
+            |label: &Label| extents.iter().position(|(known, _)| known == label).expect("every label is an operand's");
+        let (Type { dtype, .. }, provenance) = self.mixed(operands, Type::promoted(operands).strong());
         let mut factors = Vec::new();
         for (at, (operand, term)) in operands.iter().zip(terms).enumerate() {
             self.require_fit(operand, dtype)?;
@@ -141,7 +142,8 @@ impl Checker<'_> {
             let element =
                 self.read(&operand, if operand.is_weak { working(dtype) } else { dtype }, subscripts.collect());
             let element = self.graph.exprs.cast(element, working(dtype));
-            factors.push(self.formula(Vec::new(), element));
+            let provenance = Provenance { wrap: operand.provenance.wrap, ..Provenance::default() };
+            factors.push(Operand { provenance, ..self.formula(Vec::new(), element) });
         }
         let mut product = factors.remove(0);
         for factor in &factors {
@@ -149,12 +151,18 @@ impl Checker<'_> {
         }
         let summed: Vec<Var> =
             vars.iter().zip(&extents).filter(|(_, (label, _))| !result.contains(label)).map(|(var, _)| *var).collect();
+        let mut wrap = product.provenance.wrap;
         if !summed.is_empty() {
-            self.warn_of_wrapping(&product, "summed");
+            self.needs_whole(&product, "summed");
+            let counts: Vec<i64> = summed.iter().map(|&var| self.extent_of(var)).collect();
+            wrap = self.wrap_of_sum(&product, element_count(&counts));
         }
+        let provenance = Provenance { wrap, float: provenance.float, ..Provenance::default() };
         let shape: Vec<i64> = result.iter().map(|label| extents[number(label)].1).collect();
         let kept = result.iter().map(|label| vars[number(label)]).zip(self.view_positions(&shape)?).collect();
-        self.sum_in_own_dtype(Fold { kept, axes: summed, shape, values: vec![product], mask: None }, dtype)
+        let sums =
+            self.sum_in_own_dtype(Fold { kept, axes: summed, shape, values: vec![product], mask: None }, dtype)?;
+        Ok(Operand { provenance, ..sums })
     }
 
     pub fn cumsum(&mut self, operand: &Operand, axis: usize) -> Result<Operand> {
@@ -180,13 +188,14 @@ impl Checker<'_> {
         let Some(Body::Function(function)) = self.prelude_body(name) else {
             return Err(self.error(Kind::Name, format!("`{name}` is not a function")));
         };
-        let dtype = if operand.dtype.is_float() { operand.own_dtype() } else { DType::F32 };
+        let (dtype, Provenance { float, .. }) = self.viewed(operand);
+        let dtype = if dtype.is_float() { dtype } else { DType::F32 };
         let held = self.hold_if_computed(operand, "operand")?;
         let arguments = [self.cast(&held, working(dtype)), Operand::integer(axis as i64)];
         let place = Place { site: Some(self.here()), is_index_form: false, ..self.place };
         let result =
             self.expand_function(function, arguments.map(|argument| Some(Value::from(argument))).into(), 0, place)?;
         let result = self.operand(result)?;
-        Ok(self.cast(&result, dtype))
+        Ok(Operand { provenance: Provenance { float, ..Provenance::default() }, ..self.cast(&result, dtype) })
     }
 }

@@ -4,10 +4,11 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::value::{Elements, Operand};
+use super::value::{Elements, Operand, Provenance};
+use super::wrapping::is_index_arithmetic;
 use super::{Checker, Loop};
-use crate::diagnostic::{Diagnostic, Kind, MOST_ERRORS, Result, Span};
-use crate::ir::{DType, ExprId, Index, Node, Role, Scalar, Tensor, TensorId, Var};
+use crate::diagnostic::{Kind, Result};
+use crate::ir::{DType, ExprId, Index, Node, Range, Role, Scalar, Tensor, TensorId, Var};
 
 /// How many numbers of a list are looked at in the time of a visit to a node.
 const NUMBERS_PER_VISIT: usize = 8;
@@ -113,8 +114,11 @@ impl Checker<'_> {
 
     /// The element of `operand` at `subscripts`, cast to `dtype`. A weak value is converted directly.
     pub fn read(&mut self, operand: &Operand, dtype: DType, subscripts: Vec<Index>) -> ExprId {
-        if dtype.bytes() > operand.dtype.bytes() {
-            self.warn_of_wrapping(operand, "widened");
+        if dtype != operand.dtype {
+            self.note_conversion(operand, dtype);
+            if dtype == DType::F64 {
+                self.note_f64(operand);
+            }
         }
         let element = match operand.elements {
             Elements::Known(ref numbers) if operand.shape.is_empty() => self.graph.exprs.constant(numbers[0]),
@@ -147,8 +151,31 @@ impl Checker<'_> {
         self.formula(operand.shape.clone(), element)
     }
 
+    /// A cast that the author did not write, which so leaves the provenance as it is.
+    pub fn convert(&mut self, operand: &Operand, dtype: DType) -> Operand {
+        let kept = if dtype == operand.dtype { operand.provenance } else { Provenance::default() };
+        Operand { provenance: kept, ..self.cast(operand, dtype) }
+    }
+
     pub fn strengthen(&mut self, operand: Operand) -> Operand {
-        if operand.is_weak { self.cast(&operand, operand.own_dtype()) } else { operand }
+        if operand.is_weak { self.convert(&operand, operand.own_dtype()) } else { operand }
+    }
+
+    /// The dtype and the provenance of a view of `operand`. That of a list of floats is a default float.
+    pub fn viewed(&mut self, operand: &Operand) -> (DType, Provenance) {
+        let is_rounded = |number: Scalar| number.cast(DType::F32).cast(number.dtype()) != number;
+        if operand.known().is_none_or(|numbers| operand.rank() == 0 && !is_rounded(numbers[0])) {
+            return (operand.own_dtype(), operand.provenance);
+        }
+        let (dtype, float) = self.float_of(operand.own_dtype(), &[operand]);
+        (dtype, Provenance { float, ..operand.provenance })
+    }
+
+    /// The type and the provenance of a value that is one of `operands` in each place.
+    pub fn mixed(&mut self, operands: &[&Operand], promoted: Type) -> (Type, Provenance) {
+        let (dtype, float) = self.float_of(promoted.dtype, operands);
+        let (wrap, is_of_indices) = (self.inherited_wrap(operands), is_index_arithmetic(operands));
+        (Type { dtype, ..promoted }, Provenance { wrap, is_of_indices, float })
     }
 
     /// The nested conditionals at `root` and their sides, each after what it holds.
@@ -182,10 +209,15 @@ impl Checker<'_> {
 
     /// A value of a weak integer that the integer `dtype` cannot hold.
     pub fn misfit(&self, operand: &Operand, dtype: DType) -> Option<i64> {
-        if !operand.is_weak || operand.dtype != DType::I64 || !dtype.is_integer() || dtype == DType::I64 {
+        if dtype.is_integer() && dtype != DType::I64 { self.weak_outside(operand, dtype.range()) } else { None }
+    }
+
+    /// A value of a weak integer that lies outside `range`.
+    pub fn weak_outside(&self, operand: &Operand, range: Range) -> Option<i64> {
+        if !operand.is_weak || operand.dtype != DType::I64 {
             return None;
         }
-        let is_outside = |value: &i64| !(dtype.range().lo..=dtype.range().hi).contains(value);
+        let is_outside = |value: &i64| !(range.lo..=range.hi).contains(value);
         let Elements::Formula(root) = operand.elements else {
             self.graph.exprs.add_work(operand.known()?.len() / NUMBERS_PER_VISIT);
             return operand.known()?.iter().map(|number| number.as_i64()).find(is_outside);
@@ -211,16 +243,6 @@ impl Checker<'_> {
         Err(self
             .error(Kind::Type, format!("{value} does not fit {name}, which holds {} to {}", range.lo, range.hi))
             .hint(format!("cast the {name} side first, with `{wider}(...)`")))
-    }
-
-    pub fn warn_of_wrapping(&mut self, operand: &Operand, what: &str) {
-        let warnings = &self.graph.warnings;
-        let is_news = |span: &Span| warnings.len() < MOST_ERRORS && warnings.iter().all(|known| known.span != *span);
-        if let Some(span) = operand.wraps.filter(is_news).filter(|_| !self.place.is_trial) {
-            let message = format!("this wraps around in {} before it is {what}", operand.dtype.name());
-            let warning = Diagnostic::new(Kind::Type, span, message);
-            self.graph.warnings.push(warning.hint("cast an operand first, with `i32(...)`"));
-        }
     }
 
     fn constant_tensor(&mut self, list: &Operand, numbers: &Rc<[Scalar]>, dtype: DType) -> TensorId {

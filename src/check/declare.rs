@@ -167,7 +167,7 @@ impl<'a> Checker<'a> {
             }
             error
         })?;
-        let dtype = DType::from_name(&input.dtype.text).unwrap_or(DType::F32);
+        let dtype = DType::from_name(&input.dtype.text).expect("the names are resolved");
         let tensor =
             self.add_tensor(input.name.text.to_string(), dtype, shape.clone(), Role::Input { fixed: input.fixed })?;
         self.define_global(&input.name, Operand::new(shape, dtype, Elements::Stored(tensor)));
@@ -206,8 +206,10 @@ impl<'a> Checker<'a> {
         for earlier in self.graph.tensors.iter_mut().filter(|tensor| tensor.role == Role::Output { adds: false }) {
             earlier.role = Role::Temporary;
         }
-        let value = self.evaluate_operand(expr)?;
-        let value = Operand { name: value.name.clone(), ..self.cast(&value, input.dtype) };
+        let value = self.until_floats_settle(&name.text, |this| {
+            let value = this.evaluate_operand(expr)?;
+            Ok(Operand { name: value.name.clone(), ..this.cast(&value, input.dtype) })
+        })?;
         let value = self.expand(&value, &input.shape)?;
         let (vars, results) = (self.position_vars(&input.shape), vec![self.element(&value)]);
         let tensor = self.add_tensor(name.text.to_string(), input.dtype, input.shape, Role::Output { adds: false })?;

@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use super::declare::Shapes;
-use super::stages::{Batch, Purpose};
-use super::value::{Elements, Operand, Value};
+use super::stages::Purpose;
+use super::value::{Elements, Operand, Provenance, Value};
 use super::{Checker, Loop, Place};
 use crate::diagnostic::{Kind, Result};
 use crate::ir::{ExprId, Node, Op, Role, Var};
@@ -52,8 +52,9 @@ impl<'a> Checker<'a> {
         self.open.push(var);
         self.at(span);
         let element = self.graph.exprs.index(var.into());
-        let value =
-            Operand { index: Some(var), name: Some(name.text.clone()), ..self.formula(Vec::new(), element) }.into();
+        let provenance = Provenance { is_of_indices: true, ..Provenance::default() };
+        let (index, shown) = (Some(var), Some(name.text.clone()));
+        let value = Operand { index, name: shown, provenance, ..self.formula(Vec::new(), element) }.into();
         self.mention(span, &value);
         Ok(Opened(var, name.text.clone(), self.frame.locals.insert(name.text.clone(), value)))
     }
@@ -82,7 +83,7 @@ impl<'a> Checker<'a> {
 
     /// For a variable that is no longer open.
     pub fn extent_of(&self, var: Var) -> i64 {
-        self.loops[var.id as usize].extent.unwrap_or_default()
+        self.loops[var.id as usize].extent.expect("an index has its extent once it is closed")
     }
 
     /// Opens the indices of the first name. Any of the names may carry a bound.
@@ -146,8 +147,7 @@ impl<'a> Checker<'a> {
     }
 
     pub fn top_definition(&mut self, definition: &'a Definition, shapes: &Shapes) -> Result<()> {
-        self.statement = Batch::new(&definition.targets[0].name.text);
-        let side = self.right_side(definition)?;
+        let side = self.until_floats_settle(&definition.targets[0].name.text, |this| this.right_side(definition))?;
         let mut values = side.values.clone();
         for group in side.groups().into_iter().filter(|group| definition.is_output || !side.is_known(group)) {
             let (vars, shape) = self.stage_space(&side, &side.values[group.start]);
@@ -157,8 +157,7 @@ impl<'a> Checker<'a> {
                 let role = if definition.is_output { Role::Output { adds: definition.adds } } else { Role::Temporary };
                 self.at(name.span);
                 let tensor = self.add_tensor(name.text.to_string(), dtype, shape.clone(), role)?;
-                let stored =
-                    Operand { wraps: value.wraps, ..Operand::new(shape.clone(), dtype, Elements::Stored(tensor)) };
+                let mut stored = Operand::new(shape.clone(), dtype, Elements::Stored(tensor));
                 if definition.adds {
                     self.require_given_shape(name, &shape, shapes)?;
                     let old = self.view(&stored, value.shape.clone(), vars.iter().map(|&var| var.into()).collect());
@@ -168,6 +167,8 @@ impl<'a> Checker<'a> {
                 self.at(definition.value.span);
                 results.push(self.element(value));
                 tensors.push(tensor);
+                let provenance = if value.rank() > 0 { self.viewed(value).1 } else { value.provenance };
+                stored.provenance = Provenance { is_of_indices: false, ..provenance.named(name.span) };
                 *value = stored;
             }
             self.at(definition.span);
@@ -226,9 +227,18 @@ impl<'a> Checker<'a> {
         let results = values.iter().map(|value| self.element(value)).collect();
         for (tensor, value) in self.postpone(Purpose::Local(names), vars, results, None)?.into_iter().zip(values) {
             let stored = Operand::new(shape.clone(), value.own_dtype(), Elements::Stored(tensor));
-            *value = Operand { wraps: value.wraps, index: value.index.filter(|_| shape.is_empty()), ..stored };
+            let is_of_indices = value.provenance.is_of_indices && shape.is_empty();
+            let provenance = Provenance { is_of_indices, ..value.provenance };
+            *value = Operand { provenance, index: value.index.filter(|_| shape.is_empty()), ..stored };
         }
         Ok(())
+    }
+
+    /// A value that the program names has one value, so it fuses with no addition that uses the name.
+    pub fn round_before_use(&mut self, named: &Operand) {
+        if let (&Elements::Formula(element), None) = (&named.elements, self.place.site) {
+            self.graph.exprs.mark_named(element);
+        }
     }
 
     #[inline(never)]
@@ -236,7 +246,9 @@ impl<'a> Checker<'a> {
         for (target, value) in definition.targets.iter().zip(values) {
             let stays_weak = value.known().is_some() || self.place.is_trial;
             let value = if stays_weak { value } else { self.strengthen(value) };
-            let value = Operand { name: Some(target.name.text.clone()), ..value }.into();
+            self.round_before_use(&value);
+            let provenance = value.provenance.named(target.name.span);
+            let value = Operand { name: Some(target.name.text.clone()), provenance, ..value }.into();
             self.mention(target.name.span, &value);
             self.frame.locals.insert(target.name.text.clone(), value);
         }

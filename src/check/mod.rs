@@ -9,18 +9,22 @@ mod call;
 mod contract;
 mod convert;
 mod declare;
+mod default_float;
 mod define;
 mod evaluate;
 mod functions;
 mod list;
+mod merge;
 mod names;
 mod operators;
 mod reduce;
 mod reducer;
 mod stages;
 mod subscript;
+mod suggest;
 mod value;
 mod views;
+mod wrapping;
 
 use std::rc::Rc;
 
@@ -31,7 +35,7 @@ pub(crate) use declare::{Sample, default_size};
 pub(crate) use names::resolve;
 
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
-use crate::ir::{DType, Graph, Meaning, Mention, TensorId, Var};
+use crate::ir::{DType, ExprId, Graph, Meaning, Mention, Range, TensorId, Var};
 use crate::syntax::ast::{Function, Reducer, Statement};
 use value::{Operand, Value};
 
@@ -44,7 +48,8 @@ const STEP_COST: usize = 6;
 const MOST_MENTIONS: usize = 20_000;
 
 thread_local! {
-    static PRELUDE: Vec<Statement> = crate::syntax::parse(include_str!("prelude.nest")).unwrap_or_default();
+    static PRELUDE: Vec<Statement> =
+        crate::syntax::parse(include_str!("prelude.nest")).unwrap_or_else(|_| unreachable!("the prelude parses"));
 }
 
 /// What the caller knows.
@@ -54,12 +59,13 @@ pub(crate) struct Given<'a> {
     pub shapes: &'a [(String, Vec<i64>)],
 }
 
-/// The graph of a program whose names are resolved. After an error it holds what came before.
-pub(crate) fn check(statements: &[Statement], given: Given) -> (Graph, Option<Diagnostic>) {
+/// The graph of a program whose names are resolved.
+pub(crate) fn check(statements: &[Statement], given: Given) -> Result<Graph> {
     PRELUDE.with(|prelude| {
         let mut checker = Checker::new(statements, prelude);
-        let outcome = checker.statements(given, statements.len()).and_then(|()| checker.blocks());
-        (checker.into_graph(), outcome.err())
+        checker.statements(given, statements.len())?;
+        checker.blocks()?;
+        Ok(checker.into_graph())
     })
 }
 
@@ -101,6 +107,8 @@ struct Place {
     site: Option<Span>,
     /// The number of the innermost definition that becomes a stage.
     definition: usize,
+    /// The number of the chain of calls that led here.
+    chain: u32,
 }
 
 /// What is known of a variable.
@@ -139,6 +147,12 @@ struct Checker<'a> {
     /// The tensors made from lists, by the address of the list, which is kept alive, and by dtype.
     constants: FxHashMap<(usize, DType), (TensorId, Operand)>,
     statement: stages::Batch,
+    wraps: wrapping::Wraps,
+    /// What is known of the integers in a tensor, for telling what can wrap.
+    tensor_ranges: FxHashMap<TensorId, Range>,
+    default_floats: default_float::DefaultFloats,
+    /// For each reducer whose `merge` has been tried, its formulas and then the numbers that it was tried on.
+    sound_merges: FxHashSet<Vec<ExprId>>,
     /// Mentions of indices, whose extents come later.
     index_mentions: Vec<(Span, Var)>,
 }

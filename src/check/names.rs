@@ -4,6 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::MOST_NODES;
 use super::builtins::{Builtin, CONSTANTS, Category, reduction_options, usual_spelling};
+use super::suggest::{suggest, suggest_function};
 use crate::diagnostic::{Diagnostic, Kind, MOST_ERRORS, Span};
 use crate::ir::DType;
 use crate::sorting::Order;
@@ -45,6 +46,14 @@ struct Resolver<'a> {
     within: Option<&'a str>,
     /// In a `merge` line, what may follow `other.`.
     other_fields: Vec<&'a str>,
+    /// In the lines of a reducer, the temporaries that nothing has read yet.
+    unread: FxHashMap<&'a str, Span>,
+    /// The sizes that nothing has used yet.
+    unused_sizes: FxHashMap<&'a str, Span>,
+    /// The sizes that have no `size` line, and are named only as dimensions.
+    implied_sizes: Vec<&'a str>,
+    /// The names that stand alone in directives: loops, stages or sizes.
+    directive_words: Vec<&'a str>,
     /// In a reducer, its parameters.
     values: &'a [Name],
     depth: usize,
@@ -52,8 +61,8 @@ struct Resolver<'a> {
     errors: Vec<Diagnostic>,
 }
 
-/// Every error in the program's names, in order.
-pub fn resolve(statements: &[Statement]) -> Vec<Diagnostic> {
+/// The warnings about the program's names, or every error in them, in order.
+pub fn resolve(statements: &[Statement]) -> Result<Vec<Diagnostic>, Vec<Diagnostic>> {
     let mut resolver = Resolver::default();
     for statement in statements.iter().rev() {
         resolver.everywhere.extend(defined_names(statement).iter().map(|name| (&*name.text, name.span)));
@@ -61,13 +70,13 @@ pub fn resolve(statements: &[Statement]) -> Vec<Diagnostic> {
     for statement in statements {
         resolver.statement(statement);
     }
-    let mut errors = resolver.errors;
+    let mut errors = std::mem::take(&mut resolver.errors);
     errors.order_by(|error| error.span.start);
     if !statements.iter().any(|statement| matches!(statement, Statement::Definition(found) if found.is_output)) {
         let error = Diagnostic::new(Kind::Syntax, Span::NONE, "the program has no output");
         errors.push(error.hint("put `output` before a definition"));
     }
-    errors
+    if errors.is_empty() { Ok(resolver.warnings()) } else { Err(errors) }
 }
 
 fn defined_names(statement: &Statement) -> Vec<&Name> {
@@ -81,17 +90,25 @@ fn defined_names(statement: &Statement) -> Vec<&Name> {
     }
 }
 
-fn suggest(name: &str, candidates: &mut dyn Iterator<Item = &str>) -> Option<String> {
-    // Any letter is one edit from any other.
-    let is_slip = |found: &&str| name.chars().count() > 1 || found.eq_ignore_ascii_case(name);
-    nearest(name, candidates).filter(is_slip).map(|found| format!("did you mean `{found}`?"))
-}
-
 impl<'a> Resolver<'a> {
     fn report(&mut self, kind: Kind, span: Span, message: String, hint: Option<String>) {
         if self.errors.len() < MOST_ERRORS {
             self.errors.push(Diagnostic::new(kind, span, message).maybe_hint(hint));
         }
+    }
+
+    fn warnings(mut self) -> Vec<Diagnostic> {
+        self.directive_words.iter().for_each(|word| _ = self.unused_sizes.remove(word));
+        let mut unused: Vec<(&str, Span)> = self.unused_sizes.into_iter().collect();
+        unused.order_by(|(_, span)| span.start);
+        let warning = |(name, span): (&str, Span)| {
+            let hint = match nearest(name, &mut self.implied_sizes.iter().copied()) {
+                Some(other) => format!("an input has the dimension `{other}`: is that meant to be `{name}`?"),
+                None => format!("use it, as in `input X: f32[{name}]`, or remove it"),
+            };
+            Diagnostic::new(Kind::Name, span, format!("nothing uses the size `{name}`")).hint(hint)
+        };
+        unused.into_iter().take(MOST_ERRORS).map(warning).collect()
     }
 
     fn report_clash(&mut self, name: &Name, earlier: Span, problem: &str) {
@@ -117,6 +134,7 @@ impl<'a> Resolver<'a> {
                 for size in sizes {
                     self.expression(&size.value);
                     self.define(&size.name, Meaning::Value);
+                    self.unused_sizes.insert(&size.name.text, size.name.span);
                 }
             }
             Statement::Input(input) => self.input(input),
@@ -134,9 +152,11 @@ impl<'a> Resolver<'a> {
                 self.define(&reducer.name, Meaning::Reducer(expansion));
             }
             Statement::Schedule(schedule) => {
-                let arguments = schedule.directives.iter().flat_map(|directive| &directive.arguments);
-                for argument in arguments.filter(|argument| argument.value.as_name().is_none()) {
-                    self.expression(&argument.value);
+                for argument in schedule.directives.iter().flat_map(|directive| &directive.arguments) {
+                    match &argument.value.kind {
+                        ExprKind::Name(name) => self.directive_words.push(name),
+                        _ => self.expression(&argument.value),
+                    }
                 }
             }
         }
@@ -148,8 +168,11 @@ impl<'a> Resolver<'a> {
             self.report(Kind::Name, input.dtype.span, format!("`{}` is not a dtype", input.dtype.text), Some(hint));
         }
         for dimension in &input.dimensions {
-            if let ExprKind::Name(size) = &dimension.kind {
-                self.globals.entry(size).or_insert((dimension.span, Meaning::Value));
+            if let ExprKind::Name(size) = &dimension.kind
+                && !self.globals.contains_key(&**size)
+            {
+                self.globals.insert(size, (dimension.span, Meaning::Value));
+                self.implied_sizes.push(size);
             }
         }
         input.dimensions.iter().for_each(|dimension| self.expression(dimension));
@@ -195,19 +218,41 @@ impl<'a> Resolver<'a> {
         reducer.init.iter().for_each(|field| self.define(&field.name, Meaning::Value));
         let fields = self.private.clone();
         reducer.parameters.iter().for_each(|name| self.define(name, Meaning::Value));
-        self.lines(&reducer.step);
+        self.lines(reducer, &reducer.step);
 
         self.private.clone_from(&fields);
         self.other_fields = reducer.init.iter().map(|field| &*field.name.text).collect();
-        self.lines(&reducer.merge);
+        let errors = self.errors.len();
+        self.lines(reducer, &reducer.merge);
         self.other_fields.clear();
+        // A misspelt field is reported once.
+        if self.errors.len() == errors {
+            self.require_merged_fields(reducer);
+        }
 
         self.private = fields;
         reducer.results.iter().for_each(|result| self.expression(result));
         self.values = &[];
     }
 
-    fn lines(&mut self, lines: &'a [Vec<Assignment>]) {
+    fn require_merged_fields(&mut self, reducer: &Reducer) {
+        let Some(first) = reducer.merge.iter().flatten().next() else { return };
+        let merged: FxHashSet<&str> = reducer.merge.iter().flatten().map(|line| &*line.name.text).collect();
+        let changes = |step: &&Assignment| step.value.as_name().is_none_or(|value| value.text != step.name.text);
+        let changed: FxHashSet<&str> =
+            reducer.step.iter().flatten().filter(changes).map(|step| &*step.name.text).collect();
+        for name in reducer.init.iter().map(|field| &*field.name.text) {
+            if changed.contains(name) && !merged.contains(name) {
+                let message = format!("`step` changes the field `{name}`, but `merge` never sets it");
+                let hint = format!("say how `{name}` and `other.{name}` are joined, or leave `merge` out");
+                self.report(Kind::Type, first.name.span, message, Some(hint));
+            }
+        }
+    }
+
+    /// The `step` lines of a reducer, or its `merge` lines.
+    fn lines(&mut self, reducer: &Reducer, lines: &'a [Vec<Assignment>]) {
+        let mut known: FxHashSet<&str> = reducer.init.iter().map(|field| &*field.name.text).collect();
         for line in lines {
             line.iter().for_each(|assignment| self.expression(&assignment.value));
             let mut assigned = FxHashSet::default();
@@ -216,7 +261,16 @@ impl<'a> Resolver<'a> {
                 if let (false, Some(earlier)) = (assigned.insert(&*name.text), earlier) {
                     self.report_clash(name, earlier, "is assigned twice in one line");
                 }
+                if known.insert(&name.text) {
+                    self.unread.insert(&name.text, name.span);
+                }
             }
+        }
+        for (name, span) in std::mem::take(&mut self.unread) {
+            let fields: Vec<&str> = reducer.init.iter().map(|field| &*field.name.text).collect();
+            let listed = || Some(format!("the fields are `{}`", fields.join("`, `")));
+            let hint = suggest(name, &mut fields.iter().copied()).or_else(listed);
+            self.report(Kind::Name, span, format!("`{name}` is no field, and nothing reads it"), hint);
         }
     }
 
@@ -301,6 +355,8 @@ impl<'a> Resolver<'a> {
     }
 
     fn value(&mut self, name: &str, span: Span) {
+        self.unread.remove(name);
+        self.unused_sizes.remove(name);
         let global = self.globals.get(name).map(|(_, meaning)| meaning);
         let is_known = self.indices.iter().any(|index| *index.text == *name)
             || self.private.contains_key(name)
@@ -409,10 +465,9 @@ impl<'a> Resolver<'a> {
             _ if self.errors.len() == MOST_ERRORS => return,
             _ => {
                 let own = self.globals.iter().filter(|(_, (_, meaning))| !matches!(meaning, Meaning::Value));
-                let builtins = Builtin::all().map(|builtin| builtin.name);
                 let hint = match meaning {
                     Some(_) => Some(format!("subscript a tensor with square brackets: `{name}[...]`")),
-                    None => suggest(name, &mut own.map(|(name, _)| *name).chain(builtins.map(|name| name as &str))),
+                    None => suggest_function(name, &mut own.map(|(name, _)| *name)),
                 };
                 return self.undefined(name, span, format!("`{name}` is not a function"), hint);
             }

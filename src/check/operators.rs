@@ -2,13 +2,16 @@
 
 use super::Checker;
 use super::convert::{Type, working};
-use super::value::{Elements, Operand};
+use super::value::{Elements, Operand, Provenance};
+use super::wrapping::is_index_arithmetic;
 use crate::diagnostic::{Diagnostic, Kind, Result};
 use crate::interpret::apply;
-use crate::ir::{DType, ExprId, Exprs, FaultKind, Op, Scalar, TypeRule, element_count};
+use crate::ir::{DType, ExprId, Exprs, FaultKind, Op, Range, Scalar, TypeRule, element_count};
 
 /// Broadcasting lists to more elements than this is left to the kernel.
 const LARGEST_TABLE: i64 = 1 << 22;
+
+const NATURALS: Range = Range { lo: 0, hi: i64::MAX };
 
 fn is_division(op: Op) -> bool {
     matches!(op, Op::FloorDiv | Op::Mod | Op::TruncDiv | Op::Fmod)
@@ -55,7 +58,9 @@ impl Checker<'_> {
                 self.require_bool(a, symbol)?;
                 self.require_bool(b, symbol)?;
                 let settled = Operand::number(Scalar::bool(symbol == "or"));
-                if symbol == "or" { self.select(a, &settled, b) } else { self.select(a, b, &settled) }
+                let sides = if symbol == "or" { [&settled, b] } else { [b, &settled] };
+                let result = self.select(a, sides[0], sides[1])?;
+                Ok(Operand { provenance: Provenance::default(), ..result })
             }
             _ => self.named_operator(symbol, &[a, b]),
         }
@@ -109,6 +114,9 @@ impl Checker<'_> {
             TypeRule::Integer if !dtype.is_integer() => return Err(self.refusal(op, operands, dtype)),
             TypeRule::Float if !dtype.is_float() && is_weak => DType::F64,
             TypeRule::Float if !dtype.is_float() => DType::F32,
+            _ if op == Op::Pow && dtype.is_integer() && self.weak_outside(operands[1], NATURALS).is_some() => {
+                self.negative_power(operands[0])?
+            }
             TypeRule::Predicate => {
                 let holds = |dtype: &DType| operands.iter().all(|operand| self.misfit(operand, *dtype).is_none());
                 [dtype, dtype.max(DType::I16), dtype.max(DType::I32)].into_iter().find(holds).unwrap_or(DType::I64)
@@ -118,41 +126,46 @@ impl Checker<'_> {
         Ok(Type { dtype, is_weak })
     }
 
-    pub fn apply(&mut self, op: Op, operands: &[&Operand]) -> Result<Operand> {
-        let Type { dtype, is_weak } = self.operand_type(op, operands)?;
+    pub fn apply(&mut self, written: Op, operands: &[&Operand]) -> Result<Operand> {
+        let Type { dtype, is_weak } = self.operand_type(written, operands)?;
+        let (dtype, float) = self.float_of(dtype, operands);
         let shape = self.broadcast_shapes(operands)?;
-        let is_predicate = op.rule() == TypeRule::Predicate;
-        let op = match (op, dtype) {
+        let is_predicate = written.rule() == TypeRule::Predicate;
+        let op = match (written, dtype) {
             (Op::Add | Op::Maximum, DType::Bool) => Op::Or,
             (Op::Mul | Op::Minimum, DType::Bool) => Op::And,
-            _ => op,
+            _ => written,
         };
         if is_weak && let Some(numbers) = self.work_out(op, operands, dtype, &shape)? {
             let dtype = if is_predicate { DType::Bool } else { dtype };
             return Ok(Operand::new(shape, dtype, Elements::Known(numbers.into())));
         }
-        if matches!(op, Op::Div | Op::FloorDiv | Op::TruncDiv) {
-            self.warn_of_wrapping(operands[0], "divided");
-        }
+        self.note_operands(op, operands);
         let mut elements = Vec::new();
         for operand in operands {
             let keeps_precision = operand.is_weak && !is_predicate || self.is_exact_in_half(operand);
             let element = self.broadcast(operand, if keeps_precision { working(dtype) } else { dtype }, &shape)?;
             elements.push(self.graph.exprs.cast(element, working(dtype)));
         }
+        let provenance = Provenance {
+            wrap: self.wrap_of(written, operands, &elements),
+            is_of_indices: is_index_arithmetic(operands),
+            float: float.filter(|_| !is_predicate),
+        };
         let exponent = operands.last().and_then(|last| last.as_number()).filter(|_| op == Op::Pow);
         let power = exponent.and_then(|exponent| self.small_power(elements[0], exponent.as_f64()));
         let element = power.unwrap_or_else(|| self.apply_to_elements(op, elements));
         let element = if is_predicate { element } else { self.graph.exprs.cast(element, dtype) };
+        Ok(Operand { is_weak, provenance, ..self.formula(shape, element) })
+    }
 
-        let can_wrap = matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Pow | Op::Shl | Op::Square)
-            && matches!(dtype, DType::U8 | DType::I8 | DType::I16)
-            && self.graph.exprs.range(element) == dtype.range();
-        let passes_on = matches!(op, Op::Abs | Op::Neg | Op::Relu | Op::Maximum | Op::Minimum);
-        let inherited =
-            operands.iter().find_map(|operand| operand.wraps.filter(|_| passes_on && operand.dtype == dtype));
-        let wraps = can_wrap.then(|| self.here()).or(inherited);
-        Ok(Operand { is_weak, wraps, ..self.formula(shape, element) })
+    /// The type of an integer to a weak power that is negative.
+    fn negative_power(&self, base: &Operand) -> Result<DType> {
+        if base.is_weak {
+            return Ok(DType::F64);
+        }
+        let message = format!("{} is raised to a negative power, which no integer can hold", base.describe());
+        Err(self.error(Kind::Type, message).hint("make the base or the exponent a float, as in `f32(a) ** -1`"))
     }
 
     fn is_exact_in_half(&self, operand: &Operand) -> bool {
@@ -245,7 +258,7 @@ impl Checker<'_> {
 
     /// `then if condition else otherwise`, for a condition known to be a bool.
     pub fn select(&mut self, condition: &Operand, then: &Operand, otherwise: &Operand) -> Result<Operand> {
-        let Type { dtype, is_weak } = Type::promoted(&[then, otherwise]);
+        let (Type { dtype, is_weak }, provenance) = self.mixed(&[then, otherwise], Type::promoted(&[then, otherwise]));
         let shape = self.broadcast_shapes(&[condition, then, otherwise])?;
         if is_weak && let Some(conditions) = spread(&self.graph.exprs, condition, &shape) {
             let sides = [spread(&self.graph.exprs, otherwise, &shape), spread(&self.graph.exprs, then, &shape)];
@@ -260,18 +273,18 @@ impl Checker<'_> {
         let holds = self.broadcast(condition, DType::Bool, &shape)?;
         let sides = (self.broadcast(then, dtype, &shape)?, self.broadcast(otherwise, dtype, &shape)?);
         let element = self.graph.exprs.select(holds, sides.0, sides.1);
-        let wraps = then.wraps.or(otherwise.wraps).filter(|_| matches!(dtype, DType::U8 | DType::I8 | DType::I16));
-        Ok(Operand { is_weak, wraps, ..self.formula(shape, element) })
+        Ok(Operand { is_weak, provenance, ..self.formula(shape, element) })
     }
 
     pub fn clamp(&mut self, value: Operand, bounds: &[(Op, Operand)]) -> Result<Operand> {
         let all: Vec<&Operand> = bounds.iter().map(|(_, bound)| bound).chain([&value]).collect();
-        let Type { dtype, is_weak } = Type::promoted(&all);
+        all.iter().for_each(|operand| self.needs_whole(operand, "clamped"));
+        let (Type { dtype, is_weak }, provenance) = self.mixed(&all, Type::promoted(&all));
         let mut value = if is_weak || Type::of(&value) == (Type { dtype, is_weak }) {
             value
         } else {
             self.require_fit(&value, dtype)?;
-            self.cast(&value, dtype)
+            Operand { provenance, ..self.cast(&value, dtype) }
         };
         for (op, bound) in bounds {
             value = self.apply(*op, &[&value, bound])?;

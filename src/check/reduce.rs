@@ -3,11 +3,15 @@
 use super::builtins::usual_spelling;
 use super::convert::working;
 use super::reducer::Plan;
-use super::value::{Operand, Value};
+use super::value::{Elements, Operand, Provenance, Value};
 use super::{Body, Checker, Place};
 use crate::diagnostic::{Kind, Result, Span};
 use crate::ir::{DType, ExprId, Index, Op, Scalar, Var, element_count};
 use crate::syntax::ast::{Call, Expr, Reducer};
+
+/// The most elements that `shifted_var` takes in one run. If the first is an outlier, its error grows with the square of
+/// their count, and is then 1e-7.
+const LONGEST_SHIFTED_RUN: i64 = 1 << 16;
 
 /// What a reducer is run over.
 pub struct Fold {
@@ -216,6 +220,13 @@ impl<'a> Checker<'a> {
         self.operand(sums)
     }
 
+    /// Whether its mask depends on a kept index and its value does not, as in a scatter or a scan.
+    fn may_be_one_pass(&self, fold: &Fold) -> bool {
+        let (Some(mask), &Elements::Formula(value)) = (fold.mask, &fold.values[0].elements) else { return false };
+        let mut kept = self.open.iter().chain(fold.kept.iter().map(|(var, _)| var));
+        kept.any(|&var| self.graph.exprs.uses(mask, var) && !self.graph.exprs.uses(value, var))
+    }
+
     pub fn builtin_fold(&mut self, name: &str, mut fold: Fold, options: &Options) -> Result<Value> {
         let extents: Vec<i64> = fold.axes.iter().map(|&var| self.extent_of(var)).collect();
         let (count, is_masked, dtype) = (element_count(&extents), fold.mask.is_some(), fold.values[0].own_dtype());
@@ -227,7 +238,10 @@ impl<'a> Checker<'a> {
         if is_position && count > i32::MAX.into() {
             return Err(self.error(Kind::Limit, format!("`{name}` cannot count {count} positions in i32")));
         }
-        let (accumulator, result) = dtypes(name, dtype, count);
+        let (mut accumulator, result) = dtypes(name, dtype, count);
+        if matches!(name, "var" | "std") && count > LONGEST_SHIFTED_RUN && self.may_be_one_pass(&fold) {
+            accumulator = DType::F64;
+        }
         let reducer = match name {
             // The call is in a def of the prelude, and so in a softmax.
             "max" if self.place.site.is_some() => "max_of_numbers",
@@ -239,9 +253,13 @@ impl<'a> Checker<'a> {
             _ if is_position => "first_best",
             _ => name,
         };
-        if matches!(name, "sum" | "mean") {
-            self.warn_of_wrapping(&fold.values[0], "summed");
+        match name {
+            "sum" | "mean" => self.needs_whole(&fold.values[0], "summed"),
+            "max" | "min" | "argmax" | "argmin" => self.needs_whole(&fold.values[0], "compared"),
+            _ => {}
         }
+        // The dtype to accumulate in is no choice of the author's, and so no meeting with `f64`.
+        let float = std::mem::take(&mut fold.values[0].provenance.float).filter(|_| result.is_float());
         fold.values[0] = self.cast(&fold.values[0], accumulator);
 
         let worst = match (accumulator, is_largest) {
@@ -265,7 +283,9 @@ impl<'a> Checker<'a> {
                 self.graph.exprs.index(if count == 0 { 0.into() } else { Index::flatten(&places, &extents) });
             plan.settings.push(("position", self.formula(Vec::new(), position)));
         }
-        self.fold(Plan { result: Some(result), takes_root: name == "std", step_needs_order: is_position, ..plan }, fold)
+        let plan = Plan { result: Some(result), takes_root: name == "std", step_needs_order: is_position, ..plan };
+        let reduced = self.fold(plan, fold)?;
+        Ok(Operand { provenance: Provenance { float, ..Provenance::default() }, ..self.operand(reduced)? }.into())
     }
 }
 

@@ -3,7 +3,7 @@
 use super::convert::Type;
 use super::reduce::Fold;
 use super::stages::Purpose;
-use super::value::{Elements, Operand, Value};
+use super::value::{Elements, Operand, Provenance, Value};
 use super::{Checker, Frame, Place};
 use crate::diagnostic::Result;
 use crate::ir::{Axis, DType, ExprId, Merge, Op, Reduction};
@@ -22,6 +22,13 @@ pub struct Plan<'a> {
     pub step_needs_order: bool,
 }
 
+/// What is known of a field's value, whichever step has made it.
+#[derive(Clone, Copy)]
+struct Field {
+    of: Type,
+    provenance: Provenance,
+}
+
 impl<'a> Plan<'a> {
     pub fn new(name: &str, reducer: &'a Reducer) -> Self {
         let (name, settings) = (name.into(), Vec::new());
@@ -36,12 +43,14 @@ impl<'a> Checker<'a> {
         }
         let span = self.here();
         let site = if plan.horizon.is_some() { None } else { Some(span) };
-        let place = Place { site, is_index_form: true, is_indexed_definition: false, in_reducer: true, ..self.place };
+        let chain = self.default_floats.chain(self.place.chain, span);
+        let place =
+            Place { site, chain, is_index_form: true, is_indexed_definition: false, in_reducer: true, ..self.place };
         let frame = Frame { horizon: plan.horizon.unwrap_or(0), ..Frame::default() };
         let outer = (std::mem::replace(&mut self.place, place), std::mem::replace(&mut self.frame, frame));
         let outcome = self.instantiate(&plan, &fold);
         (self.place, self.frame) = outer;
-        let (mut reduction, results) =
+        let (mut reduction, results, provenances) =
             outcome.map_err(|error| if site.is_none() { error.label(span, "in this call") } else { error })?;
         self.at(span);
         reduction.span = span;
@@ -60,8 +69,8 @@ impl<'a> Checker<'a> {
                 .map(|(tensor, result)| exprs.load(tensor, exprs.dtype(result), subscripts.clone()))
                 .collect()
         };
-        let mut values: Vec<Value> =
-            elements.into_iter().map(|element| self.formula(fold.shape.clone(), element).into()).collect();
+        let value = |(element, provenance)| Operand { provenance, ..self.formula(fold.shape.clone(), element) }.into();
+        let mut values: Vec<Value> = elements.into_iter().zip(provenances).map(value).collect();
         Ok(if values.len() == 1 { values.remove(0) } else { Value::Results(values.into()) })
     }
 
@@ -75,7 +84,8 @@ impl<'a> Checker<'a> {
         exprs.with_states(results, &state, &[])
     }
 
-    fn instantiate(&mut self, plan: &Plan<'a>, fold: &Fold) -> Result<(Reduction, Vec<ExprId>)> {
+    /// The reduction, with its results and the provenance of each.
+    fn instantiate(&mut self, plan: &Plan<'a>, fold: &Fold) -> Result<(Reduction, Vec<ExprId>, Vec<Provenance>)> {
         let reducer = plan.reducer;
         self.enter_state(plan, &[]);
         let mut init = Vec::new();
@@ -86,7 +96,7 @@ impl<'a> Checker<'a> {
         let step = self.as_fields(&step, &types)?;
         for ((field, value), own) in reducer.init.iter().zip(&init).zip(&types) {
             self.at(field.value.span);
-            self.require_fit(value, own.dtype)?;
+            self.require_fit(value, own.of.dtype)?;
         }
         let init = self.as_fields(&init, &types)?;
 
@@ -94,17 +104,16 @@ impl<'a> Checker<'a> {
         if !reducer.merge.is_empty() {
             self.enter_state(plan, &types);
             for (number, (field, own)) in reducer.init.iter().zip(&types).enumerate() {
-                let other = self.graph.exprs.other(number, own.dtype);
-                self.frame
-                    .locals
-                    .insert(format!("other.{}", field.name.text).into(), self.formula(Vec::new(), other).into());
+                let other = self.graph.exprs.other(number, own.of.dtype);
+                let other = Operand { provenance: own.provenance, ..self.formula(Vec::new(), other) };
+                self.frame.locals.insert(format!("other.{}", field.name.text).into(), other.into());
             }
             let merged = self.run_lines(reducer, &reducer.merge)?;
             let fields = self.as_fields(&merged, &types)?;
             merge =
                 Some(Merge { fields, takes_empty: plan.horizon.is_none(), step_needs_order: plan.step_needs_order });
         }
-        let results = self.results(plan, &types)?;
+        let (results, provenances): (Vec<_>, Vec<_>) = self.results(plan, &types)?.into_iter().unzip();
         let axes = fold.axes.iter().map(|&var| Axis {
             var,
             extent: self.extent_of(var),
@@ -123,7 +132,33 @@ impl<'a> Checker<'a> {
             step,
             merge,
         };
-        Ok((reduction, results))
+        if plan.horizon.is_some() && reduction.merge.is_some() {
+            let step = self.step_on_any_element(plan, &types, &fold.values)?;
+            self.at(reducer.merge[0][0].name.span);
+            self.require_sound_merge(&reduction, &step, &results, &fold.values)?;
+        }
+        Ok((reduction, results, provenances))
+    }
+
+    /// The step with the `Other` fields in place of the values.
+    fn step_on_any_element(&mut self, plan: &Plan<'a>, types: &[Field], values: &[Operand]) -> Result<Vec<ExprId>> {
+        let mut stand_ins = values.to_vec();
+        for (number, value) in stand_ins.iter_mut().enumerate().filter(|(_, value)| value.known().is_none()) {
+            value.elements = Elements::Formula(self.graph.exprs.other(number, value.dtype));
+        }
+        self.place.is_trial = true;
+        let step = self.step(plan, types, &stand_ins)?;
+        self.as_fields(&step, types)
+    }
+
+    /// The fields after one step.
+    fn step(&mut self, plan: &Plan<'a>, types: &[Field], values: &[Operand]) -> Result<Vec<Operand>> {
+        self.enter_state(plan, types);
+        for (name, value) in plan.reducer.parameters.iter().zip(values) {
+            self.mention(name.span, &value.clone().into());
+            self.frame.locals.insert(name.text.clone(), value.clone().into());
+        }
+        self.run_lines(plan.reducer, &plan.reducer.step)
     }
 
     /// The least types that `step` leaves as they are, and the step on a state of those.
@@ -132,41 +167,62 @@ impl<'a> Checker<'a> {
         plan: &Plan<'a>,
         values: &[Operand],
         init: &[Operand],
-    ) -> Result<(Vec<Type>, Vec<Operand>)> {
+    ) -> Result<(Vec<Field>, Vec<Operand>)> {
         let was_trial = self.place.is_trial;
-        let mut types: Vec<Type> = init.iter().map(Type::of).collect();
+        let field = |init: &Operand| Field {
+            of: Type::of(init),
+            provenance: Provenance { is_of_indices: false, ..init.provenance },
+        };
+        let mut types: Vec<Field> = init.iter().map(field).collect();
         loop {
-            let is_unsettled = types.iter().any(|own| own.is_weak);
+            let is_unsettled = types.iter().any(|field| field.of.is_weak);
             self.place.is_trial = was_trial || is_unsettled;
-            self.enter_state(plan, &types);
-            for (name, value) in plan.reducer.parameters.iter().zip(values) {
-                self.mention(name.span, &value.clone().into());
-                self.frame.locals.insert(name.text.clone(), value.clone().into());
+            let step = self.step(plan, &types, values)?;
+            let mut has_grown = false;
+            for (number, (field, next)) in types.iter_mut().zip(&step).enumerate() {
+                let state = self.state(number, *field);
+                let (mut of, mut provenance) = self.next_field(&state, next);
+                if of.dtype == DType::F16 && init[number].is_weak {
+                    of = Type { dtype: DType::F32, is_weak: false };
+                }
+                // What one step may have wrapped, the next one reads.
+                let was = field.provenance;
+                provenance.wrap = provenance.wrap.or(was.wrap).filter(|_| of.dtype == next.dtype);
+                has_grown |= of != field.of
+                    || provenance.wrap.is_some() && was.wrap.is_none()
+                    || provenance.float.is_none() && was.float.is_some();
+                *field = Field { of, provenance };
             }
-            let step = self.run_lines(plan.reducer, &plan.reducer.step)?;
-            let grown = types.iter().zip(&step).zip(init).map(|((own, next), init)| match own.join(Type::of(next)) {
-                Type { dtype: DType::F16, .. } if init.is_weak => Type { dtype: DType::F32, is_weak: false },
-                joint => joint,
-            });
-            let grown: Vec<Type> = grown.collect();
-            if grown == types && !is_unsettled {
+            if !has_grown && !is_unsettled {
                 return Ok((types, step));
             }
-            types = if grown == types { types.into_iter().map(Type::strong).collect() } else { grown };
+            if !has_grown {
+                types.iter_mut().for_each(|field| field.of = field.of.strong());
+            }
         }
     }
 
+    /// The type and the provenance of a field that holds `old` and is given `new`.
+    fn next_field(&mut self, old: &Operand, new: &Operand) -> (Type, Provenance) {
+        let joint = Type::of(old).join(Type::of(new));
+        let (dtype, float) = self.float_of(joint.dtype, &[old, new]);
+        (Type { dtype, ..joint }, Provenance { wrap: new.provenance.wrap, is_of_indices: false, float })
+    }
+
     /// Starts a scope that holds the settings, and the fields if `types` has theirs.
-    fn enter_state(&mut self, plan: &Plan, types: &[Type]) {
+    fn enter_state(&mut self, plan: &Plan, types: &[Field]) {
         self.frame.locals.clear();
         self.frame.locals.extend(plan.settings.iter().map(|(name, value)| ((*name).into(), value.clone().into())));
         for (number, (field, own)) in plan.reducer.init.iter().zip(types).enumerate() {
-            let state = self.graph.exprs.state(number, own.dtype);
-            let name = Some(field.name.text.clone());
-            let value = Operand { is_weak: own.is_weak, name, ..self.formula(Vec::new(), state) }.into();
+            let value = Operand { name: Some(field.name.text.clone()), ..self.state(number, *own) }.into();
             self.mention(field.name.span, &value);
             self.frame.locals.insert(field.name.text.clone(), value);
         }
+    }
+
+    fn state(&mut self, number: usize, Field { of, provenance }: Field) -> Operand {
+        let state = self.graph.exprs.state(number, of.dtype);
+        Operand { is_weak: of.is_weak, provenance, ..self.formula(Vec::new(), state) }
     }
 
     fn evaluate_element(&mut self, expr: &'a Expr) -> Result<Operand> {
@@ -184,15 +240,17 @@ impl<'a> Checker<'a> {
                 values.push(match self.frame.locals.get(&name.text) {
                     // A field keeps its dtype from one line to the next.
                     Some(Value::Operand(old)) if is_field && !old.is_weak => {
-                        let dtype = Type::of(old).join(Type::of(&value)).dtype;
+                        let old = old.clone();
+                        let (Type { dtype, .. }, provenance) = self.next_field(&old, &value);
                         self.require_fit(&value, dtype)?;
-                        self.cast(&value, dtype)
+                        Operand { provenance, ..self.cast(&value, dtype) }
                     }
                     _ if self.place.is_trial || matches!(value.elements, Elements::Known(_)) => value,
                     _ => self.strengthen(value),
                 });
             }
             for (Assignment { name, .. }, value) in line.iter().zip(values) {
+                self.round_before_use(&value);
                 let value = value.into();
                 self.mention(name.span, &value);
                 self.frame.locals.insert(name.text.clone(), value);
@@ -207,11 +265,11 @@ impl<'a> Checker<'a> {
         values.into_iter().map(|value| self.operand(value)).collect()
     }
 
-    fn as_fields(&mut self, values: &[Operand], types: &[Type]) -> Result<Vec<ExprId>> {
-        values.iter().zip(types).map(|(value, own)| self.broadcast(value, own.dtype, &[])).collect()
+    fn as_fields(&mut self, values: &[Operand], types: &[Field]) -> Result<Vec<ExprId>> {
+        values.iter().zip(types).map(|(value, own)| self.broadcast(value, own.of.dtype, &[])).collect()
     }
 
-    fn results(&mut self, plan: &Plan<'a>, types: &[Type]) -> Result<Vec<ExprId>> {
+    fn results(&mut self, plan: &Plan<'a>, types: &[Field]) -> Result<Vec<(ExprId, Provenance)>> {
         self.enter_state(plan, types);
         let mut results = if plan.reducer.results.is_empty() { self.fields(plan.reducer)? } else { Vec::new() };
         for result in &plan.reducer.results {
@@ -220,9 +278,10 @@ impl<'a> Checker<'a> {
         if plan.takes_root {
             results[0] = self.apply(Op::Sqrt, &[&results[0]])?;
         }
-        Ok(results
-            .iter()
-            .map(|result| self.read(result, plan.result.unwrap_or(result.own_dtype()), Vec::new()))
-            .collect())
+        let finish = |result: &Operand| {
+            let element = self.read(result, plan.result.unwrap_or(result.own_dtype()), Vec::new());
+            (element, Provenance { is_of_indices: false, ..result.provenance })
+        };
+        Ok(results.iter().map(finish).collect())
     }
 }

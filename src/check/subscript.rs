@@ -222,6 +222,7 @@ impl<'a> Checker<'a> {
                 var.into()
             }
             _ => {
+                self.needs_whole(position, "used as a subscript");
                 let value = self.element(position);
                 self.checked_subscript(tensor, axis, value, checks)
             }

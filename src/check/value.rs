@@ -3,6 +3,8 @@
 use std::rc::Rc;
 
 use super::Checker;
+use super::default_float::DefaultFloat;
+use super::wrapping::Wrap;
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
 use crate::ir::{DType, ExprId, Scalar, TensorId, Var, element_count};
 
@@ -31,8 +33,25 @@ pub struct Operand {
     pub name: Option<Rc<str>>,
     /// The index that it is, if it is one standing alone.
     pub index: Option<Var>,
-    /// The 8- or 16-bit operation that made it, if that may have wrapped around.
-    pub wraps: Option<Span>,
+    pub provenance: Provenance,
+}
+
+/// How a value came about, where that limits what may be done with it. A cast says what the author wants, and clears it.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Provenance {
+    /// It may have wrapped around.
+    pub wrap: Option<Wrap>,
+    /// It is made of nothing but indices and weak values.
+    pub is_of_indices: bool,
+    /// It is `f32` only for want of a dtype.
+    pub float: Option<DefaultFloat>,
+}
+
+impl Provenance {
+    /// That of the value once it has the name at `span`.
+    pub fn named(self, span: Span) -> Provenance {
+        Provenance { float: self.float.map(|float| float.named(span)), ..self }
+    }
 }
 
 #[derive(Clone)]
@@ -53,7 +72,7 @@ impl From<Operand> for Value {
 impl Operand {
     pub fn new(shape: Vec<i64>, dtype: DType, elements: Elements) -> Operand {
         let is_weak = matches!(elements, Elements::Known(_));
-        Operand { shape, dtype, is_weak, elements, name: None, index: None, wraps: None }
+        Operand { shape, dtype, is_weak, elements, name: None, index: None, provenance: Provenance::default() }
     }
 
     pub fn number(value: Scalar) -> Operand {

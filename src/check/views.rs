@@ -3,7 +3,7 @@
 use super::Checker;
 use super::convert::Type;
 
-use super::value::{Elements, Operand, Value};
+use super::value::{Elements, Operand, Provenance, Value};
 use crate::diagnostic::{Kind, Result};
 use crate::ir::{DType, ExprId, Exprs, Index, MOST_LOOPS, element_count};
 
@@ -23,8 +23,9 @@ impl Checker<'_> {
     }
 
     pub fn view(&mut self, operand: &Operand, shape: Vec<i64>, subscripts: Vec<Index>) -> Operand {
-        let element = self.read(operand, operand.own_dtype(), subscripts);
-        Operand { wraps: operand.wraps, ..self.formula(shape, element) }
+        let (dtype, provenance) = self.viewed(operand);
+        let element = self.read(operand, dtype, subscripts);
+        Operand { provenance, ..self.formula(shape, element) }
     }
 
     /// Axis `n` of the result is the operand's `axes[n]`.
@@ -140,8 +141,9 @@ impl Checker<'_> {
             return Err(error.hint("shapes are aligned at their ends, and only an extent of 1 can grow"));
         }
         self.view_positions(&shape)?;
-        let element = self.broadcast(operand, operand.own_dtype(), &shape)?;
-        Ok(Operand { wraps: operand.wraps, ..self.formula(shape, element) })
+        let (dtype, provenance) = self.viewed(operand);
+        let element = self.broadcast(operand, dtype, &shape)?;
+        Ok(Operand { provenance, ..self.formula(shape, element) })
     }
 
     pub fn unsqueeze(&mut self, operand: &Operand, axis: usize) -> Result<Operand> {
@@ -179,6 +181,7 @@ impl Checker<'_> {
         }
         let shape = [&ids.shape, &table.shape[1..]].concat();
         let mut subscripts = self.view_positions(&shape)?;
+        self.needs_whole(ids, "used as a subscript");
         let id = self.read(ids, ids.dtype, subscripts.drain(..ids.rank()).collect());
         let mut checks = Vec::new();
         subscripts.insert(0, self.checked_subscript(table, 0, id, &mut checks));
@@ -234,7 +237,8 @@ impl Checker<'_> {
 
     /// Lays `pieces` end to end along `axis` of `shape`. A piece without that axis takes one place.
     fn join(&mut self, pieces: &[Operand], shape: Vec<i64>, axis: usize) -> Result<Operand> {
-        let dtype = Type::promoted(&pieces.iter().collect::<Vec<_>>()).strong().dtype;
+        let all: Vec<&Operand> = pieces.iter().collect();
+        let (Type { dtype, .. }, provenance) = self.mixed(&all, Type::promoted(&all).strong());
         let positions = self.view_positions(&shape)?;
         let (mut parts, mut start) = (Vec::new(), 0);
         for piece in pieces.iter().filter(|piece| element_count(&piece.shape) > 0) {
@@ -251,7 +255,7 @@ impl Checker<'_> {
         }
         self.statement.has_seams = true;
         let element = balanced(&mut self.graph.exprs, &positions[axis], &parts, dtype);
-        Ok(self.formula(shape, element))
+        Ok(Operand { provenance: Provenance { is_of_indices: false, ..provenance }, ..self.formula(shape, element) })
     }
 }
 

@@ -158,11 +158,28 @@ impl Parser<'_> {
                 base = Expr { kind: ExprKind::Call(Box::new(call)), span: self.since(start) };
             } else if suffixes.is_empty() {
                 return Ok(base);
+            } else if self.lacks_brackets(&base, &suffixes) {
+                return Err(self.unbracketed_operand(start));
             } else {
                 let kind = ExprKind::Postfix(Box::new(Postfix { base, suffixes }));
                 return Ok(Expr { kind, span: self.since(start) });
             }
         }
+    }
+
+    /// Whether a value follows `name[...]` on its line, with no operator between them.
+    #[inline(never)]
+    fn lacks_brackets(&self, base: &Expr, suffixes: &[Suffix]) -> bool {
+        matches!((&base.kind, suffixes), (ExprKind::Name(_), [Suffix::Subscript(..)]))
+            && self.token.kind == TokenKind::Name
+            && !self.starts_line()
+    }
+
+    #[inline(never)]
+    fn unbracketed_operand(&self, start: Span) -> Diagnostic {
+        let (head, next) = (self.text(self.since(start)), self.text(self.token.span));
+        Diagnostic::new(Kind::Syntax, self.token.span, format!("expected `(` or an operator, found `{next}`"))
+            .hint(format!("a reduction has its operand in brackets, as in `{head}({next}[...])`; a product needs `*`"))
     }
 
     /// Reads what stands before a `(` as `f` or `f[i, j < 3]`.

@@ -7,8 +7,10 @@ use super::ast::{
 use super::lexer::{TokenKind, starts_name};
 use super::parser::Parser;
 use crate::diagnostic::{Diagnostic, Kind, MOST_ERRORS, Result, Span};
+use crate::spelling::nearest;
 
 const LONGEST_SOURCE: usize = 64 << 20;
+const KEYWORDS: [&str; 7] = ["size", "input", "fixed", "output", "def", "reducer", "schedule"];
 
 /// The statements of a program, or all its syntax errors in order.
 pub fn parse(source: &str) -> Result<Vec<Statement>, Vec<Diagnostic>> {
@@ -90,9 +92,12 @@ impl<'a> Parser<'a> {
             "reducer" => Statement::Reducer(self.reducer()?),
             "schedule" => Statement::Schedule(self.schedule()?),
             _ => {
-                return Err(Diagnostic::new(Kind::Syntax, start, format!("`{keyword}` does not start a statement")).hint(
-                    "a statement is `name = ...`, or starts with `size`, `input`, `output`, `def`, `reducer` or `schedule`",
-                ));
+                let hint = match nearest(keyword, &mut KEYWORDS.into_iter()) {
+                    Some(meant) => format!("did you mean `{meant}`?"),
+                    None => format!("a statement is `name = ...`, or starts with one of `{}`", KEYWORDS.join("`, `")),
+                };
+                let message = format!("`{keyword}` does not start a statement");
+                return Err(Diagnostic::new(Kind::Syntax, start, message).hint(hint));
             }
         })
     }
@@ -119,6 +124,10 @@ impl<'a> Parser<'a> {
         let name = self.name("the input's name")?;
         self.expect(":")?;
         let dtype = self.name("a dtype")?;
+        if self.at("(") {
+            let hint = format!("write the shape as in `input {}: {}[M, N]`", name.text, dtype.text);
+            return Err(Diagnostic::new(Kind::Syntax, self.token.span, "a shape goes in square brackets").hint(hint));
+        }
         let mut dimensions = Vec::new();
         if self.at("[") {
             self.open("[")?;
@@ -134,6 +143,9 @@ impl<'a> Parser<'a> {
         let mut targets = Vec::new();
         while targets.is_empty() || self.eat(",") {
             let name = self.name(if targets.is_empty() && !is_output { "a statement" } else { "a name" })?;
+            if self.at("(") {
+                return Err(self.stray_call(&name));
+            }
             targets.push(Target { name, indices: if self.at("[") { Some(self.binders()?) } else { None } });
         }
         let adds = is_output && self.eat("+=");
@@ -146,6 +158,25 @@ impl<'a> Parser<'a> {
         }
         let value = self.expression()?;
         Ok(Definition { targets, is_output, adds, value, span: self.since(start) })
+    }
+
+    /// The error for a statement that starts like a call.
+    fn stray_call(&self, name: &Name) -> Diagnostic {
+        let text = &name.text;
+        let (message, hint) = if self.is_followed_by_assignment(1) {
+            (
+                "the indices of a definition go in square brackets".into(),
+                format!("write `{text}[i] = ...` for a tensor, or `def {text}(x) = ...` for a function"),
+            )
+        } else {
+            (
+                format!("`{text}(...)` cannot stand alone"),
+                format!(
+                    "a directive goes inside its stage's block, as in `schedule Y {{ {text}(...) }}`; a value needs a name, as in `Y = {text}(...)`"
+                ),
+            )
+        };
+        Diagnostic::new(Kind::Syntax, name.span, message).hint(hint)
     }
 
     fn binders(&mut self) -> Result<Vec<Binder>> {
@@ -175,16 +206,18 @@ impl<'a> Parser<'a> {
 
     /// Tells `result [1, 2]` from a local named `result`.
     fn at_result(&self) -> bool {
-        if self.text(self.token.span) != "result" {
-            return false;
-        }
-        let (mut ahead, mut depth) = (self.lexer, 0);
+        self.text(self.token.span) == "result" && !self.is_followed_by_assignment(0)
+    }
+
+    /// Whether the rest of the statement has an `=` outside all brackets, of which the present token opens `depth`.
+    fn is_followed_by_assignment(&self, mut depth: i32) -> bool {
+        let mut ahead = self.lexer;
         loop {
             match ahead.next_token().kind {
                 TokenKind::Symbol("(" | "[") => depth += 1,
                 TokenKind::Symbol(")" | "]") => depth -= 1,
-                TokenKind::Symbol("=") if depth == 0 => return false,
-                TokenKind::End | TokenKind::Symbol("\n" | ";" | "}") => return true,
+                TokenKind::Symbol("=") if depth == 0 => return true,
+                TokenKind::End | TokenKind::Symbol("\n" | ";" | "}") => return false,
                 _ => {}
             }
         }

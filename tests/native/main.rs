@@ -5,6 +5,7 @@
 mod inspect;
 mod language;
 mod layers;
+mod numerics;
 mod own_memory;
 mod random;
 mod schedule;

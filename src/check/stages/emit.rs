@@ -1,5 +1,6 @@
 //! Turns a statement's pending stages into those of the graph: their dimensions, guards, names and loops.
 
+use super::repeats::Earlier;
 use super::{Batch, Pending, Purpose, Uses};
 use crate::check::{Checker, Loop};
 use crate::diagnostic::{Kind, Result};
@@ -27,13 +28,22 @@ impl Checker<'_> {
         numbered.order();
         let mut numerals = vec![None; hosts.len()];
         numbered.iter().zip(1..).for_each(|(&(_, stage), numeral)| numerals[stage] = Some(numeral));
+        let may_repeat = batch.pending.iter().filter(|pending| pending.reduction.is_some()).count() > 1;
+        let mut earlier = Earlier::default();
         for number in 0..hosts.len() {
             self.at(batch.pending[number].span);
             self.spend(1)?;
             let renamed = self.link_up(&mut batch, number, guests[number]);
             if hosts[number].is_none() {
                 self.add_results(&mut batch, number, numerals[number])?;
-                self.add_stage(&mut batch.pending[number], &renamed, batch.has_seams)?;
+                let pending = &mut batch.pending[number];
+                self.add_stage(pending, &renamed, batch.has_seams)?;
+                if may_repeat
+                    && !matches!(pending.purpose, Purpose::Defines(_))
+                    && let Some(first) = self.drop_if_repeated(&mut earlier)
+                {
+                    pending.tensors = first;
+                }
             }
         }
         Ok(())
@@ -199,7 +209,7 @@ impl Checker<'_> {
             (Purpose::Local(names), _) => names.clone(),
             (&Purpose::Operand(role), None) => vec![batch.local_name(role)],
             _ => {
-                let name = format!("{}.{}", batch.name, numeral.unwrap_or_default());
+                let name = format!("{}.{}", batch.name, numeral.expect("a reduction that is a stage has a number"));
                 (1..=count).map(|at| if at == 1 { name.clone() } else { format!("{name}.{at}") }).collect()
             }
         };
@@ -241,7 +251,7 @@ impl Checker<'_> {
             };
             let is_free = |name: &String| axes.iter().all(|axis| self.graph.exprs.var_name(axis.var) != name);
             let mut names = std::iter::once(own.clone()).chain((2..).map(|count| format!("{own}_{count}")));
-            let name = names.find(is_free).unwrap_or_default();
+            let name = names.find(is_free).expect("the numbers never end");
             let (Loop { is_named, span, .. }, extent) = (self.loops[var.id as usize], self.extent_of(var));
             let span = if is_named { span } else { pending.span };
             axes.push(Axis { var: self.graph.exprs.var(&name, extent), extent, seams: Vec::new(), span });

@@ -6,6 +6,8 @@
 mod bounds;
 mod emit;
 mod paths;
+mod ranges;
+mod repeats;
 
 use std::rc::Rc;
 
@@ -195,7 +197,8 @@ impl Checker<'_> {
     pub fn hold(&mut self, operand: &Operand, role: &'static str) -> Result<Operand> {
         let (vars, results) = (self.position_vars(&operand.shape), vec![self.element(operand)]);
         let stored = Elements::Stored(self.postpone(Purpose::Operand(role), vars, results, None)?[0]);
-        Ok(Operand { wraps: operand.wraps, ..Operand::new(operand.shape.clone(), operand.own_dtype(), stored) })
+        let held = Operand::new(operand.shape.clone(), operand.own_dtype(), stored);
+        Ok(Operand { provenance: operand.provenance, ..held })
     }
 
     /// Holds an operand that is more than a view, a cast of one, or a constant.
@@ -215,6 +218,7 @@ impl Checker<'_> {
 
     pub fn finish_statement(&mut self) -> Result<()> {
         let mut batch = std::mem::take(&mut self.statement);
+        self.judge_wraps(&batch)?;
         for pending in &mut batch.pending {
             self.narrow(pending);
             self.spend(0)?;

@@ -14,7 +14,7 @@ use nestling::program::Program;
 
 type Outputs = Vec<(TensorId, Vec<u8>)>;
 
-fn check(source: &str) -> Result<Graph, Diagnostic> {
+pub fn check(source: &str) -> Result<Graph, Diagnostic> {
     Program::parse(source).map_err(|mut errors| errors.remove(0))?.check(&[], &[])
 }
 

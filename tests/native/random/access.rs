@@ -141,14 +141,17 @@ impl Generator {
             10 => format!("{}(cumsum({}, {axis}))", dtype.name(), self.summable(dtype, shape, depth)),
             _ => {
                 let last = shape.len() - 1;
-                let left = self.summable(dtype, &with(shape, last, other), depth);
-                match self.random.bool() {
-                    true => format!("({left} @ {})", self.summable(dtype, &[other, shape[last]], depth)),
+                // Narrow products must not wrap, though their sum may.
+                let mask = if matches!(dtype, DType::U8 | DType::I8 | DType::I16) { " % 11" } else { "" };
+                let left = self.summable(dtype, &with(shape, last, other), depth) + mask;
+                let product = match self.random.bool() {
+                    true => format!("({left}) @ ({}{mask})", self.summable(dtype, &[other, shape[last]], depth)),
                     false => format!(
-                        "einsum('...k,jk->...j', {left}, {})",
+                        "einsum('...k,jk->...j', {left}, {}{mask})",
                         self.summable(dtype, &[shape[last], other], depth)
                     ),
-                }
+                };
+                format!("{}({product})", dtype.name())
             }
         }
     }

@@ -80,7 +80,8 @@ pub fn program(seed: u64) -> (String, Vec<Output>) {
         };
         let sign = if is_output && is_exact && generator.random.u8(..8) == 0 { "+=" } else { "=" };
         definitions += &format!("{}{target} {sign} {value}\n", if is_output { "output " } else { "" });
-        if is_exact {
+        // A narrow `+=` can wrap, which most uses refuse.
+        if is_exact && (sign == "=" || dtype.bytes() > 2 || dtype.is_float()) {
             generator.tensors.push((name.clone(), dtype, shape.clone()));
         }
         outputs.extend(is_output.then_some(Output { name, dtype, shape, is_exact }));
@@ -162,8 +163,9 @@ impl Generator {
             }
             (2 | 3, _) => self.reduction(dtype, space, depth),
             (4..8, Space::Whole(shape)) => self.rearranged(dtype, shape, depth),
-            _ if dtype == DType::Bool => self.predicate(space, depth),
-            _ => self.arithmetic(dtype, space, depth),
+            // The casts ask for the wrap.
+            _ if dtype == DType::Bool => format!("bool({})", self.predicate(space, depth)),
+            _ => format!("{}({})", dtype.name(), self.arithmetic(dtype, space, depth)),
         }
     }
 
@@ -249,8 +251,9 @@ impl Generator {
             "clamp" => b += &format!(", {}", self.partner(dtype, space, 0)),
             "//" | "%" | "truncdiv" | "fmod" if dtype.is_integer() => match space {
                 Space::Indexed(_) if self.random.bool() => return format!("({} if {b} != 0 else 1)", call(&b)),
-                _ => b = format!("({b} + ({b} == 0))"),
+                _ => b = format!("({b} | ({b} == 0))"),
             },
+            "**" => b = format!("{}({b})", dtype.name()),
             _ => {}
         }
         call(&b)

@@ -164,7 +164,7 @@ fn a_statement_too_large_for_one_function_is_worked_out_in_pieces() {
     let source = format!(
         "input X: f32[7]\ninput H: f16[128]\ninput ids: i64[128]\ninput U: u8[128]
          output Y[i] = {reads}
-         output S = sum[r](i32({products}) * U[r])
+         output S = sum[r](i32(u8({products})) * U[r])
          schedule Y {{ split(i, io, ii, 64); vectorize(ii); parallel(io) }}
          schedule S {{ vectorize(r, 64) }}"
     );

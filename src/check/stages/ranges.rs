@@ -1,0 +1,95 @@
+//! The ranges of a statement's integers, once all extents are known. Unlike [`Exprs::range`], which the kernel's lanes
+//! rely on, these follow values through names, lists and sums. They serve only to tell what cannot wrap.
+
+use rustc_hash::FxHashMap;
+
+use super::{Batch, Pending, Purpose};
+use crate::check::Checker;
+use crate::diagnostic::Result;
+use crate::ir::{Atom, ExprId, Exprs, FaultKind, Node, Op, Range, Reduction, Role, Scalar, TensorId};
+
+type Ranges = FxHashMap<ExprId, Range>;
+
+impl Checker<'_> {
+    /// Refuses the statement if it uses a value that can wrap, and notes the ranges of the tensors that it defines.
+    pub(super) fn judge_wraps(&mut self, batch: &Batch) -> Result<()> {
+        // For each pending stage, those of its results.
+        let mut stages: Vec<Vec<Range>> = Vec::new();
+        for pending in &batch.pending {
+            stages.push(self.result_ranges(pending, batch, &stages));
+            if let Purpose::Defines(tensors) = &pending.purpose {
+                self.tensor_ranges.extend(tensors.iter().copied().zip(stages[stages.len() - 1].iter().copied()));
+            }
+        }
+        let ranges = self.ranges(&self.wraps.operands(), &[], batch, &stages);
+        self.wraps.judge(&|id| ranges[&id])
+    }
+
+    fn result_ranges(&mut self, pending: &Pending, batch: &Batch, stages: &[Vec<Range>]) -> Vec<Range> {
+        let exprs = &self.graph.exprs;
+        if !pending.results.iter().any(|&result| exprs.dtype(result).is_integer()) {
+            return pending.results.iter().map(|&result| exprs.range(result)).collect();
+        }
+        let mut states = Vec::new();
+        if let Some(reduction) = &pending.reduction {
+            let ranges = self.ranges(&[&reduction.init[..], &reduction.step].concat(), &[], batch, stages);
+            states.extend(
+                (0..reduction.init.len()).map(|field| final_range(&self.graph.exprs, reduction, field, &ranges)),
+            );
+        }
+        let ranges = self.ranges(&pending.results, &states, batch, stages);
+        pending.results.iter().map(|result| ranges[result]).collect()
+    }
+
+    /// Those of all nodes at or below `roots`. `states` has what is known of a reduction's fields.
+    fn ranges(&mut self, roots: &[ExprId], states: &[Range], batch: &Batch, stages: &[Vec<Range>]) -> Ranges {
+        let mut ranges = Ranges::default();
+        for id in self.graph.exprs.reachable(roots) {
+            let exprs = &self.graph.exprs;
+            let range = match (exprs.node(id), batch.source(exprs.node(id))) {
+                _ if !exprs.dtype(id).is_integer() => exprs.range(id),
+                (_, Some((stage, result))) => stages[stage][result],
+                (&Node::Load(tensor, _), _) => self.tensor_range(tensor),
+                (&Node::State(field), _) => states.get(field as usize).copied().unwrap_or(exprs.range(id)),
+                (&Node::Checked(value, fault), _) if exprs.faults[fault.0 as usize].kind == FaultKind::Divisor => {
+                    ranges[&value]
+                }
+                (Node::Index(index), _) => {
+                    let index = index.map(&mut |atom| match *atom {
+                        Atom::Var(var) => Some(var.within(0, self.extent_of(var)).into()),
+                        _ => None,
+                    });
+                    Range::new(index.least(), index.greatest())
+                }
+                (node, _) => exprs.range_given(node, exprs.dtype(id), &|operand| ranges[&operand]),
+            };
+            ranges.insert(id, range);
+        }
+        ranges
+    }
+
+    fn tensor_range(&mut self, id: TensorId) -> Range {
+        let tensor = &self.graph.tensors[id.0];
+        *self.tensor_ranges.entry(id).or_insert_with(|| {
+            let Role::Constant(bytes) = &tensor.role else { return tensor.dtype.range() };
+            let numbers = (0..tensor.elements() as usize).map(|at| Scalar::read(tensor.dtype, bytes, at).as_i64());
+            numbers.map(|number| Range::new(number, number)).reduce(Range::hull).unwrap_or(tensor.dtype.range())
+        })
+    }
+}
+
+/// The range in which a field ends. It is narrower than its dtype's only for a sum, a maximum or a minimum.
+fn final_range(exprs: &Exprs, reduction: &Reduction, field: usize, ranges: &Ranges) -> Range {
+    let (init, whole) = (ranges[&reduction.init[field]], exprs.dtype(reduction.init[field]).range());
+    let Node::Apply(op, operands) = exprs.node(reduction.step[field]) else { return whole };
+    let &[state, element] = &operands[..] else { return whole };
+    let steps = reduction.axes.iter().fold(1, |steps: i64, axis| steps.saturating_mul(axis.extent));
+    let fewest = if reduction.mask.is_some() { 0 } else { steps };
+    let exact = match op {
+        _ if *exprs.node(state) != Node::State(field as u32) => None,
+        Op::Add => Op::Mul.exact_range(ranges[&element], Range::new(fewest, steps)),
+        Op::Maximum | Op::Minimum => Some(if fewest == 0 { ranges[&element].hull(init) } else { ranges[&element] }),
+        _ => None,
+    };
+    exact.and_then(|all| op.exact_range(init, all)).filter(|&exact| whole.covers(exact)).unwrap_or(whole)
+}

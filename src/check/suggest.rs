@@ -1,0 +1,41 @@
+//! What an unknown name was meant to be.
+
+use super::Builtin;
+use crate::spelling::nearest;
+
+/// Functions of NumPy and PyTorch, each with its name here. One that has none is no typo of whatever it looks like.
+const ELSEWHERE: [(&str, Option<&str>); 16] = [
+    ("absolute", Some("abs")),
+    ("arccos", Some("acos")),
+    ("arcsin", Some("asin")),
+    ("arctan", Some("atan")),
+    ("arctan2", Some("atan2")),
+    ("average", Some("mean")),
+    ("clip", Some("clamp")),
+    ("concat", Some("cat")),
+    ("concatenate", Some("cat")),
+    ("dot", Some("matmul")),
+    ("ln", Some("log")),
+    ("power", Some("pow")),
+    ("cbrt", None),
+    ("sinc", None),
+    ("softmin", None),
+    ("sort", None),
+];
+
+/// A hint that names the candidate which `name` most likely misspells.
+pub fn suggest(name: &str, candidates: &mut dyn Iterator<Item = &str>) -> Option<String> {
+    nearest(name, candidates).map(did_you_mean)
+}
+
+/// The same among the built-in functions and those that the program has `defined`.
+pub fn suggest_function(name: &str, defined: &mut dyn Iterator<Item = &str>) -> Option<String> {
+    match ELSEWHERE.iter().find(|(foreign, _)| *foreign == name) {
+        Some((_, here)) => here.map(did_you_mean),
+        None => suggest(name, &mut defined.chain(Builtin::all().map(|builtin| builtin.name as &str))),
+    }
+}
+
+fn did_you_mean(name: &str) -> String {
+    format!("did you mean `{name}`?")
+}
