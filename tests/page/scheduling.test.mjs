@@ -123,7 +123,7 @@ describe("with the pointer alone", () => {
     await drag(stage("bx"), page.locator(".drop-zones .target", { hasText: "Store it whole" }));
     assert.match(await schedule(), /bx \{ vectorize\(x\) compute_root\(\) \}/);
     await drag(it.loop("bx", "y"), it.loop("by", "yi"));
-    await choose(stage("bx"), "Reuse its values within yo of by");
+    await choose(stage("bx"), "Keep values within yo of by");
     await reaches(GOOD_BLUR);
   });
 });
@@ -174,7 +174,7 @@ describe("with keys alone", () => {
     await press("p");
     await walk("Shift+Tab", page.locator(".stage-graph button"));
     await walk("ArrowRight", stage("bx"));
-    await chooseByKeys("Reuse its values within yo of by");
+    await chooseByKeys("Keep values within yo of by");
     await reaches(GOOD_BLUR);
   });
 });
@@ -202,6 +202,16 @@ describe("no action breaks the program", () => {
     for (const key of ["Enter", "Escape", "p"]) await page.keyboard.press(key);
     await it.sees(remark(), /Run in parallel.*merge/);
     assert.equal(await schedule(), "schedule C {}");
+  });
+
+  test("nor is an unrolling written that only the passes after the nest refuse", async () => {
+    await begin(`${MATMUL.replaceAll("64", "512")}\nschedule C { unroll(k) }`);
+    await it.loop("C", "j").click();
+    await menu().getByRole("textbox", { name: "Unroll by how many" }).fill("512");
+    await page.keyboard.press("Enter");
+    await it.sees(menu(), "unrolling the loop j of C makes more than");
+    assert.equal(await schedule(), "schedule C { unroll(k) }");
+    await page.keyboard.press("Escape");
   });
 
   test("the automatic schedule is previewed whole, gives the same nest, and any of its loops can be split", async () => {
@@ -304,7 +314,7 @@ describe("beside the trace", () => {
     assert.equal(await page.locator(".hidden-loops").count(), 0);
 
     await begin(`${large}\nschedule C { tile(i, j, io, jo, ii, ji, 128, 128) }`);
-    await it.sees(page.locator(".hidden-loops"), /jo runs only once.*too large/);
+    await it.sees(page.locator(".hidden-loops"), /jo runs only once.*larger sizes/);
   });
 
   test("it follows the chosen step, and shows all of eight lanes", async () => {
@@ -403,7 +413,7 @@ describe("on a phone", () => {
     await tap(it.loop("by", "x"), "Vectorize");
     await tap(it.loop("by", "yo"), "Run in parallel");
     await tap(stage("bx"), "Compute in yi of by");
-    await tap(stage("bx"), "Reuse its values within yo of by");
+    await tap(stage("bx"), "Keep values within yo of by");
     await reaches(GOOD_BLUR);
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
 

@@ -38,20 +38,21 @@ function place(menu: HTMLElement, anchor: HTMLElement) {
 /** The verdicts so far, by label. They are asked for one at a time, so that an edit never waits behind them all. */
 function useVerdicts(version: Version, actions: readonly Action[]) {
   const [verdicts, setVerdicts] = useState<ReadonlyMap<string, Verdict>>(new Map());
+  const record = ({ label }: Action, verdict: Verdict) => setVerdicts((known) => new Map(known).set(label, verdict));
   useEffect(() => {
     let isWanted = true;
     void (async () => {
       for (const action of actions) {
         const verdict = await judge(version, action);
         if (!isWanted) return;
-        setVerdicts((known) => new Map(known).set(action.label, verdict));
+        record(action, verdict);
       }
     })();
     return () => {
       isWanted = false;
     };
   }, [actions]);
-  return verdicts;
+  return { verdicts, record };
 }
 
 function useClosingFromOutside(anchor: HTMLElement) {
@@ -72,7 +73,7 @@ export function ActionMenu({ version, menu: { subject, anchor } }: { version: Ve
   const reasonId = useId();
   const { heading, groups } = useMemo(() => offerFor(version, subject, typed), [version, typed]);
   const actions = useMemo(() => groups.flat(), [groups]);
-  const verdicts = useVerdicts(version, actions);
+  const { verdicts, record } = useVerdicts(version, actions);
   const isSheet = layout.value === "phone";
 
   const isAllowed = ({ label }: Action) => "changes" in (verdicts.get(label) ?? {});
@@ -102,9 +103,10 @@ export function ActionMenu({ version, menu: { subject, anchor } }: { version: Ve
     openMenu.value = null;
   }
 
-  function run(action: Action) {
+  async function run(action: Action) {
     choose(action.label);
-    void perform(version, action);
+    const refusal = await perform(version, action);
+    if (refusal) record(action, { refusal });
   }
 
   function goToWasm() {
@@ -121,7 +123,7 @@ export function ActionMenu({ version, menu: { subject, anchor } }: { version: Ve
       close();
     } else if (action || (shortcut === "W" && subject?.loop)) {
       event.preventDefault();
-      if (action) run(action);
+      if (action) void run(action);
       else goToWasm();
     } else if (!isTyping && /^\d$/.test(event.key)) {
       ref.current?.querySelector<HTMLInputElement>(".chosen input")?.select();
@@ -190,6 +192,7 @@ export function ActionMenu({ version, menu: { subject, anchor } }: { version: Ve
                   </span>
                 </button>
                 {Object.entries(action.factors ?? {}).map(([factor, name]) => factorField(factor as Factor, name))}
+                {action.directive && <code class="directive">{action.directive}</code>}
                 {action.shortcut && <kbd>{keyText(action.shortcut)}</kbd>}
               </div>
             ))}

@@ -7,10 +7,9 @@ import { layout } from "../state/view.ts";
 import { Icon } from "../ui/Icon.tsx";
 import { Prose } from "../ui/Prose.tsx";
 import { AT_ROOT, dropTarget, INLINE, legalDrops, targetClass } from "./dragging.ts";
-import { editable, isLocked, openMenu, remark, toggleMenu, withCommands } from "./editing.ts";
+import { editable, isLocked, openMenu, remark, type Start, toggleMenu, withCommands } from "./editing.ts";
 
-const STARTS = { plain: "plain loops", automatic: "the automatic schedule" };
-export type Start = keyof typeof STARTS;
+const STARTS: Record<Start, string> = { plain: "plain loops", automatic: "the automatic schedule" };
 
 function Remark() {
   const shown = remark.value;

@@ -5,11 +5,12 @@ import { editor } from "../source/editor.ts";
 import { codeLoop, sourcePlace, visit } from "../state/links.ts";
 import { current, isBroken, type Version } from "../state/program.ts";
 import { type Step, shownStep, shownVersion, stepCaption } from "../state/steps.ts";
-import { layout } from "../state/view.ts";
+import { enlarged, layout } from "../state/view.ts";
 import { moveFocus, reveal } from "../ui/hooks.ts";
 import { lazy } from "../ui/lazy.tsx";
 import { Scroller } from "../ui/Scroller.tsx";
 import { Blocks, type Scene, SceneContext } from "./Blocks.tsx";
+import { dragged } from "./dragging.ts";
 import { controlFor, editable, focusAfterEdit, openMenu } from "./editing.ts";
 import { Footer } from "./Footer.tsx";
 import { covers, loopsAt } from "./linking.ts";
@@ -42,7 +43,9 @@ function changedNodes(step: Step | null, compiled: Compiled): NestNode[] {
 }
 
 function sceneOf(version: Version): { scene: Scene; caption: string | null } {
-  const [step, visited] = [shownStep.value, visit.value];
+  const step = shownStep.value;
+  // Beside an enlarged part, Trace and Reduction are out of sight.
+  const visited = enlarged.value ? null : visit.value;
   const compiled = visited?.compiled ?? version.compiled;
   const { source, threads } = version.request;
   const scene = {
@@ -71,7 +74,11 @@ function Nest({ scene, isText }: { scene: Scene; isText: boolean }) {
     if (key !== undefined && !editor.hasFocus && !openMenu.peek()) (controlFor(key) ?? ref.current)?.focus();
   }, [nest]);
 
-  useEffect(() => reveal(ref.current?.querySelector(".active, .changed > .loop-row")), [scene.activeStatement, nest]);
+  useEffect(() => {
+    // A trace that is playing must not scroll a loop away from under the pointer or its menu.
+    if (ref.current?.matches(":hover") || openMenu.peek() || dragged.peek()) return;
+    reveal(ref.current?.querySelector(".active") ?? ref.current?.querySelector(".changed > .loop-row"));
+  }, [scene.activeStatement, nest]);
   useEffect(() => reveal(ref.current?.querySelector(".loop.lit > .loop-row, .statement.lit")), [[...scene.lit][0]]);
 
   return (
@@ -108,13 +115,14 @@ function Nest({ scene, isText }: { scene: Scene; isText: boolean }) {
 export function NestPanel() {
   const [isText, setText] = useState(false);
   const shown = shownVersion.value && sceneOf(shownVersion.value);
-  const advice = { phone: "Tap a loop to change it", two: "", three: "Click or drag a loop to change it" };
+  const what = (shown?.scene.compiled.stages.length ?? 0) > 1 ? "a loop or a stage" : "a loop to change it";
+  const advice = `${layout.value === "phone" ? "Tap" : "Click or drag"} ${what}`;
   return (
     <section id="nest" class={`panel ${isBroken.value ? "stale" : ""}`} aria-label="Loop nest">
       <header>
         <h2>Loop nest</h2>
         <span class="caption">
-          {isBroken.value && shown ? "of the last program that compiled" : (shown?.caption ?? advice[layout.value])}
+          {isBroken.value && shown ? "of the last program that compiled" : (shown?.caption ?? advice)}
         </span>
         <button type="button" class="quiet" onClick={() => setText(!isText)}>
           {isText ? "As blocks" : "As text"}

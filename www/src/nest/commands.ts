@@ -3,16 +3,25 @@
 import { changeSource } from "../source/editor.ts";
 import { previewedEdit } from "../state/links.ts";
 import { analysis, current, isBroken, source, type Version } from "../state/program.ts";
-import { type Action, judge } from "./actions/judge.ts";
+import { type Action, judge, judgeWhole } from "./actions/judge.ts";
 import { dropsFor, offerFor } from "./actions/offers.ts";
 import { isAutomatic, startingOver } from "./actions/starts.ts";
 import { dragged, hoveredDrop, legalDrops } from "./dragging.ts";
-import { controlFor, editable, focusAfterEdit, keyOf, openMenu, refuse, remark, type Subject } from "./editing.ts";
-import type { Start } from "./Footer.tsx";
+import {
+  controlFor,
+  editable,
+  focusAfterEdit,
+  keyOf,
+  openMenu,
+  refuse,
+  remark,
+  type Start,
+  type Subject,
+} from "./editing.ts";
 
 /** Makes the edit if the compiler accepts it. Gives the reason if it does not. */
 export async function perform(version: Version, action: Action): Promise<string | null> {
-  const verdict = await judge(version, action);
+  const verdict = await judgeWhole(version, action);
   if ("refusal" in verdict) return verdict.refusal;
   if (version.request.source !== source.peek()) return "The text has changed meanwhile.";
   // The menu is about to go, and until the new nest is drawn, keys go to what opened it.
@@ -30,7 +39,7 @@ async function performOrSay(version: Version, action: Action): Promise<boolean> 
 }
 
 /** The version to edit, once the present text is compiled. */
-async function compiled(): Promise<Version | null> {
+async function whenCompiled(): Promise<Version | null> {
   const { promise, resolve } = Promise.withResolvers<void>();
   const stop = analysis.subscribe((found) => {
     if (current.peek() || (isBroken.peek() && found?.source === source.peek())) resolve();
@@ -46,7 +55,7 @@ function offerStarts(subject: Subject) {
 }
 
 async function pressOn(subject: Subject, shortcut: string): Promise<Subject> {
-  const version = await compiled();
+  const version = await whenCompiled();
   if (!version) return subject;
   if (isAutomatic(version.compiled, subject.stage)) offerStarts(subject);
   const actions = offerFor(version, subject).groups.flat();
@@ -65,7 +74,7 @@ export function press(subject: Subject, shortcut: string) {
 }
 
 export async function startOver(start: Start) {
-  const version = await compiled();
+  const version = await whenCompiled();
   const stage = version?.compiled.stages.at(-1)?.name;
   if (version && stage) await performOrSay(version, startingOver(version, start, { stage }));
 }

@@ -12,6 +12,8 @@ export interface Subject {
   loop?: string;
 }
 
+export type Start = "plain" | "automatic";
+
 export interface Menu {
   /** Null for the list of all directives. */
   subject: Subject | null;

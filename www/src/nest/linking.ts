@@ -34,7 +34,8 @@ export function marksOfLoop(source: string, compiled: Compiled, loop: LoopNode):
     ...(block ? wordsIn(source, [block.open, block.close], [loop.name]) : []),
   ];
   return {
-    lines: [...loop.spans, ...words],
+    // The editor scrolls to the first, which is to be the latest directive and not the definition far above.
+    lines: [...words.toReversed(), ...loop.spans],
     words,
     note: describe(loop, indices, stage?.reducer ?? null) + (block ? "" : " The compiler chose it."),
   };

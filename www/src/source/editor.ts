@@ -80,10 +80,10 @@ export const editor = new EditorView({
 });
 
 /** Scrolls the editor, but never the page: on a phone the editor has no scrollbar of its own. */
-const scrollTo = (offset: number | undefined, yMargin = 44) =>
+const scrollTo = (offset: number | undefined, yMargin = 44, y: "nearest" | "start" = "nearest") =>
   offset === undefined || layout.peek() === "phone"
     ? []
-    : [EditorView.scrollIntoView(Math.min(offset, editor.state.doc.length), { yMargin })];
+    : [EditorView.scrollIntoView(Math.min(offset, editor.state.doc.length), { y, yMargin })];
 
 /** Changes the text as one step of the undo history. */
 export function changeSource(changes: readonly Change[]) {
@@ -125,7 +125,10 @@ effect(() => {
 effect(() => {
   const [marks, edit] = [sourceMarks.value, previewedEdit.value];
   queueMicrotask(() => {
-    const shown = scrollTo(edit?.[0]?.from ?? (editor.hasFocus ? undefined : marks?.lines[0]?.[0]));
+    const long = edit?.find(({ insert }) => insert.trim().includes("\n"));
+    const shown = long
+      ? scrollTo(long.to, 4, "start")
+      : scrollTo(edit?.[0]?.from ?? (editor.hasFocus ? undefined : marks?.lines[0]?.[0]));
     editor.dispatch({ effects: [setMarks.of(decorations(editor.state.doc, marks, edit)), ...shown] });
   });
 });

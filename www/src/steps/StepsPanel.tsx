@@ -159,8 +159,9 @@ export function StepsPanel() {
   const ref = useRef<HTMLDivElement>(null);
   const all = steps.value;
   const levels = heights(all);
-  const isFoldable = enlarged.value ? enlarged.value !== "steps" : layout.value === "two";
-  const form = layout.value === "phone" ? "bars" : isFoldable && !isExpanded ? "line" : "timeline";
+  const isList = layout.value === "phone" || enlarged.value === "steps";
+  const isFoldable = !isList && (enlarged.value !== null || layout.value === "two");
+  const form = isList ? "bars" : isFoldable && !isExpanded ? "line" : "timeline";
   const left = lastGood.value && all.length > 1 ? directivesOf(lastGood.value.compiled).length + 1 - all.length : 0;
 
   useTicks(isPlaying ? PLAY_MILLISECONDS : null, () => {
@@ -190,9 +191,9 @@ export function StepsPanel() {
             {left > 0 && isBroken.value === false && ` The last step stands for ${left + 1} directives.`}
           </span>
         )}
-        {form !== "bars" && all.length > 1 && (
+        {layout.value !== "phone" && all.length > 1 && (
           <button type="button" class="button" aria-label={playLabel} title={playLabel} onClick={play}>
-            <Icon name={isPlaying ? "pause" : "play"} /> {form === "timeline" && playLabel}
+            <Icon name={isPlaying ? "pause" : "play"} /> {form !== "line" && playLabel}
           </button>
         )}
         {layout.value === "three" && form === "timeline" && (
@@ -200,7 +201,7 @@ export function StepsPanel() {
             Tune for this device
           </button>
         )}
-        {isFoldable && form !== "bars" && (
+        {isFoldable && (
           <button type="button" class="quiet" aria-expanded={isExpanded} onClick={() => setExpanded(!isExpanded)}>
             {isExpanded ? "Fold" : "Expand"} <Icon name={isExpanded ? "down" : "up"} />
           </button>

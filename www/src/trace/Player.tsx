@@ -15,7 +15,8 @@ import { iterationEdge, replayer } from "./replay.ts";
 import { cellSizeFor, sheetOf } from "./sheet.ts";
 import { Timeline } from "./Timeline.tsx";
 
-const SPEEDS = [1, 4, 16, 60].map((speed) => [speed, `${speed} a second`] as const);
+const SPEEDS = [1, 4, 16, 60, 300].map((speed) => [speed, `${speed} a second`] as const);
+const MAX_TICKS_A_SECOND = 30;
 const STATES = {
   reading: "reading",
   writing: "writing",
@@ -62,9 +63,10 @@ export function Player({ trace, threads }: { trace: Trace; threads: number | nul
   const { events, grids, compiled } = trace;
   const [wanted, setAt] = useState(0);
   const [isPlaying, setPlaying] = useState(() => !matchMedia("(prefers-reduced-motion: reduce)").matches);
-  const [speed, setSpeed] = useState(events.length > 400 ? 16 : 4);
+  const [chosenSpeed, setSpeed] = useState<number | null>(null);
   /** The loop by whose iterations it steps, or null for statements. */
   const [chosenStride, setStride] = useState<string | null>(null);
+  const speed = chosenSpeed ?? (events.length > 6000 && chosenStride === null ? 300 : events.length > 400 ? 16 : 4);
   const last = events.length - 1;
   const at = Math.min(wanted, last);
   const event = events[at];
@@ -84,10 +86,10 @@ export function Player({ trace, threads }: { trace: Trace; threads: number | nul
   }, [trace]);
 
   /** A stride ends on the last event of an iteration of its loop. */
-  function next(way: 1 | -1): number {
-    if (stride === null) return clamp(at + way, 0, last);
+  function next(way: 1 | -1, from = at): number {
+    if (stride === null) return clamp(from + way, 0, last);
     const depthAt = (other: number) => events[other].loops.findIndex(([id]) => strideOf(id) === stride);
-    let other = way < 0 && depthAt(at) >= 0 ? iterationEdge(events, at, depthAt(at), -1) - 1 : at + way;
+    let other = way < 0 && depthAt(from) >= 0 ? iterationEdge(events, from, depthAt(from), -1) - 1 : from + way;
     while (events[other] && depthAt(other) < 0) other += way;
     return events[other] ? iterationEdge(events, other, depthAt(other), 1) : clamp(other, 0, last);
   }
@@ -97,7 +99,11 @@ export function Player({ trace, threads }: { trace: Trace; threads: number | nul
     setAt(to);
   }
 
-  useTicks(isPlaying ? 1000 / speed : null, () => (at === last ? setPlaying(false) : setAt(next(1))));
+  const stridesATick = Math.ceil(speed / MAX_TICKS_A_SECOND);
+  useTicks(isPlaying ? (1000 * stridesATick) / speed : null, () => {
+    if (at === last) setPlaying(false);
+    else setAt(range(stridesATick).reduce((from) => next(1, from), at));
+  });
 
   const room = useBox();
   useEffect(() => {

@@ -24,14 +24,13 @@ function Hatch() {
 }
 
 /** Says so where the sizes hide a part of the schedule. */
-function Hidden({ loops, isChosen }: { loops: string[]; isChosen: boolean }) {
+function Hidden({ loops }: { loops: string[] }) {
   if (loops.length === 0) return null;
   const names = new Intl.ListFormat("en").format(loops.map((name) => `\`${name}\``));
   const fact = `At these sizes ${names} ${loops.length > 1 ? "run" : "runs"} only once, so not all of the schedule shows.`;
-  const cause = isChosen ? "" : " Sizes at which it does are too large to trace whole. Smaller factors would show.";
   return (
     <p class="caption hidden-loops" role="note">
-      <Prose text={fact + cause} />
+      <Prose text={fact} /> That takes larger sizes, whose trace may be too long to follow to its end.
     </p>
   );
 }
@@ -107,7 +106,7 @@ function Traced({ version, last }: { version: Version; last: Version }) {
           </button>
         )}
       </div>
-      <Hidden loops={hidden} isChosen={Object.keys(wanted).length > 0} />
+      <Hidden loops={hidden} />
       {trace?.events.length ? (
         <Player trace={trace} threads={isColoured ? request.threads : null} />
       ) : (

@@ -62,8 +62,9 @@ export function cellSizeFor(sheets: readonly Sheet[], width: number, height: num
     return y + rowHeight <= height;
   }
   const widest = Math.max(1, ...sheets.map((sheet) => sheet.width));
+  const tallest = Math.max(1, ...sheets.map((sheet) => sheet.height));
   return (
-    [28, 26, 24, 22, 20, 18, 16, 15, 14, 13, 12, 11, 10, 9, 8].find(fits) ??
-    clamp(Math.floor((width - MARGIN.left) / widest), 4, 10)
+    [28, 26, 24, 22, 20, 18, 16, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4].find(fits) ??
+    clamp(Math.floor(Math.min((width - MARGIN.left) / widest, (height - MARGIN.top) / tallest)), 3, 10)
   );
 }

@@ -2,7 +2,7 @@
 
 import type { Analysis, Compiled, Problem } from "../../engine/protocol.ts";
 import { inspector } from "../../engine/workers.ts";
-import { type Change, writtenBlocks } from "../../source/edits.ts";
+import { applied, type Change, writtenBlocks } from "../../source/edits.ts";
 import type { Version } from "../../state/program.ts";
 import type { IconName } from "../../ui/Icon.tsx";
 import type { Subject } from "../editing.ts";
@@ -16,6 +16,8 @@ export interface Action {
   label: string;
   /** The numbers that follow the label, each with what a screen reader calls it. */
   factors?: Partial<Record<Factor, string>>;
+  /** The directive that it writes, where the label does not say. */
+  directive?: string;
   /** As `aria-keyshortcuts` spells it. */
   shortcut?: string;
   /** The key of the place at which a drag does the same. */
@@ -43,7 +45,7 @@ export function analyze(version: Version, source: string): Promise<Analysis> {
 }
 
 /** The compiler's words. If it objects to a directive that was there before, that one is named. */
-function refusalOf(version: Version, { text }: Draft, { message, hint, span }: Problem): string {
+function refusalOf(version: Version, text: string, { message, hint, span }: Problem): string {
   const offset = span?.[0] ?? -1;
   const directives = writtenBlocks(text).flatMap((block) => block.directives);
   const refused = directives.find(({ from, to }) => from <= offset && offset < to);
@@ -71,10 +73,12 @@ async function judgeDraft(version: Version, action: Action, draft: Draft, droppe
   const offset = problem.span?.[0] ?? -1;
   const stage = writtenBlocks(draft.text).find(({ from, close }) => from <= offset && offset <= close)?.stage;
   if (!stage || stage === action.subject.stage || version.compiled.stages.some(({ name }) => name === stage)) {
-    return { refusal: refusalOf(version, draft, problem) };
+    return { refusal: refusalOf(version, draft.text, problem) };
   }
   return judgeDraft(version, action, draft.removeBlocks([stage]), [...dropped, stage]);
 }
+
+const failed = ({ message }: Error): Verdict => ({ refusal: `It could not be compiled: ${message}.` });
 
 export async function judge(version: Version, action: Action): Promise<Verdict> {
   try {
@@ -86,6 +90,16 @@ export async function judge(version: Version, action: Action): Promise<Verdict> 
     }
     return verdict;
   } catch (error) {
-    return { refusal: `It could not be compiled: ${(error as Error).message}.` };
+    return failed(error as Error);
   }
+}
+
+/** As `judge`, but as far as the module. That is too slow for every item of a menu, so it is for the one that is chosen. */
+export async function judgeWhole(version: Version, action: Action): Promise<Verdict> {
+  const verdict = await judge(version, action);
+  if ("refusal" in verdict) return verdict;
+  const source = applied(version.request.source, verdict.changes);
+  return inspector
+    .ask((worker) => worker.loweringProblem({ ...version.request, source }))
+    .then((problem) => (problem ? { refusal: refusalOf(version, source, problem) } : verdict), failed);
 }

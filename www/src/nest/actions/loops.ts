@@ -128,14 +128,20 @@ function marking(version: Version, subject: Loop, mark: keyof typeof MARKS, fact
     // The mark may have been put on a loop that was split since, and more than once. The latest go until it is gone.
     const written = directivesBehind(version, subject).filter(({ name }) => name === mark);
     return {
-      ...{ icon, shortcut, subject, label: labels[1] },
+      icon,
+      shortcut,
+      subject,
+      label: labels[1],
       drafts: () => written.map((_, count) => draft.remove(written.slice(-1 - count))),
       isAchieved: (compiled) => !copiesOf(compiled, subject).some(isOn),
     };
   }
   const hasFactor = mark === "unroll" && copies.some((copy) => factor < stepsOf(copy) || copy.range !== null);
   return {
-    ...{ icon, shortcut, subject, label: labels[0] },
+    icon,
+    shortcut,
+    subject,
+    label: labels[0],
     factors: mark === "unroll" ? { unroll: "Unroll by how many" } : {},
     drafts: () => [draft.append(subject.stage, directiveText(mark, [subject.loop, ...(hasFactor ? [factor] : [])]))],
   };

@@ -18,8 +18,6 @@ export interface Offer {
   groups: Action[][];
 }
 
-export const automaticText = (stage: string) => `The compiler chose the loops of \`${stage}\`.`;
-
 function removing({ request: { source } }: Version, subject: Subject, written: WrittenDirective): Action {
   return {
     icon: "trash",
@@ -97,7 +95,10 @@ export function offerFor(version: Version, subject: Subject | null, typed: Parti
   if (!subject) return scheduleOffer(version);
   const { stage, loop } = subject;
   if (isAutomatic(version.compiled, stage)) {
-    return { heading: `${automaticText(stage)} To change them:`, groups: [startings(version, subject)] };
+    return {
+      heading: `The compiler chose the loops of \`${stage}\`. To change them:`,
+      groups: [startings(version, subject)],
+    };
   }
   return loop === undefined ? stageOffer(version, stage) : loopOffer(version, { stage, loop }, typed);
 }

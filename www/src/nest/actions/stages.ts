@@ -12,6 +12,8 @@ import { cachesOf, type Loop, orderOf } from "./loops.ts";
 const PLACINGS = ["inline", "compute_root", "compute_at"];
 const STORINGS = ["store_root", "store_at"];
 
+const nameOf = (directive: string) => directive.slice(0, directive.indexOf("("));
+
 const stageNamed = ({ stages }: Compiled, stage: string) => stages.find(({ name }) => name === stage);
 
 /** Whether a stage is neither an output nor a cache, whose places are fixed. */
@@ -19,9 +21,15 @@ export const isMovable = (compiled: Compiled, stage: string) =>
   !cachesOf(compiled).includes(stage) &&
   !compiled.tensors.some(({ name, role }) => role === "output" && stageNamed(compiled, stage)?.results.includes(name));
 
+/** The stage of the text that a stage is, or whose partial results it holds. */
+function originOf(compiled: Compiled, stage: string): string {
+  const maker = compiled.blocks.find(({ directives }) => directives.some(({ text }) => stageMadeBy(text)[0] === stage));
+  return maker ? originOf(compiled, maker.stage) : stage;
+}
+
 /** The inputs and stages that a stage reads, also through inlined ones. */
 function sourcesOf(compiled: Compiled, stage: string): string[] {
-  const found = new Set(stageNamed(compiled, stage)?.reads);
+  const found = new Set(stageNamed(compiled, originOf(compiled, stage))?.reads);
   for (const name of found) {
     const source = stageNamed(compiled, name);
     for (const read of source?.isInlined ? source.reads : []) found.add(read);
@@ -31,8 +39,7 @@ function sourcesOf(compiled: Compiled, stage: string): string[] {
 
 /** The stages in whose loops a stage might stand: all with loops but itself, caches and those that do not need it. */
 export function hostsOf(compiled: Compiled, stage: string): string[] {
-  const maker = compiled.blocks.find(({ directives }) => directives.some(({ text }) => stageMadeBy(text)[0] === stage));
-  const consumers = new Set([maker?.stage ?? stage]);
+  const consumers = new Set([originOf(compiled, stage)]);
   for (const { name, reads } of compiled.stages) if (reads.some((read) => consumers.has(read))) consumers.add(name);
   const caches = cachesOf(compiled);
   return compiled.blocks
@@ -48,11 +55,19 @@ function rewritten(draft: Draft, stage: string, kind: readonly string[], directi
   return last ? draft.replace(last, directive).remove(earlier) : draft.append(stage, directive);
 }
 
-function placing({ request }: Version, stage: string, directive: string): Pick<Action, "subject" | "drafts"> {
+function placing(
+  { request }: Version,
+  stage: string,
+  directive: string,
+): Pick<Action, "subject" | "directive" | "drafts"> {
   const placed = rewritten(new Draft(request.source), stage, PLACINGS, directive);
   const unstored = placed.remove(placed.directivesOf(stage).filter(({ name }) => STORINGS.includes(name)));
   const drafts = directive.startsWith("compute_at") ? [placed, unstored] : [unstored];
-  return { subject: { stage }, drafts: () => (placed.text === request.source ? [] : drafts) };
+  return {
+    subject: { stage },
+    directive: nameOf(directive),
+    drafts: () => (placed.text === request.source ? [] : drafts),
+  };
 }
 
 export const computingAt = (version: Version, stage: string, site: Loop): Action => ({
@@ -75,14 +90,18 @@ export function storings({ request }: Version, stage: string, sites: readonly Lo
   const draft = new Draft(request.source);
   if (!draft.directivesOf(stage).some(({ name }) => name === "compute_at")) return [];
   const storing = (label: string, directive: string): Action => ({
-    ...{ icon: "buffer", label, isOptional: true, subject: { stage } },
+    icon: "buffer",
+    label,
+    directive: nameOf(directive),
+    isOptional: true,
+    subject: { stage },
     drafts: () => [rewritten(draft, stage, STORINGS, directive)],
   });
   return [
-    storing("Reuse its values throughout", "store_root()"),
+    storing("Keep values for reuse", "store_root()"),
     ...sites.map((site) =>
       storing(
-        `Reuse its values within \`${site.loop}\` of \`${site.stage}\``,
+        `Keep values within \`${site.loop}\` of \`${site.stage}\``,
         directiveText("store_at", [site.stage, site.loop]),
       ),
     ),
@@ -106,7 +125,10 @@ export function cachings({ request: { source }, compiled }: Version, subject: Lo
   if (cachesOf(compiled).includes(stage)) return [];
   const draft = new Draft(source);
   const caching = (label: string, directive: string, parts: string[], replaced: WrittenDirective[] = []): Action => ({
-    ...{ icon: "buffer", label, subject },
+    icon: "buffer",
+    label,
+    directive,
+    subject,
     drafts: () => [draft.remove(replaced).append(stage, directiveText(directive, [...parts, `at=${loop}`]))],
   });
   const caches = draft.directivesOf(stage).filter(({ name }) => name.startsWith("cache_"));

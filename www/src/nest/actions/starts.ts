@@ -3,8 +3,7 @@
 import type { Compiled } from "../../engine/protocol.ts";
 import { appendBlocks, blockText, pasteAutomatic } from "../../source/edits.ts";
 import type { Version } from "../../state/program.ts";
-import type { Subject } from "../editing.ts";
-import type { Start } from "../Footer.tsx";
+import type { Start, Subject } from "../editing.ts";
 import { Draft } from "./draft.ts";
 import { type Action, analyze } from "./judge.ts";
 
