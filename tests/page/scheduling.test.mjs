@@ -303,6 +303,16 @@ describe("beside the trace", () => {
     assert.equal(await schedule(), "schedule C { unroll(k, 16) }");
   });
 
+  test("so are they beside a reduction that is shown at smaller sizes", async () => {
+    await begin("size N = 3000000\noutput s = sum[k < N](f32(k % 7), where=k % 4096 == 0)\nschedule s {}");
+    await it.tab("Reduction");
+    await it.sees(it.region("Loop nest"), "at the smaller sizes");
+    await it.loop("s", "k").click();
+    await it.sees(menu(), "3,000,000 iterations");
+    await page.keyboard.press("Escape");
+    await it.tab("Trace");
+  });
+
   test("the sizes grow until a tile shows, or it says that they cannot", async () => {
     const large = MATMUL.replaceAll("64", "256");
     await begin(`${large}\nschedule C { tile(i, j, io, jo, ii, ji, 32, 32) }`);
