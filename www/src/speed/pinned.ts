@@ -40,8 +40,10 @@ export function removePin(pin: Pin) {
 /** As an edit, which undo takes back. */
 export const writeSource = (text: string) => changeSource([{ from: 0, to: editor.state.doc.length, insert: text }]);
 
+/** Each step of a lesson is a program of its own, though all are in one entry. */
 export const isOfOpenProgram = ({ program, work }: Pin) =>
-  program === opened.value || (work !== null && work.id === ownWork.value?.id);
+  program === opened.value ||
+  (work !== null && work.id === ownWork.value?.id && program.lesson?.at === opened.value.lesson?.at);
 
 /** A pin of the open program comes back as an edit. Any other must leave that program as it is. */
 export function restorePin(pin: Pin) {
