@@ -99,9 +99,13 @@ function Outcome({ step }: { step: Step }) {
         <br />
         <Prose text={step.explanation} />
       </p>
-      {step.isTimed && before && after && (
-        <p class="caption">
-          On this device: {timeText(before)} before the step’s change, <b>{timeText(after)}</b> after.
+      {step.isTimed && (
+        <p class="caption times">
+          {before && after && (
+            <>
+              On this device: {timeText(before)} before the step’s change, <b>{timeText(after)}</b> after.
+            </>
+          )}
         </p>
       )}
     </>
