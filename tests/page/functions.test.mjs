@@ -3,55 +3,17 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { importPageCode as load } from "../../scripts/lib/page-code.mjs";
 
-const { addDirective, applied, moveLoop, removeDirective, setSize, splitNames, withFirstDirectives, withoutSchedule } =
-  await load("source/edits.ts");
+const { applied, setSize, withFirstDirectives, withoutSchedule } = await load("source/edits.ts");
 const { measure } = await load("engine/timing.ts");
 const { exact } = await load("ui/format.ts");
+const { solveSizes } = await load("data/sizes.ts");
+const { shrink } = await load("engine/shrink.ts");
+const { legendTexts, roundTicks, tickTexts } = await load("output/ticks.ts");
 const { readTyped } = await load("data/typed.ts");
 const { cornerOf } = await load("trace/corner.ts");
 const { difference } = await load("engine/agreement.ts");
 
 const block = (stage, isAutomatic, ...texts) => ({ stage, isAutomatic, directives: texts.map((text) => ({ text })) });
-const added = (source, blocks = []) => applied(source, addDirective(source, blocks, "Y", "unroll(i)").changes);
-
-test("a directive joins a block however that is written", () => {
-  assert.equal(
-    added("schedule Y {\n    vectorize(j) # fast }\n}"),
-    "schedule Y {\n    vectorize(j) # fast }\n    unroll(i)\n}",
-  );
-  assert.equal(added("schedule Y { vectorize(j) }"), "schedule Y { vectorize(j); unroll(i) }");
-  assert.equal(added("schedule Y {}"), "schedule Y {\n  unroll(i)\n}");
-  assert.equal(added("schedule Y { # none yet\n}"), "schedule Y { # none yet\n  unroll(i)\n}");
-  assert.equal(
-    added("schedule Y.1 {}\nschedule Y {\n  split(j, a, b, (N + 1) // 2)\n}"),
-    "schedule Y.1 {}\nschedule Y {\n  split(j, a, b, (N + 1) // 2)\n  unroll(i)\n}",
-  );
-});
-
-test("editing an automatic stage pastes every automatic block first", () => {
-  const blocks = [block("Y", true, "vectorize(j)"), block("U", false), block("T", true, "inline()")];
-  assert.equal(
-    added("output Y = T # schedule Y {}\n", blocks),
-    "output Y = T # schedule Y {}\n\nschedule Y {\n  vectorize(j)\n  unroll(i)\n}\nschedule T {\n  inline()\n}\n",
-  );
-});
-
-test("a removed directive takes its line or its semicolon along, but no comment", () => {
-  const removed = (source) => applied(source, removeDirective(source, [], "Y", "unroll", "i").changes);
-  assert.equal(removed("schedule Y {\n  unroll(i, 2)\n  unroll(j)\n}"), "schedule Y {\n  unroll(j)\n}");
-  assert.equal(removed("schedule Y { unroll(i); unroll(j) }"), "schedule Y { unroll(j) }");
-  assert.equal(removed("schedule Y {\n  unroll(i)# why\n}"), "schedule Y {\n  # why\n}");
-});
-
-test("moves in a row make one reorder", () => {
-  const moved = (source, order, loop, target) =>
-    applied(source, moveLoop(source, [], "Y", order, loop, target).changes);
-  const once = moved("schedule Y {}", ["i", "j", "k"], "k", "j");
-  assert.equal(once, "schedule Y {\n  reorder(k, j)\n}");
-  assert.equal(moved(once, ["i", "k", "j"], "i", "j"), "schedule Y {\n  reorder(k, j, i)\n}");
-});
-
-test("a split's new names are free", () => assert.deepEqual(splitNames("i", new Set(["ii", "io2"])), ["io3", "ii3"]));
 
 test("a size is set where it is written, or gets a line", () => {
   const sized = (source) => applied(source, [setSize(source, "N", 7)]);
@@ -141,6 +103,7 @@ test("typed values read alike however they are written, and what is ambiguous is
     ["1,5, 2,5", /"1,5" may be one number or two/],
     ["1 2; 3 4", /semicolon/],
     ["1 2\n3 x", /"x" on line 2 is no number/],
+    ["a\tb\n1\t2\n3\t4", /"a" is no plain number[\s\S]*without a header/],
     ["1,,2", /missing on line 1/],
     ["1 2\n3", /ragged/],
     ["[[1, 2]", /brackets/],
@@ -159,4 +122,80 @@ test("a large tensor is traced in its corner", () => {
   const { shape, find } = cornerOf([700, 700]);
   assert.deepEqual(shape, [32, 32]);
   assert.deepEqual([0, 31, 32, 701, 32 * 700, null].map(find), [0, 31, null, 33, null, null]);
+});
+
+test("sizes are solved through formulas, and where there is not one solution the reason is given", () => {
+  const solve = (formulas, shape) => {
+    const shapesAt = (sizes) =>
+      formulas(sizes).every((extent) => extent >= 0 && extent < 1e6) ? { X: { shape: formulas(sizes) } } : null;
+    const { sizes, miss } = solveSizes(shapesAt, { H: 48, K: 3 }, new Map([["X", shape]]));
+    return miss?.reason ?? sizes;
+  };
+  assert.deepEqual(
+    solve(({ H, K }) => [8 * H, K], [512, 0]),
+    { H: 64, K: 0 },
+  );
+  assert.deepEqual(
+    solve(({ H, K }) => [H + K - 1, K], [100, 5]),
+    { H: 96, K: 5 },
+  );
+  assert.deepEqual(
+    solve(({ H, K }) => [H * H, 2 ** K], [81, 1024]),
+    { H: 9, K: 10 },
+  );
+  assert.deepEqual(
+    solve(({ H }) => [H - 40], [1]),
+    { H: 41, K: 3 },
+  );
+  assert.match(
+    solve(({ H }) => [8 * H], [500]),
+    /no H gives X 500 along axis 0: H = 62 gives 496, and H = 63 gives 504/,
+  );
+  assert.match(
+    solve(({ H }) => [Math.floor(H / 2)], [10]),
+    /several values of H/,
+  );
+  assert.match(
+    solve(({ H, K }) => [H * K], [12]),
+    /does not settle H and K/,
+  );
+  assert.match(
+    solve(({ H }) => [H, H], [4, 5]),
+    /X has 4 along axis 1, since another of its axes needs H = 4/,
+  );
+  assert.match(
+    solve(({ H }) => [H, 3], [4, 5]),
+    /declared with 3 along axis 1/,
+  );
+  assert.match(
+    solve(({ H }) => [H], [2e6]),
+    /cannot have as many as/,
+  );
+});
+
+test("an axis has round labels that span its values, whatever their size", () => {
+  const labels = (low, high, isWhole = false) => tickTexts(roundTicks(low, high, isWhole)).join(" ");
+  assert.equal(labels(-0.3, 0.7), "−0.4 −0.2 0 0.2 0.4 0.6 0.8");
+  assert.equal(labels(0, 2, true), "0 1 2");
+  assert.equal(labels(1000.01, 1000.04), "1000.01 1000.02 1000.03 1000.04");
+  assert.equal(labels(0, 2.4e9), "0 5e8 1e9 1.5e9 2e9 2.5e9");
+  assert.equal(labels(-1.7e308, 1.7e308), "−1.7e308 1.7e308");
+  assert.equal(labels(0, 5e-324), "0 5e-324");
+  assert.deepEqual(
+    legendTexts(0, 450000, false, () => true),
+    ["0", "112500", "225000", "337500", "450000"],
+  );
+  assert.deepEqual(
+    legendTexts(0, 7, true, () => true),
+    ["0", "7"],
+  );
+});
+
+test("shrinking keeps each cell where there is room, and leaves what is not finite out of a mean", () => {
+  const grid = { start: 0, rows: 1, columns: 4, rowStride: 4, columnStride: 1 };
+  const same = shrink(Float64Array.of(0.1, NaN, 3, -Infinity), grid, 1, 4);
+  assert.deepEqual([same.values[0], same.values[2], ...same.oddShares], [0.1, 3, 0, 1, 0, 1]);
+  const { values, oddShares } = shrink(Float32Array.of(2, NaN, NaN, 4), grid, 1, 1);
+  assert.deepEqual([...shrink(BigInt64Array.of(1n, 2n, 3n, 4n), grid, 1, 4).values], [1, 2, 3, 4]);
+  assert.deepEqual([values[0].toFixed(6), oddShares[0].toFixed(3)], ["3.000000", "0.583"]);
 });

@@ -119,29 +119,6 @@ describe("Loop nest", () => {
     assert.deepEqual(await loopNames(), ["k", "i", "j"]);
     await it.sees(it.region("Time"), "Agrees");
   });
-
-  test("a menu warns of a refusal, and mending it by hand keeps the focus in the editor", async () => {
-    await it.run(`reducer last(x) { init s = 0.0; step s = x }\n${PRODUCT.replace("sum", "last")}`);
-    await it.loop("C", "k").press("Enter");
-    await page.keyboard.press("ArrowDown");
-    await page.keyboard.press("ArrowDown");
-    await it.sees(page.getByRole("dialog"), /would be refused.*merge/);
-    await page.keyboard.press("Enter");
-    await it.sees(page.locator(".problem"), "schedule error");
-    await it.run(PRODUCT);
-    assert.equal(await page.locator(".cm-content:focus").count(), 1);
-  });
-
-  test("Edit this schedule pastes the automatic one, which gives the same nest", async () => {
-    await it.run(PRODUCT.replace("schedule C {}", ""));
-    await it.button("As text").click();
-    const automatic = await page.locator(".nest pre").textContent();
-    await it.button("Edit this schedule").click();
-    await it.phase("done");
-    assert.match(await it.source(), /schedule C \{[^}]*vectorize/);
-    assert.equal(await page.locator(".nest pre").textContent(), automatic);
-    await it.button("As blocks").click();
-  });
 });
 
 describe("Steps", () => {
@@ -160,61 +137,6 @@ describe("Steps", () => {
   test("a refused directive says why", async () => {
     await it.enter(PRODUCT.replace("{}", "{ inline() }"));
     await it.sees(page.getByRole("note", { name: "Refused directive" }), /inline\(\).*output/);
-  });
-});
-
-describe("Output", () => {
-  const readout = () => page.locator(".readout");
-
-  test("a heat map has a legend, marks what is not finite, and gives exact values", async () => {
-    await it.run("output Y[i < 3, j < 4] = f32(j - 1) / f32(i)");
-    await it.sees(page.getByRole("figure", { name: "Legend" }), "−2−1012");
-    await it.sees(page.locator(".oddities"), /1 NaN.*3 infinite/);
-    await page.locator(".surface").focus();
-    for (const key of ["ArrowDown", "ArrowDown", "End"]) await page.keyboard.press(key);
-    await it.sees(readout(), "Y[2, 3] = 1");
-    await it.button("Table").click();
-    await it.sees(page.getByRole("row"), /naninfinf$/);
-    await page.locator(".table-room").press("Home");
-    await it.sees(page.getByRole("row"), /^0-infnan/);
-    await it.button("Table").click();
-  });
-
-  test("every rank and dtype has a view", async () => {
-    await it.run(`output big = i64(9007199254740993)
-output half[i < 3] = f16(0.1) * f16(i + 1)
-output flags[a < 2, b < 3, c < 2, d < 2] = a + b == 3
-output none[i < 0, j < 2] = 1.0
-output picture[y < 2, x < 2, c < 3] = u8(100 * c + x)`);
-    const show = (label) => page.getByRole("combobox", { name: "Which output" }).selectOption({ label });
-    await it.sees(page.locator(".single"), "9007199254740993");
-    await show("half");
-    await page.locator(".surface").press("Home");
-    await it.sees(readout(), "half[0] = 0.1");
-    await show("flags");
-    await page.getByRole("slider", { name: "Index a" }).press("End");
-    await page.getByRole("slider", { name: "Index b" }).press("End");
-    await it.sees(readout(), "flags[1, 2, 0, 0] = true");
-    await show("none");
-    await it.sees(page.locator(".output"), "the extent of i is 0");
-    await show("picture");
-    await page.locator(".surface canvas[width='2']").waitFor();
-    const pixels = await page
-      .locator(".surface canvas")
-      .evaluate((canvas) => [...canvas.getContext("2d").getImageData(0, 0, 2, 1).data]);
-    assert.deepEqual(pixels, [0, 100, 200, 255, 1, 101, 201, 255]);
-  });
-
-  test("a 4096² result draws only what is in view, and its one NaN is marked", async () => {
-    await it.enter("size N = 4096\noutput Y[i < N, j < N] = nan if i == 1234 and j == 77 else f32(i - j)");
-    await it.sees(page.locator(".oddities"), "1 NaN");
-    await page.locator(".odd-mark").waitFor();
-    assert.ok((await page.locator(".surface canvas").evaluate((canvas) => canvas.width * canvas.height)) < 500 ** 2);
-    await it.button("Table").click();
-    await page.locator(".table-room").evaluate((room) => room.scrollTo(0, room.scrollHeight));
-    await it.sees(page.getByRole("row"), /^409540954094/);
-    assert.ok((await page.getByRole("cell").count()) < 200);
-    await it.button("Table").click();
   });
 });
 

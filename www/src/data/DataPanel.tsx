@@ -2,17 +2,19 @@ import "./data.css";
 import { useState } from "preact/hooks";
 import type { TensorInfo } from "../engine/protocol.ts";
 import { Thumbnail } from "../output/Thumbnail.tsx";
-import { given } from "../state/data.ts";
+import { Enlarge } from "../shell/Enlarge.tsx";
+import { type Given, given, revision } from "../state/data.ts";
 import { isBroken, lastGood } from "../state/program.ts";
 import { result } from "../state/run.ts";
-import { layout } from "../state/view.ts";
+import { enlarged, layout } from "../state/view.ts";
 import { bytesText, typeText } from "../ui/format.ts";
 import { Icon } from "../ui/Icon.tsx";
 import { lazy } from "../ui/lazy.tsx";
 import { isDragging } from "./dragging.ts";
-import { editing, offer, offerFiles, reading } from "./offers.ts";
+import { editing, inputsOf, offer, reading, takeSample, unplaced } from "./offers.ts";
 
 const InputDialog = lazy(async () => (await import("./InputDialog.tsx")).InputDialog);
+const WhichInput = lazy(async () => (await import("./WhichInput.tsx")).WhichInput);
 
 /** The user's data for an input, if there is some, with the reason why it is not in use, if it is not. */
 function dataOf(name: string) {
@@ -32,12 +34,14 @@ function Card({ input }: { input: TensorInfo }) {
       class={`input ${isUnder && isDragging.value ? "under" : ""}`}
       onDragOver={() => setUnder(true)}
       onDragLeave={() => setUnder(false)}
-      onDrop={(event) => {
-        setUnder(false);
-        offerFiles(name, event.dataTransfer?.files);
-      }}
+      onDrop={() => setUnder(false)}
+      data-input={name}
     >
-      {thumbnail ? <Thumbnail tensor={thumbnail} /> : <div class="thumbnail" />}
+      {thumbnail ? (
+        <Thumbnail tensor={thumbnail} isPicture={Boolean(own?.isPicture && !own.obstacle)} />
+      ) : (
+        <div class="thumbnail" />
+      )}
       <div>
         <code title={typeText(input)}>
           <b>{name}</b> {typeText(input)}
@@ -69,8 +73,28 @@ function SetAside({ name }: { name: string }) {
     <p class="set-aside caption">
       <Icon name="alert" /> <code>{name}</code> has its sample in place of {own.file ?? "the typed values"}:{" "}
       {own.obstacle}.{" "}
-      <button type="button" class="link" onClick={() => offer(name, { tensor, remark })}>
+      <button type="button" class="link" onClick={() => offer(name, { tensor, remark }, name)}>
         Fit the sizes to it
+      </button>
+    </p>
+  );
+}
+
+/** Data whose input has been renamed or removed. */
+function Orphan({ name, inputs }: { name: string; inputs: TensorInfo[] }) {
+  const { tensor, remark, file } = given.value.get(name) as Given;
+  const takers = inputs.filter((input) => !given.value.has(input.name) && input.shape.length === tensor.shape.length);
+  return (
+    <p class="set-aside caption">
+      <Icon name="alert" /> The program has no input <code>{name}</code> any more, so {file ?? "what you typed"} is not
+      in use.{" "}
+      {takers.map((input) => (
+        <button key={input.name} type="button" class="link" onClick={() => offer(input.name, { tensor, remark }, name)}>
+          Give it to {input.name}
+        </button>
+      ))}
+      <button type="button" class="link" onClick={() => takeSample(name)}>
+        Remove it
       </button>
     </p>
   );
@@ -78,11 +102,12 @@ function SetAside({ name }: { name: string }) {
 
 export function DataPanel() {
   const [isExpanded, setExpanded] = useState(false);
-  const isRoomy = layout.value !== "two";
-  // A `+=` output is an input too.
-  const isInput = ({ name, role }: TensorInfo) =>
-    role === "input" || (role === "output" && result.value?.inputs.some((shown) => shown.name === name));
-  const inputs = lastGood.value?.compiled.tensors.filter(isInput) ?? [];
+  const isRoomy = layout.value !== "two" || enlarged.value === "data";
+  const inputs = inputsOf(lastGood.value);
+  const { request, compiled } = lastGood.value ?? {};
+  const isOrphan = (name: string) =>
+    !compiled?.tensors.some((tensor) => tensor.name === name && ["input", "output"].includes(tensor.role));
+  const orphans = request?.data === revision.value ? [...given.value.keys()].filter(isOrphan) : [];
   const edited = inputs.find(({ name }) => name === editing.value?.name);
   const isShown = inputs.length > 0 && (isRoomy || isExpanded || isDragging.value);
   const summary = inputs.map(
@@ -93,11 +118,7 @@ export function DataPanel() {
       <header>
         <h2>Data</h2>
         <span class="caption">
-          {inputs.length === 0
-            ? "No inputs"
-            : isShown
-              ? "Drop a .npy, .npz, CSV or picture on an input"
-              : summary.join(", ")}
+          {inputs.length === 0 ? "No inputs" : isShown ? "Drop a .npy, .npz, CSV or picture" : summary.join(", ")}
         </span>
         {!isRoomy && inputs.length > 0 && (
           <button
@@ -110,6 +131,7 @@ export function DataPanel() {
             <Icon name={isExpanded ? "open" : "right"} />
           </button>
         )}
+        <Enlarge part="data" />
       </header>
       {isShown && (
         <div class={`inputs ${isBroken.value ? "outdated" : ""}`}>
@@ -122,8 +144,12 @@ export function DataPanel() {
         {inputs.map(({ name }) => (
           <SetAside key={name} name={name} />
         ))}
+        {orphans.map((name) => (
+          <Orphan key={name} name={name} inputs={inputs} />
+        ))}
       </div>
       {edited && editing.value && <InputDialog key={edited.name} input={edited} state={editing.value} />}
+      {unplaced.value && <WhichInput {...unplaced.value} />}
     </section>
   );
 }

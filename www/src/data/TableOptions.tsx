@@ -1,7 +1,6 @@
 // The options of the CSV reader, under the names that its hints use.
 
 import type { CsvOptions } from "../../../js/io.ts";
-import { NumberField } from "../ui/NumberField.tsx";
 import { Select } from "../ui/Select.tsx";
 
 const AS_FOUND = [undefined, "as found"] as const;
@@ -9,18 +8,34 @@ const CHOICES = {
   header: [AS_FOUND, [true, "yes"], [false, "no"]],
   delimiter: [AS_FOUND, [",", "comma"], [";", "semicolon"], ["\t", "tab"], ["|", "bar"], [" ", "space"]],
   decimal: [AS_FOUND, [".", "point"], [",", "comma"]],
+  blank: [AS_FOUND, ["keep", "keep"], ["skip", "skip"]],
   encoding: [
     [undefined, "UTF-8"],
-    ["windows-1252", "windows-1252"],
+    ["windows-1252", "Western (windows-1252)"],
     ["utf-16", "UTF-16"],
+    ["windows-1250", "Central European"],
+    ["windows-1251", "Cyrillic"],
+    ["gb18030", "Chinese, simplified"],
+    ["big5", "Chinese, traditional"],
+    ["shift_jis", "Japanese"],
+    ["euc-kr", "Korean"],
   ],
 } as const;
-const MOST_LINES = 9999;
+const COUNTS = { skip: "skip: lines above the table", footer: "footer: rows below the table" };
+
+/** A hint of the reader, with the values as the controls call them. */
+export function inPageWords(hint: string): string {
+  const choices = hint.includes("option decimal") ? CHOICES.decimal : [...CHOICES.header, ...CHOICES.delimiter];
+  const textOf = (value: string) => choices.find((choice) => JSON.stringify(choice[0]) === value)?.[1] ?? value;
+  return hint
+    .replace("name the column in the option text", "leave the column out")
+    .replace(/(?<= (?:to|or) )(true|false|"\\?.")/g, textOf);
+}
 
 export function TableOptions({ options, onChange }: { options: CsvOptions; onChange(options: CsvOptions): void }) {
   return (
     <fieldset class="toolbar table-options">
-      <legend class="caption">Options for reading it as a table</legend>
+      <legend class="caption">Options for reading it</legend>
       {(Object.keys(CHOICES) as (keyof typeof CHOICES)[]).map((name) => (
         <Select<unknown>
           key={name}
@@ -31,28 +46,22 @@ export function TableOptions({ options, onChange }: { options: CsvOptions; onCha
           onChange={(value) => onChange({ ...options, [name]: value })}
         />
       ))}
-      {(["skip", "footer"] as const).map((name) => (
-        <NumberField
-          key={name}
-          name={name}
-          label={name === "skip" ? "skip: lines above the table" : "footer: rows below the table"}
-          value={options[name] ?? 0}
-          most={MOST_LINES}
-          onChange={(value) => onChange({ ...options, [name]: value || undefined })}
-        />
+      {(Object.keys(COUNTS) as (keyof typeof COUNTS)[]).map((name) => (
+        <label key={name} class="select count" title={COUNTS[name]}>
+          <span class="muted">{name}</span>
+          <input
+            type="number"
+            min={0}
+            aria-label={COUNTS[name]}
+            placeholder={AS_FOUND[1]}
+            defaultValue={options[name]}
+            onChange={({ currentTarget: field }) => {
+              if (field.reportValidity())
+                onChange({ ...options, [name]: field.value ? field.valueAsNumber : undefined });
+            }}
+          />
+        </label>
       ))}
-      <label class="number-field">
-        text
-        <input
-          aria-label="text: columns to leave out, parted by commas"
-          placeholder="columns"
-          size={12}
-          defaultValue={options.text?.join(", ")}
-          onChange={({ currentTarget: { value } }) =>
-            onChange({ ...options, text: value.split(",").flatMap((name) => name.trim() || []) })
-          }
-        />
-      </label>
     </fieldset>
   );
 }

@@ -1,6 +1,7 @@
-// Whether files are being dragged over the page.
+// Files that are dragged over the page, and dropped anywhere on it.
 
 import { signal } from "@preact/signals";
+import { warn } from "../shell/notice.ts";
 
 export const isDragging = signal(false);
 
@@ -17,7 +18,14 @@ addEventListener("dragleave", (event) => {
 });
 
 addEventListener("drop", (event) => {
-  // The browser would leave the page to show a file that missed its input.
-  if (hasFiles(event)) event.preventDefault();
   isDragging.value = false;
+  if (!hasFiles(event)) return;
+  // The browser would leave the page to show the file.
+  event.preventDefault();
+  const files = [...(event.dataTransfer?.files ?? [])];
+  const input = (event.target as Element).closest?.("[data-input]")?.getAttribute("data-input") ?? undefined;
+  import("./drops.ts").then(
+    ({ takeFiles }) => takeFiles(files, input),
+    () => warn("The part that reads files could not be fetched. Reload the page once you are online."),
+  );
 });

@@ -3,27 +3,46 @@
 import { NestlingError } from "../../../js/error.ts";
 import type { Tensor, TensorType } from "../../../js/types.ts";
 import { isFloat, typeText } from "../ui/format.ts";
+import { isHeic } from "./kinds.ts";
 
-const MOST_PIXELS = 2 ** 25;
+const MAX_PIXELS = 2 ** 25;
+/** Of a canvas, in every browser. */
+const MAX_SIDE = 32767;
+/** The longer side of a picture that was too large. */
+const SCALED_SIDE = 4096;
 const CHANNEL_NAMES: Record<number, string> = { 1: "grey", 3: "red, green and blue", 4: "red, green, blue and alpha" };
 /** The weights of ITU-R BT.601. */
 const LUMA = [0.299, 0.587, 0.114];
 
-export async function decodePicture(file: Blob): Promise<ImageData> {
-  const bitmap = await createImageBitmap(file, { colorSpaceConversion: "none" }).catch(() => {
-    const hint = "save it as PNG, JPEG or WebP";
-    throw new NestlingError("input", "this browser cannot read it as a picture: it is damaged, or of another kind", {
-      hint,
-    });
+export interface PictureSize {
+  width: number;
+  height: number;
+}
+
+export class TooManyPixels extends Error {
+  readonly scaled: PictureSize;
+
+  constructor({ width, height }: PictureSize) {
+    super(`the picture has ${width} by ${height} pixels, and the limit is 33 million, with 32,767 on a side`);
+    const scale = (side: number) => Math.max(1, Math.round((side * SCALED_SIDE) / Math.max(width, height)));
+    this.scaled = { width: scale(width), height: scale(height) };
+  }
+}
+
+export async function decodePicture(file: File, scaled: PictureSize | undefined): Promise<ImageData> {
+  const resize = scaled && ({ resizeWidth: scaled.width, resizeHeight: scaled.height, resizeQuality: "high" } as const);
+  const bitmap = await createImageBitmap(file, { colorSpaceConversion: "none", ...resize }).catch(async () => {
+    const [reason, hint] = (await isHeic(file))
+      ? ["this is a HEIC photo, which this browser cannot read", "export it as JPEG, or open this page in Safari"]
+      : ["this browser cannot read it as a picture: it is damaged, or of another kind", "save it as PNG, JPEG or WebP"];
+    throw new NestlingError("input", reason, { hint });
   });
   const { width, height } = bitmap;
-  const context = width * height <= MOST_PIXELS && new OffscreenCanvas(width, height).getContext("2d");
-  if (!context) {
-    bitmap.close();
-    throw new NestlingError("limit", `the picture has ${width} by ${height} pixels; the limit is 2^25 in all`);
-  }
-  context.drawImage(bitmap, 0, 0);
+  const fits = width * height <= MAX_PIXELS && Math.max(width, height) <= MAX_SIDE;
+  const context = fits && new OffscreenCanvas(width, height).getContext("2d");
+  if (context) context.drawImage(bitmap, 0, 0);
   bitmap.close();
+  if (!context) throw new TooManyPixels({ width, height });
   return context.getImageData(0, 0, width, height);
 }
 
@@ -40,8 +59,27 @@ function layoutOf(name: string, type: TensorType) {
   return { channels: isPlanar ? first : last in CHANNEL_NAMES ? last : 3, isPlanar };
 }
 
+/** The size of the picture that gives an input this shape. */
+export function pictureSizeOf(name: string, type: TensorType, shape = type.shape): PictureSize | undefined {
+  const [height, width] = layoutOf(name, type).isPlanar ? shape.slice(-2) : shape.slice(-3);
+  return width * height > 0 && (shape.length < 4 || shape[0] === 1) ? { width, height } : undefined;
+}
+
+/** Lays the pixels on a white sheet, as a viewer shows them. Says whether any was transparent. */
+function removeAlpha(data: Uint8ClampedArray): boolean {
+  let hasAlpha = false;
+  for (let pixel = 0; pixel < data.length; pixel += 4) {
+    const opacity = data[pixel + 3] / 255;
+    if (opacity === 1) continue;
+    hasAlpha = true;
+    for (let at = pixel; at < pixel + 3; at++) data[at] = opacity * data[at] + (1 - opacity) * 255;
+  }
+  return hasAlpha;
+}
+
 export function pictureTensor(name: string, { width, height, data }: ImageData, type: TensorType) {
   const { channels, isPlanar } = layoutOf(name, type);
+  const backdrop = channels < 4 && removeAlpha(data) ? ", with white where it is transparent" : "";
   const pixels = width * height;
   const levels = new Uint8Array(pixels * channels);
   for (let pixel = 0; pixel < pixels; pixel++) {
@@ -61,5 +99,8 @@ export function pictureTensor(name: string, { width, height, data }: ImageData, 
       : dtype === "u8"
         ? levels.map((level) => level >> 7)
         : new Float32Array(levels).map((level) => level / 255);
-  return { tensor: { dtype, shape, data: values } as Tensor, remark: `${CHANNEL_NAMES[channels]}, from 0 to ${top}` };
+  return {
+    tensor: { dtype, shape, data: values } as Tensor,
+    remark: `${CHANNEL_NAMES[channels]}, from 0 to ${top}${backdrop}`,
+  };
 }

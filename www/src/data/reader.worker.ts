@@ -1,53 +1,59 @@
 // Reads what is offered for an input, and works out the sizes at which the program takes it.
 
 import { expose, transfer } from "comlink";
-import { NestlingError, openProgram } from "../../../js/full.ts";
+import { type FullCompiler, NestlingError, openProgram } from "../../../js/full.ts";
+import { readNpz } from "../../../js/io.ts";
 import { messageOf, showShape } from "../../../js/show.ts";
 import type { Tensor, TensorType } from "../../../js/types.ts";
 import { converted, tableAs } from "../../../js/values.ts";
 import { load, loading } from "../engine/compiler.ts";
 import type { Request, Sizes } from "../engine/protocol.ts";
 import { typeText } from "../ui/format.ts";
-import { type Choice, type FileOffer, kindOf, type Reading, readFile } from "./files.ts";
+import { type Choice, type FileOffer, type Reading, readFile } from "./files.ts";
+import { kindOf } from "./kinds.ts";
+import { type PictureSize, pictureSizeOf, TooManyPixels } from "./picture.ts";
+import { type Shapes, type ShapesAt, solveSizes } from "./sizes.ts";
+import type { TablePreview } from "./table.ts";
 import { readTyped } from "./typed.ts";
 
-/** A file, typed values, or data that was set aside. */
+/** A file, typed values, or data that was read before. */
 export type Offer = FileOffer | { text: string } | Omit<Reading, "name">;
 
 export interface Refusal {
   message: string;
   hint: string | null;
-  /** Whether options for reading a table might help. */
-  isTable: boolean;
+  /** A size at which the picture would fit. */
+  scaled?: PictureSize;
 }
 
-export type Answer = { readings: Reading[]; sizes: Sizes } | { choice: Choice } | { refusal: Refusal };
+type Details = { table?: TablePreview; isPicture?: boolean };
+type Outcome = { readings: Reading[]; sizes: Sizes } | { choice: Choice } | { refusal: Refusal };
+export type Answer = Outcome & Details;
 
-type Shapes = Map<string, readonly number[]>;
+const MAX_DECLARATION_LINES = 200;
 
-/** The sizes that the shapes set. `held` are those of the other inputs that have data, which must go on fitting. */
-async function sizesFor({ source, sizes }: Request, offered: Shapes, held: Shapes): Promise<Sizes> {
-  const program = openProgram(await loading, source);
-  const shapes = new Map([...[...held].filter(([name]) => !offered.has(name)), ...offered]);
-  const setters = new Map<string, { name: string; value: number }>();
-  for (const [name, shape] of shapes) {
-    program.declarations
-      .find((declared) => declared.name === name)
-      ?.dimensions?.forEach((size, axis) => {
-        if (typeof size !== "string") return;
-        const other = setters.get(size) ?? { name, value: shape[axis] };
-        setters.set(size, other);
-        if (other.value === shape[axis]) return;
-        const reason = `its shape ${showShape(shape)} makes ${size} ${shape[axis]}, but ${other.name === name ? "also" : `the data of ${other.name} makes it`} ${other.value}`;
-        const hint = offered.has(other.name)
-          ? undefined
-          : `give ${other.name} its sample first, or drop both in one .npz`;
-        throw new NestlingError("shape", reason, { hint });
-      });
+function orNull<T>(attempt: () => T): T | null {
+  try {
+    return attempt();
+  } catch (error) {
+    if (error instanceof NestlingError) return null;
+    throw error;
   }
-  const next = { ...sizes, ...Object.fromEntries([...setters].map(([size, { value }]) => [size, value])) };
-  program.compiler.check({ source, sizes: next, shapes: Object.fromEntries(shapes) });
-  return next;
+}
+
+/** Sizes are tried on the first lines that declare the inputs, since the stages below may refuse all but the right ones. */
+function declaredShapes(compiler: FullCompiler, { source, sizes }: Request, names: string[]): ShapesAt {
+  const shapesIn = (text: string): ShapesAt => {
+    const program = orNull(() => openProgram(compiler, text));
+    return (sizes) => program && orNull(() => program.describe({ sizes }).inputs);
+  };
+  const lines = source.split("\n", MAX_DECLARATION_LINES);
+  for (let count = 1; count < lines.length; count++) {
+    const shapesAt = shapesIn(`${lines.slice(0, count).join("\n")}\noutput only_shapes = 0`);
+    const inputs = shapesAt(sizes);
+    if (inputs && names.every((name) => Object.hasOwn(inputs, name))) return shapesAt;
+  }
+  return shapesIn(source);
 }
 
 function expectFit(name: string, tensor: Tensor, type: TensorType) {
@@ -58,36 +64,53 @@ function expectFit(name: string, tensor: Tensor, type: TensorType) {
   converted(name, tensor, type.dtype);
 }
 
+function refusalOf(error: unknown): Refusal {
+  if (error instanceof NestlingError) return { message: error.reason, hint: error.hint ?? null };
+  return { message: messageOf(error), hint: null, scaled: error instanceof TooManyPixels ? error.scaled : undefined };
+}
+
 const reader = {
   load,
 
+  /** The names of an archive's arrays, or none if it cannot be read. */
+  async arraysOf(file: File): Promise<string[]> {
+    const bytes = await file.arrayBuffer();
+    return Object.keys(orNull(() => readNpz(bytes)) ?? {});
+  },
+
+  /** `held` has the shapes of the inputs that have data, which must go on fitting. */
   async read(request: Request, name: string, offer: Offer, held: Shapes): Promise<Answer> {
-    let isTable = false;
+    const details: Details = {};
     try {
-      const { inputs } = openProgram(await loading, request.source).describe({ sizes: request.sizes });
-      const types = new Map(Object.entries(inputs));
-      const { dtype, shape } = inputs[name];
+      const compiler = await loading;
+      const { inputs } = openProgram(compiler, request.source).describe({ sizes: request.sizes });
+      const type = inputs[name];
       let readings: Reading[] | Choice;
       if ("file" in offer) {
         const kind = await kindOf(offer.file);
-        isTable = kind === "table";
-        readings = await readFile(offer, kind, name, types);
+        details.isPicture = kind === "picture";
+        readings = await readFile(offer, kind, name, inputs, (table) => Object.assign(details, { table }));
       } else if ("text" in offer) {
-        const typed = readTyped(name, offer.text, dtype);
-        readings = [{ name, tensor: typed.isTable ? tableAs(typed.tensor, shape.length) : typed.tensor, remark: null }];
+        const { tensor, isTable } = readTyped(name, offer.text, type.dtype);
+        readings = [{ name, tensor: isTable ? tableAs(tensor, type.shape.length) : tensor, remark: null }];
       } else {
         readings = [{ name, ...offer }];
       }
-      if ("noun" in readings) return { choice: readings };
+      if ("noun" in readings) return { choice: readings, ...details };
       for (const reading of readings) expectFit(reading.name, reading.tensor, inputs[reading.name]);
-      const sizes = await sizesFor(request, new Map(readings.map(({ name, tensor }) => [name, tensor.shape])), held);
-      return transfer(
-        { readings, sizes },
-        readings.map(({ tensor }) => tensor.data.buffer as ArrayBuffer),
-      );
+
+      const shapes = new Map([...held, ...readings.map(({ name, tensor }) => [name, tensor.shape] as const)]);
+      const shapesAt = declaredShapes(compiler, request, [...shapes.keys()]);
+      const { sizes, miss } = solveSizes(shapesAt, request.sizes, shapes);
+      if (miss) {
+        const scaled = details.isPicture ? pictureSizeOf(name, type, shapesAt(sizes)?.[name].shape) : undefined;
+        return { refusal: { ...refusalOf(miss), scaled }, ...details };
+      }
+      compiler.check({ source: request.source, sizes, shapes: Object.fromEntries(shapes) });
+      const buffers = readings.map(({ tensor }) => tensor.data.buffer as ArrayBuffer);
+      return transfer({ readings, sizes, ...details }, buffers);
     } catch (error) {
-      const known = error instanceof NestlingError ? error : null;
-      return { refusal: { message: known?.reason ?? messageOf(error), hint: known?.hint ?? null, isTable } };
+      return { refusal: refusalOf(error), ...details };
     }
   },
 };

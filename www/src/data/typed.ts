@@ -3,7 +3,8 @@
 import { readArgument, writeArgument } from "../../../js/argument.ts";
 import { zeros } from "../../../js/dtype.ts";
 import { NestlingError } from "../../../js/error.ts";
-import { readCsv } from "../../../js/io/csv.ts";
+import { readColumns, toTable } from "../../../js/io/csv.ts";
+import { isWord } from "../../../js/io/csv-cells.ts";
 import { show } from "../../../js/show.ts";
 import type { DType, Tensor } from "../../../js/types.ts";
 import { parseLists, parseScalar } from "../../../js/values.ts";
@@ -49,6 +50,19 @@ function expectPlainCommas(text: string, isBracketed: boolean) {
   }
 }
 
+function pastedCells(text: string): Tensor {
+  try {
+    const columns = readColumns(text, { header: false, skip: 0, footer: 0, blank: "keep" });
+    const word = columns.flatMap(({ cells }) => cells).find(isWord);
+    if (word) throw bad(`the cell ${show(word)} is no plain number`);
+    return toTable(columns).tensor;
+  } catch (error) {
+    // The reader's hints name options, and typed values have none.
+    const hint = "copy the numbers alone, without a header and without separators of thousands";
+    throw error instanceof NestlingError ? bad(error.reason.replace(" of the CSV file", ""), hint) : error;
+  }
+}
+
 /** `isTable` is true for rows, which always have two axes, even where they stand for a list or a number. */
 export function readTyped(name: string, typed: string, dtype: DType): { tensor: Tensor; isTable: boolean } {
   if (typed.length > MOST_LETTERS) throw new NestlingError("limit", "this is over a million characters: use a file");
@@ -57,9 +71,7 @@ export function readTyped(name: string, typed: string, dtype: DType): { tensor: 
   const isBracketed = /[[\]]/.test(text);
   // What a spreadsheet copies has tabs, and its own decimal mark.
   if (!isBracketed && (text.trim().includes("\t") || (text.includes(";") && text.trim().includes("\n")))) {
-    const { names, tensor } = readCsv(text, { header: false, skip: 0, footer: 0, blank: "keep" });
-    if (tensor.shape[1] < names.length) throw bad("some cells hold text", "copy the numbers alone, without a header");
-    return { tensor, isTable: true };
+    return { tensor: pastedCells(text), isTable: true };
   }
   if (text.includes(";")) throw bad("a semicolon may part rows or values", "put each row on a line of its own");
   expectScalars(text);

@@ -2,6 +2,7 @@
 
 import { fromHalf } from "../../../js/dtype.ts";
 import type { DType } from "./protocol.ts";
+import { type Grid, type Means, shrink } from "./shrink.ts";
 
 export interface Shown {
   name: string;
@@ -48,21 +49,103 @@ export function summarize(name: string, tensor: RawTensor): Shown {
   return { name, dtype: tensor.dtype, shape: [...tensor.shape], data, least, most, nans, infinities, oddities };
 }
 
-export const isPicture = ({ dtype, shape }: { dtype: DType; shape: readonly number[] }) =>
-  dtype === "u8" && shape.length === 3 && (shape[2] === 3 || shape[2] === 4);
+/** The axes that run down and across, and that of a picture's channels. Those that a tensor lacks are negative. */
+export interface Plane {
+  row: number;
+  column: number;
+  channel: number;
+}
 
-/** A small copy for a thumbnail: the first matrix or picture, with evenly spaced rows and columns. */
-export function thumbnail(name: string, tensor: RawTensor, side: number): Shown {
-  const channels = isPicture(tensor) ? (tensor.shape[2] ?? 1) : 1;
-  const [rows = 1, columns = 1] = channels > 1 ? tensor.shape : [1, 1, ...tensor.shape].slice(-2);
-  const [height, width] = tensor.data.length ? [Math.min(rows, side), Math.min(columns, side)] : [0, 0];
-  const data = new Float64Array(height * width * channels).map((_, at) => {
-    const pixel = Math.floor(at / channels);
-    const row = Math.floor((Math.floor(pixel / width) * rows) / height);
-    const column = Math.floor(((pixel % width) * columns) / width);
-    const value = Number(tensor.data[(row * columns + column) * channels + (at % channels)]);
-    return tensor.dtype === "f16" ? fromHalf(value) : value;
+export const matrixPlane = ({ length }: readonly number[]): Plane => ({
+  row: length - 2,
+  column: length - 1,
+  channel: -1,
+});
+
+/** How a shape holds a picture, if it can: as [H, W, C], or else as [C, H, W]. */
+export function picturePlane(shape: readonly number[]): Plane | null {
+  const last = shape.length - 1;
+  if (last >= 2 && [1, 3, 4].includes(shape[last])) return { row: last - 2, column: last - 1, channel: last };
+  return [3, 4].includes(shape[last - 2]) ? { row: last - 1, column: last, channel: last - 2 } : null;
+}
+
+export const isPictureSized = (shape: readonly number[], { row, column }: Plane) =>
+  shape[row] >= 8 && shape[column] >= 8;
+
+/** Whether a tensor is likelier a picture than a stack of matrices. Channels come first only where `expectsPicture`. */
+export function isPicture({ dtype, shape, least, most }: Shown, expectsPicture: boolean): boolean {
+  const plane = picturePlane(shape);
+  if (!plane || dtype === "bool") return false;
+  const channels = shape[plane.channel];
+  if (plane.channel < plane.row) return expectsPicture && isPictureSized(shape, plane);
+  if (shape.length === 3 && channels > 1 && dtype === "u8") return true;
+  if (shape.length === 3 && channels === 3 && least >= 0 && most <= 1) return true;
+  return isPictureSized(shape, plane) && (channels < 4 || least >= 0);
+}
+
+/** The whole plane that holds a cell, for each channel. */
+export function gridsOf(shape: readonly number[], { row, column, channel }: Plane, cell: readonly number[]): Grid[] {
+  const strideOf = (axis: number) => shape.slice(axis + 1).reduce((count, extent) => count * extent, 1);
+  const outer = [...shape.keys()].filter((axis) => ![row, column, channel].includes(axis));
+  const start = outer.reduce((position, axis) => position + (cell[axis] ?? 0) * strideOf(axis), 0);
+  return Array.from({ length: shape[channel] ?? 1 }, (_, at) => ({
+    start: start + at * strideOf(channel),
+    rows: shape[row] ?? 1,
+    columns: shape[column] ?? 1,
+    rowStride: strideOf(row),
+    columnStride: strideOf(column),
+  }));
+}
+
+const SPARSITY_PROBES = 999;
+const GOLDEN_RATIO = (1 + Math.sqrt(5)) / 2;
+
+/**
+ * The range in which to colour means. It is that of the values, unless nearly all of them are alike: the few others,
+ * such as a diagonal, would then fade away, so it is that of the means.
+ */
+export function rangeOfMeans({ data, least, most }: Shown, { values, oddShares }: Means) {
+  // Multiples of the golden ratio fall in step with no period of the data.
+  const probes = new Float64Array(SPARSITY_PROBES).map((_, at) =>
+    Number(data[Math.floor(((at * GOLDEN_RATIO) % 1) * data.length)]),
+  );
+  const usual = probes.sort()[SPARSITY_PROBES >> 1];
+  const alike = probes.filter((value) => Math.abs(value - usual) <= most / 50 - least / 50);
+  if (alike.length < 0.9 * SPARSITY_PROBES) return { least, most };
+  const finite = values.filter((_, at) => oddShares[at] < 0.5);
+  const low = Math.max(
+    least,
+    finite.reduce((a, b) => Math.min(a, b), usual),
+  );
+  const high = Math.min(
+    most,
+    finite.reduce((a, b) => Math.max(a, b), usual),
+  );
+  // Where only the usual value is in view, its means differ by rounding alone.
+  return high - low > 1e-9 * (most - least) ? { least: low, most: high } : { least, most };
+}
+
+function makeThumbnail(name: string, raw: RawTensor, side: number): Shown {
+  const tensor = summarize(name, raw);
+  if (tensor.data.length <= 1) return { ...tensor, data: Float64Array.from(tensor.data, Number) };
+  const plane = (isPicture(tensor, true) && picturePlane(tensor.shape)) || matrixPlane(tensor.shape);
+  const grids = gridsOf(tensor.shape, plane, []);
+  const [height, width] = [Math.min(grids[0].rows, side), Math.min(grids[0].columns, side)];
+  const channels = grids.map((grid) => shrink(tensor.data, grid, height, width));
+  const data = new Float64Array(height * width * grids.length).map((_, at) => {
+    const [{ values, oddShares, oddValues }, pixel] = [channels[at % grids.length], Math.floor(at / grids.length)];
+    return oddShares[pixel] < 0.5 ? values[pixel] : oddValues[pixel];
   });
-  const shape = channels > 1 ? [height, width, channels] : [height, width];
-  return summarize(name, { dtype: channels > 1 ? "u8" : "f64", shape, data });
+  if (plane.channel >= 0) return { ...tensor, data, shape: [height, width, grids.length] };
+  return { ...tensor, ...rangeOfMeans(tensor, channels[0]), data, shape: [height, width] };
+}
+
+/** Each takes a pass over its input, and most edits leave the inputs as they are. */
+const thumbnails = new WeakMap<RawTensor, Shown>();
+
+/** The first matrix or picture of an input, at most `side` cells high and wide. Only a picture has three axes. */
+export function thumbnail(name: string, tensor: RawTensor, side: number): Shown {
+  const small = thumbnails.get(tensor) ?? makeThumbnail(name, tensor, side);
+  thumbnails.set(tensor, small);
+  return { ...small, name };
 }

@@ -1,20 +1,14 @@
+import type { DType } from "../engine/protocol.ts";
 import type { Shown } from "../engine/tensor.ts";
-import { countText, isFloat, rounded } from "../ui/format.ts";
+import { countText, isFloat } from "../ui/format.ts";
+import { px } from "../ui/hooks.ts";
 import { range } from "../ui/shape.ts";
-import { ODD_COLOURS, scaleOf } from "./paint.ts";
+import { ODD_COLOURS, type Scale } from "./paint.ts";
+import { legendTexts } from "./ticks.ts";
+import type { Pair } from "./viewport.ts";
 
-/** Labels at even steps from `low` to `high`, with as many digits as tell them apart. */
-export function tickTexts(low: number, high: number, count: number, isWhole: boolean): string[] {
-  if (low === high) return [rounded(low, 7)];
-  const shares = isWhole && high - low < 2 * count ? [0, 1] : range(count).map((at) => at / (count - 1));
-  const values = shares
-    .map((share) => low * (1 - share) + high * share)
-    .map((value) => (isWhole ? Math.round(value) : value));
-  const digits = range(13, 3).find(
-    (digits) => new Set(values.map((value) => rounded(value, digits))).size === values.length,
-  );
-  return values.map((value) => rounded(value, digits ?? 16).replace(/^-/, "−"));
-}
+const LETTER_WIDTH = 7.5;
+const LINE_HEIGHT = 16;
 
 export function Oddities({ tensor: { nans, infinities } }: { tensor: Shown }) {
   if (nans + infinities === 0) return null;
@@ -35,7 +29,7 @@ export function Oddities({ tensor: { nans, infinities } }: { tensor: Shown }) {
   );
 }
 
-export function OddMark({ value, x, y }: { value: number; x: number; y: number }) {
+export function OddMark({ value, place: [x, y] }: { value: number; place: Pair }) {
   const [glyph, background] = Number.isNaN(value)
     ? ["×", ODD_COLOURS.nan]
     : value > 0
@@ -48,17 +42,33 @@ export function OddMark({ value, x, y }: { value: number; x: number; y: number }
   );
 }
 
-export function Legend({ tensor }: { tensor: Shown }) {
-  const { low, high, colour } = scaleOf(tensor);
-  const isBool = tensor.dtype === "bool";
+interface Props {
+  dtype: DType;
+  scale: Scale;
+  isUpright: boolean;
+  length: number;
+}
+
+export function Legend({ dtype, scale, isUpright, length }: Props) {
+  const { low, high, palette, isNarrowed } = scale;
+  const colour = (share: number) => palette[Math.round(share * (palette.length - 1))];
+  const isBool = dtype === "bool" && !isNarrowed;
   const stops = isBool
     ? [`${colour(0)} 50%`, `${colour(1)} 50%`]
     : range(17).map((at) => colour(low === high ? 0.5 : at / 16));
+  // The labels at the ends stand inside the ramp's length, so they reach half a label further toward their neighbours.
+  const roomFor = (text: string) => (isUpright ? 2 * LINE_HEIGHT : (1.5 * text.length + 1) * LETTER_WIDTH);
+  const fit = (texts: string[]) => texts.every((text) => roomFor(text) * (texts.length - 1) <= length);
+  const texts = isBool ? ["false", "true"] : legendTexts(low, high, !isFloat(dtype) && !isNarrowed, fit);
   return (
-    <figure class="legend" aria-label="Legend">
-      <div class="ramp" style={{ background: `linear-gradient(to right, ${stops.join()})` }} />
+    <figure
+      class={`legend ${isUpright ? "upright" : ""}`}
+      aria-label="Legend"
+      style={{ [isUpright ? "height" : "width"]: px(length) }}
+    >
+      <div class="ramp" style={{ background: `linear-gradient(to ${isUpright ? "top" : "right"}, ${stops.join()})` }} />
       <div class="ticks">
-        {(isBool ? ["false", "true"] : tickTexts(low, high, 5, !isFloat(tensor.dtype))).map((text) => (
+        {texts.map((text) => (
           <span key={text}>{text}</span>
         ))}
       </div>

@@ -2,16 +2,19 @@ import { useMemo } from "preact/hooks";
 import type { Shown } from "../engine/tensor.ts";
 import { isFloat } from "../ui/format.ts";
 import { px, useBox } from "../ui/hooks.ts";
-import { cellWithin } from "../ui/shape.ts";
-import { OddMark, tickTexts } from "./Legend.tsx";
+import { clamp } from "../ui/shape.ts";
+import { OddMark } from "./Legend.tsx";
+import { PlotArea } from "./PlotArea.tsx";
 import { Probe, type ViewProps } from "./Probe.tsx";
-import { roundedUp, shareOf } from "./paint.ts";
+import { shareOf } from "./paint.ts";
+import { roundTicks, tickTexts } from "./ticks.ts";
+import { isInView, type Pair, useViewport } from "./viewport.ts";
 
 const BINS = 600;
 const MOST_BARS = 64;
 
 /** The line through every value, in a unit square. Where a bin holds several, it spans their least and greatest. */
-function linePath({ data }: Shown, heightOf: (value: number) => number): string {
+function linePath(data: Shown["data"], heightOf: (value: number) => number): string {
   const bins = Math.min(BINS, data.length);
   let path = "";
   let isDrawing = false;
@@ -29,7 +32,7 @@ function linePath({ data }: Shown, heightOf: (value: number) => number): string 
   return path;
 }
 
-function barPath({ data }: Shown, heightOf: (value: number) => number): string {
+function barPath(data: Shown["data"], heightOf: (value: number) => number): string {
   const bar = (value: number, at: number) =>
     Number.isFinite(value)
       ? `M${(at + 0.12) / data.length} ${heightOf(0)}V${heightOf(value)}h${0.76 / data.length}V${heightOf(0)}z`
@@ -38,51 +41,55 @@ function barPath({ data }: Shown, heightOf: (value: number) => number): string {
 }
 
 export function LinePlot(props: ViewProps) {
-  const { tensor, axes } = props;
-  const { length } = tensor.data;
-  const hasBars = length <= MOST_BARS;
-  const [low, high] = hasBars
-    ? [tensor.least < 0 ? -roundedUp(-tensor.least) : 0, tensor.most > 0 ? roundedUp(tensor.most) : 0]
-    : [tensor.least, tensor.most];
-  const heightOf = (value: number) => (Number.isFinite(value) ? 1 - shareOf(value, low, high) : value < 0 ? 1 : 0);
-  const path = useMemo(() => (hasBars ? barPath : linePath)(tensor, heightOf), [tensor]);
-  const ticks = tickTexts(low, high, 5, !isFloat(tensor.dtype)).reverse();
+  const { tensor, axes, cell, isPicked } = props;
+  const { data, least, most } = tensor;
+  const hasBars = data.length <= MOST_BARS;
+  const ticks = roundTicks(
+    hasBars ? Math.min(0, least) : least,
+    hasBars ? Math.max(0, most) : most,
+    !isFloat(tensor.dtype),
+  );
+  const [low, high] = [ticks[0], ticks[ticks.length - 1]];
+  const heightOf = (value: number) =>
+    Number.isFinite(value) ? 1 - clamp(shareOf(value, low, high), 0, 1) : value < 0 ? 1 : 0;
+
   const box = useBox();
-  const placeOf = ([at = 0]: readonly number[]): [number, number] => [
-    (at + 0.5) / length,
-    heightOf(Number(tensor.data[at])),
-  ];
+  const height = Math.max(0, Math.min(box.height - 40, box.width * 0.8));
+  const viewport = useViewport([data.length, 1], [box.width, box.width], isPicked ? [cell[0], 0] : null);
+  const [[first], [count]] = [viewport.first, viewport.counts];
+  const path = useMemo(
+    () => (hasBars ? barPath : linePath)((data as Float64Array).subarray(first, first + count), heightOf),
+    [tensor, first, count],
+  );
+  const placeOf = ([at = 0]: readonly number[]): Pair => [viewport.placeOf([at, 0])[0], heightOf(Number(data[at]))];
 
   return (
-    <div class="plot-room" ref={box.ref}>
-      <div
-        class="plot line-plot"
-        style={{ gridTemplateRows: `${px(12)} ${px(Math.max(0, Math.min(box.height - 40, box.width * 0.8)))}` }}
-      >
+    <PlotArea roomRef={box.ref} viewport={viewport}>
+      <div class="plot line-plot" style={{ gridTemplateRows: `${px(12)} ${px(height)}` }}>
         <div class="ticks down">
-          {ticks.map((text) => (
-            <span key={text}>{text}</span>
-          ))}
+          {tickTexts(ticks)
+            .reverse()
+            .map((text) => (
+              <span key={text}>{text}</span>
+            ))}
         </div>
-        <Probe {...props} cellAt={(x) => cellWithin([Math.floor(x * length)], tensor.shape)} placeOf={placeOf}>
+        <Probe {...props} viewport={viewport} cellAt={(place) => [viewport.cellAt(place)[0]]} placeOf={placeOf}>
           <svg viewBox="0 0 1 1" preserveAspectRatio="none" aria-hidden="true">
-            <path
-              class="rules"
-              d={ticks.map((_, at) => `M0 ${ticks.length > 1 ? at / (ticks.length - 1) : 0.5}H1`).join("")}
-            />
+            <path class="rules" d={ticks.map((value) => `M0 ${heightOf(value)}H1`).join("")} />
             <path class={hasBars ? "bars" : "line"} d={path} />
           </svg>
-          {tensor.oddities.map((position) => {
-            const [x, y] = placeOf([position]);
-            return <OddMark key={position} value={Number(tensor.data[position])} x={x} y={y} />;
-          })}
+          {tensor.oddities
+            .filter((position) => isInView(placeOf([position])))
+            .map((position) => (
+              <OddMark key={position} value={Number(data[position])} place={placeOf([position])} />
+            ))}
         </Probe>
         <div class="ticks across">
-          <span>0</span>
+          <span>{first}</span>
           <code>{axes[0]} →</code>
-          <span>{length - 1}</span>
+          <span>{first + count - 1}</span>
         </div>
       </div>
-    </div>
+    </PlotArea>
   );
 }

@@ -1,6 +1,8 @@
-import { useState } from "preact/hooks";
-import { isPicture } from "../engine/tensor.ts";
+import { useEffect, useState } from "preact/hooks";
+import { picturePlane } from "../engine/tensor.ts";
 import { verbOf } from "../reduction/words.ts";
+import { opened } from "../share/session.ts";
+import { given } from "../state/data.ts";
 import { picked } from "../state/links.ts";
 import { isBroken } from "../state/program.ts";
 import { isStale, phase, result } from "../state/run.ts";
@@ -11,9 +13,16 @@ import { cellWithin } from "../ui/shape.ts";
 import { HeatMap } from "./HeatMap.tsx";
 import { Oddities } from "./Legend.tsx";
 import { LinePlot } from "./LinePlot.tsx";
+import { type Look, planeOf, usualLook } from "./look.ts";
 import { Invitation, type ViewProps } from "./Probe.tsx";
-import { saveNpy } from "./save.ts";
+import { saveNpy, savePng } from "./save.ts";
 import { Table } from "./Table.tsx";
+
+const LOOKS = [
+  ["heat", "Heat map"],
+  ["grey", "Grey"],
+  ["picture", "Picture"],
+] as const;
 
 function Single({ tensor, invitation }: ViewProps) {
   return (
@@ -32,11 +41,11 @@ function Empty({ tensor, axes }: ViewProps) {
   );
 }
 
-function Sliders({ tensor, axes, cell, onPick }: ViewProps) {
-  if (isPicture(tensor) || tensor.data.length === 0) return null;
+function Sliders({ tensor, axes, plane, cell, onPick }: ViewProps) {
+  if (tensor.data.length === 0) return null;
   return (
     <div class="sliders">
-      {tensor.shape.slice(0, -2).map((extent, axis) => (
+      {tensor.shape.slice(0, plane.channel < 0 ? -2 : -3).map((extent, axis) => (
         <label key={axis}>
           <code>{axes[axis]}</code>
           <input
@@ -69,14 +78,30 @@ export function NoResult() {
 
 export function OutputTab() {
   const [isTable, setTable] = useState(false);
+  const [chosenLooks, setChosenLooks] = useState<ReadonlyMap<string, Look>>(new Map());
+  useEffect(() => setChosenLooks(new Map()), [opened.value]);
   const outputs = result.value?.outputs ?? [];
   const tensor = outputs.find(({ name }) => name === picked.value?.tensor) ?? outputs[0];
   if (!tensor) return <NoResult />;
 
   const stage = result.value?.version.compiled.stages.find(({ results }) => results.includes(tensor.name));
   const pick = picked.value?.tensor === tensor.name ? picked.value.cell : [];
+  const looks = LOOKS.filter(([look]) => look !== "picture" || picturePlane(tensor.shape));
+  const isFromPicture = result.value?.inputs.some(
+    ({ name }) => given.value.get(name)?.isPicture && !result.value?.setAside.has(name),
+  );
+  const look =
+    looks.find(([look]) => look === chosenLooks.get(tensor.name))?.[0] ?? usualLook(tensor, Boolean(isFromPicture));
+  const chooseLook = (next: Look) => setChosenLooks(new Map(chosenLooks).set(tensor.name, next));
   const props: ViewProps = {
     tensor,
+    look,
+    plane: planeOf(tensor, look),
+    lookControl: (
+      <div class={`look look-${look}`} title="Show as a heat map, in grey or as a picture">
+        <Select label="Show as" value={look} options={looks} onChange={chooseLook} />
+      </div>
+    ),
     axes: tensor.shape.map((_, axis) => stage?.axes[axis] ?? `i${axis}`),
     cell: cellWithin(pick, tensor.shape),
     isPicked: pick.length > 0,
@@ -109,6 +134,17 @@ export function OutputTab() {
         {hasTable && (
           <button type="button" class="button" aria-pressed={isTable} onClick={() => setTable(!isTable)}>
             Table
+          </button>
+        )}
+        {hasTable && rank > 1 && (
+          <button
+            type="button"
+            class="button"
+            aria-label={`Download ${tensor.name}.png`}
+            title="One pixel for each cell"
+            onClick={() => savePng(props)}
+          >
+            <Icon name="download" /> .png
           </button>
         )}
         <button type="button" class="button" aria-label={`Download ${tensor.name}.npy`} onClick={() => saveNpy(tensor)}>

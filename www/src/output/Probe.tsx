@@ -2,16 +2,21 @@
 
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { isPicture, type Shown } from "../engine/tensor.ts";
+import type { Plane, Shown } from "../engine/tensor.ts";
 import { tab } from "../state/view.ts";
 import { elementText, exact, typeText } from "../ui/format.ts";
 import { Icon } from "../ui/Icon.tsx";
 import { cellAfterKey, positionOf, range } from "../ui/shape.ts";
-import { planeAxes } from "./paint.ts";
+import type { Look } from "./look.ts";
+import { isInView, type Pair, placeUnder, useGestures, type Viewport } from "./viewport.ts";
 
 export interface ViewProps {
   tensor: Shown;
   axes: string[];
+  look: Look;
+  plane: Plane;
+  /** The control that changes the look. */
+  lookControl: ComponentChildren;
   /** The picked cell, or the first one if none is. It also says which plane is shown. */
   cell: number[];
   isPicked: boolean;
@@ -20,12 +25,16 @@ export interface ViewProps {
   onPick(cell: number[]): void;
 }
 
-export function readout(tensor: Shown, cell: readonly number[]): string {
-  const valueAt = (at: readonly number[]) => exact(tensor.data[positionOf(at, tensor.shape)] ?? 0, tensor.dtype);
-  if (!isPicture(tensor)) return `${elementText(tensor.name, cell)} = ${valueAt(cell)}`;
-  const pixel = cell.slice(0, 2);
-  const channels = range(tensor.shape[2] ?? 0).map((channel) => valueAt([...pixel, channel]));
-  return `${elementText(tensor.name, pixel)} = ${channels.join(", ")}`;
+/** The value of a cell, or those of its pixel's channels. */
+export function valuesText({ data, shape, dtype }: Shown, { channel }: Plane, cell: readonly number[]): string {
+  const cells = channel < 0 ? [cell] : range(shape[channel]).map((at) => cell.with(channel, at));
+  return cells.map((at) => exact(data[positionOf(at, shape)] ?? 0, dtype)).join(", ");
+}
+
+export function readout(tensor: Shown, plane: Plane, cell: readonly number[]): string {
+  const isLast = plane.channel === cell.length - 1;
+  const subscripts = isLast ? cell.slice(0, -1) : cell.map((at, axis) => (axis === plane.channel ? ":" : at));
+  return `${elementText(tensor.name, subscripts)} = ${valuesText(tensor, plane, cell)}`;
 }
 
 export function openReduction() {
@@ -42,40 +51,45 @@ export function Invitation({ text }: { text: string }) {
 }
 
 interface Props extends ViewProps {
+  viewport: Viewport;
   /** Between cells and shares of the width and height. */
-  cellAt(x: number, y: number): number[];
-  placeOf(cell: readonly number[]): [x: number, y: number];
+  cellAt(place: Pair): number[];
+  placeOf(cell: readonly number[]): Pair;
   children: ComponentChildren;
 }
 
-export function Probe({ tensor, cell, isPicked, invitation, onPick, cellAt, placeOf, children }: Props) {
-  const [hovered, setHovered] = useState<number[] | null>(null);
-  const shown = hovered ?? (isPicked ? cell : null);
+const ZOOM_KEYS: Record<string, number> = { "+": 2, "=": 2, "-": 1 / 2, "0": 0 };
+
+export function Probe(props: Props) {
+  const { tensor, plane, cell, invitation, onPick, viewport, cellAt, placeOf, children } = props;
+  const gestures = useGestures(viewport);
+  /** The pointer's place, and not its cell, which zooming changes. */
+  const [hovered, setHovered] = useState<Pair | null>(null);
+  const isPicked = props.isPicked && isInView(placeOf(cell));
+  const shown = hovered ? cellAt(hovered) : isPicked ? cell : null;
   const [x, y] = placeOf(shown ?? cell);
 
-  function under(event: MouseEvent) {
-    const box = (event.currentTarget as HTMLElement).getBoundingClientRect();
-    return cellAt((event.clientX - box.left) / box.width, (event.clientY - box.top) / box.height);
-  }
-
   function onKeyDown(event: KeyboardEvent) {
-    const next = cellAfterKey(event, cell, tensor.shape, planeAxes(tensor));
+    const next = cellAfterKey(event, cell, tensor.shape, [plane.row, plane.column]);
     setHovered(null);
+    if (event.key in ZOOM_KEYS && !event.ctrlKey && !event.metaKey) viewport.zoomBy(ZOOM_KEYS[event.key]);
     if (next) onPick(next);
     if (event.key === "Enter" && invitation) openReduction();
   }
 
-  const spot = ([left, top]: [number, number]) => ({ left: `${100 * left}%`, top: `${100 * top}%` });
+  const spot = ([left, top]: Pair) => ({ left: `${100 * left}%`, top: `${100 * top}%` });
   const isOnPick = isPicked && shown?.join() === cell.join();
   return (
     <div class="probe">
       <div
-        class="surface"
+        class={`surface ${viewport.isZoomed ? "zoomed" : ""}`}
         role="application"
         // biome-ignore lint/a11y/noNoninteractiveTabindex: an application takes keys
         tabIndex={0}
-        aria-label={`${tensor.name}, ${typeText(tensor)}. The arrow keys pick an element.`}
+        aria-label={`${tensor.name}, ${typeText(tensor)}. The arrow keys pick an element, and + and - zoom.`}
+        {...gestures.handlers}
         onPointerMove={(event) => {
+          if (gestures.follow(event)) return setHovered(null);
           // Just around the picked cell the tip holds still, so that the pointer can reach its link.
           const box = event.currentTarget.getBoundingClientRect();
           const [left, top] = placeOf(cell);
@@ -83,12 +97,12 @@ export function Probe({ tensor, cell, isPicked, invitation, onPick, cellAt, plac
             box.left + left * box.width - event.clientX,
             box.top + top * box.height - event.clientY,
           );
-          setHovered(isOnPick && invitation && distance < 28 ? null : under(event));
+          setHovered(isOnPick && invitation && distance < 28 ? null : placeUnder(event));
         }}
         onPointerLeave={() => setHovered(null)}
         onClick={(event) => {
           setHovered(null);
-          onPick(under(event));
+          if (!gestures.hasDragged()) onPick(cellAt(placeUnder(event)));
         }}
         onKeyDown={onKeyDown}
       >
@@ -101,7 +115,7 @@ export function Probe({ tensor, cell, isPicked, invitation, onPick, cellAt, plac
             class={`readout ${y < 0.25 ? "below" : ""} ${isOnPick ? "held" : ""}`}
             style={{ ...spot([x, y]), "--x": x }}
           >
-            <code>{readout(tensor, shown)}</code>
+            <code>{readout(tensor, plane, shown)}</code>
             {isOnPick && invitation && <Invitation text={invitation} />}
           </div>
         )}

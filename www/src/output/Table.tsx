@@ -1,36 +1,29 @@
 // Exact values. Only the cells in view exist, whatever the size of the tensor.
 
 import { useLayoutEffect, useState } from "preact/hooks";
-import { isPicture } from "../engine/tensor.ts";
 import { zoom } from "../state/view.ts";
-import { exact } from "../ui/format.ts";
 import { px, useBox } from "../ui/hooks.ts";
 import { Scroller } from "../ui/Scroller.tsx";
-import { cellAfterKey, clamp, positionOf, range } from "../ui/shape.ts";
-import { Invitation, openReduction, readout, type ViewProps } from "./Probe.tsx";
-import { planeAxes } from "./paint.ts";
+import { cellAfterKey, clamp, range } from "../ui/shape.ts";
+import { Invitation, openReduction, readout, type ViewProps, valuesText } from "./Probe.tsx";
 
 const ROW_HEIGHT = 24;
 /** Browsers refuse elements much taller than this, so past it a pixel of scrolling stands for several rows. */
 const MOST_SCROLL = 4_000_000;
 const WIDTHS = { bool: 5, u8: 3, i8: 4, i16: 6, i32: 11, i64: 20, f16: 10, f32: 14, f64: 24 };
 
-export function Table({ tensor, axes, cell, isPicked, invitation, onPick }: ViewProps) {
+export function Table({ tensor, axes, plane, cell, isPicked, invitation, onPick }: ViewProps) {
   const { shape, dtype } = tensor;
-  const [rowAxis, columnAxis] = shape.length === 1 ? [0, -1] : planeAxes(tensor);
+  const [rowAxis, columnAxis] = shape.length === 1 ? [0, -1] : [plane.row, plane.column];
   const [rows = 1, columns = 1] = [shape[rowAxis], shape[columnAxis]];
   const cellOf = (row: number, column: number) =>
     cell.map((at, axis) => (axis === rowAxis ? row : axis === columnAxis ? column : at));
-  const textOf = (at: number[]) =>
-    isPicture(tensor)
-      ? readout(tensor, at).replace(/.* = /, "")
-      : exact(tensor.data[positionOf(at, shape)] ?? 0, dtype);
 
   const box = useBox();
   const digits = dtype.startsWith("i")
     ? Math.max(String(tensor.least).length, String(tensor.most).length)
     : WIDTHS[dtype];
-  const columnWidth = 14 + 7.3 * Math.max(isPicture(tensor) ? 18 : digits, String(columns).length);
+  const columnWidth = 14 + 7.3 * Math.max((digits + 2) * (shape[plane.channel] ?? 1) - 2, String(columns).length);
   const headWidth = 18 + 7.3 * Math.max(5, String(rows).length);
   const shownRows = clamp(Math.floor(box.height / ROW_HEIGHT) - 1, 1, rows);
   const shownColumns = clamp(Math.floor((box.width - headWidth) / columnWidth), 1, columns);
@@ -103,7 +96,7 @@ export function Table({ tensor, axes, cell, isPicked, invitation, onPick }: View
                 <tr key={y}>
                   <th scope="row">{y}</th>
                   {range(shownColumns, firstColumn).map((x) => {
-                    const text = textOf(cellOf(y, x));
+                    const text = valuesText(tensor, plane, cellOf(y, x));
                     const classes = [isPicked && y === row && x === column && "picked", /nan|inf/.test(text) && "odd"];
                     return (
                       // biome-ignore lint/a11y/useKeyWithClickEvents: the keys go to the table as a whole
@@ -120,7 +113,7 @@ export function Table({ tensor, axes, cell, isPicked, invitation, onPick }: View
       </Scroller>
       <p class="table-foot" role="status">
         {isPicked ? (
-          <code>{readout(tensor, cell)}</code>
+          <code>{readout(tensor, plane, cell)}</code>
         ) : (
           <span class="caption">Click a value, or use the arrow keys.</span>
         )}

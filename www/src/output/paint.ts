@@ -1,97 +1,113 @@
 // Values to pixels.
 
 import { DIVERGING, SEQUENTIAL } from "virtual:palettes";
-import { isPicture, type Shown } from "../engine/tensor.ts";
-import { elementCount, positionOf, range } from "../ui/shape.ts";
+import { type Grid, shrink } from "../engine/shrink.ts";
+import { rangeOfMeans, type Shown } from "../engine/tensor.ts";
+import { clamp, range } from "../ui/shape.ts";
+import type { Look } from "./look.ts";
+import type { Pair } from "./viewport.ts";
 
 const LEVELS = SEQUENTIAL.length;
+const GREYS = range(LEVELS).map((level) => `rgb(${level},${level},${level})`);
 export const ODD_COLOURS = { nan: "#ff2bd1", inf: "#ff3b1d", "-inf": "#2b6bff" };
 
 export interface Scale {
   low: number;
   high: number;
-  /** The colour at a share of the way from `low` to `high`. */
-  colour(share: number): string;
+  /** The colours from `low` to `high`. */
+  palette: readonly string[];
+  /** Whether it spans only the means that are drawn, and not the values. */
+  isNarrowed?: true;
 }
 
 /** To two significant digits, so that a legend has round labels. */
-export function roundedUp(value: number): number {
+function roundedUp(value: number): number {
   const unit = 10 ** (Math.floor(Math.log10(value)) - 1);
   const round = Number((Math.ceil(value / unit) * unit).toPrecision(2));
   return Number.isFinite(round) ? Math.max(round, value) : value;
 }
 
-const colourIn = (palette: readonly string[]) => (share: number) => palette[Math.round(share * (LEVELS - 1))];
-
-/** Brown to teal around zero if there are both signs. */
-export function scaleOf({ least, most, dtype }: Shown): Scale {
-  if (dtype === "bool") return { low: 0, high: 1, colour: colourIn(SEQUENTIAL) };
-  if (least >= 0 || most <= 0) return { low: least, high: most, colour: colourIn(SEQUENTIAL) };
+/** A heat map is brown to teal around zero if there are both signs. A picture's white is 1 or 255, if its values suit that. */
+function scaleOf({ least, most, dtype }: Shown, look: Look): Scale {
+  if (look !== "heat") {
+    const white = [1, 255].find((top) => top / 32 < most && most <= top) ?? (most > 0 ? most : least < 0 ? 0 : 1);
+    return { low: Math.min(0, least), high: look === "picture" && dtype === "u8" ? 255 : white, palette: GREYS };
+  }
+  if (dtype === "bool" && least === most) return { low: 0, high: 1, palette: SEQUENTIAL };
+  if (least >= 0 || most <= 0) return { low: least, high: most, palette: SEQUENTIAL };
   const reach = roundedUp(Math.max(-least, most));
-  return { low: -reach, high: reach, colour: colourIn(DIVERGING) };
+  return { low: -reach, high: reach, palette: DIVERGING };
+}
+
+/** The same colours on a narrower range. */
+function narrowed(scale: Scale, least: number, most: number): Scale {
+  const reach = Math.max(-least, most);
+  return {
+    ...scale,
+    isNarrowed: true,
+    ...(scale.palette === DIVERGING ? { low: -reach, high: reach } : { low: least, high: most }),
+  };
 }
 
 /** Halving first keeps the widest range of `f64` finite. */
 export const shareOf = (value: number, low: number, high: number) =>
   high > low ? (value / 2 - low / 2) / (high / 2 - low / 2) : 0.5;
 
-/** The axes that run down and across. For rank 0 and 1, those that are missing are negative. */
-export const planeAxes = (tensor: Shown): [number, number] =>
-  isPicture(tensor) ? [0, 1] : [tensor.shape.length - 2, tensor.shape.length - 1];
-
-/** The position of the first element of the plane that holds `cell`. */
-export const planeStart = (tensor: Shown, cell: readonly number[]) =>
-  isPicture(tensor) ? 0 : positionOf(cell.slice(0, -2), tensor.shape);
-
-function pixelsOf(colours: readonly string[]): Uint32Array {
+/** Four bytes for each colour. */
+function bytesOf(colours: readonly string[]): Uint8ClampedArray {
   const context = new OffscreenCanvas(colours.length, 1).getContext("2d", { willReadFrequently: true });
-  if (!context) return new Uint32Array(colours.length);
+  if (!context) return new Uint8ClampedArray(4 * colours.length);
   colours.forEach((colour, at) => {
     context.fillStyle = colour;
     context.fillRect(at, 0, 1, 1);
   });
-  return new Uint32Array(context.getImageData(0, 0, colours.length, 1).data.buffer);
+  return context.getImageData(0, 0, colours.length, 1).data;
 }
 
-/** Paints one plane, with a pixel for each cell up to the given size. The work goes with the pixels, not the cells. */
-export function paintPlane(
-  canvas: HTMLCanvasElement,
-  tensor: Shown,
-  start: number,
-  mostWidth: number,
-  mostHeight: number,
-) {
-  const [rows = 1, columns = 1] = planeAxes(tensor).map((axis) => tensor.shape[axis]);
-  const [width, height] = [Math.min(columns, Math.ceil(mostWidth)), Math.min(rows, Math.ceil(mostHeight))];
-  if (width <= 0 || height <= 0 || elementCount(tensor.shape) === 0) return;
-  const image = new ImageData(width, height);
-  const pixels = new Uint32Array(image.data.buffer);
-  const { low, high, colour } = scaleOf(tensor);
-  const palette = pixelsOf([
-    ...range(LEVELS).map((level) => colour(level / (LEVELS - 1))),
-    ...Object.values(ODD_COLOURS),
-  ]);
-  const channels = isPicture(tensor) ? (tensor.shape[2] ?? 1) : 1;
-  const { data } = tensor;
+export const partOf = (grid: Grid, [column, row]: Pair, [columns, rows]: Pair): Grid => ({
+  ...grid,
+  start: grid.start + row * grid.rowStride + column * grid.columnStride,
+  rows,
+  columns,
+});
 
-  for (let y = 0; y < height; y++) {
-    const rowStart = start + Math.floor(((y + 0.5) * rows) / height) * columns;
-    for (let x = 0; x < width; x++) {
-      const position = (rowStart + Math.floor(((x + 0.5) * columns) / width)) * channels;
-      const pixel = y * width + x;
-      if (channels > 1) {
-        for (let channel = 0; channel < 4; channel++) {
-          image.data[4 * pixel + channel] = channel < channels ? Number(data[position + channel]) : 255;
-        }
-        continue;
-      }
-      const value = Number(data[position]);
-      const odd = Number.isNaN(value) ? 0 : value > 0 ? 1 : 2;
-      pixels[pixel] =
-        palette[Number.isFinite(value) ? Math.round(shareOf(value, low, high) * (LEVELS - 1)) : LEVELS + odd] ?? 0;
-    }
+/** One grid, or those of a picture's channels, with a pixel for each cell up to the given size. */
+export function paint(tensor: Shown, look: Look, grids: Grid[], [maxWidth, maxHeight]: Pair) {
+  const { rows, columns } = grids[0];
+  const image = new ImageData(clamp(maxWidth, 1, columns), clamp(maxHeight, 1, rows));
+  const { width, height, data: bytes } = image;
+  const channels = grids.map((grid) => shrink(tensor.data, grid, height, width));
+  let scale = scaleOf(tensor, look);
+  if (look !== "picture" && width * height < rows * columns) {
+    const { least, most } = rangeOfMeans(tensor, channels[0]);
+    if (most - least < (tensor.most - tensor.least) / 2) scale = narrowed(scale, least, most);
   }
-  canvas.width = width;
-  canvas.height = height;
+  const palette = bytesOf([...scale.palette, ...Object.values(ODD_COLOURS)]);
+
+  bytes.fill(255);
+  channels.forEach(({ values }, channel) => {
+    // Opacity has no values below 0.
+    const low = channel === 3 ? 0 : scale.low;
+    for (let pixel = 0; pixel < values.length; pixel++) {
+      const level = clamp(Math.round(shareOf(values[pixel], low, scale.high) * (LEVELS - 1)), 0, LEVELS - 1);
+      if (channels.length > 1) bytes[4 * pixel + channel] = level;
+      else for (let i = 0; i < 3; i++) bytes[4 * pixel + i] = palette[4 * level + i];
+    }
+  });
+  for (const { oddShares, oddValues } of tensor.nans + tensor.infinities > 0 ? channels : []) {
+    oddShares.forEach((share, pixel) => {
+      if (share === 0) return;
+      const odd = 4 * (LEVELS + (Number.isNaN(oddValues[pixel]) ? 0 : oddValues[pixel] > 0 ? 1 : 2));
+      // The root keeps a thin line of them in sight.
+      for (let i = 0; i < 4; i++) bytes[4 * pixel + i] += Math.sqrt(share) * (palette[odd + i] - bytes[4 * pixel + i]);
+    });
+  }
+  return { image, scale };
+}
+
+export function showImage(canvas: HTMLCanvasElement | null, image: ImageData) {
+  if (!canvas) return;
+  canvas.width = image.width;
+  canvas.height = image.height;
   canvas.getContext("2d")?.putImageData(image, 0, 0);
 }

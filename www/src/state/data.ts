@@ -1,7 +1,8 @@
-// The data that the user has given for inputs. It lasts for this visit, and is part of no link or autosave.
+// The data that the user has given for inputs.
 
 import { batch, signal } from "@preact/signals";
 import type { Tensor } from "../../../js/types.ts";
+import type { TablePreview } from "../data/table.ts";
 import { share } from "../engine/workers.ts";
 
 export interface Given {
@@ -13,6 +14,9 @@ export interface Given {
   text: string | null;
   /** What a user should know of how it was read. */
   remark: string | null;
+  /** Of a CSV file: its first rows, and all that it takes to read it again with other options. */
+  table?: TablePreview;
+  isPicture?: boolean;
 }
 
 export const given = signal<ReadonlyMap<string, Given>>(new Map());

@@ -58,7 +58,7 @@ export function rounded(value: number, digits: number): string {
   if (!Number.isFinite(value)) return Number.isNaN(value) ? "nan" : value > 0 ? "inf" : "-inf";
   const size = Math.abs(value);
   if (size !== 0 && (size < 1e-3 || size >= 10 ** Math.max(digits, 5))) {
-    return value.toExponential(Math.max(0, digits - 3)).replace(/\.?0*e\+?/, "e");
+    return value.toExponential(Math.max(1, digits - 3)).replace(/\.?0*e\+?/, "e");
   }
   return String(size >= 10 ** digits ? Math.round(value) : Number(value.toPrecision(digits)));
 }

@@ -1,0 +1,85 @@
+// Fewer cells from many, by weighted means. Picking single cells would show patterns that are not there, and miss thin
+// lines. So would plain means of blocks, less strongly: here a cell's weight falls off evenly to the neighbouring means.
+
+/** A rectangle of a tensor's data. */
+export interface Grid {
+  start: number;
+  rows: number;
+  columns: number;
+  rowStride: number;
+  columnStride: number;
+}
+
+export interface Means {
+  /** Of the finite values. */
+  values: Float64Array;
+  /** The share of the weight that NaN and infinities have, and one of those values. */
+  oddShares: Float32Array;
+  oddValues: Float32Array;
+}
+
+/** The first of the cells that make up one of `count` means, and their weights, which add up to 1. */
+function weightsOf(mean: number, count: number, cells: number) {
+  const reach = cells / count;
+  const centre = (mean + 0.5) * reach - 0.5;
+  const first = Math.max(0, Math.floor(centre - reach) + 1);
+  const end = Math.min(cells, Math.ceil(centre + reach));
+  const weights = new Float64Array(end - first).map((_, at) => reach - Math.abs(first + at - centre));
+  const total = weights.reduce((sum, weight) => sum + weight);
+  return { first, weights: weights.map((weight) => weight / total) };
+}
+
+const emptyMeans = (length: number): Means => ({
+  values: new Float64Array(length),
+  oddShares: new Float32Array(length),
+  oddValues: new Float32Array(length),
+});
+
+/** Every dtype comes here as `f64`, since a loop that meets many kinds of array runs several times slower. */
+function addRow(sums: Means, weight: number, row: Float64Array, stride: number) {
+  const { values, oddShares, oddValues } = sums;
+  for (let column = 0; column < values.length; column++) {
+    const value = row[column * stride];
+    if (Number.isFinite(value)) {
+      values[column] += weight * value;
+    } else {
+      oddShares[column] += weight;
+      oddValues[column] = value;
+    }
+  }
+}
+
+/** `height` and `width` are at most the grid's rows and columns. */
+export function shrink(elements: ArrayBufferView, grid: Grid, height: number, width: number): Means {
+  const { start, rows, columns, rowStride, columnStride } = grid;
+  const data = elements as Float64Array | BigInt64Array;
+  const means = emptyMeans(height * width);
+  const across = Array.from({ length: width }, (_, x) => weightsOf(x, width, columns));
+  const row = new Float64Array((columns - 1) * columnStride + 1);
+  const sums = emptyMeans(columns);
+  const { values, oddShares, oddValues } = sums;
+  for (let y = 0; y < height; y++) {
+    values.fill(0);
+    oddShares.fill(0);
+    const down = weightsOf(y, height, rows);
+    for (let i = 0; i < down.weights.length; i++) {
+      const from = start + (down.first + i) * rowStride;
+      const cells = data.subarray(from, from + row.length);
+      row.set(cells instanceof BigInt64Array ? Array.from(cells, Number) : cells);
+      addRow(sums, down.weights[i], row, columnStride);
+    }
+    for (let x = 0, at = y * width; x < width; x++, at++) {
+      const { first, weights } = across[x];
+      let sum = 0;
+      let oddShare = 0;
+      for (let i = 0; i < weights.length; i++) {
+        sum += weights[i] * values[first + i];
+        oddShare += weights[i] * oddShares[first + i];
+        if (oddShares[first + i] > 0) means.oddValues[at] = oddValues[first + i];
+      }
+      means.values[at] = oddShare < 1 ? sum / (1 - oddShare) : 0;
+      means.oddShares[at] = oddShare;
+    }
+  }
+  return means;
+}
