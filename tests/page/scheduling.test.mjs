@@ -246,6 +246,13 @@ describe("no action breaks the program", () => {
     assert.match(await schedule(), /split\(x, xo, xi, 8\).*L \{ vectorize\(xi\) \}.*compute_at\(by, xi\)/);
   });
 
+  test("new loops and caches get names that are free", async () => {
+    await begin("size io2 = 8\ninput X: f32[io2, 8]\noutput Xp[i, ii] = X[i, ii]\nschedule Xp {}");
+    await edits(() => it.loop("Xp", "i").press("s"));
+    await choose(it.loop("Xp", "io3"), "Cache X here");
+    assert.equal(await schedule(), "schedule Xp { split(i, io3, ii3, 4) cache_read(X, Xp2, at=io3) }");
+  });
+
   test("a cache's block goes when it no longer fits, and a directive that others need stays", async () => {
     await begin(
       `${MATMUL}\nschedule C { split(j, jo, ji, 8); cache_read(B, Bp, at=jo) }\nschedule Bp { vectorize(ji) }`,
