@@ -4,6 +4,13 @@ import type { Plugin, Rolldown } from "vite";
 
 const START = "/src/shell/start.tsx";
 
+/**
+ * A bundler never splits one file, and the editor's history is in the same file as its other commands. Those come from
+ * a second copy, under this name, so that they and the libraries that only they use can be fetched later.
+ */
+const COMMANDS = { late: "virtual:editing-commands", file: "@codemirror/commands" };
+const ONLY_FOR_LATE_COMMANDS = /node_modules\/(@codemirror\/language|@lezer)\//;
+
 export function firstChunk(): Plugin {
   let members = new Set<string>();
   return {
@@ -12,6 +19,13 @@ export function firstChunk(): Plugin {
       const groups = [{ name: "page", test: (id: string) => members.has(id), includeDependenciesRecursively: false }];
       return { build: { rolldownOptions: { preserveEntrySignatures: false, output: { codeSplitting: { groups } } } } };
     },
+    async resolveId(id) {
+      if (id !== COMMANDS.late) return;
+      const file = await this.resolve(COMMANDS.file);
+      return this.environment.mode === "dev" ? file : `${file?.id}?late`;
+    },
+    // Lezer does not declare that importing it has no effect, so the first copy of the commands would fetch it.
+    transform: (_code, id) => (ONLY_FOR_LATE_COMMANDS.test(id) ? { moduleSideEffects: false } : undefined),
     buildEnd(this: Rolldown.PluginContext) {
       const ids = [...this.getModuleIds()];
       const reached = (roots: string[]) => {
@@ -21,7 +35,11 @@ export function firstChunk(): Plugin {
       };
       // What the boot script or the manual shares with the page stays apart, or they would load all of it.
       const shared = reached(ids.filter((id) => this.getModuleInfo(id)?.isEntry));
-      members = new Set([...reached(ids.filter((id) => id.endsWith(START)))].filter((id) => !shared.has(id)));
+      members = new Set(
+        [...reached(ids.filter((id) => id.endsWith(START)))].filter(
+          (id) => !shared.has(id) && !ONLY_FOR_LATE_COMMANDS.test(id),
+        ),
+      );
     },
   };
 }

@@ -1,11 +1,10 @@
 // Markdown to a page of the manual. It runs in the build, so readers fetch no Markdown parser.
 
 import { posix } from "node:path";
-import { highlightCode } from "@lezer/highlight";
 import Slugger from "github-slugger";
 import { Marked, Renderer, type RendererObject } from "marked";
 import { encodeLink } from "../share/link.ts";
-import { nestHighlighting, nestSyntax } from "../source/language.ts";
+import { scan } from "../source/language.ts";
 
 export interface ManualPage {
   /** In the repository. */
@@ -21,11 +20,12 @@ const titleOf = ({ file, text }: ManualPage) =>
   file === "index.html" ? "Overview" : escaped(/^# (.*)/m.exec(text)?.[1].replaceAll("`", "") ?? file);
 
 function highlighted(source: string): string {
-  const parts: string[] = [];
-  const put = (text: string, name: string) =>
-    parts.push(name ? `<span class="${name}">${escaped(text)}</span>` : escaped(text));
-  highlightCode(source, nestSyntax.parser.parse(source), nestHighlighting, put, () => parts.push("\n"));
-  return parts.join("");
+  let [html, end] = ["", 0];
+  for (const { from, to, className } of scan(source).coloured) {
+    html += `${escaped(source.slice(end, from))}<span class="${className}">${escaped(source.slice(from, to))}</span>`;
+    end = to;
+  }
+  return html + escaped(source.slice(end));
 }
 
 /** `root` is the repository's address as the page's source sees it, for pictures. */

@@ -1,2 +1,6 @@
 // The manual takes the theme that was chosen in the playground.
-import "../state/view.ts";
+
+import { storedTheme } from "../state/preferences.ts";
+
+const theme = storedTheme();
+if (theme) document.documentElement.dataset.theme = theme;

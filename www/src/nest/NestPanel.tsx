@@ -14,11 +14,11 @@ import { dragged } from "./dragging.ts";
 import { controlFor, editable, focusAfterEdit, openMenu } from "./editing.ts";
 import { Footer } from "./Footer.tsx";
 import { covers, loopsAt } from "./linking.ts";
-import { StageGraph } from "./StageGraph.tsx";
 import { allOf, loopsIn, nodesIn, statementsIn } from "./tree.ts";
 
 const MOST_STAGES_DRAWN = 200;
 
+const StageGraph = lazy(async () => (await import("./StageGraph.tsx")).StageGraph);
 const ActionMenu = lazy(async () => (await import("./ActionMenu.tsx")).ActionMenu);
 
 function litNodes(source: string, compiled: Compiled): NestNode[] {

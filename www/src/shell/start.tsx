@@ -8,9 +8,12 @@ import "../source/source.css";
 import "../nest/nest.css";
 import "../steps/steps.css";
 import "../output/output.css";
+import { effect } from "@preact/signals";
 import { render } from "preact";
 import { startSession } from "../share/session.ts";
+import { prepareForTyping } from "../source/editor.ts";
 import { startAnalyzing } from "../state/program.ts";
+import { agreement } from "../state/run.ts";
 import { App } from "./App.tsx";
 
 /** Opening a program may fetch parts that import this file, so the file itself must not wait for it. */
@@ -18,4 +21,10 @@ export async function start() {
   await startSession();
   startAnalyzing();
   render(<App />, document.getElementById("app") as HTMLElement);
+  // By then the first result is on the screen, and has been timed.
+  effect(function () {
+    if (!agreement.value) return;
+    void prepareForTyping();
+    this.dispose();
+  });
 }

@@ -1,4 +1,4 @@
-// Completion, and the keys that go to problems. The editor fetches them when it first gets the focus.
+// Completion, and the keys that go to problems.
 
 import {
   acceptCompletion,

@@ -1,16 +1,15 @@
 // The page's one editor. It owns the text and the undo history; `source` only mirrors it.
 
 import {
-  defaultKeymap,
   history,
   historyKeymap,
   isolateHistory,
   redo,
   redoDepth,
+  selectAll,
   undo,
   undoDepth,
 } from "@codemirror/commands";
-import { bracketMatching, indentOnInput } from "@codemirror/language";
 import { Compartment } from "@codemirror/state";
 import { EditorView, keymap, lineNumbers, tooltips } from "@codemirror/view";
 import { effect, signal } from "@preact/signals";
@@ -18,8 +17,8 @@ import { previewedEdit, sourceMarks, sourcePlace } from "../state/links.ts";
 import { problems, source } from "../state/program.ts";
 import { layout } from "../state/view.ts";
 import type { Change } from "./edits.ts";
+import { highlighting } from "./highlighting.ts";
 import { hover } from "./hover.ts";
-import { nestLanguage } from "./language.ts";
 import { decorations, marksField, setMarks } from "./marks.ts";
 
 function pointAt(view: EditorView, offset: number | null) {
@@ -39,10 +38,11 @@ export const canRedo = signal(false);
 
 const late = new Compartment();
 
-async function addCompletion(view: EditorView) {
+/** The first result does not wait for what only typing needs. Until it is here, keys do what the browser has them do. */
+export async function prepareForTyping() {
   // Without a connection the editor does without, until the next focus.
-  const { completion } = (await import("./completion.ts").catch(() => null)) ?? {};
-  if (completion && late.get(view.state) !== completion) view.dispatch({ effects: late.reconfigure(completion) });
+  const { typing } = (await import("./typing.ts").catch(() => null)) ?? {};
+  if (typing && late.get(editor.state) !== typing) editor.dispatch({ effects: late.reconfigure(typing) });
 }
 
 export const editor = new EditorView({
@@ -50,9 +50,7 @@ export const editor = new EditorView({
   extensions: [
     lineNumbers(),
     undoing.of(history()),
-    indentOnInput(),
-    bracketMatching(),
-    nestLanguage,
+    highlighting,
     hover,
     late.of([]),
     marksField,
@@ -61,7 +59,7 @@ export const editor = new EditorView({
     tooltips({ parent: document.body }),
     // Undo scrolls to what it changed, which on a phone would take the page away from the nest.
     EditorView.scrollHandler.of((view) => layout.peek() === "phone" && !view.hasFocus),
-    keymap.of([...defaultKeymap, ...historyKeymap]),
+    keymap.of([{ key: "Mod-a", run: selectAll }, ...historyKeymap]),
     EditorView.contentAttributes.of({ "aria-label": "Program", tabindex: "0" }),
     EditorView.updateListener.of((update) => {
       if (update.docChanged) source.value = update.state.doc.toString();
@@ -72,7 +70,7 @@ export const editor = new EditorView({
     // The window takes dropped files. Left to itself, the editor would paste their text.
     EditorView.domEventHandlers({ drop: (event) => event.dataTransfer?.types.includes("Files") }),
     EditorView.domEventObservers({
-      focus: (_event, view) => void addCompletion(view),
+      focus: () => void prepareForTyping(),
       mousemove: (event, view) => pointAt(view, view.posAtCoords({ x: event.clientX, y: event.clientY })),
       mouseleave: (_event, view) => pointAtCaret(view),
     }),

@@ -1,7 +1,4 @@
-// Highlighting. It only colours words: the compiler's own parser is what finds errors.
-
-import { HighlightStyle, StreamLanguage, type StringStream, syntaxHighlighting } from "@codemirror/language";
-import { Tag, tags } from "@lezer/highlight";
+// The words of a program and their colours. It only tells words apart: the compiler's own parser is what finds errors.
 
 export const STATEMENT_WORDS = ["size", "input", "fixed", "output", "def", "reducer", "schedule"];
 export const BLOCK_WORDS = ["init", "step", "merge", "result"];
@@ -22,21 +19,22 @@ interface State {
   reducers: string[];
 }
 
-function word(stream: StringStream, state: State, text: string): string | null {
+/** `ahead` is the text that follows the word on its line. */
+function word(state: State, text: string, ahead: string): string | null {
   if (state.statement === "reducer") {
     state.statement = "reducer named";
-    state.reducers = [...state.reducers, text];
+    state.reducers.push(text);
     return "reduction";
   }
   if (state.statement === null || state.statement === "fixed") {
     state.statement = "definition";
-    const opens = (state.block ? BLOCK_WORDS : STATEMENT_WORDS).includes(text) && !stream.match(/^\s*[=,]/, false);
+    const opens = (state.block ? BLOCK_WORDS : STATEMENT_WORDS).includes(text) && !/^\s*[=,]/.test(ahead);
     if (opens) state.statement = text;
     if (opens) return "keyword";
     if (state.block === "schedule") return LOOP_KINDS.get(text) ?? null;
   }
   if (RESERVED.includes(text)) return "keyword";
-  const isApplied = stream.match(/^(\[[^\]]*\])?\(/, false);
+  const isApplied = /^(\[[^\]]*\])?\(/.test(ahead);
   return isApplied && (REDUCTIONS.includes(text) || state.reducers.includes(text)) ? "reduction" : null;
 }
 
@@ -45,43 +43,36 @@ function endStatement(state: State) {
   state.isSample = false;
 }
 
-function token(stream: StringStream, state: State): string | null {
-  if (stream.sol() && state.depth === 0) endStatement(state);
-  if (stream.eatSpace()) return null;
-  if (stream.match(/^#.*/)) return "comment";
-  if (stream.match(/^("[^"]*"?|'[^']*'?)/)) return "string";
-  if (stream.match(/^[\p{XID_Start}_]\p{XID_Continue}*/u)) {
-    const style = word(stream, state, stream.current());
-    return state.isSample ? "sample" : style;
-  }
-  const symbol = stream.next() ?? "";
-  if ("([".includes(symbol)) state.depth++;
-  if (")]".includes(symbol)) state.depth = Math.max(0, state.depth - 1);
-  if (symbol === "~" && state.statement === "input") state.isSample = true;
-  if (symbol === "{") state.block = state.statement;
-  if (symbol === "}") state.block = null;
-  if ("{};".includes(symbol)) endStatement(state);
-  return state.isSample ? "sample" : null;
+function symbol(state: State, text: string) {
+  if ("([".includes(text)) state.depth++;
+  if (")]".includes(text)) state.depth = Math.max(0, state.depth - 1);
+  if (text === "~" && state.statement === "input") state.isSample = true;
+  if (text === "{") state.block = state.statement;
+  if (text === "}") state.block = null;
+  if ("{};".includes(text) || (text === "\n" && state.depth === 0)) endStatement(state);
 }
 
-const ownTags = Object.fromEntries(
-  ["reduction", "vector", "unrolled", "parallel", "sample"].map((name) => [name, Tag.define()]),
-);
+const TOKEN = /(#.*)|("[^"\n]*"?|'[^'\n]*'?)|([\p{XID_Start}_]\p{XID_Continue}*)|\S|\n/gu;
+const LOOKAHEAD = 200;
 
-export const nestSyntax = StreamLanguage.define<State>({
-  startState: () => ({ depth: 0, statement: null, block: null, isSample: false, reducers: [] }),
-  copyState: (state) => ({ ...state }),
-  token,
-  tokenTable: ownTags,
-  indent: (state, after) => (state.block && !/^\s*\}/.test(after) ? 2 : 0) + (state.depth > 0 ? 2 : 0),
-  languageData: { commentTokens: { line: "#" }, indentOnInput: /^\s*\}$/ },
-});
+export interface Coloured {
+  from: number;
+  to: number;
+  /** Its class in highlight.css. */
+  className: string;
+}
 
-export const nestHighlighting = HighlightStyle.define([
-  { tag: tags.keyword, class: "code-keyword" },
-  { tag: tags.comment, class: "code-comment" },
-  { tag: tags.string, class: "code-string" },
-  ...Object.entries(ownTags).map(([name, tag]) => ({ tag, class: `code-${name}` })),
-]);
-
-export const nestLanguage = [nestSyntax, syntaxHighlighting(nestHighlighting)];
+/** The coloured parts of a text, in order, and the indentation of a line that would follow it. */
+export function scan(source: string): { coloured: Coloured[]; indent: { block: number; brackets: number } } {
+  const state: State = { depth: 0, statement: null, block: null, isSample: false, reducers: [] };
+  const coloured: Coloured[] = [];
+  for (const { 0: text, 1: comment, 2: string, 3: name, index: from } of source.matchAll(TOKEN)) {
+    const to = from + text.length;
+    let style = comment ? "comment" : string ? "string" : null;
+    if (name) style = word(state, name, source.slice(to, to + LOOKAHEAD).split("\n", 1)[0]);
+    else if (!style) symbol(state, text);
+    if (state.isSample && !comment && !string && text !== "\n") style = "sample";
+    if (style) coloured.push({ from, to, className: `code-${style}` });
+  }
+  return { coloured, indent: { block: state.block ? 2 : 0, brackets: state.depth > 0 ? 2 : 0 } };
+}

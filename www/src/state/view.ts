@@ -1,10 +1,10 @@
 // How the page is laid out and coloured.
 
 import { computed, effect, signal } from "@preact/signals";
+import { storedTheme, storeTheme, type Theme } from "./preferences.ts";
 
 export type Tab = "Output" | "Reduction" | "Trace" | "Speed" | "Wasm";
 export type Part = "source" | "nest" | "result" | "steps" | "data";
-export type Theme = "light" | "dark";
 
 export const tab = signal<Tab>("Output");
 export const isPresenting = signal(false);
@@ -35,18 +35,6 @@ export const isLow = computed(
 /** The part that has the room of the others. */
 export const enlarged = signal<Part | null>(null);
 
-const PREFERENCES = "nestling.preferences";
-const PREFERENCES_VERSION = 1;
-
-function storedTheme(): Theme | null {
-  try {
-    const stored = JSON.parse(localStorage.getItem(PREFERENCES) ?? "{}");
-    return stored.version === PREFERENCES_VERSION && ["light", "dark"].includes(stored.theme) ? stored.theme : null;
-  } catch {
-    return null;
-  }
-}
-
 const darkQuery = matchMedia("(prefers-color-scheme: dark)");
 const isSystemDark = signal(darkQuery.matches);
 darkQuery.addEventListener("change", (event) => {
@@ -58,11 +46,7 @@ export const theme = computed<Theme>(() => chosenTheme.value ?? (isSystemDark.va
 
 export function chooseTheme(next: Theme) {
   chosenTheme.value = next;
-  try {
-    localStorage.setItem(PREFERENCES, JSON.stringify({ version: PREFERENCES_VERSION, theme: next }));
-  } catch {
-    // Where storage is forbidden, the choice lasts for this visit.
-  }
+  storeTheme(next);
 }
 
 // Whatever opens a tab wants it seen.
