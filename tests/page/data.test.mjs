@@ -229,7 +229,8 @@ describe("A CSV file", () => {
     assert.deepEqual(await output(), ["f64", [2, 2], [1.5, 2, NaN, 4]]);
     assert.equal(await it.source(), "size R = 2, C = 2\ninput T: f64[R, C]\ninput gain: f64\noutput Y = T");
 
-    await it.button(/^Data for T/).click();
+    await page.reload();
+    await it.button("Data for T: frame.csv").click();
     await dialog().getByRole("checkbox", { name: "a", exact: true }).click();
     await it.sees(card("T"), "column b; 3 left out");
     await it.button("Done").click();

@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import type { TensorInfo } from "../engine/protocol.ts";
 import { Thumbnail } from "../output/Thumbnail.tsx";
 import { Enlarge } from "../shell/Enlarge.tsx";
-import { type Given, given, revision } from "../state/data.ts";
+import { given, revision } from "../state/data.ts";
 import { isBroken, lastGood } from "../state/program.ts";
 import { result } from "../state/run.ts";
 import { enlarged, layout } from "../state/view.ts";
@@ -11,9 +11,10 @@ import { bytesText, typeText } from "../ui/format.ts";
 import { Icon } from "../ui/Icon.tsx";
 import { lazy } from "../ui/lazy.tsx";
 import { isDragging } from "./dragging.ts";
-import { editing, inputsOf, offer, reading, takeSample, unplaced } from "./offers.ts";
+import { editing, inputsOf, reading, unplaced } from "./editing.ts";
 
 const InputDialog = lazy(async () => (await import("./InputDialog.tsx")).InputDialog);
+const Unused = lazy(async () => (await import("./Unused.tsx")).Unused);
 const WhichInput = lazy(async () => (await import("./WhichInput.tsx")).WhichInput);
 
 /** The user's data for an input, if there is some, with the reason why it is not in use, if it is not. */
@@ -65,41 +66,6 @@ function Card({ input }: { input: TensorInfo }) {
   );
 }
 
-function SetAside({ name }: { name: string }) {
-  const own = dataOf(name);
-  if (!own?.obstacle) return null;
-  const { tensor, remark } = own;
-  return (
-    <p class="set-aside caption">
-      <Icon name="alert" /> <code>{name}</code> has its sample in place of {own.file ?? "the typed values"}:{" "}
-      {own.obstacle}.{" "}
-      <button type="button" class="link" onClick={() => offer(name, { tensor, remark }, name)}>
-        Fit the sizes to it
-      </button>
-    </p>
-  );
-}
-
-/** Data whose input has been renamed or removed. */
-function Orphan({ name, inputs }: { name: string; inputs: TensorInfo[] }) {
-  const { tensor, remark, file } = given.value.get(name) as Given;
-  const takers = inputs.filter((input) => !given.value.has(input.name) && input.shape.length === tensor.shape.length);
-  return (
-    <p class="set-aside caption">
-      <Icon name="alert" /> The program has no input <code>{name}</code> any more, so {file ?? "what you typed"} is not
-      in use.{" "}
-      {takers.map((input) => (
-        <button key={input.name} type="button" class="link" onClick={() => offer(input.name, { tensor, remark }, name)}>
-          Give it to {input.name}
-        </button>
-      ))}
-      <button type="button" class="link" onClick={() => takeSample(name)}>
-        Remove it
-      </button>
-    </p>
-  );
-}
-
 export function DataPanel() {
   const [isExpanded, setExpanded] = useState(false);
   const isRoomy = layout.value !== "two" || enlarged.value === "data";
@@ -107,7 +73,8 @@ export function DataPanel() {
   const { request, compiled } = lastGood.value ?? {};
   const isOrphan = (name: string) =>
     !compiled?.tensors.some((tensor) => tensor.name === name && ["input", "output"].includes(tensor.role));
-  const orphans = request?.data === revision.value ? [...given.value.keys()].filter(isOrphan) : [];
+  const isUnused = (name: string) => (isOrphan(name) ? request?.data === revision.value : dataOf(name)?.obstacle);
+  const unused = [...given.value.keys()].filter(isUnused);
   const edited = inputs.find(({ name }) => name === editing.value?.name);
   const isShown = inputs.length > 0 && (isRoomy || isExpanded || isDragging.value);
   const summary = inputs.map(
@@ -140,14 +107,7 @@ export function DataPanel() {
           ))}
         </div>
       )}
-      <div role="status">
-        {inputs.map(({ name }) => (
-          <SetAside key={name} name={name} />
-        ))}
-        {orphans.map((name) => (
-          <Orphan key={name} name={name} inputs={inputs} />
-        ))}
-      </div>
+      <div role="status">{unused.length > 0 && <Unused names={unused} inputs={inputs} />}</div>
       {edited && editing.value && <InputDialog key={edited.name} input={edited} state={editing.value} />}
       {unplaced.value && <WhichInput {...unplaced.value} />}
     </section>

@@ -1,5 +1,6 @@
 // Where one input gets its sample, a file or typed values.
 
+import "./dialog.css";
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { CsvOptions } from "../../../js/io.ts";
 import type { TensorInfo } from "../engine/protocol.ts";
@@ -9,8 +10,9 @@ import { plural, typeText } from "../ui/format.ts";
 import { Icon } from "../ui/Icon.tsx";
 import { Scroller } from "../ui/Scroller.tsx";
 import { takeFiles } from "./drops.ts";
+import { drafts, type Editing, editing, reading, takeSample } from "./editing.ts";
 import type { FileOffer } from "./files.ts";
-import { drafts, type Editing, editing, offer, reading, takeSample } from "./offers.ts";
+import { offer } from "./offers.ts";
 import { inPageWords, TableOptions } from "./TableOptions.tsx";
 import { TableRows } from "./TableRows.tsx";
 

@@ -1,7 +1,8 @@
+import "./dialog.css";
 import { useEffect, useRef } from "preact/hooks";
 import { Dialog } from "../ui/Dialog.tsx";
 import { typeText } from "../ui/format.ts";
-import type { Unplaced } from "./offers.ts";
+import type { Unplaced } from "./editing.ts";
 
 export function WhichInput({ file, inputs, onAnswer }: Unplaced) {
   const choices = useRef<HTMLDivElement>(null);

@@ -5,8 +5,9 @@ import { NestlingError } from "../../../js/error.ts";
 import type { TensorInfo } from "../engine/protocol.ts";
 import { openFile } from "../share/session.ts";
 import { warn } from "../shell/notice.ts";
+import { editing, inputsOf, unplaced } from "./editing.ts";
 import { kindOf } from "./kinds.ts";
-import { awaited, compiled, editing, inputsOf, offer, reader, unplaced } from "./offers.ts";
+import { awaited, compiled, offer, reader } from "./offers.ts";
 
 const DECLARATIONS = {
   picture: "input I: u8[H, W, 3]",

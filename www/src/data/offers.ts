@@ -1,56 +1,19 @@
 // Giving an input its data. What is refused changes nothing.
 
-import { batch, effect, signal } from "@preact/signals";
-import type { TensorInfo } from "../engine/protocol.ts";
+import { batch, effect } from "@preact/signals";
 import { Stoppable, Stopped } from "../engine/workers.ts";
-import { opened } from "../share/session.ts";
 import { changeSource } from "../source/editor.ts";
 import { setSize } from "../source/edits.ts";
 import { type Given, given, setGiven } from "../state/data.ts";
 import { analysis, current, isBroken, source, type Version } from "../state/program.ts";
-import { result } from "../state/run.ts";
-import type { Choice, FileOffer } from "./files.ts";
-import type { Answer, Offer, Reader, Refusal } from "./reader.worker.ts";
-import type { TablePreview } from "./table.ts";
+import { drafts, editing, reading, without } from "./editing.ts";
+import type { Answer, Offer, Reader } from "./reader.worker.ts";
 
 export const reader = new Stoppable<Reader>(
   () => new Worker(new URL("./reader.worker.ts", import.meta.url), { type: "module" }),
 );
 
-/** The input whose dialog is open, and how the last offer for it fared. */
-export interface Editing {
-  name: string;
-  file?: FileOffer;
-  refusal?: Refusal;
-  choice?: Choice;
-  table?: TablePreview;
-}
-
-export const editing = signal<Editing | null>(null);
-
-/** A dropped file that several inputs could take. */
-export interface Unplaced {
-  file: File;
-  inputs: TensorInfo[];
-  onAnswer(name: string | undefined): void;
-}
-
-export const unplaced = signal<Unplaced | null>(null);
-
-/** A `+=` output is an input too. */
-export const inputsOf = (version: Version | null) =>
-  version?.compiled.tensors.filter(
-    ({ name, role }) =>
-      role === "input" || (role === "output" && result.value?.inputs.some((shown) => shown.name === name)),
-  ) ?? [];
-
-/** The input whose file is being read. */
-export const reading = signal<string | null>(null);
-
 const refused = (message: string): Answer => ({ refusal: { message, hint: null } });
-
-/** What is typed for each input and not yet used. It outlasts the dialog. */
-export const drafts = new Map<string, string>();
 
 /** The inputs that other files of the same drop are about to fill, so that their present data binds no size. */
 export const awaited = new Set<string>();
@@ -112,17 +75,3 @@ export async function offer(name: string, offered: Offer, from?: string) {
     if (changed.length > 0) changeSource(changed.map(([size, value]) => setSize(source.peek(), size, value)));
   });
 }
-
-const without = (name: string | undefined) => [...given.peek()].filter(([other]) => other !== name);
-
-export function takeSample(name: string) {
-  editing.value = null;
-  if (given.peek().has(name)) setGiven(new Map(without(name)));
-}
-
-// Another program's input of the same name is another thing.
-opened.subscribe(() => {
-  drafts.clear();
-  unplaced.peek()?.onAnswer(undefined);
-  editing.value = null;
-});

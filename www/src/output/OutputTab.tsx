@@ -8,15 +8,17 @@ import { isBroken } from "../state/program.ts";
 import { isStale, phase, result } from "../state/run.ts";
 import { exact, typeText } from "../ui/format.ts";
 import { Icon } from "../ui/Icon.tsx";
+import { lazy } from "../ui/lazy.tsx";
 import { Select } from "../ui/Select.tsx";
 import { cellWithin } from "../ui/shape.ts";
 import { HeatMap } from "./HeatMap.tsx";
 import { Oddities } from "./Legend.tsx";
-import { LinePlot } from "./LinePlot.tsx";
 import { type Look, planeOf, usualLook } from "./look.ts";
 import { Invitation, type ViewProps } from "./Probe.tsx";
-import { saveNpy, savePng } from "./save.ts";
-import { Table } from "./Table.tsx";
+
+const LinePlot = lazy(async () => (await import("./LinePlot.tsx")).LinePlot);
+const Table = lazy(async () => (await import("./Table.tsx")).Table);
+const saving = () => import("./save.ts");
 
 const LOOKS = [
   ["heat", "Heat map"],
@@ -142,12 +144,17 @@ export function OutputTab() {
             class="button"
             aria-label={`Download ${tensor.name}.png`}
             title="One pixel for each cell"
-            onClick={() => savePng(props)}
+            onClick={async () => (await saving()).savePng(props)}
           >
             <Icon name="download" /> .png
           </button>
         )}
-        <button type="button" class="button" aria-label={`Download ${tensor.name}.npy`} onClick={() => saveNpy(tensor)}>
+        <button
+          type="button"
+          class="button"
+          aria-label={`Download ${tensor.name}.npy`}
+          onClick={async () => (await saving()).saveNpy(tensor)}
+        >
           <Icon name="download" /> .npy
         </button>
       </div>

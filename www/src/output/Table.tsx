@@ -1,5 +1,6 @@
 // Exact values. Only the cells in view exist, whatever the size of the tensor.
 
+import "./table.css";
 import { useLayoutEffect, useState } from "preact/hooks";
 import { zoom } from "../state/view.ts";
 import { px, useBox } from "../ui/hooks.ts";

@@ -1,4 +1,5 @@
 import { toHalf } from "../../../js/dtype.ts";
+import { writeNpy } from "../../../js/io/npy.ts";
 import type { Tensor } from "../../../js/types.ts";
 import { gridsOf, type Shown } from "../engine/tensor.ts";
 import { warn } from "../shell/notice.ts";
@@ -9,8 +10,7 @@ import { paint, partOf } from "./paint.ts";
 /** Painting takes many bytes for each cell, so a large plane is painted in strips of this many. */
 const STRIP_CELLS = 2 ** 20;
 
-export async function saveNpy({ name, dtype, shape, data }: Shown) {
-  const { writeNpy } = await import("../../../js/io/npy.ts");
+export function saveNpy({ name, dtype, shape, data }: Shown) {
   const stored = dtype === "f16" ? Uint16Array.from(data as Float32Array, toHalf) : data;
   download(`${name}.npy`, writeNpy({ dtype, shape, data: stored } as unknown as Tensor));
 }

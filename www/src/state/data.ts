@@ -5,6 +5,7 @@ import type { Tensor } from "../../../js/types.ts";
 import type { TablePreview } from "../data/table.ts";
 import { share } from "../engine/workers.ts";
 
+/** It is saved as it is, so its fields, and those of `TablePreview` and `FileOffer`, are part of a stored format. */
 export interface Given {
   /** As it was read. Workers convert it to whatever dtype the input has by then. */
   tensor: Tensor;
