@@ -45,10 +45,10 @@ test("an excerpt of a long line is short", async () => {
 });
 
 test("a warning is like an error", async () => {
-  const { warnings } = await compile("input r: u8[4]\ninput g: u8[4]\noutput y = (r + g) // 2");
+  const { warnings } = await compile("size N = 8\ninput r: u8[n]\noutput y = r");
   assert.deepEqual(
     warnings.map(({ kind, line }) => [kind, line]),
-    [["type", 3]],
+    [["name", 1]],
   );
 });
 

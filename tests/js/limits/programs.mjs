@@ -115,7 +115,7 @@ export const WITHIN = {
     100_000,
     (n) => [`output Y[i, j] = X[i] * X[j]\nschedule Y { ${"reorder(j, i);".repeat(n)} }`, [1, 2, 2, 4]],
   ],
-  warnings: [100_000, (n) => [`U = u8(X)\noutput Y = ${"f32(U + U) + ".repeat(n)}0`, [2 * n, 4 * n]]],
+  wraps: [100_000, (n) => [`U = u8(X)\noutput Y = ${"f32(u8(U + U)) + ".repeat(n)}0`, [2 * n, 4 * n]]],
   scan: [
     1_000_000,
     (n) => [`output Y = f32(cumsum(arange(${n}) % 2 + i32(X[0]), 0)[::-1][:2])`, [1.5 * n, 1.5 * n - 2]],
