@@ -5,7 +5,7 @@ import { bytesOf } from "../../../js/dtype.ts";
 import { NestlingError, openProgram, timeKernel } from "../../../js/full.ts";
 import type { Kernel } from "../../../js/types.ts";
 import { cellWithin } from "../ui/shape.ts";
-import { measureCeilings } from "./ceilings.ts";
+import { multiplyAddRate, readRate } from "./ceilings.ts";
 import { agree } from "./checking.ts";
 import { areSame, inspect, load, loading, problemOf, sizesWithin, workBudget } from "./compiler.ts";
 import { givenBytes, inputsFor, provide } from "./inputs.ts";
@@ -55,7 +55,8 @@ const runner = {
   load,
   provide,
   agree,
-  measureCeilings,
+  multiplyAddRate,
+  readRate,
   tune: tuneProgram,
   endTuning,
 

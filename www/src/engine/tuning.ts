@@ -11,10 +11,11 @@ export async function tuneProgram(
   { source, sizes, threads }: Request,
   seconds: number,
   onProgress: (progress: Progress) => void,
+  onBest: (soFar: Tuned) => void,
 ): Promise<Tuned> {
   controller = new AbortController();
   const { signal } = controller;
-  return tune(openProgram(await loading, source), { sizes, threads, seconds, signal, onProgress });
+  return tune(openProgram(await loading, source), { sizes, threads, seconds, signal, onProgress }, onBest);
 }
 
 /** The search then gives the best so far. */

@@ -1,10 +1,10 @@
 // The kernel as a point under what this device can do at best.
 
-import type { Ceilings } from "../engine/ceilings.ts";
 import { bytesText, figure, plural } from "../ui/format.ts";
 import { Chart, type Scales } from "./Chart.tsx";
 import { pins } from "./pinned.ts";
 import type { Rates } from "./rates.ts";
+import type { Ceilings } from "./roof.ts";
 
 interface Point {
   kind: "own" | "plain" | "pinned";

@@ -5,6 +5,7 @@ import type { Progress } from "../../../js/types.ts";
 import { isTuneWanted } from "../state/links.ts";
 import { current, source } from "../state/program.ts";
 import { phase, timing } from "../state/run.ts";
+import { threads } from "../state/threads.ts";
 import { gainText, plural, timeParts, timeText } from "../ui/format.ts";
 import { Icon } from "../ui/Icon.tsx";
 import { Select } from "../ui/Select.tsx";
@@ -16,7 +17,7 @@ const DURATIONS = [3, 10, 30].map((seconds) => [seconds, `up to ${seconds} s`] a
 const LEAST_ACROSS = 12;
 
 function Plot({ tries, yours }: { tries: Progress[]; yours: number | null }) {
-  const times = [...tries.map(({ ms }) => ms), ...(yours ? [yours] : [])];
+  const times = [...tries.flatMap(({ ms, bestMs }) => [ms, bestMs]), ...(yours ? [yours] : [])];
   const { unit, scale } = timeParts(Math.min(...times));
   const [low, high] = [(Math.min(...times) * scale) / 1.2, Math.max(...times) * scale * 1.25];
   const last = Math.max(LEAST_ACROSS, tries.length) + 0.5;
@@ -65,8 +66,7 @@ function summary({ tries, state, best, obstacle }: Search): string {
       : "Starting…";
   }
   const tried = plural(best.tried, "schedule");
-  if (best.ms >= best.automaticMs)
-    return `Of ${tried}, none wins a final race against the automatic one’s ${timeText(best.ms)}.`;
+  if (best.ms >= best.automaticMs) return `Of ${tried}, none beats the automatic one’s ${timeText(best.ms)}.`;
   const saved = Math.round(100 * (1 - best.ms / best.automaticMs));
   const gain = gainText(best.automaticMs, best.ms) ?? `${saved}% less`;
   return `The best of ${tried} takes ${timeText(best.ms)}: ${gain} than the automatic one.`;
@@ -81,7 +81,8 @@ export function Tune() {
   const found = search.value;
   const isSearched = found?.version.request.source === source.value;
   const isUsed = found?.best?.source === source.value;
-  const shown = found && (isSearched || isUsed) ? found : null;
+  // Both the times and the schedule are those of one count of threads.
+  const shown = found?.version.request.threads === threads.value && (isSearched || isUsed) ? found : null;
   const isBusy = found !== null && found.state !== "ended";
   const isWritten =
     shown?.version === current.value && shown?.version.compiled.blocks.some((block) => !block.isAutomatic);

@@ -1,12 +1,12 @@
 // What Speed measures beyond the headline: each stored stage alone, and the device's ceilings.
 
 import { signal } from "@preact/signals";
-import type { Ceilings } from "../engine/ceilings.ts";
-import type { Section } from "../engine/protocol.ts";
+import type { Compiled, Section } from "../engine/protocol.ts";
 import { runner, Stopped } from "../engine/workers.ts";
 import type { Version } from "../state/program.ts";
 import { measureMore } from "../state/run.ts";
 import { movedBytes } from "./rates.ts";
+import { type Ceilings, measureCeilings } from "./roof.ts";
 
 const SECTION_MILLISECONDS = 40;
 /** Each is a compilation, and a run of all that comes before it. */
@@ -22,14 +22,20 @@ export interface Profile {
 
 export const profile = signal<Profile | null>(null);
 
-async function measure({ request, compiled }: Version, update: (change: Partial<Profile>) => void) {
+const widestFloat = ({ tensors }: Compiled): Ceilings["dtype"] =>
+  tensors.some(({ dtype, role }) => dtype === "f64" && role !== "constant") ? "f64" : "f32";
+
+async function measure(
+  { request, compiled }: Version,
+  signal: AbortSignal,
+  update: (change: Partial<Profile>) => void,
+) {
   const found = await runner.ask((worker) => worker.sections(request));
   let sections: NonNullable<Profile["sections"]> = found.map((section) => ({ ...section, milliseconds: null }));
   update({ sections });
 
-  const dtype = compiled.tensors.some((tensor) => tensor.dtype === "f64" && tensor.role !== "constant") ? "f64" : "f32";
-  const order = { threads: request.threads, dtype, bytes: movedBytes(compiled) } as const;
-  update({ ceilings: await runner.ask((worker) => worker.measureCeilings(order)) });
+  const order = { threads: request.threads, dtype: widestFloat(compiled), bytes: movedBytes(compiled) };
+  update({ ceilings: await measureCeilings(order, signal) });
 
   if (sections.length > MOST_SECTIONS) throw new Error(`more than ${MOST_SECTIONS} stages are stored`);
   for (const at of sections.length > 1 ? sections.keys() : []) {
@@ -44,7 +50,9 @@ async function measure({ request, compiled }: Version, update: (change: Partial<
 export function startProfile(version: Version) {
   if (profile.peek()?.version === version && !profile.peek()?.obstacle) return;
   // The ceilings hardly change from one edit to the next, so the old ones stay until the new are there.
-  let own: Profile = { version, sections: null, ceilings: profile.peek()?.ceilings ?? null, obstacle: null };
+  const old = profile.peek()?.ceilings;
+  const applies = old?.threads === version.request.threads && old.dtype === widestFloat(version.compiled);
+  let own: Profile = { version, sections: null, ceilings: applies ? old : null, obstacle: null };
   profile.value = own;
   function update(change: Partial<Profile>) {
     if (profile.peek() !== own) return;
@@ -52,7 +60,7 @@ export function startProfile(version: Version) {
     profile.value = own;
   }
   measureMore((signal) =>
-    measure(version, (change) => {
+    measure(version, signal, (change) => {
       signal.throwIfAborted();
       update(change);
     }),

@@ -9,7 +9,7 @@ import { current, failure, type Version } from "../state/program.ts";
 import { measureMore, phase, start } from "../state/run.ts";
 
 /** The search only looks up between candidates, so a slow one is ended by force. */
-const PATIENCE_MILLISECONDS = 4000;
+const PATIENCE_MILLISECONDS = 2000;
 
 export interface Search {
   version: Version;
@@ -37,6 +37,8 @@ export async function startSearch() {
   if (phase.peek() === "stopped") start(version);
   search.value = { version, tries: [], state: "waiting", best: null, obstacle: null };
   const tries: Progress[] = [];
+  let soFar: Tuned | null = null;
+  const end = (best: Tuned) => update({ state: "ended", best: { ...best, source: best.source.trimEnd() } });
   const own = ++searches;
   // The package would keep the written blocks, and so have nothing to try.
   const request = { ...version.request, source: withoutSchedule(version.request.source) };
@@ -49,13 +51,19 @@ export async function startSearch() {
         tries.push(progress);
         update({ tries: [...tries] });
       });
-      return runner.ask((worker) => worker.tune(request, searchSeconds.peek(), onProgress));
+      const onBest = proxy((best: Tuned) => {
+        soFar = best;
+      });
+      return runner.ask((worker) => worker.tune(request, searchSeconds.peek(), onProgress, onBest));
     });
-    update({ state: "ended", best: { ...best, source: best.source.trimEnd() } });
+    end(best);
   } catch (error) {
+    if (own !== searches) return;
+    // Whichever way its worker was ended, the best so far stands.
+    if (error instanceof Stopped && soFar) return end(soFar);
     const obstacle =
       error instanceof Stopped ? "The search was stopped before it had a result." : failure(error).message;
-    if (own === searches) update({ state: "ended", obstacle });
+    update({ state: "ended", obstacle });
   }
 }
 
