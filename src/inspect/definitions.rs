@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::evaluate::{Context, Evaluator, Precision};
 use super::machine::Touch;
 use super::memory::{Inputs, initial_bytes, position_in};
+use crate::diagnostic::Diagnostic;
 use crate::ir::{ExprId, Exprs, Graph, Index, Node, Scalar, Stage, StageId, TensorId, Var};
 
 /// How many stages deep a value is worked out from definitions, which recurses.
@@ -48,18 +49,21 @@ pub struct At<'a> {
     pub place: &'a [i64],
     pub state: &'a [Scalar],
     pub other: &'a [Scalar],
-    pub precision: Precision,
+    /// Whether every float is worked in `f64`, and not as the kernel does.
+    pub is_wide: bool,
 }
 
 impl<'a> At<'a> {
     pub fn new(stage: StageId, place: &'a [i64]) -> Self {
-        At { stage, place, state: &[], other: &[], precision: Precision::Kernel { fused: false } }
+        At { stage, place, state: &[], other: &[], is_wide: false }
     }
 }
 
 pub struct Definitions<'a> {
     graph: &'a Graph,
     inputs: &'a Inputs,
+    /// Whether the engine rounds a multiply-add once.
+    fused: bool,
     producers: Vec<Option<StageId>>,
     /// The elements that the nest has stored so far.
     pub stored: FxHashMap<(TensorId, u32), Scalar>,
@@ -71,14 +75,17 @@ pub struct Definitions<'a> {
     pub derived: Vec<(TensorId, u32, Scalar)>,
     /// Whether it wanted an element that is neither stored nor derivable, and took a zero.
     pub guessed: bool,
+    /// The first check that has failed on values that were not guessed.
+    pub fault: Option<Diagnostic>,
 }
 
 impl<'a> Definitions<'a> {
-    pub fn new(graph: &'a Graph, inputs: &'a Inputs, stored: FxHashMap<(TensorId, u32), Scalar>) -> Self {
+    pub fn new(graph: &'a Graph, inputs: &'a Inputs, fused: bool, stored: FxHashMap<(TensorId, u32), Scalar>) -> Self {
         let (spare, reads, derived) = Default::default();
         Definitions {
             graph,
             inputs,
+            fused,
             producers: producers(graph),
             stored,
             spare,
@@ -86,6 +93,7 @@ impl<'a> Definitions<'a> {
             reads,
             derived,
             guessed: false,
+            fault: None,
         }
     }
 
@@ -116,13 +124,23 @@ impl<'a> Definitions<'a> {
         self.find(None, tensor, subscripts).filter(|_| !self.guessed)
     }
 
+    /// As `element`, but the stage of a `+=` output gets the element that the caller passed.
+    pub fn read_by(&mut self, reader: StageId, tensor: TensorId, subscripts: &[i64]) -> Option<Scalar> {
+        self.begin();
+        self.find(Some(reader), tensor, subscripts).filter(|_| !self.guessed)
+    }
+
     fn evaluate_within(&mut self, at: At, roots: &[ExprId]) -> Vec<Scalar> {
         let mut evaluator = self.spare.pop().unwrap_or_else(|| Evaluator::new(&self.graph.exprs));
-        evaluator.begin(at.precision);
+        evaluator.begin(if at.is_wide { Precision::Wide } else { Precision::Kernel { fused: self.fused } });
         self.depth += 1;
         let mut scope = Scope { definitions: self, at };
         let values = roots.iter().map(|&root| evaluator.value(root, &mut scope)).collect();
         self.depth -= 1;
+        // In `f64` a subscript may round to another integer than the kernel has.
+        if self.fault.is_none() && !self.guessed && !at.is_wide {
+            self.fault = evaluator.fault.take();
+        }
         self.spare.push(evaluator);
         values
     }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde::Serialize;
 
-use super::plan::{Item, Plan};
+use super::plan::{Item, Plan, Statement};
 use super::{Place, Session};
 use crate::diagnostic::{Result, Span};
 use crate::nest::{Label, Stmt};
@@ -32,16 +32,19 @@ pub struct Origin {
     pub span: Option<Place>,
     /// The innermost loop around it that is still a loop, by its id in the scheduled nest.
     pub within: Option<u32>,
+    /// The id of the statement that it belongs to. The control of loops belongs to none.
+    pub statement: Option<u32>,
 }
 
 pub fn lowering(session: &Session) -> Result<Lowering> {
-    // Copies of a loop share a label, so each gets its own for the instructions to tell them apart.
+    // Copies of a loop share a label, and statements the name of their stage. Each gets an `Rc` of its own, which the
+    // passes carry along, for the instructions to tell them apart.
     let mut nest = session.nest.clone();
     for list in [&mut nest.prepare, &mut nest.run] {
-        Stmt::edit_all(list, &mut |stmt| {
-            if let Stmt::Loop(each) = stmt {
-                each.label = Rc::new(Label::clone(&each.label));
-            }
+        Stmt::edit_all(list, &mut |stmt| match stmt {
+            Stmt::Loop(each) => each.label = Rc::new(Label::clone(&each.label)),
+            Stmt::Assign(assign) => assign.stage = Rc::from(&*assign.stage),
+            _ => {}
         });
     }
     let mut passes = Vec::new();
@@ -56,10 +59,14 @@ pub fn lowering(session: &Session) -> Result<Lowering> {
     let is_in_directive = |span: Span| calls().any(|call| (call.span.start..call.span.end).contains(&span.start));
     let origins = module.origins.iter().map(|origin| {
         let is_own = |label| origin.label.as_ref().is_some_and(|own| Rc::ptr_eq(own, label));
+        let is_source = |statement: &&Statement| {
+            origin.stage.as_ref().is_some_and(|stage| Rc::ptr_eq(stage, &statement.assign.stage))
+        };
         Origin {
             bytes: [origin.bytes.start, origin.bytes.end],
             span: session.source.place(origin.span).filter(|_| !is_in_directive(origin.span)),
             within: labels.iter().find(|(_, label)| is_own(label)).map(|(id, _)| *id),
+            statement: plan.statements.iter().find(is_source).map(|statement| statement.id),
         }
     });
     Ok(Lowering { passes, origins: origins.collect(), memory_bytes: module.memory_bytes, wasm: module.bytes })

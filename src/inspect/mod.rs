@@ -32,9 +32,9 @@ use crate::Options;
 use crate::auto::Knobs;
 use crate::diagnostic::{Result, Span};
 use crate::ir::{Axis, DType, Graph, Role, Scalar, TensorId};
-use crate::nest::Nest;
+use crate::nest::{self, Nest};
 use crate::program::Program;
-use crate::schedule::Schedule;
+use crate::schedule::{Pipeline, Schedule};
 
 /// For a size that only a real input would set.
 const DEFAULT_SIZE: i64 = 48;
@@ -101,6 +101,16 @@ impl Session {
         let nest = crate::lower(&graph, &schedule, &options)?;
         let fuses = engine.has_relaxed_simd && engine.fuses;
         Ok(Session { source: Source::new(&request.source), program, graph, options, schedule, nest, fuses })
+    }
+
+    /// The graph with the multiply-adds that the kernel has, so that a definition gives the kernel's own bits.
+    fn fused_graph(&self) -> Result<Graph> {
+        let mut pipeline = Pipeline::new(&self.graph)?;
+        if self.options.relaxed_simd {
+            nest::fuse_multiply_adds(&mut pipeline);
+        }
+        let stages = pipeline.stages.into_iter().map(|scheduled| scheduled.stage).collect();
+        Ok(Graph { exprs: pipeline.exprs, tensors: pipeline.tensors, stages, ..Graph::default() })
     }
 
     pub fn inputs(&self, given: &dyn Fn(&str) -> Option<Vec<u8>>) -> Result<Vec<(TensorId, Vec<u8>)>> {

@@ -32,6 +32,8 @@ pub struct Statement<'a> {
 pub struct Plan<'a> {
     pub prepare: Vec<Item<'a>>,
     pub run: Vec<Item<'a>>,
+    /// All those of both, at any depth.
+    pub statements: Vec<Statement<'a>>,
     /// For each buffer, whether any statement stores to it.
     pub is_stored: Vec<bool>,
 }
@@ -52,7 +54,7 @@ impl<'a> Plan<'a> {
         for store in planner.statements.iter().flat_map(|statement| &statement.assign.stores) {
             is_stored[store.buffer.0] = true;
         }
-        Plan { prepare, run, is_stored }
+        Plan { prepare, run, statements: planner.statements, is_stored }
     }
 
     /// Whether a stage's elements are worked out where they are read.

@@ -119,7 +119,7 @@ pub fn trace(session: &Session, inputs: &Inputs) -> Trace {
     let mut tracer = Tracer {
         session,
         grids: &grids,
-        definitions: Definitions::new(graph, inputs, FxHashMap::default()),
+        definitions: Definitions::new(graph, inputs, session.fuses, FxHashMap::default()),
         reads_inlined: graph.stages.iter().map(reads_inlined).collect(),
         events: Vec::new(),
         touches: 0,

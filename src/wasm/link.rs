@@ -18,7 +18,7 @@ const MOST_LOCALS: usize = 50_000;
 const LARGEST_FUNCTION: usize = 7_654_321;
 
 pub fn link(nest: &Nest, lowered: Lowered) -> Result<Module> {
-    let Lowered { mut library, memory, entries, tasks, threads, fail, dispatch, labels, relaxed } = lowered;
+    let Lowered { mut library, memory, entries, tasks, threads, fail, dispatch, labels, statements, relaxed } = lowered;
     let memory_bytes = memory.total(threads)?;
     let mut exports = ExportSection::new();
     exports.export("init", ExportKind::Func, library.add(runtime::init(&memory, threads)));
@@ -64,10 +64,12 @@ pub fn link(nest: &Nest, lowered: Lowered) -> Result<Module> {
     let mut origins = Vec::new();
     for (body, start) in bodies.iter().zip(starts).filter(|_| crate::IS_INSPECTED) {
         let ends = body.marks.iter().skip(1).map(|mark| mark.0).chain([body.function.byte_len()]);
-        for (&(from, span, label), to) in body.marks.iter().zip(ends) {
-            if from < to && (span != Span::NONE || label.is_some()) {
+        for (&(from, mark), to) in body.marks.iter().zip(ends) {
+            if from < to && (mark.span != Span::NONE || mark.label.is_some() || mark.statement.is_some()) {
                 let bytes = (code_start + start + from) as u32..(code_start + start + to) as u32;
-                origins.push(Origin { bytes, span, label: label.map(|label| labels[label].clone()) });
+                let label = mark.label.map(|label| labels[label].clone());
+                let stage = mark.statement.map(|statement| statements[statement as usize].clone());
+                origins.push(Origin { bytes, span: mark.span, label, stage });
             }
         }
     }

@@ -52,6 +52,8 @@ pub struct Origin {
     pub span: Span,
     /// The innermost loop around it.
     pub label: Option<Rc<Label>>,
+    /// The very `Rc` of the statement that it belongs to, so that a caller can tell the statements of one stage apart.
+    pub stage: Option<Rc<str>>,
 }
 
 /// Generates the module for a nest in its final form.

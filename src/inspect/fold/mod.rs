@@ -1,5 +1,6 @@
 //! How one element of a reduction came to be.
 
+mod finish;
 mod operands;
 mod parts;
 mod promise;
@@ -7,17 +8,17 @@ mod record;
 
 use serde::Serialize;
 
+use self::finish::{Finish, finish};
 use self::operands::{Operand, operands};
 use self::parts::Shape;
 pub use self::parts::{Part, PartKind, Window};
 use self::promise::{Counterexample, counterexample};
 use self::record::{NodeId, NodeKind, Tree};
 use super::definitions::{At, Definitions};
-use super::evaluate::Precision;
 use super::memory::{Inputs, position_in, subscripts_of};
 use super::report::Compiled;
 use super::sizes::iterations;
-use super::{Session, Value, extents};
+use super::{Session, Value, extents, values};
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
 use crate::ir::{ExprId, Graph, Reduction, Scalar, StageId};
 
@@ -34,6 +35,8 @@ pub struct Fold {
     pub field_types: Vec<&'static str>,
     pub axes: Vec<String>,
     pub root: Option<NodeId>,
+    /// That of the root, or the initial one if the fold saw no element.
+    pub state: Vec<Value>,
     pub candidates: u32,
     pub elements: u32,
     pub runs: u32,
@@ -56,6 +59,7 @@ pub struct Outcome {
     /// From folding in order, in the program's dtypes and in `f64`.
     pub plain: Value,
     pub wide: Value,
+    pub finish: Option<Finish>,
 }
 
 /// The one operation that rounded most.
@@ -106,17 +110,16 @@ impl<'a> Subject<'a> {
         definitions.evaluate(At::new(self.stage, &self.place(at)), &self.fold.values)
     }
 
-    fn state_after(&self, definitions: &mut Definitions, elements: &[u32], precision: Precision) -> Vec<Scalar> {
-        let init = definitions.evaluate(At { precision, ..At::new(self.stage, self.cell) }, &self.fold.init);
+    fn state_after(&self, definitions: &mut Definitions, elements: &[u32], is_wide: bool) -> Vec<Scalar> {
+        let init = definitions.evaluate(At { is_wide, ..At::new(self.stage, self.cell) }, &self.fold.init);
         elements.iter().fold(init, |state, &at| {
-            definitions
-                .evaluate(At { state: &state, precision, ..At::new(self.stage, &self.place(at)) }, &self.fold.step)
+            definitions.evaluate(At { state: &state, is_wide, ..At::new(self.stage, &self.place(at)) }, &self.fold.step)
         })
     }
 
-    fn results(&self, definitions: &mut Definitions, state: &[Scalar], precision: Precision) -> Vec<Scalar> {
+    fn results(&self, definitions: &mut Definitions, state: &[Scalar], is_wide: bool) -> Vec<Scalar> {
         let roots: Vec<ExprId> = self.graph.stages[self.stage.0].results.iter().map(|result| result.1).collect();
-        definitions.evaluate(At { state, precision, ..At::new(self.stage, self.cell) }, &roots)
+        definitions.evaluate(At { state, is_wide, ..At::new(self.stage, self.cell) }, &roots)
     }
 
     fn ties(&self, definitions: &mut Definitions, elements: &[u32]) -> Option<Ties> {
@@ -183,6 +186,7 @@ fn too_long() -> Diagnostic {
 pub struct Followed {
     pub stage: String,
     pub cell: Vec<i64>,
+    graph: Graph,
     tree: Tree,
 }
 
@@ -195,29 +199,39 @@ impl Followed {
 
     pub fn new(session: &Session, inputs: &Inputs, stage: &str, cell: &[i64]) -> Result<Followed> {
         Self::expect_possible(session, stage, cell)?;
-        let subject = Subject::new(&session.graph, stage, cell)?;
-        let tree = record::record(session, inputs, subject.stage, subject.fold, cell).map_err(|_| too_long())?;
-        Ok(Followed { stage: stage.into(), cell: cell.into(), tree })
+        let graph = session.fused_graph()?;
+        let tree = record::record(session, inputs, &Subject::new(&graph, stage, cell)?).map_err(|_| too_long())?;
+        Ok(Followed { stage: stage.into(), cell: cell.into(), graph, tree })
     }
 
+    fn definitions<'a>(&'a self, session: &Session, inputs: &'a Inputs) -> Definitions<'a> {
+        Definitions::new(&self.graph, inputs, session.fuses, self.tree.stored.clone())
+    }
+
+    /// A `runtime` error says that the kernel fails on this element.
     pub fn summary(&self, session: &Session, inputs: &Inputs) -> Result<Fold> {
-        let (graph, tree) = (&session.graph, &self.tree);
+        let (graph, tree) = (&self.graph, &self.tree);
         let subject = Subject::new(graph, &self.stage, &self.cell)?;
         let (fold, shape) = (subject.fold, Shape::new(tree));
-        let definitions = &mut Definitions::new(graph, inputs, tree.stored.clone());
+        let definitions = &mut self.definitions(session, inputs);
 
         let candidates = iterations(&fold.axes) as u32;
         let is_reached = definitions.holds(At::new(subject.stage, &self.cell), fold.guard);
         let is_selected =
             |&at: &u32| is_reached && definitions.holds(At::new(subject.stage, &subject.place(at)), fold.mask);
         let selected: Vec<u32> = (0..candidates).filter(is_selected).collect();
-        let [plain, wide] = [Precision::Kernel { fused: false }, Precision::Wide].map(|precision| {
-            let state = subject.state_after(definitions, &selected, precision);
-            subject.results(definitions, &state, precision)
+        let [plain, wide] = [false, true].map(|is_wide| {
+            let state = subject.state_after(definitions, &selected, is_wide);
+            subject.results(definitions, &state, is_wide)
         });
+        if let Some(fault) = definitions.fault.take().filter(|_| is_reached) {
+            return Err(fault);
+        }
 
+        let state =
+            tree.root.map_or_else(|| subject.state_after(definitions, &[], false), |root| tree.state(root).into());
         let mut results = Vec::new();
-        for (at, &(id, _)) in graph.stages[subject.stage.0].results.iter().enumerate() {
+        for (at, &(id, result)) in graph.stages[subject.stage.0].results.iter().enumerate() {
             let tensor = &graph.tensors[id.0];
             let stored = position_in(&tensor.shape, &self.cell).and_then(|position| tree.stored.get(&(id, position)));
             let (name, dtype) = (tensor.name.clone(), tensor.dtype.name());
@@ -227,6 +241,7 @@ impl Followed {
                 value: Value(value),
                 plain: Value(plain[at]),
                 wide: Value(wide[at]),
+                finish: finish(&subject, definitions, result, &state),
             }));
         }
         if results.is_empty() {
@@ -239,9 +254,10 @@ impl Followed {
         Ok(Fold {
             compiled: Compiled::of(session),
             fields: fold.fields.clone(),
-            field_types: fold.init.iter().map(|&init| graph.exprs.dtype(init).name()).collect(),
+            field_types: state.iter().map(|field| field.dtype().name()).collect(),
             axes: fold.axes.iter().map(|axis| graph.exprs.var_name(axis.var).into()).collect(),
             root: tree.root,
+            state: values(&state),
             candidates,
             elements: tree.root.map_or(0, |root| tree.node(root).elements),
             runs: tree.root.map_or(0, |root| tree.node(root).runs),
@@ -259,8 +275,7 @@ impl Followed {
         if window.node as usize >= self.tree.nodes.len() {
             return Err(Diagnostic::new(Kind::Input, Span::NONE, "this reduction has no such state"));
         }
-        let subject = Subject::new(&session.graph, &self.stage, &self.cell)?;
-        let definitions = &mut Definitions::new(&session.graph, inputs, self.tree.stored.clone());
-        Ok(parts::parts(&subject, definitions, &self.tree, window))
+        let subject = Subject::new(&self.graph, &self.stage, &self.cell)?;
+        Ok(parts::parts(&subject, &mut self.definitions(session, inputs), &self.tree, window))
     }
 }

@@ -68,6 +68,8 @@ pub struct Shape<'a> {
     pub tree: &'a Tree,
     /// The first steps of the runs that start from `init`, in the order in which they began.
     starts: Vec<NodeId>,
+    /// For each of them, how many of the same block and lane lie before it in the data. Empty if that is none for all.
+    rounds: Vec<u32>,
     pub lanes: u8,
     /// The nodes that the root builds on.
     pub is_used: Vec<bool>,
@@ -75,7 +77,8 @@ pub struct Shape<'a> {
 
 impl<'a> Shape<'a> {
     pub fn new(tree: &'a Tree) -> Self {
-        let mut shape = Shape { tree, starts: Vec::new(), lanes: 0, is_used: vec![false; tree.nodes.len()] };
+        let mut shape =
+            Shape { tree, starts: Vec::new(), rounds: Vec::new(), lanes: 0, is_used: vec![false; tree.nodes.len()] };
         tree.root.inspect(|&root| shape.is_used[root as usize] = true);
         for id in (0..tree.nodes.len() as NodeId).rev() {
             if !shape.is_used[id as usize] {
@@ -88,7 +91,23 @@ impl<'a> Shape<'a> {
             }
         }
         shape.starts.reverse();
+        shape.rounds = shape.count_rounds();
         shape
+    }
+
+    /// A long sum starts its lanes anew many times, and so may a parallel loop inside another loop.
+    fn count_rounds(&self) -> Vec<u32> {
+        let key = |ordinal: usize| match self.tree.node(self.starts[ordinal]).kind {
+            NodeKind::Step { block, lane, at, .. } => ((block, lane), at),
+            NodeKind::Merge(_) => unreachable!("a run starts with a step"),
+        };
+        let mut ordinals: Vec<usize> = (0..self.starts.len()).collect();
+        ordinals.order_by(|&ordinal| key(ordinal));
+        let mut rounds = vec![0; ordinals.len()];
+        for pair in ordinals.windows(2).filter(|pair| key(pair[0]).0 == key(pair[1]).0) {
+            rounds[pair[1]] = rounds[pair[0]] + 1;
+        }
+        if rounds.iter().any(|&round| round > 0) { rounds } else { Vec::new() }
     }
 
     /// The run that ends at a node. It has no steps if that is a merge.
@@ -106,10 +125,16 @@ impl<'a> Shape<'a> {
             _ if self.starts.len() == 1 => ("in order".into(), None),
             ((Some(block), Some(lane)), _) => (format!("block {block}, lane {lane}"), Some(lane.into())),
             ((None, Some(lane)), _) => (format!("lane {lane}"), Some(lane.into())),
+            ((Some(block), None), _) if self.lanes > 0 => (format!("block {block}, tail"), None),
             _ if self.lanes > 0 => ("tail".into(), None),
             ((Some(block), _), _) => (format!("block {block}"), Some(block as usize)),
             (_, Some(ordinal)) => (format!("part {ordinal}"), Some(ordinal)),
             _ => ("then".into(), None),
+        };
+        let round = ordinal.and_then(|ordinal| self.rounds.get(ordinal));
+        let label = match round.filter(|_| self.lanes > 0 || owner.0.is_some()) {
+            Some(round) => format!("part {round}, {label}"),
+            None => label,
         };
         Run { steps, base, label, colour: colour.map(|colour: usize| (colour % 4) as u8) }
     }

@@ -4,7 +4,6 @@ use serde::Serialize;
 
 use super::Subject;
 use crate::inspect::definitions::{At, Definitions};
-use crate::inspect::evaluate::Precision;
 use crate::inspect::{Value, values};
 use crate::ir::Scalar;
 
@@ -41,15 +40,15 @@ pub fn counterexample(subject: &Subject, definitions: &mut Definitions, elements
     let merge = subject.fold.merge.as_ref()?;
     let elements = &elements[..elements.len().min(ELEMENTS_TRIED)];
     for group in (2..=LONGEST_GROUP).flat_map(|length| elements.windows(length)) {
-        let whole = subject.state_after(definitions, group, Precision::Wide);
-        let folded = subject.results(definitions, &whole, Precision::Wide);
+        let whole = subject.state_after(definitions, group, true);
+        let folded = subject.results(definitions, &whole, true);
         for (cut, is_swapped) in (1..group.len()).flat_map(|cut| [(cut, false), (cut, true)]) {
             let (left, right) = group.split_at(cut);
-            let states = [left, right].map(|side| subject.state_after(definitions, side, Precision::Wide));
+            let states = [left, right].map(|side| subject.state_after(definitions, side, true));
             let (state, other) = (&states[usize::from(is_swapped)], &states[usize::from(!is_swapped)]);
-            let at = At { state, other, precision: Precision::Wide, ..At::new(subject.stage, subject.cell) };
+            let at = At { state, other, is_wide: true, ..At::new(subject.stage, subject.cell) };
             let joined = definitions.evaluate(at, &merge.fields);
-            let merged = subject.results(definitions, &joined, Precision::Wide);
+            let merged = subject.results(definitions, &joined, true);
 
             // A result that cancels to nearly nothing may differ by much of itself, and by rounding alone.
             let sizes =

@@ -5,6 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::Subject;
 use crate::inspect::definitions::{At, Definitions};
 use crate::inspect::machine::{Action, Frame, Halt, Machine, Observer};
 use crate::inspect::memory::{Inputs, position_in};
@@ -39,7 +40,7 @@ pub enum NodeKind {
         /// The element's position in the reduced axes.
         at: u32,
         lane: Option<u8>,
-        /// The iteration of the parallel loop.
+        /// The value of the parallel loop's variable. A short last block has a loop of its own, which goes on counting.
         block: Option<u32>,
     },
     Merge(Box<[NodeId]>),
@@ -86,14 +87,8 @@ struct Recorder<'a> {
     tree: Tree,
 }
 
-pub fn record(
-    session: &Session,
-    inputs: &Inputs,
-    stage: StageId,
-    fold: &Reduction,
-    cell: &[i64],
-) -> Result<Tree, Halt> {
-    let graph = &session.graph;
+pub fn record(session: &Session, inputs: &Inputs, subject: &Subject) -> Result<Tree, Halt> {
+    let (graph, &Subject { stage, fold, cell, .. }) = (&session.graph, subject);
     let needs = Needs::of(graph, &session.schedule, stage, cell, sizes::work(graph) <= SMALL_WORK);
     let result = graph.stages[stage.0].results[0].0;
     let mut recorder = Recorder {
@@ -103,7 +98,7 @@ pub fn record(
         place: cell.iter().copied().chain(fold.axes.iter().map(|_| 0)).collect(),
         result: (result, position_in(&graph.tensors[result.0].shape, cell)),
         needs: &needs,
-        definitions: Definitions::new(graph, inputs, FxHashMap::default()),
+        definitions: Definitions::new(subject.graph, inputs, session.fuses, FxHashMap::default()),
         tree: Tree::default(),
     };
     let plan = Plan::new(graph, &session.nest);
@@ -152,7 +147,7 @@ impl Recorder<'_> {
         };
         let sharing = || action.frames.iter().filter(shares);
         let lane = sharing().filter_map(|frame| Some((frame.iteration % frame.header.lanes?.count) as u8)).next_back();
-        let block = sharing().find(|frame| frame.header.parallel).map(|frame| frame.iteration as u32);
+        let block = sharing().find(|frame| frame.header.parallel).map(|frame| frame.value as u32);
         Some(NodeKind::Step { before, at, lane, block })
     }
 

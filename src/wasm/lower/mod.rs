@@ -49,6 +49,8 @@ pub struct Lowered<'a> {
     pub fail: Option<u32>,
     pub dispatch: Option<u32>,
     pub labels: Vec<Rc<Label>>,
+    /// The stage of each statement that the code names.
+    pub statements: Vec<Rc<str>>,
     pub relaxed: bool,
 }
 
@@ -101,6 +103,7 @@ pub fn lower<'a>(nest: &'a Nest, target: &Target, gap: u64) -> Result<Lowered<'a
         fail: None,
         dispatch: None,
         labels: Vec::new(),
+        statements: Vec::new(),
         relaxed: target.relaxed_simd && !target.strict,
     };
     // This bounds every size, before any address is worked out.
@@ -251,12 +254,17 @@ impl<'b> Lowering<'_, 'b> {
     }
 
     fn assign(&mut self, item: &Item, assign: &Assign) {
+        if crate::IS_INSPECTED {
+            self.frame.graph.statement = Some(self.module.statements.len() as u32);
+            self.module.statements.push(assign.stage.clone());
+        }
         let values = self.evaluate(item);
         self.frame.graph.at = assign.span;
         if !self.add_to_delta(assign, &values) {
             self.store_all(item, assign, &values);
         }
         self.frame.graph.anchor_loads();
+        self.frame.graph.statement = None;
     }
 
     fn check(&mut self, item: &Item, check: &Check) {

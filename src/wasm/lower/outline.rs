@@ -32,6 +32,7 @@ impl<'b> Lowering<'_, 'b> {
     /// Builds a function, and gives its index.
     pub(super) fn function(&mut self, mut frame: Frame<'b>, body: &mut dyn FnMut(&mut Self)) -> u32 {
         frame.graph.set_label(self.frame.graph.label());
+        frame.graph.statement = self.frame.graph.statement;
         let caller = std::mem::replace(&mut self.frame, frame);
         body(self);
         let callee = std::mem::replace(&mut self.frame, caller);

@@ -23,6 +23,8 @@ pub struct Deferred {
     /// By offset from the pointer, sorted.
     elements: Vec<(i64, Element)>,
     statements: usize,
+    /// The statement that the stores are said to come from.
+    first: Option<u32>,
 }
 
 impl Deferred {
@@ -44,7 +46,9 @@ impl Lowering<'_, '_> {
             let range = if stored.range.covers(value.range) { value.range } else { stored.range };
             let value = &self.selector().cast(value, Goal { range, ..stored });
             if self.frame.registers.contains_key(&store.buffer) {
-                anchor(&self.write_registers(store.buffer, &store.subscripts, value));
+                let written = self.write_registers(store.buffer, &store.subscripts, value);
+                self.frame.graph.note_written(&written);
+                anchor(&written);
                 continue;
             }
             let (spread, form) = self.prepare_store(store, value, values);
@@ -170,7 +174,8 @@ impl Lowering<'_, '_> {
         let joins = |deferred: &Deferred| deferred.buffer == buffer && deferred.pointer == pointer;
         let at = self.frame.deferred.iter().position(joins).unwrap_or_else(|| {
             self.flush(buffer);
-            self.frame.deferred.push(Deferred { buffer, pointer, elements: Vec::new(), statements: 0 });
+            let first = self.frame.graph.statement;
+            self.frame.deferred.push(Deferred { buffer, pointer, elements: Vec::new(), statements: 0, first });
             self.frame.deferred.len() - 1
         });
         self.frame.graph.anchor(group.parts.clone());
@@ -192,6 +197,7 @@ impl Lowering<'_, '_> {
     pub(super) fn flush(&mut self, buffer: TensorId) {
         let Some(at) = self.frame.deferred.iter().position(|deferred| deferred.buffer == buffer) else { return };
         let (deferred, size) = (self.frame.deferred.remove(at), self.stored[buffer.0].bytes());
+        let present = std::mem::replace(&mut self.frame.graph.statement, deferred.first);
         for run in deferred.runs(size) {
             let site = Site { pointer: deferred.pointer, offset: run[0].0 };
             if let [(_, element)] = run {
@@ -201,6 +207,7 @@ impl Lowering<'_, '_> {
                 self.store_prefix(site, vector, run.len() * size);
             }
         }
+        self.frame.graph.statement = present;
         self.frame.graph.touch(buffer);
     }
 

@@ -44,7 +44,8 @@ impl Graph {
         self.effect(Action::Copy, after, outputs.clone());
         self.open.pop();
         let effects = &mut self.blocks[parent].effects;
-        effects.insert(effects.len() - 1, Effect { action: Action::Copy, inputs: before, outputs, span: self.at });
+        let copy = Effect { action: Action::Copy, inputs: before, outputs, span: self.at, statement: self.statement };
+        effects.insert(effects.len() - 1, copy);
         results
     }
 
@@ -52,6 +53,10 @@ impl Graph {
     pub fn begin_loop(&mut self, initial: &[Val], written: &[TensorId], label: Option<usize>) -> Carried {
         let body = self.blocks.len();
         let carried: Vec<Val> = initial.iter().map(|&value| self.variable(self.type_of(value), body)).collect();
+        // The first is the loop's counter.
+        for (variable, value) in carried.iter().zip(initial).skip(1).filter(|_| crate::IS_INSPECTED) {
+            self.nodes[variable.0 as usize].statement = self.writers.get(value).copied().flatten();
+        }
         self.effect(Action::Copy, initial.to_vec(), carried.clone());
         self.effect(Action::Loop(body), Vec::new(), Vec::new());
         self.open_block(true, written.to_vec(), label);

@@ -18,8 +18,16 @@ pub struct Body {
     pub function: Function,
     /// A place in the source that it comes from.
     pub span: Span,
-    /// Offsets in the function at which the span or the loop's label changes.
-    pub marks: Vec<(usize, Span, Option<usize>)>,
+    /// Offsets in the function at which the instructions' source changes.
+    pub marks: Vec<(usize, Mark)>,
+}
+
+/// Where instructions come from.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Mark {
+    pub span: Span,
+    pub statement: Option<u32>,
+    pub label: Option<usize>,
 }
 
 struct Encoder<'a> {
@@ -29,7 +37,7 @@ struct Encoder<'a> {
     local_types: Vec<Type>,
     free: [Vec<u32>; Type::ALL.len()],
     bytes: Vec<u8>,
-    marks: Vec<(usize, Span, Option<usize>)>,
+    marks: Vec<(usize, Mark)>,
 }
 
 impl Graph {
@@ -132,16 +140,26 @@ impl Encoder<'_> {
         InstructionSink::new(&mut self.bytes)
     }
 
-    fn mark(&mut self, span: Span, block: BlockId) {
-        let label = self.graph.blocks[block].label;
-        if crate::IS_INSPECTED && self.marks.last().is_none_or(|last| (last.1, last.2) != (span, label)) {
-            self.marks.push((self.bytes.len(), span, label));
+    fn mark(&mut self, span: Span, statement: Option<u32>, block: BlockId) {
+        if !crate::IS_INSPECTED {
+            return;
         }
+        let mark = Mark { span, statement, label: self.graph.blocks[block].label };
+        self.marks.pop_if(|last| last.0 == self.bytes.len());
+        if self.marks.last().is_none_or(|last| last.1 != mark) {
+            self.marks.push((self.bytes.len(), mark));
+        }
+    }
+
+    fn mark_value(&mut self, value: Val) {
+        let node = self.graph.node(value);
+        self.mark(node.span, node.statement, node.home);
     }
 
     fn step(&mut self, sequence: &Sequence, step: Step, block: BlockId) {
         let effect = match step {
             Step::Value(value) => {
+                self.mark_value(value);
                 self.compute(value);
                 return self.set(value);
             }
@@ -151,12 +169,18 @@ impl Encoder<'_> {
             }
             Step::Effect(effect) => effect,
         };
-        effect.inputs.iter().for_each(|&input| self.get(input));
-        match effect.action {
-            Action::Loop(body) => self.mark(effect.span, body),
-            Action::Copy => {}
-            _ => self.mark(effect.span, block),
+        let home = if let Action::Loop(body) = effect.action { body } else { block };
+        // A copy to a loop's variable is the work of the statement that gave the variable its first value.
+        let graph = self.graph;
+        let statement_at = |at: usize| match effect.action {
+            Action::Copy => graph.node(effect.outputs[at]).statement,
+            _ => effect.statement,
+        };
+        for (at, &input) in effect.inputs.iter().enumerate() {
+            self.mark(effect.span, statement_at(at), home);
+            self.get(input);
         }
+        self.mark(effect.span, effect.statement, home);
         let mut sink = self.sink();
         match effect.action {
             Action::Store(code, lane, offset) => code.encode(&mut sink, lane, offset),
@@ -166,7 +190,8 @@ impl Encoder<'_> {
             Action::Return => _ = sink.return_(),
             Action::Anchor | Action::Copy | Action::Repeat => {}
         }
-        for &output in effect.outputs.iter().rev() {
+        for (at, &output) in effect.outputs.iter().enumerate().rev() {
+            self.mark(effect.span, statement_at(at), home);
             if sequence.liveness.is_live(output) {
                 self.set(output);
             } else {
@@ -205,9 +230,10 @@ impl Encoder<'_> {
 
     fn compute(&mut self, value: Val) {
         let node = self.graph.node(value);
-        node.key.operands().iter().for_each(|&operand| self.get(operand));
-        if !node.key.operands().is_empty() {
-            self.mark(node.span, node.home);
+        for &operand in node.key.operands() {
+            self.mark_value(value);
+            self.get(operand);
+            self.mark_value(value);
         }
         let mut sink = self.sink();
         match node.key.kind {

@@ -91,6 +91,7 @@ pub(super) struct Node {
     /// The nodes that are emitted together with it, itself included.
     pub bundle: std::ops::Range<u32>,
     pub span: Span,
+    pub statement: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -113,6 +114,7 @@ pub(super) struct Effect {
     pub inputs: Vec<Val>,
     pub outputs: Vec<Val>,
     pub span: Span,
+    pub statement: Option<u32>,
 }
 
 #[derive(Default)]
@@ -144,6 +146,10 @@ pub struct Graph {
     hoisted: usize,
     /// The span that new values and effects get.
     pub at: Span,
+    /// The caller's name for the statement that they belong to.
+    pub statement: Option<u32>,
+    /// The statement that last put each value in a register.
+    pub(super) writers: FxHashMap<Val, Option<u32>>,
 }
 
 impl Graph {
@@ -159,6 +165,15 @@ impl Graph {
             loose_loads: Vec::new(),
             hoisted: 0,
             at: Span::NONE,
+            statement: None,
+            writers: FxHashMap::default(),
+        }
+    }
+
+    /// Notes that the present statement puts these in registers. That takes no instruction until a loop takes them over.
+    pub fn note_written(&mut self, values: &[Val]) {
+        if crate::IS_INSPECTED {
+            self.writers.extend(values.iter().map(|&value| (value, self.statement)));
         }
     }
 
@@ -186,7 +201,7 @@ impl Graph {
     pub(super) fn push(&mut self, key: Key, home: BlockId) -> Val {
         let id = self.nodes.len() as u32;
         let height = key.operands().iter().map(|&operand| self.node(operand).height + 1).max().unwrap_or(0);
-        self.nodes.push(Node { key, home, height, bundle: id..id + 1, span: self.at });
+        self.nodes.push(Node { key, home, height, bundle: id..id + 1, span: self.at, statement: self.statement });
         Val(id)
     }
 
@@ -360,6 +375,6 @@ impl Graph {
 
     pub(super) fn effect(&mut self, action: Action, inputs: Vec<Val>, outputs: Vec<Val>) {
         let block = self.current();
-        self.blocks[block].effects.push(Effect { action, inputs, outputs, span: self.at });
+        self.blocks[block].effects.push(Effect { action, inputs, outputs, span: self.at, statement: self.statement });
     }
 }

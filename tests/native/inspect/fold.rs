@@ -146,7 +146,8 @@ fn argmax_lists_its_ties() {
 #[test]
 fn a_merge_that_breaks_its_promise_gets_a_counterexample() {
     let found = |init: &str, step: &str, merge: &str| {
-        let reducer = format!("reducer r(x) {{ init s = {init}; step s = {step}; merge s = {merge} }}");
+        // The compiler would refuse these itself, but it takes a reducer that reads data at its word.
+        let reducer = format!("reducer r(x) {{ init s = {init} + 0 * X[0]; step s = {step}; merge s = {merge} }}");
         let case = Case::new(&format!("input X: f32[4] ~ [3, 5, 2, 7]\n{reducer}\noutput S = r[k](X[k])"));
         follow(&case, &[])
             .0
@@ -164,4 +165,76 @@ fn what_cannot_be_followed_is_refused() {
     let case = Case::new("output S[i < 2] = sum[k < 100000000](f32(k + i))");
     let refusal = |cell: &[i64]| Followed::new(&case.session, &[], "S", cell).err().unwrap().kind;
     assert_eq!((refusal(&[0]), refusal(&[2]), refusal(&[])), (Kind::Limit, Kind::Input, Kind::Input));
+}
+
+#[test]
+fn plain_loops_give_the_plain_result_with_fused_multiply_adds_too() {
+    let source = "input A: f32[9, 200]\ninput B: f32[200]\nT = tanh(A) * 0.3 + 0.1
+        output S[r] = sum[k](T[r, k] * B[k]) * 0.7 + A[r, 0]\nschedule S {}\nschedule T { inline() }";
+    let results = ENGINES.map(|engine| {
+        let case = Case::on(&request(source), engine);
+        let results = (0..9).map(|row| follow(&case, &[row]).0.results.remove(0));
+        results.inspect(|result| assert_eq!(result.value, result.plain)).map(|result| result.value).collect::<Vec<_>>()
+    });
+    assert_ne!(results[0], results[1], "this data should tell the engines apart");
+}
+
+fn run_labels(part: &Part) -> Vec<String> {
+    let label = (part.kind == PartKind::Run && part.children.is_empty()).then(|| part.label.clone());
+    part.children.iter().flat_map(run_labels).chain(label).collect()
+}
+
+#[test]
+fn every_run_has_a_label_of_its_own() {
+    let labels = |length: i64, schedule: &str| {
+        let case = Case::new(&format!("input X: f32[{length}]\noutput S = sum[k](X[k])\n{schedule}"));
+        run_labels(&follow(&case, &[]).1.unwrap())
+    };
+    let split = "schedule S { split(k, ko, ki, 4); parallel(ko) }";
+    assert_eq!(labels(10, split), ["block 0", "block 1", "block 2"]);
+    let with_lanes = labels(5, "schedule S { split(k, ko, ki, 2); parallel(ko); vectorize(ki) }");
+    assert_eq!(with_lanes.last().unwrap(), "block 2, lane 0");
+    for schedule in [
+        split,
+        "",
+        "schedule S { parallel(k) }",
+        "schedule S { split(k, ko, ki, 8); parallel(ko); vectorize(ki, 4) }",
+        "schedule S { split(k, ko, ki, 8); parallel(ki) }",
+        "schedule S { split(k, ko, ki, 8); rfactor(ko, P) }\nschedule P { parallel(ko) }",
+        "schedule S { split(k, ko, ki, 8); rfactor(ko, P) }\nschedule P { vectorize(ki, 4) }",
+        "schedule S { split(k, ko, ki, 8); rfactor(ki, P) }\nschedule P { vectorize(ki, 4) }",
+        "schedule S { split(k, ko, ki, 8); cache_write(L, at=ko); parallel(ko) }",
+    ] {
+        for length in [10, 37, if schedule.is_empty() { 9001 } else { 99 }] {
+            let mut labels = labels(length, schedule);
+            labels.sort();
+            assert!(labels.windows(2).all(|pair| pair[0] != pair[1]), "{length} under {schedule}: {labels:?}");
+        }
+    }
+}
+
+#[test]
+fn an_element_on_which_the_kernel_fails_has_no_tree() {
+    let case = Case::new(
+        "input ids: i32[2, 2] ~ [[0, 1], [2, 7]]\ninput T: f32[3]\noutput S[r] = sum[k](T[ids[r, k]])\nschedule S {}",
+    );
+    let followed = Followed::new(&case.session, &case.samples, "S", &[1]).unwrap();
+    let fault = followed.summary(&case.session, &case.samples).err().unwrap();
+    assert!(fault.kind == Kind::Runtime && fault.message.contains("subscript 7"), "{}", fault.message);
+    assert_eq!(follow(&case, &[0]).0.elements, 2);
+}
+
+#[test]
+fn what_follows_the_fold_is_given_with_its_operands() {
+    let finish = |definition: &str| {
+        let case = Case::new(&format!("input X: f32[2, 4] ~ [1, 2, 3, 4]\ninput b: f32[2] ~ [5, 6]\n{definition}"));
+        let mut fold = follow(&case, &[1]).0;
+        assert_eq!(fold.state[0].0.as_f64(), 10.0);
+        let finish = fold.results.remove(0).finish?;
+        let reads = finish.reads.iter().map(|read| format!("; {}{:?} = {}", read.name, read.cell, read.value));
+        Some(finish.formula.clone() + &reads.collect::<String>())
+    };
+    assert_eq!(finish("output S[r] = sum[k](X[r, k])"), None);
+    assert_eq!(finish("output S[r] = 1 / sum[k](X[r, k])").unwrap(), "1 / {0}");
+    assert_eq!(finish("output S[r] = mean[k](X[r, k]) + b[r]").unwrap(), "{0} / 4 + b[r]; b[1] = 6.0");
 }

@@ -263,19 +263,29 @@ export interface Counterexample {
   merged: Value[];
 }
 
+/** What a stage does to the final state of its reduction. */
+export interface Finish {
+  /** With `{0}`, `{1}` and so on for the fields of the state. */
+  formula: string;
+  /** The first few elements of other tensors that it reads. */
+  reads: { name: string; cell: number[]; dtype: DType; value: Value }[];
+}
+
 export interface Fold {
   compiled: Compiled;
   fields: string[];
   fieldTypes: DType[];
   axes: string[];
   root: number | null;
+  /** That of the root, or the initial one if the fold saw no element. */
+  state: State;
   /** How many elements the axes span, and how many of them the fold took. */
   candidates: number;
   elements: number;
   runs: number;
   lanes: number;
   /** For each result of the stage. `wide` is the plain fold with every float worked in f64. */
-  results: { name: string; dtype: DType; value: Value; plain: Value; wide: Value }[];
+  results: { name: string; dtype: DType; value: Value; plain: Value; wide: Value; finish: Finish | null }[];
   operands: Operand[];
   /** Where one run takes every element: its first field on the way, null where that is not finite. */
   course: (number | null)[];
@@ -309,6 +319,8 @@ export interface Origin {
   span: Span | null;
   /** The innermost loop around it that is still a loop, by its id in the scheduled nest. */
   within: number | null;
+  /** The id of the statement that it belongs to. The control of loops belongs to none. */
+  statement: number | null;
 }
 
 export interface Lowering {

@@ -1,11 +1,14 @@
 // What the tree shows: the rounding error, the winner and its ties, or a merge that breaks its promise.
 
-import type { Counterexample, Fold, Value } from "../engine/protocol.ts";
+import type { Counterexample, DType, Fold, Value } from "../engine/protocol.ts";
 import { countText, exactValue, isFloat, plural, rounded, shortValue, toNumber, ulp } from "../ui/format.ts";
 import { Icon } from "../ui/Icon.tsx";
 import { clamp, range } from "../ui/shape.ts";
 
 type Result = Fold["results"][number];
+
+/** A larger error is given as a percentage. */
+const MAX_ULPS = 10_000;
 
 const signed = (value: number) => `${value > 0 ? "+" : value < 0 ? "−" : ""}${Number(Math.abs(value).toPrecision(2))}`;
 
@@ -57,13 +60,22 @@ function NumberLine({ result }: { result: Result }) {
   );
 }
 
+/** An error in units that suit it. Where terms cancel, the result is small and its ulp tiny, so ulps would say nothing. */
+function distanceText(value: number, wide: number, dtype: DType): string {
+  const reference = `the same fold in ${dtype === "f64" ? "order" : "f64"}`;
+  const error = Math.abs(value - wide);
+  const [ulps, share] = [error / ulp(wide, dtype), error / Math.abs(wide)];
+  if (share >= 1) return `from ${reference}: no digit agrees`;
+  if (ulps > MAX_ULPS) return `${Number((100 * share).toPrecision(2))}% from ${reference}`;
+  return `${countText(Number(ulps.toPrecision(2)))} ulp from ${reference}`;
+}
+
 function RoundingError({ result, isNamed }: { result: Result; isNamed: boolean }) {
   const [value, plain, wide] = [result.value, result.plain, result.wide].map(toNumber);
   const areFinite = [value, plain, wide].every(Number.isFinite);
   const isDouble = result.dtype === "f64";
   const text = (number: number) =>
     Number.isFinite(number) ? number.toPrecision(isDouble ? 17 : 10) : rounded(number, 1);
-  const ulps = Number((Math.abs(value - wide) / ulp(wide, result.dtype)).toPrecision(2));
   return (
     <section>
       <h3>
@@ -71,11 +83,7 @@ function RoundingError({ result, isNamed }: { result: Result; isNamed: boolean }
       </h3>
       <p class="figure">
         <strong>{areFinite ? signed(value - wide) : "–"}</strong>{" "}
-        <span>
-          {areFinite
-            ? `${ulps} ulp from the same fold in ${isDouble ? "order" : "f64"}`
-            : "Not all of these are finite."}
-        </span>
+        <span>{areFinite ? distanceText(value, wide, result.dtype) : "Not all of these are finite."}</span>
       </p>
       {areFinite && !isDouble && (value !== wide || plain !== wide) && <NumberLine result={result} />}
       <dl>

@@ -3,7 +3,8 @@ import type { StageInfo } from "../engine/protocol.ts";
 import { follower } from "../engine/workers.ts";
 import { picked } from "../state/links.ts";
 import { current, isBroken, lastGood, type Version } from "../state/program.ts";
-import { result } from "../state/run.ts";
+import { failedRun, result } from "../state/run.ts";
+import { shownVersion, stepCaption } from "../state/steps.ts";
 import { elementText, sizesText } from "../ui/format.ts";
 import { useAnswer } from "../ui/hooks.ts";
 import { NumberField } from "../ui/NumberField.tsx";
@@ -19,6 +20,7 @@ const PATIENCE_MILLISECONDS = 1500;
 function Following({ version, stage, stages }: { version: Version; stage: StageInfo; stages: StageInfo[] }) {
   const own = stage.results.includes(picked.value?.tensor ?? "") ? picked.value?.cell : undefined;
   const wanted = cellWithin(own?.length ? own : stage.shape.map((extent) => extent >> 1), stage.shape);
+  const step = stepCaption.value;
   const answer = useAnswer(
     async (signal) => {
       await follower.settle(PATIENCE_MILLISECONDS);
@@ -26,6 +28,7 @@ function Following({ version, stage, stages }: { version: Version; stage: StageI
       return {
         ...(await follower.ask((worker) => worker.follow(version.request, stage.name, wanted))),
         version,
+        step,
         name: stage.name,
       };
     },
@@ -47,6 +50,7 @@ function Following({ version, stage, stages }: { version: Version; stage: StageI
         <h3>
           How <code>{elementText(stage.name, followed?.cell ?? cell)}</code> was {verbOf(stage.reducer ?? "")}
         </h3>
+        {followed?.step && <code class="pill">{followed.step}</code>}
         <p class="muted">{followed && summaryOf(followed.fold)}</p>
         {stages.length > 1 && (
           <Select
@@ -91,12 +95,15 @@ function Following({ version, stage, stages }: { version: Version; stage: StageI
 }
 
 export function ReductionTab() {
-  const version = lastGood.value;
+  const version = shownVersion.value;
   if (!version)
     return <p class="empty">{isBroken.value ? "Reductions appear once the program compiles." : "Compiling…"}</p>;
   const reductions = version.compiled.stages.filter(({ reducer }) => reducer !== null);
   const stages = reductions.filter(({ shape, isInlined }) => !shape.includes(0) && !isInlined);
   const stage = stages.find(({ results }) => results.includes(picked.value?.tensor ?? "")) ?? stages.at(-1);
+  const failed = failedRun.value;
+  if (stage && failed?.version === lastGood.value)
+    return <p class="empty">The run failed, so there is no result to follow: {failed.message}.</p>;
   if (stage) return <Following version={version} stage={stage} stages={stages} />;
   if (reductions.length > 0) return <p class="empty">This program’s reductions have no element to show.</p>;
   return (

@@ -5,6 +5,11 @@ import { countText, exactValue, shortValue } from "../ui/format.ts";
 import { px, reveal } from "../ui/hooks.ts";
 import { clamp } from "../ui/shape.ts";
 import { arrange, type Box, COLUMN_GAP, columnsOf } from "./arrange.ts";
+import { finishLines } from "./words.ts";
+
+const FINISH_LINE = 16;
+/** Its padding, and the gap below it. */
+const FINISH_MARGIN = 20;
 
 const SIGNS = new Map([
   ["sum", "+ "],
@@ -128,11 +133,16 @@ export function Tree(props: Props) {
   const least = leastBoxWidth(fold);
   const boxWidth = clamp(props.width / columnsOf(root) - COLUMN_GAP, least, least + (columnsOf(root) > 1 ? 36 : 70));
   const { boxes, links, end, width } = arrange(root, boxWidth);
-  const height = end.y + 26 + 23 * fold.results.length;
+  const finishes = result ? fold.results.flatMap(({ finish }) => (finish ? finishLines(finish, fold) : [])) : [];
+  const resultY = end.y + (finishes.length > 0 ? FINISH_LINE * finishes.length + FINISH_MARGIN : 0);
+  const height = resultY + 26 + 23 * fold.results.length;
   // In Present a tree may shrink to fit, though never below its size outside it.
   const scale = clamp(props.width / width, 1 / zoom.value, 1);
-  const letters = Math.max(...(result ?? "").split("\n").map((line) => line.length));
-  const rootX = Math.min(end.x, Math.max(width / 2, width - 4.5 * letters - 16));
+  /** The middle of a box of text below the last state, as far as it can be without passing the tree's sides. */
+  function middleOf(lines: string[], letterWidth: number) {
+    const half = (letterWidth * Math.max(...lines.map((line) => line.length))) / 2 + 16;
+    return Math.max(Math.min(end.x, Math.max(width / 2, width - half)), half - (props.width / scale - width) / 2);
+  }
   const ref = useRef<HTMLDivElement>(null);
   useEffect(() => reveal(ref.current?.querySelector(".now")), [reached]);
   return (
@@ -141,13 +151,23 @@ export function Tree(props: Props) {
         {links.map(({ path, colour }) => (
           <path key={path} class={colourClass(colour)} d={path} />
         ))}
+        <path class="kind-serial" d={`M${end.x} ${end.y}V${resultY}`} />
       </svg>
       {boxes.map((box) => (
         <TreeBox key={`${box.kind} ${(box.step ?? box.part).node}`} box={box} boxWidth={boxWidth} tree={props} />
       ))}
+      {finishes.length > 0 && (
+        <code
+          class={`finish ${reached === null ? "" : "ahead"}`}
+          title="What the definition does with the result of the fold"
+          style={{ left: px(middleOf(finishes, 7.2)), top: px(end.y), lineHeight: px(FINISH_LINE) }}
+        >
+          {finishes.join("\n")}
+        </code>
+      )}
       <code
         class={`root ${result ? "" : "onward"} ${reached === null ? "" : "ahead"}`}
-        style={{ left: px(rootX), top: px(end.y) }}
+        style={{ left: px(middleOf((result ?? "").split("\n"), 9)), top: px(resultY) }}
       >
         {result ?? "to a later merge"}
       </code>

@@ -1,5 +1,5 @@
-import type { Fold } from "../engine/protocol.ts";
-import { countText, plural } from "../ui/format.ts";
+import type { Finish, Fold } from "../engine/protocol.ts";
+import { countText, elementText, exactValue, plural } from "../ui/format.ts";
 
 const VERBS = new Map([
   ["sum", "summed"],
@@ -9,6 +9,18 @@ const VERBS = new Map([
 ]);
 
 export const verbOf = (reducer: string) => VERBS.get(reducer) ?? "folded";
+
+/** The step from the final state to a result, with the state's own numbers, and then a line for what else it reads. */
+export function finishLines({ formula, reads }: Finish, { state, fieldTypes }: Fold): string[] {
+  const step = formula.replace(/\{(\d+)\}/g, (_, field: number, at: number) => {
+    const number = exactValue(state[field], fieldTypes[field]);
+    return at > 0 && number.startsWith("-") && formula[at - 1] !== "(" ? `(${number})` : number;
+  });
+  const others = reads.map(
+    ({ name, cell, dtype, value }) => `${elementText(name, cell)} = ${exactValue(value, dtype)}`,
+  );
+  return others.length > 0 ? [step, `with ${others.join(", ")}`] : [step];
+}
 
 export function summaryOf({ elements, candidates, runs, lanes }: Fold): string {
   const taken =

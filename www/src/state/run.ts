@@ -18,6 +18,8 @@ const STEP_MILLISECONDS = 40;
 const STEP_LIMIT_SECONDS = 5;
 
 export const result = signal<(Outcome & { version: Version }) | null>(null);
+/** The last version whose kernel failed when it ran. */
+export const failedRun = signal<{ version: Version; message: string } | null>(null);
 export const timing = signal<Timing | null>(null);
 export const agreement = signal<Agreement | null>(null);
 export const phase = signal<"running" | "measuring" | "done" | "stopped" | "failed">("running");
@@ -90,6 +92,7 @@ async function run(version: Version, signal: AbortSignal) {
   const outcome = await unlessAborted(runner.ask(async (worker) => await worker.run(request)));
   if ("problem" in outcome) {
     runProblem.value = outcome.problem;
+    failedRun.value = { version, message: outcome.problem.message };
     phase.value = "failed";
     return;
   }

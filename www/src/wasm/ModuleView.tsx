@@ -3,9 +3,10 @@
 import { useEffect, useMemo, useRef } from "preact/hooks";
 import type { LoopNode, Origin } from "../engine/protocol.ts";
 import { loopsAt } from "../nest/linking.ts";
-import { allOf, kindsOf, loopsIn } from "../nest/tree.ts";
+import { allOf, kindsOf, loopsIn, statementsIn } from "../nest/tree.ts";
 import { codeLoop, pointedNode, sourceMarks, sourcePlace } from "../state/links.ts";
 import { current, type Version } from "../state/program.ts";
+import { shownVersion } from "../state/steps.ts";
 import { plural } from "../ui/format.ts";
 import { Listing } from "./Listing.tsx";
 import type { Module } from "./module.worker.ts";
@@ -27,13 +28,13 @@ function inkOf(word: string): string {
 /** What is pointed at elsewhere on the page, in words, and its code. */
 function pointedAt({ origins }: Module, { request, compiled }: Version): [what: string, found: Origin[]] | null {
   const [nest, place] = [allOf(compiled.nest), sourcePlace.value];
-  const nodes = pointedNode.value
-    ? [pointedNode.value]
-    : loopsAt(request.source, compiled, loopsIn(nest), place?.offset ?? -1);
+  // What was pointed at last may belong to the nest of another step.
+  const pointed = [...loopsIn(nest), ...statementsIn(nest)].find((node) => node === pointedNode.value);
+  const nodes = pointed ? [pointed] : loopsAt(request.source, compiled, loopsIn(nest), place?.offset ?? -1);
   const [node] = nodes;
   if (node) {
     const what = node.type === "loop" ? `the loop ${node.name}` : "this statement";
-    return [what, nodes.flatMap((each) => originsOfNode(origins, nest, each))];
+    return [what, nodes.flatMap((each) => originsOfNode(origins, each))];
   }
   const found = place ? originsAt(origins, place.offset) : [];
   return found.length > 0 ? ["this place in the source", found] : null;
@@ -46,9 +47,16 @@ function startOf(marked: readonly number[], lines: readonly string[]): number | 
   return marked.find((line) => /^\s*loop\b/.test(lines[line])) ?? marked.find((line) => depth(line) === deepest);
 }
 
+function explanation(what: string | undefined, count: number): string {
+  if (!what)
+    return "Point at a loop or at the source to see its instructions, or at an instruction to see where it comes from.";
+  if (count > 0) return `${plural(count, "instruction")} for ${what}.`;
+  return `There is no instruction for ${what}: its values stay in registers, or are part of other instructions.`;
+}
+
 export function ModuleView({ module, version }: { module: Module; version: Version }) {
   const { lines, offsets, origins, originOf } = module;
-  const isCurrent = current.value === version;
+  const isCurrent = current.value !== null && shownVersion.value === version;
   const loops = useMemo(() => new Map(loopsIn(allOf(version.compiled.nest)).map((loop) => [loop.id, loop])), [version]);
   const loopAt = (line: number): LoopNode | undefined => loops.get(origins[originOf[line]]?.within ?? -1);
 
@@ -110,9 +118,7 @@ export function ModuleView({ module, version }: { module: Module; version: Versi
   return (
     <>
       <p class="caption explains" role="status">
-        {what
-          ? `${plural(marked.length, "instruction")} for ${what}.`
-          : "Point at a loop or at the source to see its instructions, or at an instruction to see where it comes from."}
+        {explanation(what, marked.length)}
       </p>
       <Listing
         label="The module as text"

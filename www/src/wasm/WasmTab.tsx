@@ -1,6 +1,7 @@
 import "./wasm.css";
 import { useMemo, useState } from "preact/hooks";
-import { current, isBroken, lastGood, type Version } from "../state/program.ts";
+import { current, isBroken, type Version } from "../state/program.ts";
+import { shownVersion, stepCaption } from "../state/steps.ts";
 import { bytesText, countText, plural } from "../ui/format.ts";
 import { moveFocus, useAnswer } from "../ui/hooks.ts";
 import { ExportButton } from "./ExportButton.tsx";
@@ -32,7 +33,7 @@ function Facts({ module: { bytes, memoryBytes, lines } }: { module: Module }) {
   );
 }
 
-function Lowered({ module, version }: { module: Module; version: Version }) {
+function Lowered({ module, version, step }: { module: Module; version: Version; step: string | null }) {
   const [chosen, setChosen] = useState(MODULE);
   const passes = useMemo(
     () => passesOf([{ name: "scheduled", text: version.compiled.nest.text }, ...module.passes]),
@@ -43,6 +44,7 @@ function Lowered({ module, version }: { module: Module; version: Version }) {
     <>
       <div class="toolbar">
         <Facts module={module} />
+        {step && <code class="pill">{step}</code>}
         <ExportButton text="Export" />
       </div>
       <div
@@ -70,12 +72,12 @@ function Lowered({ module, version }: { module: Module; version: Version }) {
 }
 
 export function WasmTab() {
-  const version = lastGood.value;
+  const [version, step] = [shownVersion.value, stepCaption.value];
   const { value, error, isPending } = useAnswer(
     async (signal) => {
       await modules.settle(PATIENCE_MILLISECONDS);
       signal.throwIfAborted();
-      return version && { version, module: await modules.ask((worker) => worker.print(version.request)) };
+      return version && { version, step, module: await modules.ask((worker) => worker.print(version.request)) };
     },
     [version],
   );
