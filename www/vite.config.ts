@@ -9,7 +9,14 @@ export default defineConfig({
   // Relative addresses let the site work from any folder of a static server.
   base: "./",
   plugins: [fonts(), palettes(), firstChunk(), manual(), serviceWorker()],
-  worker: { format: "es", rolldownOptions: { checks: { bundlerTimings: false } } },
+  worker: {
+    format: "es",
+    rolldownOptions: {
+      checks: { bundlerTimings: false },
+      // WebKit runs a worker's first file again if a later one imports it, so what they share gets a file of its own.
+      output: { codeSplitting: { groups: [{ name: "shared", minShareCount: 2 }] } },
+    },
+  },
   // Older targets would have light-dark() rewritten, and the theme switch would stop working.
   build: {
     target: "es2023",
