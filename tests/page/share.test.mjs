@@ -4,7 +4,7 @@ import { randomBytes } from "node:crypto";
 import { describe, test } from "node:test";
 import { deflateSync } from "node:zlib";
 import { importPageCode } from "../../scripts/lib/page-code.mjs";
-import { RELEASES } from "./stored/releases.mjs";
+import { RELEASES, storeData } from "./stored/releases.mjs";
 import { example, examples, usePlayground } from "./support.mjs";
 
 const { decodeLink, encodeLink, readLink, titleOf } = await importPageCode(
@@ -201,22 +201,30 @@ test("full storage is said, and nothing is lost while room is made", async () =>
   assert.deepEqual(await savedTitles(), ["Precious"]);
 });
 
+/** `shows` has a pattern for the text of each part of the page that it names. */
+async function opensAs({ source, shows = {} }) {
+  await it.shows(source);
+  for (const [part, pattern] of Object.entries(shows)) await it.sees(it.region(part), new RegExp(pattern, "s"));
+}
+
 test("every release's links and autosaves open whole, and what cannot be read is kept", async () => {
   await clearWork();
-  for (const { fragment, source } of RELEASES.flatMap(({ links }) => links)) {
-    await visit(fragment);
-    await it.shows(source);
+  for (const link of RELEASES.flatMap(({ links }) => links)) {
+    await visit(link.fragment);
+    await opensAs(link);
   }
   const autosaves = RELEASES.flatMap((release) => release.autosaves);
   const unreadable = { "nestling.work.a": '{"version":1,"source":"# Half', "nestling.work.b": '{"version":3}' };
   const stored = { ...unreadable, ...Object.fromEntries(autosaves.map(({ key, value }) => [key, value])) };
   await page.evaluate((stored) => void Object.assign(localStorage, stored), stored);
+  await page.evaluate(storeData, JSON.stringify(RELEASES.flatMap(({ data = [] }) => data)));
   await page.reload();
   await it.sees(alert(), "Some saved work is damaged");
-  for (const { title, source } of autosaves) {
+  for (const autosave of autosaves) {
+    await it.tab("Output");
     await it.button("Your work").click();
-    await it.button(new RegExp(`^${title}`)).click();
-    await it.shows(source);
+    await it.button(new RegExp(`^${autosave.title}`)).click();
+    await opensAs(autosave);
   }
   await it.button("Your work").click();
   await it.sees(page.getByRole("dialog"), "Saved by a newer Nestling");

@@ -94,6 +94,21 @@ test("data alone makes an example work of its own", async () => {
   await it.shows(source);
 });
 
+test("a CSV file can be read again with other options after a reload", async () => {
+  const other = await it.secondTab("#new");
+  await other.enter(summing("Table"));
+  await other.button(/^Data for X/).click();
+  const file = { name: "rows.csv", mimeType: "text/csv", buffer: Buffer.from("100\n20\n3\n") };
+  await other.page.locator("dialog input[type=file]").setInputFiles(file);
+  await gives(123, other);
+  await isSaved(other);
+  await other.page.reload();
+  await other.button(/^Data for X/).click();
+  await other.page.getByRole("combobox", { name: "header" }).selectOption("yes");
+  await gives(23, other);
+  await other.page.close();
+});
+
 test("data that the browser has lost is named, until the user keeps the sample", async () => {
   await onDataStore("clear");
   await page.reload();

@@ -14,3 +14,17 @@ export const RELEASES = readdirSync(folder)
     }));
     return { ...JSON.parse(read("browser.json")), programs };
   });
+
+/** Runs in the page, and puts records in its database. JSON has `$array` for a typed array, and `$file` for a file. */
+export async function storeData(json) {
+  const revived = (_key, value) => {
+    if (value?.$array) return globalThis[value.$array].from(value.values);
+    return value?.$file ? new File([value.text], value.$file) : value;
+  };
+  const opening = indexedDB.open("nestling");
+  opening.onupgradeneeded = () => opening.result.createObjectStore("data");
+  await new Promise((resolve) => opening.addEventListener("success", resolve));
+  const transaction = opening.result.transaction("data", "readwrite");
+  for (const { key, record } of JSON.parse(json, revived)) transaction.objectStore("data").put(record, key);
+  await new Promise((resolve) => transaction.addEventListener("complete", resolve));
+}

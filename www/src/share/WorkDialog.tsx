@@ -113,6 +113,7 @@ function Row({ entry, isDeleted, onOpen, onDelete, onRestore }: RowProps) {
     else download("saved-work.txt", latest.stored);
   }
 
+  // The keys keep the focus on its button while the others come and go.
   return (
     <li>
       {!work ? (
@@ -123,13 +124,14 @@ function Row({ entry, isDeleted, onOpen, onDelete, onRestore }: RowProps) {
       ) : isRenaming ? (
         <NameField work={work} onDone={() => setRenaming(false)} />
       ) : (
-        <button type="button" class="entry" onClick={() => go("", { work: work.id }).then(onOpen)}>
+        <button key="open" type="button" class="entry" onClick={() => go("", { work: work.id }).then(onOpen)}>
           <b>{name}</b>
           <Summary work={work} />
         </button>
       )}
       {work && (
         <button
+          key="rename"
           type="button"
           class="quiet"
           title="Rename"
@@ -139,10 +141,18 @@ function Row({ entry, isDeleted, onOpen, onDelete, onRestore }: RowProps) {
           <Icon name="edit" />
         </button>
       )}
-      <button type="button" class="quiet" title="Download" aria-label={`Download ${name}`} onClick={downloadLatest}>
+      <button
+        key="download"
+        type="button"
+        class="quiet"
+        title="Download"
+        aria-label={`Download ${name}`}
+        onClick={downloadLatest}
+      >
         <Icon name="download" />
       </button>
       <button
+        key="delete"
         type="button"
         class="quiet"
         title={isDeleted ? undefined : "Delete"}

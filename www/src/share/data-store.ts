@@ -9,7 +9,7 @@ import { isWork, newId, type Refusal, readAll, refusalOf, type SavedInput } from
 const VERSION = 1;
 
 /** For all the inputs of one program. */
-export const MAX_DATA_BYTES = 256 << 20;
+const MAX_DATA_BYTES = 256 << 20;
 
 export type Data = ReadonlyMap<string, Given>;
 
@@ -22,7 +22,7 @@ const ids = new WeakMap<Given, string>();
 /** What is still in memory need not be read again. */
 const inMemory = new Map<string, WeakRef<Given>>();
 
-export type UnsavedState = "writing" | "large" | Refusal;
+type UnsavedState = "writing" | "large" | Refusal;
 
 /** The data that is not in the database, and why. It lasts as long as the tab. */
 export const unsavedData = signal<ReadonlyMap<Given, UnsavedState>>(new Map());
@@ -85,7 +85,7 @@ export function saveData(data: Data) {
   const cleared = deleteUnused();
   let room = MAX_DATA_BYTES;
   for (const given of data.values()) {
-    const bytes = given.tensor.data.byteLength;
+    const bytes = given.tensor.data.byteLength + (given.table?.offer.file.size ?? 0);
     if (bytes > room) {
       mark(given, "large");
     } else {
