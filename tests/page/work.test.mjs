@@ -114,7 +114,7 @@ test("data that the browser has lost is named, until the user keeps the sample",
   await page.reload();
   await it.sees(
     page.getByRole("alert"),
-    "The data for X (same-size.npy) was not kept in this browser, so X has its sample",
+    "The data for X (same-size.npy) was not kept in this browser, so the input has its sample",
   );
   await it.enter(summing("Lost"));
   await page.reload();

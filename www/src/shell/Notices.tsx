@@ -1,6 +1,7 @@
 // The lines under the top bar: what could not be opened or saved, and a new release.
 
 import type { ComponentChildren } from "preact";
+import { useEffect, useRef } from "preact/hooks";
 import { isOutdated } from "../offline/release.ts";
 import { missingInputs, ownWork, storedWork } from "../share/autosave.ts";
 import { unsavedData } from "../share/data-store.ts";
@@ -21,12 +22,19 @@ interface LineProps {
   /** The text of its button, if it has one. */
   action?: string;
   onAction?(): void;
+  /** Whether the page stays where it is when the line appears. */
+  canWait?: boolean;
   children: ComponentChildren;
 }
 
-function Line({ action, onAction, children }: LineProps) {
+function Line({ action, onAction, canWait, children }: LineProps) {
+  const ref = useRef<HTMLDivElement>(null);
+  // On a phone the top of the page is mostly out of sight.
+  useEffect(() => {
+    if (!canWait) ref.current?.scrollIntoView({ block: "nearest" });
+  }, []);
   return (
-    <div class="notice" role="alert">
+    <div class="notice" role="alert" ref={ref}>
       <Icon name="alert" />
       <p class="grows">{children}</p>
       {action && (
@@ -50,7 +58,11 @@ function UnsavedProgram() {
   );
 }
 
-const dataText = (name: string, file: string | null) => `The data for ${name} (${file ?? "typed values"})`;
+const dataText = (name: string, file: string | null) => (
+  <>
+    The data for <code>{name}</code> ({file ?? "typed values"})
+  </>
+);
 
 function UnsavedData() {
   return [...given.value].map(([name, data]) => {
@@ -75,7 +87,7 @@ function MissingData() {
         missingInputs.value = missing.filter((other) => other !== input);
       }}
     >
-      {dataText(input.name, input.file)} was not kept in this browser, so {input.name} has its sample. Give it the data
+      {dataText(input.name, input.file)} was not kept in this browser, so the input has its sample. Give it the data
       again.
     </Line>
   ));
@@ -103,7 +115,7 @@ export function Notices() {
         </Line>
       )}
       {isOutdated.value && (
-        <Line action="Reload" onAction={() => location.reload()}>
+        <Line canWait action="Reload" onAction={() => location.reload()}>
           A new release of Nestling is ready.{" "}
           {isAllSaved ? "Reloading keeps your work." : "Reloading loses what is not saved."}
         </Line>
