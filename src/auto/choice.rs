@@ -11,6 +11,10 @@ use crate::schedule::{Directive, Scheduled, Step, Tail};
 const LARGEST_VECTOR_BODY: usize = 20_000;
 /// The directives for one stage add fewer loops than this.
 const SPARE_LOOPS: usize = 12;
+/// Those that only cut a sum into blocks add no more than this.
+const BLOCKING_LOOPS: usize = 5;
+/// The last tile of a longer loop could count past 2^31.
+const LONGEST_TILED: i64 = 1 << 30;
 /// A load and the two shuffles that it takes to turn a square of four by four.
 const TURNED_LOAD: f64 = 3.0;
 
@@ -170,17 +174,17 @@ pub fn loops_for(context: &mut Context, id: StageId, frames: &[Frame]) -> Vec<St
         }
         plan.frozen = strip.depth;
     }
-    if plan.loops.iter().any(|own| own.extent == 0 || own.extent > 1 << 30)
-        || plan.loops.len() + SPARE_LOOPS > MOST_LOOPS
-    {
+    if plan.loops.iter().any(|each| each.extent == 0) || plan.loops.len() + BLOCKING_LOOPS > MOST_LOOPS {
         return plan.steps;
     }
+    let is_plain = context.freedom[id.0] == Freedom::Plain
+        || plan.loops.iter().any(|each| each.extent > LONGEST_TILED)
+        || plan.loops.len() + SPARE_LOOPS > MOST_LOOPS;
     let one_pass = reductions::one_pass(context, id, &mut plan);
     let context = &*context;
     let scheduled = &context.pipeline.stages[id.0];
     let profile = Profile::new(&context.pipeline, scheduled);
     let subject = Subject { context, id, scheduled, profile, frame, frames };
-    let is_plain = context.freedom[id.0] == Freedom::Plain;
     let points = plan.loops.iter().map(|own| own.extent as f64).product::<f64>();
     let work = frame.strip.as_ref().map_or(points * (subject.profile.cost + 1.0), |strip| strip.work);
     if let Some(one_pass) = &one_pass {

@@ -14,7 +14,7 @@ test("the automatic schedule's first choice is legal for realistic programs", as
   compiler.initSync({ module });
   compiler.reportPanics();
   await forEachSeed("0..2000", (seed) => {
-    const source = realisticProgram(seed).source(seed % 5 === 0 ? "f64" : "f32");
+    const source = realisticProgram(seed, seed % 3 === 0 ? 1000 : undefined).source(seed % 5 === 0 ? "f64" : "f32");
     const relaxed = seed % 2 === 0;
     const settings = { scheduled: true, threads: [1, 2, 1, 8, 1, 2, 3][seed % 7], strict: seed % 11 === 0, relaxed };
     try {

@@ -248,6 +248,75 @@ const STEPS = {
       shape: shape.with(0, rows),
     };
   },
+  gram(draft, value) {
+    const [rows, columns] = value.shape.slice(-2);
+    if (!columns || count(value.shape) * columns > MAX_WORK || (count(value.shape) / rows) * columns > MAX_ELEMENTS)
+      return;
+    const { text, shape } = draft.chance(0.5) ? draft.name(value) : value;
+    const product = draft.pick([
+      `transpose(${text}, -1, -2) @ ${text}`,
+      `einsum("...ki,...kj->...ij", ${text}, ${text})`,
+    ]);
+    return { text: `(${product} / ${rows})`, shape: shape.with(-2, columns) };
+  },
+  narrowWeights(draft, { text, shape }) {
+    const inner = shape.at(-1);
+    const columns = draft.extent(
+      Math.min(MAX_ELEMENTS / Math.max(count(shape) / inner, inner), MAX_WORK / count(shape)),
+    );
+    const W = draft.chance(0.5)
+      ? `f16(${draft.weights([inner, columns])})`
+      : `(${draft.input([columns, inner], { dtype: "i8", bound: 100, fixed: draft.chance(0.5) })}.T / 100 - 0.5)`;
+    return { text: `(${text} @ ${W} * ${(inner ** -0.5).toPrecision(3)})`, shape: shape.with(-1, columns) };
+  },
+  integers(draft, { text, shape }) {
+    const inner = draft.extent(
+      Math.min(MAX_WORK / count(shape), MAX_ELEMENTS / Math.max(count(shape) / shape.at(-1), shape.at(-1))),
+    );
+    const bytes = (extents) => draft.input(extents, { dtype: "u8", bound: 256 });
+    const term = draft.pick([
+      () => `${bytes(shape)} / 255`,
+      () => `i32(${bytes(shape.with(-1, inner))}) @ ${bytes([inner, shape.at(-1)])} / ${inner * 2 ** 14}`,
+      () => `argmax(${bytes(shape)}, axis=${draft.below(shape.length)}, keepdims=true) % 3`,
+    ]);
+    return { text: `(${text} + ${term()})`, shape };
+  },
+  masked(draft, value) {
+    if (value.shape.length < 2) return;
+    const { text, shape } = draft.name(value);
+    const [axis, name] = [draft.below(shape.length), draft.pick(["sum", "max", "online_max"])];
+    const kept = (at) => at.toSpliced(axis, 0, "k");
+    const condition = draft.pick([
+      () => `k <= ${draft.input([], { dtype: "i32", bound: shape[axis] })}`,
+      () => "k <= p0",
+      (at) => `k == 0 or ${draft.input(shape)}[${kept(at)}] > 0`,
+    ]);
+    const scale = name === "sum" ? ` / ${shape[axis]}` : "";
+    return draft.indexed(
+      without(shape, axis),
+      (at) => `${name}[k](${text}[${kept(at)}], where=${condition(at)})${scale}`,
+    );
+  },
+  gate(draft, { text, shape }) {
+    if (shape.at(-1) % 2 === 1) return;
+    const [a, b] = [draft.fresh("S"), draft.fresh("S")];
+    draft.lines.push(`${a}, ${b} = chunk(${text}, 2, -1)`);
+    return { text: `(${a} * silu(${b}))`, shape: shape.with(-1, shape.at(-1) / 2) };
+  },
+  upsample(draft, value) {
+    if (2 * count(value.shape) > MAX_ELEMENTS) return;
+    const { text, shape } = draft.name(value);
+    const axis = draft.below(shape.length);
+    return draft.indexed(shape.with(axis, 2 * shape[axis]), (at) => `${text}[${at.with(axis, `p${axis} // 2`)}]`);
+  },
+  filter(draft, value) {
+    const { text, shape } = draft.name(value);
+    const axis = draft.below(shape.length);
+    const taps = draft.extent(Math.min(shape[axis], MAX_WORK / count(shape)));
+    const W = draft.weights([taps]);
+    const sum = (at) => `sum[k](${text}[${at.with(axis, `p${axis} + k`)}] * ${W}[k]) / ${taps}`;
+    return draft.indexed(shape.with(axis, shape[axis] - taps + 1), sum);
+  },
 };
 const FREQUENT = ["activation", "activation", "dense", "dense", "dense", "bias", "normalize"];
 
@@ -256,22 +325,26 @@ def soft(z, axis) { e = exp(z - max(z, axis=axis, keepdims=true)); result e / su
 def layer_norm(x, axis) { d = x - mean(x, axis=axis, keepdims=true); result d * rsqrt(mean(d * d, axis=axis, keepdims=true) + 0.1) }
 def rms_norm(x, axis) = x / sqrt(mean(square(x), axis=axis, keepdims=true) + 0.1)
 def lift(z, axis) = sqrt(z - min(z, axis=axis, keepdims=true)) ** 2
+reducer online_max(x) { init top = -inf, n = 0; step top = max(top, x), n = n + 1; merge top = max(top, other.top), n = n + other.n; result top + 1 / n }
 def or_zero(x) = 0 if isnan(x) else x
 `;
 
-function firstShape(draft) {
+function firstShape(draft, fewest) {
   const shape = [];
-  while (count(shape) < FEWEST_ELEMENTS) {
+  while (count(shape) < fewest) {
     if (shape.length === 4) shape.length = 0;
-    shape.push(draft.extent(MAX_ELEMENTS / count(shape)));
+    shape.push(draft.extent(((MAX_ELEMENTS / FEWEST_ELEMENTS) * fewest) / count(shape)));
   }
   return shape;
 }
 
-/** Gives the inputs, and `source(dtype)`: the program's text for floats of that dtype. */
-export function realisticProgram(seed) {
+/**
+ * Gives the inputs, and `source(dtype)`: the program's text for floats of that dtype. The first input has at least
+ * `fewest` elements.
+ */
+export function realisticProgram(seed, fewest = FEWEST_ELEMENTS) {
   const draft = new Draft(seed);
-  const shape = firstShape(draft);
+  const shape = firstShape(draft, fewest);
   let value = { text: draft.input(shape), shape };
   draft.named.push(value);
   for (let left = 2 + draft.below(6); left > 0; ) {

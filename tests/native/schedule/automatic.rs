@@ -111,6 +111,12 @@ fn long_sums_stay_accurate_along_any_axis() {
 }
 
 #[test]
+fn the_longest_sum_goes_in_blocks_too() {
+    let graph = graph("output Y = sum[k < 2 ** 31 - 1](f32(k % 2))");
+    assert_eq!(compile(&graph, &OPTIONS).unwrap().schedule.to_string().matches("cache_write").count(), 3);
+}
+
+#[test]
 fn it_never_makes_a_written_block_illegal() {
     let stages = "input X: f32[9, 20]\nP = X * 2\nQ[i] = sum[j](P[i, j])\nR[i, j] = P[i, j] + Q[i]\noutput Y[i, j] = R[i, j] * X[i, j]\n";
     for block in [
