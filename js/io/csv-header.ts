@@ -30,9 +30,10 @@ function areLabels(first: string[], below: string[][], hasText: boolean): boolea
   // pandas numbers its columns from 0, but so do the values of a table that only counts.
   const isCount = first.every((cell, i) => cell === String(i));
   if (isCount && first.length > 1) return !below[0].every((cell, i) => cell === String(first.length + i));
-  const areOnlyIntegers = first.every(isWhole) && below.length > 1 && !below.flat().some(isWhole);
+  const areOnlyIntegers = first.every(isWhole) && (hasText || below.length > 1) && !below.flat().some(isWhole);
   if (areOnlyIntegers && (isCount || first.length > 1)) return steps(first).every((step) => step > 0);
-  return hasText && first.length > 2 && areEvenlySpaced(first) && !areEvenlySpaced(below[0]);
+  const isSeries = first.length > 2 ? areEvenlySpaced(first) : steps(first)[0] === 1;
+  return hasText && isSeries && steps(first).join() !== steps(below[0]).join();
 }
 
 /** Whether the first row is a header, or undefined where it could as well be data. */
@@ -40,14 +41,20 @@ export function startsWithHeader([{ cells }, ...rows]: Row[]): boolean | undefin
   const below = rows.slice(0, SAMPLE_ROWS).map((row) => cells.map((_, column) => row.cells[column] ?? ""));
   const numeric = [...cells.keys()].filter((column) => isMostlyNumbers(below.map((row) => row[column])));
   const hasText = cells.some(isWord);
-  const namesNumbers = numeric.some((column) => isWord(cells[column]));
+  const hasWordOverNumbers = numeric.some((column) => isWord(cells[column]));
   const hasIndex = cells[0] === "" && rows.length > 0 && below.every(([label]) => label !== "");
+  const hasNumberOverWords = cells.some(
+    (cell, column) => isNumber(cell) && below[0] && below.every((row) => isWord(row[column])),
+  );
   const numbered = numeric.filter((column) => isNumber(cells[column]));
   const recurs = below.some((row) => row.some((cell, column) => isWord(cell) && cell === cells[column]));
   if (!cells.some(isNumber) && (!hasText || numeric.length === 0)) return recurs ? undefined : hasText;
-  if (numbered.length === 0)
-    return namesNumbers || (hasIndex && /^[01]$/.test(below[0][0])) || (hasText && rows.length > 0 && undefined);
+  if (numbered.length === 0) {
+    if (hasWordOverNumbers || (hasIndex && /^[01]$/.test(below[0][0]))) return true;
+    return hasNumberOverWords || (hasText && rows.length > 0) ? undefined : false;
+  }
   const [first, ...others] = [cells, ...below].map((row) => numbered.map((column) => row[column]));
-  if (!areLabels(first, others, hasText || hasIndex)) return namesNumbers || (hasIndex && !recurs) ? undefined : false;
-  return namesNumbers || hasIndex || (hasText && first.length > 1 && areYears(first)) ? true : undefined;
+  if (!areLabels(first, others, hasText || hasIndex))
+    return hasWordOverNumbers || hasNumberOverWords || (hasIndex && !recurs) ? undefined : false;
+  return hasWordOverNumbers || hasIndex || (hasText && first.length > 1 && areYears(first)) ? true : undefined;
 }

@@ -39,6 +39,8 @@ function split(text: string, delimiter: string, line = 1) {
   return { rows, badQuote };
 }
 
+const mayHaveNumber = ({ cells }: Row) => cells.flatMap((cell) => cell.split(/[\t;|,]/)).some(isNumber);
+
 /** The delimiter that gives the numbers a header, or else the most numbers. In a tie the earlier in the list wins. */
 function findDelimiter(sample: string): string {
   const readings = ["\t", ";", "|", ",", " "].flatMap((delimiter) => {
@@ -46,14 +48,10 @@ function findDelimiter(sample: string): string {
     // Spaces also stand between words, so they only split rows of numbers, or cells in quotes.
     const wordsCount = delimiter !== " " || /^"[^"]*" ["\d]/m.test(sample);
     const isSplit = ({ cells }: Row) => cells.length > 1 && (wordsCount || !cells.some(isWord));
-    const isHeader = ({ cells }: Row, next: Row) =>
-      hasNumber(next) &&
-      cells.length >= next.cells.length &&
-      !cells
-        .join()
-        .split(/[\t;|,]/)
-        .some(isNumber);
-    const headed = rows.slice(1).some((next, i) => isSplit(next) && isSplit(rows[i]) && isHeader(rows[i], next));
+    const heads = (row: Row, next: Row) => isSplit(next) && row.cells.length >= next.cells.length && isSplit(row);
+    const headed = rows
+      .slice(1)
+      .some((next, i) => heads(rows[i], next) && !mayHaveNumber(rows[i]) && mayHaveNumber(next));
     const cells = rows.filter(isSplit).flatMap((row) => row.cells);
     const share = cells.filter(isNumber).length / rows.flatMap((row) => row.cells).length;
     return cells.length > 0 ? { delimiter, rank: Number(headed) + share, count: rows.filter(isSplit).length } : [];

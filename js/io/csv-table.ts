@@ -18,7 +18,7 @@ function question(line: number, text: string, option: keyof CsvOptions, first: R
 /** Another way to split the rows, where the delimiter may be part of a number, as in 1,5 and 100 200, or of a list. */
 function otherSplit(lines: string[], delimiter: string, hasLoneCell: boolean): Reading | undefined {
   if ((delimiter === " " || (delimiter === "," && hasLoneCell)) && !lines.some(isWord)) return ["one number", ";"];
-  const areLists = ";|".includes(delimiter) && lines.every((line) => /^\d+,\d[^,]*$/.test(line));
+  const areLists = ";|".includes(delimiter) && lines.every((line) => /^[^,;|]+,[^ ,][^,]*$/.test(line));
   return areLists ? ['split at ","', ","] : undefined;
 }
 
@@ -44,6 +44,39 @@ function withBlankRows(rows: Row[], width: number, blank: CsvOptions["blank"]): 
   throw question(gap.line, "", "blank", ["missing values", "keep"], ["only a gap", "skip"]);
 }
 
+/** numpy.savetxt writes its header and footer as comments. `comment` is the last one above the other rows. */
+function withoutComments(all: Row[], delimiter: string, footer = 0) {
+  // "# of items" is a column's name, and a whole row such as "# 2,5" may have a label.
+  const isContent = ({ cells }: Row) => !/^#( (?!of )|$)/.test(cells.join(delimiter));
+  const comment = all.splice(0, all.findIndex(isContent)).at(-1)?.cells.join(delimiter).slice(2);
+  if (footer) all.splice(-footer);
+  const last = all.findLast(isContent)?.cells ?? [""];
+  const rows = all.filter((row) => isContent(row) || (!isNumber(last[0]) && row.cells.length >= last.length));
+  return { comment, rows };
+}
+
+/** No row is longer than the first, unless that is known to be data. Spaces do not show which cell a short row lacks. */
+function widthOf(rows: Row[], delimiter: string, header: boolean | undefined): number {
+  const [first] = rows;
+  const width = (header === false ? rows : [first]).reduce((max, { cells }) => Math.max(max, cells.length), 0);
+  const misfit = rows.find(
+    ({ cells }) => cells.findLastIndex(Boolean) >= width || (delimiter === " " && cells.length < width),
+  );
+  if (!misfit) return width;
+  const counts = `${misfit.cells.length} cells, but line ${first.line} has ${first.cells.length} (split at ${show(delimiter)})`;
+  const cures = `the option skip to ${first.line} if that line is a title, or the option header to false if it is data`;
+  throw badCsv(misfit.line, `this row has ${counts}`, `quote a cell that holds the delimiter; or set ${cures}`);
+}
+
+/** Database clients draw a line under the header, and a dash there may stand for "no unit". */
+function rowsUnderHeader([, ...rows]: Row[], header: boolean | undefined): Row[] {
+  const cells = rows[0]?.cells ?? [];
+  if (cells.some((cell) => cell.includes("---")) && !/[^-+:]/.test(cells.join(""))) return rows.slice(1);
+  if (header || !/^[-–—]+$/.test(cells.join(""))) return rows;
+  const hint = "remove it if it holds units, or set the option header to true to keep it";
+  throw badCsv(rows[0].line, "this row of dashes may be missing values, or part of the header", hint);
+}
+
 /** The names of the columns, if the file has any, and the rows of data, which may be shorter than `width`. */
 export function findTable(text: string, options: CsvOptions) {
   const { header, skip, footer } = options;
@@ -52,12 +85,7 @@ export function findTable(text: string, options: CsvOptions) {
   const ask = (row: Row, option: keyof CsvOptions, first: Reading, second: Reading) =>
     question(row.line, spelled(row), option, first, second);
 
-  // numpy.savetxt writes its header and footer as comments. "# of items" is a column's name.
-  const isContent = (row: Row) => !/^#( (?!of )|$)/.test(spelled(row));
-  const comment = all.splice(0, all.findIndex(isContent)).map(spelled).at(-1)?.slice(2);
-  if (footer) all.splice(-footer);
-  const last = all.findLast(isContent)?.cells ?? [""];
-  const rows = all.filter((row) => isContent(row) || (!isNumber(last[0]) && row.cells.length >= last.length));
+  const { comment, rows } = withoutComments(all, delimiter, footer);
   if (rows.length === 0) throw badFile("the CSV file is empty");
   const title = rows.splice(0, skip === undefined ? countTitles(rows) : 0).at(-1);
 
@@ -70,23 +98,13 @@ export function findTable(text: string, options: CsvOptions) {
   const split = judged.find(({ cells }) => cells.length > 1);
   const other = isGuessed && !commented && split && otherSplit(judged.map(spelled), delimiter, hasLoneCell);
   if (other) throw ask(split, "delimiter", other, [`split at ${show(delimiter)}`, delimiter]);
-  const width = (header === false ? rows : [first]).reduce((max, { cells }) => Math.max(max, cells.length), 0);
-  const long = rows.find(({ cells }) => cells.findLastIndex(Boolean) >= width);
-  if (long) {
-    const counts = `${long.cells.length} cells, but line ${first.line} has ${width} (split at ${show(delimiter)})`;
-    const cures = `the option skip to ${first.line} if that line is a title, or the option header to false if it is data`;
-    throw badCsv(long.line, `this row has ${counts}`, `quote a cell that holds the delimiter; or set ${cures}`);
-  }
+  const width = widthOf(rows, delimiter, header);
   const isHeaded = commented && (seemsHeaded === false || !header) ? false : (header ?? seemsHeaded);
   if (isHeaded === undefined) throw ask(first, "header", ["a header", true], ["a row of data", false]);
   if (title && !isHeaded && first.blanks.length === 0 && isWord(first.cells[0]))
     throw ask(title, "skip", ["a title", title.line], ["a row of data", title.line - 1]);
 
-  const body = isHeaded ? rows.slice(1) : rows.with(0, { ...first, blanks: [] });
-  if (isHeaded && header === undefined && /^[-–—][-–—+]*$/.test(body[0]?.cells.join(""))) {
-    const hint = "remove it if it holds units, or set the option header to true to keep it";
-    throw badCsv(body[0].line, "this row of dashes may be missing values, or part of the header", hint);
-  }
+  const body = isHeaded ? rowsUnderHeader(rows, header) : rows.with(0, { ...first, blanks: [] });
   const end = footer === undefined && doubtfulEnd(body, width, /[\r\n] *$/.test(text.slice(-9)));
   if (end) throw ask(body[body.length - Number(end[1])], "footer", end, ["a row of data", 0]);
   const names = isHeaded ? first.cells : commented;

@@ -89,6 +89,7 @@ const CLEAR = {
   },
   "a first row that names the others is a header": {
     "a,b": "a b: ",
+    " id | v / ----+----- /   1 | 2.5": "id v: 1 2.5",
     ",2021,2022 / north,1,2 / south,3,4": "- 2021 2022: 1 2 / 3 4",
     "Title,, / name,2023,2024 / a,1,2": "name 2023 2024: 1 2",
     "id,0,1 / 7,2.5,3": "id 0 1: 7 2.5 3",
@@ -111,6 +112,8 @@ const CLEAR = {
   "the header shows the delimiter": {
     "id,scores / 1,3;4;5 / 2,6;7;8": "id scores: 1 / 2",
     "id,tags,n / 1,3|4|5|6,7 / 2,6|7|8|9,8": "id tags n: 1 7 / 2 8",
+    "name,scores / a,3;4;5 / b,6;7;8": "name scores:  / ",
+    "Preis (EUR, netto);n / 1,5;2 / 2,5;3": "Preis (EUR, netto) n: 1.5 2 / 2.5 3",
     "a;b / 1,5;2,5 / 3,5;4,5": "a b: 1.5 2.5 / 3.5 4.5",
     "id\tlist / 1\t1,2,3,4 / 2\t5,6,7,8": "id list: 1 / 2",
     "date / 31 Jan 2024 / 1 Feb 2024": "date:  / ",
@@ -149,6 +152,9 @@ const QUESTIONS = [
   ["2023,2024 / 3,4", 1, "header", [true, "2023 2024: 3 4"], [false, "- -: 2023 2024 / 3 4"]],
   ["land,2024 / a,4", 1, "header", [true, "land 2024: 4"], [false, "- -: 2024 / 4"]],
   ["nm,400,402,404 / a,7,1,5", 1, "header", [true, "nm 400 402 404: 7 1 5"], [false, "- - - -: 400 402 404 / 7 1 5"]],
+  ["0,1 / a,2.5 / b,3", 1, "header", [true, "0 1: 2.5 / 3"], [false, "- -: 1 / 2.5 / 3"]],
+  ["site,1,2 / n,10,20", 1, "header", [true, "site 1 2: 10 20"], [false, "- - -: 1 2 / 10 20"]],
+  ["id,a;b / 1,3;4", 1, "delimiter", [",", "id a;b: 1"], [";", "id,a b: 1.3 4"]],
   ["name, / bob,1", 1, "header", [true, "name -: 1"], [false, "- -: NaN / 1"]],
   [",5,3 / 1,2,3", 1, "header", [true, "- 5 3: 2 3"], [false, "- - -: NaN 5 3 / 1 2 3"]],
   ["red / blue / red", 1, "header", [true, "red:  / "], [false, "-:  /  / "]],
@@ -219,6 +225,7 @@ test("a broken file names the line", () => {
     ['a,b\n"x\ny",1\nz', /line 4 .*"z" may be a note/],
     ["a,b\n1,2\n3,4,5\n6,7", /line 3 .*3 cells/],
     ["a,b\n1,2,3\n4,5,6", /line 2 .*3 cells, but line 1 has 2/],
+    ["a b c\n1.5     3\n4.5 5.5 6\n", /line 2 .*2 cells, but line 1 has 3/],
     ['a,b\n1,2\n3,"4', /line 3 .*not closed/],
     ["a;b\n1.5;1\n2,5;2", /line 3 .*"2,5".*does not have the decimal mark "."/],
   ];

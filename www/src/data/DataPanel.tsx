@@ -85,7 +85,11 @@ export function DataPanel() {
       <header>
         <h2>Data</h2>
         <span class="caption">
-          {inputs.length === 0 ? "No inputs" : isShown ? "Drop a .npy, .npz, CSV or picture" : summary.join(", ")}
+          {inputs.length === 0
+            ? compiled && "No inputs"
+            : isShown
+              ? "Drop a .npy, .npz, CSV or picture"
+              : summary.join(", ")}
         </span>
         {!isRoomy && inputs.length > 0 && (
           <button
