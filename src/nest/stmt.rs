@@ -36,7 +36,7 @@ pub enum Stmt {
     Loop(Box<Loop>),
     /// One SIMD step, with a lane for each value in the variable's range: from 2 to 64, not always from 0.
     /// It holds only `Assign`, `Check` and `If`s around those. Each runs for all lanes before the next does,
-    /// and no two lanes store to one element.
+    /// and lanes that store to one element store the same value.
     Lanes(Var, Vec<Stmt>),
     If(ExprId, Vec<Stmt>),
     Assign(Assign),
