@@ -56,11 +56,12 @@ export class Stoppable<T> {
   }
 
   ask<R>(call: (remote: Remote<T>) => Promise<R>): Promise<R> {
-    return new Promise((resolve, reject) => {
-      const answer = call(this.start());
-      this.#calls.set(answer, reject);
-      answer.then(resolve, reject).finally(() => this.#calls.delete(answer));
-    });
+    // A stopped worker never answers, so `settle` waits on this promise, which `stop` rejects.
+    const { promise, resolve, reject } = Promise.withResolvers<R>();
+    const answer = call(this.start());
+    this.#calls.set(promise, reject);
+    answer.finally(() => this.#calls.delete(promise)).then(resolve, reject);
+    return promise;
   }
 
   stop(reason: Error = new Stopped("stopped")) {
