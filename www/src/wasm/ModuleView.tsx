@@ -95,9 +95,14 @@ export function ModuleView({ module, version }: { module: Module; version: Versi
     return text.length > LONGEST_EXCERPT ? `${text.slice(0, LONGEST_EXCERPT)}…` : text;
   }
 
+  const movesLocal = (line: number) => /^\s*local\./.test(lines[line] ?? "");
+
   function row(line: number) {
     const [, indent, word, rest, comment] = /^(\s*)(\S*)(.*?)(;; .*)?$/.exec(lines[line]) ?? [];
     const [loop, excerpt] = [loopAt(line), excerptAt(line)];
+    // An expression stands beside the instruction that works it out, and not beside those that fetch its operands.
+    let before = line - 1;
+    while (movesLocal(before)) before--;
     return (
       <>
         <span class="gutter">{offsets[line] < 0 ? "" : offsets[line].toString(16).padStart(4, "0")} </span>
@@ -110,7 +115,7 @@ export function ModuleView({ module, version }: { module: Module; version: Versi
           {rest}
           <span class="muted">{comment}</span>
         </code>
-        <span class="excerpt">{excerpt !== excerptAt(line - 1) && excerpt}</span>
+        <span class="excerpt">{!movesLocal(line) && excerpt !== excerptAt(before) && excerpt}</span>
       </>
     );
   }
