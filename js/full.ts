@@ -7,7 +7,6 @@ export { fillInputs } from "./kernel.ts";
 export { openProgram, type UserProgram } from "./program.ts";
 export { sampleInputs } from "./sample.ts";
 export { timeKernel } from "./timing.ts";
-export { tune } from "./tune.ts";
 
 export type FullCompiler = Compiler<ReturnType<typeof newGlue>>;
 

@@ -32,12 +32,15 @@ test("the types take what works, and refuse what does not", async () => {
   await typeCheck(folder, "usage.ts");
 });
 
-test("the download to compile and run a kernel is one file, no larger than the manual says", () => {
+test("the download to compile and run a kernel is one file, about as large as the manual says", () => {
   const file = join(installed, "dist/index.js");
   assert.doesNotMatch(readFileSync(file, "utf8"), /(from|import) ?"\.\//);
   const bytes = gzipped([file]);
-  const [, kilobytes] = readFileSync(join(root, "docs/package.md"), "utf8").match(/under (\d+) kB gzipped/);
-  assert.ok(bytes < kilobytes * 1000, `${bytes} bytes`);
+  const [, kilobytes] = readFileSync(join(root, "docs/performance.md"), "utf8").match(
+    /download, gzipped kB.*?\| Nestling \| (\d+)/s,
+  );
+  // Each version of Rust gives a slightly different size.
+  assert.ok(bytes < kilobytes * 1000 * 1.05, `${bytes} bytes`);
 });
 
 test("nestling play serves its own files and the one named, and no other", async (context) => {

@@ -5,7 +5,6 @@ import { bytesOf } from "../../../js/dtype.ts";
 import { NestlingError, openProgram, timeKernel } from "../../../js/full.ts";
 import type { Kernel } from "../../../js/types.ts";
 import { cellWithin } from "../ui/shape.ts";
-import { multiplyAddRate, readRate } from "./ceilings.ts";
 import { agree } from "./checking.ts";
 import { areSame, inspect, load, loading, problemOf, sizesWithin, workBudget } from "./compiler.ts";
 import { givenBytes, inputsFor, provide } from "./inputs.ts";
@@ -51,12 +50,15 @@ function runOnce(kernel: Kernel): Shown[] {
   return outputsOf(kernel);
 }
 
+/** Only Speed needs them. */
+const ceilings = () => import("./ceilings.ts");
+
 const runner = {
   load,
   provide,
   agree,
-  multiplyAddRate,
-  readRate,
+  multiplyAddRate: async (threads: number, dtype: "f32" | "f64") => (await ceilings()).multiplyAddRate(threads, dtype),
+  readRate: async (threads: number, bytes: number) => (await ceilings()).readRate(threads, bytes),
   tune: tuneProgram,
   endTuning,
 

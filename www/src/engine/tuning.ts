@@ -1,6 +1,6 @@
 // The package's search for a schedule, which the page can end early.
 
-import { openProgram, tune } from "../../../js/full.ts";
+import { openProgram } from "../../../js/full.ts";
 import type { Progress, Tuned } from "../../../js/types.ts";
 import { loading } from "./compiler.ts";
 import type { Request } from "./protocol.ts";
@@ -15,6 +15,8 @@ export async function tuneProgram(
 ): Promise<Tuned> {
   controller = new AbortController();
   const { signal } = controller;
+  // Most visits never tune, so the first download leaves the search out.
+  const { tune } = await import("../../../js/tune.ts");
   return tune(openProgram(await loading, source), { sizes, threads, seconds, signal, onProgress }, onBest);
 }
 
