@@ -57,9 +57,10 @@ test("each view of the result fills", async () => {
   }
 });
 
-test("the work is there after a reload", async () => {
+test("the work and its data are there after a reload", async () => {
   await sees(".top-bar", /saved in this browser/);
   await page.reload();
   await sees(".cm-content", /output Y\[p\] = sum/);
+  await sees("#data", /plain\.npy/);
   await sees(TIME, /Agrees with the interpreter/);
 });

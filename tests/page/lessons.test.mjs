@@ -192,8 +192,9 @@ test("the sum lesson's results", async () => {
   assert.equal(chains.answer, String((await nestOf(chains.after)).buffer("S.lanes").bytes / 16));
 
   assert.deepEqual([await refusalOf(merge.before), await refusalOf(merge.after)], [[], ["schedule"]]);
-  const promised = merge.after.replace("+ x", "+ x\n merge s = s + other.s");
-  assert.notEqual((await total(promised)).toFixed(2), (await total(merge.before)).toFixed(2));
+  const [promise] = /merge s = [^`]*/.exec(merge.explanation);
+  const { problems } = await analyze(merge.after.replace("+ x", `+ x\n ${promise}`));
+  assert.match(problems.map(({ message, hint }) => `${message} ${hint}`).join(), /gives .* merged with/);
 
   const [plain, blocked] = [await total(blocks.before), await total(blocks.after)];
   says(blocks, `gives ${countText(plain.toFixed(2))}`);

@@ -127,7 +127,7 @@ test("with the server gone, the page, its lazy parts, the manual and its search 
   await search.fill("<b>zzyzx");
   await it.sees(manual.getByRole("search"), "Nothing was found for “<b>zzyzx”");
   await search.fill("offlin service worker");
-  await it.sees(manual.getByRole("search").getByRole("link"), /The playground › Hosting.*service worker/);
+  await it.sees(manual.getByRole("search").getByRole("link"), /The playground › Hosting.*offline/);
   await it.expectAccessible();
   await search.fill("cache_read");
   await search.press("Enter");

@@ -10,7 +10,7 @@ interface Section {
 }
 
 export interface Hit extends Omit<Section, "text"> {
-  /** The text around the first match. Every second piece is a matching word. */
+  /** The text around a match. Every second piece is a matching word. */
   excerpt: string[];
 }
 
@@ -35,7 +35,9 @@ function excerptOf(text: string, terms: string[]): string[] {
   // A term is made of letters, digits and underscores, none of which a pattern takes for anything else.
   const longestFirst = terms.toSorted((a, b) => b.length - a.length);
   const match = new RegExp(`(?<![\\p{L}\\p{N}])(${longestFirst.join("|")})(?![\\p{L}\\p{N}])`, "iu");
-  const from = text.lastIndexOf(" ", text.search(match) - EXCERPT.before) + 1;
+  // The longest word says most about what was sought.
+  const place = longestFirst.map((term) => text.toLowerCase().indexOf(term)).find((at) => at >= 0) ?? 0;
+  const from = text.lastIndexOf(" ", place - EXCERPT.before) + 1;
   const to = text.indexOf(" ", from + EXCERPT.length);
   return `${from > 0 ? "…" : ""}${to < 0 ? text.slice(from) : `${text.slice(from, to)}…`}`.split(match);
 }
