@@ -133,21 +133,20 @@ export function readColumns(file: string | Bytes, options: CsvOptions = {}): Col
   const used = all.slice(isUsed.indexOf(true), isUsed.lastIndexOf(true) + 1);
   // pandas calls an index "Unnamed: 0" once it has read it back.
   const firstNamed = used.findIndex(({ label }) => label && !/^Unnamed: 0(\.\d+)?$/.test(label));
+  const asText = new Set(options.text);
   const fileMarks = new Set<Decimal | undefined>();
   const columns = used.map(({ label, cells }, at): Column => {
     const name = label || `column${at + 1}`;
-    const isText = options.text?.includes(name) || !(isMostlyNumbers(cells) || cells.every(isMissing));
+    const isText = asText.has(name) || !(isMostlyNumbers(cells) || cells.every(isMissing));
     const mark = isText ? undefined : provenMark(cells);
     if (mark) fileMarks.add(mark);
     const known = () => options.decimal ?? mark ?? (fileMarks.size === 1 ? [...fileMarks][0] : undefined);
     const kind = isText ? "text" : at < firstNamed ? "index" : "numbers";
     return { name, cells, kind, numbers: () => toNumbers(name, cells, lines, known(), delimiter) };
   });
-  expectKnown(
-    options.text ?? [],
-    columns.map(({ name }) => name),
-    "column",
-  );
+  const found = columns.map(({ name }) => name);
+  for (const name of found) asText.delete(name);
+  expectKnown(asText, found, "column");
   return columns;
 }
 

@@ -31,6 +31,7 @@ const SAVED_AS = {
   "spaces after commas": CLEAN.replaceAll(",", ", "),
   "padded quotes after spaces": CLEAN.replace(/,([^,\n]*)/g, ', " $1 "'),
   "blank rows": `\n${CLEAN.replace("Lima", "\n,,\n  \nLima")}\n\n`,
+  "a quoted blank line": CLEAN.replace("Lima", '""\nLima'),
   "a title": `Weather\n${CLEAN}`,
   "titles with commas": `Weather, March\nSource: stations, satellites, ships, buoys\n\n${CLEAN}`,
   "a title as wide as the table": `Weather, March, 2024\n\n${CLEAN}`,
