@@ -30,7 +30,7 @@ function split(text: string, delimiter: string, line = 1) {
     const cells = data.map((cell) => cell.replace(/^ +"([^"]*)" *$/, "$1").trim());
     if (errors.length > 0) badQuote ??= line;
     // pandas writes "" for a missing value in a table of one column.
-    const isMissingValue = cells.length === 1 && text.startsWith('""', cursor) && rows.at(-1)?.cells[1] === undefined;
+    const isMissingValue = cells.length === 1 && text.startsWith('""', cursor);
     if (!cells.some(Boolean) && !isMissingValue) blanks.push(cells.length);
     else rows.push({ line, cells, blanks: blanks.splice(0) });
     for (; cursor < meta.cursor; cursor++) if (text[cursor] === "\n") line++;

@@ -104,7 +104,8 @@ export function findTable(text: string, options: CsvOptions) {
   if (title && !isHeaded && first.blanks.length === 0 && isWord(first.cells[0]))
     throw ask(title, "skip", ["a title", title.line], ["a row of data", title.line - 1]);
 
-  const body = isHeaded ? rowsUnderHeader(rows, header) : rows.with(0, { ...first, blanks: [] });
+  const below = isHeaded ? rowsUnderHeader(rows, header) : rows.with(0, { ...first, blanks: [] });
+  const body = below.filter(({ cells }) => width === 1 || cells.some(Boolean));
   const end = footer === undefined && doubtfulEnd(body, width, /[\r\n] *$/.test(text.slice(-9)));
   if (end) throw ask(body[body.length - Number(end[1])], "footer", end, ["a row of data", 0]);
   const names = isHeaded ? first.cells : commented;
