@@ -5,7 +5,7 @@ use super::reduce::{Fold, Options};
 use super::value::{Operand, Provenance, Value};
 use super::{Body, Checker, Place};
 use crate::diagnostic::{Kind, Result};
-use crate::ir::{DType, Index, Op, Var, element_count};
+use crate::ir::{Index, Op, Var, element_count};
 
 /// What an axis of a product is called: a letter, or its distance from the end of the batch axes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -188,8 +188,7 @@ impl Checker<'_> {
         let Some(Body::Function(function)) = self.prelude_body(name) else {
             return Err(self.error(Kind::Name, format!("`{name}` is not a function")));
         };
-        let (dtype, Provenance { float, .. }) = self.viewed(operand);
-        let dtype = if dtype.is_float() { dtype } else { DType::F32 };
+        let (dtype, float) = self.viewed_as_float(operand);
         let held = self.hold_if_computed(operand, "operand")?;
         let arguments = [self.cast(&held, working(dtype)), Operand::integer(axis as i64)];
         let place = Place { site: Some(self.here()), is_index_form: false, ..self.place };

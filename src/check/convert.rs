@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::default_float::DefaultFloat;
 use super::value::{Elements, Operand, Provenance};
 use super::wrapping::is_index_arithmetic;
 use super::{Checker, Loop};
@@ -161,14 +162,22 @@ impl Checker<'_> {
         if operand.is_weak { self.convert(&operand, operand.own_dtype()) } else { operand }
     }
 
-    /// The dtype and the provenance of a view of `operand`. That of a list of floats is a default float.
+    /// The dtype and the provenance of a view of `operand`. That of weak floats is a default float.
     pub fn viewed(&mut self, operand: &Operand) -> (DType, Provenance) {
-        let is_rounded = |number: Scalar| number.cast(DType::F32).cast(number.dtype()) != number;
-        if operand.known().is_none_or(|numbers| operand.rank() == 0 && !is_rounded(numbers[0])) {
-            return (operand.own_dtype(), operand.provenance);
-        }
-        let (dtype, float) = self.float_of(operand.own_dtype(), &[operand]);
+        let (dtype, float) = match operand.known() {
+            _ if !operand.is_weak || !operand.dtype.is_float() => return (operand.dtype, operand.provenance),
+            Some(_) if operand.rank() > 0 => self.float_of(DType::F32, &[operand]),
+            _ => self.promised_float(),
+        };
         (dtype, Provenance { float, ..operand.provenance })
+    }
+
+    /// The same for the operand of a built-in that makes a float of it.
+    pub fn viewed_as_float(&mut self, operand: &Operand) -> (DType, Option<DefaultFloat>) {
+        match self.viewed(operand) {
+            (dtype, provenance) if dtype.is_float() => (dtype, provenance.float),
+            _ => self.promised_float(),
+        }
     }
 
     /// The type and the provenance of a value that is one of `operands` in each place.

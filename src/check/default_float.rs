@@ -17,6 +17,8 @@ use crate::ir::DType;
 pub enum DefaultFloat {
     /// By the number of a site in its group.
     Unnamed(u32),
+    /// The same, for one whose `f32` the manual promises, such as the `mean` of bytes. A name makes it a plain `f32`.
+    Promised(u32),
     /// By the place of the name.
     Named(Span),
 }
@@ -105,11 +107,13 @@ impl Checker<'_> {
         }
         let number = floats.sites.len() as u32;
         floats.sites.push((site, number));
-        let mut float = DefaultFloat::Unnamed(number);
-        for earlier in operands.iter().filter_map(|operand| operand.provenance.float) {
+        let earlier = || operands.iter().filter_map(|operand| operand.provenance.float);
+        let is_promised = earlier().count() > 0 && earlier().all(|float| matches!(float, DefaultFloat::Promised(_)));
+        let mut float = if is_promised { DefaultFloat::Promised(number) } else { DefaultFloat::Unnamed(number) };
+        for earlier in earlier() {
             match earlier {
                 DefaultFloat::Named(_) => float = earlier,
-                DefaultFloat::Unnamed(earlier) => {
+                DefaultFloat::Unnamed(earlier) | DefaultFloat::Promised(earlier) => {
                     let group = floats.group(earlier);
                     floats.sites[group as usize].1 = number;
                 }
@@ -118,10 +122,18 @@ impl Checker<'_> {
         (dtype, Some(float))
     }
 
+    /// The same for a float that the manual says is `f32`, made of weak values or of integers.
+    pub fn promised_float(&mut self) -> (DType, Option<DefaultFloat>) {
+        match self.float_of(DType::F32, &[]) {
+            (dtype, Some(DefaultFloat::Unnamed(site))) => (dtype, Some(DefaultFloat::Promised(site))),
+            settled => settled,
+        }
+    }
+
     /// Notes that `operand` is converted to `f64`.
     pub fn note_f64(&mut self, operand: &Operand) {
         match operand.provenance.float {
-            Some(DefaultFloat::Unnamed(site)) => self.default_floats.met.push(site),
+            Some(DefaultFloat::Unnamed(site) | DefaultFloat::Promised(site)) => self.default_floats.met.push(site),
             Some(DefaultFloat::Named(name)) if !self.place.is_trial && self.default_floats.refusal.is_none() => {
                 let message = format!("{} has only the precision of f32, but is used as f64", operand.describe());
                 let error = self.error(Kind::Type, message).label(name, "f32 only for want of a dtype");
@@ -137,7 +149,11 @@ impl Checker<'_> {
 
 impl DefaultFloat {
     /// What it is once it has the name at `span`.
-    pub fn named(self, span: Span) -> DefaultFloat {
-        if let DefaultFloat::Unnamed(_) = self { DefaultFloat::Named(span) } else { self }
+    pub fn named(self, span: Span) -> Option<DefaultFloat> {
+        match self {
+            DefaultFloat::Unnamed(_) => Some(DefaultFloat::Named(span)),
+            DefaultFloat::Promised(_) => None,
+            DefaultFloat::Named(_) => Some(self),
+        }
     }
 }

@@ -69,7 +69,7 @@ impl Checker<'_> {
                 self.view_positions(&shape)?;
                 let value = match builtin.name {
                     "full" => self.tensor_argument(arguments, 1)?,
-                    name => Operand::number(Scalar::int(DType::F64, (name == "ones").into())),
+                    name => self.constant(Scalar::int(DType::F32, (name == "ones").into())),
                 };
                 self.expand(&value, &shape)
             }

@@ -10,11 +10,11 @@ use super::Checker;
 use super::value::Operand;
 use crate::diagnostic::{Kind, Result};
 use crate::interpret::{Formula, Surroundings};
-use crate::ir::{Atom, DType, ExprId, Graph, Range, Reduction, Role, Scalar};
+use crate::ir::{Atom, DType, ExprId, Graph, Node, Range, Reduction, Role, Scalar, Tensor};
 
 /// Plain ones first, so that the counterexample is easy to follow. Then ties, and numbers that are not positive.
 const LISTS: [[i64; 4]; 6] = [[1, 2, 3, 4], [3, 1, 4, 2], [2, 2, 1, 2], [1, 1, 2, 1], [2, -3, 1, -1], [-1, 0, 3, 0]];
-/// Stands in for an input, or a value, that is the same for all elements.
+/// Stands in for a 0-d tensor, or a value, that is the same for all elements.
 const SETTING: i64 = 2;
 /// A reducer with more nodes than this is taken at its word.
 const MAX_NODES: usize = 10_000;
@@ -61,27 +61,38 @@ impl Checker<'_> {
     /// For each of the lists, its elements, each with one number for every value of the reducer.
     fn sample_values(&self, reduction: &Reduction, values: &[Operand]) -> Vec<Vec<Vec<Scalar>>> {
         let exprs = &self.graph.exprs;
+        let varies = |value: ExprId| reduction.axes.iter().any(|axis| exprs.uses(value, axis.var));
+        let is_index = |value: ExprId| varies(value) && exprs.loaded(&[value]).is_empty();
+        let has_index = reduction.values.iter().any(|&value| is_index(value));
         let number = |list: usize, at: usize, which: usize| {
             let (value, dtype) = (reduction.values[which], values[which].dtype);
-            if !reduction.axes.iter().any(|axis| exprs.uses(value, axis.var)) {
-                let constant = values[which].as_number().or(exprs.as_constant(value));
-                return constant.unwrap_or(Scalar::int(dtype, SETTING));
+            if !varies(value) {
+                return values[which].as_number().or(exprs.as_constant(value)).unwrap_or(Scalar::int(dtype, SETTING));
             }
-            // A reducer may count on positions to rise, and an integer beside another value is often one.
-            let is_position = values.len() > 1 && (dtype.is_integer() || exprs.loaded(&[value]).is_empty());
-            let number = if is_position { at as i64 } else { LISTS[(list + which) % LISTS.len()][at] };
-            match exprs.range(value) {
-                _ if dtype == DType::Bool => Scalar::bool(number % 2 != 0),
-                Range { lo, hi } => Scalar::int(dtype, if lo < 0 { number } else { number.abs() }.clamp(lo, hi)),
-            }
+            // A reducer may count on positions to rise. An integer beside another value is often one.
+            let is_position = values.len() > 1 && if has_index { is_index(value) } else { dtype.is_integer() };
+            // It may also count on a sign that a mask, a formula or a value's meaning as a weight ensures.
+            let is_any_number = which == 0 && reduction.mask.is_none() && self.is_input_element(value);
+            let number = match LISTS[(list + which) % LISTS.len()][at] {
+                _ if is_position => at as i64,
+                number if is_any_number => number,
+                number => number.abs().max(1),
+            };
+            let Range { lo, hi } = exprs.range(value);
+            if dtype == DType::Bool { Scalar::bool(number % 2 != 0) } else { Scalar::int(dtype, number.clamp(lo, hi)) }
         };
         let element = |list: usize, at: usize| (0..values.len()).map(|which| number(list, at, which)).collect();
         (0..LISTS.len()).map(|list| (0..LISTS[0].len()).map(|at| element(list, at)).collect()).collect()
     }
+
+    fn is_input_element(&self, value: ExprId) -> bool {
+        let Node::Load(tensor, _) = self.graph.exprs.node(value) else { return false };
+        self.graph.tensors.get(tensor.0).is_some_and(Tensor::is_input)
+    }
 }
 
 /// The contents of the tensors that `roots` read, and words for those that had to be made up. `None` if one is neither
-/// a list of literals nor a 0-d input, or if `init` reads an input, which only the right data would make neutral.
+/// a list of literals nor 0-d, or if `init` reads one that is unknown, which only the right data would make neutral.
 fn known_tensors<'a>(graph: &'a Graph, roots: &[ExprId], init: &[ExprId]) -> Option<(Vec<Cow<'a, [u8]>>, String)> {
     let nodes = graph.exprs.reachable(roots);
     let is_var = |atom: &Atom| matches!(atom, Atom::Var(_));
@@ -95,10 +106,19 @@ fn known_tensors<'a>(graph: &'a Graph, roots: &[ExprId], init: &[ExprId]) -> Opt
         tensors.resize(id.0 + 1, Cow::default());
         tensors[id.0] = match &tensor.role {
             Role::Constant(bytes) => Cow::Borrowed(&bytes[..]),
-            Role::Input { .. } if tensor.shape.is_empty() && !graph.exprs.loaded(init).contains(&id) => {
-                let (setting, mut bytes) = (Scalar::int(tensor.dtype, SETTING), vec![0; tensor.dtype.bytes()]);
-                setting.write(&mut bytes, 0);
-                settings += &format!("with {} = {}, ", tensor.name, shown(&[setting]));
+            _ if tensor.shape.is_empty() => {
+                let mut definitions = graph.stages.iter().flat_map(|stage| &stage.results);
+                let known =
+                    definitions.find(|result| result.0 == id).and_then(|result| graph.exprs.as_constant(result.1));
+                let (number, mut bytes) =
+                    (known.unwrap_or(Scalar::int(tensor.dtype, SETTING)), vec![0; tensor.dtype.bytes()]);
+                if known.is_none() {
+                    if graph.exprs.loaded(init).contains(&id) {
+                        return None;
+                    }
+                    settings += &format!("with {} = {number}, ", tensor.name);
+                }
+                number.write(&mut bytes, 0);
                 bytes.into()
             }
             _ => return None,
@@ -119,8 +139,10 @@ impl Trial<'_> {
             let states = [self.fold(&first)?, self.fold(&second)?];
             let merged = evaluate(&mut self.merge, &self.tensors, &states[0], &states[1])?;
             let found = evaluate(&mut self.results, &self.tensors, &merged, &[])?;
+            let floats = whole.iter().chain(states.iter().flatten()).filter(|field| field.dtype().is_float());
+            let scale = floats.map(|field| field.as_f64().abs()).filter(|size| size.is_finite()).fold(0.0, f64::max);
             // States may differ and mean the same, and a result such as `floor(mean)` may make much of a rounding.
-            (differ(&whole, &merged) && differ(&expected, &found)).then(|| {
+            (differ(&whole, &merged, scale) && differ(&expected, &found, scale)).then(|| {
                 let [all, first, second] = [&all, &first, &second].map(|elements| listed(elements));
                 format!("{all} gives {}, but {first} merged with {second} gives {}", shown(&expected), shown(&found))
             })
@@ -139,12 +161,11 @@ fn evaluate(formula: &mut Formula, tensors: &[Cow<[u8]>], state: &[Scalar], othe
     formula.evaluate(&Surroundings { tensors, place: &[], state, other }, &mut values).ok().map(|()| values)
 }
 
-/// By more than rounding could explain. NaN is no different from anything.
-fn differ(first: &[Scalar], second: &[Scalar]) -> bool {
+/// By more than rounding could explain, in arithmetic on numbers of up to `scale`. NaN is no different from anything.
+fn differ(first: &[Scalar], second: &[Scalar], scale: f64) -> bool {
     first.iter().zip(second).any(|(a, b)| {
-        let tolerance = if a.dtype() == DType::F16 { 3e-2 } else { 1e-3 };
-        let (x, y) = (a.as_f64(), b.as_f64());
-        if a.dtype().is_float() { (x - y).abs() > tolerance * x.abs().min(y.abs()).max(1.0) } else { a != b }
+        let (x, y, tolerance) = (a.as_f64(), b.as_f64(), if a.dtype() == DType::F16 { 1e-2 } else { 1e-5 });
+        if a.dtype().is_float() { (x - y).abs() > tolerance * (scale + 10.0 * x.abs().min(y.abs())) } else { a != b }
     })
 }
 

@@ -207,7 +207,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn constant(&mut self, value: Scalar) -> Operand {
+    pub fn constant(&mut self, value: Scalar) -> Operand {
         let element = self.graph.exprs.constant(value);
         self.formula(Vec::new(), element)
     }
@@ -229,7 +229,7 @@ impl<'a> Checker<'a> {
 
     pub fn builtin_fold(&mut self, name: &str, mut fold: Fold, options: &Options) -> Result<Value> {
         let extents: Vec<i64> = fold.axes.iter().map(|&var| self.extent_of(var)).collect();
-        let (count, is_masked, dtype) = (element_count(&extents), fold.mask.is_some(), fold.values[0].own_dtype());
+        let (count, is_masked, mut dtype) = (element_count(&extents), fold.mask.is_some(), fold.values[0].own_dtype());
         let (is_position, is_largest) = (name.starts_with("arg"), name.ends_with("max"));
         if count == 0 && !is_masked && self.place.site.is_none() && (is_largest || name.ends_with("min")) {
             let error = self.error(Kind::Shape, format!("`{name}` of no elements has no value"));
@@ -237,6 +237,12 @@ impl<'a> Checker<'a> {
         }
         if is_position && count > i32::MAX.into() {
             return Err(self.error(Kind::Limit, format!("`{name}` cannot count {count} positions in i32")));
+        }
+        let mut float = None;
+        if dtypes(name, dtype, count).1 == DType::F32 {
+            let real;
+            (real, float) = self.viewed_as_float(&fold.values[0]);
+            dtype = if real == DType::F64 { real } else { dtype };
         }
         let (mut accumulator, result) = dtypes(name, dtype, count);
         if matches!(name, "var" | "std") && count > LONGEST_SHIFTED_RUN && self.may_be_one_pass(&fold) {
@@ -259,7 +265,7 @@ impl<'a> Checker<'a> {
             _ => {}
         }
         // The dtype to accumulate in is no choice of the author's, and so no meeting with `f64`.
-        let float = std::mem::take(&mut fold.values[0].provenance.float).filter(|_| result.is_float());
+        fold.values[0].provenance.float = None;
         fold.values[0] = self.cast(&fold.values[0], accumulator);
 
         let worst = match (accumulator, is_largest) {

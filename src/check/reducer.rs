@@ -197,7 +197,13 @@ impl<'a> Checker<'a> {
                 return Ok((types, step));
             }
             if !has_grown {
-                types.iter_mut().for_each(|field| field.of = field.of.strong());
+                for (field, line) in types.iter_mut().zip(&plan.reducer.init) {
+                    if field.of.is_weak && field.of.dtype.is_float() {
+                        self.at(line.name.span);
+                        (field.of.dtype, field.provenance.float) = self.promised_float();
+                    }
+                    field.of.is_weak = false;
+                }
             }
         }
     }

@@ -50,7 +50,7 @@ pub struct Provenance {
 impl Provenance {
     /// That of the value once it has the name at `span`.
     pub fn named(self, span: Span) -> Provenance {
-        Provenance { float: self.float.map(|float| float.named(span)), ..self }
+        Provenance { float: self.float.and_then(|float| float.named(span)), ..self }
     }
 }
 

@@ -8,7 +8,7 @@ use std::hash::{BuildHasher, Hash};
 
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use crate::ir::{ExprId, Exprs, Node, Op, TensorId};
+use crate::ir::{ExprId, Exprs, Node, Op, Role, TensorId};
 use crate::schedule::{Pipeline, Scheduled};
 
 /// Comparing the uses of a product takes quadratic time, so one with more than this stays rounded.
@@ -31,19 +31,25 @@ struct Addend {
 
 #[derive(Default)]
 struct Survey {
-    /// Of the tensors that are defined element by element.
-    definitions: FxHashMap<TensorId, Signature>,
+    /// Of the lists of literals, and of the results of the stages so far.
+    tensors: FxHashMap<TensorId, Signature>,
+    /// The pieces of a `cat` count as one, since a view of it may be any of them. Each leads to a smaller signature.
+    aliases: FxHashMap<Signature, Signature>,
     addends: FxHashMap<Signature, Vec<Addend>>,
     rounded: FxHashSet<Signature>,
 }
 
 /// For each stage, its products that may fuse.
 pub fn fusable_products(pipeline: &Pipeline) -> Vec<FxHashSet<ExprId>> {
-    let (exprs, mut survey) = (&pipeline.exprs, Survey::default());
-    let products: Vec<_> =
-        pipeline.stages.iter().enumerate().map(|(number, stage)| survey.add_stage(exprs, stage, number)).collect();
+    let mut survey = Survey::default();
+    let mut products = survey.add_all(pipeline);
+    // A product may come before the `cat` that joins its factor with another's.
+    if !survey.aliases.is_empty() {
+        survey = Survey { aliases: survey.aliases, ..Survey::default() };
+        products = survey.add_all(pipeline);
+    }
     let Survey { addends, mut rounded, .. } = survey;
-    rounded.extend(addends.iter().filter(|(_, uses)| may_meet(exprs, uses)).map(|(&signature, _)| signature));
+    rounded.extend(addends.iter().filter(|(_, uses)| may_meet(&pipeline.exprs, uses)).map(|(&signature, _)| signature));
     let fusable = |products: Vec<(ExprId, Signature)>| {
         products.into_iter().filter(|(_, signature)| !rounded.contains(signature)).map(|(id, _)| id).collect()
     };
@@ -67,15 +73,30 @@ pub fn product_in(exprs: &Exprs, term: ExprId) -> Option<ExprId> {
 }
 
 impl Survey {
+    fn add_all(&mut self, pipeline: &Pipeline) -> Vec<Vec<(ExprId, Signature)>> {
+        for (id, tensor) in pipeline.tensors.iter().enumerate() {
+            if let Role::Constant(bytes) = &tensor.role {
+                self.tensors.insert(TensorId(id), hash(bytes));
+            }
+        }
+        pipeline.stages.iter().map(|scheduled| self.add_stage(&pipeline.exprs, scheduled)).collect()
+    }
+
     /// Notes how the stage uses each of its products, and gives them.
-    fn add_stage(&mut self, exprs: &Exprs, scheduled: &Scheduled, number: usize) -> Vec<(ExprId, Signature)> {
-        let roots = scheduled.all_exprs();
+    fn add_stage(&mut self, exprs: &Exprs, scheduled: &Scheduled) -> Vec<(ExprId, Signature)> {
         let (mut signatures, mut products) = (FxHashMap::default(), Vec::new());
+        let (mut steps, mut state) = (Vec::new(), 0);
+        if let Some(reduction) = &scheduled.stage.reduction {
+            for id in exprs.reachable(&reduction.values) {
+                signatures.insert(id, self.signature(exprs, id, &signatures, state));
+            }
+            state = reduction.values.iter().map(|value| signatures[value]).fold(hash(&reduction.reducer), mix);
+            steps = exprs.reachable(&reduction.step);
+        }
         // The values that are used as they are.
-        let mut seen = roots.clone();
-        let steps = exprs.reachable(scheduled.stage.reduction.as_ref().map_or(&[], |reduction| &reduction.step));
-        for id in exprs.reachable(&roots) {
-            let signature = self.signature(exprs, id, &signatures, number);
+        let mut seen = scheduled.all_exprs();
+        for id in exprs.reachable(&seen) {
+            let signature = self.signature(exprs, id, &signatures, state);
             signatures.insert(id, signature);
             products.extend(factors(exprs, id).map(|_| (id, signature)));
             seen.extend(exprs.is_named(id).then_some(id));
@@ -98,30 +119,55 @@ impl Survey {
             }
         }
         self.rounded.extend(seen.into_iter().filter_map(|id| product_in(exprs, id)).map(|id| signatures[&id]));
-        if scheduled.stage.reduction.is_none() {
-            self.definitions.extend(scheduled.stage.results.iter().map(|(tensor, value)| (*tensor, signatures[value])));
-        }
+        self.tensors.extend(scheduled.stage.results.iter().map(|(tensor, value)| (*tensor, signatures[value])));
         products
     }
 
-    fn signature(&self, exprs: &Exprs, id: ExprId, known: &FxHashMap<ExprId, Signature>, stage: usize) -> Signature {
+    /// `known` has those of the operands, and `state` is that of what the stage reduces.
+    fn signature(
+        &mut self,
+        exprs: &Exprs,
+        id: ExprId,
+        known: &FxHashMap<ExprId, Signature>,
+        state: Signature,
+    ) -> Signature {
         let of = |operand: &ExprId| known[operand];
-        let mixed = |kind: u8, parts: &mut dyn Iterator<Item = Signature>| parts.fold(kind.into(), mix);
-        match exprs.node(id) {
-            Node::Const(value) => hash((0, value)),
-            Node::Load(tensor, _) => self.definitions.get(tensor).copied().unwrap_or(hash((1, tensor))),
-            Node::State(field) => hash((2, stage, field)),
-            Node::Other(field) => hash((3, stage, field)),
+        let signature = match exprs.node(id) {
+            // A product rounds alike whatever its sign.
+            Node::Const(value) => hash((0, value.dtype(), value.as_f64().abs().to_bits())),
+            Node::Apply(Op::Neg, operands) => of(&operands[0]),
+            Node::Load(tensor, _) => self.tensors.get(tensor).copied().unwrap_or(hash((1, tensor))),
+            Node::State(field) => mix(state, hash((2, field))),
+            Node::Other(field) => mix(state, hash((3, field))),
             Node::Index(_) | Node::NonNegative(_) | Node::IsZero(_) => hash(4),
             Node::Checked(value, _) => of(value),
             Node::Cast(value) => mix(hash((5, exprs.dtype(id))), of(value)),
-            Node::Select(condition, then, otherwise) => mixed(6, &mut [condition, then, otherwise].into_iter().map(of)),
+            // Padding is no piece, or all that is padded with zeros would be one.
+            Node::Select(_, piece, padding) | Node::Select(_, padding, piece)
+                if exprs.as_constant(*padding).is_some() =>
+            {
+                of(piece)
+            }
+            Node::Select(condition, first, second) if matches!(exprs.node(*condition), Node::NonNegative(_)) => {
+                let [first, second] = [first, second].map(|piece| self.resolved(of(piece)));
+                self.aliases.extend((first != second).then_some((first.max(second), first.min(second))));
+                first
+            }
+            Node::Select(condition, then, otherwise) => [condition, then, otherwise].into_iter().map(of).fold(6, mix),
             Node::Apply(op @ (Op::Add | Op::Mul | Op::Square), operands) => {
                 let (a, b) = (of(&operands[0]), of(&operands[operands.len() - 1]));
-                mixed(if *op == Op::Add { 7 } else { 8 }, &mut [a.min(b), a.max(b)].into_iter())
+                mix(mix(if *op == Op::Add { 7 } else { 8 }, a.min(b)), a.max(b))
             }
             Node::Apply(op, operands) => operands.iter().map(of).fold(hash((9, op)), mix),
+        };
+        self.resolved(signature)
+    }
+
+    fn resolved(&self, mut signature: Signature) -> Signature {
+        while let Some(&alias) = self.aliases.get(&signature) {
+            signature = alias;
         }
+        signature
     }
 }
 

@@ -49,6 +49,13 @@ impl Slide {
     }
 }
 
+/// Whether what `each` iteration needs reaches both ends of `all`, as `var` goes from one of its `ends` to the other.
+/// It need not: bounds inference takes `x % 4` to be anything below 4, however few values of `x` there are.
+fn spans(each: &Need, var: Var, ends: &[Index; 2], all: &Need) -> bool {
+    ends.iter().any(|end| (all.exact.lo.clone() - &each.exact.lo.with(var, end)).least() >= 0)
+        && ends.iter().any(|end| (each.exact.hi.with(var, end) - &all.exact.hi).least() >= 0)
+}
+
 /// What an index was one iteration earlier.
 fn previous(index: &Index, var: Var) -> Index {
     index.with(var, &(Index::from(var) - 1))
@@ -123,7 +130,11 @@ impl Builder {
             if keeps_values {
                 keeper = Some((position, axis.map(|axis| (axis, needs[axis].frame.extent()))));
             }
-            if !leaves_no_gap || !self.covers_its_frame(instance, position) {
+            let (start, end) = &instance.bounds.ranges[position];
+            let ends = [start.clone(), end.clone() - 1];
+            let spans_all =
+                needs_at(position)?.iter().zip(&needs).all(|(all, each)| spans(each, header.var, &ends, all));
+            if !leaves_no_gap || !spans_all || !self.covers_its_frame(instance, position) {
                 break;
             }
         }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::{Batch, Pending, Purpose};
 use crate::check::Checker;
 use crate::diagnostic::Result;
-use crate::ir::{Atom, ExprId, Exprs, FaultKind, Node, Op, Range, Reduction, Role, Scalar, TensorId};
+use crate::ir::{Atom, DType, ExprId, Exprs, FaultKind, Node, Op, Range, Reduction, Role, Scalar, TensorId};
 
 type Ranges = FxHashMap<ExprId, Range>;
 
@@ -27,7 +27,7 @@ impl Checker<'_> {
 
     fn result_ranges(&mut self, pending: &Pending, batch: &Batch, stages: &[Vec<Range>]) -> Vec<Range> {
         let exprs = &self.graph.exprs;
-        if !pending.results.iter().any(|&result| exprs.dtype(result).is_integer()) {
+        if pending.reduction.is_some() && !pending.results.iter().any(|&result| exprs.dtype(result).is_integer()) {
             return pending.results.iter().map(|&result| exprs.range(result)).collect();
         }
         let mut states = Vec::new();
@@ -47,9 +47,14 @@ impl Checker<'_> {
         for id in self.graph.exprs.reachable(roots) {
             let exprs = &self.graph.exprs;
             let range = match (exprs.node(id), batch.source(exprs.node(id))) {
-                _ if !exprs.dtype(id).is_integer() => exprs.range(id),
                 (_, Some((stage, result))) => stages[stage][result],
                 (&Node::Load(tensor, _), _) => self.tensor_range(tensor),
+                (node, _) if exprs.dtype(id).is_float() => float_bounds(node, &ranges),
+                // It saturates, and NaN gives 0.
+                (&Node::Cast(from), _) if exprs.dtype(from).is_float() && exprs.dtype(id).is_integer() => {
+                    let (Range { lo, hi }, whole) = (ranges[&from], exprs.dtype(id).range());
+                    Range::new(lo.clamp(whole.lo, 0), hi.clamp(0, whole.hi))
+                }
                 (&Node::State(field), _) => states.get(field as usize).copied().unwrap_or(exprs.range(id)),
                 (&Node::Checked(value, fault), _) if exprs.faults[fault.0 as usize].kind == FaultKind::Divisor => {
                     ranges[&value]
@@ -71,11 +76,43 @@ impl Checker<'_> {
     fn tensor_range(&mut self, id: TensorId) -> Range {
         let tensor = &self.graph.tensors[id.0];
         *self.tensor_ranges.entry(id).or_insert_with(|| {
-            let Role::Constant(bytes) = &tensor.role else { return tensor.dtype.range() };
+            let (Role::Constant(bytes), false) = (&tensor.role, tensor.dtype.is_float()) else {
+                return tensor.dtype.range();
+            };
             let numbers = (0..tensor.elements() as usize).map(|at| Scalar::read(tensor.dtype, bytes, at).as_i64());
             numbers.map(|number| Range::new(number, number)).reduce(Range::hull).unwrap_or(tensor.dtype.range())
         })
     }
+}
+
+/// Whole numbers between which a float lies, unless it is NaN. The ends of `i64` stand for the infinities.
+fn float_bounds(node: &Node, ranges: &Ranges) -> Range {
+    let bounds = match node {
+        Node::Const(value) if !value.as_f64().is_nan() => {
+            Some(Range::new(libm::floor(value.as_f64()) as i64, libm::ceil(value.as_f64()) as i64))
+        }
+        Node::Cast(from) => Some(ranges[from]),
+        Node::Select(_, then, otherwise) => Some(ranges[then].hull(ranges[otherwise])),
+        Node::Apply(
+            op @ (Op::Add
+            | Op::Sub
+            | Op::Mul
+            | Op::Neg
+            | Op::Abs
+            | Op::Relu
+            | Op::Maximum
+            | Op::Minimum
+            | Op::Floor
+            | Op::Ceil
+            | Op::Trunc
+            | Op::Round),
+            operands,
+        ) => op.exact_range(ranges[&operands[0]], ranges[&operands[operands.len() - 1]]),
+        _ => None,
+    };
+    // Rounding cannot cross a bound that every float dtype holds exactly.
+    let (exact, Range { lo, hi }) = (DType::F16.counts_to(), bounds.unwrap_or(DType::I64.range()));
+    Range::new(if lo < -exact { i64::MIN } else { lo.min(exact) }, if hi > exact { i64::MAX } else { hi.max(-exact) })
 }
 
 /// The range in which a field ends. It is narrower than its dtype's only for a sum, a maximum or a minimum.
@@ -86,6 +123,7 @@ fn final_range(exprs: &Exprs, reduction: &Reduction, field: usize, ranges: &Rang
     let steps = reduction.axes.iter().fold(1, |steps: i64, axis| steps.saturating_mul(axis.extent));
     let fewest = if reduction.mask.is_some() { 0 } else { steps };
     let exact = match op {
+        _ if exprs.dtype(state).is_float() => None,
         _ if *exprs.node(state) != Node::State(field as u32) => None,
         Op::Add => Op::Mul.exact_range(ranges[&element], Range::new(fewest, steps)),
         Op::Maximum | Op::Minimum => Some(if fewest == 0 { ranges[&element].hull(init) } else { ranges[&element] }),

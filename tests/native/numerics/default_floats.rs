@@ -36,6 +36,12 @@ fn what_meets_an_f64_in_its_own_definition_is_worked_in_f64() {
         ("output Y = x * c[::-1]", [0.3, 0.4, 0.3]),
         ("output Y = x * sum(c)", [0.6, 1.2, 1.8]),
         ("output Y = x * full([3], 0.1)", [0.1, 0.2, 0.3]),
+        ("output Y[i] = x[i] * sum[j < 3](0.1 if j > 0 else 0)", [0.2, 0.4, 0.6]),
+        ("output Y = x * mean(u8(T))", [7.0 / 3.0, 14.0 / 3.0, 7.0]),
+        (
+            "reducer r(v) { init t = 0.0, w = 1.0; step t = t + v * w, w = w * 0.9; result t }\noutput Y = x * r(x)",
+            [5.23, 10.46, 15.69],
+        ),
         ("output Y = f64(cumsum(T * 0.1, 0))", [0.1, 0.3, 0.7]),
         ("output Y = f64(softmax(log(T)))", sevenths),
         ("output Y = f64(x / 10 == (T * 0 + arange(3) + 1) / 10)", [1.0; 3]),
@@ -55,6 +61,7 @@ fn a_float_with_a_dtype_of_its_own_stays_as_it_is() {
         ("output Y = f64(f32(T / 7))", DType::F64),
         ("output Y = f64(T / 7 * y)", DType::F64),
         ("w = f32(T / 7)\noutput Y = f64(w)", DType::F64),
+        ("w = full([3], 1.0) * T / 7\noutput Y = f64(w)", DType::F64),
         ("z = zeros([3])\nw = z + T / 7\noutput Y = f64(w)", DType::F64),
     ] {
         assert_eq!(result(&format!("{INPUTS}{rest}")), (dtype, sevenths.clone()), "{rest}");

@@ -2,10 +2,10 @@ use nestling::diagnostic::Kind;
 
 use super::{assert_close, assert_refused, values};
 
-const INPUTS: &str = "input X: f32[4] ~ [3, 5, 5, 2]\ninput rate: f32 ~ 2\nP = arange(4)\n";
+const INPUTS: &str = "input X: f32[4] ~ [3, 5, 5, 2]\ninput rate: f32 ~ 2\nP = arange(4)\ntwo = f32(2)\n";
 
 fn program(lines: &str, call: &str) -> String {
-    let parameters = if call.contains(',') { "x, p" } else { "x" };
+    let parameters = if call.replace(", where", "").contains(',') { "x, p" } else { "x" };
     format!("{INPUTS}reducer r({parameters}) {{ {lines} }}\noutput Y = {call}")
 }
 
@@ -38,6 +38,8 @@ fn a_false_merge_gets_a_counterexample() {
         ("init s = 0.0; step s = s * 0.5 + x; merge s = s * 0.5 + other.s", "gives"),
         ("init s = 0.0; step s = s * rate + x; merge s = s * rate + other.s", "with rate = 2, [1, 2]"),
         ("init s = 0.0; step s = s + x * x; merge s = s + other.s * other.s", "gives"),
+        ("init s = 0.0; step s = s + x * 1e-9; merge s = max(s, other.s)", "gives"),
+        ("init s = 0.0; step s = s + x * two; merge s = max(s, other.s)", "[1, 2] gives 6"),
         ("init s = 0.0; step s = relu(s + x); merge s = s + other.s", "-3"),
         (
             "init m = 0.0, n = 0; step n = n + 1; step m = m + (x - m) / n; merge m = (m + other.m) / 2, n = n + other.n",
@@ -49,6 +51,7 @@ fn a_false_merge_gets_a_counterexample() {
     let forgets_ties = "init best = -inf, at = -1; step best = max(best, x), at = p if x > best else at
         merge best = max(best, other.best), at = other.at if other.best > best else at; result at";
     assert_refused(&program(forgets_ties, "r[k](X[k], k)"), Kind::Type, "[(2, 0), (2, 1)] gives 0");
+    assert_refused(&program(forgets_ties, "r[k](i32(X[k]), k)"), Kind::Type, "[(2, 0), (2, 1)] gives 0");
 }
 
 #[test]
@@ -56,12 +59,15 @@ fn rounding_nan_and_rising_positions_are_no_counterexamples() {
     let first_largest = "init best = -inf, at = -1; step best = max(best, x), at = p if x > best else at
         merge take = other.best > best or other.best == best and other.at < at
         merge best = max(best, other.best), at = other.at if take else at; result at";
+    let saturating = "init s = 0.0; step s = min(s + x, 2); merge s = min(s + other.s, 2)";
     let running_mean = "init m = 0.0, n = 0; step n = n + 1; step m = m + (x - m) / n
         merge m = m + (other.m - m) * other.n / (n + other.n), n = n + other.n; result floor(m * 3)";
     for (lines, call, expected) in [
         (first_largest, "r[k](X[k], k)", 1.0),
         (first_largest, "r(X, P)", 1.0),
         (running_mean, "r(X)", 11.0),
+        (saturating, "r(X * X)", 2.0),
+        (saturating, "r(X, where=X > 0)", 2.0),
         ("init s = 0.0; step s = s + log(x); merge s = s + other.s; result exp(s)", "r(X)", 150.0),
         ("init s = 0.0; step s = s + 30 // i32(x); merge s = s + other.s", "r(X)", 37.0),
         (

@@ -71,6 +71,7 @@ fn a_wrap_is_followed_wherever_its_value_goes() {
         "output Y = i32(stack([A, A + B]))",
         "output Y = i32(einsum('i,j->ij', A, B))",
         "output Y = u8(A @ B)",
+        "output Y = f32(u8(clamp(f32(A), 0, 15.5) + 1) * 16)",
         "output Y = f32(A @ i8(B))",
         "output Y[k] = arange(600)[A[k] + B[k]]",
         "output Y = embedding(arange(600), A + B)",
@@ -105,6 +106,8 @@ fn what_cannot_wrap_or_stays_narrow_is_accepted() {
         ("output Y[k] = (u8(k) + A[k] // 2) // 2", [50.0, 3.0]),
         ("output Y = (u8(sum(C)) * u8([100, 3])) // 2", [100.0, 3.0]),
         ("output Y = f32(stack([u8(C), u8(C)]) @ (A & 15))", [18.0, 18.0]),
+        ("Q = i8(clamp(round(A * 0.02), -7, 7))\noutput Y = f32(Q * Q)", [16.0, 0.0]),
+        ("F = clamp(f32(A), 0, 15)\noutput Y = f32(u8(F) * 16)", [240.0, 160.0]),
         ("output Y = (C + C) and C", [1.0, 1.0]),
     ] {
         assert_eq!(values(&format!("{BYTES}{rest}")), expected, "{rest}");

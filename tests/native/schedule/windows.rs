@@ -39,3 +39,15 @@ fn where_nothing_can_slide_the_buffer_still_stands_where_it_was_asked_for() {
         assert!(nest.contains("\nbuffer H: "), "{nest}");
     }
 }
+
+#[test]
+fn a_window_does_not_count_on_elements_that_were_only_assumed_to_be_read() {
+    for subscript in ["x % 4", "3 - x % 4", "x // 4 + x % 4"] {
+        for mark in ["", "vectorize(xi)"] {
+            nest(&format!(
+                "output Y[x < 8] = H[0, {subscript}]
+                 schedule Y {{ split(x, xo, xi, 2); {mark} }}\nschedule H {{ compute_at(Y, xi); store_root() }}"
+            ));
+        }
+    }
+}
