@@ -13,8 +13,10 @@ export default defineConfig({
     format: "es",
     rolldownOptions: {
       checks: { bundlerTimings: false },
-      // WebKit runs a worker's first file again if a later one imports it, so what they share gets a file of its own.
-      output: { codeSplitting: { groups: [{ name: "shared", minShareCount: 2 }] } },
+      // WebKit runs a worker's entry again if a file that it loads later imports it, so the entry holds nothing else.
+      output: {
+        codeSplitting: { groups: [{ name: "engine", tags: ["$initial"], test: (id) => !/worker\.[jt]s/.test(id) }] },
+      },
     },
   },
   // Older targets would have light-dark() rewritten, and the theme switch would stop working.

@@ -54,6 +54,15 @@ test("every link of the manual leads somewhere, and every program in it opens", 
   assert.ok(programs > 20);
 });
 
+test("no file imports a worker's entry, which WebKit would then run twice", () => {
+  const scripts = readdirSync(join(site, "assets")).filter((name) => name.endsWith(".js"));
+  assert.ok(scripts.some((name) => name.startsWith("runner.worker-")));
+  assert.deepEqual(
+    scripts.filter((name) => /(from|import) ?"\.\/\w+\.worker-/.test(read(`assets/${name}`))),
+    [],
+  );
+});
+
 test("a first visit gets threads, keeps its link, and fetches little before its result", async (context) => {
   // The opening example, by a link that the reload must keep.
   const fragment = await encodeLink(example("matmul"));
