@@ -200,34 +200,40 @@ test("a pin of another program opens with its data, and leaves the open one as i
     await sources(),
     ["Other", "Pinned", "Pinned, later"].map((title) => summing(title)),
   );
-  await page.close();
 });
 
-test("data that is too large, or that the browser has no room for, is used and said not to be kept", async (context) => {
+test("data is kept up to the limit, and beyond it is used and said not to be kept", async (context) => {
   const folder = mkdtempSync(join(tmpdir(), "nestling-data-"));
   context.after(() => rmSync(folder, { recursive: true }));
-  const count = 2 ** 25 + 1;
-  writeFileSync(join(folder, "large.npy"), writeNpy({ dtype: "f64", shape: [count], data: new Float64Array(count) }));
-  it = await open({
-    fragment: "#new",
-    prepare: (page) =>
-      page.addInitScript(() => {
-        IDBObjectStore.prototype.put = () => {
-          throw new DOMException("no room", "QuotaExceededError");
-        };
-      }),
-  });
-  page = it.page;
-  await it.enter("size N = 3\ninput X: u8[N] ~ 1\noutput Y = X[0]");
-  await it.give("X", "9 8 7");
-  await it.sees(page.getByRole("alert"), /data for X \(typed values\) is in use, but not saved.*storage is full/);
-  await it.sees(page.getByRole("banner"), "saved without its data");
-  await gives(9);
-
-  await it.button(/^Data for X/).click();
-  await page.locator("dialog input[type=file]").setInputFiles(join(folder, "large.npy"));
+  async function giveDoubles(name, count, first) {
+    const data = new Float64Array(count).fill(first, 0, 1);
+    writeFileSync(join(folder, name), writeNpy({ dtype: "f64", shape: [count], data }));
+    await it.button(/^Data for X/).click();
+    await page.locator("dialog input[type=file]").setInputFiles(join(folder, name));
+    await gives(first);
+  }
+  await startProgram("size N = 3\ninput X: f64[N] ~ 1\noutput Y = X[0]");
+  // One record of Chromium's takes less than this.
+  await giveDoubles("fits.npy", 2 ** 24, 7);
+  await isSaved();
+  await page.reload();
+  await gives(7);
+  await giveDoubles("large.npy", 2 ** 25 + 1, 8);
   await it.sees(page.getByRole("alert"), /large.npy\) is in use, but not saved: a program keeps at most 256 MiB/);
   await page.reload();
   await it.sees(page.getByRole("alert"), "(large.npy) was not kept");
+});
+
+test("data that the browser has no room for is used, and said not to be kept", async () => {
+  await page.evaluate(() => {
+    IDBObjectStore.prototype.put = () => {
+      throw new DOMException("no room", "QuotaExceededError");
+    };
+  });
+  await startProgram(summing("No room"));
+  await it.give("X", "9 8 7");
+  await it.sees(page.getByRole("alert"), /data for X \(typed values\) is in use, but not saved.*storage is full/);
+  await it.sees(page.getByRole("banner"), "saved without its data");
+  await gives(24);
   await page.close();
 });

@@ -15,12 +15,9 @@ export const RELEASES = readdirSync(folder)
     return { ...JSON.parse(read("browser.json")), programs };
   });
 
-/** Runs in the page, and puts records in its database. JSON has `$array` for a typed array, and `$file` for a file. */
+/** Runs in the page, and puts records in its database. JSON has `$array` for a typed array. */
 export async function storeData(json) {
-  const revived = (_key, value) => {
-    if (value?.$array) return globalThis[value.$array].from(value.values);
-    return value?.$file ? new File([value.text], value.$file) : value;
-  };
+  const revived = (_key, value) => (value?.$array ? globalThis[value.$array].from(value.values) : value);
   const opening = indexedDB.open("nestling");
   opening.onupgradeneeded = () => opening.result.createObjectStore("data");
   await new Promise((resolve) => opening.addEventListener("success", resolve));

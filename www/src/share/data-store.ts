@@ -3,6 +3,10 @@
 
 import { signal } from "@preact/signals";
 import { createStore, delMany, get, keys, set } from "idb-keyval";
+import { viewOf } from "../../../js/dtype.ts";
+import type { Tensor } from "../../../js/types.ts";
+import type { FileOffer } from "../data/files.ts";
+import type { TablePreview } from "../data/table.ts";
 import type { Given } from "../state/data.ts";
 import { isWork, newId, type Refusal, readAll, refusalOf, type SavedInput } from "./store.ts";
 
@@ -49,11 +53,32 @@ export const savedInputs = (data: Data, missing: readonly SavedInput[] = []): Sa
     ...[...data].map(([name, given]) => ({ name, id: idOf(given), file: given.file })),
   ].sort((a, b) => (a.name < b.name ? -1 : 1));
 
-/** A view is stored with all the buffer around it, which may be a whole archive. */
-function recordOf(given: Given) {
-  const { data } = given.tensor;
-  const tensor = { ...given.tensor, data: data.byteLength < data.buffer.byteLength ? data.slice() : data };
-  return { ...given, tensor, version: VERSION };
+/**
+ * In a private window Chromium refuses a record of over 127 MiB, blobs aside, and WebKit refuses any blob or file.
+ * So only a large tensor is a blob. This leaves room beside a small one for the largest CSV file.
+ */
+const MAX_ARRAY_BYTES = 60 << 20;
+
+const withFile = <F>(table: Omit<TablePreview, "offer"> & { offer: Omit<FileOffer, "file"> }, file: F) => ({
+  ...table,
+  offer: { ...table.offer, file },
+});
+
+async function recordOf({ tensor, table, ...rest }: Given) {
+  // A view would be stored with all the buffer around it, which may be a whole archive.
+  const data = tensor.data.byteLength > MAX_ARRAY_BYTES ? new Blob([tensor.data as BlobPart]) : tensor.data.slice();
+  const copy = table && withFile(table, new Uint8Array(await table.offer.file.arrayBuffer()));
+  return { ...rest, version: VERSION, tensor: { ...tensor, data }, table: copy };
+}
+
+type DataRecord = Awaited<ReturnType<typeof recordOf>>;
+
+async function givenOf({ version: _, tensor, table, ...rest }: DataRecord): Promise<Given> {
+  return {
+    ...rest,
+    tensor: tensor.data instanceof Blob ? viewOf(tensor, await tensor.data.arrayBuffer(), 0) : (tensor as Tensor),
+    table: table && withFile(table, new File([table.offer.file], rest.file ?? "")),
+  };
 }
 
 async function put(given: Given, cleared: Promise<void>) {
@@ -61,7 +86,7 @@ async function put(given: Given, cleared: Promise<void>) {
   mark(given, "writing");
   try {
     await cleared;
-    if (!(await storedIds()).includes(idOf(given))) await set(idOf(given), recordOf(given), database);
+    if (!(await storedIds()).includes(idOf(given))) await set(idOf(given), await recordOf(given), database);
     mark(given, null);
   } catch (error) {
     mark(given, refusalOf(error));
@@ -98,8 +123,9 @@ export function saveData(data: Data) {
 async function load(id: string): Promise<Given | null> {
   const known = inMemory.get(id)?.deref();
   if (known) return known;
-  const { version, ...given } = (await get(id, database)) ?? {};
-  if (version !== VERSION) return null;
+  const record = await get<DataRecord>(id, database);
+  if (record?.version !== VERSION) return null;
+  const given = await givenOf(record);
   register(given, id);
   return given;
 }
