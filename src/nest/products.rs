@@ -101,6 +101,8 @@ impl Survey {
             products.extend(factors(exprs, id).map(|_| (id, signature)));
             seen.extend(exprs.is_named(id).then_some(id));
             match *exprs.node(id) {
+                // Rounding both keeps the sign of `x * c - y * c` that of `x - y`.
+                Node::Apply(Op::Sub, ref terms) if share_a_factor(exprs, terms, &signatures) => seen.extend(terms),
                 Node::Apply(Op::Add | Op::Sub, ref terms) => {
                     for (&term, &other) in [(&terms[0], &terms[1]), (&terms[1], &terms[0])] {
                         let Some(product) = product_in(exprs, term) else { continue };
@@ -169,6 +171,11 @@ impl Survey {
         }
         signature
     }
+}
+
+fn share_a_factor(exprs: &Exprs, terms: &[ExprId], signatures: &FxHashMap<ExprId, Signature>) -> bool {
+    let Some((first, second)) = factors(exprs, terms[0]).zip(factors(exprs, terms[1])) else { return false };
+    first.iter().any(|a| second.iter().any(|b| signatures[a] == signatures[b]))
 }
 
 fn hash(value: impl Hash) -> Signature {

@@ -21,6 +21,7 @@ fn a_product_has_one_value() {
         "M = max(X * 0.1, axis=1)\nT = X.T\noutput Y = max(T * 0.1 - M, axis=0)",
         "H = exp(A)\nM = max(exp(A) * B)\noutput Y = max(H * B - M)",
         "output Y = A * B - A * B",
+        "m = max(A)\noutput Y = max(A * 0.1 - m * 0.1)",
         "output Y = -A * B + A * B",
         "output Y = X[0, :2] * [0.1, 0.3] - X[0, :2] * [0.1, 0.3]",
         "M = max(cumsum(A, 0) * 0.1)\noutput Y = max(cumsum(A, 0) * 0.1 - M)",
