@@ -103,6 +103,9 @@ describe("Reduction and Wasm", () => {
     await follow(`${inputs}output T = sum[k](X[k] * b)`);
     await it.sees(panel.locator(".root"), "T = 5");
     assert.equal(await panel.locator(".finish").count(), 0);
+    await follow(`${inputs}output U = argmax[k](X[k] * b)`);
+    await it.sees(panel.locator(".root"), "U = 3");
+    assert.equal(await panel.locator(".finish").count(), 0);
   });
 
   test("an error is given in ulps only where that means something", async () => {

@@ -1,5 +1,5 @@
 import { useEffect, useRef } from "preact/hooks";
-import type { Fold, Part, State } from "../engine/protocol.ts";
+import type { Fold, Part, State, Value } from "../engine/protocol.ts";
 import { zoom } from "../state/view.ts";
 import { countText, exactValue, shortValue } from "../ui/format.ts";
 import { px, reveal } from "../ui/hooks.ts";
@@ -133,7 +133,11 @@ export function Tree(props: Props) {
   const least = leastBoxWidth(fold);
   const boxWidth = clamp(props.width / columnsOf(root) - COLUMN_GAP, least, least + (columnsOf(root) > 1 ? 36 : 70));
   const { boxes, links, end, width } = arrange(root, boxWidth);
-  const finishes = result ? fold.results.flatMap(({ finish }) => (finish ? finishLines(finish, fold) : [])) : [];
+  // An `argmax` only guards its position against an empty fold, which is no step worth showing.
+  const isPosition = (value: Value) => ["argmax", "argmin"].includes(props.reducer) && value === fold.state.at(-1);
+  const finishes = fold.results.flatMap(({ finish, value }) =>
+    result && finish && !isPosition(value) ? finishLines(finish, fold) : [],
+  );
   const resultY = end.y + (finishes.length > 0 ? FINISH_LINE * finishes.length + FINISH_MARGIN : 0);
   const height = resultY + 26 + 23 * fold.results.length;
   // In Present a tree may shrink to fit, though never below its size outside it.
