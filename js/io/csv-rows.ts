@@ -9,6 +9,8 @@ export interface Row {
   cells: string[];
   /** How many cells each of the blank rows just above this one has. */
   blanks: number[];
+  /** It starts with `#` and a space, outside quotes. "# of items" is a column's name. */
+  isComment?: boolean;
 }
 
 /** How many rows decide the delimiter, the title and the header. */
@@ -31,8 +33,9 @@ function split(text: string, delimiter: string, line = 1) {
     if (errors.length > 0) badQuote ??= line;
     // pandas writes "" for a missing value in a table of one column.
     const isMissingValue = cells.length === 1 && text.startsWith('""', cursor);
+    const isComment = /^#( (?!of )|\n|$)/.test(text.slice(cursor, cursor + 5));
     if (!cells.some(Boolean) && !isMissingValue) blanks.push(cells.length);
-    else rows.push({ line, cells, blanks: blanks.splice(0) });
+    else rows.push({ line, cells, blanks: blanks.splice(0), isComment });
     for (; cursor < meta.cursor; cursor++) if (text[cursor] === "\n") line++;
   };
   Papa.parse(text, { delimiter, newline: "\n", step });

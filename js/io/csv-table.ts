@@ -46,10 +46,10 @@ function withBlankRows(rows: Row[], width: number, blank: CsvOptions["blank"]): 
 
 /** numpy.savetxt writes its header and footer as comments. `comment` is the last one above the other rows. */
 function withoutComments(all: Row[], delimiter: string, footer = 0) {
-  // "# of items" is a column's name, and a whole row such as "# 2,5" may have a label.
-  const isContent = ({ cells }: Row) => !/^#( (?!of )|$)/.test(cells.join(delimiter));
+  const isContent = ({ isComment }: Row) => !isComment;
   const comment = all.splice(0, all.findIndex(isContent)).at(-1)?.cells.join(delimiter).slice(2);
   if (footer) all.splice(-footer);
+  // A whole row such as "# 2,5" may just have a label.
   const last = all.findLast(isContent)?.cells ?? [""];
   const rows = all.filter((row) => isContent(row) || (!isNumber(last[0]) && row.cells.length >= last.length));
   return { comment, rows };

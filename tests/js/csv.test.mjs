@@ -95,6 +95,7 @@ const CLEAR = {
     "Title,, / name,2023,2024 / a,1,2": "name 2023 2024: 1 2",
     "id,0,1 / 7,2.5,3": "id 0 1: 7 2.5 3",
     "#,# of items / 1,5": "# # of items: 1 5",
+    '"# a",b / 1,5': "# a b: 1 5",
     "# of items,price / 1,5": "# of items price: 1 5",
     "a,b /  / x,y / z,w": "a b:  / ",
     "a,b /  / x,NA /  / z,1 /  / w,2": "a b: NaN / 1 / 2",
