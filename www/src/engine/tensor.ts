@@ -77,10 +77,11 @@ export function isPicture({ dtype, shape, least, most }: Shown, expectsPicture: 
   const plane = picturePlane(shape);
   if (!plane || dtype === "bool") return false;
   const channels = shape[plane.channel];
-  if (plane.channel < plane.row) return expectsPicture && isPictureSized(shape, plane);
+  const isLikely = isPictureSized(shape, plane) && (channels < 4 || least >= 0);
+  if (plane.channel < plane.row) return expectsPicture && isLikely;
   if (shape.length === 3 && channels > 1 && dtype === "u8") return true;
   if (shape.length === 3 && channels === 3 && least >= 0 && most <= 1) return true;
-  return isPictureSized(shape, plane) && (channels < 4 || least >= 0);
+  return isLikely;
 }
 
 /** The whole plane that holds a cell, for each channel. */
