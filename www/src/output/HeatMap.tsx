@@ -12,8 +12,8 @@ import { isInView, type Pair, useViewport } from "./viewport.ts";
 
 /** A matrix more lopsided than this gets cells that are not square, rather than a sliver. */
 const MAX_ASPECT = 3;
-/** Sharp cells of fewer pixels than this would differ enough in width to form bands. */
-const MIN_CRISP_CELL = 4;
+/** Sharp cells of fewer pixels than this differ enough in width to form bands, which show most in a picture. */
+const MIN_CRISP_CELL = { heat: 2, grey: 2.5, picture: 4 };
 /** The room that a legend takes beside a plot or under it, and the least length of its ramp there. */
 const LEGEND = { width: 76, height: 40, minWidth: 240, minHeight: 120 };
 
@@ -96,7 +96,7 @@ export function HeatMap(props: ViewProps) {
             <span>{first[1] + counts[1] - 1}</span>
           </div>
           <Probe {...props} viewport={viewport} cellAt={cellUnder} placeOf={placeOf}>
-            <canvas ref={canvas} class={Math.min(across, down) <= 1 / MIN_CRISP_CELL ? "crisp" : ""} />
+            <canvas ref={canvas} class={Math.min(across, down) <= 1 / MIN_CRISP_CELL[look] ? "crisp" : ""} />
             {oddities.map(({ position, at }) => (
               <OddMark key={position} value={Number(tensor.data[position])} place={placeOf(at)} />
             ))}
