@@ -87,6 +87,7 @@ test("a pass is one entry, which keeps each step's text, the predictions and the
 });
 
 test("closing the lesson keeps its program, and starting again keeps the earlier pass", async () => {
+  await goToStep(6);
   const [source, stored] = [await it.source(), await it.storedWork()];
   await it.button("Close the lesson").click();
   await lesson.waitFor({ state: "detached" });

@@ -8,8 +8,9 @@ import type { Plugin } from "vite";
 
 const ID = "virtual:common-letters.css";
 const LETTERS = `${String.fromCharCode(...Array.from({ length: 95 }, (_, at) => 32 + at))}\u00a0×·±µ²–−’“”…›↑↓`;
+/** Kerning and contextual alternates would add half to Inter's size. */
 const FONTS = [
-  { family: "Inter Common", name: "inter", keepFeatures: ["kern", "tnum"] },
+  { family: "Inter Common", name: "inter", keepFeatures: ["tnum"] },
   { family: "JetBrains Mono Common", name: "jetbrains-mono", keepFeatures: [] },
 ];
 
@@ -17,9 +18,9 @@ async function face({ family, name, keepFeatures }: (typeof FONTS)[number]): Pro
   const file = createRequire(import.meta.url).resolve(
     `@fontsource-variable/${name}/files/${name}-latin-wght-normal.woff2`,
   );
-  const options = { targetFormat: "woff2", variationAxes: { wght: { min: 400, max: 700 } }, keepFeatures } as const;
+  const options = { targetFormat: "woff2", variationAxes: { wght: { min: 400, max: 600 } }, keepFeatures } as const;
   const subset = await subsetFont(await readFile(file), LETTERS, options);
-  return `@font-face { font-family: "${family}"; font-weight: 400 700; src: url(data:font/woff2;base64,${subset.toString("base64")}); }`;
+  return `@font-face { font-family: "${family}"; font-weight: 400 600; src: url(data:font/woff2;base64,${subset.toString("base64")}); }`;
 }
 
 export function fonts(): Plugin {

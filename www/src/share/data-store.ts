@@ -2,25 +2,15 @@
 // name the records that they use, so a copy of an entry copies no data, and a record that none names is deleted.
 
 import { signal } from "@preact/signals";
-import { createStore, delMany, get, keys, set } from "idb-keyval";
-import { viewOf } from "../../../js/dtype.ts";
-import type { Tensor } from "../../../js/types.ts";
-import type { FileOffer } from "../data/files.ts";
-import type { TablePreview } from "../data/table.ts";
 import type { Given } from "../state/data.ts";
 import { isWork, newId, type Refusal, readAll, refusalOf, type SavedInput } from "./store.ts";
-
-const VERSION = 1;
 
 /** For all the inputs of one program. */
 const MAX_DATA_BYTES = 256 << 20;
 
 export type Data = ReadonlyMap<string, Given>;
 
-const database = createStore("nestling", "data");
-
-/** Where the browser forbids the database, opening it throws, and this rejects. */
-const storedIds = async () => keys<string>(database);
+const database = () => import("./database.ts");
 
 const ids = new WeakMap<Given, string>();
 /** What is still in memory need not be read again. */
@@ -53,56 +43,31 @@ export const savedInputs = (data: Data, missing: readonly SavedInput[] = []): Sa
     ...[...data].map(([name, given]) => ({ name, id: idOf(given), file: given.file })),
   ].sort((a, b) => (a.name < b.name ? -1 : 1));
 
-/**
- * In a private window Chromium refuses a record of over 127 MiB, blobs aside, and WebKit refuses any blob or file.
- * So only a large tensor is a blob. This leaves room beside a small one for the largest CSV file.
- */
-const MAX_ARRAY_BYTES = 60 << 20;
-
-const withFile = <F>(table: Omit<TablePreview, "offer"> & { offer: Omit<FileOffer, "file"> }, file: F) => ({
-  ...table,
-  offer: { ...table.offer, file },
-});
-
-async function recordOf({ tensor, table, ...rest }: Given) {
-  // A view would be stored with all the buffer around it, which may be a whole archive.
-  const data = tensor.data.byteLength > MAX_ARRAY_BYTES ? new Blob([tensor.data as BlobPart]) : tensor.data.slice();
-  const copy = table && withFile(table, new Uint8Array(await table.offer.file.arrayBuffer()));
-  return { ...rest, version: VERSION, tensor: { ...tensor, data }, table: copy };
-}
-
-type DataRecord = Awaited<ReturnType<typeof recordOf>>;
-
-async function givenOf({ version: _, tensor, table, ...rest }: DataRecord): Promise<Given> {
-  return {
-    ...rest,
-    tensor: tensor.data instanceof Blob ? viewOf(tensor, await tensor.data.arrayBuffer(), 0) : (tensor as Tensor),
-    table: table && withFile(table, new File([table.offer.file], rest.file ?? "")),
-  };
-}
-
 async function put(given: Given, cleared: Promise<void>) {
   if (unsavedData.peek().get(given) === "writing") return;
   mark(given, "writing");
   try {
     await cleared;
-    if (!(await storedIds()).includes(idOf(given))) await set(idOf(given), await recordOf(given), database);
+    await (await database()).addRecord(idOf(given), given);
     mark(given, null);
   } catch (error) {
     mark(given, refusalOf(error));
   }
 }
 
+/** An entry that this release cannot read may name data too. */
+const isUnused = (id: string) =>
+  !readAll().some((entry) =>
+    isWork(entry) ? entry.inputs.some((input) => input.id === id) : entry.stored.includes(id),
+  );
+
 /** Deletes the data that no entry names. An entry is written before its data, so none is deleted on its way in. */
 async function deleteUnused() {
-  const stored = await storedIds().catch(() => []);
-  // An entry that this release cannot read may name data too.
-  const named = readAll()
-    .map((entry) => (isWork(entry) ? JSON.stringify(entry.inputs) : entry.stored))
-    .join();
-  const isUnused = (id: string) => !named.includes(id);
   for (const given of unsavedData.peek().keys()) if (isUnused(idOf(given))) mark(given, null);
-  if (stored.some(isUnused)) await delMany(stored.filter(isUnused), database).catch(() => {});
+  // A database that cannot be used is reported when something is to be stored in it.
+  await database()
+    .then(({ deleteRecords }) => deleteRecords(isUnused))
+    .catch(() => {});
 }
 
 /** Stores a program's data as far as the limit allows, in the room that unused data leaves. */
@@ -123,10 +88,8 @@ export function saveData(data: Data) {
 async function load(id: string): Promise<Given | null> {
   const known = inMemory.get(id)?.deref();
   if (known) return known;
-  const record = await get<DataRecord>(id, database);
-  if (record?.version !== VERSION) return null;
-  const given = await givenOf(record);
-  register(given, id);
+  const given = await (await database()).readRecord(id);
+  if (given) register(given, id);
   return given;
 }
 
