@@ -32,14 +32,14 @@ export interface Argument {
 /** What strided views call data that has no dtype of its own, or one that its array shows. */
 const VAGUE_LABELS: unknown[] = [undefined, "array", "generic", "buffer", "uint8_clamped", "uint8c"];
 /** A list that holds itself would otherwise be endless. */
-const MOST_NESTING = 64;
+const MAX_NESTING = 64;
 
 const isList = (value: unknown): value is List => Array.isArray(value) || arrayName(value) !== undefined;
 
 function readNested(name: string, value: List): Argument {
   const shape: number[] = [];
   for (let level: unknown = value; isList(level); level = level[0]) {
-    if (shape.push(level.length) > MOST_NESTING) throw new NestlingError("limit", `${name} is nested too deeply`);
+    if (shape.push(level.length) > MAX_NESTING) throw new NestlingError("limit", `${name} is nested too deeply`);
   }
   const pieces: List[] = [];
   const visit = (list: unknown, path: number[]) => {

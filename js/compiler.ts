@@ -56,7 +56,7 @@ export interface Compiled {
 }
 
 /** A wasm memory never shrinks, so an instance that one huge program has swollen is let go. */
-const MOST_IDLE_BYTES = 128 << 20;
+const MAX_IDLE_BYTES = 128 << 20;
 
 export class Compiler<G extends Glue = Glue> {
   readonly #module: WebAssembly.Module;
@@ -91,7 +91,7 @@ export class Compiler<G extends Glue = Glue> {
       this.#instance = undefined;
       throw crashError(thrown);
     } finally {
-      if (this.#instance && this.#instance.memory.buffer.byteLength > MOST_IDLE_BYTES) this.#instance = undefined;
+      if (this.#instance && this.#instance.memory.buffer.byteLength > MAX_IDLE_BYTES) this.#instance = undefined;
     }
   }
 

@@ -15,7 +15,7 @@ export interface Settings {
 }
 
 /** Beyond this, kernels wait for memory and not for cores. */
-const MOST_AUTOMATIC_THREADS = 8;
+const MAX_AUTOMATIC_THREADS = 8;
 
 export function readSizes(sizes: unknown = {}): Sizes {
   expectRecord(sizes, "the option sizes");
@@ -29,7 +29,7 @@ export function readSizes(sizes: unknown = {}): Sizes {
 }
 
 function readThreads(threads: Options["threads"] = 1): number {
-  if (threads === "auto") return Math.min(coreCount(), MOST_AUTOMATIC_THREADS);
+  if (threads === "auto") return Math.min(coreCount(), MAX_AUTOMATIC_THREADS);
   expectOption("threads", threads, Number.isInteger(threads) && threads >= 1, 'a count from 1, or "auto"');
   return threads;
 }

@@ -13,12 +13,12 @@ export function show(value: unknown): string {
 
 export const showShape = (shape: readonly number[]) => `[${shape.join(", ")}]`;
 
-const MOST_NAMES = 30;
+const MAX_NAMES = 30;
 
 /** The names may come from a file, and so be any text, and any number. */
 export function showNames(names: readonly string[]): string {
-  const shown = names.slice(0, MOST_NAMES).map((name) => show(name).slice(1, -1));
-  return shown.join(", ") + (names.length > MOST_NAMES ? ` and ${names.length - MOST_NAMES} more` : "");
+  const shown = names.slice(0, MAX_NAMES).map((name) => show(name).slice(1, -1));
+  return shown.join(", ") + (names.length > MAX_NAMES ? ` and ${names.length - MAX_NAMES} more` : "");
 }
 
 export const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error));

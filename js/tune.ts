@@ -5,7 +5,7 @@ import { expectKeys, expectOption } from "./expect.ts";
 import { fillInputs } from "./kernel.ts";
 import { readOptions, type Settings } from "./options.ts";
 import { UserProgram } from "./program.ts";
-import { MOST_THREADS, obstacleToThreads } from "./runtime/crew.ts";
+import { MAX_THREADS, obstacleToThreads } from "./runtime/crew.ts";
 import { sampleInputs } from "./sample.ts";
 import { batchFor, timeKernel } from "./timing.ts";
 import type { DType, Kernel, Tensor, Tuned, TuneOptions } from "./types.ts";
@@ -19,7 +19,7 @@ const WINNING_RATIO = 0.97;
 const HOPELESS_RATIO = 1.5;
 const ROUNDS = 5;
 const FINAL_ROUNDS = 15;
-const LEAST_ROUNDS = 3;
+const MIN_ROUNDS = 3;
 /** The rest of the time is for the final comparison. */
 const SEARCH_SHARE = 0.9;
 
@@ -70,7 +70,7 @@ class Track {
 
   constructor(program: UserProgram, settings: Settings, kernel: Kernel) {
     this.#program = program;
-    this.#settings = { ...settings, threads: obstacleToThreads() ? 1 : Math.min(settings.threads, MOST_THREADS) };
+    this.#settings = { ...settings, threads: obstacleToThreads() ? 1 : Math.min(settings.threads, MAX_THREADS) };
     this.#samples = sampleInputs(program, { sizes: settings.sizes });
     this.#runOnSamples(kernel);
     this.#expected = Object.entries(kernel.outputs).map(([name, output]) => [name, copyOf(output)]);
@@ -128,7 +128,7 @@ class Track {
   /** Measures two in turn, so that a change of the machine's speed meets both. Gives whether the challenger wins. */
   race(challenger: Candidate, holder: Candidate, rounds: number, goOn: (ratio: number) => boolean): boolean {
     const [ratios, holderTimes, challengerTimes]: number[][] = [[], [], []];
-    while (ratios.length < LEAST_ROUNDS || (ratios.length < rounds && goOn(median(ratios)))) {
+    while (ratios.length < MIN_ROUNDS || (ratios.length < rounds && goOn(median(ratios)))) {
       const [holderMs, challengerMs] = [this.#time(holder), this.#time(challenger)];
       holderTimes.push(holderMs);
       challengerTimes.push(challengerMs);

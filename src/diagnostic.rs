@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 
 /// A pass that goes on after an error stops at this many.
-pub(crate) const MOST_ERRORS: usize = 50;
+pub(crate) const MAX_ERRORS: usize = 50;
 
 const LINE_ENDS: [char; 2] = ['\n', '\r'];
 

@@ -4,11 +4,33 @@
 //! `interpret` gives the values that the module must agree with.
 //!
 //! The crate has no Rust API. Its one user is the npm package, which calls the wasm exports of `bindings`. The feature
-//! `internals` opens the modules to the project's own tests.
+//! `internals` adds the module of that name, which opens the others to the project's own tests.
 
 // Only the playground's compiler has every user of the code, so only there can unused code be told.
 #![cfg_attr(not(all(feature = "inspect", target_arch = "wasm32")), allow(dead_code))]
 #![cfg_attr(not(feature = "internals"), allow(unused_imports))]
+
+mod auto;
+#[cfg(target_arch = "wasm32")]
+mod bindings;
+mod check;
+mod compile;
+mod diagnostic;
+#[cfg(target_arch = "wasm32")]
+mod host;
+#[cfg(feature = "inspect")]
+mod inspect;
+#[cfg(feature = "internals")]
+pub mod internals;
+mod interpret;
+mod ir;
+mod math;
+mod nest;
+mod program;
+mod schedule;
+mod support;
+mod syntax;
+mod wasm;
 
 /// Whether to keep what only the playground shows: help, what each name means, and where instructions came from.
 const IS_INSPECTED: bool = cfg!(any(feature = "inspect", feature = "internals"));
@@ -17,36 +39,3 @@ const IS_INSPECTED: bool = cfg!(any(feature = "inspect", feature = "internals"))
 const fn help(text: &'static str) -> &'static str {
     if IS_INSPECTED { text } else { "" }
 }
-
-#[path = ""]
-mod internals {
-    pub mod auto;
-    #[cfg(target_arch = "wasm32")]
-    pub mod bindings;
-    pub mod check;
-    mod compile;
-    pub(crate) mod decimal;
-    pub mod diagnostic;
-    #[cfg(target_arch = "wasm32")]
-    pub mod host;
-    #[cfg(feature = "inspect")]
-    pub mod inspect;
-    pub mod interpret;
-    pub mod ir;
-    pub mod math;
-    pub mod nest;
-    pub mod program;
-    pub(crate) mod sample;
-    pub mod schedule;
-    pub(crate) mod sorting;
-    pub(crate) mod spelling;
-    pub(crate) mod syntax;
-    pub mod wasm;
-
-    pub use compile::*;
-}
-
-#[cfg(feature = "internals")]
-pub use internals::*;
-#[cfg(not(feature = "internals"))]
-use internals::*;

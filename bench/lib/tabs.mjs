@@ -10,7 +10,7 @@ import { ceilingsModule } from "./ceilings.mjs";
 
 /** Process times tick every 10 ms, so a busy thread shows within this long. */
 const IDLE_MS = 25;
-const MOST_IDLE_CHECKS = 80;
+const MAX_IDLE_CHECKS = 80;
 
 /** Bundles the libraries that ship no file for a plain page. */
 async function writeVendorFiles() {
@@ -36,7 +36,7 @@ export async function openBrowser() {
 
   /** Threads that spin or compile after one tab's turn would take a core from the next. */
   async function browserIdle() {
-    for (let check = 0; check < MOST_IDLE_CHECKS; check++) {
+    for (let check = 0; check < MAX_IDLE_CHECKS; check++) {
       const before = await tabsCpuTime();
       await sleep(IDLE_MS);
       if ((await tabsCpuTime()) === before) return;

@@ -2,15 +2,15 @@
 import { mapValues } from "./tensors.mjs";
 
 /** How much of a reference is computed: at most so many elements, and about so many operations. */
-const MOST_ELEMENTS = 2 ** 17;
-const MOST_OPERATIONS = 2e7;
+const MAX_ELEMENTS = 2 ** 17;
+const MAX_OPERATIONS = 2e7;
 /** Remainder loops write the end of a result, so that is always checked. */
 const LAST_ELEMENTS = 256;
 /** A prime above every extent: its multiples visit each position once, spread over rows and columns. */
 const STRIDE = 1_000_000_007;
 
 function samplePositions(total, operations) {
-  const wanted = Math.min(MOST_ELEMENTS, Math.ceil((total * MOST_OPERATIONS) / operations));
+  const wanted = Math.min(MAX_ELEMENTS, Math.ceil((total * MAX_OPERATIONS) / operations));
   if (wanted + LAST_ELEMENTS >= total) return Int32Array.from({ length: total }, (_, i) => i);
   const position = (_, i) => (i < LAST_ELEMENTS ? total - 1 - i : ((i - LAST_ELEMENTS) * STRIDE) % total);
   return Int32Array.from({ length: wanted + LAST_ELEMENTS }, position).sort();

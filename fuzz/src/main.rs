@@ -21,15 +21,15 @@ mod tests {
 }
 
 use libfuzzer_sys::{fuzz_mutator, fuzz_target};
-use nestling::diagnostic::Result;
-use nestling::ir::{ExprId, Graph, TensorId};
+use nestling::internals::diagnostic::Result;
+use nestling::internals::ir::{ExprId, Graph, TensorId};
 
-use nestling::program::Program;
-use nestling::{Kernel, Options, compile, interpret};
+use nestling::internals::program::Program;
+use nestling::internals::{Kernel, Options, compile, interpret};
 use tests::support::runner;
 
 /// A program with more steps or elements than this in a stage is compiled, but not run.
-const MOST_STEPS: i64 = 4000;
+const MAX_STEPS: i64 = 4000;
 
 fuzz_target!(|source: &str| {
     let errors = Program::parse(source).and_then(|program| exercise(source, &program).map_err(|error| vec![error]));
@@ -76,10 +76,10 @@ fn is_small(graph: &Graph, kernel: &Kernel) -> bool {
     let steps =
         graph.stages.iter().map(|stage| stage.all_axes().fold(1, |all, axis| axis.extent.max(1).saturating_mul(all)));
     let elements = graph.tensors.iter().chain(&kernel.nest.buffers).map(|tensor| tensor.elements());
-    steps.chain(elements).all(|count| count <= MOST_STEPS)
+    steps.chain(elements).all(|count| count <= MAX_STEPS)
         && [&kernel.nest.prepare, &kernel.nest.run]
             .iter()
-            .all(|list| runner::statements_run(list) <= 10.0 * MOST_STEPS as f64)
+            .all(|list| runner::statements_run(list) <= 10.0 * MAX_STEPS as f64)
 }
 
 /// In a sample's formula, whose work the graph does not show.

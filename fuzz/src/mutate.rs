@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use fastrand::Rng;
-use nestling::ir::{DType, Op};
-use nestling::program::Program;
+use nestling::internals::ir::{DType, Op};
+use nestling::internals::program::Program;
 
 use crate::tests;
 

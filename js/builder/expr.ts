@@ -15,7 +15,7 @@ const rank = (level: Level) => LEVELS.indexOf(level);
 const IDENTIFIER = /^[\p{XID_Start}_]\p{XID_Continue}*$/u;
 /** With the two names that stand for JavaScript's `Infinity` and `NaN`. */
 const RESERVED = ["if", "else", "and", "or", "not", "true", "false", "True", "False", "None", "inf", "nan"];
-const MOST_CHARACTERS = 32 << 20;
+const MAX_CHARACTERS = 32 << 20;
 
 /** @internal */
 export function identifier(name: unknown): string {
@@ -37,7 +37,7 @@ export class Expr {
 
   /** @internal */
   constructor(text: string, parts: readonly Expr[] = [], level: Level = "atom") {
-    if (text.length > MOST_CHARACTERS) {
+    if (text.length > MAX_CHARACTERS) {
       const hint = "an expression that is used twice is printed twice: make it a stage with compute";
       throw new NestlingError("limit", "the expression is longer than a source may be", { hint });
     }

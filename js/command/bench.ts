@@ -7,14 +7,14 @@ import { readInputs } from "./inputs.ts";
 import { Session, shapesOf } from "./session.ts";
 import { print } from "./terminal.ts";
 
-const LEAST_BATCHES = 3;
+const MIN_BATCHES = 3;
 
 /** The milliseconds of one run in each batch, ascending. The first fifth of the time lets the engine optimize. */
 function measure(compiler: Compiler, kernel: Kernel, seconds: number): number[] {
   const end = performance.now() + seconds * 1000;
   const { runs } = batchFor(compiler, kernel, seconds * 200);
   const times = [];
-  while (times.length < LEAST_BATCHES || performance.now() < end) times.push(timeKernel(compiler, kernel, runs) / runs);
+  while (times.length < MIN_BATCHES || performance.now() < end) times.push(timeKernel(compiler, kernel, runs) / runs);
   return times.sort((a, b) => a - b);
 }
 

@@ -5,7 +5,7 @@ import { show } from "../show.ts";
 export type Bytes = ArrayBuffer | ArrayBufferView;
 
 /** What one kernel can hold. */
-export const MOST_BYTES = 2 ** 31;
+export const MAX_BYTES = 2 ** 31;
 
 export const badFile = (reason: string, hint?: string) => new NestlingError("input", reason, { hint });
 

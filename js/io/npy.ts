@@ -4,7 +4,7 @@ import { ARRAYS, bytesOf, countOf, forEachStrided, isDType, showPosition, zeros 
 import { NestlingError } from "../error.ts";
 import { show, showShape } from "../show.ts";
 import type { DType, Tensor } from "../types.ts";
-import { asBytes, type Bytes, badFile, MOST_BYTES, numbersIn, startsWith } from "./bytes.ts";
+import { asBytes, type Bytes, badFile, MAX_BYTES, numbersIn, startsWith } from "./bytes.ts";
 
 const MAGIC = "\x93NUMPY";
 const CODES: Record<DType, string> = {
@@ -44,8 +44,8 @@ const LETTERS = new Map(
 );
 const OTHER_KINDS: Record<string, string> = { c: "complex numbers", U: "text", S: "text", M: "dates", m: "durations" };
 /** NumPy's own bound on a header that it will parse. */
-const MOST_HEADER_BYTES = 10_000;
-const MOST_AXES = 64;
+const MAX_HEADER_BYTES = 10_000;
+const MAX_AXES = 64;
 
 const damaged = (reason: string) => badFile(`the .npy header is damaged: ${reason}`);
 
@@ -67,8 +67,8 @@ function splitHeader(bytes: Uint8Array): { header: string; start: number } {
   const from = major === 1 ? 10 : 12;
   const start = from + (major === 1 ? numbersIn(bytes).getUint16(8, true) : numbersIn(bytes).getUint32(8, true));
   if (start > bytes.length) throw cutShort(bytes, "header", start);
-  if (start - from > MOST_HEADER_BYTES) {
-    throw new NestlingError("limit", `the .npy header has ${start - from} bytes; the limit is ${MOST_HEADER_BYTES}`);
+  if (start - from > MAX_HEADER_BYTES) {
+    throw new NestlingError("limit", `the .npy header has ${start - from} bytes; the limit is ${MAX_HEADER_BYTES}`);
   }
   return { header: String.fromCharCode(...bytes.subarray(from, start)), start };
 }
@@ -126,7 +126,7 @@ function parseHeader(header: string) {
 }
 
 function expectRank(rank: number): void {
-  if (rank > MOST_AXES) throw new NestlingError("limit", `the array has ${rank} axes; NumPy's limit is ${MOST_AXES}`);
+  if (rank > MAX_AXES) throw new NestlingError("limit", `the array has ${rank} axes; NumPy's limit is ${MAX_AXES}`);
 }
 
 export function readNpy(file: Bytes): Tensor {
@@ -135,7 +135,7 @@ export function readNpy(file: Bytes): Tensor {
   const { dtype, code, shape, fortran, bigEndian } = parseHeader(header);
   const width = Number(code[1]);
   const length = countOf(shape) * width;
-  if (length > MOST_BYTES || shape.some((extent) => extent >= 2 ** 31)) {
+  if (length > MAX_BYTES || shape.some((extent) => extent >= 2 ** 31)) {
     const reason = `the .npy header claims ${dtype}${showShape(shape)}, of ${length} bytes`;
     throw new NestlingError("limit", `${reason}; the limits are 2 GiB, and extents below 2^31`);
   }

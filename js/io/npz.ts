@@ -3,7 +3,7 @@ import { type UnzipFileInfo, unzipSync } from "fflate";
 import { NestlingError } from "../error.ts";
 import { show } from "../show.ts";
 import type { Tensor } from "../types.ts";
-import { asBytes, type Bytes, badFile, MOST_BYTES, numbersIn, startsWith } from "./bytes.ts";
+import { asBytes, type Bytes, badFile, MAX_BYTES, numbersIn, startsWith } from "./bytes.ts";
 import { crc32 } from "./crc32.ts";
 import { readNpy } from "./npy.ts";
 
@@ -18,7 +18,7 @@ const STORED_OR_DEFLATED = [0, 8];
 const damaged = (reason: string) => badFile(`the .npz file is damaged: ${reason}`);
 
 function expectWithinLimit(bytes: number): void {
-  if (bytes > MOST_BYTES) throw new NestlingError("limit", `the .npz file claims ${bytes} bytes; the limit is 2 GiB`);
+  if (bytes > MAX_BYTES) throw new NestlingError("limit", `the .npz file claims ${bytes} bytes; the limit is 2 GiB`);
 }
 
 /** Each entry's checksum, in order. fflate neither checks nor gives them, and damage would pass for data. */

@@ -1,8 +1,8 @@
 // The engines that `program.run` has made. One bound covers all programs, however many are never disposed of.
 import type { Engine } from "./engine.ts";
 
-const MOST_BYTES = 256 << 20;
-const MOST_ENGINES = 256;
+const MAX_BYTES = 256 << 20;
+const MAX_ENGINES = 256;
 
 /** The least recently used comes first. */
 const entries = new Map<string, { owner: number; engine: Engine }>();
@@ -21,7 +21,7 @@ function remove(fullKey: string): Engine | undefined {
 }
 
 export function keep(owner: number, key: string, engine: Engine): void {
-  if (engine.bytes > MOST_BYTES) {
+  if (engine.bytes > MAX_BYTES) {
     engine.release();
     return;
   }
@@ -30,7 +30,7 @@ export function keep(owner: number, key: string, engine: Engine): void {
   entries.set(`${owner} ${key}`, { owner, engine });
   bytes += engine.bytes;
   for (const oldest of entries.keys()) {
-    if (bytes <= MOST_BYTES && entries.size <= MOST_ENGINES) break;
+    if (bytes <= MAX_BYTES && entries.size <= MAX_ENGINES) break;
     remove(oldest)?.release();
   }
 }

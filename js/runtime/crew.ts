@@ -4,13 +4,13 @@ import { nodeModule } from "../platform.ts";
 import { type Job, KERNEL, LETTERS, SIGNAL } from "./letters.ts";
 import { type Origin, Thread } from "./thread.ts";
 
-export const MOST_THREADS = 64;
+export const MAX_THREADS = 64;
 /** A sleeping worker collects no garbage, so it is replaced once it may hold this much memory that no kernel uses. */
-const MOST_STALE_BYTES = 256 << 20;
+const MAX_STALE_BYTES = 256 << 20;
 /** Or this many memories, however small: an engine allows few. */
 const MAX_STALE_MEMORIES = 16;
 /** Less will do when no kernel has wanted workers for a while. */
-const MOST_IDLE_STALE_BYTES = 64 << 20;
+const MAX_IDLE_STALE_BYTES = 64 << 20;
 const IDLE_MS = 2000;
 
 /** Why there can be no workers here, if that is plain before trying. */
@@ -131,10 +131,10 @@ class Crew {
       this.#staleBytes += this.#usedBytes.get(memory) as number;
       this.#staleMemories++;
     }
-    if (this.#staleBytes > MOST_STALE_BYTES || this.#staleMemories > MAX_STALE_MEMORIES) return this.#replace();
+    if (this.#staleBytes > MAX_STALE_BYTES || this.#staleMemories > MAX_STALE_MEMORIES) return this.#replace();
     await this.#tell([], [id]);
     clearTimeout(this.#idle);
-    if (this.#staleBytes <= MOST_IDLE_STALE_BYTES) return;
+    if (this.#staleBytes <= MAX_IDLE_STALE_BYTES) return;
     this.#idle = setTimeout(() => this.#inTurn(async () => this.#jobs.size > 0 || this.#replace()), IDLE_MS);
     this.#idle.unref?.();
   }

@@ -9,7 +9,7 @@ import { type RawDiagnostic, toError } from "../report.ts";
 import { messageOf } from "../show.ts";
 import { FAULT_VALUE, type KernelExports, OPEN } from "./abi.ts";
 import { type Buffers, type ModuleBuffers, moduleBuffers, plainBuffers } from "./buffers.ts";
-import { MOST_THREADS, obstacleToThreads, theCrew } from "./crew.ts";
+import { MAX_THREADS, obstacleToThreads, theCrew } from "./crew.ts";
 import type { Range } from "./memory.ts";
 
 type Text = Pick<Compiled, "loops" | "schedule">;
@@ -174,7 +174,7 @@ async function threadedEngine(order: Order, code: Code): Promise<Engine> {
   try {
     engine = new WasmEngine(order, code);
     await engine.enlistWorkers();
-    const reason = code.threads === MOST_THREADS ? "that is the most" : "its parallel loops have no work for more";
+    const reason = code.threads === MAX_THREADS ? "that is the most" : "its parallel loops have no work for more";
     return explainThreads(engine, order, { reason });
   } catch (error) {
     engine?.release();
@@ -188,7 +188,7 @@ export function buildEngine(order: Order): Engine | PendingEngine {
   const { engine, threads } = order.settings;
   if (engine === "interpreter") return interpreterEngine(order);
   const obstacle = threads > 1 ? obstacleToThreads() : undefined;
-  const code = compileModule(order, obstacle ? 1 : Math.min(threads, MOST_THREADS));
+  const code = compileModule(order, obstacle ? 1 : Math.min(threads, MAX_THREADS));
   if (code.threads > 1) return { ports: code.ports, ready: threadedEngine(order, code) };
   const reason = "its schedule has no parallel loop, which the automatic one adds only where threads pay";
   return explainThreads(new WasmEngine(order, code), order, obstacle ?? { reason });

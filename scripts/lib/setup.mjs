@@ -17,7 +17,7 @@ import {
 export const WASM_TARGET = "wasm32-unknown-unknown";
 const CONDA_RUST = "1.96.0";
 /** @type {Record<number, number | undefined>} */
-const LEAST_MINOR = { 20: 19, 21: Infinity, 22: 12 };
+const MIN_MINOR = { 20: 19, 21: Infinity, 22: 12 };
 
 /** @param {string} path */
 const readJson = (path) => (existsSync(path) ? JSON.parse(readFileSync(path, "utf8")) : undefined);
@@ -26,7 +26,7 @@ const readJson = (path) => (existsSync(path) ? JSON.parse(readFileSync(path, "ut
 export async function ensurePackages(folder = root) {
   // On an older one, npm leaves out Vite's native parts with only a warning, and the build fails obscurely.
   const [major, minor] = process.versions.node.split(".").map(Number);
-  if (major < 20 || minor < (LEAST_MINOR[major] ?? 0)) {
+  if (major < 20 || minor < (MIN_MINOR[major] ?? 0)) {
     throw new Failure(`Building needs Node 20.19, or 22.12 or later. This is ${process.version}.`);
   }
   const { packages } = readJson(join(folder, "package-lock.json"));

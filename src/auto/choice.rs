@@ -1,11 +1,11 @@
 //! The cost model: which shape a stage's loops take, and which of them gets the lanes.
 
-use super::fusion::Frame;
-use super::plan::{Loop, Plan, fresh};
+use super::fusion::FusedRegion;
+use super::plan::{Plan, PlannedLoop, fresh};
 use super::profile::{Access, Profile};
 use super::{Context, Freedom, maps, reductions, threads, tiles};
-use crate::ir::{Axis, MOST_LOOPS, Reduction, StageId};
-use crate::schedule::{Directive, Scheduled, Step, Tail};
+use crate::ir::{Axis, MAX_LOOPS, Reduction, StageId};
+use crate::schedule::{Directive, ScheduleStep, Scheduled, Tail};
 
 /// A statement with more nodes than this stays scalar, so that its code stays within the limits.
 const LARGEST_VECTOR_BODY: usize = 20_000;
@@ -24,27 +24,27 @@ pub struct Subject<'a> {
     pub id: StageId,
     pub scheduled: &'a Scheduled,
     pub profile: Profile,
-    pub frame: &'a Frame,
+    pub frame: &'a FusedRegion,
     /// Those of all stages.
-    frames: &'a [Frame],
+    frames: &'a [FusedRegion],
 }
 
 enum Shape {
     Scalar,
     /// Each lane makes a result of its own.
-    Kept(Loop),
+    Spatial(PlannedLoop),
     /// Each lane makes a partial result.
-    Reduced(Loop),
+    Reduced(PlannedLoop),
     Tile(tiles::Tile),
 }
 
 impl Subject<'_> {
-    pub fn fold(&self) -> Option<&Reduction> {
+    pub fn reduction(&self) -> Option<&Reduction> {
         self.scheduled.stage.reduction.as_ref()
     }
 
     pub fn can_regroup(&self) -> bool {
-        self.fold().is_some_and(|fold| fold.merge.is_some())
+        self.reduction().is_some_and(|reduction| reduction.merge.is_some())
     }
 
     /// Instructions to store four lanes of results along an axis.
@@ -57,7 +57,7 @@ impl Subject<'_> {
     }
 
     /// Vectors for each element along a loop, in units of four lanes.
-    pub fn vectors_per_element(&self, own: &Loop) -> f64 {
+    pub fn vectors_per_element(&self, own: &PlannedLoop) -> f64 {
         let width = self.profile.vector().min(4);
         ((own.extent + width - 1) / width) as f64 / own.extent as f64
     }
@@ -65,7 +65,7 @@ impl Subject<'_> {
     pub fn cache_name(&self, plan: &Plan, base: &str, suffix: &str) -> String {
         let pipeline = &self.context.pipeline;
         let is_planned = |name: &str| {
-            let names = |step: &Step| matches!(&step.directive, Directive::CacheRead { cache, .. } | Directive::CacheWrite { cache, .. } if cache == name);
+            let names = |step: &ScheduleStep| matches!(&step.directive, Directive::CacheRead { cache, .. } | Directive::CacheWrite { cache, .. } if cache == name);
             plan.steps.iter().any(names)
         };
         let is_taken = |name: &str| pipeline.target(name).is_some() || is_planned(name);
@@ -100,13 +100,17 @@ impl Subject<'_> {
 
     fn best_shape(&self, plan: &Plan) -> Shape {
         let (profile, steps) = (&self.profile, plan.reduced().max(1) as f64);
-        let load = |access: &Access, own: &Loop| {
+        let load = |access: &Access, own: &PlannedLoop| {
             if access.turns(plan, own) { TURNED_LOAD } else { access.lane_cost(own.axis) }
         };
-        let in_lanes = |own: &Loop| profile.cost + profile.accesses.iter().map(|access| load(access, own)).sum::<f64>();
+        let in_lanes =
+            |own: &PlannedLoop| profile.cost + profile.accesses.iter().map(|access| load(access, own)).sum::<f64>();
         // A scalar reduction waits for each step before it can take the next.
-        let scalar =
-            (profile.cost + profile.accesses.len() as f64 + 2.0).max(if self.fold().is_some() { 6.0 } else { 0.0 });
+        let scalar = (profile.cost + profile.accesses.len() as f64 + 2.0).max(if self.reduction().is_some() {
+            6.0
+        } else {
+            0.0
+        });
         let mut best = (scalar, Shape::Scalar);
         let mut consider = |cost: f64, shape: Shape| {
             if cost <= best.0 {
@@ -117,7 +121,7 @@ impl Subject<'_> {
             if !own.is_reduction {
                 consider(
                     (in_lanes(own) + self.store_cost(own.axis) / steps) * self.vectors_per_element(own),
-                    Shape::Kept(own.clone()),
+                    Shape::Spatial(own.clone()),
                 );
             } else if self.can_regroup() {
                 let merging = 4.0 * (profile.cost + 2.0);
@@ -155,12 +159,12 @@ impl Subject<'_> {
     }
 }
 
-pub fn loops_for(context: &mut Context, id: StageId, frames: &[Frame]) -> Vec<Step> {
+pub fn loops_for(context: &mut Context, id: StageId, frames: &[FusedRegion]) -> Vec<ScheduleStep> {
     let (original, frame) = (&context.pipeline.stages[id.0], &frames[id.0]);
     let rank = original.stage.axes.len();
     let own = |(axis, (own, &extent)): (usize, (&Axis, &i64))| {
         let name = context.pipeline.exprs.var_name(own.var).into();
-        Loop { name, extent, axis, is_reduction: axis >= rank, lanes: 1, is_serial: false }
+        PlannedLoop { name, extent, axis, is_reduction: axis >= rank, lanes: 1, is_serial: false }
     };
     let mut plan = Plan::new(original.stage.all_axes().zip(&frame.extents).enumerate().map(own).collect());
     if let Some(strip) = &frame.strip {
@@ -174,12 +178,12 @@ pub fn loops_for(context: &mut Context, id: StageId, frames: &[Frame]) -> Vec<St
         }
         plan.frozen = strip.depth;
     }
-    if plan.loops.iter().any(|each| each.extent == 0) || plan.loops.len() + BLOCKING_LOOPS > MOST_LOOPS {
+    if plan.loops.iter().any(|each| each.extent == 0) || plan.loops.len() + BLOCKING_LOOPS > MAX_LOOPS {
         return plan.steps;
     }
     let is_plain = context.freedom[id.0] == Freedom::Plain
         || plan.loops.iter().any(|each| each.extent > LONGEST_TILED)
-        || plan.loops.len() + SPARE_LOOPS > MOST_LOOPS;
+        || plan.loops.len() + SPARE_LOOPS > MAX_LOOPS;
     let one_pass = reductions::one_pass(context, id, &mut plan);
     let context = &*context;
     let scheduled = &context.pipeline.stages[id.0];
@@ -197,10 +201,12 @@ pub fn loops_for(context: &mut Context, id: StageId, frames: &[Frame]) -> Vec<St
         subject.fuse_flat_loops(&mut plan);
         match subject.best_shape(&plan) {
             Shape::Scalar => reductions::block_long_sums(&subject, &mut plan),
-            Shape::Kept(lanes) if subject.fold().is_none() || reductions::is_window(&subject, &plan, &lanes) => {
+            Shape::Spatial(lanes)
+                if subject.reduction().is_none() || reductions::is_window(&subject, &plan, &lanes) =>
+            {
                 maps::plan(&subject, &mut plan, &lanes)
             }
-            Shape::Kept(lanes) => reductions::across_rows(&subject, &mut plan, &lanes),
+            Shape::Spatial(lanes) => reductions::across_rows(&subject, &mut plan, &lanes),
             Shape::Reduced(lanes) => reductions::along_rows(&subject, &mut plan, &lanes),
             Shape::Tile(tile) => tiles::plan(&subject, &mut plan, &tile),
         }

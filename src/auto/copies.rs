@@ -1,16 +1,16 @@
 //! Loops for the copy into or out of a cache.
 
 use super::Context;
-use super::fusion::Frame;
+use super::fusion::FusedRegion;
 use super::maps::{LINE_WORDS, TURNED_ROWS};
-use super::plan::{Loop, Plan};
+use super::plan::{Plan, PlannedLoop};
 use super::profile::{Stride, VECTOR_BYTES, collides, stride};
 use super::threads::WORTH_SHARING;
 use crate::ir::{Exprs, Index, StageId, Var};
-use crate::schedule::{Cache, CacheDimension, Directive, Domain, MAX_LANES, Step, Unroll};
-use crate::sorting::Order;
+use crate::schedule::{Cache, CacheDimension, Directive, Domain, MAX_LANES, ScheduleStep, Unroll};
+use crate::support::sorting::Order;
 
-pub fn loops_for(context: &Context, id: StageId, cache: &Cache, frame: &Frame) -> Vec<Step> {
+pub fn loops_for(context: &Context, id: StageId, cache: &Cache, frame: &FusedRegion) -> Vec<ScheduleStep> {
     let (pipeline, scheduled) = (&context.pipeline, &context.pipeline.stages[id.0]);
     let mut extents = scheduled.root_extents();
     if frame.is_guest && frame.extents.len() == extents.len() {
@@ -29,7 +29,7 @@ pub fn loops_for(context: &Context, id: StageId, cache: &Cache, frame: &Frame) -
             CacheDimension::Loop(dim) => domain.extents[dim],
             CacheDimension::Stretch(axis) => shape[axis],
         };
-        Loop { name: name.into(), extent, axis, is_reduction: false, lanes: 1, is_serial: false }
+        PlannedLoop { name: name.into(), extent, axis, is_reduction: false, lanes: 1, is_serial: false }
     };
     let mut plan = Plan::new(cache.dimensions.iter().zip(cache.loops.names()).enumerate().map(own).collect());
     let (Some(source), Some(&load)) = (cache.source(), scheduled.cached_loads(&pipeline.exprs, cache).first()) else {
@@ -49,7 +49,7 @@ pub fn loops_for(context: &Context, id: StageId, cache: &Cache, frame: &Frame) -
     let flat = values.fold(Index::flatten(pipeline.exprs.node(load).indices(), shape), |flat, (axis, &root)| {
         flat.with(axis.var, &domain.values[root])
     });
-    let step = |own: &Loop| -> Stride {
+    let step = |own: &PlannedLoop| -> Stride {
         match cache.dimensions[own.axis] {
             CacheDimension::Loop(dim) => stride(&pipeline.exprs, &flat, domain.values[dim].as_var()?),
             CacheDimension::Stretch(axis) => Some(shape[axis + 1..].iter().product()),
@@ -57,9 +57,9 @@ pub fn loops_for(context: &Context, id: StageId, cache: &Cache, frame: &Frame) -
     };
     let Some(lanes) = plan.loops.last().cloned() else { return plan.steps };
     let bytes = pipeline.tensors[source.0].dtype.bytes() as i64;
-    let mut others: Vec<Loop> = plan.loops[..plan.loops.len() - 1].to_vec();
+    let mut others: Vec<PlannedLoop> = plan.loops[..plan.loops.len() - 1].to_vec();
     others.order_by(|own| std::cmp::Reverse(step(own).map_or(i64::MAX, i64::abs)));
-    let is_colliding_block = |across: &&Loop| {
+    let is_colliding_block = |across: &&PlannedLoop| {
         step(across) == Some(1) && collides(step(&lanes), bytes) && [across.extent, lanes.extent] == [LINE_WORDS; 2]
     };
     if let Some(across) = others.last().filter(is_colliding_block) {

@@ -8,9 +8,9 @@ use super::profile::{Access, Profile, stride};
 use super::{Context, Freedom};
 use crate::ir::{Atom, ExprId, Index, IndexOp, Node, StageId};
 use crate::schedule::{Directive, Placement};
-use crate::sorting::Order;
+use crate::support::sorting::Order;
 
-const MOST_GUESTS: usize = 16;
+const MAX_GUESTS: usize = 16;
 /// With less than this between them, stages meet in the first-level cache anyway.
 const SMALL_BYTES: f64 = 16_384.0;
 /// What the second-level cache can be counted on to hold.
@@ -20,7 +20,7 @@ const WIDEST_HALO: i64 = 8;
 
 /// The part of a stage that is computed at a time.
 #[derive(Clone, Debug, Default)]
-pub struct Frame {
+pub struct FusedRegion {
     /// By axis, the reduction's included.
     pub extents: Vec<i64>,
     /// It is computed inside another stage's loops.
@@ -46,14 +46,14 @@ pub struct Strip {
 type Alignment = Vec<(usize, i64)>;
 
 impl Context {
-    pub(super) fn choose_fusion(&mut self) -> Vec<Frame> {
-        let whole = |id: usize| Frame {
+    pub(super) fn choose_fusion(&mut self) -> Vec<FusedRegion> {
+        let whole = |id: usize| FusedRegion {
             extents: self.pipeline.stages[id].root_extents(),
             is_guest: !self.steps[id].is_empty(),
             site: None,
             strip: None,
         };
-        let mut frames: Vec<Frame> = (0..self.pipeline.stages.len()).map(whole).collect();
+        let mut frames: Vec<FusedRegion> = (0..self.pipeline.stages.len()).map(whole).collect();
         if self.machine.knobs.get(Knob::Strip) == Some(0) {
             return frames;
         }
@@ -80,8 +80,8 @@ impl Context {
         let (mut members, mut waiting) = (vec![(host, own)], Vec::new());
         let mut expanded = 0;
         // Each try reads all of the host.
-        for _ in 0..4 * MOST_GUESTS {
-            if members.len() > MOST_GUESTS {
+        for _ in 0..4 * MAX_GUESTS {
+            if members.len() > MAX_GUESTS {
                 break;
             }
             for (member, _) in &members[expanded..] {
@@ -114,7 +114,10 @@ impl Context {
     pub(super) fn may_be_one_pass(&self, id: StageId, axis: usize) -> bool {
         let (stage, exprs) = (&self.pipeline.stages[id.0].stage, &self.pipeline.exprs);
         let uses_it = |&id: &ExprId| exprs.uses(id, stage.axes[axis].var);
-        stage.reduction.as_ref().is_some_and(|fold| fold.mask.iter().any(uses_it) && !fold.step.iter().any(uses_it))
+        stage
+            .reduction
+            .as_ref()
+            .is_some_and(|reduction| reduction.mask.iter().any(uses_it) && !reduction.step.iter().any(uses_it))
     }
 
     fn alignment(&self, id: StageId, readers: &[StageId], members: &[(StageId, Alignment)]) -> Option<Alignment> {
@@ -164,7 +167,7 @@ impl Context {
         host: StageId,
         guests: Vec<(StageId, Alignment)>,
         consumers: &[Vec<StageId>],
-        frames: &mut [Frame],
+        frames: &mut [FusedRegion],
     ) {
         let pipeline = &self.pipeline;
         let stage = &pipeline.stages[host.0].stage;

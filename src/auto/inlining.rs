@@ -6,7 +6,7 @@ use super::profile::cost;
 use super::{Context, Freedom};
 use crate::diagnostic::{Result, Span};
 use crate::ir::{ExprId, Graph, Index, Node, StageId};
-use crate::schedule::{Directive, MOST_INLINED, Pipeline, Placement, Schedule, StageBlock, Step};
+use crate::schedule::{Directive, MAX_INLINED, Pipeline, Placement, Schedule, ScheduleStep, StageBlock};
 
 pub const VIEW: &str = "a view copies nothing";
 /// A stage that has grown past this many nodes is stored, so that a long chain compiles in linear time.
@@ -42,7 +42,7 @@ impl Context {
     pub(super) fn choose_inlining(&mut self) -> Result<()> {
         let uses = self.uses();
         // The nodes that inlining may still add, which keeps it well within its limit.
-        let mut room = MOST_INLINED / 2;
+        let mut room = MAX_INLINED / 2;
         // The stages that read one whose author computes it inside a loop, and so must lie in that loop too.
         let mut confined: FxHashMap<StageId, (String, String)> = FxHashMap::default();
         for id in self.order.clone() {
@@ -75,7 +75,7 @@ impl Context {
     /// Applies the written blocks anew, on what is now inlined into their stages. That can change the loops of a
     /// cache, and should it make a block illegal, nothing is inlined.
     pub(super) fn reapply(&mut self, graph: &Graph, written: &Schedule) -> Result<()> {
-        let is_inline = |step: &Step| step.directive == Directive::Inline;
+        let is_inline = |step: &ScheduleStep| step.directive == Directive::Inline;
         let mut both = written.clone();
         for (scheduled, steps) in self.pipeline.stages.iter().zip(&self.steps).filter(|own| own.1.iter().any(is_inline))
         {

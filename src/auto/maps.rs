@@ -2,7 +2,7 @@
 
 use super::choice::Subject;
 use super::knobs::Knob;
-use super::plan::{Loop, Plan};
+use super::plan::{Plan, PlannedLoop};
 use super::profile::{Access, VECTOR_BYTES, collides};
 use crate::ir::{Index, Node};
 use crate::nest::interior;
@@ -21,11 +21,11 @@ pub const LINE_WORDS: i64 = CACHE_LINE / 4;
 /// The rows that a transposition reads side by side. Prefetchers lose track of more, and many caches have 8 ways.
 pub const TURNED_ROWS: i64 = 8;
 
-pub fn plan(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
+pub fn plan(subject: &Subject, plan: &mut Plan, lanes: &PlannedLoop) {
     let (profile, knobs) = (&subject.profile, &subject.context.machine.knobs);
     let window = plan.reduction_names();
     let cost = (profile.cost + profile.accesses.len() as f64) * plan.reduced() as f64;
-    let others: Vec<Loop> = plan
+    let others: Vec<PlannedLoop> = plan
         .open()
         .iter()
         .filter(|own| !own.is_reduction && own.extent > 1 && own.name != lanes.name)
@@ -41,7 +41,7 @@ pub fn plan(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
         plan.put_innermost(&names.iter().copied().chain(&window).cloned().collect::<Vec<_>>())
     };
 
-    let is_crosswise = |access: &Access, own: &Loop| {
+    let is_crosswise = |access: &Access, own: &PlannedLoop| {
         access.strides[own.axis] == Some(1) && access.strides[lanes.axis].is_some_and(|stride| stride.abs() > 4)
     };
     let crosswise = others.iter().find(|own| {
@@ -104,7 +104,7 @@ pub fn plan(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
     }
 }
 
-fn turn_in_registers(subject: &Subject, plan: &mut Plan, across: &Loop, lanes: &Loop, store_stride: i64) {
+fn turn_in_registers(subject: &Subject, plan: &mut Plan, across: &PlannedLoop, lanes: &PlannedLoop, store_stride: i64) {
     let (profile, knobs) = (&subject.profile, &subject.context.machine.knobs);
     let side = (VECTOR_BYTES / profile.narrowest).min(4);
     plan.because("reads and writes run crosswise: blocks stay in the cache, and turn in registers");
@@ -121,7 +121,7 @@ fn turn_in_registers(subject: &Subject, plan: &mut Plan, across: &Loop, lanes: &
     plan.vectorize(&lanes_inner, width);
 }
 
-fn can_stage(subject: &Subject, access: &Access, loops: [&Loop; 2]) -> bool {
+fn can_stage(subject: &Subject, access: &Access, loops: [&PlannedLoop; 2]) -> bool {
     let subscripts = subject.context.pipeline.exprs.node(access.load).indices();
     subject.context.machine.knobs.get(Knob::Block).is_none()
         && !subject.frame.is_guest
@@ -133,7 +133,7 @@ fn can_stage(subject: &Subject, access: &Access, loops: [&Loop; 2]) -> bool {
 }
 
 /// Rows that evict each other would be fetched again for every four columns, so each line is read once, whole.
-fn turn_through_a_copy(subject: &Subject, plan: &mut Plan, access: &Access, across: &Loop, lanes: &Loop) {
+fn turn_through_a_copy(subject: &Subject, plan: &mut Plan, access: &Access, across: &PlannedLoop, lanes: &PlannedLoop) {
     plan.because("reads and writes run crosswise: blocks use whole cache lines of both");
     let [columns, across_inner] = plan.split(&across.name, LINE_WORDS, Tail::Loop);
     let [rows, lanes_inner] = plan.split(&lanes.name, LINE_WORDS, Tail::Loop);
@@ -152,7 +152,7 @@ fn turn_through_a_copy(subject: &Subject, plan: &mut Plan, access: &Access, acro
 }
 
 /// Takes out the few iterations at each end in which a condition or a clamp acts.
-fn peel_borders(subject: &Subject, plan: &mut Plan, own: &Loop) {
+fn peel_borders(subject: &Subject, plan: &mut Plan, own: &PlannedLoop) {
     let axis = &subject.scheduled.stage.axes[own.axis];
     let Some((start, end)) = interior(&subject.context.pipeline.exprs, &subject.profile.nodes, axis.var) else {
         return;
@@ -172,7 +172,7 @@ fn peel_borders(subject: &Subject, plan: &mut Plan, own: &Loop) {
 }
 
 /// Whether one row reads an element that the next row reads too.
-fn shares_rows(subject: &Subject, rows: &Loop) -> bool {
+fn shares_rows(subject: &Subject, rows: &PlannedLoop) -> bool {
     let exprs = &subject.context.pipeline.exprs;
     let var = subject.scheduled.stage.axes[rows.axis].var;
     let accesses = &subject.profile.accesses;

@@ -18,7 +18,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::diagnostic::{Result, Span};
 use crate::ir::{Graph, Role, StageId, TensorId};
-use crate::schedule::{Directive, Pipeline, Placement, Schedule, StageBlock, Step, Target};
+use crate::schedule::{Directive, Pipeline, Placement, Schedule, ScheduleStep, StageBlock, Target};
 pub use fallback::complete;
 use fallback::{Freedom, Restrictions};
 pub use knobs::Knobs;
@@ -43,7 +43,7 @@ struct Context {
     /// By stage: it depends on nothing but fixed inputs.
     is_fixed: Vec<bool>,
     /// By stage, the directives chosen for it.
-    steps: Vec<Vec<Step>>,
+    steps: Vec<Vec<ScheduleStep>>,
 }
 
 impl Context {
@@ -80,7 +80,7 @@ impl Context {
     }
 
     fn choose(&mut self, id: StageId, directive: Directive, reason: impl Into<String>) {
-        self.steps[id.0].push(Step { directive, span: Span::NONE, reason: reason.into() });
+        self.steps[id.0].push(ScheduleStep { directive, span: Span::NONE, reason: reason.into() });
     }
 
     /// For each stage, the stages that read it.
@@ -105,7 +105,7 @@ fn propose(graph: &Graph, written: &Schedule, machine: Machine, restrictions: &R
     }
     let frames = context.choose_fusion();
     let mut blocks: FxHashMap<&str, &StageBlock> = written.blocks.iter().map(|block| (&*block.stage, block)).collect();
-    let mut block = |stage: &str, steps: Vec<Step>| match blocks.remove(stage) {
+    let mut block = |stage: &str, steps: Vec<ScheduleStep>| match blocks.remove(stage) {
         Some(written) => written.clone(),
         None => StageBlock { stage: stage.into(), span: Span::NONE, steps },
     };
@@ -140,7 +140,7 @@ pub fn plain(graph: &Graph) -> Result<Schedule> {
         let mut steps = Vec::new();
         if !pipeline.is_output(id) && inlining::is_view(&pipeline, id) {
             pipeline.stages[id.0].placement = Placement::Inline;
-            steps.push(Step { directive: Directive::Inline, span: Span::NONE, reason: inlining::VIEW.into() });
+            steps.push(ScheduleStep { directive: Directive::Inline, span: Span::NONE, reason: inlining::VIEW.into() });
         }
         blocks.push(StageBlock { stage: pipeline.stages[id.0].stage.name.clone(), span: Span::NONE, steps });
     }

@@ -1,12 +1,12 @@
 //! Writes directives for one stage, and keeps track of the loops that they leave.
 
 use crate::diagnostic::Span;
-use crate::schedule::{Directive, Step, Tail};
-use crate::sorting::Order;
+use crate::schedule::{Directive, ScheduleStep, Tail};
+use crate::support::sorting::Order;
 
 /// A loop of the stage that is being planned.
 #[derive(Clone, Debug)]
-pub struct Loop {
+pub struct PlannedLoop {
     pub name: String,
     pub extent: i64,
     /// The axis that it walks; after a fuse, the inner one.
@@ -18,7 +18,7 @@ pub struct Loop {
     pub is_serial: bool,
 }
 
-impl Loop {
+impl PlannedLoop {
     pub fn steps(&self) -> i64 {
         (self.extent + self.lanes - 1) / self.lanes
     }
@@ -34,17 +34,17 @@ pub fn fresh(base: &str, suffix: &str, is_taken: &dyn Fn(&str) -> bool) -> Strin
 #[derive(Default)]
 pub struct Plan {
     /// Outermost first.
-    pub loops: Vec<Loop>,
+    pub loops: Vec<PlannedLoop>,
     /// How many of them hold other stages, and so stay where they are.
     pub frozen: usize,
-    pub steps: Vec<Step>,
+    pub steps: Vec<ScheduleStep>,
     /// Names that a new loop must not take, beside those of `loops`.
     pub reserved: Vec<String>,
     reason: String,
 }
 
 impl Plan {
-    pub fn new(loops: Vec<Loop>) -> Plan {
+    pub fn new(loops: Vec<PlannedLoop>) -> Plan {
         Plan { loops, ..Plan::default() }
     }
 
@@ -55,11 +55,11 @@ impl Plan {
     }
 
     pub fn push(&mut self, directive: Directive) {
-        self.steps.push(Step { directive, span: Span::NONE, reason: self.reason.clone() });
+        self.steps.push(ScheduleStep { directive, span: Span::NONE, reason: self.reason.clone() });
     }
 
     /// The loops that may still be rearranged.
-    pub fn open(&self) -> &[Loop] {
+    pub fn open(&self) -> &[PlannedLoop] {
         &self.loops[self.frozen..]
     }
 
@@ -67,7 +67,7 @@ impl Plan {
         self.loops.iter().position(|own| own.name == name).expect("a plan names only its own loops")
     }
 
-    pub fn get(&mut self, name: &str) -> &mut Loop {
+    pub fn get(&mut self, name: &str) -> &mut PlannedLoop {
         let position = self.position(name);
         &mut self.loops[position]
     }
@@ -89,10 +89,17 @@ impl Plan {
         let position = self.position(name);
         let whole = self.loops[position].clone();
         let is_serial = whole.is_serial || tail == Tail::Shift;
-        self.loops[position] = Loop { name: inner.clone(), extent: factor.min(whole.extent), is_serial, ..whole };
+        self.loops[position] =
+            PlannedLoop { name: inner.clone(), extent: factor.min(whole.extent), is_serial, ..whole };
         self.loops.insert(
             position,
-            Loop { name: outer.clone(), extent: (whole.extent + factor - 1) / factor, lanes: 1, is_serial, ..whole },
+            PlannedLoop {
+                name: outer.clone(),
+                extent: (whole.extent + factor - 1) / factor,
+                lanes: 1,
+                is_serial,
+                ..whole
+            },
         );
         self.push(Directive::Split { whole: name.into(), outer, inner, factor, tail });
     }
@@ -110,7 +117,7 @@ impl Plan {
         let (outer, inner) = (self.loops[position].clone(), self.loops[position + 1].clone());
         let fused = self.fresh(&outer.name, &format!("_{}", inner.name.replace('.', "_")));
         self.loops.remove(position);
-        self.loops[position] = Loop { name: fused.clone(), extent: outer.extent * inner.extent, ..inner };
+        self.loops[position] = PlannedLoop { name: fused.clone(), extent: outer.extent * inner.extent, ..inner };
         self.push(Directive::Fuse { outer: outer.name, inner: inner.name, fused });
     }
 

@@ -1,6 +1,6 @@
 //! What a stage's innermost statement reads and costs.
 
-use super::plan::{Loop, Plan};
+use super::plan::{Plan, PlannedLoop};
 use crate::ir::{Atom, DType, ExprId, Exprs, Index, Node, Op, TensorId, TypeRule, Var};
 use crate::schedule::{Pipeline, Scheduled};
 
@@ -29,7 +29,7 @@ impl Access {
     }
 
     /// Whether lanes that are far apart can take four steps of a reduction from four whole vectors.
-    pub fn turns(&self, plan: &Plan, lanes: &Loop) -> bool {
+    pub fn turns(&self, plan: &Plan, lanes: &PlannedLoop) -> bool {
         let Some(steps) = plan.open().last().filter(|own| own.is_reduction && !lanes.is_reduction) else {
             return false;
         };

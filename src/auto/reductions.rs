@@ -4,7 +4,7 @@ use super::Context;
 use super::choice::Subject;
 use super::fusion::CACHE_BYTES;
 use super::knobs::Knob;
-use super::plan::{Loop, Plan};
+use super::plan::{Plan, PlannedLoop};
 use super::profile::{Access, VECTOR_BYTES};
 use crate::ir::StageId;
 use crate::schedule::{Directive, LONGEST_CHAIN, MAX_LANES, Scheduled, Tail, is_f32_sum};
@@ -26,19 +26,19 @@ const LONG_ROW_BYTES: i64 = 3072;
 const STREAMED_BYTES: f64 = 1_048_576.0;
 
 /// Whether the reduction is a few steps, like a stencil's.
-pub fn is_window(subject: &Subject, plan: &Plan, lanes: &Loop) -> bool {
+pub fn is_window(subject: &Subject, plan: &Plan, lanes: &PlannedLoop) -> bool {
     plan.reduced() <= 27 && plan.reduced() as usize * subject.profile.nodes.len() <= 400 && !turns(subject, plan, lanes)
 }
 
 /// Whether an operand is read along the reduction, and turned to fill the lanes.
-fn turns(subject: &Subject, plan: &Plan, lanes: &Loop) -> bool {
+fn turns(subject: &Subject, plan: &Plan, lanes: &PlannedLoop) -> bool {
     subject.profile.accesses.iter().any(|access| access.turns(plan, lanes))
 }
 
 /// The lanes whose states fill about `vectors` registers.
 fn lanes_for(subject: &Subject, vectors: i64) -> i64 {
     let exprs = &subject.context.pipeline.exprs;
-    let fields = subject.fold().map_or(&[][..], |fold| &fold.init);
+    let fields = subject.reduction().map_or(&[][..], |reduction| &reduction.init);
     let bytes: i64 = fields.iter().map(|&init| (exprs.dtype(init).bytes() as i64).min(subject.profile.widest)).sum();
     let vectors = subject.context.machine.knobs.get(Knob::Accumulators).unwrap_or(if subject.profile.cost > 12.0 {
         vectors / 2
@@ -51,7 +51,7 @@ fn lanes_for(subject: &Subject, vectors: i64) -> i64 {
 
 /// The outermost loop of one kind along which a large operand can be cut into streams, and into how many. With
 /// `shares_loads`, a step also loads something that serves all streams at once, so that more of them pay.
-fn streams(subject: &Subject, plan: &Plan, of_reduction: bool, shares_loads: bool) -> Option<(Loop, i64)> {
+fn streams(subject: &Subject, plan: &Plan, of_reduction: bool, shares_loads: bool) -> Option<(PlannedLoop, i64)> {
     let is_large = |access: &&Access| {
         let walked = plan.open().iter().filter(|own| access.moves(own.axis));
         access.strides.iter().all(Option::is_some)
@@ -60,15 +60,16 @@ fn streams(subject: &Subject, plan: &Plan, of_reduction: bool, shares_loads: boo
     let large: Vec<&Access> = subject.profile.accesses.iter().filter(is_large).collect();
     let [only] = large[..] else { return None };
     let is_misaligned = |stride: &i64| stride.abs() > 1 && stride * only.bytes % VECTOR_BYTES != 0;
-    let count = subject.context.machine.knobs.get(Knob::Rows).unwrap_or(match subject.fold()?.init.len() {
+    let count = subject.context.machine.knobs.get(Knob::Rows).unwrap_or(match subject.reduction()?.init.len() {
         1 if shares_loads => 2 * STREAMS,
         // Loads that straddle cache lines go faster in fewer streams.
         1 if only.strides.iter().flatten().any(is_misaligned) => STREAMS - 1,
         _ => STREAMS,
     });
     let takes_any_order =
-        subject.fold().and_then(|fold| fold.merge.as_ref()).is_some_and(|merge| !merge.step_needs_order);
-    let suits = |own: &&Loop| own.is_reduction == of_reduction && own.extent >= 4 * count && only.moves(own.axis);
+        subject.reduction().and_then(|reduction| reduction.merge.as_ref()).is_some_and(|merge| !merge.step_needs_order);
+    let suits =
+        |own: &&PlannedLoop| own.is_reduction == of_reduction && own.extent >= 4 * count && only.moves(own.axis);
     let pays = count > 1 && subject.profile.cost <= 8.0 && (takes_any_order || !of_reduction);
     match plan.open().iter().find(suits) {
         None if shares_loads => streams(subject, plan, of_reduction, false),
@@ -77,7 +78,7 @@ fn streams(subject: &Subject, plan: &Plan, of_reduction: bool, shares_loads: boo
 }
 
 /// Cuts a loop into parts that are walked side by side. Gives the loop over the parts, and that within one.
-fn cut_into_streams(plan: &mut Plan, whole: &Loop, count: i64, unit: i64) -> [String; 2] {
+fn cut_into_streams(plan: &mut Plan, whole: &PlannedLoop, count: i64, unit: i64) -> [String; 2] {
     let length = (whole.extent + count * unit - 1) / (count * unit) * unit;
     plan.because(format!("{count} streams that lie far apart keep more loads in flight")).split(
         &whole.name,
@@ -87,7 +88,7 @@ fn cut_into_streams(plan: &mut Plan, whole: &Loop, count: i64, unit: i64) -> [St
 }
 
 /// The lanes run along the reduction.
-pub fn along_rows(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
+pub fn along_rows(subject: &Subject, plan: &mut Plan, lanes: &PlannedLoop) {
     let (mut count, least) = (lanes_for(subject, ACCUMULATORS), VECTOR_BYTES / subject.profile.narrowest);
     // Setting up and merging a lane must cost less than its steps.
     while count >= 2 * least && (count > lanes.extent || plan.reduced() < 4 * count) {
@@ -119,7 +120,7 @@ pub fn along_rows(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
 }
 
 /// The lanes run along a kept axis, and the reduction takes row after row.
-pub fn across_rows(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
+pub fn across_rows(subject: &Subject, plan: &mut Plan, lanes: &PlannedLoop) {
     let (profile, in_registers) = (&subject.profile, lanes_for(subject, ACCUMULATORS));
     let mut reduced = plan.reduction_names();
     let Some(rows) = reduced.last().map(|name| plan.get(name).clone()) else { return };
@@ -184,11 +185,11 @@ pub fn across_rows(subject: &Subject, plan: &mut Plan, lanes: &Loop) {
     block_long_sums(subject, plan);
 }
 
-/// Moves a kept loop that lies between reduced ones in memory to its place among them, in `order`. Further out, it
+/// Moves a spatial loop that lies between reduced ones in memory to its place among them, in `order`. Further out, it
 /// would break off every stream after each of its results.
-fn follow_memory(subject: &Subject, plan: &mut Plan, lanes: &Loop, order: &mut Vec<String>) {
+fn follow_memory(subject: &Subject, plan: &mut Plan, lanes: &PlannedLoop, order: &mut Vec<String>) {
     let accesses = &subject.profile.accesses;
-    let is_other = |own: &&Loop| !own.is_reduction && own.axis != lanes.axis && own.extent > 1 && !own.is_serial;
+    let is_other = |own: &&PlannedLoop| !own.is_reduction && own.axis != lanes.axis && own.extent > 1 && !own.is_serial;
     let Some(kept) = plan.open().iter().rfind(is_other).cloned() else { return };
     let is_outside = |name: &&String| {
         let own = &plan.loops[plan.position(name)];
@@ -209,7 +210,7 @@ fn follow_memory(subject: &Subject, plan: &mut Plan, lanes: &Loop, order: &mut V
 
 /// Whether rounding errors pile up from step to step.
 pub fn is_float_sum(subject: &Subject) -> bool {
-    subject.fold().is_some_and(|fold| is_f32_sum(fold, &subject.context.pipeline.exprs))
+    subject.reduction().is_some_and(|reduction| is_f32_sum(reduction, &subject.context.pipeline.exprs))
 }
 
 /// Cuts a long sum into blocks, and those into blocks, so that no total grows far beyond what is added to it.
@@ -269,7 +270,7 @@ pub fn one_pass(context: &mut Context, id: StageId, plan: &mut Plan) -> Option<S
 pub fn around_one_pass(subject: &Subject, plan: &mut Plan, one_pass: &Scheduled) {
     let (exprs, profile) = (&subject.context.pipeline.exprs, &subject.profile);
     let last = plan.open().iter().rfind(|own| !own.is_reduction && own.extent > 1).cloned();
-    let suits = |own: &Loop| {
+    let suits = |own: &PlannedLoop| {
         let var = subject.scheduled.stage.axes[own.axis].var;
         !own.is_serial
             && subject.store_cost(own.axis) == 1.0

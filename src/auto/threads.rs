@@ -1,13 +1,13 @@
 //! When threads pay, and which loop they share.
 
 use super::choice::Subject;
-use super::plan::{Loop, Plan};
+use super::plan::{Plan, PlannedLoop};
 use crate::schedule::Directive;
 
 /// Scalar instructions that take about as long, in lanes, as waking a worker does.
 pub const WORTH_SHARING: f64 = 1_000_000.0;
 /// With fewer kept tasks than this, a reduction loop is shared instead.
-const FEWEST_TASKS: i64 = 4;
+const MIN_TASKS: i64 = 4;
 
 pub fn share(subject: &Subject, plan: &mut Plan, work: f64, may_regroup: bool) {
     let machine = &subject.context.machine;
@@ -15,12 +15,12 @@ pub fn share(subject: &Subject, plan: &mut Plan, work: f64, may_regroup: bool) {
         return;
     }
     let results: f64 = subject.scheduled.stage.axes.iter().map(|axis| axis.extent as f64).product();
-    let has_few_results = results < (FEWEST_TASKS * 16) as f64 && subject.frame.strip.is_none();
-    let first_reduction =
-        plan.loops.iter().find(|own| own.is_reduction && own.steps() >= FEWEST_TASKS && !own.is_serial);
-    let outermost_kept = plan.loops.iter().take_while(|own| !own.is_reduction).map(Loop::steps).max().unwrap_or(1);
+    let has_few_results = results < (MIN_TASKS * 16) as f64 && subject.frame.strip.is_none();
+    let first_reduction = plan.loops.iter().find(|own| own.is_reduction && own.steps() >= MIN_TASKS && !own.is_serial);
+    let outermost_kept =
+        plan.loops.iter().take_while(|own| !own.is_reduction).map(PlannedLoop::steps).max().unwrap_or(1);
     if let Some(own) = first_reduction
-        .filter(|_| has_few_results && outermost_kept < FEWEST_TASKS && may_regroup && subject.can_regroup())
+        .filter(|_| has_few_results && outermost_kept < MIN_TASKS && may_regroup && subject.can_regroup())
     {
         if machine.threads > 1 {
             let name = own.name.clone();
@@ -33,7 +33,7 @@ pub fn share(subject: &Subject, plan: &mut Plan, work: f64, may_regroup: bool) {
         return;
     }
     // The share of the time in which all threads have work, less what it costs to meet after each pass.
-    let (mut best, mut passes): (Option<(f64, &Loop)>, f64) = (None, 1.0);
+    let (mut best, mut passes): (Option<(f64, &PlannedLoop)>, f64) = (None, 1.0);
     for own in plan.loops.iter().take(if plan.frozen > 0 { plan.frozen } else { usize::MAX }) {
         let rounds = (own.steps() + machine.threads - 1) / machine.threads;
         let balance = own.steps() as f64 / (rounds * machine.threads) as f64;

@@ -2,7 +2,7 @@
 
 use super::choice::Subject;
 use super::knobs::Knob;
-use super::plan::{Loop, Plan};
+use super::plan::{Plan, PlannedLoop};
 use super::profile::{Access, VECTOR_BYTES};
 use super::reductions::{block_chains, is_float_sum};
 use crate::ir::{ExprId, Index, Node, Op};
@@ -21,15 +21,19 @@ const IN_FLIGHT: f64 = 8.0;
 const SPLAT: f64 = 0.625;
 
 pub struct Tile {
-    rows: Loop,
-    columns: Loop,
+    rows: PlannedLoop,
+    columns: PlannedLoop,
     height: i64,
     /// In elements.
     width: i64,
 }
 
 /// The operands that the lanes load, and that every row of a tile shares.
-fn shared_by_rows<'a>(subject: &'a Subject, rows: &'a Loop, columns: &'a Loop) -> impl Iterator<Item = &'a Access> {
+fn shared_by_rows<'a>(
+    subject: &'a Subject,
+    rows: &'a PlannedLoop,
+    columns: &'a PlannedLoop,
+) -> impl Iterator<Item = &'a Access> {
     let reduced = subject.scheduled.stage.axes.len()..subject.frame.extents.len();
     let is_shared = move |access: &&Access| {
         access.moves(columns.axis) && !access.moves(rows.axis) && reduced.clone().any(|axis| access.moves(axis))
@@ -43,7 +47,7 @@ fn reuse(subject: &Subject, access: &Access) -> f64 {
     axes.filter(|(axis, _)| !access.moves(*axis)).map(|(_, axis)| axis.extent as f64).product()
 }
 
-fn can_pack(subject: &Subject, access: &Access, rows: &Loop, columns: &Loop) -> bool {
+fn can_pack(subject: &Subject, access: &Access, rows: &PlannedLoop, columns: &PlannedLoop) -> bool {
     let is_simple = |index: &Index| !index.has_data() && !index.uses(subject.scheduled.stage.axes[rows.axis].var);
     subject.can_cache(access, &|other| other.moves(columns.axis))
         && subject.context.pipeline.exprs.node(access.load).indices().iter().all(is_simple)
@@ -59,12 +63,12 @@ fn operations(subject: &Subject) -> Vec<Op> {
 /// Each tile that applies, with its instructions for one element.
 pub fn candidates(subject: &Subject, plan: &Plan) -> Vec<(f64, Tile)> {
     let (profile, machine) = (&subject.profile, &subject.context.machine);
-    let Some(fold) = subject.fold().filter(|_| plan.reduced() >= 4 && profile.nodes.len() <= 64) else {
+    let Some(reduction) = subject.reduction().filter(|_| plan.reduced() >= 4 && profile.nodes.len() <= 64) else {
         return Vec::new();
     };
-    let kept: Vec<&Loop> = plan.open().iter().filter(|own| !own.is_reduction && own.extent > 1).collect();
+    let kept: Vec<&PlannedLoop> = plan.open().iter().filter(|own| !own.is_reduction && own.extent > 1).collect();
     let exprs = &subject.context.pipeline.exprs;
-    let fuses = machine.fuses_multiply_adds && exprs.dtype(fold.init[0]).is_float();
+    let fuses = machine.fuses_multiply_adds && exprs.dtype(reduction.init[0]).is_float();
     let temporaries = match operations(subject)[..] {
         [Op::Mul, Op::Add] if fuses => 0,
         [_, Op::Mul | Op::Square, Op::Add] if fuses => 1,
@@ -89,7 +93,7 @@ pub fn candidates(subject: &Subject, plan: &Plan) -> Vec<(f64, Tile)> {
                 packing += access.lane_cost(columns.axis).min(4.0) / reuse(subject, access);
             }
         }
-        let fields = fold.init.len() as i64;
+        let fields = reduction.init.len() as i64;
         let forced = machine.knobs.get(Knob::Tile).map(|digits| (digits / 10, digits % 10));
         let fits = |&(height, vectors): &(i64, i64)| height * vectors * fields + vectors + 1 + temporaries <= REGISTERS;
         let shapes = [(8, 1), (4, 1), (2, 1), (2, 4), (3, 3), (2, 2), (4, 2), (5, 2), (6, 2)].into_iter().filter(fits);
@@ -123,7 +127,7 @@ pub fn candidates(subject: &Subject, plan: &Plan) -> Vec<(f64, Tile)> {
 pub fn plan(subject: &Subject, plan: &mut Plan, tile: &Tile) {
     let (context, Tile { rows, columns, height, width }) = (subject.context, tile);
     let shared: Vec<&Access> = shared_by_rows(subject, rows, columns).collect();
-    let is_walked = |own: &&Loop| !own.is_reduction && own.name != rows.name && own.name != columns.name;
+    let is_walked = |own: &&PlannedLoop| !own.is_reduction && own.name != rows.name && own.name != columns.name;
     // Loops along which the shared operand stays the same belong inside its packing, like the rows.
     let more_rows: Vec<String> = plan
         .open()

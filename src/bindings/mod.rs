@@ -14,10 +14,11 @@ use wasm_bindgen::prelude::*;
 
 use self::data::{diagnostics, entries, integer, list, number, object, with};
 use crate::auto::Knobs;
+use crate::compile::{self, Kernel, Options, choose_schedule};
 use crate::diagnostic::Result;
 use crate::ir::{Fault, Graph, Role, Tensor, TensorId};
 use crate::program::{Dimension, Program};
-use crate::{Kernel, Options, choose_schedule, host, interpret};
+use crate::{host, interpret};
 
 #[wasm_bindgen]
 extern "C" {
@@ -144,7 +145,7 @@ fn fault_template(fault: &Fault) -> JsValue {
 #[wasm_bindgen]
 pub fn compile(request: &Request, settings: &Settings) -> Result<JsValue> {
     let (_, graph) = check_request(request)?;
-    Ok(describe_kernel(&graph, &crate::compile(&graph, &settings.options())?, settings))
+    Ok(describe_kernel(&graph, &compile::compile(&graph, &settings.options())?, settings))
 }
 
 fn describe_kernel(graph: &Graph, kernel: &Kernel, settings: &Settings) -> JsValue {

@@ -9,10 +9,11 @@ use wasm_encoder::{CodeSection, ExportKind, ExportSection, FunctionSection, Type
 use super::messages::{read, write};
 use super::{Settings, check_request, describe_kernel};
 use crate::auto::Knobs;
+use crate::compile::{self, Kernel};
 use crate::diagnostic::Result;
+use crate::host;
 use crate::inspect::{self, Engine, Followed, Request, Session};
 use crate::ir::TensorId;
-use crate::{Kernel, host};
 
 /// The last program whose reduction was followed. It is only a cache: opening a part of a tree, or picking the next
 /// element, need not make the samples again. The request's text changes whenever the data that is given does.
@@ -101,12 +102,12 @@ pub fn sections(request: &str) -> Result<String> {
 #[wasm_bindgen(js_name = compileSection)]
 pub fn compile_section(request: &super::Request, settings: &Settings, section: usize) -> Result<JsValue> {
     let (graph, options) = (check_request(request)?.1, settings.options());
-    let schedule = crate::choose_schedule(&graph, &options, Knobs::default())?;
-    let mut nest = crate::lower(&graph, &schedule, &options)?;
+    let schedule = compile::choose_schedule(&graph, &options, Knobs::default())?;
+    let mut nest = compile::lower(&graph, &schedule, &options)?;
     if let Some(section) = inspect::sections(&nest).get(section) {
         nest = inspect::alone(&nest, graph.tensors.len(), section);
     }
-    let module = crate::emit(&nest, &options, &mut |_, _| {})?;
+    let module = compile::emit(&nest, &options, &mut |_, _| {})?;
     Ok(describe_kernel(&graph, &Kernel { schedule, nest, module }, settings))
 }
 

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::default_float::DefaultFloat;
 use super::value::{Elements, Operand, Provenance};
 use super::wrapping::is_index_arithmetic;
-use super::{Checker, Loop};
+use super::{Checker, VarInfo};
 use crate::diagnostic::{Kind, Result};
 use crate::ir::{DType, ExprId, Index, Node, Range, Role, Scalar, Tensor, TensorId, Var};
 
@@ -58,7 +58,7 @@ pub fn working(dtype: DType) -> DType {
 impl Checker<'_> {
     /// A new variable that runs over an axis of a whole tensor.
     pub fn unnamed_var(&mut self, extent: i64) -> Var {
-        self.new_var("", Loop { extent: Some(extent), ..Loop::default() })
+        self.new_var("", VarInfo { extent: Some(extent), ..VarInfo::default() })
     }
 
     /// The variables in which formulas of this shape are written. Shapes that broadcast share theirs.

@@ -8,8 +8,8 @@ use super::value::{Elements, Operand, Value};
 use super::{Checker, Given};
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
 use crate::ir::{self, DType, Graph, Role, Scalar, Size, Word};
-use crate::sorting::Order;
-use crate::spelling::nearest;
+use crate::support::sorting::Order;
+use crate::support::spelling::nearest;
 use crate::syntax::ast::{Argument, Assignment, Expr, ExprKind, Input, Name, Statement};
 
 /// The sizes that the caller sets, directly or by the shapes of inputs.
@@ -227,7 +227,7 @@ impl<'a> Checker<'a> {
                 let arguments = arguments.collect::<Result<_>>()?;
                 calls.push(ir::Call { name: word(&directive.name), arguments, span: directive.span });
             }
-            self.graph.blocks.push(ir::Block { stage: word(&block.stage), calls });
+            self.graph.blocks.push(ir::WrittenBlock { stage: word(&block.stage), calls });
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::declare::Shapes;
 use super::stages::Purpose;
 use super::value::{Elements, Operand, Provenance, Value};
-use super::{Checker, Loop, Place};
+use super::{Checker, Place, VarInfo};
 use crate::diagnostic::{Kind, Result};
 use crate::ir::{ExprId, Node, Op, Role, Var};
 use crate::syntax::ast::{Binder, Definition, Name};
@@ -48,7 +48,7 @@ impl<'a> Checker<'a> {
 
         let (span, source) = (name.span, written.map_or(name.span, |bound| bound.span));
         let var =
-            self.new_var(&name.text, Loop { extent, is_inferred: extent.is_none(), is_named: true, span, source });
+            self.new_var(&name.text, VarInfo { extent, is_inferred: extent.is_none(), is_named: true, span, source });
         self.open.push(var);
         self.at(span);
         let element = self.graph.exprs.index(var.into());
@@ -65,7 +65,7 @@ impl<'a> Checker<'a> {
         self.open.truncate(self.open.len() - opened.len());
         let mut vars = Vec::new();
         for Opened(var, name, hidden) in opened {
-            let Loop { extent, span, .. } = self.loops[var.id as usize];
+            let VarInfo { extent, span, .. } = self.loops[var.id as usize];
             let Some(extent) = extent else {
                 self.at(span);
                 return Err(self

@@ -40,12 +40,12 @@ use crate::syntax::ast::{Function, Reducer, Statement};
 use value::{Operand, Value};
 
 /// Limits on the work that `def`s, reducers and views can multiply, which the source alone does not show.
-const MOST_NODES: usize = 4_000_000;
-const MOST_WORK: u64 = 80_000_000;
+const MAX_NODES: usize = 4_000_000;
+const MAX_WORK: u64 = 80_000_000;
 /// What evaluating one part of an expression costs, in visits to a node.
 const STEP_COST: usize = 6;
 /// Beyond this, a source is not one that is edited by hand.
-const MOST_MENTIONS: usize = 20_000;
+const MAX_MENTIONS: usize = 20_000;
 
 thread_local! {
     static PRELUDE: Vec<Statement> =
@@ -113,7 +113,7 @@ struct Place {
 
 /// What is known of a variable.
 #[derive(Clone, Copy, Default)]
-struct Loop {
+struct VarInfo {
     /// `None` until a dimension that it subscripts alone gives it one.
     extent: Option<i64>,
     is_inferred: bool,
@@ -141,7 +141,7 @@ struct Checker<'a> {
     /// The starts of the calls being expanded.
     calls: Vec<u32>,
     /// By the id of the variable.
-    loops: Vec<Loop>,
+    loops: Vec<VarInfo>,
     /// The variable for an axis of a whole tensor, by its distance from the last axis and its extent.
     positions: FxHashMap<(usize, i64), Var>,
     /// The tensors made from lists, by the address of the list, which is kept alive, and by dtype.
@@ -187,7 +187,7 @@ impl<'a> Checker<'a> {
 
     fn into_graph(mut self) -> Graph {
         for (span, var) in self.index_mentions.into_iter().filter(|_| crate::IS_INSPECTED) {
-            if let Loop { extent: Some(extent), source, .. } = self.loops[var.id as usize] {
+            if let VarInfo { extent: Some(extent), source, .. } = self.loops[var.id as usize] {
                 self.graph.mentions.push(Mention { span, meaning: Meaning::Index { extent, source } });
             }
         }
@@ -195,7 +195,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Until its extent is known, a variable may take any value that an extent allows.
-    fn new_var(&mut self, name: &str, known: Loop) -> Var {
+    fn new_var(&mut self, name: &str, known: VarInfo) -> Var {
         let var = self.graph.exprs.var(name, known.extent.unwrap_or(i32::MAX.into()));
         self.loops.resize(var.id as usize + 1, known);
         var
@@ -216,15 +216,15 @@ impl<'a> Checker<'a> {
 
     /// Counts some steps, and refuses to go on if all the work so far is too much.
     fn spend(&mut self, steps: usize) -> Result<()> {
-        if self.graph.exprs.add_work(STEP_COST * steps) > MOST_WORK || self.graph.exprs.size() > MOST_NODES {
-            return Err(self.error(Kind::Limit, format!("the program expands to more than {MOST_NODES} nodes")));
+        if self.graph.exprs.add_work(STEP_COST * steps) > MAX_WORK || self.graph.exprs.size() > MAX_NODES {
+            return Err(self.error(Kind::Limit, format!("the program expands to more than {MAX_NODES} nodes")));
         }
         Ok(())
     }
 
     fn mention(&mut self, span: Span, value: &Value) {
         let Value::Operand(operand) = value else { return };
-        let is_full = self.graph.mentions.len() + self.index_mentions.len() >= MOST_MENTIONS;
+        let is_full = self.graph.mentions.len() + self.index_mentions.len() >= MAX_MENTIONS;
         if !crate::IS_INSPECTED || is_full || self.place.site.is_some() || self.place.is_trial {
             return;
         }

@@ -2,13 +2,13 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::MOST_NODES;
+use super::MAX_NODES;
 use super::builtins::{Builtin, CONSTANTS, Category, reduction_options, usual_spelling};
 use super::suggest::{suggest, suggest_function};
-use crate::diagnostic::{Diagnostic, Kind, MOST_ERRORS, Span};
+use crate::diagnostic::{Diagnostic, Kind, MAX_ERRORS, Span};
 use crate::ir::DType;
-use crate::sorting::Order;
-use crate::spelling::nearest;
+use crate::support::sorting::Order;
+use crate::support::spelling::nearest;
 use crate::syntax::ast::{
     Assignment, Binder, Call, Definition, Expr, ExprKind, Function, Input, Item, Name, Postfix, Reducer, Statement,
     Suffix,
@@ -18,7 +18,7 @@ use crate::syntax::ast::{
 /// of the engine's stack a level, and a browser gives a worker 500 kB.
 const DEEPEST: usize = 560;
 /// Parameters, fields or results of a `def` or a reducer, or indices that are open at once. Each is looked up among the others.
-const MOST_PARTS: usize = 1000;
+const MAX_PARTS: usize = 1000;
 
 /// What a statement comes to with every `def` expanded.
 #[derive(Clone, Copy, Default)]
@@ -92,7 +92,7 @@ fn defined_names(statement: &Statement) -> Vec<&Name> {
 
 impl<'a> Resolver<'a> {
     fn report(&mut self, kind: Kind, span: Span, message: String, hint: Option<String>) {
-        if self.errors.len() < MOST_ERRORS {
+        if self.errors.len() < MAX_ERRORS {
             self.errors.push(Diagnostic::new(kind, span, message).maybe_hint(hint));
         }
     }
@@ -108,11 +108,11 @@ impl<'a> Resolver<'a> {
             };
             Diagnostic::new(Kind::Name, span, format!("nothing uses the size `{name}`")).hint(hint)
         };
-        unused.into_iter().take(MOST_ERRORS).map(warning).collect()
+        unused.into_iter().take(MAX_ERRORS).map(warning).collect()
     }
 
     fn report_clash(&mut self, name: &Name, earlier: Span, problem: &str) {
-        if self.errors.len() < MOST_ERRORS {
+        if self.errors.len() < MAX_ERRORS {
             let error = Diagnostic::new(Kind::Name, name.span, format!("`{}` {problem}", name.text));
             self.errors.push(error.label(earlier, "defined here").hint("choose another name"));
         }
@@ -186,11 +186,11 @@ impl<'a> Resolver<'a> {
 
     /// Reads the body of a `def` or a `reducer`, which counts toward the limits only where it is called.
     fn body(&mut self, name: &'a Name, parts: usize, read: &dyn Fn(&mut Self)) -> Expansion {
-        if parts > MOST_PARTS {
+        if parts > MAX_PARTS {
             self.report(
                 Kind::Limit,
                 name.span,
-                format!("`{}` has more than {MOST_PARTS} parameters, fields or results", name.text),
+                format!("`{}` has more than {MAX_PARTS} parameters, fields or results", name.text),
                 None,
             );
             return Expansion::default();
@@ -302,8 +302,8 @@ impl<'a> Resolver<'a> {
             } else if let (None, Some(&(span, Meaning::Value))) = (self.within, self.globals.get(&*name.text)) {
                 self.report_clash(name, span, "is a tensor or a size, so it cannot be an index");
             }
-            if self.indices.len() == MOST_PARTS {
-                return self.report(Kind::Limit, name.span, format!("more than {MOST_PARTS} indices are open"), None);
+            if self.indices.len() == MAX_PARTS {
+                return self.report(Kind::Limit, name.span, format!("more than {MAX_PARTS} indices are open"), None);
             }
             self.indices.push(name);
         }
@@ -317,9 +317,9 @@ impl<'a> Resolver<'a> {
             depth: before.depth.max(self.depth + added.depth),
         };
         self.expansion = after;
-        if self.within.is_none() && before.nodes <= MOST_NODES && after.nodes > MOST_NODES {
+        if self.within.is_none() && before.nodes <= MAX_NODES && after.nodes > MAX_NODES {
             let hint = "a `def` is expanded at every call; name a value that is used twice".to_string();
-            self.report(Kind::Limit, span, format!("the program expands to more than {MOST_NODES} nodes"), Some(hint));
+            self.report(Kind::Limit, span, format!("the program expands to more than {MAX_NODES} nodes"), Some(hint));
         }
         if self.within.is_none() && before.depth <= DEEPEST && after.depth > DEEPEST {
             let message = format!("calls, subscripts and lists nest more than {DEEPEST} deep");
@@ -362,7 +362,7 @@ impl<'a> Resolver<'a> {
             || self.private.contains_key(name)
             || matches!(global, Some(Meaning::Value))
             || CONSTANTS.iter().any(|(constant, _)| *constant == name);
-        if is_known || self.errors.len() == MOST_ERRORS {
+        if is_known || self.errors.len() == MAX_ERRORS {
             return;
         }
         if self.values.iter().any(|value| *value.text == *name) {
@@ -428,7 +428,7 @@ impl<'a> Resolver<'a> {
 
     /// Reports `name` unless `meant`, its usual spelling, is one of `choices`.
     fn choice(&mut self, name: &Name, meant: &str, what: &str, choices: &[&str]) {
-        if !choices.contains(&meant) && self.errors.len() < MOST_ERRORS {
+        if !choices.contains(&meant) && self.errors.len() < MAX_ERRORS {
             let listed = (!choices.is_empty()).then(|| format!("the choices are `{}`", choices.join("`, `")));
             let hint = suggest(&name.text, &mut choices.iter().copied()).or(listed);
             self.report(Kind::Name, name.span, format!("`{}` is not {what}", name.text), hint);
@@ -462,7 +462,7 @@ impl<'a> Resolver<'a> {
                 return self.report(Kind::Name, span, format!("`{name}` only makes sample data"), Some(hint));
             }
             (_, Some(builtin)) => builtin.parameter_list().into_iter().map(|(name, _)| name).collect(),
-            _ if self.errors.len() == MOST_ERRORS => return,
+            _ if self.errors.len() == MAX_ERRORS => return,
             _ => {
                 let own = self.globals.iter().filter(|(_, (_, meaning))| !matches!(meaning, Meaning::Value));
                 let hint = match meaning {

@@ -1,7 +1,7 @@
 //! Subscripts in both forms, and attributes.
 
 use super::value::{Elements, Operand, Value};
-use super::{Checker, Loop};
+use super::{Checker, VarInfo};
 use crate::diagnostic::{Kind, Result, Span};
 use crate::ir::{DType, ExprId, FaultKind, Index, Scalar, Var};
 use crate::syntax::ast::{Expr, ExprKind, Item, Postfix, Suffix};
@@ -264,7 +264,7 @@ impl<'a> Checker<'a> {
     fn infer_extent(&mut self, var: Var, extent: i64, source: Span) -> Result<()> {
         let known = self.loops[var.id as usize];
         match known.extent {
-            None => self.loops[var.id as usize] = Loop { extent: Some(extent), source, ..known },
+            None => self.loops[var.id as usize] = VarInfo { extent: Some(extent), source, ..known },
             Some(other) if other != extent => {
                 let name = self.graph.exprs.var_name(var);
                 let message = format!("the index `{name}` has extent {extent} here, but {other} elsewhere");

@@ -1,7 +1,7 @@
 //! What an unknown name was meant to be.
 
 use super::Builtin;
-use crate::spelling::nearest;
+use crate::support::spelling::nearest;
 
 /// Functions of NumPy and PyTorch, each with its name here. One that has none is no typo of whatever it looks like.
 const ELSEWHERE: [(&str, Option<&str>); 16] = [

@@ -5,7 +5,7 @@ use super::convert::Type;
 
 use super::value::{Elements, Operand, Provenance, Value};
 use crate::diagnostic::{Kind, Result};
-use crate::ir::{DType, ExprId, Exprs, Index, MOST_LOOPS, element_count};
+use crate::ir::{DType, ExprId, Exprs, Index, MAX_LOOPS, element_count};
 
 /// Reshaping a view whose subscripts are heavier than this stores it first, since they would keep doubling.
 const HEAVIEST_RESHAPED: usize = 48;
@@ -14,8 +14,8 @@ const PIECE_STEPS: usize = 32;
 
 impl Checker<'_> {
     pub fn view_positions(&mut self, shape: &[i64]) -> Result<Vec<Index>> {
-        if shape.len() > MOST_LOOPS {
-            return Err(self.error(Kind::Limit, format!("a tensor has at most {MOST_LOOPS} axes, not {}", shape.len())));
+        if shape.len() > MAX_LOOPS {
+            return Err(self.error(Kind::Limit, format!("a tensor has at most {MAX_LOOPS} axes, not {}", shape.len())));
         }
         self.spend(shape.len())?;
         shape.iter().try_for_each(|&extent| self.extent(extent).map(drop))?;

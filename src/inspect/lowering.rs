@@ -48,7 +48,7 @@ pub fn lowering(session: &Session) -> Result<Lowering> {
         });
     }
     let mut passes = Vec::new();
-    let module = crate::emit(&nest, &session.options, &mut |name, nest| {
+    let module = crate::compile::emit(&nest, &session.options, &mut |name, nest| {
         passes.push(Pass { name: name.into(), text: nest.to_string() });
     })?;
     let plan = Plan::new(&session.graph, &nest);

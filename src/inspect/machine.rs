@@ -7,7 +7,7 @@ use super::needs::Needs;
 use super::plan::{Item, Plan, PlannedLoop, Statement};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{ExprId, Range, Scalar, Tensor, TensorId, Var};
-use crate::nest::Loop;
+use crate::nest::ForLoop;
 
 /// Why a run ended early.
 #[derive(Debug)]
@@ -30,7 +30,7 @@ pub struct Touch {
 /// A loop that is under way.
 pub struct Frame<'a> {
     pub id: u32,
-    pub header: &'a Loop,
+    pub header: &'a ForLoop,
     pub value: i64,
     /// Counted from 0, wherever the loop starts.
     pub iteration: i64,

@@ -28,8 +28,8 @@ pub use self::sections::{alone, sections};
 pub use self::sizes::{Budget, flops, work};
 pub use self::spots::{Spots, spot_values};
 pub use self::trace::{Counts, Trace, trace};
-use crate::Options;
 use crate::auto::Knobs;
+use crate::compile::{self, Options};
 use crate::diagnostic::{Result, Span};
 use crate::ir::{Axis, DType, Graph, Role, Scalar, TensorId};
 use crate::nest::{self, Nest};
@@ -97,8 +97,8 @@ impl Session {
     fn of(request: &Request, engine: Engine, program: Program, graph: Graph) -> Result<Session> {
         let threads = request.threads.max(1);
         let options = Options { scheduled: true, threads, strict: false, relaxed_simd: engine.has_relaxed_simd };
-        let schedule = crate::choose_schedule(&graph, &options, Knobs::default())?;
-        let nest = crate::lower(&graph, &schedule, &options)?;
+        let schedule = compile::choose_schedule(&graph, &options, Knobs::default())?;
+        let nest = compile::lower(&graph, &schedule, &options)?;
         let fuses = engine.has_relaxed_simd && engine.fuses;
         Ok(Session { source: Source::new(&request.source), program, graph, options, schedule, nest, fuses })
     }

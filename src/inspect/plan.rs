@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::ir::{ExprId, Graph, StageId, TensorId};
-use crate::nest::{Assign, Loop, Nest, Purpose, Stmt};
+use crate::nest::{Assign, ForLoop, Nest, Purpose, Stmt};
 
 pub enum Item<'a> {
     Alloc(TensorId),
@@ -14,7 +14,7 @@ pub enum Item<'a> {
 
 pub struct PlannedLoop<'a> {
     pub id: u32,
-    pub header: &'a Loop,
+    pub header: &'a ForLoop,
     pub body: Vec<Item<'a>>,
     /// All those inside it, at any depth.
     pub statements: Vec<Statement<'a>>,

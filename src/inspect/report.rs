@@ -11,7 +11,7 @@ use super::{Engine, Place, Request, Session, Source, extents, flops};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Role, StageId, Tensor};
 use crate::program::Program;
-use crate::sorting::Order;
+use crate::support::sorting::Order;
 use crate::{auto, schedule};
 
 #[derive(Serialize)]
@@ -181,7 +181,7 @@ fn stages(session: &Session, plan: &Plan) -> Vec<StageInfo> {
 }
 
 fn blocks(session: &Session) -> Vec<Block> {
-    let directive = |step: &schedule::Step| {
+    let directive = |step: &schedule::ScheduleStep| {
         let text = step.directive.to_string();
         Directive {
             name: text.split('(').next().unwrap_or_default().into(),

@@ -11,10 +11,10 @@ use super::report::{Compiled, TensorInfo};
 use super::{Session, Value, work};
 use crate::ir::{ExprId, StageId, Tensor, TensorId};
 use crate::nest::Purpose;
-use crate::sorting::Order;
+use crate::support::sorting::Order;
 
-const MOST_EVENTS: usize = 20_000;
-const MOST_TOUCHES: usize = 400_000;
+const MAX_EVENTS: usize = 20_000;
+const MAX_TOUCHES: usize = 400_000;
 /// A run that is far too long to be seen whole gets only a fifth of both, so that its start is there at once.
 const LONG_RUN_THRIFT: usize = 5;
 const FUEL: u64 = 2_000_000;
@@ -123,7 +123,7 @@ pub fn trace(session: &Session, inputs: &Inputs) -> Trace {
         reads_inlined: graph.stages.iter().map(reads_inlined).collect(),
         events: Vec::new(),
         touches: 0,
-        thrift: if work(graph) > MOST_TOUCHES as i64 { LONG_RUN_THRIFT } else { 1 },
+        thrift: if work(graph) > MAX_TOUCHES as i64 { LONG_RUN_THRIFT } else { 1 },
         steps: FxHashMap::default(),
         beginnings: FxHashMap::default(),
         allocated: Vec::new(),
@@ -238,7 +238,7 @@ impl Observer for Tracer<'_> {
     }
 
     fn observe(&mut self, action: Action) -> Result<(), Halt> {
-        if self.events.len() >= MOST_EVENTS / self.thrift || self.touches >= MOST_TOUCHES / self.thrift {
+        if self.events.len() >= MAX_EVENTS / self.thrift || self.touches >= MAX_TOUCHES / self.thrift {
             // The last step may have only some of its lanes yet.
             self.events.pop_if(|event| event.is_vector);
             return Err(Halt::TooLong);

@@ -19,7 +19,7 @@ pub use part::Partial;
 use crate::diagnostic::{Diagnostic, Kind, Result};
 use crate::ir::{Graph, Role, Scalar, Stage, Tensor, TensorId, Var};
 
-const MOST_BYTES: i64 = (1 << 31) - 1;
+const MAX_BYTES: i64 = (1 << 31) - 1;
 
 /// The outputs, from the inputs and the old values of the `+=` outputs. All are row-major and little-endian.
 pub fn run(graph: &Graph, inputs: &[(TensorId, &[u8])]) -> Result<Vec<(TensorId, Vec<u8>)>> {
@@ -81,7 +81,7 @@ pub(crate) fn last_uses(graph: &Graph, wanted: &[TensorId]) -> Vec<Option<usize>
 /// Zeros for a tensor, or a `limit` error where there is no room for it.
 pub(crate) fn allocate(tensor: &Tensor) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    if tensor.bytes() > MOST_BYTES || bytes.try_reserve_exact(tensor.bytes() as usize).is_err() {
+    if tensor.bytes() > MAX_BYTES || bytes.try_reserve_exact(tensor.bytes() as usize).is_err() {
         let message = format!("there is no room for the {} bytes of `{}`", tensor.bytes(), tensor.name);
         return Err(Diagnostic::new(Kind::Limit, tensor.span, message));
     }

@@ -11,7 +11,7 @@ pub struct Word {
 
 /// A `schedule` block as written. Only its numbers are worked out; the `schedule` module gives it meaning.
 #[derive(Clone, Debug)]
-pub struct Block {
+pub struct WrittenBlock {
     pub stage: Word,
     pub calls: Vec<Call>,
 }

@@ -5,7 +5,7 @@ use super::{Atom, Index, IndexOp, Var};
 /// Case splits that one question may take. Giving up only loosens a bound.
 const EFFORT: u32 = 24;
 /// Each proof may try every fact. Forgetting one only leaves a clamp or a check in place.
-const MOST_FACTS: usize = 512;
+const MAX_FACTS: usize = 512;
 
 impl Index {
     /// An upper bound that sees what the terms have in common, as in `min(i + 2, 9) - max(i, 0)`.
@@ -144,7 +144,7 @@ pub struct Facts(Vec<Index>);
 
 impl Facts {
     pub fn assume(&mut self, non_negative: &Index) {
-        if self.0.len() < MOST_FACTS {
+        if self.0.len() < MAX_FACTS {
             self.0.extend(non_negative.conjuncts());
         }
     }

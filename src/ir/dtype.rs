@@ -5,7 +5,7 @@ use std::fmt;
 use half::f16;
 
 use super::Range;
-use crate::decimal;
+use crate::support::decimal;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum DType {

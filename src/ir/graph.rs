@@ -2,11 +2,11 @@
 
 use std::rc::Rc;
 
-use super::{Block, DType, ExprId, Exprs, Scalar, Var};
+use super::{DType, ExprId, Exprs, Scalar, Var, WrittenBlock};
 use crate::diagnostic::{Diagnostic, Span};
 
 /// Of a stage, and so the most axes of a tensor.
-pub const MOST_LOOPS: usize = 64;
+pub const MAX_LOOPS: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct TensorId(pub usize);
@@ -22,7 +22,7 @@ pub struct Graph {
     /// Producers come before their consumers.
     pub stages: Vec<Stage>,
     /// The author's `schedule` blocks, in source order.
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<WrittenBlock>,
     pub warnings: Vec<Diagnostic>,
     /// What the names in the source stand for. One in a `def` has an entry for each call, in order.
     pub mentions: Vec<Mention>,
@@ -130,7 +130,7 @@ pub struct Stage {
 impl Stage {
     /// Its own axes, then its reduction's.
     pub fn all_axes(&self) -> impl Iterator<Item = &Axis> {
-        self.axes.iter().chain(self.reduction.iter().flat_map(|fold| &fold.axes))
+        self.axes.iter().chain(self.reduction.iter().flat_map(|reduction| &reduction.axes))
     }
 
     pub fn result_exprs(&self) -> Vec<ExprId> {
@@ -152,7 +152,7 @@ pub struct Reduction {
     /// `sum`, `argmax`, or the name of the program's own reducer.
     pub reducer: String,
     pub span: Span,
-    /// In the order of the fold, outermost first.
+    /// In the order of the reduction, outermost first.
     pub axes: Vec<Axis>,
     /// The conditions around the reduction, on the stage's own axes. Where it is false the state goes unused, and
     /// nothing below may be evaluated that could fault or read out of range.

@@ -11,13 +11,13 @@ mod op;
 mod rewrite;
 mod value_range;
 
-pub use block::{Argument, Block, Call, Word};
+pub use block::{Argument, Call, Word, WrittenBlock};
 pub use bounds::{Facts, Interval};
 pub use dtype::{DType, Scalar};
 pub use expr::{ExprId, Exprs, FaultId, Node};
 pub use fault::{Fault, FaultKind};
 pub use graph::{
-    Axis, Graph, MOST_LOOPS, Meaning, Mention, Merge, Reduction, Role, Size, Stage, StageId, Tensor, TensorId,
+    Axis, Graph, MAX_LOOPS, Meaning, Mention, Merge, Reduction, Role, Size, Stage, StageId, Tensor, TensorId,
     element_count,
 };
 pub use index::{Atom, Index, IndexOp, Range, Var};

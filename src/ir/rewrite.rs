@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::{Atom, ExprId, Exprs, Index, Node, Op, TensorId, Var};
-use crate::sorting::Order;
+use crate::support::sorting::Order;
 
 /// Most walks meet fewer, and a list that grows from nothing costs more than such a walk.
 const TYPICAL_NODES: usize = 24;

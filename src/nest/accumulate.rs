@@ -41,7 +41,7 @@ impl Instance {
         Header {
             var,
             extent,
-            kind: LoopKind::Kept,
+            kind: LoopKind::Spatial,
             parallel: false,
             unroll: Unroll::No,
             lanes,
@@ -111,12 +111,12 @@ impl Builder {
     fn set_up(&mut self, instance: &Instance, depth: usize) -> Result<Vec<Stmt>> {
         let level = &instance.levels[depth];
         let is_filled_from_inside = instance.levels.get(depth + 1).is_some_and(|inner| instance.is_fresh(inner));
-        let Some(fold) = instance.fold().filter(|_| !is_filled_from_inside) else { return Ok(Vec::new()) };
+        let Some(reduction) = instance.reduction().filter(|_| !is_filled_from_inside) else { return Ok(Vec::new()) };
         let assign = if level.carries {
             let outer = &instance.levels[depth - 1];
             instance.assign(&level.buffers, &level.slot, self.states(outer, &outer.slot), Purpose::Copy)
         } else {
-            let init = self.lower(instance, &fold.init, false);
+            let init = self.lower(instance, &reduction.init, false);
             Assign {
                 place: self.place(instance, false),
                 ..instance.assign(&level.buffers, &level.slot, init, Purpose::Init)
@@ -130,7 +130,7 @@ impl Builder {
     }
 
     fn merged(&mut self, instance: &Instance, state: &[ExprId], other: &[ExprId]) -> Vec<ExprId> {
-        let merge = instance.fold().and_then(|fold| fold.merge.as_ref());
+        let merge = instance.reduction().and_then(|reduction| reduction.merge.as_ref());
         let fields = self.lower(instance, &merge.expect("only a reducer with merge is regrouped").fields, false);
         self.pipeline.exprs.with_states(&fields, state, other)
     }
@@ -225,7 +225,7 @@ impl Builder {
     /// The statement inside all of a stage's loops.
     pub fn innermost(&mut self, instance: &Instance) -> Vec<Stmt> {
         let scheduled = &instance.scheduled;
-        let (Some(fold), Some(level)) = (instance.fold(), instance.levels.last()) else {
+        let (Some(reduction), Some(level)) = (instance.reduction(), instance.levels.last()) else {
             let values = self.lower(instance, &scheduled.stage.result_exprs(), true);
             let assign = match instance.levels.last() {
                 Some(level) => instance.assign(&level.buffers, &level.slot, values, Purpose::Compute),
@@ -238,8 +238,8 @@ impl Builder {
             })];
         };
         let mask = self.pipeline.exprs.all(&instance.mask);
-        let mut step = self.lower(instance, &[&fold.step[..], &[mask]].concat(), true);
-        let mask = step.remove(fold.step.len());
+        let mut step = self.lower(instance, &[&reduction.step[..], &[mask]].concat(), true);
+        let mask = step.remove(reduction.step.len());
         let state = self.states(level, &level.slot);
         let next = self.pipeline.exprs.with_states(&step, &state, &[]);
         let mut assign = instance.assign(

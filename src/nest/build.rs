@@ -7,7 +7,7 @@ use super::{Nest, Stmt};
 use crate::diagnostic::{Result, Span};
 use crate::ir::{Atom, DType, ExprId, Exprs, Facts, Index, Interval, Node, Role, StageId, Tensor, TensorId, Var};
 use crate::schedule::{LoopKind, Need, Pipeline, Placement, Scheduled, infer_needs};
-use crate::sorting::Order;
+use crate::support::sorting::Order;
 
 /// How the elements of a stage map to its buffer.
 #[derive(Clone, Debug)]

@@ -93,7 +93,8 @@ fn is_maximum_over(pipeline: &mut Pipeline, top: ExprId, element: ExprId) -> boo
 /// The load whose maximum is the stage's only result, with or without regard for NaN. Arithmetic would not do, since
 /// it might fuse in one place and not in another.
 fn maximized(exprs: &Exprs, stage: &Stage) -> Option<ExprId> {
-    let fold = stage.reduction.as_ref().filter(|fold| fold.mask.is_none() && fold.guard.is_none())?;
+    let reduction =
+        stage.reduction.as_ref().filter(|reduction| reduction.mask.is_none() && reduction.guard.is_none())?;
     let is_state = |id: ExprId| matches!(exprs.node(id), Node::State(0));
     let larger = |id: ExprId| match *exprs.node(id) {
         Node::Apply(Op::Maximum, ref pair) if is_state(pair[0]) => Some(pair[1]),
@@ -102,9 +103,9 @@ fn maximized(exprs: &Exprs, stage: &Stage) -> Option<ExprId> {
         }
         _ => None,
     };
-    let ([step], [(_, result)]) = (&fold.step[..], &stage.results[..]) else { return None };
+    let ([step], [(_, result)]) = (&reduction.step[..], &stage.results[..]) else { return None };
     // A merge that ignores the NaN that a step has made would lose the elements before it.
-    let merges_alike = fold.merge.as_ref().map(|merge| merge.fields[0]).is_none_or(|merged| {
+    let merges_alike = reduction.merge.as_ref().map(|merge| merge.fields[0]).is_none_or(|merged| {
         discriminant(exprs.node(merged)) == discriminant(exprs.node(*step))
             && larger(merged).is_some_and(|other| matches!(exprs.node(other), Node::Other(0)))
     });

@@ -5,7 +5,7 @@ use crate::diagnostic::{Diagnostic, Kind};
 use crate::ir::Exprs;
 
 /// The nodes that unrolling may add to a kernel, and that the parts of one loop may come to.
-pub const MOST_NODES: i64 = 500_000;
+pub const MAX_NODES: i64 = 500_000;
 
 /// How many nodes these statements have as they stand, with heavy indices counting for more.
 pub fn size(exprs: &Exprs, list: &[Stmt]) -> i64 {
@@ -38,6 +38,6 @@ pub fn weight(exprs: &Exprs, list: &[Stmt]) -> i64 {
 
 /// `action` is such as "unrolling".
 pub fn too_large(action: &str, label: &Label) -> Diagnostic {
-    let message = format!("{action} the loop {} of {} makes more than {MOST_NODES} nodes", label.name, label.stage);
+    let message = format!("{action} the loop {} of {} makes more than {MAX_NODES} nodes", label.name, label.stage);
     Diagnostic::new(Kind::Limit, label.span(), message)
 }

@@ -8,8 +8,8 @@ use crate::diagnostic::Result;
 use crate::ir::{Atom, DType, ExprId, Exprs, Facts, FaultId, FaultKind, Index, Node, Op, Scalar, Tensor};
 
 /// A statement with more checks or nodes gets one for them all, since each would work out anew all that leads to it.
-const MOST_CHECKS: usize = 64;
-const MOST_NODES: usize = 5000;
+const MAX_CHECKS: usize = 64;
+const MAX_NODES: usize = 5000;
 
 pub fn make_eager(nest: &mut Nest, list: Vec<Stmt>) -> Result<Vec<Stmt>> {
     Ok(Guard { exprs: &mut nest.exprs, buffers: &nest.buffers }.list(list, &Facts::default(), Lanes::None))
@@ -149,7 +149,7 @@ impl Guard<'_> {
                 used_if.insert(operand, either);
             }
         }
-        if checks.len() > MOST_CHECKS || nodes.len() > MOST_NODES {
+        if checks.len() > MAX_CHECKS || nodes.len() > MAX_NODES {
             return checks.into_iter().reduce(|later, check| first_of(exprs, &check, &later)).into_iter().collect();
         }
         checks.reverse();

@@ -39,8 +39,8 @@ impl Instance {
     pub fn new(builder: &mut Builder, id: StageId, region: Vec<Need>) -> Result<Instance> {
         let mut scheduled = builder.pipeline.stages[id.0].clone();
         let keeps_order = scheduled.loops.keeps_order(LoopKind::Reduction);
-        if let Some(fold) = scheduled.stage.reduction.as_mut().filter(|_| !keeps_order) {
-            in_any_order(fold, &mut builder.pipeline.exprs);
+        if let Some(reduction) = scheduled.stage.reduction.as_mut().filter(|_| !keeps_order) {
+            in_any_order(reduction, &mut builder.pipeline.exprs);
         }
         let reduced = scheduled.stage.all_axes().skip(region.len()).map(|axis| Need::whole(axis.extent));
         let region: Vec<Need> = region.iter().cloned().chain(reduced).collect();
@@ -130,9 +130,9 @@ impl Instance {
         let Some(outermost) = self.levels.first().filter(|level| !level.in_place) else { return };
         let roots = self.scheduled.inner_exprs();
         // States are set up and merged for the padding too, and not through the caches.
-        let is_state_harmless = self.fold().is_none_or(|fold| {
-            let merged = fold.merge.iter().flat_map(|merge| &merge.fields);
-            exprs.is_harmless(&fold.init.iter().chain(merged).copied().collect::<Vec<_>>(), tensors)
+        let is_state_harmless = self.reduction().is_none_or(|reduction| {
+            let merged = reduction.merge.iter().flat_map(|merge| &merge.fields);
+            exprs.is_harmless(&reduction.init.iter().chain(merged).copied().collect::<Vec<_>>(), tensors)
         });
         let can_run_whole = |limit: &Limit| {
             let padded: Vec<usize> =
@@ -159,14 +159,18 @@ impl Instance {
 
     /// Turns the terms of `where=` that compare indices into bounds of the loops inside the reduction.
     fn plan_mask(&mut self, builder: &mut Builder) {
-        let Some(fold) = self.scheduled.stage.reduction.clone() else { return };
+        let Some(reduction) = self.scheduled.stage.reduction.clone() else { return };
         let from = self.scan_end().unwrap_or(self.scheduled.loops.first_carrying());
-        let terms: Vec<ExprId> =
-            fold.guard.iter().chain(&fold.mask).flat_map(|&all| builder.pipeline.exprs.conjuncts(all)).collect();
+        let terms: Vec<ExprId> = reduction
+            .guard
+            .iter()
+            .chain(&reduction.mask)
+            .flat_map(|&all| builder.pipeline.exprs.conjuncts(all))
+            .collect();
         for term in terms {
             let has_room =
                 self.bounds.ranges.iter().all(|(start, end)| start.weight() + end.weight() < HEAVIEST_BOUNDS);
-            let margin = margin(&mut builder.pipeline.exprs, term, &fold.axes)
+            let margin = margin(&mut builder.pipeline.exprs, term, &reduction.axes)
                 .filter(|margin| has_room && is_settled_before(builder, margin));
             let before = self.bounds.ranges.clone();
             let is_bound = margin.is_some_and(|margin| {

@@ -5,7 +5,7 @@ use super::build::Builder;
 use super::instance::Instance;
 use crate::ir::{DType, Index, Reduction, TensorId, Var};
 use crate::schedule::{LoopKind, with_seen_flag};
-use crate::sorting::Order;
+use crate::support::sorting::Order;
 
 #[derive(Clone, Debug, Default)]
 pub struct Level {
@@ -27,7 +27,7 @@ pub struct Level {
 }
 
 impl Instance {
-    pub fn fold(&self) -> Option<&Reduction> {
+    pub fn reduction(&self) -> Option<&Reduction> {
         self.scheduled.stage.reduction.as_ref()
     }
 
@@ -50,18 +50,18 @@ impl Instance {
             ..Level::default()
         });
         let mut levels: Vec<Level> = cached.collect();
-        if self.fold().is_some() {
+        if self.reduction().is_some() {
             self.add_implied_levels(&mut levels);
         }
         levels.order_by(|level| level.position);
-        let has_merge = self.fold().is_some_and(|fold| fold.merge.is_some());
+        let has_merge = self.reduction().is_some_and(|reduction| reduction.merge.is_some());
         let mut regroups = false;
         for level in &mut levels {
             level.carries |= !self.is_fresh(level) && !has_merge;
             regroups |= level.partial.is_some() || !self.is_fresh(level) && !level.carries;
         }
-        if let Some(fold) = self.scheduled.stage.reduction.as_mut().filter(|_| regroups) {
-            with_seen_flag(fold, &mut builder.pipeline.exprs);
+        if let Some(reduction) = self.scheduled.stage.reduction.as_mut().filter(|_| regroups) {
+            with_seen_flag(reduction, &mut builder.pipeline.exprs);
         }
         for (depth, level) in levels.iter_mut().enumerate() {
             self.give_buffers(builder, level, depth == 0);
@@ -74,7 +74,7 @@ impl Instance {
         let headers = &self.headers;
         let is_reduction = |position: &usize| headers[*position].kind == LoopKind::Reduction;
         let stays_a_loop = |position: &usize| match headers[*position].kind {
-            LoopKind::Kept => !headers[*position].dissolves(),
+            LoopKind::Spatial => !headers[*position].dissolves(),
             LoopKind::Reduction => headers[*position].parallel,
             LoopKind::Scan => true,
             LoopKind::Scattered => false,
@@ -113,13 +113,15 @@ impl Instance {
     fn give_buffers(&self, builder: &mut Builder, level: &mut Level, is_outermost: bool) {
         let stage = &self.scheduled.stage;
         let covers = |&position: &usize| match self.headers[position].kind {
-            LoopKind::Kept => position >= level.position,
+            LoopKind::Spatial => position >= level.position,
             kind => kind == LoopKind::Scattered,
         };
         level.covered = (0..self.headers.len()).filter(covers).collect();
         let exprs = &builder.pipeline.exprs;
-        let fields: Vec<(String, DType)> = match self.fold() {
-            Some(fold) => fold.fields.iter().cloned().zip(fold.init.iter().map(|&init| exprs.dtype(init))).collect(),
+        let fields: Vec<(String, DType)> = match self.reduction() {
+            Some(reduction) => {
+                reduction.fields.iter().cloned().zip(reduction.init.iter().map(|&init| exprs.dtype(init))).collect()
+            }
             None => stage
                 .results
                 .iter()

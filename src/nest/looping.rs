@@ -2,13 +2,13 @@
 
 use std::rc::Rc;
 
-use super::growth::{MOST_NODES, size, too_large};
+use super::growth::{MAX_NODES, size, too_large};
 use super::substitute::segment;
-use super::{Assign, Label, Lanes, Loop, Stmt, Unroll};
+use super::{Assign, ForLoop, Label, Lanes, Stmt, Unroll};
 use crate::diagnostic::Result;
 use crate::ir::{ExprId, Exprs, Index, Interval, Var};
 use crate::schedule::{Domain, Limit, LoopKind, Loops, Tail};
-use crate::sorting::Order;
+use crate::support::sorting::Order;
 
 /// A loop before it has bounds and a body.
 #[derive(Clone, Debug)]
@@ -66,7 +66,7 @@ impl Header {
 
     pub fn around(&self, exprs: &mut Exprs, (start, end): (Index, Index), body: Vec<Stmt>) -> Result<Vec<Stmt>> {
         let Header { var, parallel, unroll, lanes, .. } = *self;
-        let whole = Loop { var, start, end, parallel, unroll, lanes, label: self.label.clone(), body };
+        let whole = ForLoop { var, start, end, parallel, unroll, lanes, label: self.label.clone(), body };
         let mut cuts: Vec<i64> = self.cuts.iter().copied().filter(|&cut| 0 < cut && cut < self.extent).collect();
         if cuts.is_empty() {
             return Ok(vec![whole.into()]);
@@ -75,7 +75,7 @@ impl Header {
         cuts.order();
         // Loops that come in parts multiply the parts of those inside them.
         let (mut parts, mut room) =
-            (Vec::new(), if self.is_peeled { MOST_NODES } else { room_for_seams(exprs, &whole) });
+            (Vec::new(), if self.is_peeled { MAX_NODES } else { room_for_seams(exprs, &whole) });
         for ends in cuts.windows(2) {
             let Some(part) = segment(exprs, &whole, ends[0], ends[1]) else { continue };
             room -= size(exprs, &part.body);
@@ -91,8 +91,8 @@ impl Header {
 }
 
 /// The nodes that a loop's parts may come to before it stays whole, with its conditions.
-fn room_for_seams(exprs: &Exprs, whole: &Loop) -> i64 {
-    MOST_NODES / 16 + 3 * Stmt::nodes(&whole.body, exprs).len() as i64
+fn room_for_seams(exprs: &Exprs, whole: &ForLoop) -> i64 {
+    MAX_NODES / 16 + 3 * Stmt::nodes(&whole.body, exprs).len() as i64
 }
 
 /// Where each of a list of loops starts and ends, and what must be tested between them.

@@ -27,7 +27,7 @@ pub use exp_range::narrow_exponentials;
 pub use mul_add::fuse_multiply_adds;
 pub use partition::interior;
 pub use print::{Ink, Piece, Printer};
-pub use stmt::{Assign, Check, Label, Lanes, Loop, Nest, Purpose, Stmt, Store};
+pub use stmt::{Assign, Check, ForLoop, Label, Lanes, Nest, Purpose, Stmt, Store};
 
 use crate::diagnostic::Result;
 use crate::schedule::Pipeline;

@@ -3,10 +3,10 @@
 
 use super::growth::weight;
 use super::substitute::segment;
-use super::{Loop, Nest, Stmt, Unroll};
+use super::{ForLoop, Nest, Stmt, Unroll};
 use crate::diagnostic::Result;
 use crate::ir::{Atom, ExprId, Exprs, Index, IndexOp, Node, Var};
-use crate::sorting::Order;
+use crate::support::sorting::Order;
 
 /// The nodes that copies may add to one root statement, once unrolled. Past that, conditions simply stay.
 const GROWTH: i64 = 12_000;
@@ -58,7 +58,7 @@ impl Partition<'_> {
         result
     }
 
-    fn cut(&mut self, mut each: Loop, may_cut: bool) -> Vec<Stmt> {
+    fn cut(&mut self, mut each: ForLoop, may_cut: bool) -> Vec<Stmt> {
         let conditions = self.conditions(&each.body);
         if conditions.is_empty() {
             return vec![each.into()];

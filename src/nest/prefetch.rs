@@ -5,7 +5,7 @@
 //! that nothing uses.
 
 use super::growth::weight;
-use super::{Assign, Loop, Nest, Purpose, Stmt, Store};
+use super::{Assign, ForLoop, Nest, Purpose, Stmt, Store};
 use crate::diagnostic::{Result, Span};
 use crate::ir::{Atom, Index, Node, Op, Role, Tensor, TensorId, TypeRule, Var};
 
@@ -40,7 +40,7 @@ pub fn fetch_ahead(nest: &mut Nest, mut list: Vec<Stmt>) -> Result<Vec<Stmt>> {
     Ok(list)
 }
 
-fn as_loop(stmt: &Stmt) -> Option<&Loop> {
+fn as_loop(stmt: &Stmt) -> Option<&ForLoop> {
     if let Stmt::Loop(each) = stmt { Some(each) } else { None }
 }
 
@@ -49,11 +49,11 @@ fn trips(var: Var) -> i64 {
 }
 
 /// A pass, and inward from it the first loop of each body.
-fn chain(pass: &Stmt) -> impl Iterator<Item = &Loop> {
+fn chain(pass: &Stmt) -> impl Iterator<Item = &ForLoop> {
     std::iter::successors(as_loop(pass), |each| each.body.iter().find_map(as_loop))
 }
 
-fn in_passes(nest: &mut Nest, rows: &mut Loop) {
+fn in_passes(nest: &mut Nest, rows: &mut ForLoop) {
     let streams = streams(nest, rows);
     let Some(longest) = streams.iter().map(|stream| lines(nest, stream)).max() else { return };
     let mut host = None;
@@ -97,7 +97,7 @@ fn lines(nest: &Nest, stream: &Stream) -> i64 {
     (stream.length * nest.buffers[stream.buffer.0].dtype.bytes() as i64 + LINE_BYTES - 1) / LINE_BYTES
 }
 
-fn streams(nest: &Nest, rows: &Loop) -> Vec<Stream> {
+fn streams(nest: &Nest, rows: &ForLoop) -> Vec<Stream> {
     let mut streams: Vec<Stream> = Vec::new();
     for (first_use, pass) in rows.body.iter().enumerate() {
         let pass = std::slice::from_ref(pass);

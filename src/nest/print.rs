@@ -4,9 +4,9 @@ use std::fmt::{self, Write};
 
 use rustc_hash::FxHashMap;
 
-use super::{Assign, Loop, Nest, Stmt, Unroll};
+use super::{Assign, ForLoop, Nest, Stmt, Unroll};
 use crate::ir::{Atom, DType, ExprId, Index, IndexOp, Node, Op, Role, TensorId};
-use crate::sorting::Order;
+use crate::support::sorting::Order;
 
 /// A value that is used twice gets a name if it has more nodes than this.
 const LONGEST_REPEATED: usize = 4;
@@ -305,7 +305,7 @@ fn plain(pieces: &[Piece]) -> String {
     pieces.iter().map(|piece| &*piece.text).collect()
 }
 
-impl Loop {
+impl ForLoop {
     /// Its kinds in words, as the text shows them before its name.
     fn kinds(&self) -> String {
         let unroll = match self.unroll {

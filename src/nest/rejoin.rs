@@ -1,6 +1,6 @@
 //! Joins the parts into which a parallel loop was cut, so that threads share them all and meet only once.
 
-use super::{Loop, Nest, Stmt};
+use super::{ForLoop, Nest, Stmt};
 use crate::diagnostic::Result;
 use crate::ir::{Exprs, Index};
 
@@ -32,17 +32,17 @@ fn in_list(exprs: &mut Exprs, list: Vec<Stmt>) -> Vec<Stmt> {
 }
 
 /// Different iterations of one parallel loop are independent, whichever of its copies they belong to.
-fn continues(before: &Loop, next: &Stmt) -> bool {
+fn continues(before: &ForLoop, next: &Stmt) -> bool {
     let Stmt::Loop(next) = next else { return false };
     next.parallel && next.var.id == before.var.id && next.var.range.lo > before.var.range.hi
 }
 
-fn joined(exprs: &mut Exprs, mut parts: Vec<Loop>) -> Loop {
+fn joined(exprs: &mut Exprs, mut parts: Vec<ForLoop>) -> ForLoop {
     if parts.len() == 1 {
         return parts.remove(0);
     }
     let var = parts[0].var.within(parts[0].var.range.lo, parts[parts.len() - 1].var.range.hi + 1);
-    let mut whole = Loop { var, ..parts[0].with(var.range.lo.into(), (var.range.hi + 1).into(), Vec::new()) };
+    let mut whole = ForLoop { var, ..parts[0].with(var.range.lo.into(), (var.range.hi + 1).into(), Vec::new()) };
     for part in parts {
         let inside =
             [Index::from(var) - &part.start, part.end - &var.into() - 1].map(|index| exprs.non_negative(index));

@@ -4,7 +4,7 @@
 use std::rc::Rc;
 
 use super::substitute::substitute;
-use super::{Label, Loop, Nest, Stmt, Unroll};
+use super::{ForLoop, Label, Nest, Stmt, Unroll};
 use crate::diagnostic::Result;
 use crate::ir::{ExprId, Exprs, Index, Interval, Node, Tensor, TensorId, Var};
 use crate::schedule::MAX_LANES;
@@ -157,7 +157,7 @@ fn nested(exprs: &mut Exprs, outer: Var, inner: Var, body: Vec<Stmt>) -> Vec<Stm
     let (start, end) = (outer.range.lo.into(), (outer.range.hi + 1).into());
     let unroll = if rows <= 4 { Unroll::Full } else { Unroll::No };
     vec![
-        Loop {
+        ForLoop {
             var: outer,
             start,
             end,

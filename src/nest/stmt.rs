@@ -4,7 +4,7 @@
 //! means, one iteration after another. `Select` is lazy, and it holds no `Lanes` and no `Check`.
 //!
 //! The *final* form, after all passes, is what the code generator takes:
-//! - no `Loop` has `lanes` or `unroll`, and no expression holds `Checked`, `State` or `Other`;
+//! - no `ForLoop` has `lanes` or `unroll`, and no expression holds `Checked`, `State` or `Other`;
 //! - every operand may be evaluated eagerly, both sides of a `Select` and every lane of a `Lanes`, under whatever
 //!   `If` lies inside that: each load is in range and no integer divisor is 0;
 //! - outside `Lanes`, a load may count on the `If`s and the loop bounds around it to be in range.
@@ -33,7 +33,7 @@ pub enum Stmt {
     /// Brings a temporary into being, with any contents, until its last use in this list of statements.
     /// Inside a parallel loop each thread has its own. Copies of a loop may allocate the same buffer.
     Alloc(TensorId),
-    Loop(Box<Loop>),
+    Loop(Box<ForLoop>),
     /// One SIMD step, with a lane for each value in the variable's range: from 2 to 64, not always from 0.
     /// It holds only `Assign`, `Check` and `If`s around those. Each runs for all lanes before the next does,
     /// and lanes that store to one element store the same value.
@@ -44,7 +44,7 @@ pub enum Stmt {
 }
 
 #[derive(Clone, Debug)]
-pub struct Loop {
+pub struct ForLoop {
     /// Its range covers `start..end`, whatever values those take. Copies of a loop share its id.
     pub var: Var,
     pub start: Index,
@@ -228,10 +228,10 @@ impl Stmt {
     }
 }
 
-impl Loop {
+impl ForLoop {
     /// The same loop with other bounds and another body.
-    pub fn with(&self, start: Index, end: Index, body: Vec<Stmt>) -> Loop {
-        Loop { start, end, body, label: self.label.clone(), ..*self }
+    pub fn with(&self, start: Index, end: Index, body: Vec<Stmt>) -> ForLoop {
+        ForLoop { start, end, body, label: self.label.clone(), ..*self }
     }
 
     pub fn trips(&self) -> Index {
@@ -239,8 +239,8 @@ impl Loop {
     }
 }
 
-impl From<Loop> for Stmt {
-    fn from(each: Loop) -> Stmt {
+impl From<ForLoop> for Stmt {
+    fn from(each: ForLoop) -> Stmt {
         Stmt::Loop(Box::new(each))
     }
 }

@@ -1,7 +1,7 @@
 //! Substitution in statements. It narrows each loop's variable to the loop's new bounds, so whatever those decide
 //! folds away.
 
-use super::{Assign, Loop, Stmt, Store};
+use super::{Assign, ForLoop, Stmt, Store};
 use crate::ir::{ExprId, Exprs, Index, Var};
 
 pub fn substitute(exprs: &mut Exprs, list: &[Stmt], values: &[(Var, Index)]) -> Vec<Stmt> {
@@ -46,7 +46,13 @@ pub fn substitute_assign(exprs: &mut Exprs, assign: &Assign, values: &[(Var, Ind
 }
 
 /// A loop over new bounds, or nothing if they leave it no iteration.
-pub fn rebounded(exprs: &mut Exprs, each: &Loop, start: Index, end: Index, values: &[(Var, Index)]) -> Option<Loop> {
+pub fn rebounded(
+    exprs: &mut Exprs,
+    each: &ForLoop,
+    start: Index,
+    end: Index,
+    values: &[(Var, Index)],
+) -> Option<ForLoop> {
     let (first, last) = (start.least().max(each.var.range.lo), (end.greatest() - 1).min(each.var.range.hi));
     if first > last || (end.clone() - &start).greatest() <= 0 {
         return None;
@@ -58,10 +64,10 @@ pub fn rebounded(exprs: &mut Exprs, each: &Loop, start: Index, end: Index, value
     let body = substitute(exprs, &each.body, &values);
     // Where an enclosing vector loop has idle lanes, the bounds may stray past what the variable was known to hold.
     let (start, end) = (start.maximum(&first.into()), end.minimum(&(last + 1).into()));
-    (!body.is_empty()).then(|| Loop { var, ..each.with(start, end, body) })
+    (!body.is_empty()).then(|| ForLoop { var, ..each.with(start, end, body) })
 }
 
 /// The iterations of a loop that lie in `from..to`.
-pub fn segment(exprs: &mut Exprs, each: &Loop, from: i64, to: i64) -> Option<Loop> {
+pub fn segment(exprs: &mut Exprs, each: &ForLoop, from: i64, to: i64) -> Option<ForLoop> {
     rebounded(exprs, each, each.start.maximum(&from.into()), each.end.minimum(&to.into()), &[])
 }

@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::growth::{MOST_NODES, too_large, weight};
+use super::growth::{MAX_NODES, too_large, weight};
 use super::substitute::{rebounded, substitute};
-use super::{Loop, Nest, Stmt, Unroll};
+use super::{ForLoop, Nest, Stmt, Unroll};
 use crate::diagnostic::Result;
 use crate::ir::{Exprs, Index};
 
@@ -27,7 +27,7 @@ pub fn unroll(nest: &mut Nest, mut list: Vec<Stmt>) -> Result<Vec<Stmt>> {
 }
 
 /// Visits the loops that are unrolled by a factor, each with how often it is entered.
-fn each_marked_loop(list: &mut [Stmt], heat: f64, visit: &mut dyn FnMut(&mut Loop, f64)) {
+fn each_marked_loop(list: &mut [Stmt], heat: f64, visit: &mut dyn FnMut(&mut ForLoop, f64)) {
     for stmt in list {
         let mut inside = heat;
         if let Stmt::Loop(each) = stmt {
@@ -48,7 +48,7 @@ fn check_growth(exprs: &Exprs, list: &[Stmt], total: &mut i64) -> Result<()> {
         match stmt {
             Stmt::Loop(each) if each.unroll != Unroll::No => {
                 *total = total.saturating_add(weight(exprs, std::slice::from_ref(stmt)));
-                if *total > MOST_NODES {
+                if *total > MAX_NODES {
                     let hint = format!("unroll by a factor: unroll({}, 4)", each.label.name);
                     return Err(too_large("unrolling", &each.label).hint(hint));
                 }
@@ -89,7 +89,7 @@ fn in_list(exprs: &mut Exprs, list: Vec<Stmt>) -> Vec<Stmt> {
 }
 
 /// The body for `count` iterations from `first` on; with `test`, each only if the loop gets that far.
-fn copies(exprs: &mut Exprs, each: &Loop, first: &Index, count: i64, test: bool) -> Vec<Stmt> {
+fn copies(exprs: &mut Exprs, each: &ForLoop, first: &Index, count: i64, test: bool) -> Vec<Stmt> {
     let mut result = Vec::new();
     for offset in 0..count {
         let at = first.clone() + offset;
@@ -100,11 +100,11 @@ fn copies(exprs: &mut Exprs, each: &Loop, first: &Index, count: i64, test: bool)
     result
 }
 
-fn by_factor(exprs: &mut Exprs, each: &Loop, factor: i64, most: i64) -> Vec<Stmt> {
+fn by_factor(exprs: &mut Exprs, each: &ForLoop, factor: i64, most: i64) -> Vec<Stmt> {
     let rounds = each.trips().maximum(&0.into()).floor_div(factor).minimum(&(most / factor).into());
     let var = exprs.var_like(each.var).within(0, most / factor);
     let body = copies(exprs, each, &(Index::from(var) * factor + &each.start), factor, false);
-    let main = Loop { var, ..each.with(0.into(), rounds.clone(), body) };
+    let main = ForLoop { var, ..each.with(0.into(), rounds.clone(), body) };
     let rest = rebounded(exprs, each, rounds * factor + &each.start, each.end.clone(), &[]);
     [main].into_iter().chain(rest).map(Stmt::from).collect()
 }

@@ -1,8 +1,8 @@
 //! Turns each vector loop into a loop of whole steps, and one narrower step for what is left.
 
-use super::growth::{MOST_NODES, size, too_large};
+use super::growth::{MAX_NODES, size, too_large};
 use super::substitute::substitute;
-use super::{Lanes, Loop, Nest, Stmt};
+use super::{ForLoop, Lanes, Nest, Stmt};
 use crate::diagnostic::Result;
 use crate::ir::{Exprs, Index, Var};
 
@@ -22,7 +22,7 @@ fn in_list(exprs: &mut Exprs, list: Vec<Stmt>) -> Result<Vec<Stmt>> {
                 Some(lanes) => {
                     let steps = steps(exprs, &each, lanes);
                     // Each vector loop with a last, narrower step doubles all that is inside it.
-                    if steps.len() > 1 && holds_lanes(&each.body) && size(exprs, &steps) > MOST_NODES {
+                    if steps.len() > 1 && holds_lanes(&each.body) && size(exprs, &steps) > MAX_NODES {
                         return Err(too_large("vectorizing", &each.label).hint("vectorize fewer loops"));
                     }
                     result.extend(steps);
@@ -39,7 +39,7 @@ fn holds_lanes(list: &[Stmt]) -> bool {
     list.iter().any(|stmt| matches!(stmt, Stmt::Lanes(..)) || holds_lanes(stmt.body()))
 }
 
-fn steps(exprs: &mut Exprs, each: &Loop, lanes: Lanes) -> Vec<Stmt> {
+fn steps(exprs: &mut Exprs, each: &ForLoop, lanes: Lanes) -> Vec<Stmt> {
     let trips = each.trips().maximum(&0.into());
     let most = trips.greatest().min(each.var.range.hi + 1 - each.var.range.lo);
     let whole = trips.floor_div(lanes.count);
@@ -49,7 +49,8 @@ fn steps(exprs: &mut Exprs, each: &Loop, lanes: Lanes) -> Vec<Stmt> {
         let step = if most / lanes.count == 1 { 0.into() } else { Index::from(var) };
         let body = one_step(exprs, each, lanes.var, &(step * lanes.count), None);
         result.push(
-            Loop { var, lanes: None, ..each.with(0.into(), whole.minimum(&(most / lanes.count).into()), body) }.into(),
+            ForLoop { var, lanes: None, ..each.with(0.into(), whole.minimum(&(most / lanes.count).into()), body) }
+                .into(),
         );
     }
     let (done, left) = (whole * lanes.count, trips.modulo(lanes.count));
@@ -66,7 +67,7 @@ fn steps(exprs: &mut Exprs, each: &Loop, lanes: Lanes) -> Vec<Stmt> {
 }
 
 /// The iterations from `offset` on, one in each lane; with `live`, only in that many lanes.
-fn one_step(exprs: &mut Exprs, each: &Loop, lane: Var, offset: &Index, live: Option<&Index>) -> Vec<Stmt> {
+fn one_step(exprs: &mut Exprs, each: &ForLoop, lane: Var, offset: &Index, live: Option<&Index>) -> Vec<Stmt> {
     let at: Index = lane.range.single().map_or(lane.into(), Index::from);
     let mut body = substitute(exprs, &each.body, &[(each.var, each.start.clone() + offset + &at), (lane, at.clone())]);
     if let Some(live) = live {

@@ -155,7 +155,7 @@ impl Builder {
     }
 
     fn can_slide(&self, guest: StageId, axis: usize) -> bool {
-        self.pipeline.stages[guest.0].axis_kind(axis) == LoopKind::Kept
+        self.pipeline.stages[guest.0].axis_kind(axis) == LoopKind::Spatial
     }
 
     /// Whether the iterations of the loop at `position` together reach all that bounds inference assumes of them.

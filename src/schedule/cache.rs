@@ -5,7 +5,7 @@ use super::refusal;
 use super::{DimId, LoopKind, Loops, Marks, Scheduled};
 use crate::diagnostic::{Result, Span};
 use crate::ir::{ExprId, Exprs, Index, Node, Range, Scalar, TensorId};
-use crate::sorting::Order;
+use crate::support::sorting::Order;
 
 #[derive(Clone, Debug)]
 pub struct Cache {
@@ -145,7 +145,7 @@ impl Scheduled {
                 while loops.find(&name).is_ok() {
                     name.push('_');
                 }
-                loops.add_root(Dim { name, kind: LoopKind::Kept, marks: Marks::default(), spans: vec![cache.span] });
+                loops.add_root(Dim { name, kind: LoopKind::Spatial, marks: Marks::default(), spans: vec![cache.span] });
             }
             let cache = &mut self.caches[position];
             cache.dimensions = found.iter().map(|found| found.1).collect();

@@ -7,7 +7,7 @@ use crate::diagnostic::{Diagnostic, Kind, Result};
 use crate::ir::{ExprId, Exprs, Index, Node, StageId, TensorId, Var};
 
 /// The nodes that inlining may add to a program, beside a few for each that it has.
-pub const MOST_INLINED: usize = 1_000_000;
+pub const MAX_INLINED: usize = 1_000_000;
 
 impl Scheduled {
     /// The element of one of its results at `subscripts`. `lower` may first change the definition.
@@ -36,7 +36,7 @@ impl Pipeline {
     ///
     /// It works from the reader down, so that no stage of a long chain needs a copy of all before it.
     pub fn expand_inlined(&mut self, id: StageId, except: &[&str]) -> Result<()> {
-        let (mut exprs, most) = (std::mem::take(&mut self.exprs), MOST_INLINED + 8 * self.graph_size);
+        let (mut exprs, most) = (std::mem::take(&mut self.exprs), MAX_INLINED + 8 * self.graph_size);
         let inlined = |tensor: TensorId| {
             let producer = &self.stages[self.producer(tensor)?.0];
             let is_excepted = except.contains(&&*self.tensors[tensor.0].name);
@@ -59,7 +59,7 @@ impl Pipeline {
         stage.map_exprs(&mut |roots| exprs.unfold(roots, &mut element));
         self.exprs = exprs;
         if self.exprs.size() > most {
-            let message = format!("inlining into {} makes more than {MOST_INLINED} nodes", stage.name);
+            let message = format!("inlining into {} makes more than {MAX_INLINED} nodes", stage.name);
             return Err(Diagnostic::new(Kind::Limit, stage.span, message).hint("store some of the stages"));
         }
         self.stages[id.0].stage = stage;

@@ -3,7 +3,7 @@
 
 use super::{Directive, Tail, refusal};
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
-use crate::ir::MOST_LOOPS;
+use crate::ir::MAX_LOOPS;
 
 /// The most iterations in one step of a vector loop.
 pub const MAX_LANES: i64 = 64;
@@ -16,7 +16,7 @@ pub type DimId = usize;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LoopKind {
     /// Its iterations make different elements.
-    Kept,
+    Spatial,
     Reduction,
     /// It carries the state of a scan.
     Scan,
@@ -248,9 +248,8 @@ impl Loops {
                 );
             }
         }
-        if self.order.len() + names.len() - replaced.len() > MOST_LOOPS || self.relations.len() >= 4 * MOST_LOOPS {
-            let message =
-                format!("a stage can have at most {MOST_LOOPS} loops, and {} splits and fuses", 4 * MOST_LOOPS);
+        if self.order.len() + names.len() - replaced.len() > MAX_LOOPS || self.relations.len() >= 4 * MAX_LOOPS {
+            let message = format!("a stage can have at most {MAX_LOOPS} loops, and {} splits and fuses", 4 * MAX_LOOPS);
             return Err(Diagnostic::new(Kind::Limit, Span::NONE, message));
         }
         Ok(())
@@ -259,7 +258,7 @@ impl Loops {
     fn split(&mut self, name: &str, outer: &str, inner: &str, factor: i64, tail: Tail, span: Span) -> Result<()> {
         let whole = self.find(name)?;
         self.check_new_names(&[outer, inner], &[whole])?;
-        if matches!(tail, Tail::Shift | Tail::Pad) && self.dims[whole].kind != LoopKind::Kept {
+        if matches!(tail, Tail::Shift | Tail::Pad) && self.dims[whole].kind != LoopKind::Spatial {
             let harm = if tail == Tail::Shift { "some elements twice" } else { "the padding too" };
             let message = format!("the tail \"{}\" on the reduction loop {name} would fold in {harm}", tail.name());
             return Err(refusal(message).hint(r#"on a reduction loop use the tail "loop" or "mask""#));
@@ -309,9 +308,9 @@ impl Loops {
         let (a, b) = (self.dims[outer].clone(), self.dims[inner].clone());
         if a.kind != b.kind {
             let (kept, other) =
-                if b.kind == LoopKind::Kept { (inner_name, outer_name) } else { (outer_name, inner_name) };
+                if b.kind == LoopKind::Spatial { (inner_name, outer_name) } else { (outer_name, inner_name) };
             let message = format!("{kept} and {other} are loops of two kinds: {other} carries a reduction");
-            return Err(refusal(message).hint("fuse two kept loops, or two reduction loops"));
+            return Err(refusal(message).hint("fuse two spatial loops, or two reduction loops"));
         }
         if !self.names().windows(2).any(|pair| pair == [outer_name, inner_name]) {
             let hint = format!("the loops are {}; reorder them first", self.names().join(", "));

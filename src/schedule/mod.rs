@@ -4,7 +4,6 @@
 mod cache;
 mod directive;
 mod domain;
-mod fold;
 mod inline;
 mod loops;
 mod one_pass;
@@ -12,6 +11,7 @@ mod parse;
 mod pipeline;
 mod placement;
 mod region;
+mod regroup;
 mod rfactor;
 mod stage;
 mod widen;
@@ -21,11 +21,11 @@ use std::fmt;
 pub use cache::{Cache, CacheDimension, CacheKind};
 pub use directive::{DIRECTIVES, Directive, Tail};
 pub use domain::{Domain, Limit};
-pub use fold::{in_any_order, with_seen_flag};
-pub use inline::MOST_INLINED;
+pub use inline::MAX_INLINED;
 pub use loops::{DimId, LoopKind, Loops, MAX_LANES, Marks, Unroll};
 pub use pipeline::{Pipeline, Target};
 pub use region::{Need, infer_needs};
+pub use regroup::{in_any_order, with_seen_flag};
 pub use stage::{Placement, Scheduled, Site};
 pub use widen::{LONGEST_CHAIN, is_f32_sum};
 
@@ -44,11 +44,11 @@ pub struct StageBlock {
     pub stage: String,
     /// Of the stage's name in a written block; [`Span::NONE`] in an automatic one.
     pub span: Span,
-    pub steps: Vec<Step>,
+    pub steps: Vec<ScheduleStep>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Step {
+pub struct ScheduleStep {
     pub directive: Directive,
     /// [`Span::NONE`] for an automatic one.
     pub span: Span,
@@ -64,7 +64,7 @@ impl StageBlock {
 
 impl Schedule {
     /// Every directive with its block, in an order in which each prefix is a schedule too.
-    pub fn steps(&self) -> impl Iterator<Item = (&StageBlock, &Step)> {
+    pub fn steps(&self) -> impl Iterator<Item = (&StageBlock, &ScheduleStep)> {
         self.blocks.iter().flat_map(|block| block.steps.iter().map(move |step| (block, step)))
     }
 }

@@ -10,10 +10,10 @@ impl Scheduled {
     /// The axis that the loop `name` is, and the terms of the condition.
     fn one_pass_axis(&self, exprs: &Exprs, name: &str, directive: &str) -> Result<(usize, Vec<ExprId>)> {
         let dim = self.loops.find(name)?;
-        let Some(mask) = self.stage.reduction.as_ref().and_then(|fold| fold.mask) else {
+        let Some(mask) = self.stage.reduction.as_ref().and_then(|reduction| reduction.mask) else {
             return Err(wrong_shape(directive, name, "this stage has no reduction with where="));
         };
-        if self.loops.dims[dim].kind != LoopKind::Kept {
+        if self.loops.dims[dim].kind != LoopKind::Spatial {
             return Err(wrong_shape(directive, name, &format!("{name} is not an index of the result")));
         }
         let axis =
@@ -27,8 +27,8 @@ impl Scheduled {
 
     /// Whether anything that a step evaluates, apart from the condition, depends on `var`.
     fn step_uses(&self, exprs: &Exprs, var: Var) -> bool {
-        let Some(fold) = &self.stage.reduction else { return false };
-        fold.step.iter().chain(&fold.guard).chain(&fold.init).any(|&id| exprs.uses(id, var))
+        let Some(reduction) = &self.stage.reduction else { return false };
+        reduction.step.iter().chain(&reduction.guard).chain(&reduction.init).any(|&id| exprs.uses(id, var))
             || self.keys.iter().any(|(_, key)| exprs.index_uses(key, var))
     }
 
@@ -49,8 +49,8 @@ impl Scheduled {
             _ => None,
         };
         let key = key.ok_or_else(|| wrong_shape("scatter", name, &format!("the condition is not key == {name}")))?;
-        if let Some(fold) = &mut self.stage.reduction {
-            fold.mask = Some(exprs.all(&terms));
+        if let Some(reduction) = &mut self.stage.reduction {
+            reduction.mask = Some(exprs.all(&terms));
         }
         self.keys.push((axis, key));
         widen_long_sum(&mut self.stage, exprs);
@@ -64,32 +64,32 @@ impl Scheduled {
         if self.step_uses(exprs, own.var) {
             return Err(wrong_shape("scan", name, &format!("the value that is folded depends on {name}")));
         }
-        let Some(fold) = &mut self.stage.reduction else { return Ok(()) };
+        let Some(reduction) = &mut self.stage.reduction else { return Ok(()) };
         let using: Vec<usize> = (0..terms.len()).filter(|&term| exprs.uses(terms[term], own.var)).collect();
         let found = match using[..] {
-            [term] => scan_bound(exprs, terms.remove(term), own.var, fold),
+            [term] => scan_bound(exprs, terms.remove(term), own.var, reduction),
             // At these sizes the ranges alone decided the comparison, and the plain loops are one pass.
-            [] if own.extent <= 1 || fold.axes.iter().any(|axis| axis.extent <= 1) => return Ok(()),
+            [] if own.extent <= 1 || reduction.axes.iter().any(|axis| axis.extent <= 1) => return Ok(()),
             _ => None,
         };
         let Some((reduced, forward, reach)) = found else {
             return Err(wrong_shape("scan", name, &format!("the condition is not j <= {name} or j >= {name}")));
         };
-        let data = fold.axes[reduced].clone();
+        let data = reduction.axes[reduced].clone();
         let root = self.loops.roots[rank + reduced];
         if self.loops.position(root).is_none() {
             return Err(whole_index_needed("scan", exprs.var_name(data.var)));
         }
         if !forward || reduced > 0 {
-            if fold.merge.is_none() {
+            if reduction.merge.is_none() {
                 let message =
-                    format!("this scan would not meet the elements in order, and {} has no merge", fold.reducer);
+                    format!("this scan would not meet the elements in order, and {} has no merge", reduction.reducer);
                 return Err(refusal(message).hint("without merge, scan the first reduction index, with <= or <"));
             }
-            in_any_order(fold, exprs);
+            in_any_order(reduction, exprs);
         }
         widen_long_sum(&mut self.stage, exprs);
-        let fold = self.stage.reduction.as_mut().expect("a stage with a mask has a reduction");
+        let reduction = self.stage.reduction.as_mut().expect("a stage with a mask has a reduction");
 
         // The loop starts early by the elements that even its first result takes in.
         let early = if forward { reach } else { data.extent - own.extent + reach }.max(0);
@@ -97,12 +97,12 @@ impl Scheduled {
         let element = if forward { Index::from(var) - early } else { -Index::from(var) + (own.extent + early - 1) };
         let taken = element.clone() + if forward { reach } else { -reach };
         let in_range = [taken.clone(), -taken.clone() + (data.extent - 1)].map(|index| exprs.non_negative(index));
-        fold.axes.remove(reduced);
+        reduction.axes.remove(reduced);
         let values = [(own.var, element.clone()), (data.var, taken)];
-        fold.mask = Some(exprs.all(&terms));
+        reduction.mask = Some(exprs.all(&terms));
         self.stage.map_exprs(&mut |roots| exprs.substitute(roots, &values));
-        if let Some(fold) = &mut self.stage.reduction {
-            fold.mask = fold.mask.map(|rest| exprs.all(&[in_range[0], in_range[1], rest]));
+        if let Some(reduction) = &mut self.stage.reduction {
+            reduction.mask = reduction.mask.map(|rest| exprs.all(&[in_range[0], in_range[1], rest]));
         }
         self.place.iter_mut().for_each(|index| *index = exprs.substitute_index(index, &values));
         self.element[axis] = element;
@@ -156,10 +156,10 @@ fn scatter_key(exprs: &mut Exprs, term: ExprId, var: Var, extent: i64) -> Option
 
 /// For a term `j <= var + reach` or `j >= var - reach`: which reduction axis `j` is, whether it is the first form,
 /// and the reach.
-fn scan_bound(exprs: &Exprs, term: ExprId, var: Var, fold: &Reduction) -> Option<(usize, bool, i64)> {
+fn scan_bound(exprs: &Exprs, term: ExprId, var: Var, reduction: &Reduction) -> Option<(usize, bool, i64)> {
     let Node::NonNegative(margin) = exprs.node(term) else { return None };
     let (factor, rest) = margin.linear_in(var).filter(|(factor, _)| factor.abs() == 1)?;
-    fold.axes.iter().enumerate().find_map(|(position, axis)| {
+    reduction.axes.iter().enumerate().find_map(|(position, axis)| {
         let reach = (rest.clone() + &(Index::from(axis.var) * factor)).as_constant()?;
         Some((position, factor == 1, reach))
     })

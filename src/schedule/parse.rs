@@ -2,19 +2,20 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{DIRECTIVES, Directive, Schedule, StageBlock, Step, Tail};
+use super::{DIRECTIVES, Directive, Schedule, ScheduleStep, StageBlock, Tail};
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
-use crate::ir::{Argument, Block, Call, MOST_LOOPS};
-use crate::spelling::nearest;
+use crate::ir::{Argument, Call, MAX_LOOPS, WrittenBlock};
+use crate::support::spelling::nearest;
 
 impl Schedule {
     /// The author's blocks.
-    pub fn written(blocks: &[Block]) -> Result<Schedule> {
+    pub fn written(blocks: &[WrittenBlock]) -> Result<Schedule> {
         let mut schedule = Schedule::default();
         let mut positions: FxHashMap<&str, usize> = FxHashMap::default();
         for block in blocks {
-            let step = |call: &Call| Ok(Step { directive: directive(call)?, span: call.span, reason: String::new() });
-            let steps: Vec<Step> = block.calls.iter().map(step).collect::<Result<_>>()?;
+            let step =
+                |call: &Call| Ok(ScheduleStep { directive: directive(call)?, span: call.span, reason: String::new() });
+            let steps: Vec<ScheduleStep> = block.calls.iter().map(step).collect::<Result<_>>()?;
             let (stage, span) = (block.stage.text.clone(), block.stage.span);
             match positions.get(stage.as_str()).map(|&position| &schedule.blocks[position]) {
                 // A kernel's whole schedule may be pasted below blocks that it repeats.
@@ -45,7 +46,7 @@ fn directive(call: &Call) -> Result<Directive> {
         return Err(Diagnostic::new(Kind::Name, call.name.span, format!("there is no directive {name}")).hint(hint));
     };
     // No directive takes this many, and each is looked for among all that are left.
-    let mut reader = Reader { call, example, left: call.arguments.iter().take(2 * MOST_LOOPS).collect() };
+    let mut reader = Reader { call, example, left: call.arguments.iter().take(2 * MAX_LOOPS).collect() };
     let directive = reader.read(name)?;
     match reader.left.first() {
         None => Ok(directive),

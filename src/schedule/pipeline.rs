@@ -4,11 +4,11 @@ use rustc_hash::FxHashMap;
 
 use super::refusal;
 use super::stage::NamedSite;
-use super::{Cache, CacheKind, Directive, Loops, Placement, Schedule, Scheduled, StageBlock, Step};
+use super::{Cache, CacheKind, Directive, Loops, Placement, Schedule, ScheduleStep, Scheduled, StageBlock};
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
 use crate::ir::{Exprs, Graph, Role, StageId, Tensor, TensorId};
-use crate::sorting::Order;
-use crate::spelling::nearest;
+use crate::support::sorting::Order;
+use crate::support::spelling::nearest;
 
 /// What a block can be written for: a stage, or the copy of one of its caches.
 #[derive(Clone, Copy, Debug)]
@@ -72,11 +72,11 @@ impl Pipeline {
     }
 
     /// Applies one block. The stage's producers must have had theirs.
-    pub fn apply_steps(&mut self, target: Target, steps: &[Step]) -> Result<()> {
+    pub fn apply_steps(&mut self, target: Target, steps: &[ScheduleStep]) -> Result<()> {
         self.apply_block(target, steps).map_err(|error| error.of_stage(&self.stages[target.stage.0]))
     }
 
-    fn apply_block(&mut self, target: Target, steps: &[Step]) -> Result<()> {
+    fn apply_block(&mut self, target: Target, steps: &[ScheduleStep]) -> Result<()> {
         let id = target.stage;
         if let Some(cache) = target.cache {
             let (adds, scheduled) = (self.adds(id), &mut self.stages[id.0]);
@@ -96,7 +96,7 @@ impl Pipeline {
         // Inlining may fold a read away, which must not make a cache of it illegal.
         let written = if copied.is_empty() { Vec::new() } else { self.stages[id.0].sources(&self.exprs) };
         // An inlined stage keeps its own reads, until a stored stage or a cache unfolds them.
-        let is_placing = |step: &&Step| {
+        let is_placing = |step: &&ScheduleStep| {
             matches!(step.directive, Directive::Inline | Directive::ComputeRoot | Directive::ComputeAt { .. })
         };
         if !steps.iter().rfind(is_placing).is_some_and(|step| matches!(step.directive, Directive::Inline)) {

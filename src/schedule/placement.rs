@@ -13,17 +13,17 @@ impl Scheduled {
     /// Puts `init` and `merge` under the reduction's guard if they could go wrong without it. The steps are guarded
     /// in the same case only: elsewhere a guard just saves work, and a test in every step costs more than that.
     pub(super) fn settle_guard(&mut self, exprs: &mut Exprs, tensors: &[Tensor]) {
-        let Some(fold) = &mut self.stage.reduction else { return };
-        let Some(guard) = fold.guard else { return };
-        for field in fold.init.iter_mut().chain(fold.merge.iter_mut().flat_map(|merge| &mut merge.fields)) {
+        let Some(reduction) = &mut self.stage.reduction else { return };
+        let Some(guard) = reduction.guard else { return };
+        for field in reduction.init.iter_mut().chain(reduction.merge.iter_mut().flat_map(|merge| &mut merge.fields)) {
             if !exprs.is_harmless(&[*field], tensors) {
                 let unused = exprs.int(exprs.dtype(*field), 0);
                 *field = exprs.select(guard, *field, unused);
             }
         }
-        let roots: Vec<ExprId> = fold.step.iter().chain(&fold.mask).copied().collect();
+        let roots: Vec<ExprId> = reduction.step.iter().chain(&reduction.mask).copied().collect();
         if exprs.is_harmless(&roots, tensors) {
-            fold.guard = None;
+            reduction.guard = None;
         }
     }
 }

@@ -71,7 +71,7 @@ pub fn infer_needs(
             let extent = scheduled.stage.axes[axis].extent;
             let whole = Need::whole(extent);
             // A scan needs all that comes before, and a scatter cannot know where its keys will fall.
-            if scheduled.axis_kind(axis) != LoopKind::Kept {
+            if scheduled.axis_kind(axis) != LoopKind::Spatial {
                 return whole;
             }
             need.fitted(extent, available.get(&member).map_or(&whole.exact, |intervals| &intervals[axis]))

@@ -10,11 +10,11 @@ impl Pipeline {
     pub(super) fn rfactor(&mut self, id: StageId, name: &str, partial_name: &str, span: Span) -> Result<()> {
         let whole = self.stages[id.0].clone();
         let factored = whole.loops.find(name)?;
-        let mut fold = check(&whole, factored, name)?;
+        let mut reduction = check(&whole, factored, name)?;
         let exprs = &mut self.exprs;
-        with_seen_flag(&mut fold, exprs);
+        with_seen_flag(&mut reduction, exprs);
         if !whole.loops.keeps_order(LoopKind::Reduction) {
-            in_any_order(&mut fold, exprs);
+            in_any_order(&mut reduction, exprs);
         }
 
         // The reduction's present loops become axes: the factored one is kept, and the others stay reduced.
@@ -28,7 +28,7 @@ impl Pipeline {
             let own = whole.loops.dims[dim].clone();
             let axis = Axis { var, extent: domain.extents[dim], seams: Vec::new(), span: own.spans[0] };
             if dim == factored {
-                leaves.insert(0, (axis, Dim { kind: LoopKind::Kept, ..own }));
+                leaves.insert(0, (axis, Dim { kind: LoopKind::Spatial, ..own }));
             } else if own.kind == LoopKind::Reduction {
                 leaves.push((axis, own));
             }
@@ -37,20 +37,21 @@ impl Pipeline {
         axes.iter_mut().for_each(|axis| axis.var = exprs.var_like(axis.var));
         let mut values: Vec<(Var, Index)> =
             whole.stage.axes.iter().zip(&axes).map(|(old, new)| (old.var, new.var.into())).collect();
-        let reduced_roots = fold.axes.iter().zip(&whole.loops.roots[rank..]);
+        let reduced_roots = reduction.axes.iter().zip(&whole.loops.roots[rank..]);
         values.extend(reduced_roots.map(|(axis, &root)| (axis.var, domain.values[root].clone())));
         leaves.iter().for_each(|(_, dim)| _ = loops.add_root(dim.clone()));
         axes.push(leaves[0].0.clone());
 
         let first_tensor = self.tensors.len();
         let mut results = Vec::new();
-        for (field, &init) in fold.init.iter().enumerate() {
-            let name = if field == 0 { partial_name.into() } else { format!("{partial_name}.{}", fold.fields[field]) };
+        for (field, &init) in reduction.init.iter().enumerate() {
+            let name =
+                if field == 0 { partial_name.into() } else { format!("{partial_name}.{}", reduction.fields[field]) };
             let (dtype, shape) = (exprs.dtype(init), axes.iter().map(|axis| axis.extent).collect());
             self.tensors.push(Tensor { name, dtype, shape, role: Role::Temporary, span });
             results.push((TensorId(first_tensor + field), exprs.state(field, dtype)));
         }
-        let mut stage = Stage { name: partial_name.into(), span, axes, reduction: Some(fold.clone()), results };
+        let mut stage = Stage { name: partial_name.into(), span, axes, reduction: Some(reduction.clone()), results };
         stage.map_exprs(&mut |roots| exprs.substitute(roots, &values));
         if let Some(part) = &mut stage.reduction {
             part.axes = leaves[1..].iter().map(|(axis, _)| axis.clone()).collect();
@@ -67,17 +68,17 @@ impl Pipeline {
         let over = Axis { var: exprs.var_like(axis.var), ..axis.clone() };
         let subscripts: Vec<Index> = whole.stage.axes.iter().chain([&over]).map(|axis| axis.var.into()).collect();
         let load = |&(tensor, state): &(TensorId, ExprId)| exprs.load(tensor, exprs.dtype(state), subscripts.clone());
-        fold.values = partial.stage.results.iter().map(load).collect();
-        if let Some(merge) = &mut fold.merge {
-            fold.step = exprs.with_states(&merge.fields, &[], &fold.values);
+        reduction.values = partial.stage.results.iter().map(load).collect();
+        if let Some(merge) = &mut reduction.merge {
+            reduction.step = exprs.with_states(&merge.fields, &[], &reduction.values);
             merge.step_needs_order = false;
         }
-        (fold.axes, fold.mask) = (vec![over], None);
+        (reduction.axes, reduction.mask) = (vec![over], None);
         merging_loops.add_root(Dim { kind: LoopKind::Reduction, marks: Marks::default(), ..dim.clone() });
 
         let partial = self.add_stage(partial)?;
         let merging = &mut self.stages[id.0];
-        merging.stage.reduction = Some(fold);
+        merging.stage.reduction = Some(reduction);
         merging.loops = merging_loops;
         merging.place.truncate(rank);
         merging.merges = true;
@@ -88,7 +89,8 @@ impl Pipeline {
 
 fn check(whole: &Scheduled, factored: usize, name: &str) -> Result<Reduction> {
     let loops = &whole.loops;
-    let Some(fold) = whole.stage.reduction.as_ref().filter(|_| loops.dims[factored].kind == LoopKind::Reduction) else {
+    let Some(reduction) = whole.stage.reduction.as_ref().filter(|_| loops.dims[factored].kind == LoopKind::Reduction)
+    else {
         let reduced = loops.order.iter().map(|&dim| &loops.dims[dim]).filter(|dim| dim.kind == LoopKind::Reduction);
         let hint = match reduced.map(|dim| &*dim.name).collect::<Vec<_>>()[..] {
             [] => "this stage has none".to_string(),
@@ -96,8 +98,8 @@ fn check(whole: &Scheduled, factored: usize, name: &str) -> Result<Reduction> {
         };
         return Err(refusal(format!("rfactor takes a reduction loop, and {name} is not one")).hint(hint));
     };
-    if fold.merge.is_none() {
-        let reducer = &fold.reducer;
+    if reduction.merge.is_none() {
+        let reducer = &reduction.reducer;
         return Err(refusal(format!("rfactor makes partial results, and {reducer} has no merge to join them"))
             .hint(format!("give {reducer} a merge line, if the order and grouping of its elements do not matter")));
     }
@@ -109,5 +111,5 @@ fn check(whole: &Scheduled, factored: usize, name: &str) -> Result<Reduction> {
         return Err(refusal("rfactor moves the reads and the steps to a new stage, and would leave the caches behind")
             .hint("write rfactor first, and the caches after it or in the new stage's block"));
     }
-    Ok(fold.clone())
+    Ok(reduction.clone())
 }

@@ -9,8 +9,8 @@ use crate::diagnostic::{Result, Span};
 use crate::ir::{Axis, ExprId, Exprs, Index, Stage, StageId, TensorId};
 
 /// A parallel reduction loop has this many blocks, or fewer if their results would pass the count below.
-const MOST_BLOCKS: i64 = 32;
-const MOST_PARTIAL_RESULTS: i64 = 1 << 20;
+const MAX_BLOCKS: i64 = 32;
+const MAX_PARTIAL_RESULTS: i64 = 1 << 20;
 
 /// Just inside one loop of a stage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,7 +72,7 @@ impl Scheduled {
     pub(super) fn new(stage: Stage, exprs: &Exprs) -> Scheduled {
         let mut loops = Loops::default();
         for (position, axis) in stage.all_axes().enumerate() {
-            let kind = if position < stage.axes.len() { LoopKind::Kept } else { LoopKind::Reduction };
+            let kind = if position < stage.axes.len() { LoopKind::Spatial } else { LoopKind::Reduction };
             loops.add_root(root_dim(exprs, axis, kind));
         }
         let place: Vec<Index> = stage.all_axes().map(|axis| axis.var.into()).collect();
@@ -115,17 +115,18 @@ impl Scheduled {
 
     /// The expressions that the innermost statement evaluates.
     pub fn inner_exprs(&self) -> Vec<ExprId> {
-        let Some(fold) = &self.stage.reduction else { return self.stage.result_exprs() };
-        let mut roots: Vec<ExprId> = fold.guard.iter().chain(&fold.mask).chain(&fold.step).copied().collect();
+        let Some(reduction) = &self.stage.reduction else { return self.stage.result_exprs() };
+        let mut roots: Vec<ExprId> =
+            reduction.guard.iter().chain(&reduction.mask).chain(&reduction.step).copied().collect();
         self.keys.iter().for_each(|(_, key)| key.visit_data(&mut |data| roots.push(data)));
         roots
     }
 
     /// The expressions that are evaluated outside the reduction's loops.
     pub fn outer_exprs(&self) -> Vec<ExprId> {
-        let Some(fold) = &self.stage.reduction else { return Vec::new() };
-        let merged = fold.merge.iter().flat_map(|merge| &merge.fields);
-        fold.init.iter().chain(merged).copied().chain(self.stage.result_exprs()).collect()
+        let Some(reduction) = &self.stage.reduction else { return Vec::new() };
+        let merged = reduction.merge.iter().flat_map(|merge| &merge.fields);
+        reduction.init.iter().chain(merged).copied().chain(self.stage.result_exprs()).collect()
     }
 
     pub fn all_exprs(&self) -> Vec<ExprId> {
@@ -161,11 +162,11 @@ impl Scheduled {
             let extents = self.loops.extents(&self.root_extents());
             let inner =
                 self.loops.order.iter().enumerate().filter(|&(position, &other)| match self.loops.dims[other].kind {
-                    LoopKind::Kept => position >= self.loops.inside(Some(dim)),
+                    LoopKind::Spatial => position >= self.loops.inside(Some(dim)),
                     kind => kind == LoopKind::Scattered,
                 });
             let results = inner.fold(1i64, |count, (_, &other)| count.saturating_mul(extents[other].max(1)));
-            let blocks = (MOST_PARTIAL_RESULTS / results).clamp(2, MOST_BLOCKS);
+            let blocks = (MAX_PARTIAL_RESULTS / results).clamp(2, MAX_BLOCKS);
             let lanes = marks.lanes(extents[dim]).unwrap_or(1);
             let size = (extents[dim].max(1) + blocks * lanes - 1) / (blocks * lanes) * lanes;
             let [outer, inner] = self.loops.split_dim(dim, [&format!("{name}.block"), &name], size, Tail::Loop);
@@ -181,13 +182,15 @@ impl Scheduled {
             return Err(refusal(message).hint(r#"with += use the tail "loop", "mask" or "pad""#));
         }
         self.check_scan()?;
-        let Some(fold) = self.stage.reduction.as_ref().filter(|fold| fold.merge.is_none()) else { return Ok(()) };
-        let reducer = &fold.reducer;
+        let Some(reduction) = self.stage.reduction.as_ref().filter(|reduction| reduction.merge.is_none()) else {
+            return Ok(());
+        };
+        let reducer = &reduction.reducer;
         let hint = format!("give {reducer} a merge line, if the order and grouping of its elements do not matter");
         if let Some((dim, mark)) = self.regrouping_mark(LoopKind::Reduction) {
             let name = &self.loops.dims[dim].name;
             let message = format!("{mark}({name}) makes partial results, and {reducer} has no merge to join them");
-            return Err(refusal(message).hint(format!("{mark} a kept loop, or {hint}")));
+            return Err(refusal(message).hint(format!("{mark} a spatial loop, or {hint}")));
         }
         if !self.loops.keeps_order(LoopKind::Reduction) {
             let message = format!("{reducer} has no merge, so its loops must meet the elements in row-major order");

@@ -2,8 +2,8 @@
 
 use unicode_ident::{is_xid_continue, is_xid_start};
 
-use crate::decimal;
 use crate::diagnostic::Span;
+use crate::support::decimal;
 
 static RESERVED: [&str; 10] = ["if", "else", "and", "or", "not", "true", "false", "True", "False", "None"];
 

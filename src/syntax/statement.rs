@@ -6,8 +6,8 @@ use super::ast::{
 };
 use super::lexer::{TokenKind, starts_name};
 use super::parser::Parser;
-use crate::diagnostic::{Diagnostic, Kind, MOST_ERRORS, Result, Span};
-use crate::spelling::nearest;
+use crate::diagnostic::{Diagnostic, Kind, MAX_ERRORS, Result, Span};
+use crate::support::spelling::nearest;
 
 const LONGEST_SOURCE: usize = 64 << 20;
 const KEYWORDS: [&str; 7] = ["size", "input", "fixed", "output", "def", "reducer", "schedule"];
@@ -19,7 +19,7 @@ pub fn parse(source: &str) -> Result<Vec<Statement>, Vec<Diagnostic>> {
     }
     let mut parser = Parser::new(source, 0);
     let (mut statements, mut errors) = (Vec::new(), Vec::new());
-    while errors.len() < MOST_ERRORS {
+    while errors.len() < MAX_ERRORS {
         parser.skip_separators();
         if parser.token.kind == TokenKind::End {
             break;

@@ -14,7 +14,7 @@ use crate::ir::Role;
 use crate::nest::Nest;
 
 // The limits of the WebAssembly JavaScript interface.
-const MOST_LOCALS: usize = 50_000;
+const MAX_LOCALS: usize = 50_000;
 const LARGEST_FUNCTION: usize = 7_654_321;
 
 pub fn link(nest: &Nest, lowered: Lowered) -> Result<Module> {
@@ -82,7 +82,7 @@ pub fn link(nest: &Nest, lowered: Lowered) -> Result<Module> {
 }
 
 fn check_size(body: &Body) -> Result<()> {
-    if body.locals <= MOST_LOCALS && body.function.byte_len() <= LARGEST_FUNCTION {
+    if body.locals <= MAX_LOCALS && body.function.byte_len() <= LARGEST_FUNCTION {
         return Ok(());
     }
     Err(too_large(body.span))

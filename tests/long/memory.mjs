@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { setTimeout } from "node:timers/promises";
 import { run } from "../../scripts/lib/system.mjs";
 
-const MOST_GROWTH = 0.1;
+const MAX_GROWTH = 0.1;
 export const SAMPLES = 10;
 
 /** Lets pages and their workers collect garbage on request. */
@@ -32,5 +32,5 @@ export function assertLevel(context, samples) {
   const growth = samples[SAMPLES - 1] / samples[SAMPLES / 2 - 1] - 1;
   const megabytes = samples.map((bytes) => Math.round(bytes / 1e6)).join(" ");
   context.diagnostic(`MB after each tenth: ${megabytes}; ${(growth * 100).toFixed(1)}% in the second half`);
-  assert.ok(growth < MOST_GROWTH);
+  assert.ok(growth < MAX_GROWTH);
 }

@@ -3,21 +3,18 @@
 use std::path::Path;
 
 /// All may use these.
-const COMMON: [&str; 6] = ["decimal", "diagnostic", "help", "sorting", "spelling", "IS_INSPECTED"];
+const COMMON: [&str; 4] = ["support", "diagnostic", "help", "IS_INSPECTED"];
 
 /// Each part may use only some of those above it, so no import runs in a circle. Those with `*` may use them all.
-const LAYERS: [(&str, &str); 19] = [
-    ("decimal", ""),
+const LAYERS: [(&str, &str); 17] = [
+    ("support", ""),
     ("diagnostic", ""),
-    ("sorting", ""),
-    ("spelling", ""),
     ("syntax", ""),
     ("ir", ""),
     ("math", "ir"),
     ("interpret", "ir"),
     ("check", "syntax ir interpret"),
-    ("program", "syntax ir check"),
-    ("sample", "syntax ir check interpret program"),
+    ("program", "syntax ir check interpret"),
     ("schedule", "ir"),
     ("nest", "ir schedule"),
     ("auto", "ir schedule nest"),
@@ -26,6 +23,7 @@ const LAYERS: [(&str, &str); 19] = [
     ("host", "wasm"),
     ("inspect", "*"),
     ("bindings", "*"),
+    ("internals", "*"),
 ];
 
 fn text_under(path: &Path) -> String {
@@ -52,12 +50,11 @@ fn imports_run_one_way() {
         if name == "lib" {
             continue;
         }
-        let own = layer(name).unwrap_or_else(|| panic!("{name} needs a row in the table"));
+        let row = layer(name).unwrap_or_else(|| panic!("{name} needs a row in the table"));
         for other in used(&text).into_iter().filter(|other| *other != name && !COMMON.contains(other)) {
-            // The crate's root offers the items of `compile`.
-            let theirs = layer(other).or(layer("compile")).unwrap();
-            let is_listed = LAYERS[own].1.split(' ').any(|allowed| allowed == "*" || allowed == LAYERS[theirs].0);
-            assert!(is_listed && theirs < own, "{name} may not use {other}");
+            let theirs = layer(other).unwrap_or_else(|| panic!("{name} uses {other}, which is in no layer"));
+            let is_listed = LAYERS[row].1.split(' ').any(|allowed| allowed == "*" || allowed == LAYERS[theirs].0);
+            assert!(is_listed && theirs < row, "{name} may not use {other}");
         }
     }
 }

@@ -4,11 +4,11 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
-use nestling::diagnostic::Kind;
-use nestling::ir::{Graph, Scalar, Tensor, TensorId};
-use nestling::program::Program;
-use nestling::wasm::apart::{Part, emit_apart};
-use nestling::{Options, compile, interpret};
+use nestling::internals::diagnostic::Kind;
+use nestling::internals::ir::{Graph, Scalar, Tensor, TensorId};
+use nestling::internals::program::Program;
+use nestling::internals::wasm::apart::{Part, emit_apart};
+use nestling::internals::{Options, compile, interpret};
 
 use crate::random::generator;
 use crate::schedule::directives;

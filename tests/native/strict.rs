@@ -3,9 +3,9 @@
 use std::fmt::Write;
 use std::fs;
 
-use nestling::ir::{DType, Role, TensorId};
-use nestling::program::Program;
-use nestling::{Options, compile};
+use nestling::internals::ir::{DType, Role, TensorId};
+use nestling::internals::program::Program;
+use nestling::internals::{Options, compile};
 
 use crate::support::runner;
 

@@ -5,7 +5,7 @@ import { examples } from "./support.mjs";
 
 /** They open on Reduction, and give only a few numbers. */
 const FOLDS = ["argmax.nest", "row-sum.nest"];
-const LEAST_LIKENESS = 0.2;
+const MIN_LIKENESS = 0.2;
 
 /** The correlation of neighbours in the first output: about 0 for noise, and NaN for a constant. */
 const likeness = (request) =>
@@ -23,7 +23,7 @@ const likeness = (request) =>
 test("noise is no picture, and nor is a constant", async () => {
   for (const sample of ["uniform(0, 1)", "1"]) {
     const found = await likeness(await requestFor(`input X: f32[64, 64] ~ ${sample}\noutput Y = X`));
-    assert.ok(!(found > LEAST_LIKENESS));
+    assert.ok(!(found > MIN_LIKENESS));
   }
 });
 
@@ -40,6 +40,6 @@ for (const { name, source } of examples) {
     assert.deepEqual({ difference, obstacle }, { difference: null, obstacle: null });
     if (FOLDS.includes(name)) return;
     const found = await likeness(request);
-    assert.ok(found > LEAST_LIKENESS, `neighbours correlate by only ${found}`);
+    assert.ok(found > MIN_LIKENESS, `neighbours correlate by only ${found}`);
   });
 }

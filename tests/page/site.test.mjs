@@ -9,7 +9,7 @@ import { importPageCode } from "../../scripts/lib/page-code.mjs";
 import { root } from "../../scripts/lib/system.mjs";
 import { example, SITE, usePlayground } from "./support.mjs";
 
-const MOST_BYTES = 700_000;
+const MAX_BYTES = 700_000;
 const MINE = "# Mine\noutput Y[i < 3] = i\nschedule Y { parallel(i) }";
 
 const { decodeLink, encodeLink } = await importPageCode("share/link.ts");
@@ -93,7 +93,7 @@ test("a first visit gets threads, keeps its link, and fetches little before its 
   const bytes = before.reduce((sum, path) => sum + gzipSync(readFileSync(join(site, path))).length, 0);
   context.diagnostic(`${bytes} bytes gzipped before the first result`);
   assert.ok(!before.some((path) => path.startsWith("manual/")));
-  if (isRelease) assert.ok(bytes <= MOST_BYTES, `${bytes} bytes: ${before}`);
+  if (isRelease) assert.ok(bytes <= MAX_BYTES, `${bytes} bytes: ${before}`);
 
   await it.run(MINE);
   const cores = await page.evaluate(() => Math.min(navigator.hardwareConcurrency, 8));

@@ -1,5 +1,5 @@
-use nestling::diagnostic::Kind;
-use nestling::{Options, host};
+use nestling::internals::diagnostic::Kind;
+use nestling::internals::{Options, host};
 use wasm_bindgen_test::wasm_bindgen_test;
 
 use crate::loaded::{Loaded, default_options};

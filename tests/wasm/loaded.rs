@@ -1,11 +1,11 @@
 //! A kernel on a memory of its own, as the package would place it.
 
 use js_sys::{Function, Object, Reflect, Uint8Array, WebAssembly};
-use nestling::diagnostic::Result;
-use nestling::ir::{Graph, Role, TensorId};
-use nestling::program::Program;
-use nestling::wasm::{Module, abi};
-use nestling::{Options, compile, host, interpret};
+use nestling::internals::diagnostic::Result;
+use nestling::internals::ir::{Graph, Role, TensorId};
+use nestling::internals::program::Program;
+use nestling::internals::wasm::{Module, abi};
+use nestling::internals::{Options, compile, host, interpret};
 use wasm_bindgen::{JsCast, JsValue};
 
 /// Not 0, so that an address that leaves out the base goes wrong.

@@ -1,12 +1,12 @@
 //! Decides a subscript from the conditions around it: surely in range, surely not, or to be seen in the run.
 
 use crate::ir::{Atom, ExprId, Exprs, Facts, Index, Node, Op, Var};
-use crate::sorting::Order;
+use crate::support::sorting::Order;
 
 /// How many of the conditions around a read, and of the terms in them, are looked at.
 pub const NEAREST_CONDITIONS: usize = 48;
-const MOST_TERMS: usize = 160;
-const MOST_EXCLUDED: usize = 4;
+const MAX_TERMS: usize = 160;
+const MAX_EXCLUDED: usize = 4;
 
 /// How many variables are tried at both ends on their own. Any others move with the last of them.
 const FREE_ENDS: usize = 6;
@@ -15,7 +15,7 @@ const FREE_ENDS: usize = 6;
 fn implied(exprs: &Exprs, conditions: &[ExprId]) -> Vec<Index> {
     let mut pending: Vec<(ExprId, bool)> = conditions.iter().rev().map(|&condition| (condition, true)).collect();
     let (mut found, mut non_zero) = (Vec::new(), Vec::new());
-    for _ in 0..MOST_TERMS {
+    for _ in 0..MAX_TERMS {
         let Some((id, holds)) = pending.pop() else { break };
         match (exprs.node(id), holds) {
             (Node::NonNegative(index), true) => found.push(index.clone()),
@@ -36,7 +36,7 @@ fn implied(exprs: &Exprs, conditions: &[ExprId]) -> Vec<Index> {
         }
     }
     // What is known to be on one side of 0, and not 0, is a step further.
-    for index in non_zero.into_iter().take(MOST_EXCLUDED).rev() {
+    for index in non_zero.into_iter().take(MAX_EXCLUDED).rev() {
         let facts = facts(&found);
         found.extend([index.clone(), -index.clone()].into_iter().filter(|side| facts.prove(side)).map(|side| side - 1));
     }
@@ -79,7 +79,7 @@ pub fn is_proven(exprs: &Exprs, subscript: ExprId, extent: i64, conditions: &[Ex
 pub fn sure_failure(exprs: &mut Exprs, subscript: ExprId, extent: i64, conditions: &[ExprId]) -> Option<(i64, String)> {
     let roots = [&[subscript], conditions].concat();
     let nodes = exprs.reachable(&roots);
-    if nodes.len() > 4 * MOST_TERMS || nodes.iter().any(|&id| matches!(exprs.node(id), Node::Load(..))) {
+    if nodes.len() > 4 * MAX_TERMS || nodes.iter().any(|&id| matches!(exprs.node(id), Node::Load(..))) {
         return None;
     }
     let known = implied(exprs, conditions);

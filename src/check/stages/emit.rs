@@ -2,10 +2,10 @@
 
 use super::repeats::Earlier;
 use super::{Batch, Pending, Purpose, Uses};
-use crate::check::{Checker, Loop};
+use crate::check::{Checker, VarInfo};
 use crate::diagnostic::{Kind, Result};
-use crate::ir::{Atom, Axis, DType, ExprId, Index, MOST_LOOPS, Node, Role, Stage, Var};
-use crate::sorting::Order;
+use crate::ir::{Atom, Axis, DType, ExprId, Index, MAX_LOOPS, Node, Role, Stage, Var};
+use crate::support::sorting::Order;
 use crate::syntax::ast::Statement;
 
 impl Checker<'_> {
@@ -240,8 +240,8 @@ impl Checker<'_> {
         let vars: Vec<Var> =
             pending.captured.iter().chain(&pending.vars).copied().chain(pending.reduction_vars()).collect();
         let name = self.graph.tensors[pending.tensors[0].0].name.clone();
-        if vars.len() > MOST_LOOPS {
-            return Err(self.error(Kind::Limit, format!("the stage `{name}` has more than {MOST_LOOPS} loops")));
+        if vars.len() > MAX_LOOPS {
+            return Err(self.error(Kind::Limit, format!("the stage `{name}` has more than {MAX_LOOPS} loops")));
         }
         let mut axes: Vec<Axis> = Vec::new();
         for (at, &var) in vars.iter().enumerate() {
@@ -252,7 +252,7 @@ impl Checker<'_> {
             let is_free = |name: &String| axes.iter().all(|axis| self.graph.exprs.var_name(axis.var) != name);
             let mut names = std::iter::once(own.clone()).chain((2..).map(|count| format!("{own}_{count}")));
             let name = names.find(is_free).expect("the numbers never end");
-            let (Loop { is_named, span, .. }, extent) = (self.loops[var.id as usize], self.extent_of(var));
+            let (VarInfo { is_named, span, .. }, extent) = (self.loops[var.id as usize], self.extent_of(var));
             let span = if is_named { span } else { pending.span };
             axes.push(Axis { var: self.graph.exprs.var(&name, extent), extent, seams: Vec::new(), span });
         }

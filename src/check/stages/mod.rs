@@ -16,9 +16,9 @@ use rustc_hash::FxHashMap;
 use super::Checker;
 use super::value::{Elements, Operand};
 use crate::diagnostic::{Kind, Result, Span};
-use crate::ir::{Atom, DType, ExprId, Exprs, MOST_LOOPS, Node, Reduction, Role, Tensor, TensorId, Var};
+use crate::ir::{Atom, DType, ExprId, Exprs, MAX_LOOPS, Node, Reduction, Role, Tensor, TensorId, Var};
 
-const MOST_STAGES: usize = 50_000;
+const MAX_STAGES: usize = 50_000;
 
 /// The id of the first stand-in tensor.
 const STAND_INS: usize = 1 << 30;
@@ -139,11 +139,11 @@ impl Checker<'_> {
         // A temporary may be computed in parts, and so need never exist as a whole.
         let (largest, limit) = if role == Role::Temporary { (1 << 40, "1 TiB") } else { (1 << 32, "4 GiB") };
         let tensor = Tensor { name, dtype, shape, role, span: self.here() };
-        if tensor.bytes() > largest || tensor.shape.len() > MOST_LOOPS {
+        if tensor.bytes() > largest || tensor.shape.len() > MAX_LOOPS {
             let problem = if tensor.bytes() > largest {
                 format!("takes more than {limit}")
             } else {
-                format!("has more than {MOST_LOOPS} axes")
+                format!("has more than {MAX_LOOPS} axes")
             };
             return Err(
                 self.error(Kind::Limit, format!("`{}` ({}{:?}) {problem}", tensor.name, dtype.name(), tensor.shape))
@@ -171,8 +171,8 @@ impl Checker<'_> {
         reduction: Option<Reduction>,
     ) -> Result<Vec<TensorId>> {
         self.refuse_in_reducer()?;
-        if self.graph.stages.len() + self.statement.pending.len() >= MOST_STAGES {
-            return Err(self.error(Kind::Limit, format!("the program has more than {MOST_STAGES} stages")));
+        if self.graph.stages.len() + self.statement.pending.len() >= MAX_STAGES {
+            return Err(self.error(Kind::Limit, format!("the program has more than {MAX_STAGES} stages")));
         }
         let (span, batch) = (self.here(), &mut self.statement);
         let first = STAND_INS + batch.stand_ins.len();

@@ -23,7 +23,7 @@ use crate::diagnostic::{Diagnostic, Kind, Result, Span};
 use crate::ir::{ExprId, Graph, Reduction, Scalar, StageId};
 
 /// Every one of them becomes a node.
-const MOST_ELEMENTS: i64 = 1_000_000;
+const MAX_ELEMENTS: i64 = 1_000_000;
 const COURSE_POINTS: usize = 160;
 const TIES_LISTED: usize = 12;
 
@@ -194,7 +194,7 @@ impl Followed {
     /// Refuses at once what would fail anyway. A `limit` error, here and from `new`, says that it takes smaller sizes.
     pub fn expect_possible(session: &Session, stage: &str, cell: &[i64]) -> Result<()> {
         let subject = Subject::new(&session.graph, stage, cell)?;
-        if iterations(&subject.fold.axes) > MOST_ELEMENTS { Err(too_long()) } else { Ok(()) }
+        if iterations(&subject.fold.axes) > MAX_ELEMENTS { Err(too_long()) } else { Ok(()) }
     }
 
     pub fn new(session: &Session, inputs: &Inputs, stage: &str, cell: &[i64]) -> Result<Followed> {

@@ -10,11 +10,11 @@ use crate::inspect::definitions::{At, Definitions, loads_below};
 use crate::inspect::memory::subscripts_of;
 use crate::ir::{ExprId, Tensor, TensorId};
 
-const MOST_OPERANDS: usize = 6;
-const MOST_ROWS: i64 = 128;
-const MOST_VECTOR_ROWS: i64 = 32;
-const MOST_COLUMNS: i64 = 256;
-const MOST_VALUES: i64 = 2048;
+const MAX_OPERANDS: usize = 6;
+const MAX_ROWS: i64 = 128;
+const MAX_VECTOR_ROWS: i64 = 32;
+const MAX_COLUMNS: i64 = 256;
+const MAX_VALUES: i64 = 2048;
 const UNUSED: i8 = -2;
 const UNCOLOURED: i8 = -1;
 
@@ -42,7 +42,7 @@ fn sides(tensor: &Tensor) -> (i64, i64) {
     let elements = tensor.elements();
     let columns = match tensor.shape[..] {
         [] => 1,
-        [length] => length.min(MOST_COLUMNS),
+        [length] => length.min(MAX_COLUMNS),
         [_, columns] => columns,
         [_, ref rest @ ..] => rest.iter().rev().fold(1, |columns: i64, &extent| {
             if columns.saturating_mul(columns) < elements { columns.saturating_mul(extent) } else { columns }
@@ -55,8 +55,8 @@ fn sides(tensor: &Tensor) -> (i64, i64) {
 impl Operand {
     fn new(id: TensorId, tensor: &Tensor, definitions: &mut Definitions) -> Operand {
         let whole = sides(tensor);
-        let most_rows = if tensor.shape.len() == 1 { MOST_VECTOR_ROWS } else { MOST_ROWS };
-        let (rows, columns) = (whole.0.min(most_rows), whole.1.min(MOST_COLUMNS));
+        let most_rows = if tensor.shape.len() == 1 { MAX_VECTOR_ROWS } else { MAX_ROWS };
+        let (rows, columns) = (whole.0.min(most_rows), whole.1.min(MAX_COLUMNS));
         let is_binned = (rows, columns) != whole;
         let value = |position| definitions.element(id, &subscripts_of(&tensor.shape, position)).map(Value);
         Operand {
@@ -67,7 +67,7 @@ impl Operand {
             columns,
             aspect: whole.1 as f64 / whole.0.max(1) as f64,
             marks: vec![UNUSED; (rows * columns) as usize],
-            values: (!is_binned && rows * columns == tensor.elements() && rows * columns <= MOST_VALUES)
+            values: (!is_binned && rows * columns == tensor.elements() && rows * columns <= MAX_VALUES)
                 .then(|| (0..(rows * columns) as u32).map(value).collect()),
             id,
             whole,
@@ -87,7 +87,7 @@ pub fn operands(subject: &Subject, definitions: &mut Definitions, shape: &Shape)
     let roots: Vec<ExprId> = subject.fold.values.iter().chain(&subject.fold.mask).copied().collect();
     let mut operands: Vec<Operand> = Vec::new();
     for (id, _) in loads_below(&graph.exprs, &roots) {
-        if operands.len() < MOST_OPERANDS && operands.iter().all(|operand| operand.id != id) {
+        if operands.len() < MAX_OPERANDS && operands.iter().all(|operand| operand.id != id) {
             operands.push(Operand::new(id, &graph.tensors[id.0], definitions));
         }
     }

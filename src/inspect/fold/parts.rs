@@ -6,7 +6,7 @@ use super::Subject;
 use super::record::{NodeId, NodeKind, Tree};
 use crate::inspect::definitions::Definitions;
 use crate::inspect::{Value, values};
-use crate::sorting::Order;
+use crate::support::sorting::Order;
 
 /// The most steps shown at the end of a long run.
 const LAST_STEPS: usize = 2;

@@ -14,7 +14,7 @@ use crate::inspect::plan::{Plan, Statement};
 use crate::inspect::{Session, extents, sizes};
 use crate::ir::{Index, Reduction, Scalar, StageId, TensorId};
 use crate::nest::Purpose;
-use crate::sorting::Order;
+use crate::support::sorting::Order;
 
 const FUEL: u64 = 8_000_000;
 /// Up to this much work, the stages that feed the reduction are run whole, so that all their values can be shown.

@@ -5,7 +5,7 @@ use super::survey::Item;
 use super::{Lowering, lane_count};
 use crate::ir::{Atom, DType, ExprId, Exprs, Index, IndexOp, Node, Op, Range};
 use crate::nest::Stmt;
-use crate::sorting::Order;
+use crate::support::sorting::Order;
 use crate::wasm::machine::Code::*;
 use crate::wasm::machine::Val;
 use crate::wasm::select::{Form, Goal, Value, is_modular};

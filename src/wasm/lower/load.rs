@@ -8,7 +8,7 @@ use super::evaluate::Values;
 use super::survey::Item;
 use crate::ir::{DType, Index, Node, TensorId, Var};
 use crate::nest::{Nest, Stmt};
-use crate::sorting::Order;
+use crate::support::sorting::Order;
 use crate::wasm::machine::Code::{self, *};
 use crate::wasm::machine::{Source, Val};
 use crate::wasm::select::{Form, Goal, Group, Value};

@@ -4,7 +4,7 @@ use super::Lowering;
 use super::survey::{Item, most_trips};
 use crate::diagnostic::Span;
 use crate::ir::TensorId;
-use crate::nest::Loop;
+use crate::nest::ForLoop;
 use crate::wasm::machine::Code::*;
 use crate::wasm::machine::{Type, Val};
 
@@ -19,7 +19,7 @@ pub struct Turns {
 
 impl<'b> Lowering<'_, 'b> {
     /// Works out the bounds of a loop, and runs `body` on them unless there is nothing between them.
-    pub(super) fn unless_empty(&mut self, item: &'b Item<'b>, each: &Loop, body: &mut dyn FnMut(&mut Self, Turns)) {
+    pub(super) fn unless_empty(&mut self, item: &'b Item<'b>, each: &ForLoop, body: &mut dyn FnMut(&mut Self, Turns)) {
         let values = self.evaluate(item);
         self.frame.graph.at = each.label.spans.first().copied().unwrap_or(Span::NONE);
         let (start, end) = (self.sum(None, &each.start, &values), self.sum(None, &each.end, &values));
@@ -33,7 +33,7 @@ impl<'b> Lowering<'_, 'b> {
         }
     }
 
-    pub(super) fn plain_loop(&mut self, item: &'b Item<'b>, each: &Loop, turns: Turns) {
+    pub(super) fn plain_loop(&mut self, item: &'b Item<'b>, each: &ForLoop, turns: Turns) {
         self.module.labels.push(each.label.clone());
         let label = Some(self.module.labels.len() - 1);
         let deltas = if self.frame.deltas.is_empty() { self.plan_deltas(item, turns.count) } else { Vec::new() };

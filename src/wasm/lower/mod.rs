@@ -29,10 +29,10 @@ use crate::ir::{DType, Op, TensorId, Var};
 use crate::nest::{Assign, Check, Label, Nest, Stmt};
 
 /// More threads than any machine gives a page. Each costs a scratch.
-const MOST_THREADS: u32 = 256;
+const MAX_THREADS: u32 = 256;
 /// A function with more nodes is about as large as engines allow. A module may have as many, and more for each
 /// buffer and each expression.
-const MOST_NODES: usize = 2_500_000;
+const MAX_NODES: usize = 2_500_000;
 const NODES_PER_BUFFER: usize = 4000;
 const NODES_PER_EXPRESSION: usize = 8;
 
@@ -91,7 +91,7 @@ struct Frame<'b> {
 
 /// `gap` is that of [`Memory`].
 pub fn lower<'a>(nest: &'a Nest, target: &Target, gap: u64) -> Result<Lowered<'a>> {
-    let most_threads = target.threads.min(MOST_THREADS);
+    let most_threads = target.threads.min(MAX_THREADS);
     let mut survey = Survey::new(nest, most_threads > 1);
     let roots = [survey.root(&nest.prepare)?, survey.root(&nest.run)?];
     let module = Lowered {
@@ -112,7 +112,7 @@ pub fn lower<'a>(nest: &'a Nest, target: &Target, gap: u64) -> Result<Lowered<'a
     let stored = nest.buffers.iter().map(|buffer| buffer.dtype).collect();
     let room = NODES_PER_BUFFER.saturating_mul(nest.buffers.len());
     let (frame, room) =
-        (Frame::new(Vec::new()), room.saturating_add(MOST_NODES + NODES_PER_EXPRESSION * nest.exprs.size()));
+        (Frame::new(Vec::new()), room.saturating_add(MAX_NODES + NODES_PER_EXPRESSION * nest.exprs.size()));
     let mut lowering = Lowering { nest, module, most_threads, plans, stored, frame, room, overflow: None };
     for root in &roots {
         let entry = lowering.function(Frame::new(Vec::new()), &mut |this| this.root(root));
@@ -162,7 +162,7 @@ impl<'b> Lowering<'_, 'b> {
     }
 
     fn has_overflowed(&mut self) -> bool {
-        if self.frame.graph.size() > self.room.min(MOST_NODES) {
+        if self.frame.graph.size() > self.room.min(MAX_NODES) {
             self.overflow.get_or_insert(self.frame.graph.at);
         }
         self.overflow.is_some()

@@ -8,7 +8,7 @@ use super::promote::Registers;
 use super::survey::{Item, LONGEST_RUN, most_trips, total};
 use super::{Frame, Lowering};
 use crate::ir::TensorId;
-use crate::nest::Loop;
+use crate::nest::ForLoop;
 use crate::wasm::abi::STATUS;
 use crate::wasm::machine::Code::*;
 use crate::wasm::machine::{Address, Source, Type, Val};
@@ -23,7 +23,7 @@ const TASK_COST: u64 = 1 << 14;
 const TASKS_PER_THREAD: u64 = 32;
 
 /// Engines allow a function 1000 parameters and as many results.
-const MOST_PASSED: usize = 800;
+const MAX_PASSED: usize = 800;
 
 /// How many values the caller of a parallel loop leaves for its tasks, besides the variables around it.
 pub const BOUNDS: usize = 2;
@@ -58,7 +58,7 @@ impl<'b> Lowering<'_, 'b> {
         }
     }
 
-    pub(super) fn loop_statement(&mut self, item: &'b Item<'b>, each: &'b Loop) {
+    pub(super) fn loop_statement(&mut self, item: &'b Item<'b>, each: &'b ForLoop) {
         if item.is_threaded {
             self.unless_empty(item, each, &mut |this, turns| this.parallel_loop(item, each, turns));
         } else if self.can_delegate(item) && item.cost <= CALL_COST && !item.holds_threaded {
@@ -76,10 +76,10 @@ impl<'b> Lowering<'_, 'b> {
 
     /// Whether a function can have parameters for all that `item` uses.
     pub(super) fn can_pass(&self, item: &Item) -> bool {
-        self.slots(&item.touched).len() + self.frame.vars.len() <= MOST_PASSED
+        self.slots(&item.touched).len() + self.frame.vars.len() <= MAX_PASSED
     }
 
-    fn serial_loop(&mut self, item: &'b Item<'b>, each: &'b Loop, turns: Turns) {
+    fn serial_loop(&mut self, item: &'b Item<'b>, each: &'b ForLoop, turns: Turns) {
         let turn_cost = total(&item.body, |inner| inner.cost).max(1);
         if !self.can_delegate(item) || item.holds_threaded || (turn_cost > CALL_COST && item.holds_loop) {
             return self.plain_loop(item, each, turns);
@@ -151,7 +151,7 @@ impl<'b> Lowering<'_, 'b> {
         Address { pointer: self.frame.base, offset: self.module.memory.captures + 4 * at as u32 }
     }
 
-    fn parallel_loop(&mut self, item: &'b Item<'b>, each: &'b Loop, turns: Turns) {
+    fn parallel_loop(&mut self, item: &'b Item<'b>, each: &'b ForLoop, turns: Turns) {
         let threads = u64::from(self.most_threads);
         let wanted = (item.cost / TASK_COST).clamp(threads, threads * TASKS_PER_THREAD);
         let count = most_trips(each).div_ceil(wanted);

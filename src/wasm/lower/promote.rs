@@ -7,12 +7,12 @@ use super::survey::Allocation;
 use super::{Lowering, lane_count, sums};
 use crate::ir::{Atom, DType, Index, TensorId, Var};
 use crate::nest::Nest;
-use crate::sorting::Order;
+use crate::support::sorting::Order;
 use crate::wasm::machine::{Graph, Type, Val};
 use crate::wasm::select::{Form, Goal, Group, Value, scalar_type};
 
 /// Beyond this, locals would only be memory that is slower to compile.
-const MOST_SLOTS: usize = 128;
+const MAX_SLOTS: usize = 128;
 
 /// How the elements of a buffer lie in its slots.
 pub struct Layout {
@@ -49,7 +49,7 @@ impl Layout {
         let is_dynamic = accesses
             .iter()
             .any(|access| access.subscripts.iter().any(|at| at.any(&|atom| !is_known(atom, access.lanes))));
-        if allocation.needs_memory || is_dynamic || !(1..=16 * MOST_SLOTS as i64).contains(&tensor.elements()) {
+        if allocation.needs_memory || is_dynamic || !(1..=16 * MAX_SLOTS as i64).contains(&tensor.elements()) {
             return None;
         }
         let in_lanes = accesses.iter().filter(|access| access.subscripts.iter().any(|at| uses_lanes(at, access.lanes)));
@@ -69,7 +69,7 @@ impl Layout {
             count *= tensor.shape[axis] as usize;
             count = if is_padded { count.next_multiple_of(per_slot) } else { count };
         }
-        if count.div_ceil(per_slot) > MOST_SLOTS {
+        if count.div_ceil(per_slot) > MAX_SLOTS {
             return None;
         }
         let (shape, is_used) = (tensor.shape.clone(), vec![false; count.next_multiple_of(per_slot)]);

@@ -6,13 +6,13 @@ use super::survey::Item;
 use super::{Lowering, lane_count};
 use crate::ir::{DType, TensorId};
 use crate::nest::{Assign, Store};
-use crate::sorting::Order;
+use crate::support::sorting::Order;
 use crate::wasm::machine::Code::{self, *};
 use crate::wasm::machine::{Element, Val};
 use crate::wasm::select::{Form, Goal, Group, Value};
 
 /// Waiting longer than this would keep more values alive than it could save stores.
-const MOST_DEFERRED_STATEMENTS: usize = 16;
+const MAX_DEFERRED_STATEMENTS: usize = 16;
 
 const STORE_LANE: [Code; 4] = [v128_store8_lane, v128_store16_lane, v128_store32_lane, v128_store64_lane];
 
@@ -188,7 +188,7 @@ impl Lowering<'_, '_> {
         }
         deferred.statements += 1;
         let is_complete = deferred.runs(group.width).all(|run| run.len() == group.lanes_per_part());
-        if is_complete || deferred.statements == MOST_DEFERRED_STATEMENTS {
+        if is_complete || deferred.statements == MAX_DEFERRED_STATEMENTS {
             self.flush(buffer);
         }
     }

@@ -7,8 +7,8 @@ use super::{lane_count, storage};
 use crate::diagnostic::{Diagnostic, Kind, Result};
 use crate::ir::{DType, ExprId, Index, Node, TensorId, Var};
 use crate::math;
-use crate::nest::{Assign, Loop, Nest, Stmt};
-use crate::sorting::Order;
+use crate::nest::{Assign, ForLoop, Nest, Stmt};
+use crate::support::sorting::Order;
 
 /// The most straight-line code that one function takes from a root.
 pub const LONGEST_RUN: u64 = 5000;
@@ -92,7 +92,7 @@ pub fn total(items: &[Item], measure: fn(&Item) -> u64) -> u64 {
 }
 
 /// The most iterations that a loop can have.
-pub fn most_trips(each: &Loop) -> u64 {
+pub fn most_trips(each: &ForLoop) -> u64 {
     (each.end.clone() - &each.start).greatest().clamp(0, each.var.range.hi - each.var.range.lo + 1) as u64
 }
 
@@ -245,7 +245,7 @@ impl<'a> Survey<'a> {
     }
 }
 
-fn check_range(each: &Loop) -> Result<()> {
+fn check_range(each: &ForLoop) -> Result<()> {
     if DType::I32.range().covers(each.var.range) && each.var.range.hi < i32::MAX.into() {
         return Ok(());
     }

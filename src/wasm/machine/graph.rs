@@ -7,7 +7,7 @@ use crate::diagnostic::Span;
 use crate::ir::TensorId;
 
 /// Each hoisted value holds a local through a whole loop, and a function has only so many.
-const MOST_HOISTED: usize = 4000;
+const MAX_HOISTED: usize = 4000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Val(pub(super) u32);
@@ -237,7 +237,7 @@ impl Graph {
                 Kind::Op(code, _) => code.divides() && !block.is_loop,
                 _ => false,
             };
-            if stays || self.hoisted >= MOST_HOISTED {
+            if stays || self.hoisted >= MAX_HOISTED {
                 break;
             }
             if block.is_loop {

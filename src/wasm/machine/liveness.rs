@@ -2,7 +2,7 @@
 
 use super::graph::{Action, BlockId, Effect, Kind};
 use super::{Graph, Val};
-use crate::sorting::Order;
+use crate::support::sorting::Order;
 
 pub(super) struct Liveness {
     live: Vec<bool>,

@@ -3,12 +3,12 @@
 use super::Code::*;
 use super::graph::{Action, BlockId, Effect, Key, Kind};
 use super::{Code, Graph, Type, Val};
-use crate::sorting::Order;
+use crate::support::sorting::Order;
 
 /// More would not stay in the general registers of x64.
-const MOST_POINTERS: usize = 6;
+const MAX_POINTERS: usize = 6;
 /// The counter in every lane, and a few vectors that are made from it.
-const MOST_POSITIONS: usize = 5;
+const MAX_POSITIONS: usize = 5;
 
 /// An integer, or a vector of them, that grows by `stride` in each turn of a loop.
 #[derive(Clone, Copy)]
@@ -66,7 +66,7 @@ impl Graph {
                 pointers.push(follower);
             }
         }
-        for (list, most) in [(pointers, MOST_POINTERS), (positions, MOST_POSITIONS)] {
+        for (list, most) in [(pointers, MAX_POINTERS), (positions, MAX_POSITIONS)] {
             for &Follower { value, first, stride } in list.iter().filter(|_| list.len() <= most) {
                 let (code, step) = match self.type_of(value) {
                     Type::V128 => (i32x4_add, self.vector(4, &|_| stride.into())),
@@ -94,7 +94,7 @@ impl Graph {
         };
         let mut loads: Vec<(Val, u32, Val)> = members.iter().filter_map(as_load).collect();
         loads.order();
-        let mut spare = MOST_POINTERS;
+        let mut spare = MAX_POINTERS;
         for grid in loads.chunk_by(|a, b| a.0 == b.0) {
             let is_grid = |&rows: &usize| {
                 let steps = grid.len() / rows;

@@ -12,7 +12,7 @@ use crate::wasm::machine::{Type, Val};
 const TOGETHER: usize = 4;
 
 /// Once a module has this many nodes of inlined functions, it calls them instead.
-const MOST_INLINED: usize = 12_000;
+const MAX_INLINED: usize = 12_000;
 
 impl Selector<'_> {
     pub(super) fn function(&mut self, op: Op, operands: &[&Value]) -> Group {
@@ -21,7 +21,7 @@ impl Selector<'_> {
         let (count, mut parts) = (self.parts(width), Vec::new());
         while parts.len() < count {
             let (first, size) = (parts.len(), self.graph.size());
-            if self.library.inlined > MOST_INLINED {
+            if self.library.inlined > MAX_INLINED {
                 let arguments: Vec<Val> = groups.iter().map(|group| group.parts[first]).collect();
                 parts.push(self.graph.pure_call(self.library.helper(Helper::Float(op, width)), Type::V128, &arguments));
                 continue;

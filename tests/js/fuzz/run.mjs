@@ -14,9 +14,9 @@ import { mutant, pumped, seededRandom } from "./mutate.mjs";
 /** Reading the coverage costs as much as many runs, so it is read once for a batch of them. */
 const BATCH = 40;
 const PUMPED_BYTES = 200_000;
-const MOST_KEPT_BYTES = 4096;
-const MOST_CPU_MS = 4000;
-const MOST_BUFFER_BYTES = 256 << 20;
+const MAX_KEPT_BYTES = 4096;
+const MAX_CPU_MS = 4000;
+const MAX_BUFFER_BYTES = 256 << 20;
 const HANG_MS = 300_000;
 
 /** Gives `entered()`: the blocks of the package, or of a bundled source, that have run since its last call. */
@@ -46,8 +46,8 @@ const cpuMs = () => (process.cpuUsage().user + process.cpuUsage().system) / 1000
 function checkWithinBounds(check, bytes) {
   const [started, buffers] = [cpuMs(), process.memoryUsage().arrayBuffers];
   check(bytes);
-  assert.ok(cpuMs() - started < MOST_CPU_MS, "it took too long");
-  assert.ok(process.memoryUsage().arrayBuffers - buffers < MOST_BUFFER_BYTES, "it took too much memory");
+  assert.ok(cpuMs() - started < MAX_CPU_MS, "it took too long");
+  assert.ok(process.memoryUsage().arrayBuffers - buffers < MAX_BUFFER_BYTES, "it took too much memory");
 }
 
 await main(async () => {
@@ -93,7 +93,7 @@ await main(async () => {
       if (fresh.size === 0) break;
       tryFile(bytes);
       const found = entered().filter((block) => fresh.delete(block));
-      if (found.length > 0 && bytes.length < MOST_KEPT_BYTES) corpus.push(bytes);
+      if (found.length > 0 && bytes.length < MAX_KEPT_BYTES) corpus.push(bytes);
     }
     if (below(50) === 0) tryFile(pumped(batch[0], PUMPED_BYTES, below));
   }

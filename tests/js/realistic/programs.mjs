@@ -7,7 +7,7 @@ const EXTENTS = [
   1, 2, 3, 4, 5, 7, 8, 10, 12, 16, 24, 31, 32, 33, 48, 64, 65, 96, 100, 128, 130, 200, 256, 257, 384, 512,
 ];
 const LONG_EXTENTS = [768, 1000, 1024, 1031, 2048, 2500, 4096, 10_007, 50_000, 200_001];
-const [FEWEST_ELEMENTS, MAX_ELEMENTS] = [50_000, 2_000_000];
+const [MIN_ELEMENTS, MAX_ELEMENTS] = [50_000, 2_000_000];
 /** The multiply-adds of one step. The reference takes them one at a time. */
 const MAX_WORK = 40_000_000;
 
@@ -333,7 +333,7 @@ function firstShape(draft, fewest) {
   const shape = [];
   while (count(shape) < fewest) {
     if (shape.length === 4) shape.length = 0;
-    shape.push(draft.extent(((MAX_ELEMENTS / FEWEST_ELEMENTS) * fewest) / count(shape)));
+    shape.push(draft.extent(((MAX_ELEMENTS / MIN_ELEMENTS) * fewest) / count(shape)));
   }
   return shape;
 }
@@ -342,7 +342,7 @@ function firstShape(draft, fewest) {
  * Gives the inputs, and `source(dtype)`: the program's text for floats of that dtype. The first input has at least
  * `fewest` elements.
  */
-export function realisticProgram(seed, fewest = FEWEST_ELEMENTS) {
+export function realisticProgram(seed, fewest = MIN_ELEMENTS) {
   const draft = new Draft(seed);
   const shape = firstShape(draft, fewest);
   let value = { text: draft.input(shape), shape };

@@ -1,5 +1,5 @@
-use nestling::diagnostic::Kind;
-use nestling::inspect::{Fold, Followed, Part, PartKind, Window};
+use nestling::internals::diagnostic::Kind;
+use nestling::internals::inspect::{Fold, Followed, Part, PartKind, Window};
 
 use super::{Case, ENGINES, reductions, request, same_bits};
 

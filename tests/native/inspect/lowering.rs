@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use nestling::inspect::lowering;
+use nestling::internals::inspect::lowering;
 use wasmparser::{Operator, Parser, Payload};
 
 use super::Case;

@@ -8,8 +8,8 @@ mod sections;
 mod spots;
 mod trace;
 
-use nestling::inspect::{Engine, Request, Session};
-use nestling::ir::{Scalar, TensorId};
+use nestling::internals::inspect::{Engine, Request, Session};
+use nestling::internals::ir::{Scalar, TensorId};
 
 /// `wasmi` fuses its relaxed multiply-adds.
 const ENGINES: [Engine; 2] =
@@ -38,7 +38,7 @@ impl Case {
     fn kernel_outputs(&self) -> Vec<(TensorId, Vec<Scalar>)> {
         let tensors = &self.session.graph.tensors;
         let inputs: Vec<_> = self.samples.iter().map(|(id, bytes)| (*id, &bytes[..])).collect();
-        let module = nestling::emit(&self.session.nest, &self.session.options, &mut |_, _| {}).unwrap();
+        let module = nestling::internals::emit(&self.session.nest, &self.session.options, &mut |_, _| {}).unwrap();
         let outputs = crate::support::runner::run(&module, tensors, &inputs).unwrap();
         let elements = |id: TensorId, bytes: &[u8]| {
             (0..tensors[id.0].elements() as usize).map(|at| Scalar::read(tensors[id.0].dtype, bytes, at)).collect()

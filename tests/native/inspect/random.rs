@@ -1,8 +1,8 @@
 //! Random programs under random schedules, traced and followed.
 
 use fastrand::Rng;
-use nestling::diagnostic::Kind;
-use nestling::inspect::{Followed, Session, trace};
+use nestling::internals::diagnostic::Kind;
+use nestling::internals::inspect::{Followed, Session, trace};
 
 use super::sections::assert_sections_add_up;
 use super::trace::assert_ends_in_the_kernels_outputs;
@@ -18,8 +18,9 @@ fn any_schedule_is_traced_and_followed_to_the_kernels_bits() {
     for seed in seeds(0..60) {
         let mut rng = Rng::with_seed(seed);
         let source = scheduled_program(&mut rng, inexact);
-        let emitted =
-            |session: Session| nestling::emit(&session.nest, &session.options, &mut |_, _| {}).map(|_| session);
+        let emitted = |session: Session| {
+            nestling::internals::emit(&session.nest, &session.options, &mut |_, _| {}).map(|_| session)
+        };
         let session = match Session::new(&request(&source), ENGINES[seed as usize % 2]).and_then(emitted) {
             Err(error) if error.kind == Kind::Limit => continue,
             session => session.unwrap(),

@@ -1,4 +1,4 @@
-use nestling::inspect::{Budget, analyze, flops};
+use nestling::internals::inspect::{Budget, analyze, flops};
 
 use super::{ENGINES, request};
 

@@ -1,6 +1,6 @@
-use nestling::inspect::{alone, sections};
-use nestling::ir::{Role, TensorId};
-use nestling::nest::Nest;
+use nestling::internals::inspect::{alone, sections};
+use nestling::internals::ir::{Role, TensorId};
+use nestling::internals::nest::Nest;
 
 use super::{Case, reductions};
 use crate::support::runner::{self, Instance, Tasks};
@@ -20,7 +20,7 @@ pub fn assert_sections_add_up(case: &Case, source: &str) {
     let (session, tensors) = (&case.session, &case.session.graph.tensors);
     let inputs: Vec<_> = case.samples.iter().map(|(id, bytes)| (*id, &bytes[..])).collect();
     let run = |nest: Nest| {
-        let module = nestling::emit(&nest, &session.options, &mut |_, _| {}).unwrap();
+        let module = nestling::internals::emit(&nest, &session.options, &mut |_, _| {}).unwrap();
         let mut outputs = runner::run(&module, &nest.buffers, &inputs).unwrap();
         outputs.retain(|(id, _)| matches!(session.nest.buffers[id.0].role, Role::Output { .. }));
         outputs
@@ -45,7 +45,7 @@ fn a_run_does_its_own_section_on_real_values_and_no_other() {
     let id = |name| TensorId(tensors.iter().position(|tensor| tensor.name == name).unwrap());
     let nest = alone(&case.session.nest, tensors.len(), &sections(&case.session.nest)[1]);
     assert_eq!(nest.buffers[id("total").0].role, Role::Output { adds: false });
-    let module = nestling::emit(&nest, &case.session.options, &mut |_, _| {}).unwrap();
+    let module = nestling::internals::emit(&nest, &case.session.options, &mut |_, _| {}).unwrap();
     let mut instance = Instance::new(&module, &nest.buffers, Tasks::ToCaller);
     instance.write(id("X"), &case.samples[0].1);
     instance.call("prepare").unwrap();

@@ -1,6 +1,6 @@
 use fastrand::Rng;
-use nestling::inspect::{Spots, spot_values};
-use nestling::interpret;
+use nestling::internals::inspect::{Spots, spot_values};
+use nestling::internals::interpret;
 
 use super::{Case, reductions};
 use crate::schedule::random::{scheduled_program, seeds};

@@ -1,4 +1,4 @@
-use nestling::inspect::{Budget, Counts, Trace, trace};
+use nestling::internals::inspect::{Budget, Counts, Trace, trace};
 
 use super::{Case, ENGINES, reductions, request, same_bits};
 

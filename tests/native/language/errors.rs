@@ -1,8 +1,8 @@
 //! Errors and warnings as a user sees them. `UPDATE_EXPECT=1` writes the snapshots anew.
 
 use expect_test::{expect, expect_file};
-use nestling::diagnostic::Kind;
-use nestling::program::Program;
+use nestling::internals::diagnostic::Kind;
+use nestling::internals::program::Program;
 
 const SEPARATOR: &str = "\n========\n";
 

@@ -1,7 +1,7 @@
 //! Holds the manual's language page to the compiler.
 
 use expect_test::expect_file;
-use nestling::check::{Builtin, Category};
+use nestling::internals::check::{Builtin, Category};
 
 use super::results::assert_commented_results;
 

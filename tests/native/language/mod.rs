@@ -7,10 +7,10 @@ mod results;
 mod samples;
 mod stages;
 
-use nestling::diagnostic::Diagnostic;
-use nestling::interpret;
-use nestling::ir::{Graph, Scalar, TensorId};
-use nestling::program::Program;
+use nestling::internals::diagnostic::Diagnostic;
+use nestling::internals::interpret;
+use nestling::internals::ir::{Graph, Scalar, TensorId};
+use nestling::internals::program::Program;
 
 type Outputs = Vec<(TensorId, Vec<u8>)>;
 

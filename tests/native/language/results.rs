@@ -1,6 +1,6 @@
 //! Programs that hold their own results, as comments: `output Y = ...  # f32 [1, 0.333…]`.
 
-use nestling::ir::{DType, Scalar};
+use nestling::internals::ir::{DType, Scalar};
 
 use super::{elements, last_output, run};
 
@@ -102,7 +102,8 @@ fn a_long_sum_stays_accurate() {
 fn an_added_output_starts_from_the_callers_tensor() {
     let graph = super::check("output Y[i < 2] += i + 1\noutput Z = Y * 2").unwrap();
     let bytes = |values: [i32; 2]| values.map(i32::to_le_bytes).concat();
-    let sums = nestling::interpret::run(&graph, &[(graph.stages[0].results[0].0, &bytes([10, 20]))]).unwrap();
+    let sums =
+        nestling::internals::interpret::run(&graph, &[(graph.stages[0].results[0].0, &bytes([10, 20]))]).unwrap();
     assert_eq!([&sums[0].1, &sums[1].1], [&bytes([11, 22]), &bytes([22, 44])]);
 }
 

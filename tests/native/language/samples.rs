@@ -1,8 +1,8 @@
 //! Sample data.
 
-use nestling::diagnostic::Kind;
-use nestling::ir::TensorId;
-use nestling::program::Program;
+use nestling::internals::diagnostic::Kind;
+use nestling::internals::ir::TensorId;
+use nestling::internals::program::Program;
 
 use super::{check, last_output, run};
 

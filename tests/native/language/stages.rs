@@ -1,6 +1,6 @@
 //! The stages that a program becomes: their names, loops, checks and seams.
 
-use nestling::ir::{Axis, DType, Graph, Meaning, Node, Scalar};
+use nestling::internals::ir::{Axis, DType, Graph, Meaning, Node, Scalar};
 
 const INPUTS: &str = "input A: f32[2, 3]\ninput B: f32[3, 4]\ninput v: f32[3]\ninput ids: i32[3]\n";
 

@@ -1,7 +1,7 @@
 use std::f64::consts::PI;
 
-use nestling::diagnostic::Kind;
-use nestling::ir::DType;
+use nestling::internals::diagnostic::Kind;
+use nestling::internals::ir::DType;
 
 use super::{assert_close, assert_refused, result, values};
 

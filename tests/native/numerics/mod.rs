@@ -6,9 +6,9 @@ mod one_value;
 mod reducers;
 mod wrapping;
 
-use nestling::compile;
-use nestling::diagnostic::{Diagnostic, Kind};
-use nestling::ir::{DType, Scalar};
+use nestling::internals::compile;
+use nestling::internals::diagnostic::{Diagnostic, Kind};
+use nestling::internals::ir::{DType, Scalar};
 
 use crate::language::check;
 use crate::schedule::{OPTIONS, graph, run, samples};

@@ -1,4 +1,4 @@
-use nestling::compile;
+use nestling::internals::compile;
 
 use super::{OPTIONS, graph, values};
 use crate::support::runner::instructions;

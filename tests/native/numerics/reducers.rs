@@ -1,4 +1,4 @@
-use nestling::diagnostic::Kind;
+use nestling::internals::diagnostic::Kind;
 
 use super::{assert_close, assert_refused, values};
 

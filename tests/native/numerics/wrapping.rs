@@ -1,5 +1,5 @@
-use nestling::diagnostic::Kind;
-use nestling::ir::DType;
+use nestling::internals::diagnostic::Kind;
+use nestling::internals::ir::DType;
 
 use super::{assert_refused, result, values};
 

@@ -1,6 +1,6 @@
 //! Random reads: subscripts and gathers in index form, views and products in whole-tensor form.
 
-use nestling::ir::DType;
+use nestling::internals::ir::DType;
 
 use super::generator::{Generator, Space};
 

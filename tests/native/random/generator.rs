@@ -4,7 +4,7 @@
 //! of that. So an inexact operation only ever ends an output, and floats are made small whole numbers before a sum.
 
 use fastrand::Rng;
-use nestling::ir::{DType, Op, TypeRule};
+use nestling::internals::ir::{DType, Op, TypeRule};
 
 /// Around the lane counts of every dtype.
 const EXTENTS: [i64; 16] = [0, 1, 1, 2, 3, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33];

@@ -7,9 +7,9 @@ pub mod generator;
 mod reductions;
 
 use fastrand::Rng;
-use nestling::ir::{DType, Scalar, Tensor, TensorId};
-use nestling::program::Program;
-use nestling::{Options, compile, interpret};
+use nestling::internals::ir::{DType, Scalar, Tensor, TensorId};
+use nestling::internals::program::Program;
+use nestling::internals::{Options, compile, interpret};
 
 use crate::support::runner;
 

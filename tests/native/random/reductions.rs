@@ -1,6 +1,6 @@
 //! Random reductions, in both forms, with masks, loop bounds, scatters and scans.
 
-use nestling::ir::DType;
+use nestling::internals::ir::DType;
 
 use super::access::inserted;
 use super::generator::{Generator, Space, binders};

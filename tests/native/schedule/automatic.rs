@@ -1,11 +1,11 @@
 //! What the automatic schedule promises.
 
-use nestling::auto::{self, Knobs};
-use nestling::diagnostic::{Diagnostic, Kind, Span};
-use nestling::ir::Scalar;
-use nestling::nest::Stmt;
-use nestling::schedule::Schedule;
-use nestling::{Options, choose_schedule, compile};
+use nestling::internals::auto::{self, Knobs};
+use nestling::internals::diagnostic::{Diagnostic, Kind, Span};
+use nestling::internals::ir::Scalar;
+use nestling::internals::nest::Stmt;
+use nestling::internals::schedule::Schedule;
+use nestling::internals::{Options, choose_schedule, compile};
 
 use super::{OPTIONS, assert_agrees, graph, run, samples};
 
@@ -105,7 +105,7 @@ fn long_sums_stay_accurate_along_any_axis() {
         let graph = graph(&source);
         let (_, bytes) = &run(&graph, &compile(&graph, &OPTIONS).unwrap(), &samples(&source))[0];
         let expected = if sum == "sum(X)" { 20_000.0 } else { 10_000.0 };
-        let got = Scalar::read(nestling::ir::DType::F32, bytes, 0).as_f64();
+        let got = Scalar::read(nestling::internals::ir::DType::F32, bytes, 0).as_f64();
         assert!((got / expected - 1.0).abs() < 1e-5, "{sum} is {got}");
     }
 }

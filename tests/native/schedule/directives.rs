@@ -1,9 +1,9 @@
 //! Random legal schedules: directives are drawn one at a time, and those that are refused are dropped.
 
 use fastrand::Rng;
-use nestling::diagnostic::Span;
-use nestling::ir::Graph;
-use nestling::schedule::{Directive, Loops, Pipeline, Schedule, StageBlock, Step, Tail};
+use nestling::internals::diagnostic::Span;
+use nestling::internals::ir::Graph;
+use nestling::internals::schedule::{Directive, Loops, Pipeline, Schedule, ScheduleStep, StageBlock, Tail};
 
 fn applied(graph: &Graph, schedule: &Schedule) -> Option<Pipeline> {
     let mut pipeline = Pipeline::new(graph).ok()?;
@@ -26,7 +26,7 @@ impl Draft<'_> {
             longer.blocks.push(StageBlock { stage: stage.into(), span: Span::NONE, steps: Vec::new() });
         }
         let block = longer.blocks.iter_mut().find(|block| block.stage == stage).unwrap();
-        block.steps.push(Step { directive, span: Span::NONE, reason: String::new() });
+        block.steps.push(ScheduleStep { directive, span: Span::NONE, reason: String::new() });
         applied(self.graph, &longer).map(|pipeline| (self.schedule, self.pipeline) = (longer, pipeline)).is_some()
     }
 

@@ -1,8 +1,8 @@
 //! Index simplification and bounds inference, against brute force.
 
 use fastrand::Rng;
-use nestling::ir::{Atom, Exprs, Facts, Index, Interval, Node, StageId, Var};
-use nestling::schedule::{Need, Pipeline, infer_needs};
+use nestling::internals::ir::{Atom, Exprs, Facts, Index, Interval, Node, StageId, Var};
+use nestling::internals::schedule::{Need, Pipeline, infer_needs};
 
 use super::{graph, programs};
 
@@ -141,11 +141,13 @@ fn an_inferred_region_holds_every_element_that_is_read() {
 
         for (reader, region) in &needs {
             let reader = &pipeline.stages[reader.0];
-            let bounded =
-                |(axis, own): (usize, &nestling::ir::Axis)| match region.get(axis).map(|need| range(&need.exact)) {
-                    Some(range) => Some(own.var.within(*range.start(), range.end() + 1)).filter(|_| !range.is_empty()),
-                    None => Some(own.var),
-                };
+            let bounded = |(axis, own): (usize, &nestling::internals::ir::Axis)| match region
+                .get(axis)
+                .map(|need| range(&need.exact))
+            {
+                Some(range) => Some(own.var.within(*range.start(), range.end() + 1)).filter(|_| !range.is_empty()),
+                None => Some(own.var),
+            };
             let Some(vars) = reader.stage.all_axes().enumerate().map(bounded).collect::<Option<Vec<Var>>>() else {
                 continue;
             };

@@ -9,9 +9,9 @@ pub mod random;
 mod snapshots;
 mod windows;
 
-use nestling::ir::{Graph, Scalar, TensorId};
-use nestling::program::Program;
-use nestling::{Kernel, Options, compile, interpret};
+use nestling::internals::ir::{Graph, Scalar, TensorId};
+use nestling::internals::program::Program;
+use nestling::internals::{Kernel, Options, compile, interpret};
 
 use crate::support::runner;
 

@@ -1,9 +1,9 @@
 //! What the passes after the scheduled form must achieve, beyond a right result.
 
-use nestling::compile;
-use nestling::diagnostic::Kind;
-use nestling::ir::{Atom, IndexOp, Node};
-use nestling::nest::{Nest, Purpose, Stmt};
+use nestling::internals::compile;
+use nestling::internals::diagnostic::Kind;
+use nestling::internals::ir::{Atom, IndexOp, Node};
+use nestling::internals::nest::{Nest, Purpose, Stmt};
 
 use super::{OPTIONS, assert_agrees, graph, samples};
 use crate::support::runner;
@@ -94,7 +94,7 @@ fn a_fault_counts_only_where_its_value_is_used() {
                 "input D: i32[7] ~ [3, 0, 9, 1, -1, 2, 2]\nZ = zeros([7])\noutput Y[i] = {value}\nschedule Y {{ {block} }}\n"
             );
             let (graph, inputs) = (graph(&source), samples(&source));
-            let kernel = compile(&graph, &nestling::Options { threads: 2, ..OPTIONS }).unwrap();
+            let kernel = compile(&graph, &nestling::internals::Options { threads: 2, ..OPTIONS }).unwrap();
             runner::run(&kernel.module, &graph.tensors, &[(inputs[0].0, &inputs[0].1)])
                 .map(|_| ())
                 .map_err(|error| error.kind)
@@ -168,7 +168,7 @@ fn a_statement_too_large_for_one_function_is_worked_out_in_pieces() {
          schedule Y {{ split(i, io, ii, 64); vectorize(ii); parallel(io) }}
          schedule S {{ vectorize(r, 64) }}"
     );
-    let options = nestling::Options { threads: 2, ..OPTIONS };
+    let options = nestling::internals::Options { threads: 2, ..OPTIONS };
     assert_agrees(&source, &options);
     let module = compile(&graph(&source), &options).unwrap().module;
     let largest = wasmparser::Parser::new(0).parse_all(&module.bytes).filter_map(|payload| match payload.unwrap() {

@@ -4,11 +4,11 @@ use std::ops::Range;
 use std::panic::catch_unwind;
 
 use fastrand::Rng;
-use nestling::auto::Knobs;
-use nestling::diagnostic::Kind;
+use nestling::internals::auto::Knobs;
+use nestling::internals::diagnostic::Kind;
 
-use nestling::schedule::DIRECTIVES;
-use nestling::{Options, choose_schedule, compile, lower};
+use nestling::internals::schedule::DIRECTIVES;
+use nestling::internals::{Options, choose_schedule, compile, lower};
 
 use super::{OPTIONS, directives, graph, programs, reference, run, samples};
 use crate::support::runner::statements_run;

@@ -1,8 +1,8 @@
 //! Nests and refusals as a user sees them. `UPDATE_EXPECT=1` writes the snapshots anew.
 
 use expect_test::expect_file;
-use nestling::schedule::DIRECTIVES;
-use nestling::{Options, compile};
+use nestling::internals::schedule::DIRECTIVES;
+use nestling::internals::{Options, compile};
 
 use super::{OPTIONS, assert_agrees, graph};
 

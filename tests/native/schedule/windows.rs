@@ -1,6 +1,6 @@
 //! `store_at` and `store_root` always have their effect.
 
-use nestling::compile;
+use nestling::internals::compile;
 
 use super::{OPTIONS, assert_agrees, graph};
 

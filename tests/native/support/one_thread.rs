@@ -1,6 +1,6 @@
 //! Rewrites a module with threads for `wasmi`, which has one.
 
-use nestling::wasm::{Module, abi};
+use nestling::internals::wasm::{Module, abi};
 use wasm_encoder::reencode::{self, Reencode};
 use wasm_encoder::{CodeSection, Function, MemoryType, ValType};
 use wasmparser::Operator;

@@ -1,11 +1,11 @@
 //! Runs a module in `wasmi`, and fails the test if it is invalid or writes where it must not.
 
-use nestling::diagnostic::Diagnostic;
-use nestling::ir::{Role, Tensor, TensorId};
-use nestling::nest::Stmt;
-use nestling::wasm::apart::{Part, emit_apart};
-use nestling::wasm::{Module, abi};
-use nestling::{Kernel, Options};
+use nestling::internals::diagnostic::Diagnostic;
+use nestling::internals::ir::{Role, Tensor, TensorId};
+use nestling::internals::nest::Stmt;
+use nestling::internals::wasm::apart::{Part, emit_apart};
+use nestling::internals::wasm::{Module, abi};
+use nestling::internals::{Kernel, Options};
 use wasmparser::Operator;
 
 use super::one_thread::without_atomics;

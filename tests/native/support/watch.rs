@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use nestling::wasm::abi::SLACK;
-use nestling::wasm::apart::Part;
+use nestling::internals::wasm::abi::SLACK;
+use nestling::internals::wasm::apart::Part;
 use wasm_encoder::reencode::{self, Reencode};
 use wasm_encoder::{CodeSection, EntityType, Function, ImportSection, MemArg, TypeSection, ValType};
 

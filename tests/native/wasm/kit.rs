@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
-use nestling::diagnostic::{Diagnostic, Span};
-use nestling::ir::{DType, ExprId, Index, Op, Role, Scalar, Tensor, TensorId, Var};
-use nestling::nest::{Assign, Label, Loop, Nest, Purpose, Stmt, Store, Unroll};
-use nestling::wasm::{Module, Target, emit};
+use nestling::internals::diagnostic::{Diagnostic, Span};
+use nestling::internals::ir::{DType, ExprId, Index, Op, Role, Scalar, Tensor, TensorId, Var};
+use nestling::internals::nest::{Assign, ForLoop, Label, Nest, Purpose, Stmt, Store, Unroll};
+use nestling::internals::wasm::{Module, Target, emit};
 
 use crate::support::runner;
 
@@ -38,7 +38,7 @@ pub fn looped(var: Var, parallel: bool, body: Vec<Stmt>) -> Stmt {
     let label =
         Rc::new(Label { stage: "Y".into(), name: format!("v{}", var.id), is_reduction: false, spans: Vec::new() });
     let (start, end) = (var.range.lo.into(), (var.range.hi + 1).into());
-    Stmt::Loop(Box::new(Loop { var, start, end, parallel, unroll: Unroll::No, lanes: None, label, body }))
+    Stmt::Loop(Box::new(ForLoop { var, start, end, parallel, unroll: Unroll::No, lanes: None, label, body }))
 }
 
 pub fn set(buffer: TensorId, subscripts: &[Index], value: ExprId) -> Stmt {

@@ -1,10 +1,10 @@
 //! Addresses, masks, faults, the memory plan, and sizes that strain the format.
 
-use nestling::diagnostic::{Kind, Span};
-use nestling::ir::DType::{self, *};
-use nestling::ir::{Fault, FaultKind, Index, Op, Role};
-use nestling::nest::{Check, Stmt};
-use nestling::wasm::emit;
+use nestling::internals::diagnostic::{Kind, Span};
+use nestling::internals::ir::DType::{self, *};
+use nestling::internals::ir::{Fault, FaultKind, Index, Op, Role};
+use nestling::internals::nest::{Check, Stmt};
+use nestling::internals::wasm::emit;
 
 use super::kit::*;
 

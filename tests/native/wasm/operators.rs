@@ -1,10 +1,10 @@
 //! Every operator and cast against the interpreter, on edge values, as scalars and at several lane counts.
 
-use nestling::ir::DType::{self, *};
-use nestling::ir::{ExprId, Exprs, Index, Node, Op, Scalar, TypeRule};
-use nestling::nest::Stmt;
-use nestling::wasm::{Module, Target};
-use nestling::{interpret, math};
+use nestling::internals::ir::DType::{self, *};
+use nestling::internals::ir::{ExprId, Exprs, Index, Node, Op, Scalar, TypeRule};
+use nestling::internals::nest::Stmt;
+use nestling::internals::wasm::{Module, Target};
+use nestling::internals::{interpret, math};
 
 use super::kit::*;
 use crate::support::runner::instructions;

@@ -1,9 +1,9 @@
 //! Promote, shuffle, narrow and outline each happen, and keep the result.
 
-use nestling::ir::DType::{self, *};
-use nestling::ir::{Index, Op};
-use nestling::nest::Stmt;
-use nestling::wasm::{Module, Target};
+use nestling::internals::ir::DType::{self, *};
+use nestling::internals::ir::{Index, Op};
+use nestling::internals::nest::Stmt;
+use nestling::internals::wasm::{Module, Target};
 
 use super::kit::*;
 use crate::support::runner::instructions;

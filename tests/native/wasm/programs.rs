@@ -1,9 +1,9 @@
 //! What whole programs come to, under written schedules.
 
-use nestling::ir::{DType, Role, TensorId};
-use nestling::program::Program;
-use nestling::wasm::Module;
-use nestling::{Options, compile, interpret};
+use nestling::internals::ir::{DType, Role, TensorId};
+use nestling::internals::program::Program;
+use nestling::internals::wasm::Module;
+use nestling::internals::{Options, compile, interpret};
 
 use super::kit::{count, hot_loop};
 use crate::support::runner;

@@ -1,9 +1,9 @@
 //! Parallel loops, with the tasks done by the caller and by a worker in turn.
 
-use nestling::ir::DType::*;
-use nestling::ir::{Op, TensorId};
-use nestling::nest::Stmt;
-use nestling::wasm::{Target, abi};
+use nestling::internals::ir::DType::*;
+use nestling::internals::ir::{Op, TensorId};
+use nestling::internals::nest::Stmt;
+use nestling::internals::wasm::{Target, abi};
 
 use super::kit::*;
 use super::memory::checked_gather;

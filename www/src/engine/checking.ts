@@ -12,7 +12,7 @@ import type { Request, Sizes, Spots } from "./protocol.ts";
 
 const INTERPRETABLE = workBudget(300_000);
 /** Where fixed dimensions keep a program above this, only some of its elements are checked. */
-const MOST_WHOLE_WORK = 4_000_000;
+const MAX_WHOLE_WORK = 4_000_000;
 /** One element may take many seconds, if there is no other way to check at all. */
 const SPOT_WORK: Spots["work"] = [40_000_000, 2_000_000];
 const SPOTS = 200;
@@ -113,7 +113,7 @@ export async function agree(own: Request): Promise<Agreement> {
     const onOwnData = sizes && usesGiven(await inputsFor(own)) ? await checkSpots(own) : null;
     if (onOwnData) return onOwnData;
     const work = await inspect<number>((glue) => glue.work(JSON.stringify(request)));
-    const found = await (work > MOST_WHOLE_WORK ? checkSpots(request) : checkWhole(request));
+    const found = await (work > MAX_WHOLE_WORK ? checkSpots(request) : checkWhole(request));
     return { ...(found ?? { ...AGREED, obstacle: "even one element is too much for the interpreter" }), sizes };
   } catch (error) {
     const obstacle = `${sizes ? "at smaller sizes, " : ""}${problemOf(error, request.source).message}`;

@@ -1,7 +1,7 @@
 /** Browsers blur their clocks, so quick runs are timed in batches at least this long. */
 export const BATCH_MILLISECONDS = 3;
 
-const LEAST_BATCHES = 3;
+const MIN_BATCHES = 3;
 
 export interface Timing {
   /** The median run, and the median distance from it. */
@@ -28,7 +28,7 @@ export function measure(time: (runs: number) => number, budget: number): Timing 
   if (first > 10 * budget) return singleRun(first);
   let [times, batch, spent] = [[] as number[], 1, 0];
   // One batch alone may only have been interrupted.
-  while (spent < budget || (times.length < LEAST_BATCHES && spent < 10 * budget)) {
+  while (spent < budget || (times.length < MIN_BATCHES && spent < 10 * budget)) {
     const took = time(batch);
     if (took < BATCH_MILLISECONDS) {
       // Any batch of this size that seemed long enough was cold, or was interrupted.

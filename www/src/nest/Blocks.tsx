@@ -26,7 +26,7 @@ export interface Scene {
   values: ReadonlyMap<number, string>;
 }
 
-const MOST_CHIPS = 3;
+const MAX_CHIPS = 3;
 /** Drawing thousands of stages at each keystroke would stall the page. */
 const ROWS_AT_A_TIME = 150;
 /** A statement with more letters than this is cut to a few lines until it is asked for. */
@@ -230,7 +230,7 @@ function Foldable({ loops, isPerThread }: { loops: LoopNode[]; isPerThread: bool
           {...marking(() => marksOfLoop(source, compiled, loops[0]), loops[0])}
         >
           <Icon name="right" />
-          {around.slice(0, isRemainder ? 1 : MOST_CHIPS).map((inner) => (
+          {around.slice(0, isRemainder ? 1 : MAX_CHIPS).map((inner) => (
             <span
               key={inner.id}
               class={`chip kind-${kindsOf(inner)[0]} ${lit.has(inner) ? "lit" : ""} ${changed.has(inner) ? "filled" : ""}`}

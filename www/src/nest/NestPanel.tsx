@@ -16,7 +16,7 @@ import { Footer } from "./Footer.tsx";
 import { covers, loopsAt } from "./linking.ts";
 import { allOf, loopsIn, nodesIn, statementsIn } from "./tree.ts";
 
-const MOST_STAGES_DRAWN = 200;
+const MAX_STAGES_DRAWN = 200;
 
 const StageGraph = lazy(async () => (await import("./StageGraph.tsx")).StageGraph);
 const ActionMenu = lazy(async () => (await import("./ActionMenu.tsx")).ActionMenu);
@@ -84,7 +84,7 @@ function Nest({ scene, isText }: { scene: Scene; isText: boolean }) {
   return (
     <>
       {stages.some(({ reads }) => reads.some((name) => names.has(name))) &&
-        stages.length <= MOST_STAGES_DRAWN &&
+        stages.length <= MAX_STAGES_DRAWN &&
         !isText && <StageGraph compiled={scene.compiled} editable={scene.editable} />}
       <Scroller
         class="nest"

@@ -11,7 +11,7 @@ import { roundTicks, tickTexts } from "./ticks.ts";
 import { isInView, type Pair, useViewport } from "./viewport.ts";
 
 const BINS = 600;
-const MOST_BARS = 64;
+const MAX_BARS = 64;
 
 /** The line through every value, in a unit square. Where a bin holds several, it spans their least and greatest. */
 function linePath(data: Shown["data"], heightOf: (value: number) => number): string {
@@ -43,7 +43,7 @@ function barPath(data: Shown["data"], heightOf: (value: number) => number): stri
 export function LinePlot(props: ViewProps) {
   const { tensor, axes, cell, isPicked } = props;
   const { data, least, most } = tensor;
-  const hasBars = data.length <= MOST_BARS;
+  const hasBars = data.length <= MAX_BARS;
   const ticks = roundTicks(
     hasBars ? Math.min(0, least) : least,
     hasBars ? Math.max(0, most) : most,

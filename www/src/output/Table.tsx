@@ -10,7 +10,7 @@ import { Invitation, openReduction, readout, type ViewProps, valuesText } from "
 
 const ROW_HEIGHT = 24;
 /** Browsers refuse elements much taller than this, so past it a pixel of scrolling stands for several rows. */
-const MOST_SCROLL = 4_000_000;
+const MAX_SCROLL = 4_000_000;
 const WIDTHS = { bool: 5, u8: 3, i8: 4, i16: 6, i32: 11, i64: 20, f16: 10, f32: 14, f64: 24 };
 
 export function Table({ tensor, axes, plane, cell, isPicked, invitation, onPick }: ViewProps) {
@@ -30,8 +30,8 @@ export function Table({ tensor, axes, plane, cell, isPicked, invitation, onPick 
   const shownColumns = clamp(Math.floor((box.width - headWidth) / columnWidth), 1, columns);
   const [hiddenRows, hiddenColumns] = [rows - shownRows, columns - shownColumns];
   const reach = {
-    top: Math.min(hiddenRows * ROW_HEIGHT, MOST_SCROLL),
-    left: Math.min(hiddenColumns * columnWidth, MOST_SCROLL),
+    top: Math.min(hiddenRows * ROW_HEIGHT, MAX_SCROLL),
+    left: Math.min(hiddenColumns * columnWidth, MAX_SCROLL),
   };
 
   const [first, setFirst] = useState({ row: 0, column: 0 });

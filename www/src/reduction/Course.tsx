@@ -1,12 +1,12 @@
 import type { Fold } from "../engine/protocol.ts";
 import { shareOf } from "../output/paint.ts";
 
-const LEAST_POINTS = 8;
+const MIN_POINTS = 8;
 
 /** How the state of a fold in order moves as it takes in its elements. */
 export function Course({ fold: { course, fields } }: { fold: Fold }) {
   const points = course.filter((value) => value !== null);
-  if (points.length < Math.max(LEAST_POINTS, course.length)) return null;
+  if (points.length < Math.max(MIN_POINTS, course.length)) return null;
   const [low, high] = [Math.min(...points), Math.max(...points)];
   const line = points.map((value, at) => `${at / (points.length - 1)} ${1 - shareOf(value, low, high)}`).join("L");
   return (

@@ -9,7 +9,7 @@ import { Course } from "./Course.tsx";
 import { Matrix, PICKED, UNUSED } from "./Matrix.tsx";
 
 const PICKER_WIDTH = 120;
-const MOST_BINS = 64;
+const MAX_BINS = 64;
 const LONGEST_LIST = 2048;
 
 interface Props {
@@ -28,9 +28,7 @@ const sidesOf = (shape: number[]) =>
 function resultMatrix({ fold, stage: { shape }, cell, output }: Props): Operand {
   const [wholeRows, wholeColumns] = sidesOf(shape);
   const isListed = wholeRows <= LONGEST_LIST && wholeColumns === 1;
-  const [rows, columns] = isListed
-    ? [wholeRows, 1]
-    : [Math.min(wholeRows, MOST_BINS), Math.min(wholeColumns, MOST_BINS)];
+  const [rows, columns] = isListed ? [wholeRows, 1] : [Math.min(wholeRows, MAX_BINS), Math.min(wholeColumns, MAX_BINS)];
   const position = positionOf(cell, shape);
   const [row, column] = [Math.floor(position / wholeColumns), position % wholeColumns];
   const marks = new Array(rows * columns).fill(UNUSED);

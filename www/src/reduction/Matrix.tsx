@@ -8,7 +8,7 @@ export const UNUSED = -2;
 export const PICKED = -3;
 const HEIGHT = 104;
 const ROWS_OF_TEXT = 4;
-const MOST_CELLS_DRAWN = 2048;
+const MAX_CELLS_DRAWN = 2048;
 
 /** As many digits as fit. */
 function fitted(value: string, letters: number): string {
@@ -52,7 +52,7 @@ export function Matrix({ operand, width, cellWidth, onPick }: Props) {
     operand.shape.length === 1 && columns > 1 ? Math.max(4, operand.aspect) : Math.max(0.3, operand.aspect);
   const x = Math.min(width, hasText ? cellWidth * columns : y * shownRows * aspect) / columns;
   const gap = Math.min(x, y) >= 12 ? 2 : Math.min(x, y) >= 5 ? 1 : 0;
-  const isCellwise = gap > 0 && shownRows * columns <= MOST_CELLS_DRAWN;
+  const isCellwise = gap > 0 && shownRows * columns <= MAX_CELLS_DRAWN;
 
   const cells = range(shownRows * columns, firstRow * columns);
   const corner = (cell: number) => [(cell % columns) * x, (rowOf(cell) - firstRow) * y];

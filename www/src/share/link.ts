@@ -2,11 +2,11 @@
 // In version 1 the text is a program, and in version 2 it is the JSON of `view-link.ts`.
 // Links that were made must open for ever, so a change to this is a new version beside the old.
 
-import { MOST_BYTES, withPlainLineEnds } from "./text.ts";
+import { MAX_BYTES, withPlainLineEnds } from "./text.ts";
 
 const LATEST_VERSION = 2;
 /** Safari's address bar takes little more. */
-const MOST_CHARACTERS = 64_000;
+const MAX_CHARACTERS = 64_000;
 /** The decompressor expands a piece whole, at most 1,032-fold, so small pieces stop a bomb early. */
 const PIECE_BYTES = 1024;
 
@@ -16,16 +16,16 @@ const OVERSIZED = "This link is too large: a link has up to 64,000 characters, a
 /** Throws if the program is too long for a link. */
 export async function encodeLink(source: string, version = 1): Promise<string> {
   const text = new Blob([source]);
-  if (text.size <= MOST_BYTES) {
+  if (text.size <= MAX_BYTES) {
     const packed = await new Response(text.stream().pipeThrough(new CompressionStream("deflate"))).arrayBuffer();
     const base64 = btoa(Array.from(new Uint8Array(packed), (byte) => String.fromCharCode(byte)).join(""));
     const fragment = `#v${version}=${base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "")}`;
-    if (fragment.length <= MOST_CHARACTERS) return fragment;
+    if (fragment.length <= MAX_CHARACTERS) return fragment;
   }
   throw new Error("This program is too long for a link. Download it, and send the file.");
 }
 
-/** Null if it would take more than `MOST_BYTES`. The stream's checksum makes damage an error. */
+/** Null if it would take more than `MAX_BYTES`. The stream's checksum makes damage an error. */
 async function inflate(packed: Uint8Array<ArrayBuffer>): Promise<Blob | null> {
   let at = 0;
   const pieces = new ReadableStream<BufferSource>({
@@ -37,7 +37,7 @@ async function inflate(packed: Uint8Array<ArrayBuffer>): Promise<Blob | null> {
   });
   const reader = pieces.pipeThrough(new DecompressionStream("deflate")).getReader();
   const parts: BlobPart[] = [];
-  for (let size = 0; size <= MOST_BYTES; ) {
+  for (let size = 0; size <= MAX_BYTES; ) {
     const { done, value } = await reader.read();
     if (done) return new Blob(parts);
     parts.push(value);
@@ -63,7 +63,7 @@ export async function decodeLink(fragment: string): Promise<string> {
     );
   }
   if (version === 0) throw new Error(DAMAGED);
-  if (fragment.length > MOST_CHARACTERS) throw new Error(OVERSIZED);
+  if (fragment.length > MAX_CHARACTERS) throw new Error(OVERSIZED);
   const text = await unpack(payload).catch(() => {
     throw new Error(DAMAGED);
   });

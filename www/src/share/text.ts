@@ -3,7 +3,7 @@
 const LONGEST_TITLE = 60;
 
 /** The most that a link or a file may hold. Browsers store about five times this for a site. */
-export const MOST_BYTES = 1_000_000;
+export const MAX_BYTES = 1_000_000;
 
 /** The editor has one kind of line end, and the compiler's places must count as it does. */
 export const withPlainLineEnds = (text: string) => text.replace(/\r\n?/g, "\n");
@@ -28,7 +28,7 @@ export function titleOf(source: string): string {
 
 /** The program in a `.nest` file. */
 export async function readProgram(file: Blob, name: string): Promise<string> {
-  if (file.size > MOST_BYTES) throw new Error(`${name} is too large: the playground opens programs of up to 1 MB.`);
+  if (file.size > MAX_BYTES) throw new Error(`${name} is too large: the playground opens programs of up to 1 MB.`);
   const bytes = await file.arrayBuffer().catch((error: Error) => {
     throw new Error(`${name} could not be read: ${error.message}`);
   });

@@ -14,13 +14,13 @@ import { writeSource } from "./pinned.ts";
 import { type Search, search, searchSeconds, startSearch, stopSearch } from "./search.ts";
 
 const DURATIONS = [3, 10, 30].map((seconds) => [seconds, `up to ${seconds} s`] as const);
-const LEAST_ACROSS = 12;
+const MIN_ACROSS = 12;
 
 function Plot({ tries, yours }: { tries: Progress[]; yours: number | null }) {
   const times = [...tries.flatMap(({ ms, bestMs }) => [ms, bestMs]), ...(yours ? [yours] : [])];
   const { unit, scale } = timeParts(Math.min(...times));
   const [low, high] = [(Math.min(...times) * scale) / 1.2, Math.max(...times) * scale * 1.25];
-  const last = Math.max(LEAST_ACROSS, tries.length) + 0.5;
+  const last = Math.max(MIN_ACROSS, tries.length) + 0.5;
   const draw = ({ x, y }: Scales) => (
     <>
       {yours && (

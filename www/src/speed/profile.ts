@@ -10,7 +10,7 @@ import { type Ceilings, measureCeilings } from "./roof.ts";
 
 const SECTION_MILLISECONDS = 40;
 /** Each is a compilation, and a run of all that comes before it. */
-const MOST_SECTIONS = 64;
+const MAX_SECTIONS = 64;
 
 export interface Profile {
   version: Version;
@@ -37,7 +37,7 @@ async function measure(
   const order = { threads: request.threads, dtype: widestFloat(compiled), bytes: movedBytes(compiled) };
   update({ ceilings: await measureCeilings(order, signal) });
 
-  if (sections.length > MOST_SECTIONS) throw new Error(`more than ${MOST_SECTIONS} stages are stored`);
+  if (sections.length > MAX_SECTIONS) throw new Error(`more than ${MAX_SECTIONS} stages are stored`);
   for (const at of sections.length > 1 ? sections.keys() : []) {
     const { batches } = await runner.ask((worker) => worker.time(request, SECTION_MILLISECONDS, at));
     // These are timed only briefly, and other work on the device must not pass for a stage's share.

@@ -19,7 +19,7 @@ export interface Ceilings extends CeilingsOrder {
 
 /** After so many, a ceiling stands: measuring the slowest takes a new memory of 128 MB each time. */
 const MEASUREMENTS = 3;
-const LEAST_BYTES = 16 << 10;
+const MIN_BYTES = 16 << 10;
 const MEMORY_BYTES = 128 << 20;
 
 /** They are kept here, since the worker that measures them is ended by a Stop, or by an edit during a long run. */
@@ -35,7 +35,7 @@ async function best(key: string, measureOnce: () => Promise<number>): Promise<nu
 
 export async function measureCeilings(order: CeilingsOrder, signal: AbortSignal): Promise<Ceilings> {
   const { threads, dtype } = order;
-  const bytes = clamp(2 ** Math.floor(Math.log2(order.bytes)), LEAST_BYTES, MEMORY_BYTES);
+  const bytes = clamp(2 ** Math.floor(Math.log2(order.bytes)), MIN_BYTES, MEMORY_BYTES);
   function bandwidth(amount: number) {
     signal.throwIfAborted();
     return best(`${threads} ${amount}`, () => runner.ask((worker) => worker.readRate(threads, amount)));

@@ -25,8 +25,8 @@ export interface Step {
 }
 
 /** Each step is a whole compilation, so a very long schedule shows its first steps and its last. */
-const MOST_STEPS = 120;
-const MOST_MILLISECONDS = 5000;
+const MAX_STEPS = 120;
+const MAX_MILLISECONDS = 5000;
 
 export const steps = signal<Step[]>([]);
 
@@ -65,10 +65,10 @@ export async function outlineSteps({ request, compiled }: Version, signal: Abort
   const stages = compiled.stages.map(({ name }) => name);
   const plain = { stage: listed[0]?.stage ?? stages.at(-1) ?? "", directive: null };
   const outlined: Step[] = [];
-  const deadline = performance.now() + MOST_MILLISECONDS;
+  const deadline = performance.now() + MAX_MILLISECONDS;
   for (const [count, { stage, directive }] of [plain, ...listed].entries()) {
     const isLast = count === listed.length;
-    if ((count >= MOST_STEPS || (count > 0 && performance.now() > deadline)) && !isLast) continue;
+    if ((count >= MAX_STEPS || (count > 0 && performance.now() > deadline)) && !isLast) continue;
     const prefix = isLast
       ? request
       : { ...request, source: withFirstDirectives(request.source, compiled.blocks, stages, count) };

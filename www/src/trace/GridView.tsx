@@ -7,7 +7,7 @@ import type { Past } from "./replay.ts";
 import { MARGIN, type Sheet } from "./sheet.ts";
 
 /** In a smaller cell, a digit would not fit. */
-const LEAST_LABELLED = 13;
+const MIN_LABELLED = 13;
 
 interface Props {
   grid: Grid;
@@ -114,7 +114,7 @@ export function GridView(props: Props) {
         ))}
         {[...digits].map(
           ([cell, text]) =>
-            size >= LEAST_LABELLED + 3 * (text.length - 1) && (
+            size >= MIN_LABELLED + 3 * (text.length - 1) && (
               <text
                 key={cell}
                 class="digit"

@@ -8,7 +8,7 @@ import { cellPath, Layers } from "../ui/paths.ts";
 import { range } from "../ui/shape.ts";
 import { shareIteration } from "./replay.ts";
 
-const MOST_ROWS = 3;
+const MAX_ROWS = 3;
 const ROW = 14;
 const TOP = 20;
 
@@ -17,9 +17,9 @@ function draw({ compiled, events }: Trace, width: number) {
   const stageOf = new Map(statementsIn(nodes).map(({ id, stage }) => [id, stage]));
   const nameOf = new Map(loopsIn(nodes).map(({ id, name }) => [id, name]));
   const stages = [...new Set(stageOf.values())];
-  const rows = Math.min(MOST_ROWS, stages.length);
+  const rows = Math.min(MAX_ROWS, stages.length);
   const rowOf = ({ statement }: TraceEvent) => Math.max(0, stages.indexOf(stageOf.get(statement) ?? "")) % rows;
-  const isNamed = stages.length > 1 && stages.length <= MOST_ROWS;
+  const isNamed = stages.length > 1 && stages.length <= MAX_ROWS;
   const left = isNamed ? 10 + 7.3 * Math.min(10, Math.max(...stages.map((name) => name.length))) : 0;
   const pitch = (width - left) / events.length;
 
@@ -45,7 +45,7 @@ function draw({ compiled, events }: Trace, width: number) {
     const [outer] = event.loops;
     if (!outer || (at > 0 && shareIteration(events[at - 1], event, 0))) return;
     const text =
-      stages.length > MOST_ROWS ? (stageOf.get(event.statement) ?? "") : `${nameOf.get(outer[0])} = ${outer[1]}`;
+      stages.length > MAX_ROWS ? (stageOf.get(event.statement) ?? "") : `${nameOf.get(outer[0])} = ${outer[1]}`;
     const [x, before] = [left + at * pitch, labels.at(-1)];
     const isClear = !before || (x > before.x + 7.3 * before.text.length + 14 && text !== before.text);
     if (isClear && x + 7.3 * text.length <= width) labels.push({ x, text });

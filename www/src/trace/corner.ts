@@ -3,7 +3,7 @@
 import { cellAt, elementCount, positionOf } from "../ui/shape.ts";
 
 export const MAX_CELLS = 4096;
-const MOST_CORNER_CELLS = 1024;
+const MAX_CORNER_CELLS = 1024;
 const LONGEST_SIDE = 32;
 
 export interface Corner {
@@ -17,8 +17,8 @@ export function cornerOf(whole: readonly number[]): Corner {
   if (elementCount(whole) <= MAX_CELLS)
     return { shape: whole, count: elementCount(whole), find: (position) => position };
   const cut = (side: number) => whole.map((extent) => Math.min(extent, side));
-  let side = whole.length > 1 ? LONGEST_SIDE : MOST_CORNER_CELLS;
-  while (elementCount(cut(side)) > MOST_CORNER_CELLS) side--;
+  let side = whole.length > 1 ? LONGEST_SIDE : MAX_CORNER_CELLS;
+  while (elementCount(cut(side)) > MAX_CORNER_CELLS) side--;
   const shape = cut(side);
   function find(position: number | null) {
     const cell = position === null ? null : cellAt(position, whole);

@@ -1,5 +1,7 @@
 //! A program before its sizes are known: the way into the front end.
 
+mod sample;
+
 use rustc_hash::FxHashSet;
 
 use crate::check::{self, Given};

@@ -3,9 +3,9 @@
 use crate::ir::{DType, Exprs, Reduction};
 
 /// Lets `merge` take empty states, by a last field that says whether a state has seen an element.
-pub fn with_seen_flag(fold: &mut Reduction, exprs: &mut Exprs) {
-    let Some(merge) = fold.merge.as_mut().filter(|merge| !merge.takes_empty) else { return };
-    let flag = fold.init.len();
+pub fn with_seen_flag(reduction: &mut Reduction, exprs: &mut Exprs) {
+    let Some(merge) = reduction.merge.as_mut().filter(|merge| !merge.takes_empty) else { return };
+    let flag = reduction.init.len();
     let (seen, other_seen) = (exprs.state(flag, DType::Bool), exprs.other(flag, DType::Bool));
     for (field, merged) in merge.fields.iter_mut().enumerate() {
         let dtype = exprs.dtype(*merged);
@@ -15,20 +15,20 @@ pub fn with_seen_flag(fold: &mut Reduction, exprs: &mut Exprs) {
     }
     merge.fields.push(exprs.or(seen, other_seen));
     merge.takes_empty = true;
-    fold.fields.push("seen".into());
-    fold.init.push(exprs.bool(false));
-    fold.step.push(exprs.bool(true));
+    reduction.fields.push("seen".into());
+    reduction.init.push(exprs.bool(false));
+    reduction.step.push(exprs.bool(true));
 }
 
 /// Lets `step` meet the elements in any order.
-pub fn in_any_order(fold: &mut Reduction, exprs: &mut Exprs) {
-    if !fold.merge.as_ref().is_some_and(|merge| merge.step_needs_order) {
+pub fn in_any_order(reduction: &mut Reduction, exprs: &mut Exprs) {
+    if !reduction.merge.as_ref().is_some_and(|merge| merge.step_needs_order) {
         return;
     }
-    with_seen_flag(fold, exprs);
-    let alone = exprs.with_states(&fold.step, &fold.init, &[]);
-    if let Some(merge) = &mut fold.merge {
-        fold.step = exprs.with_states(&merge.fields, &[], &alone);
+    with_seen_flag(reduction, exprs);
+    let alone = exprs.with_states(&reduction.step, &reduction.init, &[]);
+    if let Some(merge) = &mut reduction.merge {
+        reduction.step = exprs.with_states(&merge.fields, &[], &alone);
         merge.step_needs_order = false;
     }
 }

@@ -2,11 +2,11 @@
 
 use fastrand::Rng;
 
+use super::Program;
 use crate::check::{self, Given, Sample};
 use crate::diagnostic::{Diagnostic, Kind, Result};
 use crate::interpret;
 use crate::ir::{DType, Graph, Role, Scalar, Tensor, TensorId};
-use crate::program::Program;
 use crate::syntax::ast::Statement;
 
 impl Program {
