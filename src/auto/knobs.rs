@@ -4,24 +4,25 @@
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Knobs([u8; VALUES.len()]);
 
+/// Each number is a row of `VALUES`, and a place in [`Knobs`].
 #[derive(Clone, Copy)]
 pub(super) enum Knob {
     /// The rows of a register tile, and its vectors in a row, as two decimal digits.
-    Tile,
+    Tile = 0,
     /// How many columns are packed at a time.
-    Panel,
+    Panel = 1,
     /// The steps of a tile's reduction that are unrolled.
-    Unroll,
+    Unroll = 2,
     /// The vectors in one step of a map.
-    MapVectors,
+    MapVectors = 3,
     /// The vectors of partial results in a reduction.
-    Accumulators,
+    Accumulators = 4,
     /// The rows that a stencil, or a reduction over rows, takes at once.
-    Rows,
+    Rows = 5,
     /// The rows that fused stages work on at a time. 0 stores every stage whole.
-    Strip,
+    Strip = 6,
     /// The columns in one block of a transposition.
-    Block,
+    Block = 7,
 }
 
 const VALUES: [&[i64]; 8] = [

@@ -1,29 +1,35 @@
-//! Reasoning about indices: tight constant bounds, symbolic intervals, and proofs from known conditions.
+//! Reasoning about indices, at three strengths. Each may give up, which only leaves a looser bound or a needless test.
+//!
+//! - Constant bounds: `min(i + 2, 9) - max(i, 0)` is at most 2, though its terms alone would allow 9.
+//! - Symbolic intervals: as `ii` runs over `0..4`, `io * 4 + ii + 1` lies between `io * 4 + 1` and `io * 4 + 4`. Bounds
+//!   inference is built on these.
+//! - Proofs from [`Facts`]: inside `for k in 0..n`, it follows that `n - k >= 0`.
 
 use super::{Atom, Index, IndexOp, Var};
 
 /// Case splits that one question may take. Giving up only loosens a bound.
-const EFFORT: u32 = 24;
+const MAX_CASE_SPLITS: u32 = 24;
 /// Each proof may try every fact. Forgetting one only leaves a clamp or a check in place.
 const MAX_FACTS: usize = 512;
 
 impl Index {
     /// An upper bound that sees what the terms have in common, as in `min(i + 2, 9) - max(i, 0)`.
     pub fn greatest(&self) -> i64 {
-        self.greatest_within(&mut { EFFORT })
+        self.greatest_within(&mut { MAX_CASE_SPLITS })
     }
 
     pub fn least(&self) -> i64 {
-        if self.is_tangled() { (-self.clone()).greatest().saturating_neg() } else { self.range().lo }
+        if self.has_related_terms() { (-self.clone()).greatest().saturating_neg() } else { self.range().lo }
     }
 
-    fn is_tangled(&self) -> bool {
-        self.terms().len() > 1 && matches!(self.terms().last(), Some((Atom::Compound(_), _)))
+    /// Whether two terms may share a variable, so that they cannot be bounded one by one.
+    fn has_related_terms(&self) -> bool {
+        self.terms().len() > 1 && self.terms().iter().any(|(atom, _)| matches!(atom, Atom::Compound(_)))
     }
 
     fn greatest_within(&self, effort: &mut u32) -> i64 {
         let quick = self.range().hi;
-        if *effort == 0 || !self.is_tangled() {
+        if *effort == 0 || !self.has_related_terms() {
             return quick;
         }
         *effort -= 1;
@@ -70,7 +76,7 @@ impl Index {
         sum
     }
 
-    /// Conditions `c >= 0` that together say `self >= 0`, with `min` taken apart.
+    /// Conditions `c >= 0` that together say `self >= 0`, with each `min` split into its two sides.
     pub fn conjuncts(&self) -> Vec<Index> {
         let (mut pending, mut done) = (vec![self.clone()], Vec::new());
         while let Some(condition) = pending.pop() {
@@ -81,7 +87,7 @@ impl Index {
                 _ => None,
             });
             match both {
-                Some(both) if done.len() + pending.len() < EFFORT as usize => pending.extend(both),
+                Some(both) if done.len() + pending.len() < MAX_CASE_SPLITS as usize => pending.extend(both),
                 _ if condition.range().lo >= 0 || done.contains(&condition) => {}
                 _ => done.push(condition),
             }
@@ -161,9 +167,9 @@ impl Facts {
             || claim.conjuncts().iter().all(|part| {
                 part.least() >= 0
                     || self.0.iter().any(|fact| {
-                        let shared = fact.terms().iter().find_map(|(atom, own)| {
+                        let shared = fact.terms().iter().find_map(|(atom, known_factor)| {
                             let (_, factor) = part.terms().iter().find(|term| term.0 == *atom)?;
-                            Some(factor / own).filter(|&scale| scale > 0)
+                            Some(factor / known_factor).filter(|&scale| scale > 0)
                         });
                         (part.clone() - &(fact.clone() * shared.unwrap_or(1))).least() >= 0
                     })

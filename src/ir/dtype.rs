@@ -1,4 +1,4 @@
-//! Element types and single values.
+//! Element types, in one table of their names, sizes and kinds, and single values of them.
 
 use std::fmt;
 
@@ -7,65 +7,86 @@ use half::f16;
 use super::Range;
 use crate::support::decimal;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum DType {
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
     Bool,
-    U8,
-    I8,
-    I16,
-    I32,
-    I64,
-    F16,
-    F32,
-    F64,
+    Unsigned,
+    Signed,
+    /// With the bits of its significand, the implied one included.
+    Float(u8),
+}
+
+macro_rules! dtypes {
+    ($($dtype:ident $name:literal $bytes:literal $kind:expr;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub enum DType { $($dtype),* }
+
+        static ROWS: &[(&str, usize, Kind)] = &[$(($name, $bytes, $kind)),*];
+
+        impl DType {
+            pub const ALL: [DType; [$($name),*].len()] = [$(DType::$dtype),*];
+            pub fn name(self) -> &'static str { ROWS[self as usize].0 }
+            pub fn bytes(self) -> usize { ROWS[self as usize].1 }
+            fn kind(self) -> Kind { ROWS[self as usize].2 }
+        }
+    };
+}
+
+dtypes! {
+    Bool "bool" 1 Kind::Bool;
+    U8 "u8" 1 Kind::Unsigned;
+    I8 "i8" 1 Kind::Signed;
+    I16 "i16" 2 Kind::Signed;
+    I32 "i32" 4 Kind::Signed;
+    I64 "i64" 8 Kind::Signed;
+    F16 "f16" 2 Kind::Float(11);
+    F32 "f32" 4 Kind::Float(24);
+    F64 "f64" 8 Kind::Float(53);
 }
 
 impl DType {
-    pub const ALL: [DType; 9] = {
-        use DType::*;
-        [Bool, U8, I8, I16, I32, I64, F16, F32, F64]
-    };
-
-    pub fn name(self) -> &'static str {
-        ["bool", "u8", "i8", "i16", "i32", "i64", "f16", "f32", "f64"][self as usize]
-    }
-
     pub fn from_name(name: &str) -> Option<DType> {
         Self::ALL.into_iter().find(|dtype| dtype.name() == name)
     }
 
-    pub fn bytes(self) -> usize {
-        [1, 1, 1, 2, 4, 8, 2, 4, 8][self as usize]
-    }
-
     pub fn is_float(self) -> bool {
-        self >= DType::F16
+        matches!(self.kind(), Kind::Float(_))
     }
 
     pub fn is_integer(self) -> bool {
-        self != DType::Bool && !self.is_float()
+        matches!(self.kind(), Kind::Unsigned | Kind::Signed)
+    }
+
+    pub fn is_signed_integer(self) -> bool {
+        self.kind() == Kind::Signed
+    }
+
+    /// This dtype or `other`, whichever has more bytes; `other` if they have the same.
+    pub fn wider(self, other: DType) -> DType {
+        if self.bytes() > other.bytes() { self } else { other }
     }
 
     /// It holds every whole number from 0 to this.
     pub fn counts_to(self) -> i64 {
-        match self {
-            DType::F16 => 1 << 11,
-            DType::F32 => 1 << 24,
-            DType::F64 => 1 << 53,
+        match self.kind() {
+            Kind::Float(significand_bits) => 1 << significand_bits,
             _ => self.range().hi,
         }
     }
 
     /// The values of an integer dtype or of `bool`. Floats get the range of `i64`.
     pub fn range(self) -> Range {
-        match self {
-            DType::Bool => Range::new(0, 1),
-            DType::U8 => Range::new(0, 255),
-            DType::I8 => Range::new(-128, 127),
-            DType::I16 => Range::new(i16::MIN.into(), i16::MAX.into()),
-            DType::I32 => Range::new(i32::MIN.into(), i32::MAX.into()),
-            _ => Range::new(i64::MIN, i64::MAX),
+        match self.kind() {
+            Kind::Bool => Range::new(0, 1),
+            Kind::Unsigned => Range::new(0, i64::MAX >> (self.unused_bits() - 1)),
+            Kind::Signed => Range::new(i64::MIN >> self.unused_bits(), i64::MAX >> self.unused_bits()),
+            Kind::Float(_) => Range::new(i64::MIN, i64::MAX),
         }
+    }
+
+    /// How many of 64 bits a stored value leaves free.
+    fn unused_bits(self) -> usize {
+        64 - 8 * self.bytes()
     }
 }
 
@@ -80,15 +101,13 @@ pub struct Scalar {
 impl Scalar {
     /// `value` cast to `dtype`.
     pub fn int(dtype: DType, value: i64) -> Scalar {
-        let wrapped = match dtype {
-            DType::Bool => (value != 0).into(),
-            DType::U8 => (value as u8).into(),
-            DType::I8 => (value as i8).into(),
-            DType::I16 => (value as i16).into(),
-            DType::I32 => (value as i32).into(),
-            DType::I64 => value,
-            DType::F16 | DType::F32 => return Scalar::float(dtype, (value as f32).into()),
-            DType::F64 => return Scalar::float(dtype, value as f64),
+        let wrapped = match dtype.kind() {
+            Kind::Bool => (value != 0).into(),
+            Kind::Unsigned => value & dtype.range().hi,
+            Kind::Signed => value << dtype.unused_bits() >> dtype.unused_bits(),
+            Kind::Float(_) if dtype == DType::F64 => return Scalar::float(dtype, value as f64),
+            // By way of `f64`, a large integer would be rounded twice.
+            Kind::Float(_) => return Scalar::float(dtype, (value as f32).into()),
         };
         Scalar { dtype, bits: wrapped as u64 }
     }
@@ -130,7 +149,7 @@ impl Scalar {
         match self.dtype {
             DType::F16 => f16::from_f32(self.as_f64() as f32).to_bits().into(),
             DType::F32 => (self.as_f64() as f32).to_bits().into(),
-            _ => self.bits & (u64::MAX >> (64 - 8 * self.dtype.bytes())),
+            _ => self.bits & (u64::MAX >> self.dtype.unused_bits()),
         }
     }
 

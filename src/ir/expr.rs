@@ -1,4 +1,9 @@
-//! Typed expressions on elements, interned in one table. A node's operands always have smaller ids than it.
+//! Typed expressions on elements, interned in one table (hash-consed).
+//!
+//! Building the same node twice gives the same [`ExprId`], so `X[i] * X[i]` has one load, and common subexpressions
+//! need no pass of their own. A node's operands always have smaller ids than it, so a list sorted by id is in an order
+//! in which it can be evaluated. The constructors fold casts of constants, logic and index arithmetic. They never
+//! rearrange float arithmetic.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -9,7 +14,7 @@ use super::{Atom, DType, Fault, FaultKind, Index, Op, Range, Scalar, TensorId, T
 use crate::diagnostic::Span;
 
 /// Index arithmetic heavier than this stays an ordinary expression, which is a DAG and cannot blow up.
-const HEAVIEST_INDEX: usize = 48;
+const MAX_INDEX_WEIGHT: usize = 48;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ExprId(pub u32);
@@ -30,7 +35,7 @@ pub enum Node {
     /// a reduction's mask may be what ensures.
     Load(TensorId, Vec<Index>),
     Apply(Op, Vec<ExprId>),
-    /// To the node's own dtype.
+    /// To the node's vars dtype.
     Cast(ExprId),
     /// Evaluates only the side that it picks. `and` and `or` are selects with a constant side.
     Select(ExprId, ExprId, ExprId),
@@ -169,9 +174,9 @@ impl Exprs {
             }
         };
         node.visit_operands(&mut |operand| {
-            let own = &self.entries[operand.0 as usize].vars;
-            own.iter().for_each(|&id| add(id));
-            longest = longest.filter(|longest| longest.len() >= own.len()).or(Some(own));
+            let vars = &self.entries[operand.0 as usize].vars;
+            vars.iter().for_each(|&id| add(id));
+            longest = longest.filter(|longest| longest.len() >= vars.len()).or(Some(vars));
         });
         for index in node.indices() {
             index.visit(&mut |atom| {
@@ -360,7 +365,7 @@ impl Exprs {
             Op::Maximum => a.maximum(&b),
             _ => return None,
         };
-        if !result.fits_i32() || result.weight() > HEAVIEST_INDEX {
+        if !result.fits_i32() || result.weight() > MAX_INDEX_WEIGHT {
             return None;
         }
         Some(match op {

@@ -1,7 +1,10 @@
 //! Index arithmetic: sums of variables, `min`, `max`, and `//` and `%` by constants, all with known ranges.
 //!
-//! Every constructor simplifies. A variable carries its range, so narrowing one and substituting it folds
-//! whatever the narrower range decides.
+//! Subscripts, loop bounds and conditions on loops are all [`Index`] values. Every constructor simplifies, and a
+//! variable carries its range. With `ii` in `0..4`, for example, `(io * 4 + ii) // 4` is built as `io`.
+//!
+//! That is how the passes remove conditions without looking for them. They narrow a variable's range and substitute it,
+//! and whatever the narrower range decides is folded: with `x` in `1..9`, `max(x - 1, 0)` becomes `x - 1`.
 
 use std::ops::{Add, Mul, Neg, Sub};
 use std::rc::Rc;
@@ -48,14 +51,15 @@ impl Var {
     }
 }
 
+/// The numbers are ranks in the canonical order of an index's terms, as in [`Atom`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum IndexOp {
     /// Floor division by a constant above 1.
-    Div,
+    Div = 0,
     /// The remainder of that, never negative.
-    Mod,
-    Min,
-    Max,
+    Mod = 1,
+    Min = 2,
+    Max = 3,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -67,12 +71,14 @@ pub struct Compound {
     weight: usize,
 }
 
+/// What an index is a sum of. The numbers are ranks: terms are sorted, so that equal sums are equal values.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[repr(u32)]
 pub enum Atom {
-    Var(Var),
+    Var(Var) = 0,
     /// An `i32` expression that is no index arithmetic, such as a subscript read from a tensor.
-    Data(ExprId, Range),
-    Compound(Rc<Compound>),
+    Data(ExprId, Range) = 1,
+    Compound(Rc<Compound>) = 2,
 }
 
 impl Atom {
@@ -292,10 +298,10 @@ impl Index {
             if let [(Atom::Compound(inner), 1)] = &nested.terms[..]
                 && inner.op == op
             {
-                for (needless, kept) in [(&inner.a, &inner.b), (&inner.b, &inner.a)] {
+                for (needless, remaining) in [(&inner.a, &inner.b), (&inner.b, &inner.a)] {
                     let margin = (needless.clone() + nested.constant - other) * if is_min { 1 } else { -1 };
                     if margin.range().lo >= 0 {
-                        return Index::extreme(op, &(kept.clone() + nested.constant), other);
+                        return Index::extreme(op, &(remaining.clone() + nested.constant), other);
                     }
                 }
             }
@@ -420,8 +426,9 @@ impl Index {
                 let (remainder, factor) = (remainder.clone(), *factor);
                 let quotient = remainder.a.floor_div(remainder.b.constant);
                 let scale = factor.saturating_mul(remainder.b.constant);
-                let present =
-                    |(atom, own): &(Atom, i64)| self.terms.contains(&(atom.clone(), own.saturating_mul(scale)));
+                let present = |(atom, coefficient): &(Atom, i64)| {
+                    self.terms.contains(&(atom.clone(), coefficient.saturating_mul(scale)))
+                };
                 if !quotient.terms.is_empty() && quotient.terms.iter().all(present) {
                     self.terms.remove(at);
                     self.add_scaled(&quotient, -scale);

@@ -42,7 +42,12 @@ impl Tail {
     pub const ALL: [Tail; 4] = [Tail::Loop, Tail::Mask, Tail::Shift, Tail::Pad];
 
     pub fn name(self) -> &'static str {
-        ["loop", "mask", "shift", "pad"][self as usize]
+        match self {
+            Tail::Loop => "loop",
+            Tail::Mask => "mask",
+            Tail::Shift => "shift",
+            Tail::Pad => "pad",
+        }
     }
 }
 
