@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { isMainThread } from "node:worker_threads";
 import { version } from "../package.json";
+import { NestlingError } from "./base/error.ts";
 import { build, loops, wat } from "./command/artifacts.ts";
 import { bench } from "./command/bench.ts";
 import { type Call, type CommandName, helpFor, parseCall, UsageError } from "./command/call.ts";
@@ -9,7 +10,6 @@ import { run } from "./command/run.ts";
 import { serveSearch } from "./command/search.ts";
 import { complain, print } from "./command/terminal.ts";
 import { tune } from "./command/tune.ts";
-import { NestlingError } from "./error.ts";
 
 const COMMANDS: Record<CommandName, (call: Call) => Promise<void>> = { run, loops, wat, bench, tune, build, play };
 

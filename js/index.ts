@@ -1,12 +1,12 @@
-import { publicProgram } from "./api.ts";
-import { type Compiler, type CompilerSource, isLocation, loadCompiler } from "./compiler.ts";
-import { NestlingError } from "./error.ts";
-import { expectKeys } from "./expect.ts";
+import { NestlingError } from "./base/error.ts";
+import { expectKeys } from "./base/expect.ts";
+import { show } from "./base/show.ts";
+import type { CompileOptions, Program, Signature } from "./base/types.ts";
+import { type Compiler, type CompilerSource, isLocation, loadCompiler } from "./compiler/compiler.ts";
+import { unpackCompiler } from "./compiler/unpack.ts";
 import newGlue from "./generated/core/glue.js";
-import { openProgram } from "./program.ts";
-import { show } from "./show.ts";
-import type { CompileOptions, Program, Signature } from "./types.ts";
-import { unpackCompiler } from "./unpack.ts";
+import { openProgram, type UserProgram } from "./program/program.ts";
+import { tune } from "./tools/tune.ts";
 
 export type {
   CompileOptions,
@@ -23,7 +23,7 @@ export type {
   Tensor,
   Tuned,
   TuneOptions,
-} from "./types.ts";
+} from "./base/types.ts";
 export { NestlingError };
 
 const byLocation = new Map<string | undefined, Promise<Compiler>>();
@@ -41,6 +41,16 @@ function compilerFrom(from: CompilerSource | undefined): Promise<Compiler> {
   }
   return compiler;
 }
+
+/** Has only the members of the public type, so that users cannot come to rely on any other. */
+const publicProgram = (program: UserProgram): Program => ({
+  warnings: program.warnings,
+  describe: (options) => program.describe(options),
+  run: (inputs, options) => program.run(inputs, options),
+  kernel: (options) => program.kernel(options),
+  tune: (options) => tune(program, options),
+  dispose: () => program.dispose(),
+});
 
 /** Checks a program's syntax and names. The first call loads the compiler. */
 export async function compile<S extends Signature = Signature>(

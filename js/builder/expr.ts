@@ -1,7 +1,7 @@
 // Expressions, which are their source text and the definitions that it names.
-import { NestlingError } from "../error.ts";
-import { show } from "../show.ts";
-import type { DType } from "../types.ts";
+import { NestlingError } from "../base/error.ts";
+import { show } from "../base/show.ts";
+import type { DType } from "../base/types.ts";
 
 export type Operand = Expr | number | bigint | boolean;
 /** A plain object gives arguments by name. */

@@ -1,6 +1,6 @@
-import { NestlingError } from "../error.ts";
-import { show } from "../show.ts";
-import type { DType } from "../types.ts";
+import { NestlingError } from "../base/error.ts";
+import { show } from "../base/show.ts";
+import type { DType } from "../base/types.ts";
 import { Expr, type Operand, toExpr } from "./expr.ts";
 
 type Combine = (accumulator: Expr, value: Expr) => Operand;

@@ -1,8 +1,8 @@
 // Sizes, inputs and stages, and the program that they print as.
-import { NestlingError } from "../error.ts";
-import { choice, expectKeys, expectRecord } from "../expect.ts";
-import { show } from "../show.ts";
-import type { DType } from "../types.ts";
+import { NestlingError } from "../base/error.ts";
+import { choice, expectKeys, expectRecord } from "../base/expect.ts";
+import { show } from "../base/show.ts";
+import type { DType } from "../base/types.ts";
 import { type Argument, above, callText, Expr, identifier, joined, type Operand, quoted, toExpr } from "./expr.ts";
 import { allParts, Reducer } from "./reducer.ts";
 

@@ -1,7 +1,7 @@
 // The commands that give what the compiler makes.
 import { join, parse } from "node:path";
-import { loadPrinter } from "../printer.ts";
-import { isStandaloneFile, standaloneFiles } from "../standalone.ts";
+import { loadPrinter } from "../compiler/printer.ts";
+import { isStandaloneFile, standaloneFiles } from "../tools/standalone.ts";
 import type { Call } from "./call.ts";
 import { readBytes, readOwn } from "./files.ts";
 import { Session } from "./session.ts";

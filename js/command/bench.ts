@@ -1,6 +1,6 @@
-import type { Compiler } from "../compiler.ts";
-import { batchFor, timeKernel } from "../timing.ts";
-import type { Kernel } from "../types.ts";
+import type { Kernel } from "../base/types.ts";
+import type { Compiler } from "../compiler/compiler.ts";
+import { batchFor, timeKernel } from "../tools/timing.ts";
 import type { Call } from "./call.ts";
 import { showTime, significant } from "./figures.ts";
 import { readInputs } from "./inputs.ts";

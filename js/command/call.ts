@@ -1,8 +1,8 @@
 // What the command line asks for.
 import { parseArgs } from "node:util";
+import { messageOf, show } from "../base/show.ts";
+import type { Options, Sizes } from "../base/types.ts";
 import type { CsvOptions } from "../io/csv.ts";
-import { messageOf, show } from "../show.ts";
-import type { Options, Sizes } from "../types.ts";
 
 /** A wrong call, as against a fault in the program or its data. */
 export class UsageError extends Error {}

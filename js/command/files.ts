@@ -2,8 +2,8 @@
 import type { Stats } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { getSystemErrorMap } from "node:util";
-import { NestlingError } from "../error.ts";
-import { messageOf } from "../show.ts";
+import { NestlingError } from "../base/error.ts";
+import { messageOf } from "../base/show.ts";
 
 /** "no such file or directory", without Node's code and system call. */
 export const causeOf = (error: unknown) =>

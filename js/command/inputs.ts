@@ -1,17 +1,19 @@
 // From `NAME=VALUE` to tensors of the declared dtypes.
 import { existsSync } from "node:fs";
-import { type Argument, readArgument, writeArgument } from "../argument.ts";
-import { zeros } from "../dtype.ts";
-import { NestlingError } from "../error.ts";
-import { expectKnown } from "../expect.ts";
-import { sampleInputs, type UserProgram } from "../full.ts";
+import { NestlingError } from "../base/error.ts";
+import { expectKnown } from "../base/expect.ts";
+import { show, showNames } from "../base/show.ts";
+import type { Tensor, TensorType } from "../base/types.ts";
 import { startsWith } from "../io/bytes.ts";
 import { describeLeftOut, numericTable } from "../io/columns.ts";
 import { type CsvOptions, readColumns } from "../io/csv.ts";
-import { readNpy, readNpz } from "../io.ts";
-import { show, showNames } from "../show.ts";
-import type { Tensor, TensorType } from "../types.ts";
-import { converted, tableAs } from "../values.ts";
+import { readNpy } from "../io/npy.ts";
+import { readNpz } from "../io/npz.ts";
+import type { UserProgram } from "../program/program.ts";
+import { sampleInputs } from "../program/sample.ts";
+import { type Argument, readArgument, writeArgument } from "../tensor/argument.ts";
+import { zeros } from "../tensor/dtype.ts";
+import { converted, tableAs } from "../tensor/values.ts";
 import type { Call } from "./call.ts";
 import { readBytes } from "./files.ts";
 import { parseLiteral } from "./literal.ts";

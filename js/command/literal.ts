@@ -1,7 +1,7 @@
 // A value that is typed on the command line.
-import { NestlingError } from "../error.ts";
-import { show } from "../show.ts";
-import { parseLists, parseScalar } from "../values.ts";
+import { NestlingError } from "../base/error.ts";
+import { show } from "../base/show.ts";
+import { parseLists, parseScalar } from "../tensor/values.ts";
 
 /** A scalar or nested lists of them, or nothing if the text is a file's name. */
 export function parseLiteral(name: string, text: string): unknown {

@@ -1,6 +1,7 @@
 // Tensors as NumPy's `print` shows them, with its default options.
-import { countOf, elementAt, fromHalf, isFloat, toHalf } from "../dtype.ts";
-import type { DType, Tensor } from "../types.ts";
+
+import type { DType, Tensor } from "../base/types.ts";
+import { countOf, elementAt, fromHalf, isFloat, toHalf } from "../tensor/dtype.ts";
 
 const PRECISION = 8;
 const THRESHOLD = 1000;

@@ -5,8 +5,8 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import type { AddressInfo } from "node:net";
 import { extname, join, sep } from "node:path";
 import { fileURLToPath } from "node:url";
-import { NestlingError } from "../error.ts";
-import { messageOf } from "../show.ts";
+import { NestlingError } from "../base/error.ts";
+import { messageOf } from "../base/show.ts";
 import type { Call } from "./call.ts";
 import { readBytes, readSource } from "./files.ts";
 import { complain, print } from "./terminal.ts";

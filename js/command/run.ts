@@ -1,10 +1,10 @@
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import { join } from "node:path";
-import { elementAt } from "../dtype.ts";
-import { writeNpy } from "../io.ts";
-import { showShape } from "../show.ts";
-import type { Tensor } from "../types.ts";
+import { showShape } from "../base/show.ts";
+import type { Tensor } from "../base/types.ts";
+import { writeNpy } from "../io/npy.ts";
+import { elementAt } from "../tensor/dtype.ts";
 import type { Call } from "./call.ts";
 import { isSameFile } from "./files.ts";
 import { readInputs, splitPart } from "./inputs.ts";

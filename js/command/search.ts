@@ -1,10 +1,10 @@
 // The search for a schedule, on a thread of its own. A kernel's run cannot be interrupted, but its thread can be ended.
 import { parentPort, Worker, workerData } from "node:worker_threads";
-import { NestlingError } from "../error.ts";
-import { openProgram } from "../full.ts";
-import { toWarning } from "../report.ts";
-import { tune } from "../tune.ts";
-import type { Diagnostic, Progress, Tuned, TuneOptions } from "../types.ts";
+import { NestlingError } from "../base/error.ts";
+import type { Diagnostic, Progress, Tuned, TuneOptions } from "../base/types.ts";
+import { toWarning } from "../compiler/report.ts";
+import { openProgram } from "../program/program.ts";
+import { tune } from "../tools/tune.ts";
 import { loadCompiler } from "./session.ts";
 
 /** How long a search that is told to stop may take to do so by itself. */

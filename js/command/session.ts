@@ -1,6 +1,9 @@
 // The steps that most commands start with.
-import { type FullCompiler, fillInputs, loadFull, openProgram, type UserProgram } from "../full.ts";
-import type { Diagnostic, Kernel, Tensor } from "../types.ts";
+
+import type { Diagnostic, Kernel, Tensor } from "../base/types.ts";
+import { type FullCompiler, loadFull } from "../compiler/full.ts";
+import { fillInputs } from "../program/kernel.ts";
+import { openProgram, type UserProgram } from "../program/program.ts";
 import type { Call } from "./call.ts";
 import { decodeSource, readBytes, readOwn } from "./files.ts";
 import { complain } from "./terminal.ts";

@@ -1,6 +1,6 @@
 // Results go to stdout, and everything else to stderr.
 import { once } from "node:events";
-import type { Diagnostic } from "../types.ts";
+import type { Diagnostic } from "../base/types.ts";
 
 export async function print(text: string): Promise<void> {
   if (!process.stdout.write(text)) await once(process.stdout, "drain");

@@ -1,6 +1,6 @@
 import { fstatSync, statSync } from "node:fs";
-import { NestlingError } from "../error.ts";
-import type { Progress, Tuned } from "../types.ts";
+import { NestlingError } from "../base/error.ts";
+import type { Progress, Tuned } from "../base/types.ts";
 import { type Call, UsageError } from "./call.ts";
 import { showTime } from "./figures.ts";
 import { isSameFile, readBytes } from "./files.ts";

@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { access, chmod, constants, mkdir, realpath, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { NestlingError } from "../error.ts";
+import { NestlingError } from "../base/error.ts";
 import { causeOf } from "./files.ts";
 
 const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;

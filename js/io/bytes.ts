@@ -1,6 +1,6 @@
-import { bytesOf } from "../dtype.ts";
-import { NestlingError } from "../error.ts";
-import { show } from "../show.ts";
+import { NestlingError } from "../base/error.ts";
+import { show } from "../base/show.ts";
+import { bytesOf } from "../tensor/dtype.ts";
 
 export type Bytes = ArrayBuffer | ArrayBufferView;
 

@@ -1,6 +1,6 @@
 // A table as the input of a program, for the command and the playground.
-import { showNames } from "../show.ts";
-import type { Tensor } from "../types.ts";
+import { showNames } from "../base/show.ts";
+import type { Tensor } from "../base/types.ts";
 import { badFile } from "./bytes.ts";
 import { type Column, toTable } from "./csv.ts";
 

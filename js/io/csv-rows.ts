@@ -1,6 +1,6 @@
 // From the text of a CSV file to rows of cells.
 import Papa from "papaparse";
-import { show } from "../show.ts";
+import { show } from "../base/show.ts";
 import { badFile } from "./bytes.ts";
 import { isNumber, isWord } from "./csv-cells.ts";
 

@@ -1,5 +1,5 @@
 // Finds the table among a CSV file's rows, and asks wherever two readings make sense.
-import { show } from "../show.ts";
+import { show } from "../base/show.ts";
 import { badFile } from "./bytes.ts";
 import type { CsvOptions } from "./csv.ts";
 import { isNumber, isWord } from "./csv-cells.ts";

@@ -1,8 +1,8 @@
 // CSV as people save it. Where a file can be read in two ways, it is refused with the option that settles it.
-import { NestlingError } from "../error.ts";
-import { choice, expectKeys, expectKnown, expectOption } from "../expect.ts";
-import { show } from "../show.ts";
-import type { Tensor } from "../types.ts";
+import { NestlingError } from "../base/error.ts";
+import { choice, expectKeys, expectKnown, expectOption } from "../base/expect.ts";
+import { show } from "../base/show.ts";
+import type { Tensor } from "../base/types.ts";
 import { asBytes, type Bytes } from "./bytes.ts";
 import {
   type Decimal,

@@ -1,9 +1,10 @@
 // NumPy's .npy format, versions 1 to 3, as numpy.lib.format describes it.
-import { readArgument, writeArgument } from "../argument.ts";
-import { ARRAYS, bytesOf, countOf, forEachStrided, isDType, showPosition, zeros } from "../dtype.ts";
-import { NestlingError } from "../error.ts";
-import { show, showShape } from "../show.ts";
-import type { DType, Tensor } from "../types.ts";
+
+import { NestlingError } from "../base/error.ts";
+import { show, showShape } from "../base/show.ts";
+import type { DType, Tensor } from "../base/types.ts";
+import { readArgument, writeArgument } from "../tensor/argument.ts";
+import { ARRAYS, bytesOf, countOf, forEachStrided, isDType, showPosition, zeros } from "../tensor/dtype.ts";
 import { asBytes, type Bytes, badFile, MAX_BYTES, numbersIn, startsWith } from "./bytes.ts";
 
 const MAGIC = "\x93NUMPY";

@@ -1,8 +1,8 @@
 // NumPy's .npz: a zip archive of .npy files.
 import { type UnzipFileInfo, unzipSync } from "fflate";
-import { NestlingError } from "../error.ts";
-import { show } from "../show.ts";
-import type { Tensor } from "../types.ts";
+import { NestlingError } from "../base/error.ts";
+import { show } from "../base/show.ts";
+import type { Tensor } from "../base/types.ts";
 import { asBytes, type Bytes, badFile, MAX_BYTES, numbersIn, startsWith } from "./bytes.ts";
 import { crc32 } from "./crc32.ts";
 import { readNpy } from "./npy.ts";

@@ -1,8 +1,9 @@
 // A kernel's inputs and outputs, and where they lie.
-import type { Compiled, Port } from "../compiler.ts";
-import { copyBytes, viewOf, zeros } from "../dtype.ts";
-import { NestlingError } from "../error.ts";
-import type { Tensor } from "../types.ts";
+
+import { NestlingError } from "../base/error.ts";
+import type { Tensor } from "../base/types.ts";
+import type { Compiled, Port } from "../compiler/compiler.ts";
+import { copyBytes, viewOf, zeros } from "../tensor/dtype.ts";
 import { allocateDedicated, type Range, zeroBytes } from "./memory.ts";
 import { allocatePooled } from "./pool.ts";
 

@@ -1,6 +1,6 @@
 // The one set of workers that all kernels share. They only ever help: a run is right with any number of them.
 
-import { nodeModule } from "../platform.ts";
+import { nodeModule } from "../base/platform.ts";
 import { type Job, KERNEL, LETTERS, SIGNAL } from "./letters.ts";
 import { type Origin, Thread } from "./thread.ts";
 

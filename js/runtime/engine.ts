@@ -1,16 +1,16 @@
 // The two ways to run a program at known sizes: a compiled module, and the interpreter.
 
-import type { Compiled, Compiler, Glue, Port, Request } from "../compiler.ts";
-import { bytesOf } from "../dtype.ts";
-import { obstacleToWasm } from "../environment.ts";
-import { NestlingError } from "../error.ts";
-import type { Settings } from "../options.ts";
-import { type RawDiagnostic, toError } from "../report.ts";
-import { messageOf } from "../show.ts";
+import { NestlingError } from "../base/error.ts";
+import { messageOf } from "../base/show.ts";
+import type { Compiled, Compiler, Glue, Port, Request } from "../compiler/compiler.ts";
+import { obstacleToWasm } from "../compiler/environment.ts";
+import { type RawDiagnostic, toError } from "../compiler/report.ts";
+import { bytesOf } from "../tensor/dtype.ts";
 import { FAULT_VALUE, type KernelExports, OPEN } from "./abi.ts";
 import { type Buffers, type ModuleBuffers, moduleBuffers, plainBuffers } from "./buffers.ts";
 import { MAX_THREADS, obstacleToThreads, theCrew } from "./crew.ts";
 import type { Range } from "./memory.ts";
+import type { Settings } from "./options.ts";
 
 type Text = Pick<Compiled, "loops" | "schedule">;
 

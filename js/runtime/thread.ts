@@ -1,7 +1,7 @@
 // One worker, in a browser or in Node, behind one interface.
 
+import { nodeModule } from "../base/platform.ts";
 import workerText from "../generated/worker-text.js";
-import { nodeModule } from "../platform.ts";
 import type { Letter } from "./letters.ts";
 
 /** A worker that a policy or a bundler has broken may never say so. */

@@ -1,6 +1,6 @@
 // A worker thread: it sleeps until a kernel runs, then claims that kernel's tasks.
 
-import { nodeModule } from "../platform.ts";
+import { nodeModule } from "../base/platform.ts";
 import type { KernelExports } from "./abi.ts";
 import { type Job, KERNEL, LETTERS, type Letter, SIGNAL } from "./letters.ts";
 

@@ -2,7 +2,7 @@
 
 import "./dialog.css";
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { CsvOptions } from "../../../js/io.ts";
+import type { CsvOptions } from "../../../js/playground.ts";
 import type { TensorInfo } from "../engine/protocol.ts";
 import { given } from "../state/data.ts";
 import { Dialog } from "../ui/Dialog.tsx";

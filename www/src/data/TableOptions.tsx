@@ -1,6 +1,6 @@
 // The options of the CSV reader, under the names that its hints use.
 
-import type { CsvOptions } from "../../../js/io.ts";
+import type { CsvOptions } from "../../../js/playground.ts";
 import { Select } from "../ui/Select.tsx";
 
 const AS_FOUND = [undefined, "as found"] as const;

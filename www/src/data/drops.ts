@@ -1,7 +1,7 @@
 // Where dropped files go: a program is opened, and data goes to the one input that can be meant, or the page asks.
 
 import { effect } from "@preact/signals";
-import { NestlingError } from "../../../js/error.ts";
+import { NestlingError } from "../../../js/playground.ts";
 import type { TensorInfo } from "../engine/protocol.ts";
 import { openFile } from "../share/session.ts";
 import { warn } from "../shell/notice.ts";

@@ -1,8 +1,13 @@
 // A file as tensors for a program's inputs.
 
-import { NestlingError } from "../../../js/error.ts";
-import { type CsvOptions, readNpy, readNpz } from "../../../js/io.ts";
-import type { Tensor, TensorType } from "../../../js/types.ts";
+import {
+  type CsvOptions,
+  NestlingError,
+  readNpy,
+  readNpz,
+  type Tensor,
+  type TensorType,
+} from "../../../js/playground.ts";
 import { bytesText } from "../ui/format.ts";
 import type { Kind } from "./kinds.ts";
 import { decodePicture, type PictureSize, pictureTensor } from "./picture.ts";

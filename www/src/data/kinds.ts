@@ -1,6 +1,6 @@
 // What kind of data a file holds.
 
-import { NestlingError } from "../../../js/error.ts";
+import { NestlingError } from "../../../js/playground.ts";
 
 export type Kind = "npy" | "npz" | "picture" | "table";
 

@@ -1,7 +1,6 @@
 // A picture as a tensor, laid out as the input is declared.
 
-import { NestlingError } from "../../../js/error.ts";
-import type { Tensor, TensorType } from "../../../js/types.ts";
+import { NestlingError, type Tensor, type TensorType } from "../../../js/playground.ts";
 import { isFloat, typeText } from "../ui/format.ts";
 import { isHeic } from "./kinds.ts";
 

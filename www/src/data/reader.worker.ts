@@ -1,11 +1,18 @@
 // Reads what is offered for an input, and works out the sizes at which the program takes it.
 
 import { expose, transfer } from "comlink";
-import { type FullCompiler, NestlingError, openProgram } from "../../../js/full.ts";
-import { readNpz } from "../../../js/io.ts";
-import { messageOf, showShape } from "../../../js/show.ts";
-import type { Tensor, TensorType } from "../../../js/types.ts";
-import { converted, tableAs } from "../../../js/values.ts";
+import {
+  converted,
+  type FullCompiler,
+  messageOf,
+  NestlingError,
+  openProgram,
+  readNpz,
+  showShape,
+  type Tensor,
+  type TensorType,
+  tableAs,
+} from "../../../js/playground.ts";
 import { load, loading } from "../engine/compiler.ts";
 import type { Request, Sizes } from "../engine/protocol.ts";
 import { typeText } from "../ui/format.ts";

@@ -1,7 +1,6 @@
 // The sizes at which a program's inputs have the shapes of their data, also through formulas such as 8 * H.
 
-import { NestlingError } from "../../../js/error.ts";
-import { showShape } from "../../../js/show.ts";
+import { NestlingError, showShape } from "../../../js/playground.ts";
 import type { Sizes } from "../engine/protocol.ts";
 
 export type Shapes = Map<string, readonly number[]>;

@@ -1,10 +1,14 @@
 // A CSV file as an input's tensor, and its first rows as they were read.
 
-import { NestlingError } from "../../../js/error.ts";
-import { expectNumbers } from "../../../js/io/columns.ts";
-import { type Column, readColumns, toTable } from "../../../js/io/csv.ts";
-import { showNames } from "../../../js/show.ts";
-import { tableAs } from "../../../js/values.ts";
+import {
+  type Column,
+  expectNumbers,
+  NestlingError,
+  readColumns,
+  showNames,
+  tableAs,
+  toTable,
+} from "../../../js/playground.ts";
 import type { Choice, FileOffer, Reading } from "./files.ts";
 
 const PREVIEW = { rows: 5, columns: 200, letters: 200 };

@@ -1,13 +1,19 @@
 // Values as people type or paste them: a number, nested lists, or rows.
 
-import { readArgument, writeArgument } from "../../../js/argument.ts";
-import { zeros } from "../../../js/dtype.ts";
-import { NestlingError } from "../../../js/error.ts";
-import { readColumns, toTable } from "../../../js/io/csv.ts";
-import { isWord } from "../../../js/io/csv-cells.ts";
-import { show } from "../../../js/show.ts";
-import type { DType, Tensor } from "../../../js/types.ts";
-import { parseLists, parseScalar } from "../../../js/values.ts";
+import {
+  type DType,
+  isWord,
+  NestlingError,
+  parseLists,
+  parseScalar,
+  readArgument,
+  readColumns,
+  show,
+  type Tensor,
+  toTable,
+  writeArgument,
+  zeros,
+} from "../../../js/playground.ts";
 
 const MAX_LETTERS = 1_000_000;
 

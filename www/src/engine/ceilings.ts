@@ -1,7 +1,6 @@
 // What this device can do at best, from kernels that do nothing else.
 
-import { bytesOf } from "../../../js/dtype.ts";
-import { timeKernel } from "../../../js/full.ts";
+import { bytesOf, timeKernel } from "../../../js/playground.ts";
 import { loading } from "./compiler.ts";
 import { buildKernel } from "./kernels.ts";
 import { measure } from "./timing.ts";

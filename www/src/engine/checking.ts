@@ -1,8 +1,6 @@
 // Holds a kernel against the interpreter: in full, at smaller sizes, or in sampled elements.
 
-import { ARRAYS, bytesOf, viewOf, zeros } from "../../../js/dtype.ts";
-import { openProgram } from "../../../js/full.ts";
-import type { Tensor } from "../../../js/types.ts";
+import { ARRAYS, bytesOf, openProgram, type Tensor, viewOf, zeros } from "../../../js/playground.ts";
 import { range } from "../ui/shape.ts";
 import { type Difference, difference } from "./agreement.ts";
 import { areSame, inspect, loading, problemOf, sizesWithin, workBudget } from "./compiler.ts";

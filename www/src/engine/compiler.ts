@@ -1,6 +1,6 @@
 // The compiler, as a worker uses it.
 
-import { type FullCompiler, loadFull, NestlingError } from "../../../js/full.ts";
+import { type FullCompiler, loadFull, NestlingError } from "../../../js/playground.ts";
 import type { Budget, Problem, Request, Sizes } from "./protocol.ts";
 
 type Glue = Parameters<Parameters<FullCompiler["call"]>[0]>[0];

@@ -1,10 +1,14 @@
 // What a worker puts in a program's inputs: the user's data where that fits, and samples elsewhere.
 
-import { bytesOf } from "../../../js/dtype.ts";
-import { NestlingError, openProgram, sampleInputs } from "../../../js/full.ts";
-import { showShape } from "../../../js/show.ts";
-import type { Tensor } from "../../../js/types.ts";
-import { converted } from "../../../js/values.ts";
+import {
+  bytesOf,
+  converted,
+  NestlingError,
+  openProgram,
+  sampleInputs,
+  showShape,
+  type Tensor,
+} from "../../../js/playground.ts";
 import { withoutSchedule } from "../source/edits.ts";
 import { loading } from "./compiler.ts";
 import type { Request } from "./protocol.ts";

@@ -1,9 +1,6 @@
 // Kernels with their inputs in place.
 
-import { fillInputs, UserKernel } from "../../../js/kernel.ts";
-import { readOptions } from "../../../js/options.ts";
-import { buildEngine } from "../../../js/runtime/engine.ts";
-import type { Kernel } from "../../../js/types.ts";
+import { buildEngine, fillInputs, type Kernel, readOptions, UserKernel } from "../../../js/playground.ts";
 import { loading } from "./compiler.ts";
 import { inputsFor } from "./inputs.ts";
 import type { Request } from "./protocol.ts";

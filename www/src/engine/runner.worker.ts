@@ -1,9 +1,7 @@
 // All that runs a kernel. The page ends this worker to stop one.
 
 import { expose, transfer } from "comlink";
-import { bytesOf } from "../../../js/dtype.ts";
-import { NestlingError, openProgram, timeKernel } from "../../../js/full.ts";
-import type { Kernel } from "../../../js/types.ts";
+import { bytesOf, type Kernel, NestlingError, openProgram, timeKernel } from "../../../js/playground.ts";
 import { cellWithin } from "../ui/shape.ts";
 import { agree } from "./checking.ts";
 import { areSame, inspect, load, loading, problemOf, sizesWithin, workBudget } from "./compiler.ts";

@@ -1,6 +1,6 @@
 // Tensors as the page shows them.
 
-import { fromHalf } from "../../../js/dtype.ts";
+import { fromHalf } from "../../../js/playground.ts";
 import type { DType } from "./protocol.ts";
 import { type Grid, type Means, shrink } from "./shrink.ts";
 

@@ -1,7 +1,6 @@
 // The package's search for a schedule, which the page can end early.
 
-import { openProgram } from "../../../js/full.ts";
-import type { Progress, Tuned } from "../../../js/types.ts";
+import { loadTuner, openProgram, type Progress, type Tuned } from "../../../js/playground.ts";
 import { loading } from "./compiler.ts";
 import type { Request } from "./protocol.ts";
 
@@ -16,7 +15,7 @@ export async function tuneProgram(
   controller = new AbortController();
   const { signal } = controller;
   // Most visits never tune, so the first download leaves the search out.
-  const { tune } = await import("../../../js/tune.ts");
+  const { tune } = await loadTuner();
   return tune(openProgram(await loading, source), { sizes, threads, seconds, signal, onProgress }, onBest);
 }
 

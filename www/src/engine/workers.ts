@@ -2,7 +2,7 @@
 
 import { type Remote, wrap } from "comlink";
 import address from "../../../js/generated/full/compiler_bg.wasm?url";
-import type { Tensor } from "../../../js/types.ts";
+import type { Tensor } from "../../../js/playground.ts";
 import type { Inspector } from "./inspector.worker.ts";
 import type { Runner } from "./runner.worker.ts";
 

@@ -1,6 +1,4 @@
-import { toHalf } from "../../../js/dtype.ts";
-import { writeNpy } from "../../../js/io/npy.ts";
-import type { Tensor } from "../../../js/types.ts";
+import { type Tensor, toHalf, writeNpy } from "../../../js/playground.ts";
 import { gridsOf, type Shown } from "../engine/tensor.ts";
 import { warn } from "../shell/notice.ts";
 import { download } from "../ui/download.ts";

@@ -1,8 +1,7 @@
 // The records of data in IndexedDB. They must open for ever, so a change to them is a new version beside the old.
 
 import { createStore, delMany, get, keys, set } from "idb-keyval";
-import { viewOf } from "../../../js/dtype.ts";
-import type { Tensor } from "../../../js/types.ts";
+import { type Tensor, viewOf } from "../../../js/playground.ts";
 import type { FileOffer } from "../data/files.ts";
 import type { TablePreview } from "../data/table.ts";
 import type { Given } from "../state/data.ts";

@@ -1,7 +1,7 @@
 // What a link holds beside the program: the view, the place in a lesson, and typed values.
 
 import * as v from "valibot";
-import type { Tensor } from "../../../js/types.ts";
+import type { Tensor } from "../../../js/playground.ts";
 import type { Given } from "../state/data.ts";
 import type { Data } from "./data-store.ts";
 import { DAMAGED, decodeLink, encodeLink } from "./link.ts";

@@ -1,7 +1,7 @@
 // The search for a schedule, with a plot of what it has tried.
 
 import { useEffect } from "preact/hooks";
-import type { Progress } from "../../../js/types.ts";
+import type { Progress } from "../../../js/playground.ts";
 import { isTuneWanted } from "../state/links.ts";
 import { current, source } from "../state/program.ts";
 import { phase, timing } from "../state/run.ts";

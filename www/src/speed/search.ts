@@ -2,7 +2,7 @@
 
 import { signal } from "@preact/signals";
 import { proxy } from "comlink";
-import type { Progress, Tuned } from "../../../js/types.ts";
+import type { Progress, Tuned } from "../../../js/playground.ts";
 import { runner, Stopped } from "../engine/workers.ts";
 import { withoutSchedule } from "../source/edits.ts";
 import { current, failure, type Version } from "../state/program.ts";

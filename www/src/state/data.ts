@@ -1,7 +1,7 @@
 // The data that the user has given for inputs.
 
 import { batch, signal } from "@preact/signals";
-import type { Tensor } from "../../../js/types.ts";
+import type { Tensor } from "../../../js/playground.ts";
 import type { TablePreview } from "../data/table.ts";
 import { share } from "../engine/workers.ts";
 

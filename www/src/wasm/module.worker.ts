@@ -2,11 +2,8 @@
 
 import { expose } from "comlink";
 import { strToU8, zipSync } from "fflate";
-import { openProgram } from "../../../js/full.ts";
 import address from "../../../js/generated/printer/compiler_bg.wasm?url";
-import { fetchBytes } from "../../../js/platform.ts";
-import { loadPrinter } from "../../../js/printer.ts";
-import { standaloneFiles } from "../../../js/standalone.ts";
+import { fetchBytes, loadPrinter, openProgram, standaloneFiles } from "../../../js/playground.ts";
 import { inspect, load, loading } from "../engine/compiler.ts";
 import type { Lowering, Request } from "../engine/protocol.ts";
 import { snippetFor } from "./snippet.ts";

@@ -1,6 +1,6 @@
 // A script that uses an exported kernel.
 
-import type { Description, DType } from "../../../js/types.ts";
+import type { Description, DType } from "../../../js/playground.ts";
 import { typeText } from "../ui/format.ts";
 
 /** How a typed array spells 1, where that is not plain. */

@@ -1,11 +1,12 @@
 // The compiler's wasm instance. It keeps nothing between calls, so a new one can take its place at any time.
+
+import { NestlingError } from "../base/error.ts";
+import { fetchBytes } from "../base/platform.ts";
+import { messageOf, show } from "../base/show.ts";
+import type { CompileOptions, Sizes, TensorType } from "../base/types.ts";
+import type * as CoreGlue from "../generated/core/compiler.js";
 import { obstacleToWasm } from "./environment.ts";
-import { NestlingError } from "./error.ts";
-import type * as CoreGlue from "./generated/core/compiler.js";
-import { fetchBytes } from "./platform.ts";
 import { type RawDiagnostic, toError } from "./report.ts";
-import { messageOf, show } from "./show.ts";
-import type { CompileOptions, Sizes, TensorType } from "./types.ts";
 
 export type Glue = typeof CoreGlue;
 

@@ -1,7 +1,7 @@
-import type { NamedType, Request } from "./compiler.ts";
-import { viewOf } from "./dtype.ts";
+import type { Tensor } from "../base/types.ts";
+import type { NamedType, Request } from "../compiler/compiler.ts";
+import { viewOf } from "../tensor/dtype.ts";
 import type { UserProgram } from "./program.ts";
-import type { Tensor } from "./types.ts";
 
 interface SampleOptions extends Partial<Omit<Request, "source">> {
   seed?: number;

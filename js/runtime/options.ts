@@ -1,9 +1,9 @@
 // The options of a run.
-import { NestlingError } from "./error.ts";
-import { choice, expectKeys, expectOption, expectRecord } from "./expect.ts";
-import { coreCount } from "./platform.ts";
-import { show } from "./show.ts";
-import type { Options, Sizes } from "./types.ts";
+import { NestlingError } from "../base/error.ts";
+import { choice, expectKeys, expectOption, expectRecord } from "../base/expect.ts";
+import { coreCount } from "../base/platform.ts";
+import { show } from "../base/show.ts";
+import type { Options, Sizes } from "../base/types.ts";
 
 /** Options with every default filled in. */
 export interface Settings {

@@ -1,7 +1,7 @@
 // Elements: their typed arrays, and plain numbers to and from them.
-import { NestlingError } from "./error.ts";
-import { showShape } from "./show.ts";
-import type { Arrays, DType, Element, Tensor, TensorType } from "./types.ts";
+import { NestlingError } from "../base/error.ts";
+import { showShape } from "../base/show.ts";
+import type { Arrays, DType, Element, Tensor, TensorType } from "../base/types.ts";
 
 export type Data = Arrays[DType];
 

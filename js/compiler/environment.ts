@@ -1,5 +1,5 @@
 // Why an engine refuses a module. Its own messages rarely say, so these ask it about modules that cannot be at fault.
-import { NestlingError } from "./error.ts";
+import { NestlingError } from "../base/error.ts";
 
 export const EMPTY_MODULE = [0, 97, 115, 109, 1, 0, 0, 0];
 /** A module with one `i8x16.splat`. */

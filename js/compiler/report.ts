@@ -1,7 +1,7 @@
 // Turns the compiler's diagnostics, which hold byte offsets, into errors and warnings that people can read.
-import { NestlingError } from "./error.ts";
-import { printable } from "./show.ts";
-import type { Diagnostic, ErrorKind } from "./types.ts";
+import { NestlingError } from "../base/error.ts";
+import { printable } from "../base/show.ts";
+import type { Diagnostic, ErrorKind } from "../base/types.ts";
 
 /** UTF-8 offsets. `[0, 0]` is no place. */
 export type Span = readonly [start: number, end: number];

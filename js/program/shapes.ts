@@ -1,10 +1,11 @@
 // Gives bare typed arrays the shapes that follow from their declarations.
-import type { Argument } from "./argument.ts";
-import type { Declaration, Request } from "./compiler.ts";
-import { countOf } from "./dtype.ts";
-import { NestlingError } from "./error.ts";
-import { showShape } from "./show.ts";
-import type { Sizes, TensorType } from "./types.ts";
+
+import { NestlingError } from "../base/error.ts";
+import { showShape } from "../base/show.ts";
+import type { Sizes, TensorType } from "../base/types.ts";
+import type { Declaration, Request } from "../compiler/compiler.ts";
+import type { Argument } from "../tensor/argument.ts";
+import { countOf } from "../tensor/dtype.ts";
 
 type Dimensions = NonNullable<Declaration["dimensions"]>;
 

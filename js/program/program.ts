@@ -1,16 +1,17 @@
 // A parsed program, from which kernels are made.
-import { type Argument, readArgument, writeArgument } from "./argument.ts";
-import type { Compiler, Declaration, NamedType, Request } from "./compiler.ts";
-import { copyOf, zeros } from "./dtype.ts";
-import { NestlingError } from "./error.ts";
-import { expectKeys } from "./expect.ts";
+
+import { NestlingError } from "../base/error.ts";
+import { expectKeys } from "../base/expect.ts";
+import type { Description, Diagnostic, Kernel, Options, Program, Tensor, TensorType } from "../base/types.ts";
+import type { Compiler, Declaration, NamedType, Request } from "../compiler/compiler.ts";
+import { type RawDiagnostic, toError, toWarning } from "../compiler/report.ts";
+import { evict, keep, take } from "../runtime/cache.ts";
+import { buildEngine, type Engine } from "../runtime/engine.ts";
+import { readOptions, readSizes } from "../runtime/options.ts";
+import { type Argument, readArgument, writeArgument } from "../tensor/argument.ts";
+import { copyOf, zeros } from "../tensor/dtype.ts";
 import { UserKernel } from "./kernel.ts";
-import { readOptions, readSizes } from "./options.ts";
-import { type RawDiagnostic, toError, toWarning } from "./report.ts";
-import { evict, keep, take } from "./runtime/cache.ts";
-import { buildEngine, type Engine } from "./runtime/engine.ts";
 import { expectLength, knownShapes } from "./shapes.ts";
-import type { Description, Diagnostic, Kernel, Options, Program, Tensor, TensorType } from "./types.ts";
 
 let lastId = 0;
 let dropped: FinalizationRegistry<number> | undefined;

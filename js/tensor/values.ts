@@ -1,7 +1,8 @@
 // Values that people type or load, for the command and the playground.
+
+import { NestlingError } from "../base/error.ts";
+import type { DType, Tensor } from "../base/types.ts";
 import { countOf, elementAt, fit, showPosition, zeros } from "./dtype.ts";
-import { NestlingError } from "./error.ts";
-import type { DType, Tensor } from "./types.ts";
 
 const NUMBER = /^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i;
 const WORDS = new Map<string, number | boolean>([

@@ -1,5 +1,5 @@
-import type { Compiler } from "./compiler.ts";
-import type { Kernel } from "./types.ts";
+import type { Kernel } from "../base/types.ts";
+import type { Compiler } from "../compiler/compiler.ts";
 
 /** Long enough that neither a browser's coarse clock nor the call counts. */
 const BATCH_MS = 3;

@@ -1,14 +1,15 @@
 // Searches the automatic schedule's knobs by measuring, one knob at a time.
-import { copyOf, elementAt } from "./dtype.ts";
-import { NestlingError } from "./error.ts";
-import { expectKeys, expectOption } from "./expect.ts";
-import { fillInputs } from "./kernel.ts";
-import { readOptions, type Settings } from "./options.ts";
-import { UserProgram } from "./program.ts";
-import { MAX_THREADS, obstacleToThreads } from "./runtime/crew.ts";
-import { sampleInputs } from "./sample.ts";
+
+import { NestlingError } from "../base/error.ts";
+import { expectKeys, expectOption } from "../base/expect.ts";
+import type { DType, Kernel, Tensor, Tuned, TuneOptions } from "../base/types.ts";
+import { fillInputs } from "../program/kernel.ts";
+import { UserProgram } from "../program/program.ts";
+import { sampleInputs } from "../program/sample.ts";
+import { MAX_THREADS, obstacleToThreads } from "../runtime/crew.ts";
+import { readOptions, type Settings } from "../runtime/options.ts";
+import { copyOf, elementAt } from "../tensor/dtype.ts";
 import { batchFor, timeKernel } from "./timing.ts";
-import type { DType, Kernel, Tensor, Tuned, TuneOptions } from "./types.ts";
 
 /** How far a regrouped sum may be off, against the output's largest element. Other dtypes must be equal. */
 const TOLERANCE: Partial<Record<DType, number>> = { f16: 2 ** -8, f32: 2 ** -13, f64: 2 ** -40 };

@@ -1,10 +1,11 @@
 // A kernel as users get it.
-import { ARRAYS, copyBytes, type Data, holds, zeros } from "./dtype.ts";
-import { NestlingError } from "./error.ts";
-import { toWarning } from "./report.ts";
-import type { Engine } from "./runtime/engine.ts";
-import { show } from "./show.ts";
-import type { Diagnostic, Kernel, Tensor } from "./types.ts";
+
+import { NestlingError } from "../base/error.ts";
+import { show } from "../base/show.ts";
+import type { Diagnostic, Kernel, Tensor } from "../base/types.ts";
+import { toWarning } from "../compiler/report.ts";
+import type { Engine } from "../runtime/engine.ts";
+import { ARRAYS, copyBytes, type Data, holds, zeros } from "../tensor/dtype.ts";
 
 /** Only workers keep an engine from being collected with its kernel. */
 let dropped: FinalizationRegistry<Engine> | undefined;

@@ -1,5 +1,5 @@
 // Modules as text. The printer is a module of its own, which only the playground and the command load.
-import start, { print } from "./generated/printer/compiler.js";
+import start, { print } from "../generated/printer/compiler.js";
 
 export interface Listing {
   text: string;

@@ -1,5 +1,5 @@
 // The compiler travels inside the package's JavaScript, gzipped, where no bundler, origin or policy can lose it.
-import packedCompiler from "./generated/core/packed.js";
+import packedCompiler from "../generated/core/packed.js";
 
 function fromBase64(base64: string): Uint8Array<ArrayBuffer> {
   const text = atob(base64);

@@ -1,12 +1,13 @@
 // A kernel as files that need no Nestling: its modules, a loader and the loader's types.
-import type { Compiled, Request } from "./compiler.ts";
-import { ARRAYS } from "./dtype.ts";
-import { EMPTY_MODULE, OBSTACLES, SIMD_MODULE } from "./environment.ts";
-import { readOptions } from "./options.ts";
-import type { UserProgram } from "./program.ts";
-import { toError } from "./report.ts";
-import { ADDRESSES, FAULT_VALUE, PAGE_BYTES } from "./runtime/abi.ts";
-import type { Options } from "./types.ts";
+
+import type { Options } from "../base/types.ts";
+import type { Compiled, Request } from "../compiler/compiler.ts";
+import { EMPTY_MODULE, OBSTACLES, SIMD_MODULE } from "../compiler/environment.ts";
+import { toError } from "../compiler/report.ts";
+import type { UserProgram } from "../program/program.ts";
+import { ADDRESSES, FAULT_VALUE, PAGE_BYTES } from "../runtime/abi.ts";
+import { readOptions } from "../runtime/options.ts";
+import { ARRAYS } from "../tensor/dtype.ts";
 
 /** A module with one `f32x4.relaxed_madd`. */
 const RELAXED_PROBE = "0,97,115,109,1,0,0,0,1,6,1,96,1,123,1,123,3,2,1,0,10,13,1,11,0,32,0,32,0,32,0,253,133,2,11";

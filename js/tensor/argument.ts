@@ -1,4 +1,8 @@
 // Reads every form of input that `program.run` takes.
+
+import { NestlingError } from "../base/error.ts";
+import { show, showShape } from "../base/show.ts";
+import type { DType, Tensor } from "../base/types.ts";
 import {
   ARRAYS,
   arrayName,
@@ -11,9 +15,6 @@ import {
   LONG_NAMES,
   showPosition,
 } from "./dtype.ts";
-import { NestlingError } from "./error.ts";
-import { show, showShape } from "./show.ts";
-import type { DType, Tensor } from "./types.ts";
 
 /** A plain array or a typed one. */
 type List = ArrayLike<unknown>;
