@@ -31,15 +31,11 @@ impl Type {
     }
 
     pub fn join(self, other: Type) -> Type {
-        let kind = |of: Type| u8::from(of.dtype != DType::Bool) + u8::from(of.dtype.is_float());
-        let (low, high) = (self.dtype.min(other.dtype), self.dtype.max(other.dtype));
         match (self.is_weak, other.is_weak) {
             (false, true) => other.join(self),
-            (true, false) if kind(self) <= kind(other) => other,
+            (true, false) if category(self.dtype) <= category(other.dtype) => other,
             (true, false) => self.strong(),
-            (is_weak, _) => {
-                Type { dtype: if (low, high) == (DType::U8, DType::I8) { DType::I16 } else { high }, is_weak }
-            }
+            (is_weak, _) => Type { dtype: promote(self.dtype, other.dtype), is_weak },
         }
     }
 
@@ -48,6 +44,27 @@ impl Type {
         let types = |is_weak| operands.iter().map(|operand| Type::of(operand)).filter(move |of| of.is_weak == is_weak);
         types(false).chain(types(true)).fold(Type { dtype: DType::Bool, is_weak: true }, Type::join)
     }
+}
+
+/// Ranks the categories of dtypes for promotion: bool is below the integers, and those are below the floats.
+fn category(dtype: DType) -> u8 {
+    if dtype.is_float() { 2 } else { dtype.is_integer().into() }
+}
+
+/// The dtype in which `a` and `b` are combined: that of the higher category, and within one category the wider.
+pub fn promote(a: DType, b: DType) -> DType {
+    let rank = |dtype: DType| (category(dtype), dtype.bytes());
+    match (a, b) {
+        // Neither holds all the values of the other.
+        (DType::U8, DType::I8) | (DType::I8, DType::U8) => DType::I16,
+        _ if rank(a) < rank(b) => b,
+        _ => a,
+    }
+}
+
+/// Whether `dtype` is an integer of fewer than 32 bits.
+pub fn is_narrow_integer(dtype: DType) -> bool {
+    dtype.is_integer() && dtype.bytes() < 4
 }
 
 /// `f16` is worked in `f32`.

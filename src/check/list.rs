@@ -1,6 +1,7 @@
 //! Lists. One of weak numbers becomes a table as it is read, so that millions of them stay small and quick.
 
 use super::Checker;
+use super::convert::promote;
 use super::evaluate::literal;
 use super::value::{Elements, Operand, Value};
 use crate::diagnostic::Result;
@@ -38,7 +39,7 @@ impl Items {
     }
 
     fn table(shape: Vec<i64>, numbers: &[Scalar]) -> Value {
-        let dtype = numbers.iter().map(|number| number.dtype()).max().unwrap_or(DType::F64);
+        let dtype = numbers.iter().map(|number| number.dtype()).reduce(promote).unwrap_or(DType::F64);
         Operand::new(shape, dtype, Elements::Known(numbers.iter().map(|number| number.cast(dtype)).collect())).into()
     }
 

@@ -1,7 +1,7 @@
 //! Operations on elements: their type rules, and the working out of weak values.
 
 use super::Checker;
-use super::convert::{Type, working};
+use super::convert::{Type, promote, working};
 use super::value::{Elements, Operand, Provenance};
 use super::wrapping::is_index_arithmetic;
 use crate::diagnostic::{Diagnostic, Kind, Result};
@@ -119,7 +119,10 @@ impl Checker<'_> {
             }
             TypeRule::Predicate => {
                 let holds = |dtype: &DType| operands.iter().all(|operand| self.misfit(operand, *dtype).is_none());
-                [dtype, dtype.max(DType::I16), dtype.max(DType::I32)].into_iter().find(holds).unwrap_or(DType::I64)
+                [dtype, promote(dtype, DType::I16), promote(dtype, DType::I32)]
+                    .into_iter()
+                    .find(holds)
+                    .unwrap_or(DType::I64)
             }
             _ => dtype,
         };
@@ -173,7 +176,8 @@ impl Checker<'_> {
             Elements::Formula(element) => self.graph.exprs.range(element),
             _ => operand.dtype.range(),
         };
-        range.lo >= -2048 && range.hi <= 2048
+        let limit = DType::F16.counts_to();
+        range.lo >= -limit && range.hi <= limit
     }
 
     /// The result for weak operands that are all known. A division by zero is left for the run, which may not
@@ -247,7 +251,7 @@ impl Checker<'_> {
             }
         };
         // A narrow constant counts as an index too, but cannot hold every power of two.
-        if dtype < DType::I32 {
+        if dtype.bytes() < 4 {
             let wide = [exprs.cast(first, DType::I32), exprs.int(DType::I32, constant)];
             let result = exprs.apply(op, &wide);
             return exprs.cast(result, dtype);

@@ -298,8 +298,8 @@ impl<'a> Checker<'a> {
 /// The dtype that a built-in reduction of `count` elements accumulates in, and that of its result.
 fn dtypes(name: &str, dtype: DType, count: i64) -> (DType, DType) {
     let real = match dtype {
-        DType::I32 | DType::I64 => DType::F64,
         _ if dtype.is_float() => dtype,
+        _ if dtype.bytes() >= 4 => DType::F64,
         _ => DType::F32,
     };
     match name {
@@ -307,7 +307,7 @@ fn dtypes(name: &str, dtype: DType, count: i64) -> (DType, DType) {
         "any" | "all" => (DType::Bool, DType::Bool),
         "argmax" | "argmin" => (working(dtype), DType::I32),
         // Narrow integers add up exactly.
-        "mean" if dtype < DType::I32 => {
+        "mean" if !dtype.is_float() && dtype.bytes() < 4 => {
             let fits = count.saturating_mul(dtype.range().hi + 1) <= i32::MAX.into();
             (if fits { DType::I32 } else { DType::I64 }, real)
         }

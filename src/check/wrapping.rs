@@ -8,6 +8,7 @@
 //! of the statement. That is where the uses are judged.
 
 use super::Checker;
+use super::convert::is_narrow_integer;
 use super::value::{Elements, Operand};
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
 use crate::ir::{DType, ExprId, Op, Range};
@@ -196,7 +197,7 @@ impl Checker<'_> {
             // The prelude's arithmetic is that of a built-in, which is judged where it is called.
             _ if self.place.site.is_some() => false,
             DType::Bool => can_grow,
-            DType::U8 | DType::I8 | DType::I16 => {
+            _ if is_narrow_integer(dtype) => {
                 can_grow || matches!(op, Op::Or | Op::Xor | Op::Not | Op::Floor | Op::Ceil | Op::Trunc | Op::Round)
             }
             DType::I32 if is_index_arithmetic(operands) => {
@@ -212,7 +213,7 @@ impl Checker<'_> {
 
     /// The wrap of `terms` values of `term`, added up in its own dtype.
     pub fn wrap_of_sum(&mut self, term: &Operand, terms: i64) -> Option<Wrap> {
-        if !matches!(term.dtype, DType::U8 | DType::I8 | DType::I16) {
+        if !is_narrow_integer(term.dtype) {
             return None;
         }
         let (operands, span) = ([self.element(term); 2], self.here());
