@@ -196,7 +196,8 @@ impl Generator {
             };
             return self.pick(numbers).into();
         }
-        let is_narrower = |other| other <= dtype && (other, dtype) != (DType::U8, DType::I8);
+        let rank = |dtype: DType| (dtype.is_float(), dtype.is_integer(), dtype.bytes());
+        let is_narrower = |other| other == dtype || rank(other) < rank(dtype);
         let own = if self.random.u8(..4) == 0 { self.dtype(is_narrower) } else { dtype };
         let space = match space {
             Space::Whole(shape) if self.random.u8(..3) == 0 => {
