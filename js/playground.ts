@@ -19,10 +19,10 @@ export { sampleInputs } from "./program/sample.ts";
 export { buildEngine } from "./runtime/engine.ts";
 export { readOptions } from "./runtime/options.ts";
 export { readArgument, writeArgument } from "./tensor/argument.ts";
-export { ARRAYS, bytesOf, fromHalf, toHalf, viewOf, zeros } from "./tensor/dtype.ts";
+export { ARRAYS, bytesOf, DTYPES, fromHalf, isFloat, toHalf, viewOf, zeros } from "./tensor/dtype.ts";
 export { converted, parseLists, parseScalar, tableAs } from "./tensor/values.ts";
 export { standaloneFiles } from "./tools/standalone.ts";
-export { timeKernel } from "./tools/timing.ts";
+export { MIN_BATCH_MS, measure, singleRun, type Timing, timeKernel } from "./tools/timing.ts";
 
 /** The tuner is a download of its own, which waits until the first search. */
 export const loadTuner = () => import("./tools/tune.ts");

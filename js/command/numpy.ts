@@ -1,23 +1,20 @@
 // Tensors as NumPy's `print` shows them, with its default options.
 
 import type { DType, Tensor } from "../base/types.ts";
-import { countOf, elementAt, fromHalf, isFloat, toHalf } from "../tensor/dtype.ts";
+import { countOf, DTYPES, elementAt, isFloat } from "../tensor/dtype.ts";
 
 const PRECISION = 8;
 const THRESHOLD = 1000;
 const EDGE_ITEMS = 3;
 const LINE_WIDTH = 75;
-/** From here on a dtype has too few digits to be shown without an exponent. */
-const SCIENTIFIC_FROM: Partial<Record<DType, number>> = { f16: 1e3, f32: 1e6 };
 
-const roundTo = (dtype: DType, value: number) =>
-  dtype === "f32" ? Math.fround(value) : dtype === "f16" ? fromHalf(toHalf(value)) : value;
+const roundTo = (dtype: DType, value: number) => DTYPES[dtype].float?.round(value) ?? value;
 
 /** `toExponential`, but with an exact tie going to the even digit and not away from zero. */
 function exponential(size: number, decimals: number): string {
   const [digits, exponent] = size.toExponential(100).split("e");
-  const [kept, rest] = [digits.slice(0, decimals + 2).replace(/\.$/, ""), digits.slice(decimals + 2)];
-  return /^50*$/.test(rest) && /[02468]$/.test(kept) ? `${kept}e${exponent}` : size.toExponential(decimals);
+  const [leading, rest] = [digits.slice(0, decimals + 2).replace(/\.$/, ""), digits.slice(decimals + 2)];
+  return /^50*$/.test(rest) && /[02468]$/.test(leading) ? `${leading}e${exponent}` : size.toExponential(decimals);
 }
 
 /** The fewest significant digits that tell a value from every other of its dtype. */
@@ -30,14 +27,14 @@ function digitsNeeded(value: number, dtype: DType): number {
 const signOf = (value: number) => (value < 0 || Object.is(value, -0) ? "-" : "");
 const special = (value: number) => (Number.isNaN(value) ? "nan" : `${signOf(value)}inf`);
 
-/** The digits around the point: as many as are needed, and at most `most` after it. */
-function positional(value: number, dtype: DType, most: number): [string, string] {
+/** The digits around the point: as many as are needed, and at most `maxDecimals` after it. */
+function positional(value: number, dtype: DType, maxDecimals: number): [string, string] {
   const size = Math.abs(value);
   const shortest = exponential(size, digitsNeeded(size, dtype) - 1);
   const [mantissa, exponent] = shortest.split("e");
   const decimals = Math.max(0, mantissa.replace(".", "").length - 1 - Number(exponent));
-  const rounded = decimals > most ? exponential(size, Math.max(0, Number(exponent) + most)) : shortest;
-  const text = Number(rounded).toFixed(Math.min(decimals, most));
+  const rounded = decimals > maxDecimals ? exponential(size, Math.max(0, Number(exponent) + maxDecimals)) : shortest;
+  const text = Number(rounded).toFixed(Math.min(decimals, maxDecimals));
   const [whole, fraction = ""] = text.split(".");
   return [signOf(value) + whole, fraction.replace(/0+$/, "")];
 }
@@ -49,15 +46,20 @@ function scientific(value: number, decimals: number) {
   return { whole: signOf(value) + whole, fraction, sign, exponent };
 }
 
-const widest = (texts: string[], least = 0) => texts.reduce((width, { length }) => Math.max(width, length), least);
+const widest = (texts: string[], minWidth = 0) =>
+  texts.reduce((width, { length }) => Math.max(width, length), minWidth);
 
 /** How to show each of `values` so that their points line up. */
 function floatFormat(values: number[], dtype: DType): (value: number) => string {
   const finite = values.filter(Number.isFinite);
   const sizes = finite.map(Math.abs).filter((size) => size > 0);
-  const [least, most] = [sizes.reduce((a, b) => Math.min(a, b), Infinity), sizes.reduce((a, b) => Math.max(a, b), 0)];
+  const [min, max] = [sizes.reduce((a, b) => Math.min(a, b), Infinity), sizes.reduce((a, b) => Math.max(a, b), 0)];
   let format: (value: number) => string;
-  if (most >= (SCIENTIFIC_FROM[dtype] ?? 1e8) || least < roundTo(dtype, 1e-4) || roundTo(dtype, most / least) > 1000) {
+  if (
+    max >= (DTYPES[dtype].float?.scientificFrom ?? 1e8) ||
+    min < roundTo(dtype, 1e-4) ||
+    roundTo(dtype, max / min) > 1000
+  ) {
     const parts = finite.map((value) => scientific(value, Math.min(digitsNeeded(value, dtype) - 1, PRECISION)));
     const decimals = widest(parts.map(({ fraction }) => fraction.replace(/0+$/, "")));
     const exponentWidth = widest(
@@ -84,7 +86,7 @@ function formatScalar(tensor: Tensor): string {
   if (typeof value === "bigint" || !isFloat(tensor.dtype)) return String(value);
   if (!Number.isFinite(value)) return special(value);
   const size = Math.abs(value);
-  if (size === 0 || (size >= 1e-4 && size < (SCIENTIFIC_FROM[tensor.dtype] ?? 1e16))) {
+  if (size === 0 || (size >= 1e-4 && size < (DTYPES[tensor.dtype].float?.scientificFrom ?? 1e16))) {
     const [whole, fraction] = positional(value, tensor.dtype, Infinity);
     return `${whole}.${fraction || "0"}`;
   }

@@ -4,30 +4,19 @@ import { NestlingError } from "../base/error.ts";
 import { show, showShape } from "../base/show.ts";
 import type { DType, Tensor } from "../base/types.ts";
 import { readArgument, writeArgument } from "../tensor/argument.ts";
-import { ARRAYS, bytesOf, countOf, forEachStrided, isDType, showPosition, zeros } from "../tensor/dtype.ts";
+import { bytesOf, countOf, DTYPES, forEachStrided, isDType, showPosition, zeros } from "../tensor/dtype.ts";
 import { asBytes, type Bytes, badFile, MAX_BYTES, numbersIn, startsWith } from "./bytes.ts";
 
 const MAGIC = "\x93NUMPY";
-const CODES: Record<DType, string> = {
-  bool: "b1",
-  u8: "u1",
-  i8: "i1",
-  i16: "i2",
-  i32: "i4",
-  i64: "i8",
-  f16: "f2",
-  f32: "f4",
-  f64: "f8",
-};
-const DTYPES = new Map<string, DType>([
-  ...Object.entries(CODES).map(([dtype, code]) => [code, dtype as DType] as const),
+const DTYPE_BY_CODE = new Map<string, DType>([
+  ...Object.entries(DTYPES).map(([dtype, { npyCode }]) => [npyCode, dtype as DType] as const),
   // The language has no wider unsigned integers, so these become the signed ones that hold them.
   ["u2", "i32"],
   ["u4", "i64"],
   ["u8", "i64"],
 ]);
-/** NumPy's one-letter names. `l` is not among them, since its width depends on the machine. */
-const LETTERS = new Map(
+/** NumPy's one-character codes. `l` is not among them, since its width depends on the machine. */
+const CHARACTER_CODES = new Map(
   Object.entries({
     "?": "b1",
     b: "i1",
@@ -99,7 +88,7 @@ function codeOf(descr: string): string {
   const named = descr.match(/^(int|uint|float)(8|16|32|64)$/);
   if (named) return named[1][0] + Number(named[2]) / 8;
   const code = descr.replace(/^[<>|=]/, "");
-  return descr === "bool" ? "b1" : (LETTERS.get(code) ?? code);
+  return descr === "bool" ? "b1" : (CHARACTER_CODES.get(code) ?? code);
 }
 
 function parseHeader(header: string) {
@@ -114,7 +103,7 @@ function parseHeader(header: string) {
   if (code.startsWith("O")) {
     throw badFile("the .npy file holds pickled Python objects, which are never read", "save an array of numbers");
   }
-  const dtype = DTYPES.get(code);
+  const dtype = DTYPE_BY_CODE.get(code);
   if (!dtype) {
     const reason = `the .npy file holds ${OTHER_KINDS[code[0]] ?? "elements"} of the unsupported dtype ${show(descr)}`;
     throw badFile(reason, "convert it with astype to bool, an integer, or a float of up to 64 bits");
@@ -169,16 +158,17 @@ export function writeNpy(tensor: Tensor): Uint8Array<ArrayBuffer> {
   const { shape } = argument;
   if (!isDType(dtype) || !shape) throw badFile(`writeNpy takes { dtype, shape, data }, with a dtype such as "f32"`);
   expectRank(shape.length);
-  const descr = (ARRAYS[dtype].BYTES_PER_ELEMENT === 1 ? "|" : "<") + CODES[dtype];
+  const { arrayClass, npyCode } = DTYPES[dtype];
+  const descr = (arrayClass.BYTES_PER_ELEMENT === 1 ? "|" : "<") + npyCode;
   const tuple = shape.length === 1 ? `${shape[0]},` : shape.join(", ");
   const fields = `{'descr': '${descr}', 'fortran_order': False, 'shape': (${tuple}), }`;
   // The data starts at a multiple of 64 bytes, after a line end.
   const start = Math.ceil((10 + fields.length + 1) / 64) * 64;
   const header = `${MAGIC}\x01\0\0\0${fields}`.padEnd(start - 1);
 
-  const bytes = new Uint8Array(start + countOf(shape) * ARRAYS[dtype].BYTES_PER_ELEMENT);
+  const bytes = new Uint8Array(start + countOf(shape) * arrayClass.BYTES_PER_ELEMENT);
   bytes.set(Array.from(`${header}\n`, (character) => character.charCodeAt(0)));
   numbersIn(bytes).setUint16(8, start - 10, true);
-  writeArgument(argument, { dtype, shape, data: new ARRAYS[dtype](bytes.buffer, start, countOf(shape)) } as Tensor);
+  writeArgument(argument, { dtype, shape, data: new arrayClass(bytes.buffer, start, countOf(shape)) } as Tensor);
   return bytes;
 }

@@ -5,7 +5,7 @@ import { show } from "../base/show.ts";
 import type { Diagnostic, Kernel, Tensor } from "../base/types.ts";
 import { toWarning } from "../compiler/report.ts";
 import type { Engine } from "../runtime/engine.ts";
-import { ARRAYS, copyBytes, type Data, holds, zeros } from "../tensor/dtype.ts";
+import { copyBytes, type Data, DTYPES, holds, zeros } from "../tensor/dtype.ts";
 
 /** Only workers keep an engine from being collected with its kernel. */
 let dropped: FinalizationRegistry<Engine> | undefined;
@@ -111,7 +111,10 @@ export class UserKernel implements Kernel {
     const { dtype, data } = tensor;
     const copy = into ?? zeros(tensor).data;
     if (!holds(copy, dtype)) {
-      throw new NestlingError("input", `${name} is ${dtype}, which takes a ${ARRAYS[dtype].name}, not ${show(into)}`);
+      throw new NestlingError(
+        "input",
+        `${name} is ${dtype}, which takes a ${DTYPES[dtype].arrayClass.name}, not ${show(into)}`,
+      );
     }
     if (copy.length !== data.length) {
       throw new NestlingError("shape", `${name} has ${data.length} elements, but the array for it has ${copy.length}`);

@@ -3,18 +3,7 @@
 import { NestlingError } from "../base/error.ts";
 import { show, showShape } from "../base/show.ts";
 import type { DType, Tensor } from "../base/types.ts";
-import {
-  ARRAYS,
-  arrayName,
-  bytesOf,
-  countOf,
-  type Data,
-  fit,
-  forEachStrided,
-  holds,
-  LONG_NAMES,
-  showPosition,
-} from "./dtype.ts";
+import { arrayName, bytesOf, countOf, type Data, DTYPES, fit, forEachStrided, holds, showPosition } from "./dtype.ts";
 
 /** A plain array or a typed one. */
 type List = ArrayLike<unknown>;
@@ -120,19 +109,14 @@ export function readArgument(name: string, value: unknown): Argument {
 }
 
 function wrongDType(name: string, dtype: DType, found: string): NestlingError {
-  const conversions: Partial<Record<DType, string>> = {
-    bool: "Uint8Array.from(data, Boolean)",
-    i64: "BigInt64Array.from(data, BigInt)",
-    f16: "Float16Array.from(data, Number) or Array.from(data, Number)",
-  };
-  const conversion = conversions[dtype] ?? `${ARRAYS[dtype].name}.from(data, Number)`;
+  const { arrayClass, conversion = `${arrayClass.name}.from(data, Number)` } = DTYPES[dtype];
   const reason = `the input ${name} is declared ${dtype}, but is ${found}; convert it with ${conversion}`;
   return new NestlingError("input", reason, { hint: "or declare it as it is, and cast it in the program" });
 }
 
 /** Copies an argument into a tensor that has as many elements. */
 export function writeArgument({ name, label, pieces }: Argument, { dtype, shape, data }: Tensor): void {
-  if (!VAGUE_LABELS.includes(label) && label !== dtype && label !== LONG_NAMES[dtype]) {
+  if (!VAGUE_LABELS.includes(label) && label !== dtype && label !== DTYPES[dtype].longName) {
     throw wrongDType(name, dtype, String(label));
   }
   let position = 0;

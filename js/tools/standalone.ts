@@ -7,7 +7,7 @@ import { toError } from "../compiler/report.ts";
 import type { UserProgram } from "../program/program.ts";
 import { ADDRESSES, FAULT_VALUE, PAGE_BYTES } from "../runtime/abi.ts";
 import { readOptions } from "../runtime/options.ts";
-import { ARRAYS } from "../tensor/dtype.ts";
+import { DTYPES } from "../tensor/dtype.ts";
 
 /** A module with one `f32x4.relaxed_madd`. */
 const RELAXED_PROBE = "0,97,115,109,1,0,0,0,1,6,1,96,1,123,1,123,3,2,1,0,10,13,1,11,0,32,0,32,0,32,0,253,133,2,11";
@@ -40,7 +40,7 @@ function loader(program: UserProgram, files: string[], modules: Compiled[]): str
   const [plain] = modules;
   const pages = Math.ceil(Math.max(...modules.map(({ memoryBytes }) => memoryBytes)) / PAGE_BYTES);
   const tensors = plain.ports.map(({ name, dtype, shape, input, output, fixed }) => {
-    const fields = [literal(name), literal(dtype), literal(shape), ARRAYS[dtype].name, input, output, fixed];
+    const fields = [literal(name), literal(dtype), literal(shape), DTYPES[dtype].arrayClass.name, input, output, fixed];
     return `  [${fields.join(", ")}],\n`;
   });
   const faults = plain.faults.map((fault) => {
@@ -136,7 +136,7 @@ function types({ ports }: Compiled): string {
     ports
       .filter((port) => port[role])
       .map(({ name, dtype, shape }) => {
-        const data = ARRAYS[dtype].name;
+        const data = DTYPES[dtype].arrayClass.name;
         return `    readonly ${literal(name)}: Tensor<${literal(dtype)}, readonly [${shape.join(", ")}], ${data}>;\n`;
       })
       .join("");

@@ -1,22 +1,25 @@
-// Searches the automatic schedule's knobs by measuring, one knob at a time.
+// The tuner: it searches for a faster schedule by measuring.
+//
+// The automatic scheduler has a few knobs, each with a few settings, of which 0 is its own choice. The search is a
+// coordinate descent: it changes one knob of the best schedule so far, checks that the results still agree, and times
+// the two kernels alternately. It ends when the time is up, or when no single change brings a gain.
 
 import { NestlingError } from "../base/error.ts";
 import { expectKeys, expectOption } from "../base/expect.ts";
-import type { DType, Kernel, Tensor, Tuned, TuneOptions } from "../base/types.ts";
+import type { Kernel, Tensor, Tuned, TuneOptions } from "../base/types.ts";
 import { fillInputs } from "../program/kernel.ts";
 import { UserProgram } from "../program/program.ts";
 import { sampleInputs } from "../program/sample.ts";
 import { MAX_THREADS, obstacleToThreads } from "../runtime/crew.ts";
 import { readOptions, type Settings } from "../runtime/options.ts";
-import { copyOf, elementAt } from "../tensor/dtype.ts";
-import { batchFor, timeKernel } from "./timing.ts";
+import { copyOf, DTYPES, elementAt } from "../tensor/dtype.ts";
+import { median, timeKernel, warmUp } from "./timing.ts";
 
-/** How far a regrouped sum may be off, against the output's largest element. Other dtypes must be equal. */
-const TOLERANCE: Partial<Record<DType, number>> = { f16: 2 ** -8, f32: 2 ** -13, f64: 2 ** -40 };
 /** Long enough for the engine to optimize a new module. */
 const WARM_UP_MS = 30;
 /** A smaller gain may be noise. */
 const WINNING_RATIO = 0.97;
+/** A candidate that is this much slower gets only `MIN_ROUNDS` rounds. */
 const HOPELESS_RATIO = 1.5;
 const ROUNDS = 5;
 const FINAL_ROUNDS = 15;
@@ -29,13 +32,14 @@ interface Candidate {
   source: string;
   kernel: Kernel;
   /** How many runs make a batch that the clock can time. */
-  runs: number;
-  /** One run, as it was last measured. No time is ever worked out from another. */
+  batchSize: number;
+  /** The time of one run, as it was last measured. It is never estimated from a ratio. */
   ms: number;
 }
 
+/** Floats may differ by rounding, since a schedule may regroup a sum. Other dtypes must be equal. */
 function agrees(got: Tensor, expected: Tensor): boolean {
-  const tolerance = TOLERANCE[expected.dtype];
+  const tolerance = DTYPES[expected.dtype].float?.tolerance.schedules;
   let largest = 0;
   let worst = 0;
   for (let i = 0; i < expected.data.length; i++) {
@@ -48,8 +52,6 @@ function agrees(got: Tensor, expected: Tensor): boolean {
   return worst <= (tolerance ?? 0) * largest;
 }
 
-const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1];
-
 function readTuneOptions(options: TuneOptions) {
   expectKeys(options, ["sizes", "threads", "strict", "seconds", "onProgress", "signal"], "option");
   const { seconds = 5, onProgress = () => {}, signal, ...rest } = options;
@@ -59,8 +61,8 @@ function readTuneOptions(options: TuneOptions) {
   return { seconds, onProgress, signal, settings: readOptions(rest) };
 }
 
-/** Makes kernels of one program under other schedules, and races them. */
-class Track {
+/** Builds kernels of one program under different schedules, and compares their speed. */
+class Candidates {
   readonly automatic: Candidate;
   readonly #program: UserProgram;
   readonly #settings: Settings;
@@ -79,7 +81,8 @@ class Track {
   }
 
   #warmUp(knobs: number[], source: string, kernel: Kernel): Candidate {
-    return { knobs, source, kernel, ...batchFor(this.#program.compiler, kernel, WARM_UP_MS) };
+    const time = (runs: number) => timeKernel(this.#program.compiler, kernel, runs);
+    return { knobs, source, kernel, ...warmUp(time, WARM_UP_MS) };
   }
 
   #runOnSamples(kernel: Kernel): void {
@@ -122,22 +125,27 @@ class Track {
     return undefined;
   }
 
-  #time({ kernel, runs }: Candidate): number {
-    return timeKernel(this.#program.compiler, kernel, runs) / runs;
+  #time({ kernel, batchSize }: Candidate): number {
+    return timeKernel(this.#program.compiler, kernel, batchSize) / batchSize;
   }
 
-  /** Measures two in turn, so that a change of the machine's speed meets both. Gives whether the challenger wins. */
-  race(challenger: Candidate, holder: Candidate, rounds: number, goOn: (ratio: number) => boolean): boolean {
-    const [ratios, holderTimes, challengerTimes]: number[][] = [[], [], []];
-    while (ratios.length < MIN_ROUNDS || (ratios.length < rounds && goOn(median(ratios)))) {
-      const [holderMs, challengerMs] = [this.#time(holder), this.#time(challenger)];
-      holderTimes.push(holderMs);
+  /** Times the two alternately, so that a drift in the machine's speed affects both. Returns whether `challenger` wins. */
+  beats(
+    challenger: Candidate,
+    incumbent: Candidate,
+    rounds: number,
+    shouldContinue: (ratio: number) => boolean,
+  ): boolean {
+    const [ratios, incumbentTimes, challengerTimes]: number[][] = [[], [], []];
+    while (ratios.length < MIN_ROUNDS || (ratios.length < rounds && shouldContinue(median(ratios)))) {
+      const [incumbentMs, challengerMs] = [this.#time(incumbent), this.#time(challenger)];
+      incumbentTimes.push(incumbentMs);
       challengerTimes.push(challengerMs);
-      ratios.push(challengerMs / holderMs);
+      ratios.push(challengerMs / incumbentMs);
     }
-    holder.ms = median(holderTimes);
+    incumbent.ms = median(incumbentTimes);
     challenger.ms = median(challengerTimes);
-    return Math.max(median(ratios), challenger.ms / holder.ms) < WINNING_RATIO;
+    return Math.max(median(ratios), challenger.ms / incumbent.ms) < WINNING_RATIO;
   }
 }
 
@@ -156,8 +164,8 @@ export async function tune(
   const kernel = await program.kernelFor({}, settings);
   let best: Candidate | undefined;
   try {
-    const track = new Track(program, settings, kernel);
-    const { automatic } = track;
+    const candidates = new Candidates(program, settings, kernel);
+    const { automatic } = candidates;
     let tried = 0;
     const resultWith = ({ source, ms }: Candidate) => ({ source, ms, automaticMs: automatic.ms, tried });
     const report = async ({ ms }: Candidate) => {
@@ -165,25 +173,29 @@ export async function tune(
       onBest(resultWith(best && best.ms < automatic.ms ? best : automatic));
       onProgress({ tried, fraction: spent(), ms, bestMs: (best ?? automatic).ms, automaticMs: automatic.ms });
       // A signal can only fire, and a page only paint, between tasks.
-      await new Promise((later) => setTimeout(later));
+      await new Promise((resolve) => setTimeout(resolve));
     };
     await report(automatic);
-    // It goes round the moves until a whole round has brought no gain.
-    for (let turn = 0, end = moves.length; turn < end && spent() < SEARCH_SHARE && !signal?.aborted; turn++) {
-      const [knob, setting] = moves[turn % moves.length];
-      const candidate = await track.build(
+    // Cycles through the moves until a whole cycle has brought no gain.
+    for (
+      let iteration = 0, end = moves.length;
+      iteration < end && spent() < SEARCH_SHARE && !signal?.aborted;
+      iteration++
+    ) {
+      const [knob, setting] = moves[iteration % moves.length];
+      const candidate = await candidates.build(
         counts.map((_, other) => (other === knob ? setting : (best?.knobs[other] ?? 0))),
       );
       if (!candidate) continue;
-      const wins = track.race(candidate, best ?? automatic, ROUNDS, (ratio) => ratio < HOPELESS_RATIO);
+      const wins = candidates.beats(candidate, best ?? automatic, ROUNDS, (ratio) => ratio < HOPELESS_RATIO);
       (wins ? best : candidate)?.kernel.dispose();
-      if (wins) [best, end] = [candidate, turn + moves.length];
+      if (wins) [best, end] = [candidate, iteration + moves.length];
       await report(candidate);
     }
 
-    // The winner of many races may only have been lucky, so it has to win afresh.
+    // The winner of many comparisons may only have been lucky, so it must beat the automatic schedule again.
     const hasTime = () => spent() < 1 && !signal?.aborted;
-    return resultWith(best && track.race(best, automatic, FINAL_ROUNDS, hasTime) ? best : automatic);
+    return resultWith(best && candidates.beats(best, automatic, FINAL_ROUNDS, hasTime) ? best : automatic);
   } finally {
     kernel.dispose();
     best?.kernel.dispose();
