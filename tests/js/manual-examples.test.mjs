@@ -1,0 +1,63 @@
+// Runs the examples of the manual's pages on the package, the command and files. The package's recipes need inputs
+// and a browser, so tests/package runs those.
+import assert from "node:assert/strict";
+import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { root } from "../../scripts/lib/system.mjs";
+import { commandIn, inNode, temporaryFolder, writeFiles } from "./helpers.mjs";
+
+const IMPORTS = /^import .*\n/gm;
+/** A call of `console.log`, with what it prints in the comment after it or on the lines below it. */
+const PRINTED = /console\.log\(.*?\);((?:\n? +\/\/ .*)+)/g;
+
+const readPage = (name) => readFileSync(join(root, "docs", name), "utf8").replaceAll("\r", "");
+const oneLine = (text) => text.replace(/\s+/g, " ").trim();
+
+function codeBlocks(page, language) {
+  const blocks = [...page.matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, "gms"))].map(([, code]) => code);
+  assert.ok(blocks.length > 0, `the page has no ${language} block`);
+  return blocks;
+}
+
+/** A folder that can import the package. */
+function project(files) {
+  const folder = temporaryFolder();
+  mkdirSync(join(folder, "node_modules"));
+  symlinkSync(root, join(folder, "node_modules", "nestling"), "junction");
+  writeFiles(folder, files);
+  return folder;
+}
+
+/** Each block runs in a scope inside that of the block before, so it can use that block's names or declare them anew. */
+async function assertPrintsItsComments(page, cwd) {
+  const blocks = codeBlocks(page, "js");
+  const imports = blocks.flatMap((code) => code.match(IMPORTS) ?? []);
+  const scopes = blocks.reduceRight((inner, code) => `{\n${code.replace(IMPORTS, "")}${inner}}`, "");
+  const expected = [...scopes.matchAll(PRINTED)].map(([, comments]) => comments.replaceAll("// ", ""));
+  assert.ok(expected.length > 0);
+  assert.equal(oneLine(await inNode(imports.join("") + scopes, { cwd })), oneLine(expected.join("\n")));
+}
+
+test("the examples of the package's page print what they say", async () => {
+  const [reference] = readPage("package.md").split("\n## Recipes\n");
+  await assertPrintsItsComments(reference, project({}));
+});
+
+test("the examples of the page on files print what they say", async () => {
+  const archive = readFileSync(new URL("numpy/dtypes.npz", import.meta.url));
+  const folder = project({ "weather.csv": "city,temp\nOslo,1.5\n", "model.npz": archive });
+  await assertPrintsItsComments(readPage("files.md"), folder);
+});
+
+test("the examples of the command's page print what they say", async () => {
+  const page = readPage("command.md");
+  const folder = project({ "package.json": '{ "type": "module" }', "matmul.nest": codeBlocks(page, "nest")[0] });
+  for (const session of codeBlocks(page, "console")) {
+    const [, line, expected] = session.match(/^\$ nestling (.*?)\n(.*)$/s);
+    const { status, stdout, stderr } = await commandIn(folder)(line.replaceAll('"', ""));
+    assert.equal(status, 0, stderr);
+    assert.equal(stdout.replaceAll("\\", "/"), expected);
+  }
+  await assertPrintsItsComments(page, folder);
+});
