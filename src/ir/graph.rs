@@ -1,11 +1,20 @@
-//! The stage graph: a program at known sizes, with every type and shape settled.
+//! The stage graph: a program at known sizes, with every type and shape settled. It is all that `check` hands on.
+//!
+//! A [`Stage`] gives each element of a tensor as an expression of its indices, with at most one reduction. It says
+//! nothing of the order in which elements are computed, which is the schedule's business. `C = relu(A @ B)` is:
+//!
+//! ```text
+//! axes        i, j
+//! reduction   axes: k    init: 0    step: State(0) + A[i, k] * B[k, j]    merge: State(0) + Other(0)
+//! results     C[i, j] = relu(State(0))
+//! ```
 
 use std::rc::Rc;
 
 use super::{DType, ExprId, Exprs, Scalar, Var, WrittenBlock};
 use crate::diagnostic::{Diagnostic, Span};
 
-/// Of a stage, and so the most axes of a tensor.
+/// The most loops of a stage, and so the most axes of a tensor.
 pub const MAX_LOOPS: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -1,10 +1,21 @@
-//! The statements of a stage: those that set up, work on, merge and write out each of its levels.
+//! Writes the statements of a stage, once `accumulators.rs` has planned where its states live.
+//!
+//! Each accumulator wraps the loops inside it in the same way. A stage without a reduction or a `cache_write` has no
+//! accumulator, and only the innermost statement.
+//!
+//! ```text
+//! allocate the accumulator
+//! set_up          every state becomes `init`, or a copy of the state in the accumulator around it
+//!   ...           the inner accumulators and loops, and `innermost`: state = step(state, element)
+//! merge_partials  the states of the lanes or blocks are merged into the first
+//! write_out       the state is merged or copied into the accumulator around it, or finished into the result
+//! ```
 
 use std::rc::Rc;
 
+use super::accumulators::Accumulator;
 use super::build::Builder;
 use super::instance::Instance;
-use super::levels::Level;
 use super::looping::{Header, nest_of};
 use super::substitute::substitute_assign;
 use super::{Assign, Label, Lanes, Purpose, Stmt, Store, Unroll};
@@ -33,9 +44,16 @@ impl Instance {
             .collect()
     }
 
-    /// A loop over some of a level's partial results.
-    fn partial_loop(&self, builder: &mut Builder, level: &Level, var: Var, extent: i64, in_lanes: bool) -> Header {
-        let over = &self.headers[level.partial.expect("the level has partial results")];
+    /// A loop over some of an accumulator's partial results.
+    fn partial_loop(
+        &self,
+        builder: &mut Builder,
+        accumulator: &Accumulator,
+        var: Var,
+        extent: i64,
+        in_lanes: bool,
+    ) -> Header {
+        let over = &self.headers[accumulator.partial.expect("the accumulator has partial results")];
         let lanes = in_lanes.then(|| Lanes { count: extent.max(1), var: builder.pipeline.exprs.var_like(var) });
         let label = Rc::new(Label { is_reduction: false, ..Label::clone(&over.label) });
         Header {
@@ -66,67 +84,68 @@ impl Builder {
         instance.scheduled.place.iter().take(count).map(|index| self.lower_index(instance, index, false)).collect()
     }
 
-    fn states(&mut self, level: &Level, slot: &[Index]) -> Vec<ExprId> {
+    fn states(&mut self, accumulator: &Accumulator, slot: &[Index]) -> Vec<ExprId> {
         let pipeline = &mut self.pipeline;
-        level
+        accumulator
             .buffers
             .iter()
             .map(|&buffer| pipeline.exprs.load(buffer, pipeline.tensors[buffer.0].dtype, slot.to_vec()))
             .collect()
     }
 
-    /// The levels at `position` from the one numbered `from` on, around the loops inside.
+    /// The accumulators at `position` from the one numbered `from` on, around the loops inside.
     pub fn accumulate(&mut self, instance: &mut Instance, position: usize, from: usize) -> Result<Vec<Stmt>> {
-        let Some(depth) = (from..instance.levels.len()).find(|&depth| instance.levels[depth].position == position)
+        let Some(depth) =
+            (from..instance.accumulators.len()).find(|&depth| instance.accumulators[depth].position == position)
         else {
             return self.next_loop(instance, position);
         };
-        let level = instance.levels[depth].clone();
+        let accumulator = instance.accumulators[depth].clone();
         let mut stmts: Vec<Stmt> =
-            level.buffers.iter().filter(|_| !level.in_place).map(|&buffer| Stmt::Alloc(buffer)).collect();
+            accumulator.buffers.iter().filter(|_| !accumulator.in_place).map(|&buffer| Stmt::Alloc(buffer)).collect();
         stmts.extend(self.set_up(instance, depth)?);
         stmts.extend(self.accumulate(instance, position, depth + 1)?);
-        stmts.extend(self.merge_partials(instance, &level)?);
+        stmts.extend(self.merge_partials(instance, &accumulator)?);
         if depth > 0 || instance.scan_end().is_none() {
             stmts.extend(self.write_out(instance, depth)?);
         }
         Ok(stmts)
     }
 
-    fn over_level(
+    fn over_accumulator(
         &mut self,
         instance: &Instance,
-        level: &Level,
+        accumulator: &Accumulator,
         partial: Option<Header>,
         assign: Assign,
     ) -> Result<Vec<Stmt>> {
         let mut headers: Vec<Header> =
-            level.covered.iter().map(|&position| instance.headers[position].clone()).collect();
+            accumulator.covered.iter().map(|&position| instance.headers[position].clone()).collect();
         if let Some(partial) = partial {
             headers.insert(if partial.lanes.is_some() { headers.len() } else { 0 }, partial);
         }
-        nest_of(&mut self.pipeline.exprs, &headers, &instance.limits_on(&level.covered, false), assign)
+        nest_of(&mut self.pipeline.exprs, &headers, &instance.limits_on(&accumulator.covered, false), assign)
     }
 
     fn set_up(&mut self, instance: &Instance, depth: usize) -> Result<Vec<Stmt>> {
-        let level = &instance.levels[depth];
-        let is_filled_from_inside = instance.levels.get(depth + 1).is_some_and(|inner| instance.is_fresh(inner));
+        let accumulator = &instance.accumulators[depth];
+        let is_filled_from_inside = instance.accumulators.get(depth + 1).is_some_and(|inner| instance.is_fresh(inner));
         let Some(reduction) = instance.reduction().filter(|_| !is_filled_from_inside) else { return Ok(Vec::new()) };
-        let assign = if level.carries {
-            let outer = &instance.levels[depth - 1];
-            instance.assign(&level.buffers, &level.slot, self.states(outer, &outer.slot), Purpose::Copy)
+        let assign = if accumulator.continues_outer {
+            let outer = &instance.accumulators[depth - 1];
+            instance.assign(&accumulator.buffers, &accumulator.slot, self.states(outer, &outer.slot), Purpose::Copy)
         } else {
             let init = self.lower(instance, &reduction.init, false);
             Assign {
                 place: self.place(instance, false),
-                ..instance.assign(&level.buffers, &level.slot, init, Purpose::Init)
+                ..instance.assign(&accumulator.buffers, &accumulator.slot, init, Purpose::Init)
             }
         };
-        let partial = instance.partial_of(level).map(|(var, count)| {
-            let in_lanes = level.partial.is_some_and(|position| !instance.headers[position].parallel);
-            instance.partial_loop(self, level, var, count, in_lanes)
+        let partial = instance.partial_of(accumulator).map(|(var, count)| {
+            let in_lanes = accumulator.partial.is_some_and(|position| !instance.headers[position].parallel);
+            instance.partial_loop(self, accumulator, var, count, in_lanes)
         });
-        self.over_level(instance, level, partial, assign)
+        self.over_accumulator(instance, accumulator, partial, assign)
     }
 
     fn merged(&mut self, instance: &Instance, state: &[ExprId], other: &[ExprId]) -> Vec<ExprId> {
@@ -135,38 +154,41 @@ impl Builder {
         self.pipeline.exprs.with_states(&fields, state, other)
     }
 
-    /// Merges a level's partial results into the first: blocks in order, lanes by halves.
-    fn merge_partials(&mut self, instance: &Instance, level: &Level) -> Result<Vec<Stmt>> {
-        let Some((var, mut count)) = instance.partial_of(level) else { return Ok(Vec::new()) };
-        let is_blocks = level.partial.is_some_and(|position| instance.headers[position].parallel);
+    /// Merges an accumulator's partial results into the first: blocks in order, lanes by halves.
+    fn merge_partials(&mut self, instance: &Instance, accumulator: &Accumulator) -> Result<Vec<Stmt>> {
+        let Some((var, mut count)) = instance.partial_of(accumulator) else { return Ok(Vec::new()) };
+        let is_blocks = accumulator.partial.is_some_and(|position| instance.headers[position].parallel);
         let mut stmts = Vec::new();
         while count > 1 {
             let left = if is_blocks { 1 } else { (count + 1) / 2 };
             let pair = self.pipeline.exprs.var_like(var).within(0, count - left);
-            let slot = |partial: Index| level.slot.iter().map(|index| index.with(var, &partial)).collect::<Vec<_>>();
+            let slot =
+                |partial: Index| accumulator.slot.iter().map(|index| index.with(var, &partial)).collect::<Vec<_>>();
             let (into, from) = (slot(if is_blocks { 0.into() } else { pair.into() }), slot(Index::from(pair) + left));
-            let (state, other) = (self.states(level, &into), self.states(level, &from));
-            let assign = instance.assign(&level.buffers, &into, self.merged(instance, &state, &other), Purpose::Merge);
-            let pairs = instance.partial_loop(self, level, pair, count - left, !is_blocks);
-            stmts.extend(self.over_level(instance, level, Some(pairs), assign)?);
+            let (state, other) = (self.states(accumulator, &into), self.states(accumulator, &from));
+            let assign =
+                instance.assign(&accumulator.buffers, &into, self.merged(instance, &state, &other), Purpose::Merge);
+            let pairs = instance.partial_loop(self, accumulator, pair, count - left, !is_blocks);
+            stmts.extend(self.over_accumulator(instance, accumulator, Some(pairs), assign)?);
             count = left;
         }
         Ok(stmts)
     }
 
     fn write_out(&mut self, instance: &Instance, depth: usize) -> Result<Vec<Stmt>> {
-        let level = &instance.levels[depth];
-        let first =
-            |index: &Index| instance.partial_of(level).map_or(index.clone(), |(var, _)| index.with(var, &0.into()));
-        let state = self.states(level, &level.slot.iter().map(first).collect::<Vec<_>>());
-        let assign = match depth.checked_sub(1).map(|outer| &instance.levels[outer]) {
-            None if level.in_place
+        let accumulator = &instance.accumulators[depth];
+        let first = |index: &Index| {
+            instance.partial_of(accumulator).map_or(index.clone(), |(var, _)| index.with(var, &0.into()))
+        };
+        let state = self.states(accumulator, &accumulator.slot.iter().map(first).collect::<Vec<_>>());
+        let assign = match depth.checked_sub(1).map(|outer| &instance.accumulators[outer]) {
+            None if accumulator.in_place
                 && matches!(self.pipeline.exprs.node(instance.scheduled.stage.results[0].1), Node::State(_)) =>
             {
                 return Ok(Vec::new());
             }
             None => self.finish(instance, &state),
-            Some(outer) if level.carries || instance.is_fresh(level) => {
+            Some(outer) if accumulator.continues_outer || instance.is_fresh(accumulator) => {
                 instance.assign(&outer.buffers, &outer.slot, state, Purpose::Copy)
             }
             Some(outer) => {
@@ -174,9 +196,10 @@ impl Builder {
                 instance.assign(&outer.buffers, &outer.slot, self.merged(instance, &so_far, &state), Purpose::Merge)
             }
         };
-        let limits = instance.limits_on(&level.covered, depth == 0);
-        let headers: Vec<Header> = level.covered.iter().map(|&position| instance.headers[position].clone()).collect();
-        match level.cache {
+        let limits = instance.limits_on(&accumulator.covered, depth == 0);
+        let headers: Vec<Header> =
+            accumulator.covered.iter().map(|&position| instance.headers[position].clone()).collect();
+        match accumulator.cache {
             Some(cache) => {
                 let dimensions: Vec<(Var, i64)> = headers.iter().map(|header| (header.var, header.extent)).collect();
                 self.copy_loops(&instance.scheduled.caches[cache], &dimensions, limits, &assign)
@@ -201,10 +224,10 @@ impl Builder {
 
     /// What follows each position of a scan: its results there.
     pub fn finish_scan(&mut self, instance: &Instance, position: usize) -> Result<Vec<Stmt>> {
-        let level = &instance.levels[0];
-        let state = self.states(level, &level.slot);
+        let accumulator = &instance.accumulators[0];
+        let state = self.states(accumulator, &accumulator.slot);
         let assign = self.finish(instance, &state);
-        let inner: Vec<usize> = level.covered.iter().copied().filter(|&covered| covered >= position).collect();
+        let inner: Vec<usize> = accumulator.covered.iter().copied().filter(|&covered| covered >= position).collect();
         let headers: Vec<Header> = inner.iter().map(|&position| instance.headers[position].clone()).collect();
         let stmts = nest_of(&mut self.pipeline.exprs, &headers, &instance.limits_on(&inner, false), assign)?;
         let mut in_range = Vec::new();
@@ -225,10 +248,10 @@ impl Builder {
     /// The statement inside all of a stage's loops.
     pub fn innermost(&mut self, instance: &Instance) -> Vec<Stmt> {
         let scheduled = &instance.scheduled;
-        let (Some(reduction), Some(level)) = (instance.reduction(), instance.levels.last()) else {
+        let (Some(reduction), Some(accumulator)) = (instance.reduction(), instance.accumulators.last()) else {
             let values = self.lower(instance, &scheduled.stage.result_exprs(), true);
-            let assign = match instance.levels.last() {
-                Some(level) => instance.assign(&level.buffers, &level.slot, values, Purpose::Compute),
+            let assign = match instance.accumulators.last() {
+                Some(accumulator) => instance.assign(&accumulator.buffers, &accumulator.slot, values, Purpose::Compute),
                 None => self.finish(instance, &values),
             };
             return vec![Stmt::Assign(Assign {
@@ -240,11 +263,11 @@ impl Builder {
         let mask = self.pipeline.exprs.all(&instance.mask);
         let mut step = self.lower(instance, &[&reduction.step[..], &[mask]].concat(), true);
         let mask = step.remove(reduction.step.len());
-        let state = self.states(level, &level.slot);
+        let state = self.states(accumulator, &accumulator.slot);
         let next = self.pipeline.exprs.with_states(&step, &state, &[]);
         let mut assign = instance.assign(
-            &level.buffers,
-            &level.slot,
+            &accumulator.buffers,
+            &accumulator.slot,
             next,
             if scheduled.merges { Purpose::Merge } else { Purpose::Step },
         );

@@ -1,4 +1,43 @@
-//! Builds the loop nest: each stage's loops, with the stages and caches that are computed inside them.
+//! Builds the scheduled nest: each stage's loops, with the producers and caches that are computed inside them.
+//!
+//! Stages that are stored whole are built one after another, producers first. For each, [`Builder::inside`] and
+//! [`Builder::next_loop`] call each other to work inward through its loops. Wherever `compute_at` places a producer,
+//! bounds inference (`schedule/region.rs`) says what one iteration reads of it, and the producer is built right there,
+//! for just that region and into a buffer of just that size. This is fusion: the values are used while they are still
+//! in the cache. In this program, each `Y[y]` reads two elements of `H`:
+//!
+//! ```nest
+//! input X: f32[9]
+//! H[y] = 2 * X[y]
+//! output Y[y < 8] = H[y] + H[y + 1]
+//! schedule H { compute_at(Y, y) }
+//! schedule Y {}
+//! ```
+//!
+//! Without the schedule, all of `H` is stored first:
+//!
+//! ```plain
+//! output Y: f32[8]
+//! buffer H: f32[9]
+//! for y in 0..9:
+//!   H[y] = 2 * X[y]
+//! for y in 0..8:
+//!   Y[y] = H[y] + H[y + 1]
+//! ```
+//!
+//! With it, `H` has room for two elements, and its subscripts count from the start of the region:
+//!
+//! ```scheduled
+//! output Y: f32[8]
+//! for y in 0..8:
+//!   buffer H: f32[2]
+//!   for H.y in 0..2:
+//!     H[H.y] = 2 * X[y + H.y]
+//!   Y[y] = H[0] + H[1]
+//! ```
+//!
+//! Throughout this folder, a *position* is a place between a stage's loops, given as the number of loops around it.
+//! Position 0 is outside them all, and "the loop at position n" is the one that begins there.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -26,8 +65,15 @@ impl Storage {
     }
 }
 
+/// A stage that `compute_at` puts inside the first `position` loops of a consumer.
+#[derive(Clone, Copy)]
+pub struct FusedProducer {
+    pub stage: StageId,
+    pub position: usize,
+}
+
 /// A copy that is made once, as far out as what it reads allows.
-struct Floating {
+struct HoistedCopy {
     /// How many of the open loops must stay around it.
     depth: usize,
     stmts: Vec<Stmt>,
@@ -37,27 +83,28 @@ pub struct Builder {
     pub pipeline: Pipeline,
     /// What the bounds of the open loops ensure.
     pub facts: Facts,
-    /// The part of each stage that an enclosing loop has settled on.
+    /// The part of each stage that is computed for the present iteration of the enclosing loops.
     pub available: FxHashMap<StageId, Vec<Interval>>,
     /// For each tensor of the pipeline.
     storage: Vec<Option<Storage>>,
     /// For each stage, those that are computed directly inside its loops.
-    guests: Vec<Vec<(StageId, usize)>>,
+    fused: Vec<Vec<FusedProducer>>,
     /// Each stage's place in the order of producers before consumers.
     ranks: Vec<usize>,
+    /// The variables of the loops around the place that is being built, outermost first.
     open: Vec<Var>,
     /// How many loops were open where a buffer is filled.
     depths: FxHashMap<TensorId, usize>,
-    floating: Vec<Floating>,
+    hoisted: Vec<HoistedCopy>,
 }
 
 pub fn build(pipeline: Pipeline) -> Result<Nest> {
     let order = pipeline.order();
-    let (mut guests, mut ranks) = (vec![Vec::new(); order.len()], vec![0; order.len()]);
+    let (mut fused, mut ranks) = (vec![Vec::new(); order.len()], vec![0; order.len()]);
     for (rank, &id) in order.iter().enumerate() {
         ranks[id.0] = rank;
         if let Placement::At(site) = pipeline.stages[id.0].placement {
-            guests[site.stage.0].push((id, site.position));
+            fused[site.stage.0].push(FusedProducer { stage: id, position: site.position });
         }
     }
     let needed = pipeline.needed();
@@ -66,12 +113,11 @@ pub fn build(pipeline: Pipeline) -> Result<Nest> {
         pipeline,
         facts: Facts::default(),
         available: FxHashMap::default(),
-
-        guests,
+        fused,
         ranks,
         open: Vec::new(),
         depths: FxHashMap::default(),
-        floating: Vec::new(),
+        hoisted: Vec::new(),
     };
     let mut nest = Nest::default();
     for id in order.into_iter().filter(|id| needed[id.0]) {
@@ -82,7 +128,7 @@ pub fn build(pipeline: Pipeline) -> Result<Nest> {
             builder.pipeline.stages[id.0].stage.axes.iter().map(|axis| Need::whole(axis.extent)).collect();
         let mut stmts = builder.allocate(id, Storage::of(&region));
         stmts.extend(builder.produce(id, region)?);
-        for copy in std::mem::take(&mut builder.floating) {
+        for copy in std::mem::take(&mut builder.hoisted) {
             builder.add_root(&mut nest, copy.stmts, 1);
         }
         let results =
@@ -97,14 +143,14 @@ impl Builder {
     /// Adds statements that begin by allocating their `results` buffers. If they read only what is fixed,
     /// they run in `prepare`, and those buffers are kept.
     fn add_root(&mut self, nest: &mut Nest, mut stmts: Vec<Stmt>, results: usize) {
-        let mut own = FxHashSet::default();
+        let mut allocated = FxHashSet::default();
         Stmt::visit_all(&stmts, &mut |stmt| {
             if let Stmt::Alloc(buffer) = stmt {
-                own.insert(*buffer);
+                allocated.insert(*buffer);
             }
         });
         let is_fixed = |tensor: &TensorId| {
-            own.contains(tensor)
+            allocated.contains(tensor)
                 || matches!(
                     self.pipeline.tensors[tensor.0].role,
                     Role::Input { fixed: true } | Role::Constant(_) | Role::Kept
@@ -143,15 +189,15 @@ impl Builder {
         let scheduled = &self.pipeline.stages[id.0];
         let mut allocs = Vec::new();
         for &(tensor, _) in &scheduled.stage.results {
-            let mut own = storage.clone();
+            let mut storage = storage.clone();
             // A scan's loop may be longer than its result.
-            for axis in (0..own.extents.len()).filter(|&axis| scheduled.axis_kind(axis) == LoopKind::Scan) {
-                own.extents[axis] = self.pipeline.tensors[tensor.0].shape[axis];
+            for axis in (0..storage.extents.len()).filter(|&axis| scheduled.axis_kind(axis) == LoopKind::Scan) {
+                storage.extents[axis] = self.pipeline.tensors[tensor.0].shape[axis];
             }
             if self.pipeline.tensors[tensor.0].role == Role::Temporary {
                 allocs.push(Stmt::Alloc(tensor));
             }
-            self.storage[tensor.0] = Some(own);
+            self.storage[tensor.0] = Some(storage);
         }
         allocs
     }
@@ -219,8 +265,8 @@ impl Builder {
     }
 
     fn produce(&mut self, id: StageId, region: Vec<Need>) -> Result<Vec<Stmt>> {
-        // Only guests change it.
-        let outer = (!self.guests[id.0].is_empty()).then(|| self.available.clone());
+        // Only producers that are computed inside the stage change what is available.
+        let outer = (!self.fused[id.0].is_empty()).then(|| self.available.clone());
         let mut instance = Instance::new(self, id, region)?;
         self.plan_windows(&mut instance);
         let stmts = self.inside(&mut instance, 0)?;
@@ -244,67 +290,77 @@ impl Builder {
         }
     }
 
-    /// The stages that are computed in a stage's loops, each with its position there.
-    pub fn guests(&self, host: StageId) -> &[(StageId, usize)] {
-        &self.guests[host.0]
+    /// The stages that are computed directly inside a stage's loops.
+    pub fn fused_into(&self, consumer: StageId) -> &[FusedProducer] {
+        &self.fused[consumer.0]
     }
 
     /// What one iteration of the loops outside `position` needs of each stage that is computed in it, at any depth.
     pub fn needs_at(&self, instance: &Instance, position: usize) -> FxHashMap<StageId, Vec<Need>> {
-        let mut members: Vec<StageId> =
-            self.guests[instance.id.0].iter().filter(|guest| guest.1 >= position).map(|guest| guest.0).collect();
+        let direct = self.fused[instance.id.0].iter().filter(|producer| producer.position >= position);
+        let mut members: Vec<StageId> = direct.map(|producer| producer.stage).collect();
         let mut next = 0;
         while let Some(&member) = members.get(next) {
-            members.extend(self.guests[member.0].iter().map(|guest| guest.0));
+            members.extend(self.fused[member.0].iter().map(|producer| producer.stage));
             next += 1;
         }
-        let hosts: Vec<&Scheduled> =
+        let readers: Vec<&Scheduled> =
             members.iter().chain([&instance.id]).map(|id| &self.pipeline.stages[id.0]).collect();
-        let copied =
-            hosts.iter().flat_map(|host| &host.caches).filter_map(|cache| self.pipeline.producer(cache.source()?));
+        let copied = readers
+            .iter()
+            .flat_map(|reader| &reader.caches)
+            .filter_map(|cache| self.pipeline.producer(cache.source()?));
         members.extend(copied.filter(|source| self.pipeline.stages[source.0].placement == Placement::Inline));
         members.order_by(|id| self.ranks[id.0]);
         members.dedup();
         infer_needs(&self.pipeline, (instance.id, &instance.needs_at(position)), &members, &self.available)
     }
 
-    /// All that stands inside the first `position` loops of a stage.
+    /// All that stands inside the first `position` loops of a stage: the producers that are computed there, the copies
+    /// into read caches, and then the stage's accumulators and remaining loops.
     fn inside(&mut self, instance: &mut Instance, position: usize) -> Result<Vec<Stmt>> {
         let mut stmts = Vec::new();
         for window in instance.windows.clone().into_iter().filter(|window| window.stored_at == position) {
             stmts.extend(self.allocate(window.stage, window.storage));
         }
-        let here: Vec<StageId> =
-            self.guests[instance.id.0].iter().filter(|guest| guest.1 == position).map(|guest| guest.0).collect();
-        if !here.is_empty() {
-            let mut needs = self.needs_at(instance, position);
-            self.available
-                .extend(needs.iter().map(|(&id, needs)| (id, needs.iter().map(|need| need.exact.clone()).collect())));
-            for guest in here {
-                let Some(mut region) = needs.remove(&guest) else { continue };
-                let own = match instance.windows.iter().find(|window| window.stage == guest) {
-                    Some(window) => {
-                        window.leave_out_kept_values(&mut region);
-                        let produced = self.produce(guest, region)?;
-                        Stmt::where_non_negative(&mut self.pipeline.exprs, &window.first_only, produced)
-                    }
-                    None => {
-                        let mut stmts = self.allocate(guest, Storage::of(&region));
-                        stmts.extend(self.produce(guest, region)?);
-                        stmts
-                    }
-                };
-                self.settle(&mut stmts, own);
-            }
-        }
-        let mut own = self.fill_read_caches(instance, position)?;
-        own.extend(self.accumulate(instance, position, 0)?);
+        self.append_producers(&mut stmts, instance, position)?;
+        let mut body = self.fill_read_caches(instance, position)?;
+        body.extend(self.accumulate(instance, position, 0)?);
         if instance.scan_end() == Some(position) {
-            own.extend(self.finish_scan(instance, position)?);
+            body.extend(self.finish_scan(instance, position)?);
         }
-        let own = instance.bounds.guard(&mut self.pipeline.exprs, position, own);
-        self.settle(&mut stmts, own);
+        let body = instance.bounds.guard(&mut self.pipeline.exprs, position, body);
+        self.append(&mut stmts, body);
         Ok(stmts)
+    }
+
+    /// Computes the stages whose `compute_at` names this position, each over what one iteration reads of it.
+    fn append_producers(&mut self, stmts: &mut Vec<Stmt>, instance: &Instance, position: usize) -> Result<()> {
+        let here = self.fused[instance.id.0].iter().filter(|producer| producer.position == position);
+        let here: Vec<StageId> = here.map(|producer| producer.stage).collect();
+        if here.is_empty() {
+            return Ok(());
+        }
+        let mut needs = self.needs_at(instance, position);
+        self.available
+            .extend(needs.iter().map(|(&id, needs)| (id, needs.iter().map(|need| need.exact.clone()).collect())));
+        for producer in here {
+            let Some(mut region) = needs.remove(&producer) else { continue };
+            let produced = match instance.windows.iter().find(|window| window.stage == producer) {
+                Some(window) => {
+                    window.skip_computed_values(&mut region);
+                    let produced = self.produce(producer, region)?;
+                    Stmt::where_non_negative(&mut self.pipeline.exprs, &window.first_only, produced)
+                }
+                None => {
+                    let mut produced = self.allocate(producer, Storage::of(&region));
+                    produced.extend(self.produce(producer, region)?);
+                    produced
+                }
+            };
+            self.append(stmts, produced);
+        }
+        Ok(())
     }
 
     /// The loop at `position` with all inside it, or the innermost statement.
@@ -324,7 +380,7 @@ impl Builder {
     }
 
     /// Lets a copy to `buffer` move out of the loops that it does not depend on.
-    pub fn float(&mut self, buffer: TensorId, stmts: Vec<Stmt>) {
+    pub fn hoist(&mut self, buffer: TensorId, stmts: Vec<Stmt>) {
         let exprs = &self.pipeline.exprs;
         let mut depth =
             self.loaded_by(&stmts).iter().filter_map(|tensor| self.depths.get(tensor)).copied().max().unwrap_or(0);
@@ -334,13 +390,13 @@ impl Builder {
         Stmt::visit_all(&stmts, &mut |stmt| stmt.visit_indices(&mut note));
         Stmt::nodes(&stmts, exprs).into_iter().flat_map(|id| exprs.node(id).indices()).for_each(note);
         self.depths.insert(buffer, depth);
-        self.floating.push(Floating { depth, stmts });
+        self.hoisted.push(HoistedCopy { depth, stmts });
     }
 
-    /// Appends `piece`, after the floating copies that can get no further out than here.
-    fn settle(&mut self, stmts: &mut Vec<Stmt>, piece: Vec<Stmt>) {
+    /// Appends `piece`, after the hoisted copies that can get no further out than here.
+    fn append(&mut self, stmts: &mut Vec<Stmt>, piece: Vec<Stmt>) {
         let depth = self.open.len();
-        stmts.extend(self.floating.extract_if(.., |copy| depth > 0 && copy.depth >= depth).flat_map(|copy| copy.stmts));
+        stmts.extend(self.hoisted.extract_if(.., |copy| depth > 0 && copy.depth >= depth).flat_map(|copy| copy.stmts));
         stmts.extend(piece);
     }
 }

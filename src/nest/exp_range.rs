@@ -1,4 +1,14 @@
-//! Finds the exponentials that cannot overflow, as in a softmax or a Gaussian. They give the same bits in fewer steps.
+//! Finds the exponentials whose argument cannot be positive, as in a softmax or a Gaussian.
+//!
+//! Those cannot overflow, so a shorter algorithm gives the same bits. The rewrite replaces `Op::Exp` with
+//! `Op::ExpOfNonPositive`, which is printed as `exp` too. It follows signs through a few operators, and knows that an
+//! element is at most the `max` that was taken over it:
+//!
+//! ```text
+//! exp(-square(x))                                      the short form
+//! exp(X[r, k] - M[r]), where M[r] = max[k](X[r, k])    the short form
+//! exp(X[r, k] - B[r])                                  unchanged
+//! ```
 
 use std::mem::discriminant;
 
@@ -6,7 +16,7 @@ use crate::ir::{ExprId, Exprs, Index, Node, Op, Stage, Var};
 use crate::schedule::Pipeline;
 
 /// How far below an `exp` the sign of its argument is followed.
-const DEEPEST_LOOK: u32 = 5;
+const MAX_DEPTH: u32 = 5;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Sign {
@@ -29,7 +39,7 @@ pub fn narrow_exponentials(pipeline: &mut Pipeline) {
         for id in pipeline.exprs.reachable(&pipeline.stages[stage].all_exprs()) {
             if let Node::Apply(Op::Exp, operands) = pipeline.exprs.node(id)
                 && let argument = operands[0]
-                && sign(pipeline, argument, DEEPEST_LOOK) == Some(AtMostZero)
+                && sign(pipeline, argument, MAX_DEPTH) == Some(AtMostZero)
             {
                 found.push(id);
             }

@@ -19,11 +19,11 @@ pub fn size(exprs: &Exprs, list: &[Stmt]) -> i64 {
 
 /// Roughly how many they come to once they are unrolled.
 pub fn weight(exprs: &Exprs, list: &[Stmt]) -> i64 {
-    let own = |stmt: &Stmt| {
+    let weight_of = |stmt: &Stmt| {
         let copies = match stmt {
-            Stmt::Loop(each) => {
-                let steps = each.trips().greatest().max(1) / each.lanes.map_or(1, |lanes| lanes.count);
-                match each.unroll {
+            Stmt::Loop(for_loop) => {
+                let steps = for_loop.trips().greatest().max(1) / for_loop.lanes.map_or(1, |lanes| lanes.count);
+                match for_loop.unroll {
                     Unroll::No => 1,
                     Unroll::By(factor) => steps.min(factor + 1).max(1),
                     Unroll::Full => steps.max(1),
@@ -33,7 +33,7 @@ pub fn weight(exprs: &Exprs, list: &[Stmt]) -> i64 {
         };
         weight(exprs, stmt.body()).saturating_mul(copies).saturating_add(stmt.own_nodes(exprs).len() as i64 + 1)
     };
-    list.iter().map(own).fold(0, i64::saturating_add)
+    list.iter().map(weight_of).fold(0, i64::saturating_add)
 }
 
 /// `action` is such as "unrolling".

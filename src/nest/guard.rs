@@ -1,5 +1,29 @@
-//! Makes every operand safe to evaluate eagerly. A load that only a condition kept in range is clamped, and a
-//! run-time check becomes a statement of its own, which fails only where the checked value would have been used.
+//! The pass `guard` makes every operand safe to evaluate eagerly.
+//!
+//! In the language, `a if c else b` evaluates only the side that it picks. SIMD code evaluates both sides for all
+//! lanes, so the side that is not picked must do no harm. A load that only a condition kept in range is therefore
+//! clamped, and an integer divisor that may be 0 is replaced. A run-time check becomes a statement of its own, which
+//! fails only where the checked value would have been used:
+//!
+//! ```nest
+//! input X: f32[8]
+//! input J: i32[4]
+//! output Y[i] = X[J[i]] if J[i] >= 0 else 0
+//! schedule Y {}
+//! ```
+//!
+//! ```before-guard
+//! output Y: f32[4]
+//! for i in 0..4:
+//!   Y[i] = X[checked(J[i])] if 0 <= J[i] else 0
+//! ```
+//!
+//! ```after-guard
+//! output Y: f32[4]
+//! for i in 0..4:
+//!   fail if 0 <= J[i] and (J[i] < 0) | (8 <= J[i])
+//!   Y[i] = X[maximum(minimum(J[i], 7), 0)] if 0 <= J[i] else 0
+//! ```
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -48,7 +72,7 @@ impl Guard<'_> {
     /// What is known in the body of a statement. An `If` among lanes ensures nothing, since idle lanes run too.
     fn inside(&self, stmt: &Stmt, mut facts: Facts, lanes: Lanes) -> (Facts, Lanes) {
         match stmt {
-            Stmt::Loop(each) => facts.assume_within(each.var, &each.start, &each.end),
+            Stmt::Loop(for_loop) => facts.assume_within(for_loop.var, &for_loop.start, &for_loop.end),
             Stmt::Lanes(..) => return (facts, Lanes::AllLive),
             Stmt::If(..) if lanes != Lanes::None => return (facts, Lanes::SomeIdle),
             Stmt::If(condition, _) => {
@@ -71,7 +95,7 @@ impl Guard<'_> {
             });
         };
         match stmt {
-            Stmt::Loop(each) => [&mut each.start, &mut each.end].into_iter().for_each(renew),
+            Stmt::Loop(for_loop) => [&mut for_loop.start, &mut for_loop.end].into_iter().for_each(renew),
             Stmt::If(condition, _) => *condition = safe[condition],
             Stmt::Assign(assign) => {
                 for store in &mut assign.stores {

@@ -1,16 +1,39 @@
-//! A stage at the place where it is computed: its loops with their bounds, and its axes in terms of those.
+//! Plans one stage at the place where it is computed. Halide calls this a realization.
+//!
+//! A schedule says which loops a stage has, but not how long they are: that depends on the region that the consumer
+//! needs. Given the region, an [`Instance`] has a variable and an extent for each loop, each axis in terms of those
+//! variables, and the conditions under which an iteration is real. Tails, the edges of the region and `where=` all
+//! become conditions `index >= 0`, and so share one way of becoming loop bounds (`looping.rs`). Here, both the tail of
+//! the split and the `where=` end up as bounds, and no test is left in the loops:
+//!
+//! ```nest
+//! input X: f32[10, 10]
+//! output Y[i] = sum[k](X[i, k], where=k <= i)
+//! schedule Y { split(i, io, ii, 4) }
+//! ```
+//!
+//! ```scheduled
+//! output Y: f32[10]
+//! for io in 0..3:
+//!   for ii in 0..min(10 - io*4, 4):
+//!     buffer Y.total: f32
+//!     Y.total = 0
+//!     reduce k in 0..min(io*4 + ii + 1, 10):
+//!       Y.total += X[io*4 + ii, k]
+//!     Y[io*4 + ii] = Y.total
+//! ```
 
+use super::accumulators::Accumulator;
 use super::build::Builder;
-use super::levels::Level;
 use super::looping::{Bounds, Header};
 use super::read_cache::ReadCache;
 use super::window::Window;
 use crate::diagnostic::Result;
-use crate::ir::{Axis, DType, ExprId, Exprs, Index, Interval, Node, Op, StageId, Tensor, Var};
+use crate::ir::{Axis, DType, ExprId, Exprs, Facts, Index, Interval, Node, Op, StageId, Tensor, Var};
 use crate::schedule::{Domain, Limit, LoopKind, Need, Placement, Scheduled, Tail, in_any_order};
 
 /// Once a loop's bounds are this heavy, further terms of a mask stay conditions.
-const HEAVIEST_BOUNDS: usize = 64;
+const MAX_BOUNDS_WEIGHT: usize = 64;
 
 pub struct Instance {
     pub id: StageId,
@@ -30,7 +53,7 @@ pub struct Instance {
     pub mask: Vec<ExprId>,
     pub mask_bounds_a_loop: bool,
     /// Outermost first.
-    pub levels: Vec<Level>,
+    pub accumulators: Vec<Accumulator>,
     pub read_caches: Vec<Option<ReadCache>>,
     pub windows: Vec<Window>,
 }
@@ -57,15 +80,7 @@ impl Instance {
             if let (Some(position), Some(origin)) = (scheduled.loops.position(root), need.frame.lo.as_constant()) {
                 headers[position].cuts.extend(axis.seams.iter().map(|seam| seam - origin));
             }
-            // In terms of the axis alone first: a limit that the frame implies must not come back as a tail.
-            let within_frame = need.frame.lo.clone() + &axis.var.within(0, need.frame.extent()).into();
-            for edge in [within_frame.clone() - &need.exact.lo, need.exact.hi.clone() - &within_frame] {
-                // An empty axis has an empty loop, and must not stop a reduction from being set up and finished.
-                let open = edge.conjuncts().into_iter().filter(|edge| axis.extent > 0 && !builder.facts.prove(edge));
-                limits.extend(
-                    open.map(|edge| Limit { index: edge.with(axis.var, &domain.values[root]), tail: Tail::Loop }),
-                );
-            }
+            limits.extend(region_edges(&builder.facts, axis, need, &domain.values[root]));
             values.push((axis.var, value));
         }
         let bounds = Bounds { ranges: Vec::new(), guards: Vec::new() };
@@ -82,11 +97,11 @@ impl Instance {
             bounds,
             mask: Vec::new(),
             mask_bounds_a_loop: false,
-            levels: Vec::new(),
+            accumulators: Vec::new(),
             read_caches,
             windows: Vec::new(),
         };
-        instance.plan_levels(builder);
+        instance.plan_accumulators(builder);
         instance.plan_padding(&builder.pipeline.exprs, &builder.pipeline.tensors);
         instance.bounds = Bounds::new(&builder.pipeline.exprs, &instance.headers, &instance.limits_of_steps());
         instance.plan_mask(builder);
@@ -111,9 +126,9 @@ impl Instance {
             if loops.dims[loops.roots[axis]].kind == LoopKind::Scattered {
                 return region.clone();
             }
-            let shifted = |own: &Interval| Interval {
-                lo: own.lo.clone() + &region.frame.lo,
-                hi: own.hi.clone() + &region.frame.lo,
+            let shifted = |interval: &Interval| Interval {
+                lo: interval.lo.clone() + &region.frame.lo,
+                hi: interval.hi.clone() + &region.frame.lo,
             };
             Need { frame: shifted(&frames[axis]), exact: shifted(&exacts[axis]).intersection(&region.exact) }
         };
@@ -127,7 +142,7 @@ impl Instance {
 
     /// A padded tile runs whole if its steps touch nothing but buffers that have room for the padding.
     fn plan_padding(&mut self, exprs: &Exprs, tensors: &[Tensor]) {
-        let Some(outermost) = self.levels.first().filter(|level| !level.in_place) else { return };
+        let Some(outermost) = self.accumulators.first().filter(|accumulator| !accumulator.in_place) else { return };
         let roots = self.scheduled.inner_exprs();
         // States are set up and merged for the padding too, and not through the caches.
         let is_state_harmless = self.reduction().is_none_or(|reduction| {
@@ -169,7 +184,7 @@ impl Instance {
             .collect();
         for term in terms {
             let has_room =
-                self.bounds.ranges.iter().all(|(start, end)| start.weight() + end.weight() < HEAVIEST_BOUNDS);
+                self.bounds.ranges.iter().all(|(start, end)| start.weight() + end.weight() < MAX_BOUNDS_WEIGHT);
             let margin = margin(&mut builder.pipeline.exprs, term, &reduction.axes)
                 .filter(|margin| has_room && is_settled_before(builder, margin));
             let before = self.bounds.ranges.clone();
@@ -183,6 +198,19 @@ impl Instance {
             }
         }
     }
+}
+
+/// The limits that keep an axis within what is really needed of it, where `offset` is its place in the frame.
+fn region_edges(facts: &Facts, axis: &Axis, need: &Need, offset: &Index) -> Vec<Limit> {
+    // An empty axis has an empty loop, and must not stop a reduction from being set up and finished.
+    if axis.extent <= 0 {
+        return Vec::new();
+    }
+    // In terms of the axis alone first: a limit that the frame implies must not come back as a tail.
+    let within_frame = need.frame.lo.clone() + &axis.var.within(0, need.frame.extent()).into();
+    let edges = [within_frame.clone() - &need.exact.lo, need.exact.hi.clone() - &within_frame];
+    let unproven = edges.iter().flat_map(Index::conjuncts).filter(|edge| !facts.prove(edge));
+    unproven.map(|edge| Limit { index: edge.with(axis.var, offset), tail: Tail::Loop }).collect()
 }
 
 /// An index that is not negative just where `term` holds: `n - k - 1` for `k < n`.

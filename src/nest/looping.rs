@@ -1,4 +1,23 @@
 //! Puts loops around statements, and turns conditions on their variables into bounds where it can.
+//!
+//! A condition that is linear in its innermost variable becomes a bound of that loop, and costs nothing in each
+//! iteration. For the last tile of a split, `9 - io*4 - ii >= 0` becomes `for ii in 0..min(10 - io*4, 4)`. Any other
+//! condition becomes an `if`, as far out as its variables allow. So does one from the tails `"mask"` and `"pad"`, which
+//! keep the loop's length constant:
+//!
+//! ```nest
+//! input X: f32[10]
+//! output Y[i] = X[i] + 1
+//! schedule Y { split(i, io, ii, 4, tail="mask") }
+//! ```
+//!
+//! ```scheduled
+//! output Y: f32[10]
+//! for io in 0..3:
+//!   for ii in 0..4:
+//!     if io*4 + ii < 10:
+//!       Y[io*4 + ii] = X[io*4 + ii] + 1
+//! ```
 
 use std::rc::Rc;
 
@@ -53,7 +72,7 @@ impl Header {
     }
 
     /// Whether no loop is left of it in the end, so that what it subscripts can live in registers.
-    pub fn dissolves(&self) -> bool {
+    pub fn is_fully_unrolled(&self) -> bool {
         let per_step = self.lanes.map_or(1, |lanes| lanes.count);
         !self.parallel
             && self.kind != LoopKind::Scattered

@@ -1,12 +1,22 @@
-//! The loop IR: lowering a schedule to it, the passes over it, and printing it.
+//! The loop IR: building it from a scheduled pipeline, the passes over it, and printing it. `stmt.rs` defines it.
+//!
+//! A nest is made in three phases:
+//!
+//! 1. Before any directive is applied, `exp_range.rs` and `mul_add.rs` rewrite the stages' definitions.
+//! 2. `build.rs` makes the *scheduled* nest, which is what users see printed and traced. It plans each stage with
+//!    `instance.rs`, `accumulators.rs` and `window.rs`, and writes the statements with `accumulate.rs`, `read_cache.rs`
+//!    and `looping.rs`.
+//! 3. The [`PASSES`] take that to the *final* nest, which is what `src/wasm` compiles. Each has a file of its own.
+//!
+//! The examples in these files' comments are checked by `tests/native/schedule/doc_examples.rs`.
 
 mod accumulate;
+mod accumulators;
 mod build;
 mod exp_range;
 mod growth;
 mod guard;
 mod instance;
-mod levels;
 mod looping;
 mod mul_add;
 mod partition;
@@ -62,7 +72,7 @@ impl Nest {
         let mut nest = self.clone();
         for list in [&mut nest.prepare, &mut nest.run] {
             Stmt::edit_all(list, &mut |stmt| match stmt {
-                Stmt::Loop(each) => each.parallel &= threaded,
+                Stmt::Loop(for_loop) => for_loop.parallel &= threaded,
                 Stmt::Assign(assign) => assign.place.clear(),
                 _ => {}
             });

@@ -1,5 +1,14 @@
-//! Fuses multiplies with adds. It runs on each definition before any is inlined, so a named value rounds the same
-//! way for all its readers. `products.rs` says which multiplies may take part.
+//! Fuses multiplies with the additions that use them, where the engine has a fused multiply-add.
+//!
+//! That saves an instruction and a rounding. It runs on each definition before any is inlined, so a named value rounds
+//! the same way for all its readers, whatever the schedule. `products.rs` says which multiplies may take part.
+//!
+//! ```text
+//! a * b + c   becomes   mul_add(a, b, c)
+//! c - a * b   becomes   mul_add(-a, b, c)
+//! ```
+//!
+//! A printed nest still shows `a * b + c`.
 
 use super::products::{factors, fusable_products, product_in};
 use crate::ir::{ExprId, Exprs, Node, Op};

@@ -1,5 +1,33 @@
-//! Cuts a loop where a condition inside it changes, so that the largest part has no guard, clamp or wrap-around.
-//! Outer loops go first: in each of their parts, the conditions on inner loops become simpler.
+//! The pass `partition` cuts a loop where a condition inside it changes, so that its largest part has no guard, clamp
+//! or wrap-around. In a stencil, only the few iterations at the borders then pay for them.
+//!
+//! The pass only picks the cuts. Each part's variable gets a narrower range, and substituting it folds whatever that
+//! range decides (`substitute.rs`). Outer loops go first, since in each of their parts the conditions on inner loops
+//! are simpler.
+//!
+//! ```nest
+//! input X: f32[100]
+//! output Y[i < 100] = X[max(i - 1, 0)] + X[min(i + 1, 99)]
+//! schedule Y {}
+//! ```
+//!
+//! ```before-partition
+//! output Y: f32[100]
+//! for i in 0..100:
+//!   Y[i] = X[max(i - 1, 0)] + X[min(i + 1, 99)]
+//! ```
+//!
+//! ```after-partition
+//! output Y: f32[100]
+//! for i in 0..1:
+//!   Y[0] = X[0] + X[1]
+//! for i in 1..99:
+//!   Y[i] = X[i - 1] + X[i + 1]
+//! for i in 99..100:
+//!   Y[99] = X[98] + X[99]
+//! ```
+//!
+//! The same code runs once before, as [`tails`], on nothing but the bounds of vector and unrolled loops.
 
 use super::growth::weight;
 use super::substitute::segment;
@@ -9,11 +37,11 @@ use crate::ir::{Atom, ExprId, Exprs, Index, IndexOp, Node, Var};
 use crate::support::sorting::Order;
 
 /// The nodes that copies may add to one root statement, once unrolled. Past that, conditions simply stay.
-const GROWTH: i64 = 12_000;
+const MAX_GROWTH: i64 = 12_000;
 /// A loop is not copied for the sake of a statement that runs this many times less often than its busiest.
 const RARE: f64 = 64.0;
 /// A border shorter than this is not cut further.
-const SHORTEST_BORDER: i64 = 4;
+const MIN_BORDER: i64 = 4;
 
 /// Gives the remainder of a split a copy of its own where a vector or unrolled loop would have a varying extent.
 pub fn tails(nest: &mut Nest, list: Vec<Stmt>) -> Result<Vec<Stmt>> {
@@ -25,7 +53,7 @@ pub fn interiors(nest: &mut Nest, list: Vec<Stmt>) -> Result<Vec<Stmt>> {
 }
 
 fn partition_roots(exprs: &mut Exprs, list: Vec<Stmt>, only_tails: bool) -> Vec<Stmt> {
-    list.into_iter().flat_map(|stmt| Partition { exprs, only_tails, budget: GROWTH }.list(vec![stmt])).collect()
+    list.into_iter().flat_map(|stmt| Partition { exprs, only_tails, budget: MAX_GROWTH }.list(vec![stmt])).collect()
 }
 
 /// `margin >= 0`. With `ties`, a margin of 0 can also count as the other case, as in a `min`.
@@ -46,7 +74,7 @@ impl Partition<'_> {
         let mut result = Vec::with_capacity(list.len());
         for mut stmt in list {
             match stmt {
-                Stmt::Loop(each) => result.extend(self.cut(*each, true)),
+                Stmt::Loop(for_loop) => result.extend(self.cut(*for_loop, true)),
                 _ => {
                     if let Some(body) = stmt.body_mut() {
                         *body = self.list(std::mem::take(body));
@@ -58,59 +86,62 @@ impl Partition<'_> {
         result
     }
 
-    fn cut(&mut self, mut each: ForLoop, may_cut: bool) -> Vec<Stmt> {
-        let conditions = self.conditions(&each.body);
+    fn cut(&mut self, mut for_loop: ForLoop, may_cut: bool) -> Vec<Stmt> {
+        let conditions = self.conditions(&for_loop.body);
         if conditions.is_empty() {
-            return vec![each.into()];
+            return vec![for_loop.into()];
         }
-        let (first, end) = (each.var.range.lo, each.var.range.hi + 1);
-        let may_cut = may_cut && each.lanes.is_none() && each.unroll != Unroll::Full;
-        if let Some((from, to)) = steady_part(&conditions, each.var).filter(|_| may_cut) {
-            let cost = weight(self.exprs, &each.body).saturating_mul(i64::from(from > first) + i64::from(to < end));
+        let (first, end) = (for_loop.var.range.lo, for_loop.var.range.hi + 1);
+        let may_cut = may_cut && for_loop.lanes.is_none() && for_loop.unroll != Unroll::Full;
+        if let Some((from, to)) = steady_part(&conditions, for_loop.var).filter(|_| may_cut) {
+            let cost = weight(self.exprs, &for_loop.body).saturating_mul(i64::from(from > first) + i64::from(to < end));
             if cost <= self.budget {
                 self.budget -= cost;
                 let [steady, head, tail] = [(from, to), (first, from), (to, end)].map(|(start, stop)| {
-                    let is_worth_cutting = self.only_tails || start == from || stop - start >= SHORTEST_BORDER;
-                    segment(self.exprs, &each, start, stop).map_or(Vec::new(), |part| self.cut(part, is_worth_cutting))
+                    let is_worth_cutting = self.only_tails || start == from || stop - start >= MIN_BORDER;
+                    segment(self.exprs, &for_loop, start, stop)
+                        .map_or(Vec::new(), |part| self.cut(part, is_worth_cutting))
                 });
                 return head.into_iter().chain(steady).chain(tail).collect();
             }
         }
-        each.body = self.list(each.body);
-        vec![each.into()]
+        for_loop.body = self.list(for_loop.body);
+        vec![for_loop.into()]
     }
 
     fn conditions(&self, body: &[Stmt]) -> Vec<Condition> {
         let (mut found, mut roots) = (Vec::new(), Vec::new());
-        let least = if self.only_tails { 0.0 } else { heat(body) / RARE };
-        self.collect(body, least, &mut found, &mut roots);
+        let min_frequency = if self.only_tails { 0.0 } else { frequency(body) / RARE };
+        self.collect(body, min_frequency, &mut found, &mut roots);
         add_node_conditions(self.exprs, &self.exprs.reachable(&roots), &mut found);
         found
     }
 
-    /// Gathers from the statements in which something runs at least `least` times.
-    fn collect(&self, list: &[Stmt], least: f64, found: &mut Vec<Condition>, roots: &mut Vec<ExprId>) {
-        for stmt in list.iter().filter(|stmt| least <= 1.0 || heat(std::slice::from_ref(stmt)) >= least) {
+    /// Gathers from the statements in which something runs at least `min_frequency` times.
+    fn collect(&self, list: &[Stmt], min_frequency: f64, found: &mut Vec<Condition>, roots: &mut Vec<ExprId>) {
+        for stmt in
+            list.iter().filter(|stmt| min_frequency <= 1.0 || frequency(std::slice::from_ref(stmt)) >= min_frequency)
+        {
             if !self.only_tails {
                 stmt.add_roots(roots);
             }
             if !self.only_tails
-                || matches!(stmt, Stmt::Loop(each) if each.lanes.is_some() || each.unroll == Unroll::Full)
+                || matches!(stmt, Stmt::Loop(for_loop) if for_loop.lanes.is_some() || for_loop.unroll == Unroll::Full)
             {
                 stmt.visit_indices(&mut |index| add_conditions(index, found));
             }
-            self.collect(stmt.body(), least / repeats(stmt), found, roots);
+            self.collect(stmt.body(), min_frequency / repeats(stmt), found, roots);
         }
     }
 }
 
 fn repeats(stmt: &Stmt) -> f64 {
-    if let Stmt::Loop(each) = stmt { (each.var.range.hi + 1 - each.var.range.lo) as f64 } else { 1.0 }
+    if let Stmt::Loop(for_loop) = stmt { (for_loop.var.range.hi + 1 - for_loop.var.range.lo) as f64 } else { 1.0 }
 }
 
 /// How often the busiest of these statements runs.
-fn heat(list: &[Stmt]) -> f64 {
-    list.iter().map(|stmt| repeats(stmt) * heat(stmt.body())).fold(1.0, f64::max)
+fn frequency(list: &[Stmt]) -> f64 {
+    list.iter().map(|stmt| repeats(stmt) * frequency(stmt.body())).fold(1.0, f64::max)
 }
 
 /// The longest stretch of `var`'s range in which no condition or clamp among `nodes` changes, unless that is all.

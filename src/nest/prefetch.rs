@@ -1,8 +1,37 @@
-//! Overlaps waiting for memory with arithmetic, in a loop that makes several passes over each row.
+//! The pass `prefetch` overlaps waiting for memory with arithmetic, in a loop that makes several passes over each row
+//! of a large tensor, as a softmax does.
 //!
 //! The first pass to touch a row only waits, and a later one only computes. So the later one also reads an element of
-//! each cache line that will be wanted next. WebAssembly has no prefetch instruction: what is read goes to a buffer
-//! that nothing uses.
+//! each cache line that will be wanted next. WebAssembly has no prefetch instruction, so what is read goes to a buffer
+//! that nothing uses. Here the loop with `exp` reads ahead into the next row of `X`:
+//!
+//! ```nest
+//! input X: f32[1024, 256]
+//! M[r] = max[k](X[r, k])
+//! output Y[r] = sum[k](exp(X[r, k] - M[r]))
+//! schedule M { compute_at(Y, r) }
+//! schedule Y { vectorize(k, 16) }
+//! ```
+//!
+//! ```before-prefetch
+//! for r in 0..1024:
+//!   ...
+//!   reduce k in 0..16:
+//!     lanes k.lane in 0..16:
+//!       Y.lanes[k.lane] += exp(X[r, k*16 + k.lane] - M[0])
+//!   ...
+//! ```
+//!
+//! ```after-prefetch
+//! for r in 0..1024:
+//!   ...
+//!   buffer X.ahead: f32[16, 1]
+//!   reduce k in 0..16:
+//!     lanes k.lane in 0..16:
+//!       Y.lanes[k.lane] += exp(X[r, k*16 + k.lane] - M[0])
+//!     X.ahead[k, 0] = X[(k*16 + min(r*256 + 256, 261888)) // 256, (k*16 + min(r*256 + 256, 261888)) % 256]
+//!   ...
+//! ```
 
 use super::growth::weight;
 use super::{Assign, ForLoop, Nest, Purpose, Stmt, Store};
@@ -15,7 +44,7 @@ const LARGE_BYTES: i64 = 1 << 20;
 /// Shorter rows are fetched ahead by the processor, and longer ones would not stay in the first-level cache.
 const ROW_BYTES: std::ops::RangeInclusive<i64> = 1024..=16_384;
 /// The most lines that one iteration reads of a row, and the most iterations that read one line.
-const MISMATCH: i64 = 4;
+const MAX_MISMATCH: i64 = 4;
 
 /// A large tensor of which each iteration of the outer loop takes the next row.
 struct Stream {
@@ -41,7 +70,7 @@ pub fn fetch_ahead(nest: &mut Nest, mut list: Vec<Stmt>) -> Result<Vec<Stmt>> {
 }
 
 fn as_loop(stmt: &Stmt) -> Option<&ForLoop> {
-    if let Stmt::Loop(each) = stmt { Some(each) } else { None }
+    if let Stmt::Loop(for_loop) = stmt { Some(for_loop) } else { None }
 }
 
 fn trips(var: Var) -> i64 {
@@ -50,46 +79,54 @@ fn trips(var: Var) -> i64 {
 
 /// A pass, and inward from it the first loop of each body.
 fn chain(pass: &Stmt) -> impl Iterator<Item = &ForLoop> {
-    std::iter::successors(as_loop(pass), |each| each.body.iter().find_map(as_loop))
+    std::iter::successors(as_loop(pass), |for_loop| for_loop.body.iter().find_map(as_loop))
 }
 
+/// Adds reads ahead to a loop over rows, whose body is several passes.
 fn in_passes(nest: &mut Nest, rows: &mut ForLoop) {
     let streams = streams(nest, rows);
-    let Some(longest) = streams.iter().map(|stream| lines(nest, stream)).max() else { return };
-    let mut host = None;
-    for (position, pass) in rows.body.iter().enumerate() {
-        let Some(innermost) = chain(pass).last() else { continue };
-        let count = chain(pass).fold(1, |count: i64, each| count.saturating_mul(trips(each.var)));
-        let suits = (longest / MISMATCH..=longest * MISMATCH).contains(&count)
-            && streams.iter().all(|stream| stream.first_use != position)
-            && Stmt::nodes(&innermost.body, &nest.exprs).iter().any(|&id| is_function(nest.exprs.node(id)));
-        host = host.max(suits.then(|| (count * weight(&nest.exprs, &innermost.body), position, count)));
-    }
-    let Some((_, position, count)) = host else { return };
+    let Some((position, count)) = heaviest_pass(nest, rows, &streams) else { return };
     let iteration = chain(&rows.body[position])
-        .fold(Index::from(0), |sum, each| sum * trips(each.var) + &each.var.into() - each.var.range.lo);
-
-    let mut allocations = Vec::new();
-    let mut innermost = &mut rows.body[position..=position];
-    let mut body = Vec::new();
+        .fold(Index::from(0), |sum, for_loop| sum * trips(for_loop.var) + &for_loop.var.into() - for_loop.var.range.lo);
+    let (mut allocations, mut body) = (Vec::new(), Vec::new());
     for stream in &streams {
+        // A row that an earlier pass has touched is in the cache, and the next row is what is wanted.
         let ahead = if stream.first_use < position { stream.length } else { 0 };
         let stores = reads(nest, stream, ahead, &iteration, count);
         allocations.push(Stmt::Alloc(stores[0].buffer));
         let stage = rows.label.stage.clone();
         body.push(Stmt::Assign(Assign { stores, purpose: Purpose::Copy, stage, place: Vec::new(), span: Span::NONE }));
     }
-    while let Some(Stmt::Loop(each)) = innermost.iter_mut().find(|stmt| as_loop(stmt).is_some()) {
-        if !each.body.iter().any(|stmt| as_loop(stmt).is_some()) {
-            each.body.append(&mut body);
-        }
-        innermost = &mut each.body;
-    }
+    append_to_innermost(&mut rows.body[position..=position], body);
     rows.body.splice(position..position, allocations);
 }
 
+/// The pass with the most arithmetic, among those that wait for no stream and have about one iteration for each cache
+/// line of a row. Gives its place in the body, and the iterations of its innermost loop in one row.
+fn heaviest_pass(nest: &Nest, rows: &ForLoop, streams: &[Stream]) -> Option<(usize, i64)> {
+    let longest = streams.iter().map(|stream| lines(nest, stream)).max()?;
+    let candidates = rows.body.iter().enumerate().filter_map(|(position, pass)| {
+        let innermost = chain(pass).last()?;
+        let count = chain(pass).fold(1, |count: i64, for_loop| count.saturating_mul(trips(for_loop.var)));
+        let suits = (longest / MAX_MISMATCH..=longest * MAX_MISMATCH).contains(&count)
+            && streams.iter().all(|stream| stream.first_use != position)
+            && Stmt::nodes(&innermost.body, &nest.exprs).iter().any(|&id| is_math_call(nest.exprs.node(id)));
+        suits.then(|| (count * weight(&nest.exprs, &innermost.body), position, count))
+    });
+    candidates.max().map(|(_, position, count)| (position, count))
+}
+
+fn append_to_innermost(mut list: &mut [Stmt], mut stmts: Vec<Stmt>) {
+    while let Some(Stmt::Loop(for_loop)) = list.iter_mut().find(|stmt| as_loop(stmt).is_some()) {
+        if !for_loop.body.iter().any(|stmt| as_loop(stmt).is_some()) {
+            for_loop.body.append(&mut stmts);
+        }
+        list = &mut for_loop.body;
+    }
+}
+
 /// Lighter arithmetic hides too little to pay for the extra reads.
-fn is_function(node: &Node) -> bool {
+fn is_math_call(node: &Node) -> bool {
     matches!(node, Node::Apply(op, _) if op.rule() == TypeRule::Float && !matches!(op, Op::Div | Op::Fabs | Op::Copysign))
 }
 
@@ -103,7 +140,7 @@ fn streams(nest: &Nest, rows: &ForLoop) -> Vec<Stream> {
         let pass = std::slice::from_ref(pass);
         let (mut inner, mut stores) = (Vec::new(), Vec::new());
         Stmt::visit_all(pass, &mut |stmt| match stmt {
-            Stmt::Loop(each) => inner.push(each.var.id),
+            Stmt::Loop(for_loop) => inner.push(for_loop.var.id),
             Stmt::Lanes(var, _) => inner.push(var.id),
             Stmt::Assign(assign) => stores.extend(assign.stores.iter().cloned()),
             _ => {}
@@ -141,13 +178,13 @@ fn streams(nest: &Nest, rows: &ForLoop) -> Vec<Stream> {
 /// What one `iteration` of `count` reads of the row that lies `ahead` elements on.
 fn reads(nest: &mut Nest, stream: &Stream, ahead: i64, iteration: &Index, count: i64) -> Vec<Store> {
     let tensor = nest.buffers[stream.buffer.0].clone();
-    let (each, step) = ((lines(nest, stream) + count - 1) / count, stream.length / count);
+    let (per_iteration, step) = ((lines(nest, stream) + count - 1) / count, stream.length / count);
     let start = (stream.start.clone() + ahead).clamped(tensor.elements() - stream.length + 1);
     let buffer = TensorId(nest.buffers.len());
     let name = format!("{}.ahead", tensor.name);
-    nest.buffers.push(Tensor { name, shape: vec![count, each], role: Role::Temporary, ..tensor });
+    nest.buffers.push(Tensor { name, shape: vec![count, per_iteration], role: Role::Temporary, ..tensor });
     let read = |line: i64| {
-        let mut position = iteration.clone() * step + &start + line * step / each;
+        let mut position = iteration.clone() * step + &start + line * step / per_iteration;
         let mut subscripts = Vec::new();
         for &extent in tensor.shape.iter().rev() {
             subscripts.insert(0, position.modulo(extent));
@@ -156,5 +193,5 @@ fn reads(nest: &mut Nest, stream: &Stream, ahead: i64, iteration: &Index, count:
         let value = nest.exprs.load(stream.buffer, tensor.dtype, subscripts);
         Store { buffer, subscripts: vec![iteration.clone(), line.into()], value }
     };
-    (0..each).map(read).collect()
+    (0..per_iteration).map(read).collect()
 }

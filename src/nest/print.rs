@@ -9,7 +9,7 @@ use crate::ir::{Atom, DType, ExprId, Index, IndexOp, Node, Op, Role, TensorId};
 use crate::support::sorting::Order;
 
 /// A value that is used twice gets a name if it has more nodes than this.
-const LONGEST_REPEATED: usize = 4;
+const MAX_REPEATED_NODES: usize = 4;
 /// So does any value with more nodes than this, which also keeps the recursion here shallow.
 const LONGEST: usize = 60;
 
@@ -113,7 +113,7 @@ impl<'a> Printer<'a> {
         for id in nodes {
             let mut size = 1;
             exprs.node(id).visit_operands(&mut |operand| size += sizes[&operand]);
-            if size > if uses[&id] > 1 { LONGEST_REPEATED } else { LONGEST } {
+            if size > if uses[&id] > 1 { MAX_REPEATED_NODES } else { LONGEST } {
                 self.after(&format!("_{} = ", self.names.len() + 1), id, CONDITIONAL);
                 lines.push(std::mem::take(&mut self.line));
                 self.names.insert(id, self.names.len() + 1);
@@ -147,16 +147,16 @@ impl<'a> Printer<'a> {
     }
 
     /// Runs `write` in brackets if what it writes binds less tightly than its place needs.
-    fn bracketed(&mut self, own: u8, needed: u8, write: &mut dyn FnMut(&mut Self)) {
-        self.text(if own < needed { "(" } else { "" });
+    fn bracketed(&mut self, precedence: u8, needed: u8, write: &mut dyn FnMut(&mut Self)) {
+        self.text(if precedence < needed { "(" } else { "" });
         write(self);
-        self.text(if own < needed { ")" } else { "" });
+        self.text(if precedence < needed { ")" } else { "" });
     }
 
-    fn infix(&mut self, a: ExprId, symbol: &str, b: ExprId, own: u8, needed: u8) {
-        self.bracketed(own, needed, &mut |this| {
-            this.expr(a, own + u8::from(own == COMPARISON));
-            this.after(&format!(" {symbol} "), b, own + 1);
+    fn infix(&mut self, a: ExprId, symbol: &str, b: ExprId, precedence: u8, needed: u8) {
+        self.bracketed(precedence, needed, &mut |this| {
+            this.expr(a, precedence + u8::from(precedence == COMPARISON));
+            this.after(&format!(" {symbol} "), b, precedence + 1);
         });
     }
 
@@ -195,17 +195,17 @@ impl<'a> Printer<'a> {
     }
 
     fn apply(&mut self, op: Op, operands: &[ExprId], needed: u8) {
-        let own = match op {
+        let precedence = match op {
             Op::Not | Op::Neg => {
                 let is_logical = self.nest.exprs.dtype(operands[0]) == DType::Bool;
-                let (symbol, own) = if op == Op::Neg {
+                let (symbol, precedence) = if op == Op::Neg {
                     ("-", UNARY)
                 } else if is_logical {
                     ("not ", NOT)
                 } else {
                     ("~", UNARY)
                 };
-                return self.bracketed(own, needed, &mut |this| this.after(symbol, operands[0], own));
+                return self.bracketed(precedence, needed, &mut |this| this.after(symbol, operands[0], precedence));
             }
             Op::MulAdd => {
                 return self.bracketed(SUM, needed, &mut |this| {
@@ -223,14 +223,14 @@ impl<'a> Printer<'a> {
             Op::Mul | Op::Div | Op::FloorDiv | Op::Mod => PRODUCT,
             _ => COMPARISON,
         };
-        self.infix(operands[0], op.name(), operands[1], own, needed);
+        self.infix(operands[0], op.name(), operands[1], precedence, needed);
     }
 
     /// `index >= 0` or `index == 0`, with each term on the side where it is positive.
     fn comparison(&mut self, index: &Index, is_equality: bool, needed: u8) {
         let side = |sign: i64| {
-            let own = index.terms().iter().filter(|term| term.1.signum() == sign);
-            own.fold(Index::from(0), |sum, (atom, factor)| sum + &(Index::from(atom.clone()) * factor.abs()))
+            let terms = index.terms().iter().filter(|term| term.1.signum() == sign);
+            terms.fold(Index::from(0), |sum, (atom, factor)| sum + &(Index::from(atom.clone()) * factor.abs()))
         };
         let (positive, negative) = (side(1), side(-1));
         let (left, symbol, right) = match (negative.as_constant(), is_equality) {
@@ -331,9 +331,9 @@ impl Nest {
         for stmt in list {
             let lines = match stmt {
                 Stmt::Alloc(buffer) => vec![format!("buffer {}", self.declaration(buffer.0))],
-                Stmt::Loop(each) => {
-                    let [start, end] = [&each.start, &each.end].map(|bound| Printer::bound(self, bound));
-                    vec![format!("{} {} in {start}..{end}:", each.kinds(), self.exprs.var_name(each.var))]
+                Stmt::Loop(for_loop) => {
+                    let [start, end] = [&for_loop.start, &for_loop.end].map(|bound| Printer::bound(self, bound));
+                    vec![format!("{} {} in {start}..{end}:", for_loop.kinds(), self.exprs.var_name(for_loop.var))]
                 }
                 Stmt::Lanes(lane, _) => {
                     vec![format!("lanes {} in {}..{}:", self.exprs.var_name(*lane), lane.range.lo, lane.range.hi + 1)]

@@ -189,7 +189,7 @@ fn mix(so_far: Signature, part: Signature) -> Signature {
 
 /// Whether two additions may take the same element of a product. One of them might not fuse, as in `a * b - a * b`.
 fn may_meet(exprs: &Exprs, uses: &[Addend]) -> bool {
-    let may_equal = |a: ExprId, b: ExprId| !are_apart(exprs, a, b, MAX_COMPARED_DEPTH);
+    let may_equal = |a: ExprId, b: ExprId| !read_different_elements(exprs, a, b, MAX_COMPARED_DEPTH);
     let meet = |first: &Addend, second: &Addend| {
         let ([a, b], [c, d]) = (first.factors, second.factors);
         !(first.is_accumulated && second.is_accumulated)
@@ -201,17 +201,17 @@ fn may_meet(exprs: &Exprs, uses: &[Addend]) -> bool {
 }
 
 /// Whether two expressions of one signature never read the same elements, as `X[i]` and `X[i + 1]` do not.
-fn are_apart(exprs: &Exprs, a: ExprId, b: ExprId, depth: u32) -> bool {
-    let apart = |a: ExprId, b: ExprId| depth > 0 && are_apart(exprs, a, b, depth - 1);
+fn read_different_elements(exprs: &Exprs, a: ExprId, b: ExprId, depth: u32) -> bool {
+    let differ = |a: ExprId, b: ExprId| depth > 0 && read_different_elements(exprs, a, b, depth - 1);
     match (exprs.node(a), exprs.node(b)) {
         (Node::Load(first, here), Node::Load(second, there)) if first == second => {
             here.iter().zip(there).any(|(here, there)| (here.clone() - there).as_constant().is_some_and(|gap| gap != 0))
         }
-        (Node::Cast(a), Node::Cast(b)) => apart(*a, *b),
+        (Node::Cast(a), Node::Cast(b)) => differ(*a, *b),
         // The operands of these may be written in either order.
         (Node::Apply(Op::Add | Op::Mul, _), _) => false,
         (Node::Apply(op, first), Node::Apply(other, second)) if op == other => {
-            first.iter().zip(second).any(|(&a, &b)| apart(a, b))
+            first.iter().zip(second).any(|(&a, &b)| differ(a, b))
         }
         _ => false,
     }

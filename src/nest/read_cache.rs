@@ -1,4 +1,46 @@
-//! Lowers `cache_read`: the copy, and the reads that go through it.
+//! Lowers `cache_read`: makes the copy, and sends the stage's loads through it.
+//!
+//! A copy pays when the inner loops would otherwise stride through memory again and again, since it stores the elements
+//! in the order in which those loops read them. `schedule/cache.rs` has chosen the cache's dimensions: one for each
+//! inner loop that moves a subscript, or one *stretch* of an axis where the reads overlap, as in `X[i + k]`. Here each
+//! iteration of `j` packs one column of `B`:
+//!
+//! ```nest
+//! input A: f32[4, 8]
+//! input B: f32[8, 6]
+//! output C[i, j] = sum[k](A[i, k] * B[k, j])
+//! schedule C { reorder(j, i, k); cache_read(B, Bp, at=j) }
+//! schedule Bp {}
+//! ```
+//!
+//! ```plain
+//! output C: f32[4, 6]
+//! for i in 0..4:
+//!   for j in 0..6:
+//!     buffer C.total: f32
+//!     C.total = 0
+//!     reduce k in 0..8:
+//!       C.total += A[i, k] * B[k, j]
+//!     C[i, j] = C.total
+//! ```
+//!
+//! ```scheduled
+//! output C: f32[4, 6]
+//! for j in 0..6:
+//!   buffer Bp: f32[8]
+//!   for k in 0..8:
+//!     Bp[k] = B[k, j]
+//!   for i in 0..4:
+//!     buffer C.total: f32
+//!     C.total = 0
+//!     reduce k in 0..8:
+//!       C.total += A[i, k] * Bp[k]
+//!     C[i, j] = C.total
+//! ```
+//!
+//! The copy must not read past its source, so at an edge it either stops early or fills in a constant. It fills one in
+//! for a padded tile, and for loads of the form `X[i] if 0 <= i < N else 0`, whose conditionals then disappear from the
+//! inner loop. That constant is the cache's *border*.
 
 use super::build::Builder;
 use super::instance::Instance;
@@ -7,7 +49,7 @@ use super::substitute::substitute_assign;
 use super::{Assign, Purpose, Stmt, Store};
 use crate::diagnostic::Result;
 use crate::ir::{ExprId, Exprs, Index, Interval, Node, Scalar, TensorId, Var};
-use crate::schedule::{Cache, CacheDimension, CacheKind, Domain, Limit, Need, Tail};
+use crate::schedule::{Cache, CacheDimension, CacheKind, DimId, Domain, Limit, Need, Tail};
 
 /// A cache that has been filled.
 pub struct ReadCache {
@@ -22,10 +64,57 @@ pub struct ReadCache {
     serves_all: bool,
 }
 
+/// How a load finds its place along one dimension of a cache.
+#[derive(Clone)]
 enum Slot {
+    /// By the iteration of a loop.
     Loop(Index),
     /// An axis of the source, and the element along it that is stored first.
     Stretch(usize, Index),
+}
+
+/// The copy into a read cache, while it is worked out.
+struct CopyPlan {
+    source: TensorId,
+    loads: Vec<ExprId>,
+    /// The element to copy, in terms of the stage's loops and of the variables of `dimensions`.
+    element: Vec<Index>,
+    /// For each axis of the source, the part that may be read here.
+    readable: Vec<Interval>,
+    /// As [`Scheduled::border`](crate::schedule::Scheduled::border) gives it.
+    border: Option<(Vec<ExprId>, Scalar)>,
+    /// The variable and the extent of each dimension of the cache, before its `layout` orders them.
+    dimensions: Vec<(Var, i64)>,
+    slots: Vec<Slot>,
+    /// The positions of the stage's loops that have a dimension.
+    covered: Vec<usize>,
+}
+
+impl CopyPlan {
+    /// Adds a dimension with one place for each iteration of a loop.
+    fn add_loop_dimension(&mut self, instance: &Instance, dim: DimId) {
+        let position = instance.scheduled.loops.position(dim).expect("a cache's dimensions are final loops");
+        let header = &instance.headers[position];
+        self.covered.push(position);
+        self.dimensions.push((header.var, header.extent));
+        self.slots.push(Slot::Loop(header.var.into()));
+    }
+
+    /// The stage's limits that the copy can observe: those that use no loop inside `position` but the covered ones.
+    fn tail_limits(&self, instance: &Instance, position: usize) -> Vec<Limit> {
+        let is_known = |limit: &Limit| {
+            (position..instance.headers.len())
+                .all(|at| self.covered.contains(&at) || !limit.index.uses(instance.headers[at].var))
+        };
+        instance.limits_on(&self.covered, false).into_iter().filter(is_known).collect()
+    }
+}
+
+/// `value` where all `edges` are at least 0, and `outside` elsewhere.
+fn select_within(exprs: &mut Exprs, edges: Vec<Index>, value: ExprId, outside: Scalar) -> ExprId {
+    let tests: Vec<ExprId> = edges.into_iter().map(|edge| exprs.non_negative(edge)).collect();
+    let (inside, outside) = (exprs.all(&tests), exprs.constant(outside));
+    exprs.select(inside, value, outside)
 }
 
 impl ReadCache {
@@ -77,127 +166,143 @@ impl Builder {
             let Some((filled, copy)) = self.fill(instance, cache, position)? else { continue };
             match cache.at {
                 Some(_) => stmts.extend(copy),
-                None => self.float(filled.buffer, copy),
+                None => self.hoist(filled.buffer, copy),
             }
             instance.read_caches[index] = Some(filled);
         }
         Ok(stmts)
     }
 
+    /// Makes a read cache's buffer, and the statements that fill it. A cache that no load goes through has neither.
     fn fill(&mut self, instance: &Instance, cache: &Cache, position: usize) -> Result<Option<(ReadCache, Vec<Stmt>)>> {
-        let scheduled = &instance.scheduled;
         let loads = self.pipeline.stages[instance.id.0].cached_loads(&self.pipeline.exprs, cache);
-        let (CacheKind::Read { source, parent, .. }, Some(&first)) = (cache.kind, loads.first()) else {
-            return Ok(None);
-        };
-        let tensor = self.pipeline.tensors[source.0].clone();
-        let mut readable: Vec<Interval> = tensor.shape.iter().map(|&extent| Interval::of_extent(extent)).collect();
-        // What is settled for a scan runs along its loop, which may be longer than its result.
-        let settled = self.pipeline.producer(source).and_then(|producer| self.available.get(&producer));
-        readable
-            .iter_mut()
-            .zip(settled.into_iter().flatten())
-            .for_each(|(whole, part)| *whole = part.intersection(whole));
+        let (CacheKind::Read { source, parent, .. }, false) = (cache.kind, loads.is_empty()) else { return Ok(None) };
+        let parent = parent.and_then(|parent| instance.read_caches[parent].as_ref());
 
-        let border = self.pipeline.stages[instance.id.0].border(&self.pipeline.exprs, &loads, &tensor.shape);
-
-        // The element to copy, in terms of the stage's loops and of a new variable for each stretch.
-        let subscripts = self.pipeline.exprs.node(first).indices().to_vec();
-        let mut element: Vec<Index> =
-            subscripts.iter().map(|index| self.pipeline.exprs.substitute_index(index, &instance.values)).collect();
-        let (mut dimensions, mut slots, mut covered) = (Vec::new(), Vec::new(), Vec::new());
+        let mut copy = self.start_copy(instance, source, loads);
         for &dimension in &cache.dimensions {
             match dimension {
-                CacheDimension::Loop(dim) => {
-                    let position =
-                        scheduled.loops.position(dim).expect("a cache takes its dimensions from the final loops");
-                    covered.push(position);
-                    dimensions.push((instance.headers[position].var, instance.headers[position].extent));
-                    slots.push(Some(Slot::Loop(instance.headers[position].var.into())));
-                }
-                CacheDimension::Stretch(axis) => {
-                    let (exprs, needs) = (&mut self.pipeline.exprs, instance.needs_at(position));
-                    let reads = loads
-                        .iter()
-                        .map(|&load| Need::of_subscript(&exprs.node(load).indices()[axis], scheduled, &needs));
-                    let frame = if border.is_some() {
-                        reads.map(|need| need.frame).reduce(|a, b| a.union(&b)).expect("there is a first load")
-                    } else {
-                        let need = reads.reduce(|a, b| a.union(&b, tensor.shape[axis])).expect("there is a first load");
-                        let need = need.fitted(tensor.shape[axis], &readable[axis]);
-                        readable[axis] = need.exact;
-                        need.frame
-                    };
-                    let var = exprs.var("", frame.extent());
-                    element[axis] = frame.lo.clone() + &var.into();
-                    dimensions.push((var, frame.extent()));
-                    slots.push(Some(Slot::Stretch(axis, frame.lo)));
-                }
+                CacheDimension::Loop(dim) => copy.add_loop_dimension(instance, dim),
+                CacheDimension::Stretch(axis) => self.add_stretch_dimension(&mut copy, instance, position, axis),
             }
+        }
+        if let Some(parent) = parent {
+            self.stay_within_parent(&mut copy, parent);
+        }
+        let mut limits = copy.tail_limits(instance, position);
+        let edges = self.unproven_edges(&copy, cache, &limits);
+        let mut value = self.load_element(&copy, cache, parent);
+        match self.value_beyond_edges(&copy, instance) {
+            Some(outside) => value = select_within(&mut self.pipeline.exprs, edges, value, outside),
+            None => limits.extend(edges.into_iter().map(|index| Limit { index, tail: Tail::Loop })),
         }
 
-        let from_parent = parent.and_then(|parent| instance.read_caches[parent].as_ref());
-        // With a border the whole frame is filled, and it may reach past all that is ever read, and so past the parent.
-        if let Some(parent) = from_parent.filter(|_| border.is_some()) {
-            for (slot, extent) in parent.slots.iter().zip(&self.pipeline.tensors[parent.buffer.0].shape) {
-                let Slot::Stretch(axis, origin) = slot else { continue };
-                let held = Interval { lo: origin.clone(), hi: origin.clone() + (extent - 1) };
-                readable[*axis] = readable[*axis].intersection(&held);
-            }
-        }
-        let is_known = |limit: &Limit| {
-            (position..instance.headers.len())
-                .all(|at| covered.contains(&at) || !limit.index.uses(instance.headers[at].var))
+        let assign = self.store_in_new_buffer(&copy, instance, cache, value);
+        let buffer = assign.stores[0].buffer;
+        let mut stmts = vec![Stmt::Alloc(buffer)];
+        stmts.extend(self.copy_loops(cache, &copy.dimensions, limits, &assign)?);
+        let filled = ReadCache {
+            buffer,
+            loads: copy.loads,
+            conditionals: copy.border.map_or(Vec::new(), |(conditionals, _)| conditionals),
+            slots: cache.layout.iter().map(|&dimension| copy.slots[dimension].clone()).collect(),
+            serves_all: position <= instance.scheduled.finish_position(),
         };
-        let mut limits: Vec<Limit> = instance.limits_on(&covered, false).into_iter().filter(is_known).collect();
-        let edges =
-            element.iter().zip(&readable).flat_map(|(at, within)| [at.clone() - &within.lo, within.hi.clone() - at]);
-        let mut edges: Vec<Index> = edges.flat_map(|edge| edge.conjuncts()).collect();
-        edges.retain(|edge| {
-            limits.iter().all(|limit| limit.index != *edge) && (cache.at.is_none() || !self.facts.prove(edge))
-        });
+        Ok(Some((filled, stmts)))
+    }
 
-        let mut value = self.with_exprs(|builder, exprs| {
+    /// A copy of the element that the first of `loads` reads, with no dimensions yet.
+    fn start_copy(&mut self, instance: &Instance, source: TensorId, loads: Vec<ExprId>) -> CopyPlan {
+        let pipeline = &self.pipeline;
+        let shape = &pipeline.tensors[source.0].shape;
+        let mut readable: Vec<Interval> = shape.iter().map(|&extent| Interval::of_extent(extent)).collect();
+        // What is available of a scan runs along its loop, which may be longer than its result.
+        let available = pipeline.producer(source).and_then(|producer| self.available.get(&producer));
+        for (whole, part) in readable.iter_mut().zip(available.into_iter().flatten()) {
+            *whole = part.intersection(whole);
+        }
+        let border = pipeline.stages[instance.id.0].border(&pipeline.exprs, &loads, shape);
+        let exprs = &mut self.pipeline.exprs;
+        let subscripts = exprs.node(loads[0]).indices().to_vec();
+        let element = subscripts.iter().map(|index| exprs.substitute_index(index, &instance.values)).collect();
+        let (dimensions, slots, covered) = Default::default();
+        CopyPlan { source, loads, element, readable, border, dimensions, slots, covered }
+    }
+
+    /// Adds a dimension that holds, side by side, all that the loads read along one axis of the source.
+    fn add_stretch_dimension(&mut self, copy: &mut CopyPlan, instance: &Instance, position: usize, axis: usize) {
+        let extent = self.pipeline.tensors[copy.source.0].shape[axis];
+        let (exprs, needs) = (&mut self.pipeline.exprs, instance.needs_at(position));
+        let read = |&load: &ExprId| Need::of_subscript(&exprs.node(load).indices()[axis], &instance.scheduled, &needs);
+        let reads = copy.loads.iter().map(read);
+        let frame = if copy.border.is_some() {
+            reads.map(|need| need.frame).reduce(|a, b| a.union(&b)).expect("there is a first load")
+        } else {
+            let need = reads.reduce(|a, b| a.union(&b, extent)).expect("there is a first load");
+            let need = need.fitted(extent, &copy.readable[axis]);
+            copy.readable[axis] = need.exact;
+            need.frame
+        };
+        let var = exprs.var("", frame.extent());
+        copy.element[axis] = frame.lo.clone() + &var.into();
+        copy.dimensions.push((var, frame.extent()));
+        copy.slots.push(Slot::Stretch(axis, frame.lo));
+    }
+
+    /// With a border the whole frame is filled. It may reach past all that is ever read, and so past the parent cache.
+    fn stay_within_parent(&self, copy: &mut CopyPlan, parent: &ReadCache) {
+        if copy.border.is_none() {
+            return;
+        }
+        for (slot, extent) in parent.slots.iter().zip(&self.pipeline.tensors[parent.buffer.0].shape) {
+            let Slot::Stretch(axis, origin) = slot else { continue };
+            let held = Interval { lo: origin.clone(), hi: origin.clone() + (extent - 1) };
+            copy.readable[*axis] = copy.readable[*axis].intersection(&held);
+        }
+    }
+
+    /// The conditions `>= 0` under which the element is readable, but for those that `limits` or the open loops
+    /// ensure. A cache without a loop may be hoisted, so it cannot count on the open loops.
+    fn unproven_edges(&self, copy: &CopyPlan, cache: &Cache, limits: &[Limit]) -> Vec<Index> {
+        let both_ends = |(at, within): (&Index, &Interval)| [at.clone() - &within.lo, within.hi.clone() - at];
+        let edges = copy.element.iter().zip(&copy.readable).flat_map(both_ends).flat_map(|edge| edge.conjuncts());
+        let is_unproven = |edge: &Index| {
+            limits.iter().all(|limit| limit.index != *edge) && (cache.at.is_none() || !self.facts.prove(edge))
+        };
+        edges.filter(is_unproven).collect()
+    }
+
+    fn load_element(&mut self, copy: &CopyPlan, cache: &Cache, parent: Option<&ReadCache>) -> ExprId {
+        self.with_exprs(|builder, exprs| {
             exprs.at = cache.span;
-            let load = exprs.load(source, tensor.dtype, element);
-            match from_parent {
+            let load = exprs.load(copy.source, builder.pipeline.tensors[copy.source.0].dtype, copy.element.clone());
+            match parent {
                 Some(parent) => parent.load(exprs, load),
                 None => builder.stored(exprs, load),
             }
-        });
-        let exprs = &mut self.pipeline.exprs;
-        if border.is_some()
-            || instance.padding.iter().any(|limit| covered.iter().any(|&at| limit.index.uses(instance.headers[at].var)))
-        {
-            let inside: Vec<ExprId> = edges.into_iter().map(|edge| exprs.non_negative(edge)).collect();
-            let (inside, outside) = (
-                exprs.all(&inside),
-                exprs.constant(border.as_ref().map_or(Scalar::int(tensor.dtype, 0), |border| border.1)),
-            );
-            value = exprs.select(inside, value, outside);
-        } else {
-            limits.extend(edges.into_iter().map(|index| Limit { index, tail: Tail::Loop }));
-        }
+        })
+    }
 
-        let shape = cache.layout.iter().map(|&dimension| dimensions[dimension].1).collect();
-        let buffer = self.new_buffer(cache.name.clone(), tensor.dtype, shape, cache.span);
-        let subscripts = cache.layout.iter().map(|&dimension| dimensions[dimension].0.into()).collect();
-        let stores = vec![Store { buffer, subscripts, value }];
-        let assign = Assign {
-            stores,
+    /// What the cache holds beyond the source's edges, if anything reads it there: a border's constant, or 0 for the
+    /// padding of a tile.
+    fn value_beyond_edges(&self, copy: &CopyPlan, instance: &Instance) -> Option<Scalar> {
+        let is_covered = |limit: &Limit| copy.covered.iter().any(|&at| limit.index.uses(instance.headers[at].var));
+        let zero = Scalar::int(self.pipeline.tensors[copy.source.0].dtype, 0);
+        let padding = instance.padding.iter().any(is_covered).then_some(zero);
+        copy.border.as_ref().map(|&(_, constant)| constant).or(padding)
+    }
+
+    fn store_in_new_buffer(&mut self, copy: &CopyPlan, instance: &Instance, cache: &Cache, value: ExprId) -> Assign {
+        let stored = cache.layout.iter().map(|&dimension| copy.dimensions[dimension]);
+        let shape = stored.clone().map(|(_, extent)| extent).collect();
+        let buffer = self.new_buffer(cache.name.clone(), self.pipeline.tensors[copy.source.0].dtype, shape, cache.span);
+        Assign {
+            stores: vec![Store { buffer, subscripts: stored.map(|(var, _)| var.into()).collect(), value }],
             purpose: Purpose::Copy,
-            stage: scheduled.origin.clone(),
+            stage: instance.scheduled.origin.clone(),
             place: Vec::new(),
             span: cache.span,
-        };
-        let mut stmts = vec![Stmt::Alloc(buffer)];
-        stmts.extend(self.copy_loops(cache, &dimensions, limits, &assign)?);
-        let slots = cache.layout.iter().filter_map(|&dimension| slots[dimension].take()).collect();
-        let conditionals = border.map_or(Vec::new(), |border| border.0);
-        Ok(Some((
-            ReadCache { buffer, loads, conditionals, slots, serves_all: position <= scheduled.finish_position() },
-            stmts,
-        )))
+        }
     }
 
     /// The loops of a cache's own block around `assign`, which is in terms of a variable for each dimension.
@@ -214,7 +319,7 @@ impl Builder {
         let values: Vec<(Var, Index)> = dimensions
             .iter()
             .zip(&cache.loops.roots)
-            .map(|(own, &root)| (own.0, domain.values[root].clone()))
+            .map(|(dimension, &root)| (dimension.0, domain.values[root].clone()))
             .collect();
         limits.iter_mut().for_each(|limit| limit.index = exprs.substitute_index(&limit.index, &values));
         limits.extend(domain.limits.iter().cloned());

@@ -1,4 +1,33 @@
-//! Joins the parts into which a parallel loop was cut, so that threads share them all and meet only once.
+//! The pass `rejoin` joins the parts into which a parallel loop was cut. Threads wait for each other at the end of
+//! every parallel loop, so as one loop the parts are shared out together and the threads meet only once. The tests that
+//! this brings back run once for each iteration of the parallel loop, outside the loops within it.
+//!
+//! ```nest
+//! input X: f32[100, 8]
+//! output Y[i < 100, j] = X[max(i - 3, 0), j]
+//! schedule Y { parallel(i) }
+//! ```
+//!
+//! ```before-rejoin
+//! output Y: f32[100, 8]
+//! parallel for i in 0..3:
+//!   for j in 0..8:
+//!     Y[i, j] = X[0, j]
+//! parallel for i in 3..100:
+//!   for j in 0..8:
+//!     Y[i, j] = X[i - 3, j]
+//! ```
+//!
+//! ```after-rejoin
+//! output Y: f32[100, 8]
+//! parallel for i in 0..100:
+//!   if i < 3:
+//!     for j in 0..8:
+//!       Y[i, j] = X[0, j]
+//!   if i >= 3:
+//!     for j in 0..8:
+//!       Y[i, j] = X[i - 3, j]
+//! ```
 
 use super::{ForLoop, Nest, Stmt};
 use crate::diagnostic::Result;

@@ -1,5 +1,41 @@
-//! Moves each SIMD step inward, past the loops inside it, until it holds only plain statements. That is legal
-//! because its lanes are independent; a buffer that was allocated inside gets a dimension for them.
+//! The pass `sink` moves each SIMD step inward, past the loops inside it, until it holds only plain statements.
+//!
+//! A schedule may vectorize an outer loop, but the machine has only vector instructions, and no vector loops. Swapping
+//! the two is legal because the lanes are independent. A buffer that was allocated inside the step gets a dimension for
+//! the lanes, as `Y.total` does here:
+//!
+//! ```nest
+//! input X: f32[8, 4]
+//! output Y[j] = sum[k](X[k, j])
+//! schedule Y { vectorize(j) }
+//! ```
+//!
+//! ```before-sink
+//! output Y: f32[4]
+//! for j in 0..1:
+//!   lanes j.lane in 0..4:
+//!     buffer Y.total: f32
+//!     Y.total = 0
+//!     reduce k in 0..8:
+//!       Y.total += X[k, j.lane]
+//!     Y[j.lane] = Y.total
+//! ```
+//!
+//! ```after-sink
+//! output Y: f32[4]
+//! for j in 0..1:
+//!   buffer Y.total: f32[4]
+//!   lanes j.lane in 0..4:
+//!     Y.total[j.lane] = 0
+//!   reduce k in 0..8:
+//!     lanes j.lane in 0..4:
+//!       Y.total[j.lane] += X[k, j.lane]
+//!   lanes j.lane in 0..4:
+//!     Y[j.lane] = Y.total[j.lane]
+//! ```
+//!
+//! If an inner loop's bounds differ from lane to lane, it runs over them all, and each lane tests whether it takes
+//! part.
 
 use std::rc::Rc;
 
@@ -84,24 +120,24 @@ fn sink(exprs: &mut Exprs, lane: Var, live: Option<ExprId>, list: Vec<Stmt>) -> 
                 let live = also(exprs, condition);
                 result.extend(sink(exprs, lane, live, body));
             }
-            Stmt::Loop(mut each) => {
+            Stmt::Loop(mut for_loop) => {
                 let mut live = live;
                 // Data in a bound may be read only for lanes that are live.
                 let varies = |index: &Index| exprs.index_uses(index, lane) || live.is_some() && index.has_data();
-                if varies(&each.start) || varies(&each.end) {
-                    let var = Index::from(each.var);
-                    let inside =
-                        [var.clone() - &each.start, each.end.clone() - &var - 1].map(|index| exprs.non_negative(index));
+                if varies(&for_loop.start) || varies(&for_loop.end) {
+                    let var = Index::from(for_loop.var);
+                    let inside = [var.clone() - &for_loop.start, for_loop.end.clone() - &var - 1]
+                        .map(|index| exprs.non_negative(index));
                     let inside = exprs.all(&inside);
                     live = also(exprs, inside);
                     let lanes = |var: Var| {
                         (var.id == lane.id).then(|| Interval { lo: lane.range.lo.into(), hi: lane.range.hi.into() })
                     };
-                    each.start = each.start.interval(&lanes).lo.maximum(&each.var.range.lo.into());
-                    each.end = each.end.interval(&lanes).hi.minimum(&(each.var.range.hi + 1).into());
+                    for_loop.start = for_loop.start.interval(&lanes).lo.maximum(&for_loop.var.range.lo.into());
+                    for_loop.end = for_loop.end.interval(&lanes).hi.minimum(&(for_loop.var.range.hi + 1).into());
                 }
-                each.body = sink(exprs, lane, live, each.body);
-                result.push(Stmt::Loop(each));
+                for_loop.body = sink(exprs, lane, live, for_loop.body);
+                result.push(Stmt::Loop(for_loop));
             }
             Stmt::Lanes(inner, body) => {
                 let body = guarded(exprs, live, body);

@@ -1,4 +1,4 @@
-//! Statements. A nest has two forms.
+//! The statements of the loop IR. A nest has two forms, with the passes between them.
 //!
 //! The *scheduled* form is the schedule as written, which is printed and traced. It means what running it in order
 //! means, one iteration after another. `Select` is lazy, and it holds no `Lanes` and no `Check`.
@@ -144,7 +144,7 @@ impl Check {
 impl Stmt {
     pub fn body(&self) -> &[Stmt] {
         match self {
-            Stmt::Loop(each) => &each.body,
+            Stmt::Loop(for_loop) => &for_loop.body,
             Stmt::Lanes(_, body) | Stmt::If(_, body) => body,
             _ => &[],
         }
@@ -152,7 +152,7 @@ impl Stmt {
 
     pub fn body_mut(&mut self) -> Option<&mut Vec<Stmt>> {
         match self {
-            Stmt::Loop(each) => Some(&mut each.body),
+            Stmt::Loop(for_loop) => Some(&mut for_loop.body),
             Stmt::Lanes(_, body) | Stmt::If(_, body) => Some(body),
             _ => None,
         }
@@ -178,7 +178,7 @@ impl Stmt {
     /// Its own bounds or subscripts, not those of the statements inside.
     pub fn visit_indices(&self, visitor: &mut dyn FnMut(&Index)) {
         match self {
-            Stmt::Loop(each) => [&each.start, &each.end].into_iter().for_each(visitor),
+            Stmt::Loop(for_loop) => [&for_loop.start, &for_loop.end].into_iter().for_each(visitor),
             Stmt::Assign(assign) => assign.stores.iter().flat_map(|store| &store.subscripts).for_each(visitor),
             _ => {}
         }
@@ -240,7 +240,7 @@ impl ForLoop {
 }
 
 impl From<ForLoop> for Stmt {
-    fn from(each: ForLoop) -> Stmt {
-        Stmt::Loop(Box::new(each))
+    fn from(for_loop: ForLoop) -> Stmt {
+        Stmt::Loop(Box::new(for_loop))
     }
 }

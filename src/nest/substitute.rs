@@ -1,5 +1,8 @@
-//! Substitution in statements. It narrows each loop's variable to the loop's new bounds, so whatever those decide
-//! folds away.
+//! Substitutes for variables in statements. The passes that copy or cut loops are built on it.
+//!
+//! It narrows each loop's variable to the loop's new bounds, so that whatever those decide is folded. Cut to `1..9`,
+//! the loop `for x in 0..9: Y[x] = X[max(x - 1, 0)]` becomes `for x in 1..9: Y[x] = X[x - 1]`. A loop or an `if` that
+//! can no longer run is dropped.
 
 use super::{Assign, ForLoop, Stmt, Store};
 use crate::ir::{ExprId, Exprs, Index, Var};
@@ -9,10 +12,10 @@ pub fn substitute(exprs: &mut Exprs, list: &[Stmt], values: &[(Var, Index)]) -> 
     for stmt in list {
         match stmt {
             Stmt::Alloc(_) => result.push(stmt.clone()),
-            Stmt::Loop(each) => {
+            Stmt::Loop(for_loop) => {
                 let (start, end) =
-                    (exprs.substitute_index(&each.start, values), exprs.substitute_index(&each.end, values));
-                result.extend(rebounded(exprs, each, start, end, values).map(Stmt::from));
+                    (exprs.substitute_index(&for_loop.start, values), exprs.substitute_index(&for_loop.end, values));
+                result.extend(rebounded(exprs, for_loop, start, end, values).map(Stmt::from));
             }
             Stmt::Lanes(var, body) => {
                 let body = substitute(exprs, body, values);
@@ -48,26 +51,26 @@ pub fn substitute_assign(exprs: &mut Exprs, assign: &Assign, values: &[(Var, Ind
 /// A loop over new bounds, or nothing if they leave it no iteration.
 pub fn rebounded(
     exprs: &mut Exprs,
-    each: &ForLoop,
+    for_loop: &ForLoop,
     start: Index,
     end: Index,
     values: &[(Var, Index)],
 ) -> Option<ForLoop> {
-    let (first, last) = (start.least().max(each.var.range.lo), (end.greatest() - 1).min(each.var.range.hi));
+    let (first, last) = (start.least().max(for_loop.var.range.lo), (end.greatest() - 1).min(for_loop.var.range.hi));
     if first > last || (end.clone() - &start).greatest() <= 0 {
         return None;
     }
-    let var = each.var.within(first, last + 1);
-    let own = (var, if first == last { first.into() } else { var.into() });
+    let var = for_loop.var.within(first, last + 1);
+    let narrowed = (var, if first == last { first.into() } else { var.into() });
     let values: Vec<(Var, Index)> =
-        values.iter().cloned().chain((var != each.var || first == last).then_some(own)).collect();
-    let body = substitute(exprs, &each.body, &values);
+        values.iter().cloned().chain((var != for_loop.var || first == last).then_some(narrowed)).collect();
+    let body = substitute(exprs, &for_loop.body, &values);
     // Where an enclosing vector loop has idle lanes, the bounds may stray past what the variable was known to hold.
     let (start, end) = (start.maximum(&first.into()), end.minimum(&(last + 1).into()));
-    (!body.is_empty()).then(|| ForLoop { var, ..each.with(start, end, body) })
+    (!body.is_empty()).then(|| ForLoop { var, ..for_loop.with(start, end, body) })
 }
 
 /// The iterations of a loop that lie in `from..to`.
-pub fn segment(exprs: &mut Exprs, each: &ForLoop, from: i64, to: i64) -> Option<ForLoop> {
-    rebounded(exprs, each, each.start.maximum(&from.into()), each.end.minimum(&to.into()), &[])
+pub fn segment(exprs: &mut Exprs, for_loop: &ForLoop, from: i64, to: i64) -> Option<ForLoop> {
+    rebounded(exprs, for_loop, for_loop.start.maximum(&from.into()), for_loop.end.minimum(&to.into()), &[])
 }

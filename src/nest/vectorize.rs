@@ -1,4 +1,28 @@
-//! Turns each vector loop into a loop of whole steps, and one narrower step for what is left.
+//! The pass `vectorize` turns each vector loop into a loop of whole SIMD steps, and one narrower step for what is left.
+//!
+//! A step is a [`Stmt::Lanes`], in which a variable runs over the lanes. Its width is a constant, as the back end
+//! needs. If the number of iterations left is known only at run time, the last step tests which lanes are live.
+//!
+//! ```nest
+//! input X: f32[10]
+//! output Y[i] = X[i] + 1
+//! schedule Y { vectorize(i, 4) }
+//! ```
+//!
+//! ```before-vectorize
+//! output Y: f32[10]
+//! vector(4) for i in 0..10:
+//!   Y[i] = X[i] + 1
+//! ```
+//!
+//! ```after-vectorize
+//! output Y: f32[10]
+//! for i in 0..2:
+//!   lanes i.lane in 0..4:
+//!     Y[i*4 + i.lane] = X[i*4 + i.lane] + 1
+//! lanes i.lane in 0..2:
+//!   Y[i.lane + 8] = X[i.lane + 8] + 1
+//! ```
 
 use super::growth::{MAX_NODES, size, too_large};
 use super::substitute::substitute;
@@ -17,17 +41,17 @@ fn in_list(exprs: &mut Exprs, list: Vec<Stmt>) -> Result<Vec<Stmt>> {
             *body = in_list(exprs, std::mem::take(body))?;
         }
         match stmt {
-            Stmt::Loop(each) if each.trips().greatest() <= 0 || each.body.is_empty() => {}
-            Stmt::Loop(each) => match each.lanes {
+            Stmt::Loop(for_loop) if for_loop.trips().greatest() <= 0 || for_loop.body.is_empty() => {}
+            Stmt::Loop(for_loop) => match for_loop.lanes {
                 Some(lanes) => {
-                    let steps = steps(exprs, &each, lanes);
+                    let steps = steps(exprs, &for_loop, lanes);
                     // Each vector loop with a last, narrower step doubles all that is inside it.
-                    if steps.len() > 1 && holds_lanes(&each.body) && size(exprs, &steps) > MAX_NODES {
-                        return Err(too_large("vectorizing", &each.label).hint("vectorize fewer loops"));
+                    if steps.len() > 1 && holds_lanes(&for_loop.body) && size(exprs, &steps) > MAX_NODES {
+                        return Err(too_large("vectorizing", &for_loop.label).hint("vectorize fewer loops"));
                     }
                     result.extend(steps);
                 }
-                None => result.push(Stmt::Loop(each)),
+                None => result.push(Stmt::Loop(for_loop)),
             },
             _ => result.push(stmt),
         }
@@ -39,26 +63,30 @@ fn holds_lanes(list: &[Stmt]) -> bool {
     list.iter().any(|stmt| matches!(stmt, Stmt::Lanes(..)) || holds_lanes(stmt.body()))
 }
 
-fn steps(exprs: &mut Exprs, each: &ForLoop, lanes: Lanes) -> Vec<Stmt> {
-    let trips = each.trips().maximum(&0.into());
-    let most = trips.greatest().min(each.var.range.hi + 1 - each.var.range.lo);
+fn steps(exprs: &mut Exprs, for_loop: &ForLoop, lanes: Lanes) -> Vec<Stmt> {
+    let trips = for_loop.trips().maximum(&0.into());
+    let max_trips = trips.greatest().min(for_loop.var.range.hi + 1 - for_loop.var.range.lo);
     let whole = trips.floor_div(lanes.count);
     let mut result = Vec::new();
-    if most >= lanes.count {
-        let var = exprs.var_like(each.var).within(0, most / lanes.count);
-        let step = if most / lanes.count == 1 { 0.into() } else { Index::from(var) };
-        let body = one_step(exprs, each, lanes.var, &(step * lanes.count), None);
+    if max_trips >= lanes.count {
+        let var = exprs.var_like(for_loop.var).within(0, max_trips / lanes.count);
+        let step = if max_trips / lanes.count == 1 { 0.into() } else { Index::from(var) };
+        let body = one_step(exprs, for_loop, lanes.var, &(step * lanes.count), None);
         result.push(
-            ForLoop { var, lanes: None, ..each.with(0.into(), whole.minimum(&(most / lanes.count).into()), body) }
-                .into(),
+            ForLoop {
+                var,
+                lanes: None,
+                ..for_loop.with(0.into(), whole.minimum(&(max_trips / lanes.count).into()), body)
+            }
+            .into(),
         );
     }
     let (done, left) = (whole * lanes.count, trips.modulo(lanes.count));
     match left.as_constant() {
         Some(0) => {}
-        Some(left) => result.extend(one_step(exprs, each, lanes.var.within(0, left), &done, None)),
+        Some(left) => result.extend(one_step(exprs, for_loop, lanes.var.within(0, left), &done, None)),
         None => {
-            let body = one_step(exprs, each, lanes.var.within(0, most.min(lanes.count)), &done, Some(&left));
+            let body = one_step(exprs, for_loop, lanes.var.within(0, max_trips.min(lanes.count)), &done, Some(&left));
             let is_needed = exprs.non_negative(left - 1);
             result.extend(Stmt::guarded(exprs, is_needed, body));
         }
@@ -67,9 +95,10 @@ fn steps(exprs: &mut Exprs, each: &ForLoop, lanes: Lanes) -> Vec<Stmt> {
 }
 
 /// The iterations from `offset` on, one in each lane; with `live`, only in that many lanes.
-fn one_step(exprs: &mut Exprs, each: &ForLoop, lane: Var, offset: &Index, live: Option<&Index>) -> Vec<Stmt> {
+fn one_step(exprs: &mut Exprs, for_loop: &ForLoop, lane: Var, offset: &Index, live: Option<&Index>) -> Vec<Stmt> {
     let at: Index = lane.range.single().map_or(lane.into(), Index::from);
-    let mut body = substitute(exprs, &each.body, &[(each.var, each.start.clone() + offset + &at), (lane, at.clone())]);
+    let mut body =
+        substitute(exprs, &for_loop.body, &[(for_loop.var, for_loop.start.clone() + offset + &at), (lane, at.clone())]);
     if let Some(live) = live {
         let is_live = exprs.non_negative(live.clone() - &at - 1);
         body = Stmt::guarded(exprs, is_live, body);

@@ -42,7 +42,9 @@ impl Scope<'_> {
             let (vars, in_lanes) = (self.vars.len(), self.in_lanes);
             match stmt {
                 Stmt::Alloc(buffer) => self.allocated.push(*buffer),
-                Stmt::Loop(each) => self.vars.extend([each.var].into_iter().chain(each.lanes.map(|lanes| lanes.var))),
+                Stmt::Loop(for_loop) => {
+                    self.vars.extend([for_loop.var].into_iter().chain(for_loop.lanes.map(|lanes| lanes.var)))
+                }
                 Stmt::Lanes(lane, _) => {
                     self.vars.push(*lane);
                     self.in_lanes = true;
@@ -69,8 +71,8 @@ impl Scope<'_> {
             Stmt::Lanes(lane, _) => {
                 ensure((1..MAX_LANES).contains(&(lane.range.hi - lane.range.lo)), "a step's count of lanes")
             }
-            Stmt::Loop(each) => {
-                ensure(!is_final || each.lanes.is_none() && each.unroll == Unroll::No, "a loop is still marked")
+            Stmt::Loop(for_loop) => {
+                ensure(!is_final || for_loop.lanes.is_none() && for_loop.unroll == Unroll::No, "a loop is still marked")
             }
             Stmt::If(condition, _) => ensure(exprs.dtype(*condition) == DType::Bool, "a condition is no bool"),
             Stmt::Assign(assign) => assign
@@ -106,7 +108,7 @@ impl Scope<'_> {
             &format!("the dtype or rank of {}", buffer.name),
         )?;
         ensure(
-            buffer.role != Role::Temporary || self.allocated.iter().rev().any(|&own| own == id),
+            buffer.role != Role::Temporary || self.allocated.iter().rev().any(|&allocated| allocated == id),
             &format!("{} is not allocated", buffer.name),
         )
     }

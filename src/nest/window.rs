@@ -1,8 +1,33 @@
-//! Sliding windows: a stage that is stored further out than it is computed leaves out what earlier iterations made.
+//! Sliding windows. A producer that is stored further out than it is computed skips what earlier iterations have made.
+//!
+//! Fusing a stencil recomputes the values that neighbouring iterations share. If the buffer outlives the iterations and
+//! the region moves steadily along one axis, each iteration need only compute what is new. The buffer can then also be
+//! a ring, as long as one iteration's region (Halide's storage folding). Here the first iteration computes two elements
+//! of `H`, and each later one computes one:
+//!
+//! ```nest
+//! input X: f32[9]
+//! H[y] = 2 * X[y]
+//! output Y[y < 8] = H[y] + H[y + 1]
+//! schedule H { compute_at(Y, y); store_root() }
+//! schedule Y {}
+//! ```
+//!
+//! ```scheduled
+//! output Y: f32[8]
+//! buffer H: f32[2]
+//! for y in 0..8:
+//!   for H.y in min(y*2, 1)..2:
+//!     H[(y + H.y) % 2] = 2 * X[y + H.y]
+//!   Y[y] = H[y % 2] + H[(y + 1) % 2]
+//! ```
+//!
+//! Skipping a value is right only if an earlier iteration surely made it. Where that cannot be shown, the window does
+//! not slide along that loop or any further out, and the values are computed again.
 
 use std::ops::Range;
 
-use super::build::{Builder, Storage};
+use super::build::{Builder, FusedProducer, Storage};
 use super::instance::Instance;
 use crate::ir::{Atom, Index, IndexOp, StageId, Var};
 use crate::schedule::{LoopKind, Need, Placement};
@@ -10,7 +35,7 @@ use crate::schedule::{LoopKind, Need, Placement};
 #[derive(Clone, Debug)]
 pub struct Window {
     pub stage: StageId,
-    /// The position of its buffer in the host's loops.
+    /// The position of its buffer in the consumer's loops.
     pub stored_at: usize,
     pub storage: Storage,
     slides: Vec<Slide>,
@@ -49,11 +74,11 @@ impl Slide {
     }
 }
 
-/// Whether what `each` iteration needs reaches both ends of `all`, as `var` goes from one of its `ends` to the other.
+/// Whether what is needed `per_iteration` reaches both ends of `all`, as `var` goes from one of its `ends` to the other.
 /// It need not: bounds inference takes `x % 4` to be anything below 4, however few values of `x` there are.
-fn spans(each: &Need, var: Var, ends: &[Index; 2], all: &Need) -> bool {
-    ends.iter().any(|end| (all.exact.lo.clone() - &each.exact.lo.with(var, end)).least() >= 0)
-        && ends.iter().any(|end| (each.exact.hi.with(var, end) - &all.exact.hi).least() >= 0)
+fn spans(per_iteration: &Need, var: Var, ends: &[Index; 2], all: &Need) -> bool {
+    ends.iter().any(|end| (all.exact.lo.clone() - &per_iteration.exact.lo.with(var, end)).least() >= 0)
+        && ends.iter().any(|end| (per_iteration.exact.hi.with(var, end) - &all.exact.hi).least() >= 0)
 }
 
 /// What an index was one iteration earlier.
@@ -62,7 +87,7 @@ fn previous(index: &Index, var: Var) -> Index {
 }
 
 impl Window {
-    pub fn leave_out_kept_values(&self, region: &mut [Need]) {
+    pub fn skip_computed_values(&self, region: &mut [Need]) {
         for slide in &self.slides {
             let exact = &mut region[slide.axis].exact;
             if slide.forward {
@@ -76,18 +101,18 @@ impl Window {
 
 impl Builder {
     pub fn plan_windows(&self, instance: &mut Instance) {
-        // By position, worked out once for all the guests.
+        // By position, worked out once for all the producers.
         let mut known = vec![None; instance.headers.len() + 1];
-        for &(guest, position) in self.guests(instance.id) {
-            let outermost = match self.pipeline.stages[guest.0].storage {
+        for &FusedProducer { stage: producer, position } in self.fused_into(instance.id) {
+            let outermost = match self.pipeline.stages[producer.0].storage {
                 None => continue,
                 Some(Placement::At(site)) if site.stage == instance.id => site.position,
                 Some(_) => 0,
             };
             let mut needs_at = |position: usize| {
-                known[position].get_or_insert_with(|| self.needs_at(instance, position)).get(&guest).cloned()
+                known[position].get_or_insert_with(|| self.needs_at(instance, position)).get(&producer).cloned()
             };
-            let window = self.window(instance, guest, outermost..position, &mut needs_at);
+            let window = self.window(instance, producer, outermost..position, &mut needs_at);
             instance.windows.extend(window);
         }
     }
@@ -96,13 +121,13 @@ impl Builder {
     fn window(
         &self,
         instance: &Instance,
-        guest: StageId,
+        producer: StageId,
         Range { start: outermost, end: computed_at }: Range<usize>,
         needs_at: &mut dyn FnMut(usize) -> Option<Vec<Need>>,
     ) -> Option<Window> {
         let (mut slides, mut first_only) = (Vec::new(), Vec::new());
         // The outermost loop so far that keeps values, and if a ring can hold those, its axis and extent.
-        let mut keeper: Option<(usize, Option<(usize, i64)>)> = None;
+        let mut outermost_sliding: Option<(usize, Option<(usize, i64)>)> = None;
         for position in (outermost..computed_at).rev() {
             let (header, needs) = (&instance.headers[position], needs_at(position + 1)?);
             if header.kind == LoopKind::Scattered {
@@ -112,7 +137,7 @@ impl Builder {
             let moves = |need: &Need| need.exact.lo.uses(header.var) || need.exact.hi.uses(header.var);
             let moving: Vec<usize> = (0..needs.len()).filter(|&axis| moves(&needs[axis])).collect();
             // Where nothing moves, a window that stands still along any axis leaves out everything.
-            let axis = moving.first().copied().or((0..needs.len()).find(|&axis| self.can_slide(guest, axis)));
+            let axis = moving.first().copied().or((0..needs.len()).find(|&axis| self.can_slide(producer, axis)));
             // The lanes of a vector loop run together, so none can count on another. The loop around it still can.
             let keeps_values = header.lanes.is_none();
             let mut leaves_no_gap = true;
@@ -122,40 +147,44 @@ impl Builder {
                 let Some(slide) = slide else { break };
                 leaves_no_gap = moving.is_empty()
                     || slide.gap(need, header.var) <= 1
-                        && need.frame.extent() < self.pipeline.stages[guest.0].stage.axes[axis].extent;
+                        && need.frame.extent() < self.pipeline.stages[producer.0].stage.axes[axis].extent;
                 slides.extend(keeps_values.then_some(slide));
             } else if keeps_values {
                 first_only.push(-iteration);
             }
             if keeps_values {
-                keeper = Some((position, axis.map(|axis| (axis, needs[axis].frame.extent()))));
+                outermost_sliding = Some((position, axis.map(|axis| (axis, needs[axis].frame.extent()))));
             }
             let (start, end) = &instance.bounds.ranges[position];
             let ends = [start.clone(), end.clone() - 1];
-            let spans_all =
-                needs_at(position)?.iter().zip(&needs).all(|(all, each)| spans(each, header.var, &ends, all));
+            let spans_all = needs_at(position)?
+                .iter()
+                .zip(&needs)
+                .all(|(all, per_iteration)| spans(per_iteration, header.var, &ends, all));
             if !leaves_no_gap || !spans_all || !self.covers_its_frame(instance, position) {
                 break;
             }
         }
-        let (stored_at, ring) = keeper.unwrap_or((outermost, None));
+        let (stored_at, ring) = outermost_sliding.unwrap_or((outermost, None));
         let mut storage = Storage::of(&needs_at(stored_at)?);
-        let has_lanes =
-            |id: StageId| self.pipeline.stages[id.0].loops.dims.iter().any(|dim| dim.marks.vector.is_some());
-        // A vector that wraps around the end of a ring would have to be gathered.
-        let breaks_vectors = |axis: usize| {
-            self.pipeline.stages[guest.0].layout.last() == Some(&axis) && (has_lanes(guest) || has_lanes(instance.id))
-        };
-        if let Some((axis, extent)) =
-            ring.filter(|&(axis, extent)| extent < storage.extents[axis] && !breaks_vectors(axis))
+        if let Some((axis, extent)) = ring
+            && extent < storage.extents[axis]
+            && !self.ring_breaks_vectors(producer, instance.id, axis)
         {
             (storage.ring, storage.extents[axis]) = (Some(axis), extent.max(1));
         }
-        Some(Window { stage: guest, stored_at, storage, slides, first_only })
+        Some(Window { stage: producer, stored_at, storage, slides, first_only })
     }
 
-    fn can_slide(&self, guest: StageId, axis: usize) -> bool {
-        self.pipeline.stages[guest.0].axis_kind(axis) == LoopKind::Spatial
+    /// A vector that wraps around the end of a ring buffer would have to be gathered lane by lane.
+    fn ring_breaks_vectors(&self, producer: StageId, consumer: StageId, axis: usize) -> bool {
+        let has_lanes =
+            |id: StageId| self.pipeline.stages[id.0].loops.dims.iter().any(|dim| dim.marks.vector.is_some());
+        self.pipeline.stages[producer.0].layout.last() == Some(&axis) && (has_lanes(producer) || has_lanes(consumer))
+    }
+
+    fn can_slide(&self, producer: StageId, axis: usize) -> bool {
+        self.pipeline.stages[producer.0].axis_kind(axis) == LoopKind::Spatial
     }
 
     /// Whether the iterations of the loop at `position` together reach all that bounds inference assumes of them.
@@ -166,7 +195,7 @@ impl Builder {
             && loops.keeps_order_of_each_root()
             && !instance.mask_bounds_a_loop
             && instance.bounds.guards[position].is_empty()
-            && self.guests(instance.id).iter().all(|guest| guest.1 != position)
+            && self.fused_into(instance.id).iter().all(|producer| producer.position != position)
     }
 }
 
@@ -175,7 +204,7 @@ fn is_monotonic(index: &Index, var: Var, rising: bool) -> bool {
     index.terms().iter().all(|(atom, factor)| {
         let rising = rising == (*factor > 0);
         match atom {
-            Atom::Var(own) => own.id != var.id || rising,
+            Atom::Var(found) => found.id != var.id || rising,
             Atom::Data(..) => false,
             Atom::Compound(compound) if compound.op == IndexOp::Mod => !compound.a.uses(var),
             Atom::Compound(compound) => {

@@ -24,17 +24,18 @@ impl Program {
                 None => Sample::Default,
             };
             let bytes = if let Sample::Computed(formula) = &how {
-                let wanted = formula.tensors.iter().position(|own| own.role == Role::Output { adds: false });
+                let wanted =
+                    formula.tensors.iter().position(|candidate| candidate.role == Role::Output { adds: false });
                 let wanted: Vec<TensorId> = wanted.map(TensorId).into_iter().collect();
                 let needed = formula
                     .tensors
                     .iter()
                     .zip(interpret::last_uses(formula, &wanted))
                     .enumerate()
-                    .filter(|(_, (own, last_use))| last_use.is_some() && own.is_input());
-                let given = needed.map(|(id, (own, _))| {
-                    let found = made.iter().find(|(name, _)| *name == own.name);
-                    found.map(|(_, bytes)| (TensorId(id), &bytes[..])).ok_or(own)
+                    .filter(|(_, (candidate, last_use))| last_use.is_some() && candidate.is_input());
+                let given = needed.map(|(id, (candidate, _))| {
+                    let found = made.iter().find(|(name, _)| *name == candidate.name);
+                    found.map(|(_, bytes)| (TensorId(id), &bytes[..])).ok_or(candidate)
                 });
                 match given.collect::<Result<Vec<_>, _>>() {
                     Ok(given) => interpret::values(formula, &given, &wanted)?.concat(),

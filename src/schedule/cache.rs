@@ -1,4 +1,15 @@
-//! `cache_read` and `cache_write`. A cache takes its dimensions from the stage's loops as its block leaves them.
+//! Gives the buffers of `cache_read` and `cache_write` their dimensions, once a stage's block has been applied whole.
+//! `nest/read_cache.rs` and `nest/accumulators.rs` lower them.
+//!
+//! A cache is indexed by the stage's own loops inside it, in their order, so those loops walk through it from start to
+//! end. Where that would hold an element several times, the cache holds a *stretch* of the source's axis instead.
+//!
+//! ```text
+//! loops         read          cache at jo         its dimensions
+//! jo, k, ji     B[k, j]       cache_read of B     the loop k, the loop ji
+//! jo, k, ji     X[j + k]      cache_read of X     one stretch of X's axis, since ji and k overlap
+//! jo, k, ji                   cache_write         the loop ji
+//! ```
 
 use super::loops::Dim;
 use super::refusal;
@@ -136,23 +147,29 @@ impl Scheduled {
             };
             found.order_by(|(dim, _)| dim.and_then(|dim| self.loops.position(dim)).unwrap_or(usize::MAX));
 
-            let mut loops = Loops::default();
-            for &(dim, dimension) in &found {
-                let mut name = match (dim, dimension) {
-                    (Some(dim), _) => self.loops.dims[dim].name.clone(),
-                    (None, CacheDimension::Stretch(axis) | CacheDimension::Loop(axis)) => format!("i{axis}"),
-                };
-                while loops.find(&name).is_ok() {
-                    name.push('_');
-                }
-                loops.add_root(Dim { name, kind: LoopKind::Spatial, marks: Marks::default(), spans: vec![cache.span] });
-            }
+            let loops = self.copy_loops(&found, cache.span);
             let cache = &mut self.caches[position];
             cache.dimensions = found.iter().map(|found| found.1).collect();
             cache.layout = (0..found.len()).collect();
             cache.loops = loops;
         }
         Ok(())
+    }
+
+    /// A plain loop for each dimension of a cache, named after the stage's loop if it has one.
+    fn copy_loops(&self, dimensions: &[(Option<DimId>, CacheDimension)], span: Span) -> Loops {
+        let mut loops = Loops::default();
+        for &(dim, dimension) in dimensions {
+            let mut name = match (dim, dimension) {
+                (Some(dim), _) => self.loops.dims[dim].name.clone(),
+                (None, CacheDimension::Stretch(axis) | CacheDimension::Loop(axis)) => format!("i{axis}"),
+            };
+            while loops.find(&name).is_ok() {
+                name.push('_');
+            }
+            loops.add_root(Dim { name, kind: LoopKind::Spatial, marks: Marks::default(), spans: vec![span] });
+        }
+        loops
     }
 
     /// Each dimension of a read cache, with the loop that gives it its name and its place.

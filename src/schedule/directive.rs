@@ -21,7 +21,7 @@ pub const DIRECTIVES: &[(&str, &str, &str)] = &[
     ("compute_at", "compute_at(Y, io)", help("Computes just what one iteration of a consumer's loop reads.")),
     ("store_at", "store_at(Y, io)", help("Keeps computed values from one iteration to the next, within this loop.")),
     ("store_root", "store_root()", help("Keeps computed values from one iteration to the next, throughout.")),
-    ("scatter", "scatter(b)", help("Folds each element into the result that its key names, in one pass.")),
+    ("scatter", "scatter(b)", help("Reduces each element into the result that its key names, in one pass.")),
     ("scan", "scan(i)", help("Carries a running result along a loop, in one pass.")),
     ("cache_read", "cache_read(B, Bp, at=jo)", help("Copies what the inner loops read, in the order that they read it.")),
     ("cache_write", "cache_write(Cl, at=jo)", help("Lets the inner loops work in a local buffer, written out after them.")),

@@ -1,4 +1,13 @@
-//! A list of loops at known extents: a variable for each loop, and every earlier loop in terms of those.
+//! A stage's loops at known extents: a variable for each present loop, and every earlier loop in terms of those.
+//!
+//! Extents flow forward through the splits and fuses, and values flow backward. For `split(i, io, ii, 4)` of an `i`
+//! with 10 iterations, the [`Domain`] says:
+//!
+//! ```text
+//! extents   io: 3, ii: 4
+//! values    i = io * 4 + ii
+//! limits    9 - io * 4 - ii >= 0, since 4 does not divide 10
+//! ```
 
 use super::loops::Relation;
 use super::{DimId, Loops, Tail};
@@ -6,7 +15,7 @@ use crate::diagnostic::{Diagnostic, Kind, Result};
 use crate::ir::{Index, Interval, Var};
 
 /// A padded tile is not made larger than this just to hold padding.
-const LARGEST_PADDING: i64 = 1024;
+const MAX_PADDING: i64 = 1024;
 
 /// Only iterations in which `index >= 0` are real.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,7 +54,7 @@ impl Loops {
                     let extent = extents[*whole];
                     if *factor >= extent {
                         *skip = 0;
-                        let padded = if *tail == Tail::Pad && *factor <= LARGEST_PADDING { *factor } else { 1 };
+                        let padded = if *tail == Tail::Pad && *factor <= MAX_PADDING { *factor } else { 1 };
                         *factor = extent.max(padded);
                     }
                     extents[*outer] = extent.saturating_add(*skip + *factor - 1) / *factor;

@@ -1,4 +1,28 @@
-//! Puts the definitions of inlined stages where they are read.
+//! `inline` puts a stage's definition wherever the stage is read. That saves a buffer and a trip through memory, and
+//! computes an element again for each read of it.
+//!
+//! ```nest
+//! input X: f32[9]
+//! H[i] = 2 * X[i]
+//! output Y[i < 8] = max(H[i], H[i + 1])
+//! schedule H { inline() }
+//! schedule Y {}
+//! ```
+//!
+//! ```plain
+//! output Y: f32[8]
+//! buffer H: f32[9]
+//! for i in 0..9:
+//!   H[i] = 2 * X[i]
+//! for i in 0..8:
+//!   Y[i] = maximum(H[i], H[i + 1])
+//! ```
+//!
+//! ```scheduled
+//! output Y: f32[8]
+//! for i in 0..8:
+//!   Y[i] = maximum(2 * X[i], 2 * X[i + 1])
+//! ```
 
 use rustc_hash::FxHashMap;
 
@@ -36,7 +60,7 @@ impl Pipeline {
     ///
     /// It works from the reader down, so that no stage of a long chain needs a copy of all before it.
     pub fn expand_inlined(&mut self, id: StageId, except: &[&str]) -> Result<()> {
-        let (mut exprs, most) = (std::mem::take(&mut self.exprs), MAX_INLINED + 8 * self.graph_size);
+        let (mut exprs, max_size) = (std::mem::take(&mut self.exprs), MAX_INLINED + 8 * self.graph_size);
         let inlined = |tensor: TensorId| {
             let producer = &self.stages[self.producer(tensor)?.0];
             let is_excepted = except.contains(&&*self.tensors[tensor.0].name);
@@ -49,7 +73,7 @@ impl Pipeline {
         let mut elements: FxHashMap<ExprId, ExprId> = FxHashMap::default();
         let mut element = |exprs: &mut Exprs, load: ExprId| {
             let Node::Load(tensor, _) = *exprs.node(load) else { return None };
-            let producer = inlined(tensor).filter(|_| exprs.size() <= most)?;
+            let producer = inlined(tensor).filter(|_| exprs.size() <= max_size)?;
             Some(*elements.entry(load).or_insert_with(|| {
                 let subscripts = exprs.node(load).indices().to_vec();
                 producer.element_of(exprs, tensor, &subscripts, &|_, definition| definition)
@@ -58,7 +82,7 @@ impl Pipeline {
         let mut stage = self.stages[id.0].stage.clone();
         stage.map_exprs(&mut |roots| exprs.unfold(roots, &mut element));
         self.exprs = exprs;
-        if self.exprs.size() > most {
+        if self.exprs.size() > max_size {
             let message = format!("inlining into {} makes more than {MAX_INLINED} nodes", stage.name);
             return Err(Diagnostic::new(Kind::Limit, stage.span, message).hint("store some of the stages"));
         }

@@ -1,5 +1,17 @@
-//! A stage's list of loops, with the splits and fuses that made them. It holds no extents, since those depend
-//! on where the stage is computed.
+//! A stage's list of loops, with the splits and fuses that made them.
+//!
+//! The loops that a stage starts with, one for each axis, are the *roots*. A split or a fuse adds new loops, records a
+//! [`Relation`] between them and the old ones, and puts them in the old ones' place in `order`. Old loops stay in
+//! `dims`, so that each root can later be worked out from the present loops (`domain.rs`).
+//!
+//! ```text
+//!                         dims             order        relations
+//! at first                i, k             i, k
+//! split(i, io, ii, 4)     i, k, io, ii     io, ii, k    i = io * 4 + ii
+//! reorder(k, ii)          i, k, io, ii     io, k, ii    i = io * 4 + ii
+//! ```
+//!
+//! The list holds no extents, since those depend on where the stage is computed.
 
 use super::{Directive, Tail, refusal};
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
@@ -8,7 +20,7 @@ use crate::ir::MAX_LOOPS;
 /// The most iterations in one step of a vector loop.
 pub const MAX_LANES: i64 = 64;
 /// Four vectors of `f32`, or one of bytes.
-const USUAL_LANES: i64 = 16;
+const DEFAULT_LANES: i64 = 16;
 
 /// A loop that a stage has, or had before a split or a fuse.
 pub type DimId = usize;
@@ -48,8 +60,8 @@ pub struct Marks {
 impl Marks {
     /// How many iterations one step of a vector loop takes.
     pub fn lanes(&self, extent: i64) -> Option<i64> {
-        let unsaid = if extent <= MAX_LANES { extent } else { USUAL_LANES };
-        self.vector.map(|written| written.unwrap_or(unsaid).min(extent).clamp(1, MAX_LANES))
+        let default = if extent <= MAX_LANES { extent } else { DEFAULT_LANES };
+        self.vector.map(|written| written.unwrap_or(default).min(extent).clamp(1, MAX_LANES))
     }
 }
 
@@ -88,15 +100,15 @@ pub struct Loops {
     pub order: Vec<DimId>,
     pub(super) relations: Vec<Relation>,
     /// The loops in the order that would walk the roots row by row.
-    digits: Vec<DimId>,
+    row_major: Vec<DimId>,
     /// The kinds of loop for which a fuse has left no such order.
-    scrambled: Vec<LoopKind>,
+    unordered_kinds: Vec<LoopKind>,
 }
 
 impl Loops {
     pub(super) fn add_root(&mut self, dim: Dim) -> DimId {
         let id = self.add(dim);
-        for list in [&mut self.roots, &mut self.order, &mut self.digits] {
+        for list in [&mut self.roots, &mut self.order, &mut self.row_major] {
             list.push(id);
         }
         id
@@ -105,12 +117,12 @@ impl Loops {
     /// Removes the loops of some roots, which must not be fused with others.
     pub(super) fn remove_roots(&mut self, roots: &[DimId]) {
         let gone = self.descendants(roots);
-        for list in [&mut self.roots, &mut self.order, &mut self.digits] {
+        for list in [&mut self.roots, &mut self.order, &mut self.row_major] {
             list.retain(|dim| !gone[*dim]);
         }
         self.relations.retain(|&(Relation::Split { outer, .. } | Relation::Fuse { outer, .. })| !gone[outer]);
         let kinds: Vec<LoopKind> = self.order.iter().map(|&dim| self.dims[dim].kind).collect();
-        self.scrambled.retain(|kind| kinds.contains(kind));
+        self.unordered_kinds.retain(|kind| kinds.contains(kind));
     }
 
     fn add(&mut self, dim: Dim) -> DimId {
@@ -162,14 +174,18 @@ impl Loops {
     /// Whether the loops of a kind still visit their roots row by row.
     pub fn keeps_order(&self, kind: LoopKind) -> bool {
         let of_kind = |dim: &&DimId| self.dims[**dim].kind == kind;
-        !self.scrambled.contains(&kind) && self.order.iter().filter(of_kind).eq(self.digits.iter().filter(of_kind))
+        !self.unordered_kinds.contains(&kind)
+            && self.order.iter().filter(of_kind).eq(self.row_major.iter().filter(of_kind))
     }
 
     /// Whether the loops split from each root stand outer before inner.
     pub fn keeps_order_of_each_root(&self) -> bool {
         self.roots.iter().all(|&root| {
-            let own = self.descendants(&[root]);
-            self.order.iter().filter(|dim| own[**dim]).eq(self.digits.iter().filter(|dim| own[**dim]))
+            let is_descendant = self.descendants(&[root]);
+            self.order
+                .iter()
+                .filter(|dim| is_descendant[**dim])
+                .eq(self.row_major.iter().filter(|dim| is_descendant[**dim]))
         })
     }
 
@@ -190,8 +206,8 @@ impl Loops {
 
     /// The present loops that came from `dim`, outermost first.
     pub fn leaves_of(&self, dim: DimId) -> Vec<DimId> {
-        let own = self.descendants(&[dim]);
-        self.order.iter().copied().filter(|&leaf| own[leaf]).collect()
+        let is_descendant = self.descendants(&[dim]);
+        self.order.iter().copied().filter(|&leaf| is_descendant[leaf]).collect()
     }
 
     /// The position just inside the innermost loop that came from `dim`; without one, outside them all.
@@ -260,7 +276,7 @@ impl Loops {
         self.check_new_names(&[outer, inner], &[whole])?;
         if matches!(tail, Tail::Shift | Tail::Pad) && self.dims[whole].kind != LoopKind::Spatial {
             let harm = if tail == Tail::Shift { "some elements twice" } else { "the padding too" };
-            let message = format!("the tail \"{}\" on the reduction loop {name} would fold in {harm}", tail.name());
+            let message = format!("the tail \"{}\" on the reduction loop {name} would take in {harm}", tail.name());
             return Err(refusal(message).hint(r#"on a reduction loop use the tail "loop" or "mask""#));
         }
         self.dims[whole].spans.push(span);
@@ -279,7 +295,7 @@ impl Loops {
         let inner = self.add(Dim { name: names[1].into(), marks: inner_marks, ..old.clone() });
         let skip = if tail == Tail::Shift { 0 } else { (-old.marks.head).rem_euclid(factor) };
         self.relations.push(Relation::Split { whole, outer, inner, factor, tail, skip });
-        for list in [&mut self.order, &mut self.digits] {
+        for list in [&mut self.order, &mut self.row_major] {
             if let Some(position) = list.iter().position(|&dim| dim == whole) {
                 list[position] = inner;
                 list.insert(position, outer);
@@ -307,9 +323,9 @@ impl Loops {
         let (outer, inner) = (self.find(outer_name)?, self.find(inner_name)?);
         let (a, b) = (self.dims[outer].clone(), self.dims[inner].clone());
         if a.kind != b.kind {
-            let (kept, other) =
+            let (spatial, other) =
                 if b.kind == LoopKind::Spatial { (inner_name, outer_name) } else { (outer_name, inner_name) };
-            let message = format!("{kept} and {other} are loops of two kinds: {other} carries a reduction");
+            let message = format!("{spatial} and {other} are loops of two kinds: {other} carries a reduction");
             return Err(refusal(message).hint("fuse two spatial loops, or two reduction loops"));
         }
         if !self.names().windows(2).any(|pair| pair == [outer_name, inner_name]) {
@@ -327,12 +343,13 @@ impl Loops {
         };
         let spans = [&a.spans[..], &b.spans, &[span]].concat();
         let fused = self.add(Dim { name: name.into(), kind: a.kind, marks, spans });
-        let digits: Vec<DimId> = self.digits.iter().copied().filter(|&dim| self.dims[dim].kind == a.kind).collect();
-        if !digits.windows(2).any(|pair| pair == [outer, inner]) {
-            self.scrambled.push(a.kind);
+        let row_major: Vec<DimId> =
+            self.row_major.iter().copied().filter(|&dim| self.dims[dim].kind == a.kind).collect();
+        if !row_major.windows(2).any(|pair| pair == [outer, inner]) {
+            self.unordered_kinds.push(a.kind);
         }
         self.relations.push(Relation::Fuse { outer, inner, fused });
-        for list in [&mut self.order, &mut self.digits] {
+        for list in [&mut self.order, &mut self.row_major] {
             list.retain(|&dim| dim != inner);
             list.iter_mut().filter(|dim| **dim == outer).for_each(|dim| *dim = fused);
         }

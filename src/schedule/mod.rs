@@ -1,5 +1,14 @@
-//! Schedules. A directive is data; applying one checks that it is legal and edits a stage's description.
-//! Nothing here makes loops: `nest` lowers the finished descriptions once.
+//! Schedules. A directive is data, and applying one checks that it is legal and edits a stage's description. Nothing
+//! here makes loops: `src/nest` lowers the finished descriptions once.
+//!
+//! - `parse.rs` reads a written block into the [`Directive`] values of `directive.rs`.
+//! - `pipeline.rs` holds all stages, and applies each block to its [`Scheduled`] stage (`stage.rs`).
+//! - `loops.rs` has the directives that only rearrange or mark a stage's loops. The others have files of their own:
+//!   `inline.rs`, `cache.rs`, `rfactor.rs`, `one_pass.rs` for `scatter` and `scan`, and `placement.rs` for `compute_at`
+//!   and `store_at`.
+//! - `domain.rs` and `region.rs` work out how long the loops are, which `src/nest` asks once it knows where a stage
+//!   stands.
+//! - `regroup.rs` and `widen.rs` adapt a reducer to the order in which a schedule feeds it.
 
 mod cache;
 mod directive;

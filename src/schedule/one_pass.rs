@@ -1,4 +1,60 @@
-//! `scatter` and `scan`: the forms of a `where=` reduction that cost one pass over the data.
+//! `scatter` and `scan`: two forms of a `where=` reduction that need only one pass over the data.
+//!
+//! As it is written, a histogram compares every element with every bin. `scatter` solves the condition `key == b` for
+//! `b`, and so goes straight to the one bin that matches:
+//!
+//! ```nest
+//! input K: u8[100]
+//! output H[b < 256] = sum[j](1, where=K[j] == b)
+//! schedule H { scatter(b) }
+//! ```
+//!
+//! ```plain
+//! output H: i64[256]
+//! for b in 0..256:
+//!   buffer H.total: i64
+//!   H.total = 0
+//!   reduce j in 0..100:
+//!     if i32(K[j]) == b:
+//!       H.total += 1
+//!   H[b] = H.total
+//! ```
+//!
+//! ```scheduled
+//! output H: i64[256]
+//! for b in 0..256:
+//!   H[b] = 0
+//! reduce j in 0..100:
+//!   H[i32(K[j])] += 1
+//! ```
+//!
+//! As it is written, a prefix sum starts anew for each result. `scan` uses that `j <= i` admits just one more element
+//! for each next `i`, and so keeps the state from one result to the next:
+//!
+//! ```nest
+//! input X: f32[8]
+//! output Y[i < 8] = sum[j](X[j], where=j <= i)
+//! schedule Y { scan(i) }
+//! ```
+//!
+//! ```plain
+//! output Y: f32[8]
+//! for i in 0..8:
+//!   buffer Y.total: f32
+//!   Y.total = 0
+//!   reduce j in 0..i + 1:
+//!     Y.total += X[j]
+//!   Y[i] = Y.total
+//! ```
+//!
+//! ```scheduled
+//! output Y: f32[8]
+//! buffer Y.total: f32
+//! Y.total = 0
+//! reduce i in 0..8:
+//!   Y.total += X[i]
+//!   Y[i] = Y.total
+//! ```
 
 use super::refusal;
 use super::widen::widen_long_sum;
@@ -38,7 +94,7 @@ impl Scheduled {
         let using: Vec<usize> = (0..terms.len()).filter(|&term| exprs.uses(terms[term], var)).collect();
         let key = match using[..] {
             _ if self.step_uses(exprs, var) => {
-                return Err(wrong_shape("scatter", name, &format!("the value that is folded depends on {name}")));
+                return Err(wrong_shape("scatter", name, &format!("the value that is reduced depends on {name}")));
             }
             [term] => scatter_key(exprs, terms[term], var, extent).map(|(key, matches)| {
                 terms[term] = matches;
@@ -60,27 +116,26 @@ impl Scheduled {
 
     pub fn scan(&mut self, exprs: &mut Exprs, name: &str) -> Result<()> {
         let (axis, mut terms) = self.one_pass_axis(exprs, name, "scan")?;
-        let (own, rank) = (self.stage.axes[axis].clone(), self.stage.axes.len());
-        if self.step_uses(exprs, own.var) {
-            return Err(wrong_shape("scan", name, &format!("the value that is folded depends on {name}")));
+        let (result_axis, rank) = (self.stage.axes[axis].clone(), self.stage.axes.len());
+        if self.step_uses(exprs, result_axis.var) {
+            return Err(wrong_shape("scan", name, &format!("the value that is reduced depends on {name}")));
         }
         let Some(reduction) = &mut self.stage.reduction else { return Ok(()) };
-        let using: Vec<usize> = (0..terms.len()).filter(|&term| exprs.uses(terms[term], own.var)).collect();
+        let using: Vec<usize> = (0..terms.len()).filter(|&term| exprs.uses(terms[term], result_axis.var)).collect();
         let found = match using[..] {
-            [term] => scan_bound(exprs, terms.remove(term), own.var, reduction),
+            [term] => scan_bound(exprs, terms.remove(term), result_axis.var, reduction),
             // At these sizes the ranges alone decided the comparison, and the plain loops are one pass.
-            [] if own.extent <= 1 || reduction.axes.iter().any(|axis| axis.extent <= 1) => return Ok(()),
+            [] if result_axis.extent <= 1 || reduction.axes.iter().any(|axis| axis.extent <= 1) => return Ok(()),
             _ => None,
         };
-        let Some((reduced, forward, reach)) = found else {
+        let Some(bound) = found else {
             return Err(wrong_shape("scan", name, &format!("the condition is not j <= {name} or j >= {name}")));
         };
-        let data = reduction.axes[reduced].clone();
-        let root = self.loops.roots[rank + reduced];
+        let root = self.loops.roots[rank + bound.reduced];
         if self.loops.position(root).is_none() {
-            return Err(whole_index_needed("scan", exprs.var_name(data.var)));
+            return Err(whole_index_needed("scan", exprs.var_name(reduction.axes[bound.reduced].var)));
         }
-        if !forward || reduced > 0 {
+        if !bound.forward || bound.reduced > 0 {
             if reduction.merge.is_none() {
                 let message =
                     format!("this scan would not meet the elements in order, and {} has no merge", reduction.reducer);
@@ -89,17 +144,28 @@ impl Scheduled {
             in_any_order(reduction, exprs);
         }
         widen_long_sum(&mut self.stage, exprs);
+        self.share_loop(exprs, axis, name, bound, &terms);
+        self.loops.remove_roots(&[root]);
+        self.loops.dims[self.loops.roots[axis]].kind = LoopKind::Scan;
+        self.loops.check_tails()
+    }
+
+    /// Lets one new variable run along both the result's `axis` and the reduction's, so that each iteration takes in
+    /// one element and gives one result. `terms` are the rest of the condition.
+    fn share_loop(&mut self, exprs: &mut Exprs, axis: usize, name: &str, bound: ScanBound, terms: &[ExprId]) {
+        let ScanBound { reduced, forward, reach } = bound;
         let reduction = self.stage.reduction.as_mut().expect("a stage with a mask has a reduction");
+        let (result_axis, data_axis) = (self.stage.axes[axis].clone(), reduction.axes.remove(reduced));
 
         // The loop starts early by the elements that even its first result takes in.
-        let early = if forward { reach } else { data.extent - own.extent + reach }.max(0);
-        let var = exprs.var(name, own.extent + early);
-        let element = if forward { Index::from(var) - early } else { -Index::from(var) + (own.extent + early - 1) };
+        let early = if forward { reach } else { data_axis.extent - result_axis.extent + reach }.max(0);
+        let var = exprs.var(name, result_axis.extent + early);
+        let element =
+            if forward { Index::from(var) - early } else { -Index::from(var) + (result_axis.extent + early - 1) };
         let taken = element.clone() + if forward { reach } else { -reach };
-        let in_range = [taken.clone(), -taken.clone() + (data.extent - 1)].map(|index| exprs.non_negative(index));
-        reduction.axes.remove(reduced);
-        let values = [(own.var, element.clone()), (data.var, taken)];
-        reduction.mask = Some(exprs.all(&terms));
+        let in_range = [taken.clone(), -taken.clone() + (data_axis.extent - 1)].map(|index| exprs.non_negative(index));
+        let values = [(result_axis.var, element.clone()), (data_axis.var, taken)];
+        reduction.mask = Some(exprs.all(terms));
         self.stage.map_exprs(&mut |roots| exprs.substitute(roots, &values));
         if let Some(reduction) = &mut self.stage.reduction {
             reduction.mask = reduction.mask.map(|rest| exprs.all(&[in_range[0], in_range[1], rest]));
@@ -107,10 +173,7 @@ impl Scheduled {
         self.place.iter_mut().for_each(|index| *index = exprs.substitute_index(index, &values));
         self.element[axis] = element;
         let scanned = &mut self.stage.axes[axis];
-        (scanned.var, scanned.extent, scanned.seams) = (var, own.extent + early, Vec::new());
-        self.loops.remove_roots(&[root]);
-        self.loops.dims[self.loops.roots[axis]].kind = LoopKind::Scan;
-        self.loops.check_tails()
+        (scanned.var, scanned.extent, scanned.seams) = (var, result_axis.extent + early, Vec::new());
     }
 }
 
@@ -154,13 +217,20 @@ fn scatter_key(exprs: &mut Exprs, term: ExprId, var: Var, extent: i64) -> Option
     Some((key.clamped(extent), exprs.all(&terms)))
 }
 
-/// For a term `j <= var + reach` or `j >= var - reach`: which reduction axis `j` is, whether it is the first form,
-/// and the reach.
-fn scan_bound(exprs: &Exprs, term: ExprId, var: Var, reduction: &Reduction) -> Option<(usize, bool, i64)> {
+/// A term `j <= i + reach`, which is scanned forward, or `j >= i - reach`.
+#[derive(Clone, Copy)]
+struct ScanBound {
+    /// Which of the reduction's axes `j` is.
+    reduced: usize,
+    forward: bool,
+    reach: i64,
+}
+
+fn scan_bound(exprs: &Exprs, term: ExprId, var: Var, reduction: &Reduction) -> Option<ScanBound> {
     let Node::NonNegative(margin) = exprs.node(term) else { return None };
     let (factor, rest) = margin.linear_in(var).filter(|(factor, _)| factor.abs() == 1)?;
     reduction.axes.iter().enumerate().find_map(|(position, axis)| {
         let reach = (rest.clone() + &(Index::from(axis.var) * factor)).as_constant()?;
-        Some((position, factor == 1, reach))
+        Some(ScanBound { reduced: position, forward: factor == 1, reach })
     })
 }

@@ -140,12 +140,12 @@ impl<'a> Reader<'a> {
         std::iter::from_fn(|| self.optional_name("").transpose()).collect()
     }
 
-    fn number(&mut self, option: &str, least: i64) -> Result<Option<i64>> {
+    fn number(&mut self, option: &str, minimum: i64) -> Result<Option<i64>> {
         let Some(argument) = self.take(option) else { return Ok(None) };
         let message = match argument.number {
             // No extent is larger, so larger numbers all mean the same.
-            Some(number) if number >= least => return Ok(Some(number.min(i32::MAX.into()))),
-            Some(number) => format!("the {option} is {number}, and must be at least {least}"),
+            Some(number) if number >= minimum => return Ok(Some(number.min(i32::MAX.into()))),
+            Some(number) => format!("the {option} is {number}, and must be at least {minimum}"),
             None => format!("the {option} must be a whole number or a size"),
         };
         Err(self.error(argument.span, message))

@@ -251,7 +251,7 @@ impl Pipeline {
         sources.extend(written);
         sources.order_distinct();
         let names: Vec<&str> = sources.iter().map(|tensor| &*self.tensors[tensor.0].name).collect();
-        names.iter().position(|&own| own == name).map(|found| sources[found]).ok_or_else(|| {
+        names.iter().position(|&source| source == name).map(|found| sources[found]).ok_or_else(|| {
             let hint =
                 if names.is_empty() { "it reads no tensor".into() } else { format!("it reads {}", names.join(", ")) };
             refusal(format!("{} does not read {name}", self.stages[id.0].stage.name)).hint(hint)

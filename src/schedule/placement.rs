@@ -1,4 +1,13 @@
-//! Where each stage is computed: the checks on `compute_at` and `store_at`.
+//! Decides where each stage is computed and stored, by looking up and checking `compute_at` and `store_at`.
+//!
+//! This comes after all blocks are applied, because a producer's block names a loop that its consumer's block may
+//! create. Stages are placed from the last to the first, so that the places of a stage's readers are known. A stage can
+//! be computed in a loop only if everything that reads it runs inside that loop. With `A` read by both `B` and `Y`:
+//!
+//! ```text
+//! schedule A { compute_at(Y, y) }                                     refused: B reads A outside the loop y
+//! schedule A { compute_at(Y, y) }  schedule B { compute_at(Y, y) }    allowed
+//! ```
 
 use super::stage::NamedSite;
 use super::{Cache, refusal};
@@ -68,11 +77,11 @@ impl Pipeline {
                 self.stages[id.0].storage = Some(self.storage(id, &named).map_err(|error| error.at(named.span))?);
             }
             // An inlined stage that a cache copies from is computed by that copy, in the cache's stage.
-            let own = if self.stages[id.0].placement == Placement::Inline { readers } else { vec![id] };
+            let computed_in = if self.stages[id.0].placement == Placement::Inline { readers } else { vec![id] };
             for producer in
                 self.stages[id.0].sources(&self.exprs).into_iter().filter_map(|tensor| self.producer(tensor))
             {
-                consumers[producer.0].extend(&own);
+                consumers[producer.0].extend(&computed_in);
             }
         }
         Ok(())
@@ -129,10 +138,10 @@ impl Pipeline {
         let (stage, name) = named.names.clone().expect("compute_at names a loop");
         let checked = self.site(&stage, &name).and_then(|site| self.check_site(id, site, readers).map(|()| site));
         checked.map_err(|error| {
-            let own = &self.stages[id.0].stage.name;
+            let producer = &self.stages[id.0].stage.name;
             let hint = match &self.legal_sites(id, readers)[..] {
-                [] => format!("no loop holds all the readers of {own}; it can only be stored whole or inlined"),
-                places => format!("{own} can be computed at {}", places.join(", ")),
+                [] => format!("no loop holds all the readers of {producer}; it can only be stored whole or inlined"),
+                places => format!("{producer} can be computed at {}", places.join(", ")),
             };
             if error.kind == Kind::Limit { error } else { error.hint(hint) }
         })
@@ -140,17 +149,17 @@ impl Pipeline {
 
     fn legal_sites(&self, id: StageId, readers: &[StageId]) -> Vec<String> {
         let Some(&first) = readers.first() else { return Vec::new() };
-        let mut hosts: Vec<StageId> =
+        let mut consumers: Vec<StageId> =
             [first].into_iter().chain(self.sites_around(first).map(|site| site.stage)).collect();
-        hosts.reverse();
+        consumers.reverse();
         let mut places = Vec::new();
-        for stage in hosts {
-            let host = &self.stages[stage.0];
-            for (position, dim) in host.loops.order.iter().map(|&dim| &host.loops.dims[dim]).enumerate() {
+        for stage in consumers {
+            let consumer = &self.stages[stage.0];
+            for (position, dim) in consumer.loops.order.iter().map(|&dim| &consumer.loops.dims[dim]).enumerate() {
                 if dim.kind != LoopKind::Scattered
                     && self.check_site(id, Site { stage, position: position + 1 }, readers).is_ok()
                 {
-                    places.push(format!("({}, {})", host.stage.name, dim.name));
+                    places.push(format!("({}, {})", consumer.stage.name, dim.name));
                 }
             }
         }
@@ -158,32 +167,37 @@ impl Pipeline {
     }
 
     fn check_site(&self, id: StageId, site: Site, readers: &[StageId]) -> Result<()> {
-        let (own, host) = (&self.stages[id.0].stage, &self.stages[site.stage.0]);
-        let (name, host_name) = (&own.name, &host.stage.name);
-        let at = &host.loops.dims[host.loops.order[site.position - 1]].name;
+        let (producer, consumer) = (&self.stages[id.0].stage, &self.stages[site.stage.0]);
+        let (name, consumer_name) = (&producer.name, &consumer.stage.name);
+        let at = &consumer.loops.dims[consumer.loops.order[site.position - 1]].name;
         if site.stage == id {
             return Err(refusal(format!("{name} cannot be computed inside its own loops")));
         }
         if let Some(outside) = readers.iter().find(|&&reader| reader != site.stage && !self.lies_inside(reader, site)) {
             let reader = &self.stages[outside.0].stage;
-            let message = format!("{} reads {name}, and is computed outside the loop {at} of {host_name}", reader.name);
+            let message =
+                format!("{} reads {name}, and is computed outside the loop {at} of {consumer_name}", reader.name);
             return Err(refusal(message).label(reader.span, format!("{} is defined here", reader.name)));
         }
-        let reads_own = |tensor: TensorId| {
+        let reads_producer = |tensor: TensorId| {
             let through =
                 self.producer(tensor).map(|id| &self.stages[id.0]).filter(|s| s.placement == Placement::Inline);
             let sources = through.map_or(vec![tensor], |inlined| inlined.sources(&self.exprs));
-            own.results.iter().any(|result| sources.contains(&result.0))
+            producer.results.iter().any(|result| sources.contains(&result.0))
         };
-        let loads_own = |&id: &ExprId| matches!(self.exprs.node(id), Node::Load(tensor, _) if reads_own(*tensor));
-        if site.position > host.finish_position() && self.exprs.reachable(&host.outer_exprs()).iter().any(loads_own) {
+        let loads_producer =
+            |&id: &ExprId| matches!(self.exprs.node(id), Node::Load(tensor, _) if reads_producer(*tensor));
+        if site.position > consumer.finish_position()
+            && self.exprs.reachable(&consumer.outer_exprs()).iter().any(loads_producer)
+        {
             return Err(refusal(format!(
-                "{host_name} reads {name} as it finishes an element, after the loop {at} has ended"
+                "{consumer_name} reads {name} as it finishes an element, after the loop {at} has ended"
             )));
         }
-        let is_earlier =
-            |cache: &&Cache| host.loops.inside(cache.at) < site.position && cache.source().is_some_and(reads_own);
-        if let Some(cache) = host.caches.iter().find(is_earlier) {
+        let is_earlier = |cache: &&Cache| {
+            consumer.loops.inside(cache.at) < site.position && cache.source().is_some_and(reads_producer)
+        };
+        if let Some(cache) = consumer.caches.iter().find(is_earlier) {
             return Err(refusal(format!("the cache {} copies from {name} outside the loop {at}", cache.name)));
         }
         let around: usize = self.sites_around(site.stage).map(|site| site.position).sum();
@@ -218,10 +232,10 @@ impl Pipeline {
             let stored_here = site.filter(|site| site.stage == around.stage);
             let between = &loops.order[stored_here.map_or(0, |site| site.position)..around.position];
             if let Some(shared) = between.iter().rev().map(|&dim| &loops.dims[dim]).find(|dim| dim.marks.parallel) {
-                let (host, shared) = (&self.stages[around.stage.0].stage.name, &shared.name);
+                let (consumer, shared) = (&self.stages[around.stage.0].stage.name, &shared.name);
                 let message =
                     format!("{name} would be kept across the parallel loop {shared}, whose iterations have no order");
-                return Err(refusal(message).hint(format!("store_at({host}, {shared}) gives each thread its own")));
+                return Err(refusal(message).hint(format!("store_at({consumer}, {shared}) gives each thread its own")));
             }
             if stored_here.is_some() {
                 break;

@@ -1,4 +1,17 @@
-//! Bounds inference: which part of each stage one iteration of a loop reads, directly or not.
+//! Bounds inference: which part of each producer one iteration of a consumer's loop reads, directly or through other
+//! stages.
+//!
+//! It works from the consumer back to its producers, by interval arithmetic on the subscripts. The result is a box,
+//! with one [`Need`] for each axis. Suppose that `Y[y] = H[max(y - 1, 0)] + H[y]` has 10 elements, and that `y` is
+//! split by 4. For one iteration of `yo`:
+//!
+//! ```text
+//! the frame of Y   from yo * 4                to yo * 4 + 3
+//! the frame of H   from max(yo * 4 - 1, 0)    to yo * 4 + 3            which gives its buffer 5 elements
+//! exactly, of H    from max(yo * 4 - 1, 0)    to min(yo * 4 + 3, 9)    which bounds its loop
+//! ```
+//!
+//! A box may hold more than is read, which only costs work. It must never hold less.
 
 use rustc_hash::FxHashMap;
 
@@ -6,7 +19,7 @@ use super::{LoopKind, Pipeline, Scheduled};
 use crate::ir::{Index, Interval, Node, StageId, Var};
 
 /// A bound heavier than this gives way to the whole axis.
-const HEAVIEST_BOUND: usize = 64;
+const MAX_BOUND_WEIGHT: usize = 64;
 
 /// What is read along one axis.
 #[derive(Clone, Debug)]
@@ -40,7 +53,7 @@ impl Need {
     fn is_heavy(&self) -> bool {
         [&self.frame.lo, &self.frame.hi, &self.exact.lo, &self.exact.hi]
             .iter()
-            .any(|end| end.weight() > HEAVIEST_BOUND || !end.fits_i32())
+            .any(|end| end.weight() > MAX_BOUND_WEIGHT || !end.fits_i32())
     }
 
     /// Cuts it to what is `available` of an axis.
@@ -53,20 +66,20 @@ impl Need {
     }
 }
 
-/// The needs of `members`, which are in the pipeline's order and read only by `host` and by each other.
+/// The needs of `producers`, which are in the pipeline's order and read only by `consumer` and by each other.
 /// `available` says what an enclosing loop has settled for a stage: its producers are there for no more than that.
 pub fn infer_needs(
     pipeline: &Pipeline,
-    (host, host_needs): (StageId, &[Need]),
-    members: &[StageId],
+    (consumer, consumer_needs): (StageId, &[Need]),
+    producers: &[StageId],
     available: &FxHashMap<StageId, Vec<Interval>>,
 ) -> FxHashMap<StageId, Vec<Need>> {
-    let mut found: FxHashMap<StageId, Option<Vec<Need>>> = members.iter().map(|&member| (member, None)).collect();
+    let mut found: FxHashMap<StageId, Option<Vec<Need>>> = producers.iter().map(|&producer| (producer, None)).collect();
     let mut settled = FxHashMap::default();
-    add_reads(pipeline, host, host_needs, &mut found);
-    for &member in members.iter().rev() {
-        let Some(read) = found.remove(&member).flatten() else { continue };
-        let scheduled = &pipeline.stages[member.0];
+    add_reads(pipeline, consumer, consumer_needs, &mut found);
+    for &producer in producers.iter().rev() {
+        let Some(read) = found.remove(&producer).flatten() else { continue };
+        let scheduled = &pipeline.stages[producer.0];
         let fit = |(axis, need): (usize, Need)| {
             let extent = scheduled.stage.axes[axis].extent;
             let whole = Need::whole(extent);
@@ -74,12 +87,12 @@ pub fn infer_needs(
             if scheduled.axis_kind(axis) != LoopKind::Spatial {
                 return whole;
             }
-            need.fitted(extent, available.get(&member).map_or(&whole.exact, |intervals| &intervals[axis]))
+            need.fitted(extent, available.get(&producer).map_or(&whole.exact, |intervals| &intervals[axis]))
         };
         let needs: Vec<Need> = read.into_iter().enumerate().map(fit).collect();
         let reduced = scheduled.stage.all_axes().skip(needs.len()).map(|axis| Need::whole(axis.extent));
-        add_reads(pipeline, member, &needs.iter().cloned().chain(reduced).collect::<Vec<_>>(), &mut found);
-        settled.insert(member, needs);
+        add_reads(pipeline, producer, &needs.iter().cloned().chain(reduced).collect::<Vec<_>>(), &mut found);
+        settled.insert(producer, needs);
     }
     settled
 }

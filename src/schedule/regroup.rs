@@ -1,4 +1,13 @@
-//! Makes a reducer safe to regroup.
+//! Adapts a reducer to a schedule that regroups or reorders its elements.
+//!
+//! A reducer's `merge` is written for two states that have each seen an element, and its `step` may count on meeting
+//! the elements in order, as `argmax` does to keep the first of a tie. Lanes, blocks and reordered loops break both
+//! assumptions, so the reducer is rewritten:
+//!
+//! ```text
+//! with_seen_flag   merge(a, b)   becomes   (merge(a, b) if a.seen else b) if b.seen else a
+//! in_any_order     step(a, x)    becomes   merge(a, step(init, x))
+//! ```
 
 use crate::ir::{DType, Exprs, Reduction};
 
@@ -9,9 +18,9 @@ pub fn with_seen_flag(reduction: &mut Reduction, exprs: &mut Exprs) {
     let (seen, other_seen) = (exprs.state(flag, DType::Bool), exprs.other(flag, DType::Bool));
     for (field, merged) in merge.fields.iter_mut().enumerate() {
         let dtype = exprs.dtype(*merged);
-        let (own, other) = (exprs.state(field, dtype), exprs.other(field, dtype));
+        let (state, other) = (exprs.state(field, dtype), exprs.other(field, dtype));
         let with_other = exprs.select(seen, *merged, other);
-        *merged = exprs.select(other_seen, with_other, own);
+        *merged = exprs.select(other_seen, with_other, state);
     }
     merge.fields.push(exprs.or(seen, other_seen));
     merge.takes_empty = true;

@@ -18,7 +18,7 @@ fn points(vars: &[Var]) -> Vec<Vec<i64>> {
 
 fn at(index: &Index, vars: &[Var], point: &[i64]) -> i64 {
     index.evaluate(&mut |atom| match atom {
-        Atom::Var(var) => point[vars.iter().position(|own| own.id == var.id).unwrap()],
+        Atom::Var(var) => point[vars.iter().position(|known| known.id == var.id).unwrap()],
         _ => atom.range().hi,
     })
 }
@@ -121,39 +121,45 @@ fn an_inferred_region_holds_every_element_that_is_read() {
     for seed in 0..300 {
         let rng = &mut Rng::with_seed(seed);
         let mut pipeline = Pipeline::new(&graph(&programs::program(rng))).unwrap();
-        let host = StageId(pipeline.stages.len() - 1);
+        let consumer = StageId(pipeline.stages.len() - 1);
         if pipeline.stages.iter().any(|scheduled| scheduled.root_extents().contains(&0)) {
             continue;
         }
         // One iteration takes up to three values of each axis, from a place that inference knows only as a variable.
-        let extents = pipeline.stages[host.0].root_extents();
+        let extents = pipeline.stages[consumer.0].root_extents();
         let starts: Vec<Var> = extents.iter().map(|&extent| pipeline.exprs.var("start", extent)).collect();
         let need = |(&start, &extent): (&Var, &i64)| {
             let frame = Interval { lo: start.into(), hi: Index::from(start) + rng.i64(0..3) };
             Need { exact: frame.intersection(&Interval::of_extent(extent)), frame }
         };
-        let own: Vec<Need> = starts.iter().zip(&extents).map(need).collect();
-        let mut needs =
-            infer_needs(&pipeline, (host, &own), &(0..host.0).map(StageId).collect::<Vec<_>>(), &Default::default());
-        needs.insert(host, own);
+        let last_needs: Vec<Need> = starts.iter().zip(&extents).map(need).collect();
+        let mut needs = infer_needs(
+            &pipeline,
+            (consumer, &last_needs),
+            &(0..consumer.0).map(StageId).collect::<Vec<_>>(),
+            &Default::default(),
+        );
+        needs.insert(consumer, last_needs);
         let place: Vec<i64> = extents.iter().map(|&extent| rng.i64(..extent).rem_euclid(extent)).collect();
         let range = |interval: &Interval| at(&interval.lo, &starts, &place)..=at(&interval.hi, &starts, &place);
 
         for (reader, region) in &needs {
             let reader = &pipeline.stages[reader.0];
-            let bounded = |(axis, own): (usize, &nestling::internals::ir::Axis)| match region
+            let bounded = |(axis, written): (usize, &nestling::internals::ir::Axis)| match region
                 .get(axis)
                 .map(|need| range(&need.exact))
             {
-                Some(range) => Some(own.var.within(*range.start(), range.end() + 1)).filter(|_| !range.is_empty()),
-                None => Some(own.var),
+                Some(range) => Some(written.var.within(*range.start(), range.end() + 1)).filter(|_| !range.is_empty()),
+                None => Some(written.var),
             };
             let Some(vars) = reader.stage.all_axes().enumerate().map(bounded).collect::<Option<Vec<Var>>>() else {
                 continue;
             };
             for load in pipeline.exprs.reachable(&reader.all_exprs()) {
                 let Node::Load(tensor, subscripts) = pipeline.exprs.node(load) else { continue };
-                let Some(producer) = pipeline.producer(*tensor).filter(|&producer| producer != host) else { continue };
+                let Some(producer) = pipeline.producer(*tensor).filter(|&producer| producer != consumer) else {
+                    continue;
+                };
                 for point in points(&vars).iter().step_by(3) {
                     for ((subscript, need), &extent) in
                         subscripts.iter().zip(&needs[&producer]).zip(&pipeline.tensors[tensor.0].shape)

@@ -2,6 +2,7 @@
 
 mod automatic;
 pub mod directives;
+mod doc_examples;
 mod indices;
 mod passes;
 mod programs;

@@ -14,14 +14,16 @@ fn finalized(source: &str) -> Nest {
 }
 
 /// Calls `visit` on each statement that computes, with how many elements it makes and whether an `If` is around it.
-fn each_computing(list: &[Stmt], times: i64, guarded: bool, visit: &mut dyn FnMut(&Stmt, i64, bool)) {
+fn visit_computing(list: &[Stmt], times: i64, guarded: bool, visit: &mut dyn FnMut(&Stmt, i64, bool)) {
     for stmt in list {
         match stmt {
-            Stmt::Loop(each) => each_computing(&each.body, times * each.trips().greatest(), guarded, visit),
-            Stmt::Lanes(lane, body) => {
-                each_computing(body, times * (lane.range.hi + 1 - lane.range.lo), guarded, visit)
+            Stmt::Loop(for_loop) => {
+                visit_computing(&for_loop.body, times * for_loop.trips().greatest(), guarded, visit)
             }
-            Stmt::If(_, body) => each_computing(body, times, true, visit),
+            Stmt::Lanes(lane, body) => {
+                visit_computing(body, times * (lane.range.hi + 1 - lane.range.lo), guarded, visit)
+            }
+            Stmt::If(_, body) => visit_computing(body, times, true, visit),
             Stmt::Assign(assign) if matches!(assign.purpose, Purpose::Compute | Purpose::Step) => {
                 visit(stmt, times, guarded)
             }
@@ -33,8 +35,8 @@ fn each_computing(list: &[Stmt], times: i64, guarded: bool, visit: &mut dyn FnMu
 /// The share of the work that is done with no guard, conditional, clamp or wrap-around.
 fn clean_share(source: &str) -> f64 {
     let (nest, mut clean, mut all) = (finalized(source), 0, 0);
-    each_computing(&nest.run, 1, false, &mut |stmt, times, guarded| {
-        let is_bent = |atom: &Atom| matches!(atom, Atom::Compound(own) if own.op != IndexOp::Div);
+    visit_computing(&nest.run, 1, false, &mut |stmt, times, guarded| {
+        let is_bent = |atom: &Atom| matches!(atom, Atom::Compound(compound) if compound.op != IndexOp::Div);
         let is_clean =
             |node: &Node| !matches!(node, Node::Select(..)) && !node.indices().iter().any(|index| index.any(&is_bent));
         let nodes = Stmt::nodes(std::slice::from_ref(stmt), &nest.exprs);
@@ -81,7 +83,7 @@ fn a_scatter_and_a_scan_take_one_step_for_each_element() {
         "Y = cumsum(X, 0)",
     ] {
         let (nest, mut steps) = (finalized(&format!("input X: f32[500]\ninput K: i32[500]\noutput {definition}\n")), 0);
-        each_computing(&nest.run, 1, false, &mut |_, times, _| steps += times);
+        visit_computing(&nest.run, 1, false, &mut |_, times, _| steps += times);
         assert_eq!(steps, 500, "{definition}");
     }
 }

@@ -99,24 +99,24 @@ impl Writer<'_> {
     }
 
     fn reduction(&mut self) -> String {
-        let kept = self.indices.clone();
+        let outer = self.indices.clone();
         let extents =
             if self.one_in(3) { vec![self.extent().min(7), self.extent().min(9)] } else { vec![self.extent()] };
         let over = self.open(&["k", "l"], &extents);
-        let own = if kept.is_empty() { "0".into() } else { self.pick(&kept).0 };
+        let spatial = if outer.is_empty() { "0".into() } else { self.pick(&outer).0 };
         let mut conditions = Vec::new();
         let one_pass = self.rng.u32(..10);
         if one_pass < 4 {
             let offset = self.pick(&["", "", " - 1", " + 2"]);
             let forms = [
-                format!("k <= {own}{offset}"),
-                format!("k >= {own}{offset}"),
-                format!("keys[k % 11] == {own}"),
-                format!("k % 4 == {own}"),
+                format!("k <= {spatial}{offset}"),
+                format!("k >= {spatial}{offset}"),
+                format!("keys[k % 11] == {spatial}"),
+                format!("k % 4 == {spatial}"),
             ];
             conditions.push(self.pick(&forms));
             if one_pass < 3 {
-                self.indices.retain(|index| index.0 != own);
+                self.indices.retain(|index| index.0 != spatial);
             }
         }
         if self.one_in(5) {
@@ -139,11 +139,11 @@ impl Writer<'_> {
         if !conditions.is_empty() {
             arguments.push(format!("where={}", conditions.join(" and ")));
         }
-        self.indices = kept;
+        self.indices = outer;
         let reduced = format!("{reducer}[{over}]({})", arguments.join(", "));
         match self.rng.u32(..8) {
             0 | 1 => format!("i32({reduced}) + i32({})", self.load()),
-            2 if own != "0" => format!("(i32({reduced}) if {own} > 1 else 5)"),
+            2 if spatial != "0" => format!("(i32({reduced}) if {spatial} > 1 else 5)"),
             _ => reduced,
         }
     }
