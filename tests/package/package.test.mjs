@@ -2,3 +2,4 @@
 import "./installed.mjs";
 import "./loading.mjs";
 import "./engines.mjs";
+import "./tutorial.mjs";
