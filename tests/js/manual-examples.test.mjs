@@ -1,9 +1,10 @@
-// Runs the examples of the manual's pages on the package, the command and files. The package's recipes need inputs
-// and a browser, so tests/package runs those.
+// Runs the examples of the manual's pages on the package, the command, files and links. The package's recipes need
+// inputs and a browser, so tests/package runs those.
 import assert from "node:assert/strict";
 import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { importPageCode } from "../../scripts/lib/page-code.mjs";
 import { root } from "../../scripts/lib/system.mjs";
 import { commandIn, inNode, temporaryFolder, writeFiles } from "./helpers.mjs";
 
@@ -60,4 +61,15 @@ test("the examples of the command's page print what they say", async () => {
     assert.equal(stdout.replaceAll("\\", "/"), expected);
   }
   await assertPrintsItsComments(page, folder);
+});
+
+test("the playground reads the links that the page on formats makes", async () => {
+  const { readLink } = await importPageCode("share/view-link.ts");
+  const [code] = codeBlocks(readPage("formats.md"), "js");
+  const { source, links } = JSON.parse(
+    await inNode(`${code}console.log(JSON.stringify({ source, links: [plain, traced] }));`),
+  );
+  const [plain, traced] = await Promise.all(links.map((link) => readLink(new URL(link).hash)));
+  assert.deepEqual([plain.source, plain.view], [source, {}]);
+  assert.deepEqual([traced.source, traced.view], [source, { tab: "Trace" }]);
 });
