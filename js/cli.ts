@@ -8,7 +8,7 @@ import { type Call, type CommandName, helpFor, parseCall, UsageError } from "./c
 import { play } from "./command/play.ts";
 import { run } from "./command/run.ts";
 import { serveSearch } from "./command/search.ts";
-import { complain, print } from "./command/terminal.ts";
+import { print, printDiagnostic } from "./command/terminal.ts";
 import { tune } from "./command/tune.ts";
 
 const COMMANDS: Record<CommandName, (call: Call) => Promise<void>> = { run, loops, wat, bench, tune, build, play };
@@ -27,19 +27,19 @@ async function main(args: string[]): Promise<void> {
     }
   } catch (error) {
     if (error instanceof UsageError) {
-      complain("error", { reason: error.message, hint: "see nestling --help" });
+      printDiagnostic("error", { reason: error.message, hint: "see nestling --help" });
       process.exitCode = 2;
       return;
     }
     if (!(error instanceof NestlingError)) throw error;
-    complain(`${error.kind} error`, error, call?.file);
+    printDiagnostic(`${error.kind} error`, error, call?.file);
     process.exitCode = 1;
   }
 }
 
 // A reader that has seen enough, as `head` does, is no failure.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
-  if (error.code !== "EPIPE") complain("error", { reason: `could not write the output: ${error.message}` });
+  if (error.code !== "EPIPE") printDiagnostic("error", { reason: `could not write the output: ${error.message}` });
   process.exit(error.code === "EPIPE" ? 0 : 1);
 });
 process.stderr.on("error", () => {});

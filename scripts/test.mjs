@@ -2,7 +2,7 @@
 import { parseArgs } from "node:util";
 import { ensureBrowsers } from "./lib/browser.mjs";
 import { build } from "./lib/build.mjs";
-import { keepCrates, restoreCrates } from "./lib/crate-cache.mjs";
+import { restoreCrates, saveCrates } from "./lib/crate-cache.mjs";
 import { PARTS } from "./lib/parts.mjs";
 import { ensurePackages, ensureRust } from "./lib/setup.mjs";
 import { runSideBySide } from "./lib/side-by-side.mjs";
@@ -27,10 +27,10 @@ await main(async () => {
     return check();
   }
 
-  // A whole run is mostly that of a fresh clone, where keeping what makes the next build quick is wasted time.
+  // A whole run is mostly that of a fresh clone, where incremental compilation only costs time.
   if (isWhole) process.env.CARGO_INCREMENTAL ??= "0";
   const results = await runSideBySide(names, values.dev ? ["--dev"] : []);
-  if (isWhole) await keepCrates();
+  if (isWhole) await saveCrates();
   for (const { name, passed, seconds } of results) {
     console.log(`${passed ? "ok    " : "FAILED"} ${name.padEnd(8)} ${seconds.toFixed(1).padStart(6)} s`);
   }

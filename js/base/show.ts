@@ -1,4 +1,4 @@
-// Values as messages name them.
+// Formats values for error messages.
 
 /** Tabs would misplace an excerpt's carets, and other controls would act on a terminal. */
 export const printable = (text: string) => text.replace(/\p{Cc}/gu, " ");

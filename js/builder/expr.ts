@@ -1,4 +1,6 @@
-// Expressions, which are their source text and the definitions that it names.
+// The builder's expressions. There is no syntax tree: an `Expr` holds its source text, the precedence of its outermost
+// operator, and the expressions that it was made from. So `a.add(b).mul(2)` holds "(a + b) * 2", and `source` finds the
+// definitions of `a` and `b` through its parts.
 import { NestlingError } from "../base/error.ts";
 import { show } from "../base/show.ts";
 import type { DType } from "../base/types.ts";
@@ -8,9 +10,24 @@ export type Operand = Expr | number | bigint | boolean;
 export type Argument = Operand | string | null | readonly Argument[] | { readonly [option: string]: Argument };
 
 /** How tightly each form binds, as in Python. */
-const LEVELS = ["if", "or", "and", "not", "compare", "|", "^", "&", "shift", "+", "*", "unary", "**", "atom"] as const;
-type Level = (typeof LEVELS)[number];
-const rank = (level: Level) => LEVELS.indexOf(level);
+const PRECEDENCES = [
+  "if",
+  "or",
+  "and",
+  "not",
+  "compare",
+  "|",
+  "^",
+  "&",
+  "shift",
+  "+",
+  "*",
+  "unary",
+  "**",
+  "atom",
+] as const;
+type Precedence = (typeof PRECEDENCES)[number];
+const rank = (precedence: Precedence) => PRECEDENCES.indexOf(precedence);
 
 const IDENTIFIER = /^[\p{XID_Start}_]\p{XID_Continue}*$/u;
 /** With the two names that stand for JavaScript's `Infinity` and `NaN`. */
@@ -31,19 +48,19 @@ export class Expr {
   /** @internal */
   readonly text: string;
   /** @internal */
-  readonly level: Level;
+  readonly precedence: Precedence;
   /** @internal What it is made of, down to the sizes and tensors that it names. */
   readonly parts: readonly Expr[];
 
   /** @internal */
-  constructor(text: string, parts: readonly Expr[] = [], level: Level = "atom") {
+  constructor(text: string, parts: readonly Expr[] = [], precedence: Precedence = "atom") {
     if (text.length > MAX_CHARACTERS) {
       const hint = "an expression that is used twice is printed twice: make it a stage with compute";
       throw new NestlingError("limit", "the expression is longer than a source may be", { hint });
     }
     this.text = text;
     this.parts = parts;
-    this.level = level;
+    this.precedence = precedence;
   }
 
   add(other: Operand): Expr {
@@ -70,7 +87,7 @@ export class Expr {
     return binary(this, "**", other, "**");
   }
   neg(): Expr {
-    return new Expr(`-${above(this, "unary")}`, [this], "unary");
+    return new Expr(`-${operandText(this, "unary")}`, [this], "unary");
   }
 
   eq(other: Operand): Expr {
@@ -99,7 +116,7 @@ export class Expr {
     return binary(this, "or", other, "or");
   }
   not(): Expr {
-    return new Expr(`not ${above(this, "not")}`, [this], "not");
+    return new Expr(`not ${operandText(this, "not")}`, [this], "not");
   }
 
   bitAnd(other: Operand): Expr {
@@ -112,7 +129,7 @@ export class Expr {
     return binary(this, "^", other, "^");
   }
   bitNot(): Expr {
-    return new Expr(`~${above(this, "unary")}`, [this], "unary");
+    return new Expr(`~${operandText(this, "unary")}`, [this], "unary");
   }
   shiftLeft(other: Operand): Expr {
     return binary(this, "<<", other, "shift");
@@ -129,7 +146,7 @@ export class Expr {
     return this.text;
   }
 
-  /** `a + b` and `a < b` in JavaScript would join or compare the texts, and give a wrong program in silence. */
+  /** `a + b` and `a < b` in JavaScript would join or compare the texts, and silently give a wrong program. */
   [Symbol.toPrimitive](hint: string): string {
     if (hint === "string") return this.toString();
     throw new NestlingError("type", "JavaScript's operators do not work on expressions", {
@@ -155,24 +172,29 @@ export function toExpr(value: unknown): Expr {
   throw new NestlingError("type", `expected an expression or a number, not ${show(value)}`, { hint });
 }
 
-/** @internal The text, in brackets unless it binds more tightly than `level`. */
-export const above = ({ text, level: own }: Expr, level: Level) => (rank(own) > rank(level) ? text : `(${text})`);
+/** @internal The text, in brackets unless it binds more tightly than `outer`. */
+export const operandText = ({ text, precedence }: Expr, outer: Precedence) =>
+  rank(precedence) > rank(outer) ? text : `(${text})`;
 
-function binary(left: Expr, operator: string, operand: Operand, level: Level): Expr {
+function binary(left: Expr, operator: string, operand: Operand, precedence: Precedence): Expr {
   const right = toExpr(operand);
-  // A long chain stays flat, since brackets may nest only so deep. Comparisons would chain, and ** leans right.
-  const continues = left.level === level && level !== "compare" && level !== "**";
+  // A long chain stays flat, since brackets may nest only so deep. Comparisons would chain, and ** is right-associative.
+  const continues = left.precedence === precedence && precedence !== "compare" && precedence !== "**";
   return new Expr(
-    `${continues ? left.text : above(left, level)} ${operator} ${above(right, level)}`,
+    `${continues ? left.text : operandText(left, precedence)} ${operator} ${operandText(right, precedence)}`,
     [left, right],
-    level,
+    precedence,
   );
 }
 
 /** `then` if `condition` holds, else `otherwise`. Only the side that it picks is evaluated. */
 export function select(condition: Operand, then: Operand, otherwise: Operand): Expr {
   const parts = [then, condition, otherwise].map(toExpr);
-  return new Expr(`${above(parts[0], "if")} if ${above(parts[1], "if")} else ${parts[2].text}`, parts, "if");
+  return new Expr(
+    `${operandText(parts[0], "if")} if ${operandText(parts[1], "if")} else ${parts[2].text}`,
+    parts,
+    "if",
+  );
 }
 
 /** @internal */

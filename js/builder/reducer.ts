@@ -1,3 +1,5 @@
+// The builder's reducers. A custom one is traced: its functions are called once with symbolic arguments, and the
+// expressions that they return become the lines of a `reducer` statement.
 import { NestlingError } from "../base/error.ts";
 import { show } from "../base/show.ts";
 import type { DType } from "../base/types.ts";
@@ -5,7 +7,7 @@ import { Expr, type Operand, toExpr } from "./expr.ts";
 
 type Combine = (accumulator: Expr, value: Expr) => Operand;
 
-interface Use {
+interface ReducerUse {
   /** What a reduction calls it. */
   name: string;
   /** Its `reducer` statement, unless it is built in. */
@@ -16,12 +18,12 @@ export class Reducer {
   /** Without a member, any value would pass for one in the published types. */
   declare protected readonly brand: never;
   /** @internal Gets the name of the stage that uses it. */
-  readonly use: (stage: string) => Use;
+  readonly use: (stage: string) => ReducerUse;
   /** @internal What elements are cast to first. */
   readonly dtype: DType | undefined;
 
   /** @internal */
-  constructor(use: (stage: string) => Use, dtype?: DType) {
+  constructor(use: (stage: string) => ReducerUse, dtype?: DType) {
     this.use = use;
     this.dtype = dtype;
   }
@@ -46,19 +48,19 @@ interface Traced {
   value: Expr;
 }
 
-/** The lines of a reducer whose own names end in `suffix`. */
+/** The lines of a reducer whose variables end in `suffix`. If one would shadow a user's name, the suffix grows. */
 function trace(init: Expr, step: Combine, merge: Combine | undefined, suffix: string): Traced {
-  const own = [`acc${suffix}`, `x${suffix}`, `other.acc${suffix}`].map((name) => new Expr(name));
-  const [accumulator, value, other] = own;
+  const variables = [`acc${suffix}`, `x${suffix}`, `other.acc${suffix}`].map((name) => new Expr(name));
+  const [accumulator, value, other] = variables;
   const lines = new Map([["init", init]]).set("step", toExpr(step(accumulator, value)));
   if (merge) lines.set("merge", toExpr(merge(accumulator, other)));
   const parts = [...allParts([...lines.values()])];
-  const hidesName = parts.some((part) => !own.includes(part) && own.some(({ text }) => text === part.text));
-  return hidesName ? trace(init, step, merge, `${suffix}_`) : { lines, accumulator, value };
+  const shadows = parts.some((part) => !variables.includes(part) && variables.some(({ text }) => text === part.text));
+  return shadows ? trace(init, step, merge, `${suffix}_`) : { lines, accumulator, value };
 }
 
 /**
- * Folds `step` over the elements, from `init`. Giving `merge`, which joins two accumulators, promises that order and
+ * Applies `step` to each element, from `init`. Giving `merge`, which joins two accumulators, promises that order and
  * grouping do not matter, and lets the reduction use vectors and threads.
  */
 export function reducer(init: Operand, step: Combine, merge?: Combine): Reducer {

@@ -3,7 +3,17 @@ import { NestlingError } from "../base/error.ts";
 import { choice, expectKeys, expectRecord } from "../base/expect.ts";
 import { show } from "../base/show.ts";
 import type { DType } from "../base/types.ts";
-import { type Argument, above, callText, Expr, identifier, joined, type Operand, quoted, toExpr } from "./expr.ts";
+import {
+  type Argument,
+  callText,
+  Expr,
+  identifier,
+  joined,
+  type Operand,
+  operandText,
+  quoted,
+  toExpr,
+} from "./expr.ts";
 import { allParts, Reducer } from "./reducer.ts";
 
 /** The extent of each loop, by the loop's name, outermost first. */
@@ -120,7 +130,7 @@ function loops(dims: Dims): { indices: Expr[]; brackets: Expr } {
   expectRecord(dims, "dimensions, such as { i: M, j: N },");
   const indices = Object.keys(dims).map((name) => new Expr(identifier(name)));
   const extents = Object.values(dims).map(toExpr);
-  const bounds = extents.map((extent, i) => new Expr(`${indices[i].text} < ${above(extent, "shift")}`, [extent]));
+  const bounds = extents.map((extent, i) => new Expr(`${indices[i].text} < ${operandText(extent, "shift")}`, [extent]));
   return { indices, brackets: bounds.length > 0 ? joined("[", bounds, "]") : new Expr("") };
 }
 
@@ -152,14 +162,14 @@ export function reduce(name: string, dims: Dims, reducer: Reducer, body: Tensor 
   if (!(reducer instanceof Reducer)) {
     throw new NestlingError("type", `expected a reducer, such as Sum(), not ${show(reducer)}`);
   }
-  const [kept, reduced] = [loops(dims), loops(reduceDims)];
-  const value = element(body, [...kept.indices, ...reduced.indices]);
+  const [spatial, reduced] = [loops(dims), loops(reduceDims)];
+  const value = element(body, [...spatial.indices, ...reduced.indices]);
   const operand = reducer.dtype === undefined ? value : value.cast(reducer.dtype);
   const use = reducer.use(identifier(name));
-  // Over no loops each element is reduced alone, which one loop of one step does.
+  // Over no loops each element is reduced alone, which a loop of one iteration does.
   const over = reduced.brackets.text || `[${name}_once < 1]`;
   const reduction = new Expr(`${use.name}${over}(${operand.text})`, [reduced.brackets, operand]);
-  return new Stage(name, assignment(name, kept.brackets, reduction), use.statement);
+  return new Stage(name, assignment(name, spatial.brackets, reduction), use.statement);
 }
 
 /** Any directive: `directive("split", "i", "io", "ii", 8, { tail: "mask" })`. Strings name loops and stages. */
@@ -169,8 +179,8 @@ export function directive(name: string, ...args: Argument[]): Directive {
 
 /** The program with these outputs, and all that they need. */
 export function source(...outputs: Stage[]): string {
-  const stranger = outputs.findIndex((output) => !(output instanceof Stage));
-  if (stranger >= 0) throw new NestlingError("type", `output ${stranger + 1} is not from compute, reduce or define`);
+  const invalid = outputs.findIndex((output) => !(output instanceof Stage));
+  if (invalid >= 0) throw new NestlingError("type", `output ${invalid + 1} is not from compute, reduce or define`);
   const parts = allParts(outputs);
   // A directive may name a size that nothing else does.
   const calls = [...parts].flatMap((part) => (part instanceof Stage ? [...part.blocks.values()].flat() : []));

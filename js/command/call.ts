@@ -1,10 +1,10 @@
-// What the command line asks for.
+// Parses the command line into a `Call`, and writes the help from the same tables.
 import { parseArgs } from "node:util";
 import { messageOf, show } from "../base/show.ts";
 import type { Options, Sizes } from "../base/types.ts";
 import type { CsvOptions } from "../io/csv.ts";
 
-/** A wrong call, as against a fault in the program or its data. */
+/** A mistake in the command line, as opposed to one in the program or its data. */
 export class UsageError extends Error {}
 
 /** `value` names what a flag takes. */

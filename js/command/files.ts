@@ -17,8 +17,8 @@ export async function readBytes(path: string): Promise<Buffer> {
   }
 }
 
-/** A file that lies beside the command. The package's own way to read one needs Node 20.16. */
-export const readOwn = (name: string) => readFile(new URL(name, import.meta.url));
+/** Reads a file of dist/. `fetchBytes` could do so only from Node 20.16 on. */
+export const readPackageFile = (name: string) => readFile(new URL(name, import.meta.url));
 
 export function decodeSource(path: string, bytes: Uint8Array): string {
   try {
@@ -30,5 +30,5 @@ export function decodeSource(path: string, bytes: Uint8Array): string {
 
 export const readSource = async (path: string) => decodeSource(path, await readBytes(path));
 
-/** By whatever names or links they were reached. */
+/** True also for two names or links that lead to one file. */
 export const isSameFile = (a: Stats, b: Stats | undefined) => a.dev === b?.dev && a.ino === b.ino;

@@ -17,15 +17,15 @@ import { converted, tableAs } from "../tensor/values.ts";
 import type { Call } from "./call.ts";
 import { readBytes } from "./files.ts";
 import { parseLiteral } from "./literal.ts";
-import { complain } from "./terminal.ts";
+import { printDiagnostic } from "./terminal.ts";
 
 /** A value whose shape is known, and which can be read once its dtype is. */
-interface Value {
+interface InputValue {
   shape: readonly number[];
   as(type: TensorType): Tensor;
 }
 
-function literalValue(argument: Argument): Value {
+function literalValue(argument: Argument): InputValue {
   const as = (type: TensorType) => {
     const tensor = zeros(type);
     writeArgument(argument, tensor);
@@ -34,7 +34,7 @@ function literalValue(argument: Argument): Value {
   return { shape: argument.shape as number[], as };
 }
 
-const fileValue = (name: string, path: string, tensor: Tensor): Value => ({
+const fileValue = (name: string, path: string, tensor: Tensor): InputValue => ({
   shape: tensor.shape,
   as: ({ dtype }) => converted(`${path}: ${name}`, tensor, dtype),
 });
@@ -52,21 +52,21 @@ function fromCsv(bytes: Uint8Array, path: string, part: string | undefined, opti
   const columns = readColumns(bytes, options);
   if (part === undefined) {
     const tensor = numericTable(columns);
-    for (const reason of describeLeftOut(columns)) complain("note", { reason: `${path}: ${reason}` });
+    for (const reason of describeLeftOut(columns)) printDiagnostic("note", { reason: `${path}: ${reason}` });
     return tensor;
   }
-  const [column, twin] = columns.filter(({ name }) => name === part);
+  const [column, duplicate] = columns.filter(({ name }) => name === part);
   expectKnown(
     [part],
     columns.map(({ name }) => name),
     "column",
   );
-  if (twin) throw new NestlingError("input", `two columns are ${show(part)}`);
+  if (duplicate) throw new NestlingError("input", `two columns are ${show(part)}`);
   if (column.kind === "text") throw new NestlingError("input", `the column ${show(part)} holds text`);
   return { dtype: "f64", shape: [column.cells.length, 1], data: column.numbers() };
 }
 
-/** Splits `FILE:PART`. Both may hold colons and slashes, so the file is the longest start that exists. */
+/** Splits `FILE:PART`. Both may hold colons and slashes, so the file is the longest prefix that exists. */
 export function splitPart(text: string): [path: string, part?: string] {
   const ends = [...text.matchAll(/:(?=.)|$/gs)].map(({ index }) => index);
   const end = ends.findLast((end) => existsSync(text.slice(0, end))) ?? text.length;
@@ -79,7 +79,7 @@ const withFlags = (hint: string) =>
     .replace(/the option (\w+)/g, "--$1")
     .replace(/ to (true|false)\b/g, (_, value) => (value === "true" ? " to yes" : " to no"));
 
-async function readValue(name: string, text: string, rank: number | undefined, csv: CsvOptions): Promise<Value> {
+async function readValue(name: string, text: string, rank: number | undefined, csv: CsvOptions): Promise<InputValue> {
   const literal = parseLiteral(name, text);
   if (literal !== undefined) return literalValue(readArgument(name, literal));
   const [path, part] = splitPart(text);
@@ -107,7 +107,7 @@ export async function readInputs(program: UserProgram, call: Call, sample: boole
     throw new NestlingError("input", `the input ${missing[0]} is missing`, { hint });
   }
 
-  const values = new Map<string, Value>();
+  const values = new Map<string, InputValue>();
   for (const { name, dimensions } of program.declarations) {
     const text = call.inputs.get(name);
     if (text !== undefined) values.set(name, await readValue(name, text, dimensions?.length, call.csv));

@@ -9,7 +9,7 @@ import { NestlingError } from "../base/error.ts";
 import { messageOf } from "../base/show.ts";
 import type { Call } from "./call.ts";
 import { readBytes, readSource } from "./files.ts";
-import { complain, print } from "./terminal.ts";
+import { print, printDiagnostic } from "./terminal.ts";
 
 /** The page's saved work belongs to its origin, so the port is the same each time if it can be. */
 const USUAL_PORT = 4173;
@@ -67,7 +67,7 @@ export async function play({ file, port, options }: Call): Promise<void> {
   }
   const { sizes, threads, strict, schedule } = options;
   if (Object.keys(sizes).length > 0 || threads || strict || schedule) {
-    complain("warning", { reason: "the playground takes its sizes, threads and schedule from the page itself" });
+    printDiagnostic("warning", { reason: "the playground takes its sizes, threads and schedule from the page itself" });
   }
   const server = createServer((request, response) => respond(files, request, response));
   try {

@@ -1,3 +1,4 @@
+// `nestling run`: runs a program once, and prints its outputs or writes them as .npy files.
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import { join } from "node:path";
@@ -40,7 +41,7 @@ async function printJson(outputs: [string, Tensor][]): Promise<void> {
 }
 
 /** An output replaces an array of its name, such as an earlier run's. A `+=` tensor replaces the one that it came from. */
-async function objectionTo(path: string, output: string, { inputs }: Call) {
+async function reasonToKeep(path: string, output: string, { inputs }: Call) {
   const hint = "move it, or give --out another folder";
   const existing = await stat(path);
   for (const [name, text] of inputs) {
@@ -51,11 +52,11 @@ async function objectionTo(path: string, output: string, { inputs }: Call) {
   return NPY_MAGIC.startsWith(start.join("")) ? undefined : { reason: "it is not a NumPy array", hint };
 }
 
-/** Gives their paths. */
+/** Returns the paths of the files. */
 async function writeOutputs(outputs: [string, Tensor][], folder: string, call: Call): Promise<string[]> {
   const files = outputs.map(([name, tensor]) => {
     const path = join(folder, `${name}.npy`);
-    return { path, content: writeNpy(tensor), objection: () => objectionTo(path, name, call) };
+    return { path, content: writeNpy(tensor), reasonToKeep: () => reasonToKeep(path, name, call) };
   });
   await writeAll(files);
   return files.map(({ path }) => path);

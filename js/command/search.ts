@@ -10,17 +10,17 @@ import { loadCompiler } from "./session.ts";
 /** How long a search that is told to stop may take to do so by itself. */
 const GRACE_MS = 1000;
 
-interface Order {
+interface SearchRequest {
   source: string;
   options: Omit<TuneOptions, "onProgress" | "signal">;
 }
 
-type Message = { progress: Progress } | { soFar: Tuned } | { result: Tuned } | { failure: Diagnostic };
+type SearchMessage = { progress: Progress } | { soFar: Tuned } | { result: Tuned } | { failure: Diagnostic };
 
-/** The thread's side. */
+/** Runs in the search's thread. */
 export async function serveSearch(): Promise<void> {
-  const { source, options } = workerData as Order;
-  const send = (message: Message) => parentPort?.postMessage(message);
+  const { source, options } = workerData as SearchRequest;
+  const send = (message: SearchMessage) => parentPort?.postMessage(message);
   const stop = new AbortController();
   parentPort?.once("message", () => stop.abort());
   try {
@@ -35,19 +35,19 @@ export async function serveSearch(): Promise<void> {
 
 /** After `signal`, it gives the best so far, or nothing if not even the automatic schedule has been timed. */
 export function search(
-  order: Order,
+  request: SearchRequest,
   onProgress: (progress: Progress) => void,
   signal: AbortSignal,
 ): Promise<Tuned | undefined> {
   // The command is one file, whose entry calls `serveSearch` on any thread but the main one.
-  const worker = new Worker(new URL(import.meta.url), { workerData: order });
+  const worker = new Worker(new URL(import.meta.url), { workerData: request });
   let soFar: Tuned | undefined;
   return new Promise<Tuned | undefined>((resolve, reject) => {
     signal.addEventListener("abort", () => {
       worker.postMessage("stop");
       setTimeout(() => resolve(soFar), GRACE_MS).unref();
     });
-    worker.on("error", reject).on("message", (message: Message) => {
+    worker.on("error", reject).on("message", (message: SearchMessage) => {
       if ("progress" in message) onProgress(message.progress);
       else if ("soFar" in message) soFar = message.soFar;
       else if ("result" in message) resolve(message.result);

@@ -5,13 +5,13 @@ import { type FullCompiler, loadFull } from "../compiler/full.ts";
 import { fillInputs } from "../program/kernel.ts";
 import { openProgram, type UserProgram } from "../program/program.ts";
 import type { Call } from "./call.ts";
-import { decodeSource, readBytes, readOwn } from "./files.ts";
-import { complain } from "./terminal.ts";
+import { decodeSource, readBytes, readPackageFile } from "./files.ts";
+import { printDiagnostic } from "./terminal.ts";
 
 export const shapesOf = (tensors: Record<string, Pick<Tensor, "shape">>) =>
   Object.fromEntries(Object.entries(tensors).map(([name, { shape }]) => [name, shape]));
 
-export const loadCompiler = async () => loadFull(await readOwn("compiler-full.wasm"));
+export const loadCompiler = async () => loadFull(await readPackageFile("compiler-full.wasm"));
 
 export class Session {
   readonly compiler: FullCompiler;
@@ -35,7 +35,7 @@ export class Session {
 
   #warn(warnings: readonly Diagnostic[]): void {
     for (const warning of warnings) {
-      if (!this.#warned.has(warning.message)) complain("warning", warning, this.#call.file);
+      if (!this.#warned.has(warning.message)) printDiagnostic("warning", warning, this.#call.file);
       this.#warned.add(warning.message);
     }
   }

@@ -19,17 +19,17 @@ export function status(text = ""): void {
 }
 
 /** A message may quote a file, whose control characters must not act on the terminal. */
-const harmless = (text: string) => text.replace(/[^\P{Cc}\n]/gu, "\ufffd");
+const withoutControls = (text: string) => text.replace(/[^\P{Cc}\n]/gu, "\ufffd");
 
 /** Prints `file:line:column: title: reason`, then the line with its caret, and the hint. */
-export function complain(title: string, about: Partial<Diagnostic> & { reason: string }, file?: string): void {
+export function printDiagnostic(title: string, about: Partial<Diagnostic> & { reason: string }, file?: string): void {
   const { reason, line, column, excerpt, hint } = about;
   const place = line === undefined ? "nestling" : `${file}:${line}:${column}`;
   const colour = title.endsWith("error") ? "1;31" : "1;33";
   const lines = [
-    `${paint("1", harmless(place))}: ${paint(colour, title)}: ${harmless(reason)}`,
-    excerpt && harmless(excerpt).replace(/(?<=^ +\| +)\^+/m, (carets) => paint(colour, carets)),
-    hint && `${paint("1;36", "hint")}: ${harmless(hint)}`,
+    `${paint("1", withoutControls(place))}: ${paint(colour, title)}: ${withoutControls(reason)}`,
+    excerpt && withoutControls(excerpt).replace(/(?<=^ +\| +)\^+/m, (carets) => paint(colour, carets)),
+    hint && `${paint("1;36", "hint")}: ${withoutControls(hint)}`,
   ];
   process.stderr.write(`${lines.filter(Boolean).join("\n")}\n`);
 }

@@ -1,3 +1,4 @@
+// `nestling tune`: shows the progress of a search, and prints or saves the program with the best schedule.
 import { fstatSync, statSync } from "node:fs";
 import { NestlingError } from "../base/error.ts";
 import type { Progress, Tuned } from "../base/types.ts";
@@ -32,13 +33,13 @@ function expectOutputElsewhere(file: string): void {
 
 /** `before` is the file as it was read. What the search adds to its text takes the file's own line ends. */
 async function writeBack(path: string, before: Buffer, tuned: string): Promise<void> {
-  const kept = before.toString().trimEnd();
-  const added = tuned.slice(kept.replace(/^\ufeff/, "").length);
-  const content = kept + (kept.includes("\r\n") ? added.replaceAll("\n", "\r\n") : added);
+  const original = before.toString().trimEnd();
+  const added = tuned.slice(original.replace(/^\ufeff/, "").length);
+  const content = original + (original.includes("\r\n") ? added.replaceAll("\n", "\r\n") : added);
   const changed = { reason: "it has changed since the search began", hint: "the tuned program is printed instead" };
-  const objection = async () => (before.equals(await readBytes(path)) ? undefined : changed);
+  const reasonToKeep = async () => (before.equals(await readBytes(path)) ? undefined : changed);
   try {
-    await writeAll([{ path, content, objection }]);
+    await writeAll([{ path, content, reasonToKeep }]);
   } catch (error) {
     if (error instanceof NestlingError) await print(tuned);
     throw error;
@@ -55,8 +56,8 @@ export async function tune(call: Call): Promise<void> {
   // The handler stays, since under `npx` one Ctrl-C arrives twice.
   const stop = new AbortController();
   process.on("SIGINT", () => stop.abort());
-  const order = { source: program.source, options: { sizes, threads, strict, seconds: call.seconds } };
-  const tuned = await search(order, showProgress, stop.signal).finally(() => status());
+  const request = { source: program.source, options: { sizes, threads, strict, seconds: call.seconds } };
+  const tuned = await search(request, showProgress, stop.signal).finally(() => status());
   if (!tuned) {
     process.stderr.write("stopped before any schedule was timed\n");
     process.exitCode = INTERRUPTED_STATUS;

@@ -1,4 +1,8 @@
-// The compiler's wasm instance. It keeps nothing between calls, so a new one can take its place at any time.
+// Loads the compiler's wasm module, and makes all calls into it. The types here describe the data that crosses over.
+//
+// A trap or a panic can leave a wasm instance's memory in any state. The compiler keeps nothing between calls, so
+// `Compiler.call` then throws the instance away, and the next call makes a new one. "Glue" is the JavaScript that
+// wasm-bindgen generates for the module.
 
 import { NestlingError } from "../base/error.ts";
 import { fetchBytes } from "../base/platform.ts";
@@ -13,7 +17,7 @@ export type Glue = typeof CoreGlue;
 /** An input as declared. A `+=` output has no dimensions until the program is checked. */
 export interface Declaration {
   name: string;
-  /** For each, its number, or the name of a size that can be set, or nothing for a formula. */
+  /** Each is a constant, the name of a size that can be set, or undefined for a formula. */
   dimensions: (number | string | undefined)[] | undefined;
 }
 
@@ -56,7 +60,7 @@ export interface Compiled {
   schedule: string;
 }
 
-/** A wasm memory never shrinks, so an instance that one huge program has swollen is let go. */
+/** A wasm memory never shrinks, so an instance that has grown beyond this is dropped after the call. */
 const MAX_IDLE_BYTES = 128 << 20;
 
 export class Compiler<G extends Glue = Glue> {

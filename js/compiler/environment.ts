@@ -1,11 +1,12 @@
-// Why an engine refuses a module. Its own messages rarely say, so these ask it about modules that cannot be at fault.
+// Finds out why a JavaScript engine refuses a module. Its error messages rarely say, so this compiles two tiny modules
+// that are known to be valid, one of them with SIMD, and sees which fails.
 import { NestlingError } from "../base/error.ts";
 
 export const EMPTY_MODULE = [0, 97, 115, 109, 1, 0, 0, 0];
 /** A module with one `i8x16.splat`. */
 export const SIMD_MODULE = [...EMPTY_MODULE, 1, 5, 1, 96, 0, 1, 123, 3, 2, 1, 0, 10, 8, 1, 6, 0, 65, 0, 253, 15, 11];
 
-/** Exported kernels give the same reasons. */
+/** The loaders of standalone kernels give the same reasons. */
 export const OBSTACLES = {
   absent: {
     reason: "this engine has no WebAssembly",
@@ -38,7 +39,7 @@ function findObstacle() {
   return compiles(SIMD_MODULE) ? undefined : OBSTACLES.noSimd;
 }
 
-/** The error that names the cause, if no kernel at all can run here. `cause` is the failure that raised the question. */
+/** The error that names the cause, if no kernel at all can run here. `cause` is the original failure. */
 export function obstacleToWasm(cause: unknown): NestlingError | undefined {
   const obstacle = findObstacle();
   return obstacle && new NestlingError("environment", obstacle.reason, { hint: obstacle.hint, cause });

@@ -1,4 +1,9 @@
-// Turns the compiler's diagnostics, which hold byte offsets, into errors and warnings that people can read.
+// Turns the compiler's diagnostics, which hold byte offsets, into errors and warnings with a line, a column and an excerpt:
+//
+//   2 | output Y[i] = X[i] + Z[i]
+//     |                      ^
+//
+// The package, the command and the playground all get their excerpts from here.
 import { NestlingError } from "../base/error.ts";
 import { printable } from "../base/show.ts";
 import type { Diagnostic, ErrorKind } from "../base/types.ts";

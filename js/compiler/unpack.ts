@@ -1,4 +1,5 @@
-// The compiler travels inside the package's JavaScript, gzipped, where no bundler, origin or policy can lose it.
+// Unpacks the compiler. It is embedded in the package's JavaScript as gzipped base64, because a separate file can be
+// lost by a bundler, or blocked by a cross-origin or content security policy.
 import packedCompiler from "../generated/core/packed.js";
 
 function fromBase64(base64: string): Uint8Array<ArrayBuffer> {

@@ -46,20 +46,22 @@ const mayHaveNumber = ({ cells }: Row) => cells.flatMap((cell) => cell.split(/[\
 
 /** The delimiter that gives the numbers a header, or else the most numbers. In a tie the earlier in the list wins. */
 function findDelimiter(sample: string): string {
-  const readings = ["\t", ";", "|", ",", " "].flatMap((delimiter) => {
+  const candidates = ["\t", ";", "|", ",", " "].flatMap((delimiter) => {
     const { rows } = split(sample, delimiter);
     // Spaces also stand between words, so they only split rows of numbers, or cells in quotes.
-    const wordsCount = delimiter !== " " || /^"[^"]*" ["\d]/m.test(sample);
-    const isSplit = ({ cells }: Row) => cells.length > 1 && (wordsCount || !cells.some(isWord));
-    const heads = (row: Row, next: Row) => isSplit(next) && row.cells.length >= next.cells.length && isSplit(row);
-    const headed = rows
+    const splitsWords = delimiter !== " " || /^"[^"]*" ["\d]/m.test(sample);
+    const isSplit = ({ cells }: Row) => cells.length > 1 && (splitsWords || !cells.some(isWord));
+    const couldHead = (row: Row, next: Row) => isSplit(next) && row.cells.length >= next.cells.length && isSplit(row);
+    const hasHeader = rows
       .slice(1)
-      .some((next, i) => heads(rows[i], next) && !mayHaveNumber(rows[i]) && mayHaveNumber(next));
+      .some((next, i) => couldHead(rows[i], next) && !mayHaveNumber(rows[i]) && mayHaveNumber(next));
     const cells = rows.filter(isSplit).flatMap((row) => row.cells);
-    const share = cells.filter(isNumber).length / rows.flatMap((row) => row.cells).length;
-    return cells.length > 0 ? { delimiter, rank: Number(headed) + share, count: rows.filter(isSplit).length } : [];
+    const numberShare = cells.filter(isNumber).length / rows.flatMap((row) => row.cells).length;
+    return cells.length > 0
+      ? { delimiter, rank: Number(hasHeader) + numberShare, count: rows.filter(isSplit).length }
+      : [];
   });
-  return readings.sort((a, b) => b.rank - a.rank || b.count - a.count)[0]?.delimiter ?? ",";
+  return candidates.sort((a, b) => b.rank - a.rank || b.count - a.count)[0]?.delimiter ?? ",";
 }
 
 /** The rows that are not blank. `isGuessed` says that neither the caller nor the file named the delimiter. */

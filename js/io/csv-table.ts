@@ -1,4 +1,4 @@
-// Finds the table among a CSV file's rows, and asks wherever two readings make sense.
+// Finds the table among a CSV file's rows. Wherever two readings make sense, it throws an error that offers both.
 import { show } from "../base/show.ts";
 import { badFile } from "./bytes.ts";
 import type { CsvOptions } from "./csv.ts";
@@ -8,9 +8,10 @@ import { badCsv, hasNumber, type Row, readRows, SAMPLE_ROWS } from "./csv-rows.t
 
 const TOTALS = /^(grand ?|sub)?(totals?|totale|totaal|sum|summe|somme|suma|gesamt|average|合計|合计|итого):?$/i;
 
+/** One way to read an ambiguous row, and the value of the option that picks it. */
 type Reading = [meaning: string, value: unknown];
 
-function question(line: number, text: string, option: keyof CsvOptions, first: Reading, second: Reading) {
+function ambiguity(line: number, text: string, option: keyof CsvOptions, first: Reading, second: Reading) {
   const hint = `set the option ${option} to ${show(first[1])} for the first, or to ${show(second[1])} for the second`;
   return badCsv(line, `${text ? show(text) : "this blank row"} may be ${first[0]}, or ${second[0]}`, hint);
 }
@@ -22,7 +23,7 @@ function otherSplit(lines: string[], delimiter: string, hasLoneCell: boolean): R
   return areLists ? ['split at ","', ","] : undefined;
 }
 
-/** How many last rows would add a note to the data, count everything twice or pass a cut row as whole, and which. */
+/** Whether the last rows may be a note, totals or a row that was cut short. The reading's value is their number. */
 function doubtfulEnd(rows: Row[], width: number, isLineEnded: boolean): Reading | undefined {
   const isShort = ({ cells }: Row) => cells.length < width;
   const isNote = (row: Row) => row.cells.some(isWord) && (row.blanks.length > 0 || (isShort(row) && !hasNumber(row)));
@@ -34,14 +35,14 @@ function doubtfulEnd(rows: Row[], width: number, isLineEnded: boolean): Reading 
   return !isLineEnded && last >= 0 && rows.findIndex(isShort) === last ? ["cut short", 1] : undefined;
 }
 
-/** Where no text labels the rows, only its place says which row is which, so a blank one may stand for values. */
+/** In a table with no text, a row is known only by its position, so a blank row may stand for missing values. */
 function withBlankRows(rows: Row[], width: number, blank: CsvOptions["blank"]): Row[] {
   const blanksAbove = ({ line, blanks }: Row): Row[] =>
     blanks.flatMap((cells, i) => (cells < width ? [] : { line: line - blanks.length + i, cells: [], blanks: [] }));
   if (blank) return blank === "keep" ? rows.flatMap((row) => [...blanksAbove(row), row]) : rows;
   const [gap] = rows.flatMap(blanksAbove);
   if (!gap || rows.some(({ cells }) => cells.some(isWord))) return rows;
-  throw question(gap.line, "", "blank", ["missing values", "keep"], ["only a gap", "skip"]);
+  throw ambiguity(gap.line, "", "blank", ["missing values", "keep"], ["only a gap", "skip"]);
 }
 
 /** numpy.savetxt writes its header and footer as comments. `comment` is the last one above the other rows. */
@@ -64,8 +65,8 @@ function widthOf(rows: Row[], delimiter: string, header: boolean | undefined): n
   );
   if (!misfit) return width;
   const counts = `${misfit.cells.length} cells, but line ${first.line} has ${first.cells.length} (split at ${show(delimiter)})`;
-  const cures = `the option skip to ${first.line} if that line is a title, or the option header to false if it is data`;
-  throw badCsv(misfit.line, `this row has ${counts}`, `quote a cell that holds the delimiter; or set ${cures}`);
+  const remedies = `the option skip to ${first.line} if that line is a title, or the option header to false if it is data`;
+  throw badCsv(misfit.line, `this row has ${counts}`, `quote a cell that holds the delimiter; or set ${remedies}`);
 }
 
 /** Database clients draw a line under the header, and a dash there may stand for "no unit". */
@@ -77,37 +78,49 @@ function rowsUnderHeader([, ...rows]: Row[], header: boolean | undefined): Row[]
   throw badCsv(rows[0].line, "this row of dashes may be missing values, or part of the header", hint);
 }
 
+/** The names in a comment above the table, if it has one for each column. */
+function namesInComment(comment: string | undefined, delimiter: string, count: number): string[] | undefined {
+  const splits = [delimiter, /[\s,;]+/].map((separator) => comment?.split(separator).map((name) => name.trim()));
+  return splits.find((names) => names?.length === count);
+}
+
+/** Throws if a delimiter that was guessed could as well be part of the cells. */
+function expectClearDelimiter(rows: Row[], delimiter: string, hasTitle: boolean, seemsHeaded: boolean | undefined) {
+  const hasLoneCell = hasTitle || rows.some(({ cells }) => cells.length === 1);
+  const skipsHeader = seemsHeaded && (delimiter === " " || rows[0].cells.length === 1);
+  const sample = rows.slice(skipsHeader ? 1 : 0, SAMPLE_ROWS);
+  const lines = sample.map(({ cells }) => cells.join(delimiter));
+  const split = sample.findIndex(({ cells }) => cells.length > 1);
+  const other = split >= 0 && otherSplit(lines, delimiter, hasLoneCell);
+  if (!other) return;
+  throw ambiguity(sample[split].line, lines[split], "delimiter", other, [`split at ${show(delimiter)}`, delimiter]);
+}
+
 /** The names of the columns, if the file has any, and the rows of data, which may be shorter than `width`. */
 export function findTable(text: string, options: CsvOptions) {
   const { header, skip, footer } = options;
-  const { rows: all, delimiter, isGuessed } = readRows(text, skip ?? 0, options.delimiter);
-  const spelled = ({ cells }: Row) => cells.join(delimiter);
-  const ask = (row: Row, option: keyof CsvOptions, first: Reading, second: Reading) =>
-    question(row.line, spelled(row), option, first, second);
+  const { rows: allRows, delimiter, isGuessed } = readRows(text, skip ?? 0, options.delimiter);
+  const ambiguous = (row: Row, option: keyof CsvOptions, first: Reading, second: Reading) =>
+    ambiguity(row.line, row.cells.join(delimiter), option, first, second);
 
-  const { comment, rows } = withoutComments(all, delimiter, footer);
+  const { comment, rows } = withoutComments(allRows, delimiter, footer);
   if (rows.length === 0) throw badFile("the CSV file is empty");
   const title = rows.splice(0, skip === undefined ? countTitles(rows) : 0).at(-1);
 
   const [first] = rows;
   const seemsHeaded = startsWithHeader(rows);
-  const named = [delimiter, /[\s,;]+/].map((between) => comment?.split(between).map((name) => name.trim()));
-  const commented = title || seemsHeaded ? undefined : named.find((names) => names?.length === first.cells.length);
-  const hasLoneCell = Boolean(title) || rows.some(({ cells }) => cells.length === 1);
-  const judged = rows.slice(seemsHeaded && (delimiter === " " || first.cells.length === 1) ? 1 : 0, SAMPLE_ROWS);
-  const split = judged.find(({ cells }) => cells.length > 1);
-  const other = isGuessed && !commented && split && otherSplit(judged.map(spelled), delimiter, hasLoneCell);
-  if (other) throw ask(split, "delimiter", other, [`split at ${show(delimiter)}`, delimiter]);
+  const commentNames = title || seemsHeaded ? undefined : namesInComment(comment, delimiter, first.cells.length);
+  if (isGuessed && !commentNames) expectClearDelimiter(rows, delimiter, Boolean(title), seemsHeaded);
   const width = widthOf(rows, delimiter, header);
-  const isHeaded = commented && (seemsHeaded === false || !header) ? false : (header ?? seemsHeaded);
-  if (isHeaded === undefined) throw ask(first, "header", ["a header", true], ["a row of data", false]);
+  const isHeaded = commentNames && (seemsHeaded === false || !header) ? false : (header ?? seemsHeaded);
+  if (isHeaded === undefined) throw ambiguous(first, "header", ["a header", true], ["a row of data", false]);
   if (title && !isHeaded && first.blanks.length === 0 && isWord(first.cells[0]))
-    throw ask(title, "skip", ["a title", title.line], ["a row of data", title.line - 1]);
+    throw ambiguous(title, "skip", ["a title", title.line], ["a row of data", title.line - 1]);
 
   const below = isHeaded ? rowsUnderHeader(rows, header) : rows.with(0, { ...first, blanks: [] });
   const body = below.filter(({ cells }) => width === 1 || cells.some(Boolean));
   const end = footer === undefined && doubtfulEnd(body, width, /[\r\n] *$/.test(text.slice(-9)));
-  if (end) throw ask(body[body.length - Number(end[1])], "footer", end, ["a row of data", 0]);
-  const names = isHeaded ? first.cells : commented;
+  if (end) throw ambiguous(body[body.length - Number(end[1])], "footer", end, ["a row of data", 0]);
+  const names = isHeaded ? first.cells : commentNames;
   return { names, rows: withBlankRows(body, width, options.blank), width, delimiter };
 }

@@ -1,4 +1,9 @@
-// CSV as people save it. Where a file can be read in two ways, it is refused with the option that settles it.
+// Reads CSV as spreadsheets, pandas, R and NumPy save it. It never guesses: if a file can be read in two ways, it is
+// refused, and the error names the option that settles it.
+//
+//   csv-rows.ts     finds the delimiter, and splits the text into rows of cells
+//   csv-table.ts    removes comments, titles and footers, and takes off the header that csv-header.ts recognizes
+//   this file       sorts the columns into numbers and text, and parses the numbers with csv-cells.ts
 import { NestlingError } from "../base/error.ts";
 import { choice, expectKeys, expectKnown, expectOption } from "../base/expect.ts";
 import { show } from "../base/show.ts";
@@ -16,7 +21,7 @@ import {
 import { badCsv } from "./csv-rows.ts";
 import { findTable } from "./csv-table.ts";
 
-/** Short rows are filled up, by which a small file could take gigabytes. */
+/** Short rows are padded, so without a limit a small file could take gigabytes. */
 const MAX_MISSING_CELLS = 2 ** 24;
 
 export interface CsvOptions {
@@ -96,12 +101,12 @@ const OR_AS_TEXT = "or name the column in the option text";
 
 /** `proven` is the decimal mark, if that is known. Otherwise a number with the less usual one is refused. */
 function toNumbers(name: string, cells: string[], lines: number[], proven: Decimal | undefined, delimiter: string) {
-  // Semicolons are what spreadsheets turn to where the comma is the decimal mark.
+  // Spreadsheets use semicolons where the comma is the decimal mark.
   const mark = proven ?? (delimiter === ";" ? "," : ".");
   const other = mark === "." ? "," : ".";
   return Float64Array.from(cells, (cell, row) => {
-    const bad = (reason: string, cure: string) =>
-      badCsv(lines[row], `${show(cell)} in the column ${show(name)} ${reason}`, `${cure}, ${OR_AS_TEXT}`);
+    const bad = (reason: string, remedy: string) =>
+      badCsv(lines[row], `${show(cell)} in the column ${show(name)} ${reason}`, `${remedy}, ${OR_AS_TEXT}`);
     const value = parseNumber(cell, mark);
     if (value === undefined) {
       if (isMissing(cell)) return NaN;

@@ -7,7 +7,7 @@ import { asBytes, type Bytes, badFile, MAX_BYTES, numbersIn, startsWith } from "
 import { crc32 } from "./crc32.ts";
 import { readNpy } from "./npy.ts";
 
-// Of the zip format.
+// Constants of the zip format.
 const END_RECORD = 0x06054b50;
 const END_RECORD_BYTES = 22;
 const ZIP64_LOCATOR = 0x07064b50;

@@ -1,4 +1,5 @@
-// A kernel as users get it.
+// The public `Kernel`. It wraps an engine, calls `prepare` when a fixed input may have changed, and throws once it has
+// been disposed of.
 
 import { NestlingError } from "../base/error.ts";
 import { show } from "../base/show.ts";
@@ -7,22 +8,22 @@ import { toWarning } from "../compiler/report.ts";
 import type { Engine } from "../runtime/engine.ts";
 import { copyBytes, type Data, DTYPES, holds, zeros } from "../tensor/dtype.ts";
 
-/** Only workers keep an engine from being collected with its kernel. */
-let dropped: FinalizationRegistry<Engine> | undefined;
+/** Releases the engine of a threaded kernel that is collected without `dispose`, since the workers still refer to it. */
+let finalizer: FinalizationRegistry<Engine> | undefined;
 
-interface Live {
+interface KernelState {
   engine: Engine;
   inputs: Kernel["inputs"];
   outputs: Kernel["outputs"];
   warnings: Diagnostic[];
 }
 
-/** Apart from its kernel, so that `inputs` does not keep a dropped kernel alive. */
+/** A separate object, so that the getters of `inputs` do not keep a dropped kernel alive. */
 interface Preparation {
   isCurrent: boolean;
 }
 
-/** Whoever takes a fixed input may be about to change it, so the next run prepares again. */
+/** Code that gets a fixed input may be about to change it, so its getter makes the next run prepare again. */
 function inputsOf({ buffers, code }: Engine, preparation: Preparation): Kernel["inputs"] {
   const inputs = Object.fromEntries(buffers.inputs);
   for (const { name } of code.ports.filter(({ fixed }) => fixed)) {
@@ -43,7 +44,7 @@ export function fillInputs(kernel: Pick<Kernel, "inputs">, tensors: Record<strin
 }
 
 export class UserKernel implements Kernel {
-  #state: Live | undefined;
+  #state: KernelState | undefined;
   readonly #preparation: Preparation = { isCurrent: false };
 
   constructor(engine: Engine) {
@@ -51,11 +52,11 @@ export class UserKernel implements Kernel {
     const inputs = inputsOf(engine, this.#preparation);
     const outputs = Object.freeze(Object.fromEntries(engine.buffers.outputs)) as Kernel["outputs"];
     this.#state = { engine, inputs, outputs, warnings };
-    dropped ??= new FinalizationRegistry((orphan) => orphan.release());
-    if (engine.code.threads > 1) dropped.register(this, engine, this);
+    finalizer ??= new FinalizationRegistry((orphan) => orphan.release());
+    if (engine.code.threads > 1) finalizer.register(this, engine, this);
   }
 
-  get #live(): Live {
+  get #live(): KernelState {
     if (!this.#state) throw new NestlingError("input", "the kernel has been disposed of");
     return this.#state;
   }
@@ -124,7 +125,7 @@ export class UserKernel implements Kernel {
   }
 
   dispose(): void {
-    dropped?.unregister(this);
+    finalizer?.unregister(this);
     this.#state?.engine.buffers.erase();
     this.#state?.engine.release();
     this.#state = undefined;

@@ -1,11 +1,12 @@
-// A parsed program, from which kernels are made.
+// A parsed program. `kernel` compiles it for fixed sizes. `run` works out the sizes from its inputs, takes an engine for
+// them from the cache or builds one, and copies the inputs in and the outputs out.
 
 import { NestlingError } from "../base/error.ts";
 import { expectKeys } from "../base/expect.ts";
 import type { Description, Diagnostic, Kernel, Options, Program, Tensor, TensorType } from "../base/types.ts";
 import type { Compiler, Declaration, NamedType, Request } from "../compiler/compiler.ts";
 import { type RawDiagnostic, toError, toWarning } from "../compiler/report.ts";
-import { evict, keep, take } from "../runtime/cache.ts";
+import { evictEngines, putEngine, takeEngine } from "../runtime/cache.ts";
 import { buildEngine, type Engine } from "../runtime/engine.ts";
 import { readOptions, readSizes } from "../runtime/options.ts";
 import { type Argument, readArgument, writeArgument } from "../tensor/argument.ts";
@@ -14,12 +15,13 @@ import { UserKernel } from "./kernel.ts";
 import { expectLength, knownShapes } from "./shapes.ts";
 
 let lastId = 0;
-let dropped: FinalizationRegistry<number> | undefined;
+/** Frees the cached engines of programs that are collected without `dispose`. */
+let finalizer: FinalizationRegistry<number> | undefined;
 
 const typesByName = (tensors: NamedType[]) =>
   Object.fromEntries(tensors.map(({ name, dtype, shape }) => [name, { dtype, shape }]));
 
-function write(input: Argument, buffer: Tensor): Tensor {
+function writeInput(input: Argument, buffer: Tensor): Tensor {
   expectLength(input, buffer);
   writeArgument(input, buffer);
   return buffer;
@@ -42,8 +44,8 @@ export class UserProgram implements Omit<Program, "tune"> {
     this.source = source;
     this.declarations = parsed.inputs;
     this.warnings = parsed.warnings.map((warning) => toWarning(toError(source, warning)));
-    dropped ??= new FinalizationRegistry(evict);
-    dropped.register(this, this.#id);
+    finalizer ??= new FinalizationRegistry(evictEngines);
+    finalizer.register(this, this.#id);
   }
 
   describe(options: Pick<Options, "sizes"> = {}): Description {
@@ -62,7 +64,7 @@ export class UserProgram implements Omit<Program, "tune"> {
     return this.#newKernel({}, options, true);
   }
 
-  /** A kernel whose sizes also follow from the shapes of some inputs. It lies in a pool, so no user may get its views. */
+  /** A kernel whose sizes also follow from the shapes of some inputs. It is in a memory pool, so keep its views from users. */
   kernelFor(shapes: Request["shapes"], options?: Options): Promise<UserKernel> {
     return this.#newKernel(shapes, options, false);
   }
@@ -80,16 +82,17 @@ export class UserProgram implements Omit<Program, "tune"> {
     const shapes = knownShapes(this.declarations, given, settings.sizes);
     const key = JSON.stringify([settings, shapes]);
     const request = { source: this.source, sizes: settings.sizes, shapes };
-    let engine = take(this.#id, key) ?? buildEngine({ compiler: this.compiler, request, settings, exposed: false });
+    let engine =
+      takeEngine(this.#id, key) ?? buildEngine({ compiler: this.compiler, request, settings, exposed: false });
     if ("ready" in engine) {
       const types = new Map<string, TensorType>(engine.ports.map((port) => [port.name, port]));
       try {
         // The caller may change its arrays while the workers start.
         given = given.map((input) =>
-          readArgument(input.name, write(input, zeros(types.get(input.name) as TensorType))),
+          readArgument(input.name, writeInput(input, zeros(types.get(input.name) as TensorType))),
         );
       } catch (error) {
-        keep(this.#id, key, await engine.ready);
+        putEngine(this.#id, key, await engine.ready);
         throw error;
       }
       engine = await engine.ready;
@@ -97,7 +100,7 @@ export class UserProgram implements Omit<Program, "tune"> {
     try {
       return runOnce(engine, given);
     } finally {
-      keep(this.#id, key, engine);
+      putEngine(this.#id, key, engine);
     }
   }
 
@@ -112,13 +115,13 @@ export class UserProgram implements Omit<Program, "tune"> {
   }
 
   dispose(): void {
-    evict(this.#id);
+    evictEngines(this.#id);
   }
 }
 
 function runOnce(engine: Engine, given: Argument[]): Record<string, Tensor> {
   const { inputs, outputs } = engine.buffers;
-  for (const input of given) write(input, inputs.get(input.name) as Tensor);
+  for (const input of given) writeInput(input, inputs.get(input.name) as Tensor);
   engine.prepare();
   engine.run();
   return Object.fromEntries([...outputs].map(([name, tensor]) => [name, copyOf(tensor)]));

@@ -1,3 +1,4 @@
+// Sample data for a program's inputs, which the compiler generates from a seed.
 import type { Tensor } from "../base/types.ts";
 import type { NamedType, Request } from "../compiler/compiler.ts";
 import { viewOf } from "../tensor/dtype.ts";

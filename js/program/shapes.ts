@@ -1,4 +1,7 @@
-// Gives bare typed arrays the shapes that follow from their declarations.
+// Infers the shapes of inputs that are passed as bare typed arrays, which have only a length.
+//
+// With `input A: f32[M, K]` and `input B: f32[K, N]`, an `A` of shape [2, 3] sets K to 3, and so a bare `B` of 12 elements
+// must be [3, 4]. Each shape that is found may settle more sizes, so the inputs are visited until nothing changes.
 
 import { NestlingError } from "../base/error.ts";
 import { showShape } from "../base/show.ts";
@@ -19,14 +22,14 @@ function solve(dimensions: Dimensions, known: Map<string, number>, length: numbe
   return extents.map((extent) => extent ?? missing);
 }
 
-/** The shapes that are known before the program is checked. A bare array that is left out takes the declared one. */
+/** The shapes that are known before the program is checked. Any other input must have its declared shape. */
 export function knownShapes(declarations: Declaration[], inputs: Argument[], sizes: Sizes): Request["shapes"] {
   const dimensionsOf = new Map(declarations.map(({ name, dimensions }) => [name, dimensions]));
   const known = new Map(Object.entries(sizes));
   const shapes = new Map<string, readonly number[]>();
   for (let count = -1; count < shapes.size; ) {
     count = shapes.size;
-    // What a value says of itself comes before what is worked out.
+    // Inputs with an explicit shape go first, so that they set the sizes.
     for (const { name, shape, pieces } of inputs.toSorted((a, b) => Number(!a.shape) - Number(!b.shape))) {
       const dimensions = dimensionsOf.get(name);
       const found = shapes.get(name) ?? shape ?? (dimensions && solve(dimensions, known, pieces[0].length));

@@ -1,32 +1,39 @@
-// A kernel's inputs and outputs, and where they lie.
+// Decides where a kernel's inputs and outputs are stored, and makes the typed arrays for them.
+//
+// A typed array gives access to its whole memory, so a user must never get a view of one that holds other kernels too.
+// That leaves three cases:
+//
+//   the user sees no views, as in `program.run`   a range of a memory pool
+//   the user sees views, as in `program.kernel`   a dedicated memory
+//   the same, but no more memories can be had     a range of a pool, and a mirror of ordinary arrays for the user
 
 import { NestlingError } from "../base/error.ts";
 import type { Tensor } from "../base/types.ts";
 import type { Compiled, Port } from "../compiler/compiler.ts";
 import { copyBytes, viewOf, zeros } from "../tensor/dtype.ts";
-import { allocateDedicated, type Range, zeroBytes } from "./memory.ts";
-import { allocatePooled } from "./pool.ts";
+import { allocateDedicated, type MemoryRange, zeroBytes } from "./memory.ts";
+import { allocatePooled } from "./memory-pool.ts";
 
 /** The tensors that a caller fills and reads. */
 export interface Buffers {
   readonly inputs: ReadonlyMap<string, Tensor>;
   readonly outputs: ReadonlyMap<string, Tensor>;
-  /** Zeroes all that a view which a user has kept can reach. */
+  /** Zeroes all the memory that a user could still reach through a view. */
   erase(): void;
 }
 
 /** Buffers for a module that runs on `range`. */
 export interface ModuleBuffers extends Buffers {
-  readonly range: Range;
-  /** Only where the tensors lie outside the range: copies between the two, around the module's calls. */
+  readonly range: MemoryRange;
+  /** Present if the tensors lie outside `range`. It copies them in before a call of the module, and out after it. */
   readonly mirror?: { beforePrepare(): void; beforeRun(): void; afterRun(): void };
 }
 
 function byRole(ports: Port[], tensors: Tensor[]): Omit<Buffers, "erase"> {
   for (const tensor of tensors) Object.freeze(Object.freeze(tensor).shape);
-  const those = (role: "input" | "output") =>
+  const withRole = (role: "input" | "output") =>
     new Map(ports.flatMap((port, i) => (port[role] ? [[port.name, tensors[i]] as const] : [])));
-  return { inputs: those("input"), outputs: those("output") };
+  return { inputs: withRole("input"), outputs: withRole("output") };
 }
 
 /** An ordinary typed array for each tensor. */
@@ -38,12 +45,12 @@ export function plainBuffers(ports: Port[]): Buffers {
   return { ...byRole(ports, tensors), erase };
 }
 
-function viewsOf(ports: Compiled["ports"], { memory, base }: Range): Omit<Buffers, "erase"> {
+function viewsOf(ports: Compiled["ports"], { memory, base }: MemoryRange): Omit<Buffers, "erase"> {
   const views = ports.map((port) => viewOf(port, memory.buffer, base + port.offset));
   return byRole(ports, views);
 }
 
-/** Copies some tensors between two sets of the same names. */
+/** Returns a function that copies the tensors of `ports` from one map to the other. */
 function copier(ports: Port[], from: Buffers["inputs"], to: Buffers["inputs"]): () => void {
   const pairs = ports.map(({ name }) => [from.get(name), to.get(name)] as Tensor[]);
   return () => {
@@ -51,7 +58,7 @@ function copier(ports: Port[], from: Buffers["inputs"], to: Buffers["inputs"]): 
   };
 }
 
-function pooledRange(bytes: number, shared: boolean): Range {
+function pooledRange(bytes: number, shared: boolean): MemoryRange {
   try {
     return allocatePooled(bytes, shared);
   } catch (cause) {
@@ -60,10 +67,7 @@ function pooledRange(bytes: number, shared: boolean): Range {
   }
 }
 
-/**
- * A user never gets a view of a pool. Once the engine has no more memories to dedicate, an `exposed` kernel runs in a pool
- * all the same, and its user sees a mirror: ordinary arrays, which each run copies in and out.
- */
+/** `exposed` says whether a user gets views of the buffers. */
 export function moduleBuffers(
   { ports, memoryBytes, threads }: Pick<Compiled, "ports" | "memoryBytes" | "threads">,
   exposed: boolean,
@@ -72,16 +76,16 @@ export function moduleBuffers(
   if (dedicated)
     return { ...viewsOf(ports, dedicated), range: dedicated, erase: () => zeroBytes(dedicated.memory.buffer) };
 
-  const outer = exposed ? plainBuffers(ports) : undefined;
+  const mirrored = exposed ? plainBuffers(ports) : undefined;
   const range = pooledRange(memoryBytes, threads > 1);
-  const inner = viewsOf(ports, range);
-  if (!outer) return { ...inner, range, erase() {} };
+  const pooled = viewsOf(ports, range);
+  if (!mirrored) return { ...pooled, range, erase() {} };
   const [fixed, varying] = [true, false].map((isFixed) => ports.filter((port) => port.input && port.fixed === isFixed));
   const outputs = ports.filter((port) => port.output);
   const mirror = {
-    beforePrepare: copier(fixed, outer.inputs, inner.inputs),
-    beforeRun: copier(varying, outer.inputs, inner.inputs),
-    afterRun: copier(outputs, inner.outputs, outer.outputs),
+    beforePrepare: copier(fixed, mirrored.inputs, pooled.inputs),
+    beforeRun: copier(varying, mirrored.inputs, pooled.inputs),
+    afterRun: copier(outputs, pooled.outputs, mirrored.outputs),
   };
-  return { ...outer, range, mirror };
+  return { ...mirrored, range, mirror };
 }

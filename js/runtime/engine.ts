@@ -1,4 +1,9 @@
-// The two ways to run a program at known sizes: a compiled module, and the interpreter.
+// Builds and runs an `Engine`: a program at known sizes, together with its buffers. Both `Kernel` and `program.run` are
+// thin layers over one.
+//
+// There are two kinds, the reference interpreter and a compiled module. For a module, `buildEngine` compiles the program,
+// allocates its buffers, instantiates it and, if it has parallel loops, registers it with the worker pool. Threads are
+// never a reason to fail: if they cannot be had, the program is compiled for one thread, and a warning says why.
 
 import { NestlingError } from "../base/error.ts";
 import { messageOf } from "../base/show.ts";
@@ -8,20 +13,20 @@ import { type RawDiagnostic, toError } from "../compiler/report.ts";
 import { bytesOf } from "../tensor/dtype.ts";
 import { FAULT_VALUE, type KernelExports, OPEN } from "./abi.ts";
 import { type Buffers, type ModuleBuffers, moduleBuffers, plainBuffers } from "./buffers.ts";
-import { MAX_THREADS, obstacleToThreads, theCrew } from "./crew.ts";
-import type { Range } from "./memory.ts";
+import type { MemoryRange } from "./memory.ts";
 import type { Settings } from "./options.ts";
+import { MAX_THREADS, obstacleToThreads, workerPool } from "./worker-pool.ts";
 
-type Text = Pick<Compiled, "loops" | "schedule">;
+type KernelText = Pick<Compiled, "loops" | "schedule">;
 
 /** Most kernels are never asked for their text, so it is made on request, by compiling again. */
-type Code = Omit<Compiled, keyof Text> & { text(): Text };
+type KernelCode = Omit<Compiled, keyof KernelText> & { text(): KernelText };
 
 /** A program that is ready to run on buffers of its own. */
 export interface Engine {
   readonly buffers: Buffers;
-  readonly code: Pick<Code, "wasm" | "text" | "threads"> & { ports: Port[] };
-  /** What it costs to keep. */
+  readonly code: Pick<KernelCode, "wasm" | "text" | "threads"> & { ports: Port[] };
+  /** The memory that it holds, which the cache counts. */
   readonly bytes: number;
   readonly warnings: readonly NestlingError[];
   prepare(): void;
@@ -35,7 +40,7 @@ interface PendingEngine {
   ready: Promise<Engine>;
 }
 
-interface Order {
+interface EngineSpec {
   compiler: Compiler;
   request: Request;
   settings: Settings;
@@ -45,11 +50,11 @@ interface Order {
   generate?: Glue["compile"];
 }
 
-const toErrors = ({ request }: Order, warnings: RawDiagnostic[]) =>
+const toErrors = ({ request }: EngineSpec, warnings: RawDiagnostic[]) =>
   warnings.map((warning) => toError(request.source, warning));
 
-function interpreterEngine(order: Order): Engine {
-  const { compiler, request } = order;
+function interpreterEngine(spec: EngineSpec): Engine {
+  const { compiler, request } = spec;
   const { ports, warnings } = compiler.check(request);
   const buffers = plainBuffers(ports);
   const [inputs, outputs] = [buffers.inputs, buffers.outputs].map((tensors) =>
@@ -59,14 +64,14 @@ function interpreterEngine(order: Order): Engine {
     buffers,
     code: { ports, wasm: new Uint8Array(), text: () => ({ loops: "", schedule: "" }), threads: 1 },
     bytes: [...inputs, ...outputs].reduce((sum, { length }) => sum + length, 0),
-    warnings: toErrors(order, warnings),
+    warnings: toErrors(spec, warnings),
     prepare() {},
     run: () => compiler.call((glue) => glue.interpret(request, inputs, outputs), request.source),
     release: buffers.erase,
   };
 }
 
-function compileModule({ compiler, request, settings, generate }: Order, threads: number): Code {
+function compileModule({ compiler, request, settings, generate }: EngineSpec, threads: number): KernelCode {
   const options = { scheduled: settings.schedule === "auto", threads, strict: settings.strict };
   const compile = (text: boolean): Compiled =>
     compiler.call(
@@ -74,29 +79,30 @@ function compileModule({ compiler, request, settings, generate }: Order, threads
       request.source,
     );
   const textOf = ({ loops, schedule }: Compiled) => ({ loops, schedule });
-  let text: Text | undefined;
+  let text: KernelText | undefined;
   return { ...compile(false), text: () => (text ??= textOf(compile(true))) };
 }
 
 /** A module on its range of memory. */
 class WasmEngine implements Engine {
   readonly buffers: ModuleBuffers;
-  readonly code: Code;
+  readonly code: KernelCode;
   readonly bytes: number;
   readonly warnings: NestlingError[];
   readonly #source: string;
-  readonly #range: Range;
+  readonly #range: MemoryRange;
   readonly #module: WebAssembly.Module;
   readonly #exports: KernelExports;
   readonly #open: Int32Array;
-  #job: number | undefined;
+  /** Its id in the worker pool, if it uses threads. */
+  #jobId: number | undefined;
 
-  constructor(order: Order, code: Code) {
-    this.buffers = moduleBuffers(code, order.exposed);
+  constructor(spec: EngineSpec, code: KernelCode) {
+    this.buffers = moduleBuffers(code, spec.exposed);
     this.#range = this.buffers.range;
     const { memory, base } = this.#range;
     try {
-      const { module, exports } = order.compiler.call((glue) => glue.instantiate(code.wasm, memory));
+      const { module, exports } = spec.compiler.call((glue) => glue.instantiate(code.wasm, memory));
       this.#module = module;
       this.#exports = exports;
       this.#exports.init(base);
@@ -106,15 +112,15 @@ class WasmEngine implements Engine {
     }
     this.code = code;
     this.bytes = code.memoryBytes + code.wasm.length;
-    this.warnings = toErrors(order, code.warnings);
-    this.#source = order.request.source;
+    this.warnings = toErrors(spec, code.warnings);
+    this.#source = spec.request.source;
     this.#open = new Int32Array(memory.buffer, base + OPEN, 1);
   }
 
-  async enlistWorkers(): Promise<void> {
+  async registerWithWorkers(): Promise<void> {
     const { memory, base } = this.#range;
     const { memoryBytes: bytes, threads } = this.code;
-    this.#job = await theCrew().enlist({ module: this.#module, memory, base, bytes, threads });
+    this.#jobId = await workerPool().register({ module: this.#module, memory, base, bytes, threads });
   }
 
   prepare(): void {
@@ -131,20 +137,21 @@ class WasmEngine implements Engine {
 
   #call(entry: (base: number) => number): void {
     const { base } = this.#range;
-    if (this.#job !== undefined) {
+    if (this.#jobId !== undefined) {
       Atomics.store(this.#open, 0, 1);
-      theCrew().wake(this.#job);
+      workerPool().wake(this.#jobId);
     }
     let status: number;
     try {
       status = entry(base);
     } catch (cause) {
-      if (this.#job !== undefined) this.#exports.abandon(base, 0);
+      if (this.#jobId !== undefined) this.#exports.abandon(base, 0);
       throw new NestlingError("runtime", `the kernel trapped: ${messageOf(cause)}`, { cause });
     }
     if (status !== 0) throw this.#failure(status);
   }
 
+  /** A positive status is the number of the run-time check that failed, from 1. */
   #failure(status: number): NestlingError {
     const fault = this.code.faults[status - 1];
     if (!fault) return new NestlingError("runtime", "a thread of the kernel trapped");
@@ -153,13 +160,13 @@ class WasmEngine implements Engine {
   }
 
   release(): void {
-    if (this.#job === undefined) this.#range.release();
-    else theCrew().dismiss(this.#job).then(this.#range.release);
+    if (this.#jobId === undefined) this.#range.release();
+    else workerPool().unregister(this.#jobId).then(this.#range.release);
   }
 }
 
 /** Adds the warning that an engine has fewer threads than were asked for, if it has. */
-function explainThreads(engine: WasmEngine, { settings }: Order, why: { reason: string; hint?: string }): Engine {
+function explainThreads(engine: WasmEngine, { settings }: EngineSpec, why: { reason: string; hint?: string }): Engine {
   const { threads } = engine.code;
   if (threads < settings.threads) {
     const count = threads === 1 ? "one thread" : `${threads} threads`;
@@ -169,27 +176,27 @@ function explainThreads(engine: WasmEngine, { settings }: Order, why: { reason: 
   return engine;
 }
 
-async function threadedEngine(order: Order, code: Code): Promise<Engine> {
+async function threadedEngine(spec: EngineSpec, code: KernelCode): Promise<Engine> {
   let engine: WasmEngine | undefined;
   try {
-    engine = new WasmEngine(order, code);
-    await engine.enlistWorkers();
+    engine = new WasmEngine(spec, code);
+    await engine.registerWithWorkers();
     const reason = code.threads === MAX_THREADS ? "that is the most" : "its parallel loops have no work for more";
-    return explainThreads(engine, order, { reason });
+    return explainThreads(engine, spec, { reason });
   } catch (error) {
     engine?.release();
     const reason = error instanceof NestlingError ? error.reason : `a worker failed: ${messageOf(error)}`;
-    return explainThreads(new WasmEngine(order, compileModule(order, 1)), order, { reason });
+    return explainThreads(new WasmEngine(spec, compileModule(spec, 1)), spec, { reason });
   }
 }
 
-/** Synchronous unless workers are needed. */
-export function buildEngine(order: Order): Engine | PendingEngine {
-  const { engine, threads } = order.settings;
-  if (engine === "interpreter") return interpreterEngine(order);
+/** Returns the engine itself unless it needs workers, so that `program.run` can read its inputs before it returns. */
+export function buildEngine(spec: EngineSpec): Engine | PendingEngine {
+  const { engine, threads } = spec.settings;
+  if (engine === "interpreter") return interpreterEngine(spec);
   const obstacle = threads > 1 ? obstacleToThreads() : undefined;
-  const code = compileModule(order, obstacle ? 1 : Math.min(threads, MAX_THREADS));
-  if (code.threads > 1) return { ports: code.ports, ready: threadedEngine(order, code) };
+  const code = compileModule(spec, obstacle ? 1 : Math.min(threads, MAX_THREADS));
+  if (code.threads > 1) return { ports: code.ports, ready: threadedEngine(spec, code) };
   const reason = "its schedule has no parallel loop, which the automatic one adds only where threads pay";
-  return explainThreads(new WasmEngine(order, code), order, obstacle ?? { reason });
+  return explainThreads(new WasmEngine(spec, code), spec, obstacle ?? { reason });
 }

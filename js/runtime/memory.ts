@@ -1,17 +1,18 @@
-// The wasm memories that kernels run on. None ever grows, since growing one detaches its views.
+// Creates the `WebAssembly.Memory` objects that kernels run on. None ever grows, since growing one detaches its views.
 //
-// A view leads to the whole of its memory, through `buffer`, `structuredClone` or `postMessage`. So a kernel whose views
-// a user sees has a memory to itself, which is never used again. Only the garbage collector frees a memory, and an engine
-// allows few of them: Chromium 124 in a process, Firefox 1,000 and Node 13,000.
+// A view gives access to the whole of its memory, through `buffer`, `structuredClone` or `postMessage`. So a kernel whose
+// views a user sees gets a dedicated memory, which is never reused. But only the garbage collector frees a memory, and a
+// JavaScript engine allows few of them: Chromium 124 in a process, Firefox 1,000 and Node 13,000. `allocateDedicated`
+// therefore stops while there are still some left, and buffers.ts then falls back on a memory pool.
 import { PAGE_BYTES } from "./abi.ts";
 
 /** Memories that are left for the pools, and for whatever else in the process uses wasm. */
 const SPARE_MEMORIES = 32;
-/** How many dedicated memories are made before the engine is asked again whether it has room. */
+/** How many dedicated memories are made between two calls of `hasRoomFor`. */
 const MAX_ALLOWANCE = 32;
 
 /** Zeroed bytes of a memory, from `base` on. */
-export interface Range {
+export interface MemoryRange {
   readonly memory: WebAssembly.Memory;
   readonly base: number;
   /** Call it once no thread will touch the range again. */
@@ -34,7 +35,7 @@ export function newMemory(bytes: number, shared: boolean): WebAssembly.Memory {
   return memory;
 }
 
-/** Skips the pages that are zero already: a page that was never written takes no room, until it is. */
+/** Skips the pages that are zero already: writing to a page would make the system allocate it. */
 export function zeroBytes(buffer: ArrayBufferLike, start = 0, length = buffer.byteLength): void {
   const words = new Int32Array(buffer, start, length >>> 2);
   for (let i = 0; i < words.length; i++) {
@@ -46,8 +47,8 @@ export function zeroBytes(buffer: ArrayBufferLike, start = 0, length = buffer.by
 }
 
 /**
- * Only the engine knows: counting would miss the memories of other code, and the kernels that were dropped in a loop that
- * gives finalizers no turn. It collects garbage before it refuses.
+ * Finds out by trying, since the engine collects garbage before it refuses. A count would miss the memories of other code,
+ * and would include kernels that were dropped in a loop during which no finalizer could run.
  */
 function hasRoomFor(count: number): boolean {
   try {
@@ -58,13 +59,14 @@ function hasRoomFor(count: number): boolean {
   }
 }
 
+/** How many more dedicated memories may be made before the next call of `hasRoomFor`. */
 let allowance = MAX_ALLOWANCE / 2;
-/** A refusal costs several collections, so the engine is not asked again until a kernel has gone. */
+/** A refusal costs several collections, so the engine is not asked again until a kernel is released or collected. */
 let wasRefused = false;
 let collected: FinalizationRegistry<undefined> | undefined;
 
 /** A memory for one kernel alone, unless the engine has too few left or refuses it. */
-export function allocateDedicated(bytes: number, shared: boolean): Range | undefined {
+export function allocateDedicated(bytes: number, shared: boolean): MemoryRange | undefined {
   if (allowance === 0) {
     wasRefused ||= !hasRoomFor(MAX_ALLOWANCE + SPARE_MEMORIES);
     if (wasRefused) return undefined;

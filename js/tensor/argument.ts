@@ -1,4 +1,9 @@
-// Reads every form of input that `program.run` takes.
+// Reads every form of input that `program.run` takes: scalars, nested arrays, typed arrays, `{ shape, data }` objects,
+// strided views and images.
+//
+// It takes two steps, because the shapes are needed to compile the kernel that the elements are copied into.
+// `readArgument` finds the shape: [[1, 2], [3, 4]] has the shape [2, 2] and the pieces [1, 2] and [3, 4].
+// `writeArgument` then checks the elements against the declared dtype, and copies them.
 
 import { NestlingError } from "../base/error.ts";
 import { show, showShape } from "../base/show.ts";
@@ -8,28 +13,28 @@ import { arrayName, bytesOf, countOf, type Data, DTYPES, fit, forEachStrided, ho
 /** A plain array or a typed one. */
 type List = ArrayLike<unknown>;
 
-/** An input whose form is understood, and whose elements are not yet read. */
+/** An input whose shape has been read, but not yet its elements. */
 export interface Argument {
   name: string;
   /** A bare typed array has none. */
   shape: readonly number[] | undefined;
-  /** The dtype that the value claims, as it spells it. */
+  /** The value's `dtype` or `type` field, in the spelling of the library that it came from. */
   label: unknown;
   /** The elements in row-major order, in pieces. */
   pieces: List[];
 }
 
-/** What strided views call data that has no dtype of its own, or one that its array shows. */
-const VAGUE_LABELS: unknown[] = [undefined, "array", "generic", "buffer", "uint8_clamped", "uint8c"];
-/** A list that holds itself would otherwise be endless. */
+/** Labels that libraries of strided views use for data with no dtype, or whose array class already shows it. */
+const UNTYPED_LABELS: unknown[] = [undefined, "array", "generic", "buffer", "uint8_clamped", "uint8c"];
+/** Without a limit, a list that contains itself would never end. */
 const MAX_NESTING = 64;
 
 const isList = (value: unknown): value is List => Array.isArray(value) || arrayName(value) !== undefined;
 
 function readNested(name: string, value: List): Argument {
   const shape: number[] = [];
-  for (let level: unknown = value; isList(level); level = level[0]) {
-    if (shape.push(level.length) > MAX_NESTING) throw new NestlingError("limit", `${name} is nested too deeply`);
+  for (let list: unknown = value; isList(list); list = list[0]) {
+    if (shape.push(list.length) > MAX_NESTING) throw new NestlingError("limit", `${name} is nested too deeply`);
   }
   const pieces: List[] = [];
   const visit = (list: unknown, path: number[]) => {
@@ -48,13 +53,10 @@ function readNested(name: string, value: List): Argument {
   return { name, shape, label: undefined, pieces };
 }
 
-function readIntegers(name: string, field: string, value: unknown, lowest: number): number[] {
+function readIntegers(name: string, field: string, value: unknown, min: number): number[] {
   const numbers = isList(value) ? Array.from(value, (item) => (typeof item === "bigint" ? Number(item) : item)) : [NaN];
-  if (numbers.every((item) => Number.isSafeInteger(item) && (item as number) >= lowest)) return numbers as number[];
-  throw new NestlingError(
-    "input",
-    `the ${field} of ${name} must be a list of integers${lowest === 0 ? " from 0" : ""}`,
-  );
+  if (numbers.every((item) => Number.isSafeInteger(item) && (item as number) >= min)) return numbers as number[];
+  throw new NestlingError("input", `the ${field} of ${name} must be a list of integers${min === 0 ? " from 0" : ""}`);
 }
 
 /** The elements of a strided view, in a list of the same class as `data`. */
@@ -116,7 +118,7 @@ function wrongDType(name: string, dtype: DType, found: string): NestlingError {
 
 /** Copies an argument into a tensor that has as many elements. */
 export function writeArgument({ name, label, pieces }: Argument, { dtype, shape, data }: Tensor): void {
-  if (!VAGUE_LABELS.includes(label) && label !== dtype && label !== DTYPES[dtype].longName) {
+  if (!UNTYPED_LABELS.includes(label) && label !== dtype && label !== DTYPES[dtype].longName) {
     throw wrongDType(name, dtype, String(label));
   }
   let position = 0;

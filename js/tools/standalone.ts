@@ -1,4 +1,9 @@
-// A kernel as files that need no Nestling: its modules, a loader and the loader's types.
+// Exports a kernel as files that run without Nestling. For the name "blur" they are:
+//
+//   blur.wasm       the module, which needs only SIMD
+//   blur.fma.wasm   the same with fused multiply-adds, if that differs; the loader picks it where relaxed SIMD exists
+//   blur.js         a loader with no imports, which repeats the little of runtime/ that one thread needs
+//   blur.d.ts       the loader's types
 
 import type { Options } from "../base/types.ts";
 import type { Compiled, Request } from "../compiler/compiler.ts";
@@ -17,7 +22,7 @@ const TYPES_HEADING = "/** A row-major view of the kernel's own memory. */";
 /** The import and the exports of every kernel's module, as the binary format spells their names. */
 const MODULE_NAMES = ["\x03env\x06memory", "\x04init", "\x07prepare", "\x03run"];
 
-/** Whether this is a file of `standaloneFiles`, of this release or an earlier one. */
+/** Whether `standaloneFiles` wrote this file, so that `nestling build` may overwrite it. */
 export function isStandaloneFile(bytes: Uint8Array): boolean {
   const text = new TextDecoder().decode(bytes);
   if (text.startsWith("\0asm")) return MODULE_NAMES.every((name) => text.includes(name));

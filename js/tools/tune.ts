@@ -10,8 +10,8 @@ import type { Kernel, Tensor, Tuned, TuneOptions } from "../base/types.ts";
 import { fillInputs } from "../program/kernel.ts";
 import { UserProgram } from "../program/program.ts";
 import { sampleInputs } from "../program/sample.ts";
-import { MAX_THREADS, obstacleToThreads } from "../runtime/crew.ts";
 import { readOptions, type Settings } from "../runtime/options.ts";
+import { MAX_THREADS, obstacleToThreads } from "../runtime/worker-pool.ts";
 import { copyOf, DTYPES, elementAt } from "../tensor/dtype.ts";
 import { median, timeKernel, warmUp } from "./timing.ts";
 

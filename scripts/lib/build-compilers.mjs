@@ -1,4 +1,4 @@
-// Rust to js/generated.
+// Builds the Rust code into js/generated: the `core` and `full` compilers and the printer, each with its JavaScript glue.
 import { cpSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { ensureBindgen, ensureRust, WASM_TARGET } from "./setup.mjs";
@@ -8,11 +8,11 @@ import { writeText } from "./text-module.mjs";
 /** Enough for the deepest nesting that the language allows. Pages that are never touched cost nothing. */
 const STACK_BYTES = 8 << 20;
 /**
- * LLVM would fold every function with one caller into it. Engines compile a function whole on its first call, and take
- * long to optimize a huge one. Not folding those whose frame has more bytes than this costs 1% of the download, and
+ * LLVM would inline every function with one caller into it. Engines compile a function whole on its first call, and take
+ * long to optimize a huge one. Not inlining those whose frame has more bytes than this costs 1% of the download, and
  * saves a fifth of the time of a page's next few compiles.
  */
-const LARGEST_INLINED_FRAME = 48;
+const MAX_INLINED_FRAME_BYTES = 48;
 /** `-Oz` gains no more, takes a minute, and swells the frames of recursive functions by inlining. */
 const SHRINKING_PASSES = [
   "optimize-added-constants-propagate",
@@ -40,7 +40,7 @@ async function compileRust(variant, dev, bindgen) {
   // As a `cdylib` alone: beside an `rlib`, Cargo would leave out link-time optimization.
   const target = ["--lib", "--crate-type", "cdylib", "--target", WASM_TARGET, "--target-dir", folder];
   const linker = ["-C", `link-arg=-zstack-size=${STACK_BYTES}`];
-  const inliner = ["-C", `llvm-args=--inline-max-stacksize=${LARGEST_INLINED_FRAME}`];
+  const inliner = ["-C", `llvm-args=--inline-max-stacksize=${MAX_INLINED_FRAME_BYTES}`];
   await run("cargo", ["rustc", ...target, "--profile", profile, ...features, "--", ...linker, ...inliner]);
   const module = at(folder, WASM_TARGET, dev ? "debug" : "release", "nestling.wasm");
   await run(bindgen, [module, at("js/generated", variant)]);
@@ -61,7 +61,7 @@ async function compilePrinter(dev, bindgen) {
 }
 
 /**
- * The bindings hold their instance in variables of their module. Inside a function, each call makes another set.
+ * wasm-bindgen keeps its instance in module variables. Wrapped in a function, the glue can make a new one after a trap.
  * @param {string} folder
  */
 async function wrapGlue(folder) {
@@ -102,7 +102,7 @@ export async function buildCompilers(dev) {
     await Promise.allSettled(builds);
     await Promise.all(builds);
   }
-  // The package carries its compiler inside its JavaScript, where no bundler, origin or policy can lose it.
+  // The package embeds its compiler in its JavaScript: see js/compiler/unpack.ts.
   const packed = gzipSync(readFileSync(at("js/generated/core/compiler_bg.wasm")), { level: dev ? 1 : 9 });
   writeText("js/generated/core/packed", packed.toString("base64"));
 }

@@ -1,4 +1,4 @@
-// js/ to dist/.
+// Bundles js/ into dist/: one file for each entry point, the worker, the wasm modules and the type declarations.
 import { cpSync, readFileSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { writeNotices } from "./notices.mjs";

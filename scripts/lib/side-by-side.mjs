@@ -13,7 +13,7 @@ import { root, say } from "./system.mjs";
  * @param {string[]} args
  * @returns {Promise<Result>}
  */
-async function runApart(name, args) {
+async function runInChild(name, args) {
   say(`${name} started`);
   const start = performance.now();
   const child = spawn(process.execPath, args, { cwd: root, stdio: ["ignore", "pipe", "pipe"] });
@@ -26,16 +26,16 @@ async function runApart(name, args) {
 }
 
 /**
- * Rust's checks take turns, since Cargo locks its folder. The browsers are installed and the product is built beside
- * them. What needs the product then runs in two lanes, and in a third once Rust is done: browser tests often wait.
+ * Rust's checks run in sequence, since Cargo locks its folder. The browsers are installed and the product is built beside
+ * them. What needs the product then runs two at a time, and three once Rust is done: browser tests often wait.
  * @param {string[]} names
  * @param {string[]} flags
  */
 export async function runSideBySide(names, flags) {
-  const ofSource = names.filter((name) => !PARTS[name].needs);
-  const ofProduct = names.filter((name) => PARTS[name].needs);
-  const site = ofProduct.some((name) => PARTS[name].needs === "site") ? ["--site"] : [];
-  const building = ofProduct.length > 0 ? runApart("build", ["scripts/build.mjs", ...flags, ...site]) : undefined;
+  const sourceParts = names.filter((name) => !PARTS[name].needs);
+  const productParts = names.filter((name) => PARTS[name].needs);
+  const site = productParts.some((name) => PARTS[name].needs === "site") ? ["--site"] : [];
+  const building = productParts.length > 0 ? runInChild("build", ["scripts/build.mjs", ...flags, ...site]) : undefined;
   // A part that lacks its browser says so itself.
   const installing = ensureBrowsers([...new Set(names.flatMap((name) => PARTS[name].browsers ?? []))]).catch(() => {});
   /** @type {Result[]} */
@@ -45,11 +45,11 @@ export async function runSideBySide(names, flags) {
   async function workThrough(queue) {
     for (let name = queue.shift(); name; name = queue.shift()) {
       if (PARTS[name].browsers) await installing;
-      results.push(await runApart(name, ["scripts/test.mjs", ...flags, name]));
+      results.push(await runInChild(name, ["scripts/test.mjs", ...flags, name]));
     }
   }
-  const testProduct = async () => (await building)?.passed && workThrough(ofProduct);
+  const testProduct = async () => (await building)?.passed && workThrough(productParts);
 
-  await Promise.all([workThrough(ofSource).then(testProduct), testProduct(), testProduct()]);
+  await Promise.all([workThrough(sourceParts).then(testProduct), testProduct(), testProduct()]);
   return building ? [await building, ...results] : results;
 }

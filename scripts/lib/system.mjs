@@ -1,4 +1,4 @@
-// What every script needs: places, running programs, and failing with a message.
+// What every script needs: paths, running programs, and failing with a message.
 import { spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { accessSync, constants, existsSync, readdirSync, readFileSync, statSync } from "node:fs";
@@ -20,7 +20,7 @@ const userCache = CACHES[process.platform] ?? join(homedir(), ".cache");
 /** Tools live here, so that every checkout shares them. */
 export const toolCache = join(process.env.XDG_CACHE_HOME || userCache, "nestling");
 
-/** A failure whose message says it all. */
+/** An expected failure, which is shown as its message, with no stack trace. */
 export class Failure extends Error {}
 
 /**
@@ -145,14 +145,14 @@ export function filesUnder(path) {
 }
 
 /**
- * A hash of the names and contents of the files under `paths`, but for those under `except`.
+ * A hash of the names and contents of the files under `paths`, except for those under `except`.
  * @param {string[]} paths
  * @param {string[]} except
  */
 export function fingerprint(paths, except = []) {
   const hash = createHash("sha256");
-  const left = new Set(except.flatMap(filesUnder));
-  for (const file of paths.flatMap(filesUnder).filter((path) => !left.has(path)))
+  const excluded = new Set(except.flatMap(filesUnder));
+  for (const file of paths.flatMap(filesUnder).filter((path) => !excluded.has(path)))
     hash.update(relative(root, file)).update(readFileSync(file));
   return hash.digest("hex").slice(0, 16);
 }

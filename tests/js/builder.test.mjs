@@ -62,7 +62,7 @@ schedule Bp {
 
 test("reduces a placeholder, a stage or a function, with every kind of reducer", async () => {
   const X = placeholder("X", "f32", { i: 2, k: 3 });
-  // These bear the names that a reducer gives its own values.
+  // These have the names that a reducer uses for its variables.
   const [x, acc] = [placeholder("x", "f32"), placeholder("acc", "f32")];
   const twice = compute("twice", { i: 2, k: 3 }, (i, k) => X.load(i, k).mul(2));
   const times = (a, b) => a.mul(b);
@@ -70,8 +70,8 @@ test("reduces a placeholder, a stage or a function, with every kind of reducer",
   const outputs = [
     reduce("all", {}, Sum(), twice, { i: 2, k: 3 }),
     reduce("none", { i: 2, k: 3 }, Sum(), X, {}),
-    over("most", Maximum("i32"), X),
-    over("least", Minimum(), (i, k) => X.load(i, k).neg()),
+    over("largest", Maximum("i32"), X),
+    over("smallest", Minimum(), (i, k) => X.load(i, k).neg()),
     over("product", reducer(1, times, times), X),
     over(
       "digits",
@@ -91,8 +91,8 @@ test("reduces a placeholder, a stage or a function, with every kind of reducer",
     {
       all: [43],
       none: [1, 2, 3.5, 4, 5, 6],
-      most: [3, 6],
-      least: [-3.5, -6],
+      largest: [3, 6],
+      smallest: [-3.5, -6],
       product: [7, 120],
       digits: [7123.5, 7456],
     },
@@ -163,7 +163,7 @@ test("nothing but a name is ever pasted into the source", () => {
   }
 });
 
-test("slips of JavaScript are caught", () => {
+test("common JavaScript mistakes are caught", () => {
   const X = placeholder("X", "f32", [2]);
   assert.throws(() => compute("Y", { i: 2 }, (i) => X.load(i + 1)), failure("type", /a.add\(b\)/));
   assert.throws(() => compute("Y", { i: 2 }, () => {}), failure("type", /return its result/));

@@ -63,7 +63,7 @@ describe("files on the command line", { concurrency: 2 }, () => {
     });
   });
 
-  test("a question names the flag that answers it", async () => {
+  test("an ambiguous file names the flag that settles it", async () => {
     assert.match((await run("table.nest", "x=counted.csv")).stderr, /line 1 [\s\S]*--header to yes .* to no /);
     assert.deepEqual((await run("table.nest", "x=counted.csv", "--header", "yes")).data, [5, 3]);
     assert.match((await run("list.nest", "x=gaps.csv")).stderr, /line 3 [\s\S]*--blank to "keep"/);

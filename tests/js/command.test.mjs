@@ -102,7 +102,7 @@ describe("the command", { concurrency: 2 }, () => {
     );
   });
 
-  test("tune prints the program with a schedule, and its progress apart", async () => {
+  test("tune prints the program with a schedule, and its progress on stderr", async () => {
     const { stdout, stderr } = await nestling("tune matmul.nest --seconds 0.1");
     assert.ok(stdout.startsWith(`${MATMUL}\nschedule `));
     assert.match(stderr, /^\[[#.]+\] 1 tried[\s\S]*schedules? tried/);

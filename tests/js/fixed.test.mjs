@@ -32,10 +32,10 @@ for (const [title, make] of Object.entries(KERNELS)) {
     assert.equal(next(), 0);
     inputs.W.data.fill(2);
     assert.equal(next(), 6);
-    const kept = kernel.inputs.W.data.fill(3);
+    const view = kernel.inputs.W.data.fill(3);
     assert.equal(next(), 9);
 
-    kept.fill(4);
+    view.fill(4);
     kernel.inputs.x.data[0] = 10;
     kernel.read?.("W");
     assert.equal(next(), 90);

@@ -66,7 +66,7 @@ const WATCHED = `
     return memories.reduce((sum, memory) => sum + (memory.deref()?.buffer.byteLength ?? 0), 0);
   }`;
 
-test("run's cache spares a second compile, is bounded, and is freed by dispose", async () => {
+test("run's cache avoids a second compile, is bounded, and is freed by dispose", async () => {
   const script = `${WATCHED}
     const X = new Int32Array(1 << 20);
     for (let i = 0; i < 3; i++) await program.run({ X });

@@ -21,9 +21,9 @@ for (const options of [{}, { threads: 2 }, { engine: "interpreter" }]) {
     assert.ok(!new Int32Array(buffer).includes(SECRET));
 
     secrets[0].run();
-    const kept = [secrets[0].inputs.X, secrets[0].outputs.Y].map(({ data }) => new Uint8Array(data.buffer));
+    const views = [secrets[0].inputs.X, secrets[0].outputs.Y].map(({ data }) => new Uint8Array(data.buffer));
     secrets[0].dispose();
-    assert.deepEqual(new Set(kept.flatMap((bytes) => [...bytes])), new Set([0]));
+    assert.deepEqual(new Set(views.flatMap((bytes) => [...bytes])), new Set([0]));
     assert.equal(secrets[1].inputs.X.data[7], SECRET);
   });
 }

@@ -132,7 +132,7 @@ test("a file cut anywhere is refused", () => {
   }
 });
 
-test("damage to any byte of an archive never changes a value in silence", () => {
+test("damage to any byte of an archive never silently changes a value", () => {
   for (const archive of [saved("edges.npz"), zipSync({ "x.npy": saved("plain.npy") })]) {
     const intact = Object.values(readNpz(archive));
     for (let position = 0; position < archive.length; position++) {

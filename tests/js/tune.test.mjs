@@ -41,7 +41,7 @@ test("gives the fastest candidate whose result is right", async () => {
   assert.deepEqual([winner, ms, automaticMs], [2, 6, 10]);
 });
 
-test("gives the automatic schedule unless the winner wins afresh", async () => {
+test("gives the automatic schedule unless the winner wins again", async () => {
   const { winner, ms } = await tuneUnder(
     (number, runs) => (number === 1 && runs < 12 ? 5 : number === 0 ? 10 : 20),
     -1,

@@ -68,11 +68,11 @@ describe("what the command writes", { concurrency: 2 }, () => {
   });
 
   test("run --out replaces arrays, but no input and no other kind of file", async () => {
-    const one = writeNpy({ dtype: "f32", shape: [1], data: Float32Array.of(1) });
+    const array = writeNpy({ dtype: "f32", shape: [1], data: Float32Array.of(1) });
     const { cwd, nestling, text } = project({
       "add.nest": "input X: f32[1]\noutput Y = X + 1\noutput total += X",
-      "Y.npy": one,
-      "total.npy": one,
+      "Y.npy": array,
+      "total.npy": array,
       "notes/Y.npy": "my notes",
     });
     const values = () => ["Y.npy", "total.npy"].map((name) => readNpy(readFileSync(join(cwd, name))).data[0]);

@@ -75,7 +75,7 @@ testEverywhere(
   { more: "Worker" },
 );
 
-testEverywhere("the kernels of a thousand programs live at once, and apart", "crowd", (report) =>
+testEverywhere("the kernels of a thousand programs live at once, in separate buffers", "crowd", (report) =>
   assert.deepEqual(report, CROWD),
 );
 

@@ -82,10 +82,10 @@ test("nestling build gives a small, typed kernel that runs with no Nestling", as
   const main = `
     import { load } from "./matmul.js";
     import { load as loadPick } from "./it's %231.js";
-    const [one, other, pick] = await Promise.all([load(), load(), loadPick()]);
-    one.inputs.A.data.fill(1 + 2 ** -12, 1, 2).fill(-1, 0, 1);
-    one.inputs.B.data.fill(1 + 2 ** -12).fill(1, 0, 512);
-    one.run();
+    const [first, other, pick] = await Promise.all([load(), load(), loadPick()]);
+    first.inputs.A.data.fill(1 + 2 ** -12, 1, 2).fill(-1, 0, 1);
+    first.inputs.B.data.fill(1 + 2 ** -12).fill(1, 0, 512);
+    first.run();
     pick.inputs.T.data.set([7, 8, 9]);
     pick.inputs.id.data[0] = 2;
     pick.run();
@@ -95,7 +95,7 @@ test("nestling build gives a small, typed kernel that runs with no Nestling", as
     let fault;
     try { pick.run(); } catch (error) { fault = [error.kind, error.line, /subscript 3 /.test(error.message)]; }
     const missing = await load("absent.wasm").catch((error) => error.message.includes("absent.wasm"));
-    globalThis.result = { c: one.outputs.C.data[511], apart: other.outputs.C.data[511], picked, fault, missing };
+    globalThis.result = { c: first.outputs.C.data[511], separate: other.outputs.C.data[511], picked, fault, missing };
     console.log(JSON.stringify(result));`;
   const typed = `import { load } from "./matmul.js";
     const { inputs, outputs } = await load();
@@ -113,7 +113,7 @@ test("nestling build gives a small, typed kernel that runs with no Nestling", as
   // Only a fused multiply-add keeps the last term of (1 + 2^-12)² - 1.
   const expected = (fused) => ({
     c: 2 ** -11 + (fused ? 2 ** -24 : 0),
-    apart: 0,
+    separate: 0,
     picked: [9, 2],
     fault: ["runtime", 3, true],
     missing: true,

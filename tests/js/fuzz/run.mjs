@@ -1,6 +1,6 @@
 // node tests/js/fuzz/run.mjs npy|header|npz|csv|typed [--minutes N] [--seed N]: fuzzes a reader of the built package, for so
 // many minutes of CPU time.
-// A mutant that takes a new way through the code, as V8's block coverage tells, is kept to be mutated further.
+// A mutant that reaches new code, by V8's block coverage, is kept to be mutated further.
 import assert from "node:assert/strict";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { Session } from "node:inspector";

@@ -25,9 +25,9 @@ function attempt(read) {
     const text = `${error.reason} ${error.hint ?? ""}`;
     assert.doesNotMatch(text, /\p{Cc}/u, "the file's control characters reach the message");
     assert.ok(text.length < 1000, `the message has ${text.length} characters`);
-    const ownWords = text.replace(/"(\\.|[^"\\])*"/g, "");
+    const unquoted = text.replace(/"(\\.|[^"\\])*"/g, "");
     assert.doesNotMatch(
-      ownWords,
+      unquoted,
       /undefined|\[object|DataView|invalid \w+/,
       "an engine's or a library's words reach it",
     );

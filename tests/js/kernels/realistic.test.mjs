@@ -1,5 +1,5 @@
 // Realistic programs with default options, on one thread and two. The reference is the same program in `f64` with plain
-// loops, which the small random programs hold to the interpreter.
+// loops, which the small random programs check against the interpreter.
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { compile } from "nestling";

@@ -87,7 +87,7 @@ test("a kernel's schedule, pasted into the source, gives the same module", async
   assert.equal(written.loops, automatic.loops);
 });
 
-test("a softmax large enough to read its rows ahead is right to the last row", async () => {
+test("a softmax large enough to prefetch its rows is right to the last row", async () => {
   const program = await compile("input X: f32[M, N]\noutput Y = softmax(X)");
   for (const [M, N, threads] of [
     [257, 1031, 1],

@@ -51,7 +51,7 @@ test("run reads its inputs before it waits for workers", async () => {
   await assert.rejects(program.run({ X: [0.5, 1] }, { threads: 2 }), failure("input", /does not fit/));
 });
 
-test("a kernel with nothing to share says why it has one thread", async () => {
+test("a kernel with no parallel loop says why it has one thread", async () => {
   const kernel = await (await compile(DOUBLE)).kernel({ threads: 2, schedule: "none" });
   assert.equal(kernel.threads, 1);
   assert.match(kernel.warnings[0].message, /one thread, not 2: .*no parallel loop/);
@@ -65,7 +65,7 @@ test("kernels share one set of workers, which never keep Node alive", async () =
   assert.equal(await inNode(script), "2 42\n3 42\n2 42\n3 42\n2");
 });
 
-test("a worker that has died is missed by nobody, and replaced", async () => {
+test("a worker that has died does not hold up a run, and is replaced", async () => {
   const script = `const workers = []; process.on("worker", (worker) => workers.push(worker)); ${PRELUDE}
     const first = await program.kernel({ threads: 2 });
     workers[0].ref();
@@ -78,10 +78,10 @@ test("a worker that has died is missed by nobody, and replaced", async () => {
 
 test("workers that may hold much dead memory are replaced, and live kernels go on", async () => {
   const script = `let workers = 0; process.on("worker", () => workers++); ${PRELUDE}
-    const kept = await program.kernel({ threads: 2 });
+    const live = await program.kernel({ threads: 2 });
     (await program.kernel({ threads: 2, sizes: { N: 100_000_000 } })).dispose();
     report(await program.kernel({ threads: 2 }));
-    report(kept);
+    report(live);
     console.log(workers);`;
   assert.equal(await inNode(script), "2 42\n2 42\n2");
 });
@@ -95,32 +95,32 @@ test("idle workers do not hold on to the memory of a large kernel", async () => 
   assert.equal(await inNode(script), "2 42");
 });
 
-test("a worker that is replaced serves no more, however late it is ended", async () => {
+test("a worker that is replaced takes no more tasks, however late it is terminated", async () => {
   // Only a worker that has left its loop reads a message, and this one makes it throw.
   const script = `const workers = []; process.on("worker", (worker) => workers.push(worker)); ${PRELUDE}
-    globalThis.kept = await program.kernel({ threads: 2 });
+    globalThis.live = await program.kernel({ threads: 2 });
     const [replaced] = workers;
     await new Promise(async (asked) => {
       replaced.terminate = asked;
       (await program.kernel({ threads: 2, sizes: { N: 100_000_000 } })).dispose();
     });
-    report(kept);
+    report(live);
     replaced.ref();
     replaced.on("error", (error) => console.log(error.name)).postMessage(null);`;
   assert.equal(await inNode(script), "2 42\nTypeError");
 });
 
-test("a worker that was given up on serves no more, if it wakes before it is ended", async () => {
+test("a worker that timed out takes no more tasks, if it wakes before it is terminated", async () => {
   const script = `const workers = []; process.on("worker", (worker) => workers.push(worker)); ${PRELUDE}
-    globalThis.kept = [await program.kernel({ threads: 2 })];
+    globalThis.live = [await program.kernel({ threads: 2 })];
     const [slow] = workers;
     const [post, wait] = [slow.postMessage.bind(slow), setTimeout];
     let late;
-    slow.postMessage = (letter) => { late = letter; };
+    slow.postMessage = (message) => { late = message; };
     globalThis.setTimeout = (then) => wait(then, 0);
     slow.terminate = () => { globalThis.setTimeout = wait; };
-    kept.push(await program.kernel({ threads: 2 }));
-    report(kept[1]);
+    live.push(await program.kernel({ threads: 2 }));
+    report(live[1]);
     slow.ref();
     slow.on("error", (error) => console.log(error.name));
     post(late);

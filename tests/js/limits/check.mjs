@@ -6,7 +6,7 @@ import { WITHIN } from "./programs.mjs";
 const X = new Float32Array([1, 2]);
 export const withInput = (body) => `input X: f32[2]\n${body}`;
 
-/** Holds the kernel and the interpreter to the program's known result. */
+/** Checks the kernel and the interpreter against the program's known result. */
 export async function assertWorks(name, size = WITHIN[name][0], engines = ["wasm", "interpreter"]) {
   const [body, expected] = WITHIN[name][1](size);
   const program = await compile(withInput(body));

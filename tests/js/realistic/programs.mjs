@@ -1,5 +1,5 @@
 // Draws programs like those that people write: a few layers, filters and statistics, on 50,000 to 2,000,000 elements.
-// At those sizes the automatic schedule tiles, packs, fuses and shares out its stages.
+// At those sizes the automatic schedule tiles, packs, fuses and parallelizes its stages.
 //
 // Every step is continuous in its data and keeps its values near 1, so that two right results are close.
 
@@ -285,16 +285,16 @@ const STEPS = {
     if (value.shape.length < 2) return;
     const { text, shape } = draft.name(value);
     const [axis, name] = [draft.below(shape.length), draft.pick(["sum", "max", "online_max"])];
-    const kept = (at) => at.toSpliced(axis, 0, "k");
+    const withReduced = (at) => at.toSpliced(axis, 0, "k");
     const condition = draft.pick([
       () => `k <= ${draft.input([], { dtype: "i32", bound: shape[axis] })}`,
       () => "k <= p0",
-      (at) => `k == 0 or ${draft.input(shape)}[${kept(at)}] > 0`,
+      (at) => `k == 0 or ${draft.input(shape)}[${withReduced(at)}] > 0`,
     ]);
     const scale = name === "sum" ? ` / ${shape[axis]}` : "";
     return draft.indexed(
       without(shape, axis),
-      (at) => `${name}[k](${text}[${kept(at)}], where=${condition(at)})${scale}`,
+      (at) => `${name}[k](${text}[${withReduced(at)}], where=${condition(at)})${scale}`,
     );
   },
   gate(draft, { text, shape }) {
@@ -329,22 +329,22 @@ reducer online_max(x) { init top = -inf, n = 0; step top = max(top, x), n = n + 
 def or_zero(x) = 0 if isnan(x) else x
 `;
 
-function firstShape(draft, fewest) {
+function firstShape(draft, minElements) {
   const shape = [];
-  while (count(shape) < fewest) {
+  while (count(shape) < minElements) {
     if (shape.length === 4) shape.length = 0;
-    shape.push(draft.extent(((MAX_ELEMENTS / MIN_ELEMENTS) * fewest) / count(shape)));
+    shape.push(draft.extent(((MAX_ELEMENTS / MIN_ELEMENTS) * minElements) / count(shape)));
   }
   return shape;
 }
 
 /**
  * Gives the inputs, and `source(dtype)`: the program's text for floats of that dtype. The first input has at least
- * `fewest` elements.
+ * `minElements` elements.
  */
-export function realisticProgram(seed, fewest = MIN_ELEMENTS) {
+export function realisticProgram(seed, minElements = MIN_ELEMENTS) {
   const draft = new Draft(seed);
-  const shape = firstShape(draft, fewest);
+  const shape = firstShape(draft, minElements);
   let value = { text: draft.input(shape), shape };
   draft.named.push(value);
   for (let left = 2 + draft.below(6); left > 0; ) {

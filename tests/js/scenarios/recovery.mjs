@@ -32,16 +32,16 @@ async function patched(owner, name, replace, use) {
   }
 }
 
-/** Gives a program, and `doom()`. The compiler's next call then traps midway, and leaves its memory in ruins. */
-async function doomedProgram(compile) {
+/** Gives a program, and `breakCompiler()`. The compiler's next call then traps midway, and corrupts its memory. */
+async function breakableProgram(compile) {
   const { trap } = new WebAssembly.Instance(new WebAssembly.Module(new Uint8Array(TRAP))).exports;
   let memory;
-  let isDoomed = false;
+  let isBroken = false;
   const watch = (instantiate) => async (module, imports) => {
     for (const functions of Object.values(imports)) {
       for (const [name, imported] of Object.entries(functions)) {
         functions[name] = (...args) => {
-          if (!isDoomed) return imported(...args);
+          if (!isBroken) return imported(...args);
           new Uint8Array(memory.buffer).fill(255);
           trap();
         };
@@ -52,7 +52,7 @@ async function doomedProgram(compile) {
     return instance;
   };
   const program = await patched(WebAssembly, "instantiate", watch, () => compile(DOUBLE));
-  return { program, doom: () => (isDoomed = true) };
+  return { program, breakCompiler: () => (isBroken = true) };
 }
 
 /** Points the kernel's first input past the end of memory, so that whichever thread reads it traps. */
@@ -66,14 +66,18 @@ function misdirect(kernel) {
 
 /** `Worker` is the platform's class. Gives what happened at each step. */
 export async function recoveryScenario(compile, Worker) {
-  const { program, doom } = await doomedProgram(compile);
-  const alone = () => program.kernel();
+  const { program, breakCompiler } = await breakableProgram(compile);
+  const singleThreaded = () => program.kernel();
   const threaded = () => program.kernel({ threads: 2 });
-  const [older, olderThreaded] = [await alone(), await threaded()];
+  const [older, olderThreaded] = [await singleThreaded(), await threaded()];
   const steps = {};
 
-  doom();
-  steps["the compiler traps"] = [await outcome(alone), await outcome(() => older), await outcome(alone)];
+  breakCompiler();
+  steps["the compiler traps"] = [
+    await outcome(singleThreaded),
+    await outcome(() => older),
+    await outcome(singleThreaded),
+  ];
 
   for (const kernel of [older, olderThreaded]) {
     const restore = misdirect(kernel);
@@ -82,18 +86,18 @@ export async function recoveryScenario(compile, Worker) {
     steps[`a kernel on ${kernel.threads} traps`] = [trapped, await outcome(() => kernel)];
   }
 
-  // A worker throws on a letter that is none.
-  const spoil = (count) => (post) =>
-    function (letter) {
-      post.call(this, count-- > 0 ? null : letter);
+  // A worker throws on a message that is null.
+  const corrupt = (count) => (post) =>
+    function (message) {
+      post.call(this, count-- > 0 ? null : message);
     };
-  const withBadLetters = (count) => patched(Worker.prototype, "postMessage", spoil(count), () => outcome(threaded));
+  const withBadMessages = (count) => patched(Worker.prototype, "postMessage", corrupt(count), () => outcome(threaded));
   steps["every worker fails"] = [
-    await withBadLetters(Infinity),
+    await withBadMessages(Infinity),
     await outcome(() => olderThreaded),
     await outcome(threaded),
   ];
-  steps["a worker fails"] = [await withBadLetters(1)];
+  steps["a worker fails"] = [await withBadMessages(1)];
 
   const large = () => program.kernel({ threads: 2, sizes: { N: 10_000_000 } });
   const refuse = (isRefused) => (Memory) =>
