@@ -2,12 +2,20 @@
 import { EPSILON } from "../workloads/reference.mjs";
 import { filled, mapValues, permute, reshape, transposed } from "../workloads/tensors.mjs";
 
+/** @import { Problem, Runnable, Sizes, Spellings, Workload } from "../types.ts" */
+
+/** @typedef {any} JaxArray */
+/** @typedef {(inputs: Record<string, JaxArray>) => JaxArray} Compute */
+
+/** @type {any} */
 let jax;
+/** @type {any} */
 let np;
 
+/** @param {number} threads */
 export async function start(threads) {
   // It has no setting for threads: it takes one a core wherever memory can be shared.
-  if (threads === 1) delete globalThis.SharedArrayBuffer;
+  if (threads === 1) Reflect.deleteProperty(globalThis, "SharedArrayBuffer");
   Object.defineProperty(navigator, "hardwareConcurrency", { value: threads });
   jax = await import("/bench/out/vendor/jax.js");
   np = jax.numpy;
@@ -17,12 +25,18 @@ export async function start(threads) {
 
 const KEEP = { keepdims: true };
 
-/** The sum of an array's three windows along one axis. */
+/**
+ * The sum of an array's three windows along one axis.
+ * @param {JaxArray} x
+ * @param {number} axis
+ */
 function threeWide(x, axis) {
+  /** @param {number} from */
   const window = (from) => [...Array(axis).fill([]), [from, x.shape[axis] - 2 + from]];
   return np.add(np.add(x.ref.slice(...window(0)), x.ref.slice(...window(1))), x.slice(...window(2)));
 }
 
+/** @type {() => Spellings<Compute>} */
 const products = () => ({
   matmul: ({ a, b }) => np.matmul(a, b),
   "matmul, b transposed": {
@@ -31,6 +45,7 @@ const products = () => ({
   },
 });
 
+/** @type {Record<string, (sizes: Sizes) => Spellings<Compute>>} */
 const SPELLINGS = {
   matmul: products,
   bmm: products,
@@ -43,6 +58,7 @@ const SPELLINGS = {
   }),
   matvec: () => ({ dot: ({ a, x }) => np.dot(a, x), sum: ({ a, x }) => a.mul(x).sum(1) }),
   attention: ({ D }) => {
+    /** @type {(q: JaxArray, keys: JaxArray, v: JaxArray) => JaxArray} */
     const attend = (q, keys, v) => np.matmul(jax.nn.softmax(np.matmul(q, keys).mul(D ** -0.5), -1), v);
     return {
       ops: ({ q, k, v }) => attend(q, np.matrixTranspose(k), v),
@@ -59,7 +75,7 @@ const SPELLINGS = {
     conv: {
       layout: ({ x, w }) => ({ x: reshape(permute(x, [2, 0, 1]), [1, C, H, W]), w: permute(w, [3, 2, 0, 1]) }),
       compute: ({ x, w }) => jax.lax.conv(x, w, [1, 1], "SAME"),
-      restore: (data) => transposed({ shape: [F, H * W], data }).data,
+      restore: (data) => transposed({ dtype: "f32", shape: [F, H * W], data }).data,
     },
   }),
   blur: ({ H, W }) => ({
@@ -93,13 +109,22 @@ const SPELLINGS = {
   }),
 };
 
+/**
+ * @param {Workload} workload
+ * @param {Sizes} sizes
+ */
 export const spellings = (workload, sizes) => SPELLINGS[workload.kind](sizes);
 
+/**
+ * @param {Problem & { compute: Compute }} spelling
+ * @returns {Runnable}
+ */
 export function build({ inputs, compute }) {
   const arrays = mapValues(inputs, ({ data, shape, dtype }) =>
     np.array(data, { shape, dtype: dtype === "i32" ? np.int32 : np.float32 }),
   );
   const compiled = jax.jit(compute);
+  /** @type {JaxArray} */
   let result;
   return {
     run() {

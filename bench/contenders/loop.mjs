@@ -1,8 +1,15 @@
 // Plain loops over typed arrays, as a careful JavaScript programmer writes them: no allocation in a run.
 import { ARRAYS, mapValues } from "../workloads/tensors.mjs";
 
+/** @import { Arrays, DType, Data, Problem, Runnable, Sizes, Workload } from "../types.ts" */
+
+/** @typedef {(y: Data, inputs: Arrays, sizes: Sizes, scratch: Data) => void} Compute */
+/** @typedef {{ dtype: DType, compute: Compute, scratch?: Data }} LoopSpelling */
+
+/** @type {(x: Data, p: number) => number} */
 const greyAt = (x, p) => (77 * x[p] + 150 * x[p + 1] + 29 * x[p + 2]) >> 8;
 
+/** @type {Compute} */
 function grey(y, { x }) {
   for (let p = 0; p < x.length; p += 4) {
     const value = greyAt(x, p);
@@ -13,6 +20,7 @@ function grey(y, { x }) {
   }
 }
 
+/** @type {Compute} */
 function blur(y, { x }, { H, W }, across) {
   const [width, narrower] = [4 * W, 4 * (W - 2)];
   for (let i = 0, q = 0; i < H; i++) {
@@ -21,6 +29,7 @@ function blur(y, { x }, { H, W }, across) {
   for (let p = 0; p < y.length; p++) y[p] = ((across[p] + across[p + narrower] + across[p + 2 * narrower]) / 9) | 0;
 }
 
+/** @type {Compute} */
 function sobel(y, { x }, { H, W }, g) {
   for (let p = 0; p < H * W; p++) g[p] = greyAt(x, 4 * p);
   for (let i = 1, q = 0; i < H - 1; i++) {
@@ -38,6 +47,7 @@ function sobel(y, { x }, { H, W }, g) {
   }
 }
 
+/** @type {Compute} */
 function dots(y, { rows, query }, { N, D }) {
   for (let i = 0, p = 0; i < N; i++) {
     let total = 0;
@@ -46,11 +56,13 @@ function dots(y, { rows, query }, { N, D }) {
   }
 }
 
+/** @type {Compute} */
 function histogram(y, { x }) {
   y.fill(0);
   for (let i = 0; i < x.length; i++) y[x[i]]++;
 }
 
+/** @type {Compute} */
 function life(y, { x }, { H, W }) {
   for (let i = 0; i < H; i++) {
     const [above, here, below] = [((i + H - 1) % H) * W, i * W, ((i + 1) % H) * W];
@@ -60,6 +72,7 @@ function life(y, { x }, { H, W }) {
       const next = j + 1 < W ? j + 1 : 0;
       const right = x[above + next] + x[here + next] + x[below + next];
       // A cell lives on if its neighbours, or-ed with itself, make 3. This needs no branch.
+      // @ts-expect-error: `| 0` turns the boolean into an integer.
       y[here + j] = (((left + middle + right - x[here + j]) | x[here + j]) === 3) | 0;
       left = middle;
       middle = right;
@@ -67,6 +80,7 @@ function life(y, { x }, { H, W }) {
   }
 }
 
+/** @type {Compute} */
 function matmulByRows(y, { a, b }, { M, K, N }) {
   y.fill(0);
   for (let i = 0; i < M; i++) {
@@ -77,6 +91,7 @@ function matmulByRows(y, { a, b }, { M, K, N }) {
   }
 }
 
+/** @type {Compute} */
 function matmulByDots(y, { a, b }, { M, K, N }, column) {
   for (let j = 0; j < N; j++) {
     for (let k = 0; k < K; k++) column[k] = b[k * N + j];
@@ -88,6 +103,7 @@ function matmulByDots(y, { a, b }, { M, K, N }, column) {
   }
 }
 
+/** @type {Record<string, (sizes: Sizes) => Record<string, LoopSpelling>>} */
 const SPELLINGS = {
   "rgba-grey": () => ({ loop: { dtype: "u8", compute: grey } }),
   "rgba-blur": ({ H, W }) => ({ "two passes": { dtype: "u8", compute: blur, scratch: new Uint16Array(4 * H * W) } }),
@@ -103,9 +119,17 @@ const SPELLINGS = {
 
 export function start() {}
 
+/**
+ * @param {Workload} workload
+ * @param {Sizes} sizes
+ */
 export const spellings = (workload, sizes) => SPELLINGS[workload.kind](sizes);
 
-export function build({ workload, inputs, sizes, dtype, compute, scratch }) {
+/**
+ * @param {Problem & LoopSpelling} spelling
+ * @returns {Runnable}
+ */
+export function build({ workload, inputs, sizes, dtype, compute, scratch = new Uint8Array() }) {
   const arrays = mapValues(inputs, ({ data }) => data);
   const result = new ARRAYS[dtype](workload.outputs(sizes));
   return { run: () => compute(result, arrays, sizes, scratch), read: () => result, dispose() {} };

@@ -3,8 +3,13 @@ import { EPSILON } from "../workloads/reference.mjs";
 import { filled, permute, reshape, transposed } from "../workloads/tensors.mjs";
 import { encodeModel } from "./onnx-model.mjs";
 
+/** @import { Problem, Runnable, Sizes, Spellings, Tensor, Workload } from "../types.ts" */
+/** @import { Compute, Op } from "./onnx-model.mjs" */
+
+/** @type {any} */
 let ort;
 
+/** @param {number} threads */
 export async function start(threads) {
   ort = await import("/bench/node_modules/onnxruntime-web/dist/ort.wasm.min.mjs");
   ort.env.wasm.numThreads = threads;
@@ -13,22 +18,35 @@ export async function start(threads) {
 
 const DROP = { keepdims: 0 };
 const NORM = { epsilon: EPSILON };
+/** @type {Compute} */
 const product = (op, { a, b }) => op("MatMul", [a, b]);
 
-/** Matrices or vectors side by side, as the one weight of a fused operator. */
+/**
+ * Matrices or vectors side by side, as the one weight of a fused operator.
+ * @param {Tensor[]} parts
+ */
 function sideBySide(parts) {
   const rows = parts.map((part) => (part.shape.length === 2 ? transposed(part) : part));
   const [first, ...rest] = rows[0].shape;
   const data = new Float32Array(rows.length * rows[0].data.length);
   for (const [i, row] of rows.entries()) data.set(row.data, i * row.data.length);
+  /** @type {Tensor} */
   const joined = { dtype: "f32", shape: [first * rows.length, ...rest], data };
   return rest.length ? transposed(joined) : joined;
 }
 
+/**
+ * @param {Sizes} sizes
+ * @returns {Spellings<Compute>}
+ */
 function encoder({ T, H, D, E }) {
+  /** @param {Record<string, Tensor>} inputs */
   const batched = ({ x }) => ({ x: reshape(x, [1, T, E]) });
+  /** @type {(op: Op, x: string, w: string, b: string) => string} */
   const linear = (op, x, w, b) => op("Add", [op("MatMul", [x, w]), b]);
+  /** @type {(op: Op, mixed: string, p: Record<string, string>) => string} */
   const fusedRest = (op, mixed, p) => {
+    /** @param {...string} operands */
     const norm = (...operands) => op("ms.SkipLayerNormalization", operands, NORM);
     const attended = norm(op("MatMul", [mixed, p.wo]), p.x, p.scale1, p.shift1, p.bo);
     const hidden = op("ms.BiasGelu", [op("MatMul", [attended, p.w1]), p.b1]);
@@ -40,10 +58,12 @@ function encoder({ T, H, D, E }) {
       compute: (op, p) => fusedRest(op, op("ms.Attention", [p.x, p.w, p.b], { num_heads: H }), p),
     },
     ops: (op, p) => {
+      /** @type {(w: string, b: string, perm: number[]) => string} */
       const heads = (w, b, perm) => op("Transpose", [op("Reshape", [linear(op, p.x, w, b), [T, H, D]])], { perm });
       const scores = op("MatMul", [heads(p.wq, p.bq, [1, 0, 2]), heads(p.wk, p.bk, [1, 2, 0])]);
       const mixed = op("MatMul", [op("Softmax", [op("Mul", [scores, D ** -0.5])]), heads(p.wv, p.bv, [1, 0, 2])]);
       const merged = op("Reshape", [op("Transpose", [mixed], { perm: [1, 0, 2] }), [T, E]]);
+      /** @type {(a: string, b: string, scale: string, shift: string) => string} */
       const norm = (a, b, scale, shift) => op("LayerNormalization", [op("Add", [a, b]), scale, shift], NORM);
       const attended = norm(linear(op, merged, p.wo, p.bo), p.x, p.scale1, p.shift1);
       const hidden = op("Gelu", [linear(op, attended, p.w1, p.b1)]);
@@ -52,6 +72,7 @@ function encoder({ T, H, D, E }) {
   };
 }
 
+/** @type {Record<string, (sizes: Sizes) => Spellings<Compute>>} */
 const SPELLINGS = {
   matmul: () => ({ MatMul: product, Gemm: (op, { a, b }) => op("Gemm", [a, b]) }),
   linear: () => ({
@@ -70,10 +91,12 @@ const SPELLINGS = {
   }),
   bmm: () => ({ MatMul: product }),
   attention: ({ H, T, D }) => {
+    /** @type {(transB: number) => Compute} */
     const attend =
       (transB) =>
       (op, { q, k, v }) =>
         op("MatMul", [op("Softmax", [op("ms.FusedMatMul", [q, k], { transB, alpha: D ** -0.5 })]), v]);
+    /** @param {Tensor} tensor */
     const byToken = (tensor) => reshape(permute(tensor, [1, 0, 2]), [1, T, H * D]);
     return {
       FusedMatMul: attend(1),
@@ -81,7 +104,7 @@ const SPELLINGS = {
       MultiHeadAttention: {
         layout: ({ q, k, v }) => ({ q: byToken(q), k: byToken(k), v: byToken(v) }),
         compute: (op, { q, k, v }) => op("ms.MultiHeadAttention", [q, k, v], { num_heads: H }),
-        restore: (data) => permute({ shape: [T, H, D], data }, [1, 0, 2]).data,
+        restore: (data) => permute({ dtype: "f32", shape: [T, H, D], data }, [1, 0, 2]).data,
       },
     };
   },
@@ -89,11 +112,13 @@ const SPELLINGS = {
     Conv: {
       layout: ({ x, w }) => ({ x: reshape(permute(x, [2, 0, 1]), [1, C, H, W]), w: permute(w, [3, 2, 0, 1]) }),
       compute: (op, { x, w }) => op("Conv", [x, w], { pads: [1, 1, 1, 1] }),
-      restore: (data) => transposed({ shape: [F, H * W], data }).data,
+      restore: (data) => transposed({ dtype: "f32", shape: [F, H * W], data }).data,
     },
   }),
   blur: ({ H, W }) => {
+    /** @param {Record<string, Tensor>} inputs */
     const layout = ({ x }) => ({ x: reshape(x, [1, 1, H, W]) });
+    /** @type {(op: Op, x: string, rows: number, columns: number) => string} */
     const box = (op, x, rows, columns) => op("Conv", [x, filled([1, 1, rows, columns], 1 / (rows * columns))]);
     return {
       Conv: { layout, compute: (op, { x }) => box(op, x, 3, 3) },
@@ -114,7 +139,9 @@ const SPELLINGS = {
   gelu: () => ({ Gelu: (op, { x }) => op("Gelu", [x]), "contributed Gelu": (op, { x }) => op("ms.Gelu", [x]) }),
   chain: () => ({ ops: (op, { a, b, c, d }) => op("Mul", [op("Tanh", [op("Add", [op("Mul", [a, b]), c])]), d]) }),
   "sum-all": ({ N }) => {
+    /** @type {(op: Op, x: string) => string} */
     const total = (op, x) => op("ReduceSum", [x]);
+    /** @type {Compute} */
     const byColumns = (op, { x }) => total(op, op("ReduceSum", [op("Reshape", [x, [-1, 2048]]), [0]], DROP));
     return { ReduceSum: (op, { x }) => total(op, x), ...(N % 2048 === 0 && { "columns first": byColumns }) };
   },
@@ -142,8 +169,16 @@ const SPELLINGS = {
   encoder,
 };
 
+/**
+ * @param {Workload} workload
+ * @param {Sizes} sizes
+ */
 export const spellings = (workload, sizes) => SPELLINGS[workload.kind](sizes);
 
+/**
+ * @param {Problem & { compute: Compute }} spelling
+ * @returns {Promise<Runnable>}
+ */
 export async function build({ inputs, compute }) {
   const session = await ort.InferenceSession.create(encodeModel(inputs, compute), {
     executionProviders: ["wasm"],

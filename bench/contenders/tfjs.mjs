@@ -2,20 +2,28 @@
 import { EPSILON } from "../workloads/reference.mjs";
 import { filled, mapValues, reshape, transposed } from "../workloads/tensors.mjs";
 
+/** @import { Problem, Runnable, Sizes, Spellings, Tensor, Workload } from "../types.ts" */
+
+/** @typedef {any} TfTensor */
+/** @typedef {(inputs: Record<string, TfTensor>) => TfTensor} Compute */
+
 const PACKAGES = "/bench/node_modules/@tensorflow";
+/** @type {any} */
 let tf;
 
+/** @param {string} src */
 const loadScript = (src) =>
   new Promise((onload, onerror) => {
     document.head.append(Object.assign(document.createElement("script"), { src, onload, onerror, async: false }));
   });
 
+/** @param {number} threads */
 export async function start(threads) {
   // It takes no more threads than half the cores, whatever it is asked for.
   Object.defineProperty(navigator, "hardwareConcurrency", { value: 2 * threads });
   const scripts = ["tfjs-core/dist/tf-core.min.js", "tfjs-backend-wasm/dist/tf-backend-wasm.min.js"];
   await Promise.all(scripts.map((path) => loadScript(`${PACKAGES}/${path}`)));
-  tf = globalThis.tf;
+  tf = Reflect.get(globalThis, "tf");
   tf.enableProdMode();
   tf.wasm.setWasmPaths(`${PACKAGES}/tfjs-backend-wasm/dist/`);
   if (threads === 1) tf.env().set("WASM_HAS_MULTITHREAD_SUPPORT", false);
@@ -24,20 +32,26 @@ export async function start(threads) {
   if (threads > 1 && tf.wasm.getThreadsCount() !== threads) throw new Error(`it did not start ${threads} threads`);
 }
 
-/** The matrices of a batch as tensors of their own, since only an unbatched product reaches XNNPACK. */
+/**
+ * The matrices of a batch as tensors of their own, since only an unbatched product reaches XNNPACK.
+ * @param {Tensor} tensor
+ */
 function unbatched({ dtype, shape: [batch, ...shape], data }) {
   const length = data.length / batch;
   return Array.from({ length: batch }, (_, i) => ({ dtype, shape, data: data.subarray(i * length, (i + 1) * length) }));
 }
 
+/** @param {TfTensor} x */
 const asImage = (x) => tf.reshape(x, [1, ...x.shape, 1]);
 
+/** @type {Compute} */
 function layerNorm({ x, scale, shift }) {
   const centred = tf.sub(x, tf.mean(x, 1, true));
   const inverse = tf.rsqrt(tf.add(tf.mean(tf.square(centred), 1, true), EPSILON));
   return tf.add(tf.mul(tf.mul(centred, inverse), scale), shift);
 }
 
+/** @type {Record<string, (sizes: Sizes) => Spellings<Compute, Tensor | Tensor[]>>} */
 const SPELLINGS = {
   matmul: () => ({ matMul: ({ a, b }) => tf.matMul(a, b), fused: ({ a, b }) => tf.fused.matMul({ a, b }) }),
   linear: () => ({
@@ -56,7 +70,7 @@ const SPELLINGS = {
   bmm: () => ({
     "matMul each": {
       layout: ({ a, b }) => ({ a: unbatched(a), b: unbatched(b) }),
-      compute: ({ a, b }) => a.map((matrix, i) => tf.matMul(matrix, b[i])),
+      compute: ({ a, b }) => /** @type {TfTensor[]} */ (a).map((matrix, i) => tf.matMul(matrix, b[i])),
     },
     matMul: ({ a, b }) => tf.matMul(a, b),
   }),
@@ -64,7 +78,9 @@ const SPELLINGS = {
     "head by head": {
       layout: ({ q, k, v }) => ({ q: unbatched(q), k: unbatched(transposed(k)), v: unbatched(v) }),
       compute: ({ q, k, v }) =>
-        q.map((head, h) => tf.matMul(tf.softmax(tf.matMul(tf.mul(head, D ** -0.5), k[h])), v[h])),
+        /** @type {TfTensor[]} */ (q).map((head, h) =>
+          tf.matMul(tf.softmax(tf.matMul(tf.mul(head, D ** -0.5), k[h])), v[h]),
+        ),
     },
   }),
   conv: () => ({
@@ -121,14 +137,24 @@ const SPELLINGS = {
   }),
 };
 
+/**
+ * @param {Workload} workload
+ * @param {Sizes} sizes
+ */
 export const spellings = (workload, sizes) => SPELLINGS[workload.kind](sizes);
 
+/**
+ * @param {Problem & { compute: Compute }} spelling
+ * @returns {Runnable}
+ */
 export function build({ inputs, compute }) {
+  /** @type {(input: Tensor | Tensor[]) => TfTensor} */
   const upload = (input) =>
     Array.isArray(input)
       ? input.map(upload)
       : tf.tensor(input.data, input.shape, input.dtype === "i32" ? "int32" : "float32");
   const tensors = mapValues(inputs, upload);
+  /** @type {TfTensor} */
   let result;
   return {
     run() {

@@ -1,13 +1,21 @@
 // The ratios as an SVG bar chart: a panel for each table, on one logarithmic axis.
 import { figure, sections, summary } from "./report.mjs";
 
+/** @import { Row } from "../types.ts" */
+
 const [WIDTH, LABELS, MARGIN, ROW, HEADING] = [480, 96, 72, 18, 72];
 const STYLE = `text { font: 12px system-ui, sans-serif; fill: #24292f } .title { font-weight: 600; font-size: 14px }
 .note { fill: #57606a } line { stroke: #d8dee4 } .par { stroke: #57606a } .faster { fill: #2f7d6d } .slower { fill: #c2491d }`;
 
+/** @type {(x: number, y: number, words: string, attributes?: string) => string} */
 const text = (x, y, words, attributes = "") => `<text x="${x}" y="${y}" ${attributes}>${words}</text>`;
 
+/**
+ * @param {{ title: string, rows: Row[] }} section
+ * @param {number[]} range
+ */
 function panel({ title, rows }, [lowest, highest]) {
+  /** @param {number} ratio */
   const x = (ratio) =>
     Math.round(LABELS + ((WIDTH - LABELS - MARGIN) * (Math.log2(ratio) - lowest)) / (highest - lowest));
   const bottom = HEADING + ROW * rows.length;
@@ -27,13 +35,14 @@ function panel({ title, rows }, [lowest, highest]) {
     parts.push(
       `<rect x="${left}" y="${top + 2}" width="${right - left}" height="12" class="${ratio < 1 ? "slower" : "faster"}"/>`,
     );
-    parts.push(text(right + 5, top + 12, `${figure(ratio)} <tspan class="note">${peer.contender}</tspan>`));
+    parts.push(text(right + 5, top + 12, `${figure(ratio)} <tspan class="note">${peer?.contender}</tspan>`));
   });
   return { body: parts.join("\n"), height: bottom + 12 };
 }
 
+/** @param {Row[]} rows */
 export function chart(rows) {
-  const powers = rows.filter(({ ratio }) => ratio).map(({ ratio }) => Math.log2(ratio));
+  const powers = rows.flatMap(({ ratio }) => (ratio ? Math.log2(ratio) : []));
   const range = [Math.floor(Math.min(0, ...powers)), Math.ceil(Math.max(1, ...powers))];
   const panels = sections(rows.toSorted((a, b) => b.group.localeCompare(a.group))).map((section) =>
     panel(section, range),

@@ -10,6 +10,9 @@ import { lesson } from "./lesson.mjs";
 import { fastest, race } from "./race.mjs";
 import { median } from "./statistics.mjs";
 
+/** @import { Extra } from "../types.ts" */
+
+/** @type {Extra} */
 async function scaling(browser, settings) {
   const workload = findWorkload("matmul-l");
   const tabs = [await browser.tab("nestling", 1), await browser.tab("nestling", 2)];
@@ -18,17 +21,21 @@ async function scaling(browser, settings) {
     rounds: 3 * settings.rounds,
     threaded: true,
   });
-  const [one, two] = reports.map(fastest);
-  if (!one || !two) throw new Error(reports.flat().find(({ failure }) => failure).failure);
+  const [single, dual] = reports.map(fastest);
+  if (!single || !dual) throw new Error(reports.flat().find(({ failure }) => failure)?.failure);
   return {
-    "1024³ on one thread, best ms": one.bestMs,
-    "1024³ on two threads, best ms": two.bestMs,
-    "speed-up": one.bestMs / two.bestMs,
+    "1024³ on one thread, best ms": single.bestMs,
+    "1024³ on two threads, best ms": dual.bestMs,
+    "speed-up": single.bestMs / dual.bestMs,
   };
 }
 
-/** Stencils, maps and row sums in turn. */
+/**
+ * Stencils, maps and row sums in rotation.
+ * @param {number} count
+ */
 function chainOfStages(count) {
+  /** @type {((x: string) => string)[]} */
   const forms = [
     (x) => `[i, j < N] = ${x}[i, j] + ${x}[i, (j + 1) % N]`,
     (x) => `[i, j] = tanh(${x}[i, j]) * 0.5`,
@@ -38,8 +45,10 @@ function chainOfStages(count) {
   return `size N = 64\ninput s0: f32[N, N]\n${stages.join("\n")}\noutput y = s${count}\n`;
 }
 
+/** @type {Extra} */
 async function stages(browser, { rounds }) {
   const tab = await browser.tab("nestling", 1);
+  /** @type {number[][]} */
   const [few, many] = [[], []];
   for (let round = 0; round < rounds; round++) {
     few.push(...(await tab.call("timeCompiles", chainOfStages(30), {}, 3)));
@@ -48,9 +57,13 @@ async function stages(browser, { rounds }) {
   return { "30 stages, ms": median(few), "300 stages, ms": median(many), growth: median(many) / median(few) };
 }
 
-/** Every load is in a new browser context, so nothing is cached. */
+/**
+ * Every load is in a new browser context, so nothing is cached.
+ * @type {Extra}
+ */
 async function loading(browser, { rounds, peers, seed }) {
   const names = ["nestling", ...peers.filter((peer) => peer !== "loop")];
+  /** @type {{ name: string, times: number[], paths: Set<string> }[]} */
   const loads = names.map((name) => ({ name, times: [], paths: new Set() }));
   for (let round = 0; round < rounds; round++) {
     for (const { name, times, paths } of loads) {
@@ -63,6 +76,7 @@ async function loading(browser, { rounds, peers, seed }) {
       await tab.close();
     }
   }
+  /** @param {Set<string>} paths */
   const gzipped = (paths) =>
     [...paths].reduce((sum, path) => sum + gzipSync(readFileSync(join(root, path)), { level: 9 }).length, 0);
   return Object.fromEntries(
@@ -73,6 +87,7 @@ async function loading(browser, { rounds, peers, seed }) {
   );
 }
 
+/** @type {Record<string, Extra>} */
 export const EXTRAS = {
   ceilings: async (browser, settings) => measureCeilings(await browser.tab("nestling", 1), settings),
   scaling,

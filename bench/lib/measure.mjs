@@ -10,12 +10,18 @@ import { measureRow } from "./race.mjs";
 import { failuresOf, figure, markdown } from "./report.mjs";
 import { openBrowser } from "./tabs.mjs";
 
+/** @import { Results, Row, Settings, Tab, Workload } from "../types.ts" */
+
 function peerVersions() {
   const { dependencies } = JSON.parse(readFileSync(join(root, "bench/package.json"), "utf8"));
   const names = ["onnxruntime-web", "@tensorflow/tfjs-backend-wasm", "@jax-js/jax"];
   return Object.fromEntries(names.map((name) => [name, dependencies[name]]));
 }
 
+/**
+ * @param {string} folder
+ * @param {Results} results
+ */
 function write(folder, results) {
   mkdirSync(folder, { recursive: true });
   writeFileSync(join(folder, "results.json"), `${JSON.stringify(results, null, 1)}\n`);
@@ -23,6 +29,7 @@ function write(folder, results) {
   writeFileSync(join(folder, "chart.svg"), chart(results.rows));
 }
 
+/** @param {Row} row */
 function announce(row) {
   const { name, variant, threads, ours, peer, ratio } = row;
   const against = peer ? `, ${peer.contender} (${peer.form}) ${figure(peer.medianMs)} ms` : "";
@@ -30,7 +37,11 @@ function announce(row) {
   console.error([`${name} (${variant}, ${threads}): ${outcome}`, ...failuresOf(row)].join("\n  "));
 }
 
-/** The compiler is wasm too, and is optimized as it runs. Other sizes keep these modules apart from the measured ones. */
+/**
+ * The compiler is wasm too, and is optimized as it runs. Other sizes keep the measured modules new to the tab.
+ * @param {Tab} tab
+ * @param {number} seed
+ */
 async function warmCompiler(tab, seed) {
   for (const workload of WORKLOADS.filter(({ group }) => group === "core")) {
     // A program that does not compile is reported by its own row.
@@ -38,16 +49,22 @@ async function warmCompiler(tab, seed) {
   }
 }
 
-/** Gives the results. A failed row does not stop the others. */
+/**
+ * Gives the results. A failed row does not stop the others.
+ * @param {{ workloads: Workload[], extras: string[], settings: Settings }} options
+ * @param {string} folder
+ */
 export async function measure({ workloads, extras, settings }, folder) {
   const browser = await openBrowser();
   const machine = `Chromium ${browser.version} on ${availableParallelism()} cores of ${cpus()[0].model.trim()}`;
+  /** @type {Results} */
   const results = { machine, versions: peerVersions(), settings, rows: [], extras: {}, failures: [] };
+  /** @type {(label: string, step: () => Promise<void>) => Promise<void>} */
   const attempt = async (label, step) => {
     try {
       await step();
     } catch (error) {
-      results.failures.push(`${label}: ${error.message}`);
+      results.failures.push(`${label}: ${error instanceof Error ? error.message : error}`);
       console.error(results.failures.at(-1));
       await browser.closeTabs();
     }
@@ -59,8 +76,9 @@ export async function measure({ workloads, extras, settings }, folder) {
       for (const variant of settings.variants) {
         for (const workload of workloads) {
           await attempt(`${workload.name} (${variant}, ${threads})`, async () => {
-            results.rows.push(await measureRow(browser, workload, variant, threads, settings));
-            announce(results.rows.at(-1));
+            const row = await measureRow(browser, workload, variant, threads, settings);
+            results.rows.push(row);
+            announce(row);
           });
         }
       }

@@ -1,17 +1,26 @@
 // The results as Markdown.
 import { fastest } from "./race.mjs";
-import { geometricMean, least, median } from "./statistics.mjs";
+import { geometricMean, median, minBy } from "./statistics.mjs";
+
+/** @import { Results, Row } from "../types.ts" */
 
 /** The workloads with enough arithmetic in them for threads to pay. */
 const COMPUTE_BOUND = /^(matmul-.*|linear|bmm|attention|conv|softmax|gelu|chain|nearest)$/;
 
+/** @param {number | undefined} x */
 export const figure = (x) => (x === undefined ? "" : x >= 100 ? x.toFixed(0) : x.toPrecision(3));
 
+/** @param {string[]} cells */
 const line = (cells) => `| ${cells.join(" | ")} |`;
+/** @type {(head: string[], body: string[][]) => string} */
 const table = (head, body) => [line(head), line(head.map(() => "---")), ...body.map(line)].join("\n");
 
-/** The rows that share a group, a variant and a thread count, each with its title. */
+/**
+ * The rows that share a group, a variant and a thread count, each with its title.
+ * @param {Row[]} rows
+ */
 export function sections(rows) {
+  /** @param {Row} row */
   const title = ({ group, variant, threads }) =>
     `${group === "core" ? "Core" : "Added"} workloads, ${variant} sizes, ${threads} thread${threads > 1 ? "s" : ""}`;
   return [...new Set(rows.map(title))].map((text) => ({
@@ -20,15 +29,17 @@ export function sections(rows) {
   }));
 }
 
+/** @param {Row[]} rows */
 export function summary(rows) {
-  const rated = rows.filter(({ ratio }) => ratio);
-  if (!rated.length) return "";
-  const worst = least(rated, ({ ratio }) => ratio);
+  const rated = rows.flatMap(({ name, ratio }) => (ratio ? { name, ratio } : []));
+  const worst = minBy(rated, ({ ratio }) => ratio);
+  if (!worst) return "";
   const mean = figure(geometricMean(rated.map(({ ratio }) => ratio)));
   const missing = rated.length < rows.length ? ` (${rows.length - rated.length} more have no ratio)` : "";
   return `geometric mean of ${rated.length}: ${mean}${missing}; worst: ${worst.name}, ${figure(worst.ratio)}`;
 }
 
+/** @param {{ title: string, rows: Row[] }} section */
 function section({ title, rows }) {
   const peers = [...new Set(rows.flatMap(({ spellings }) => spellings.map(({ contender }) => contender)))].slice(1);
   const head = ["workload", "sizes", "Nestling ms", ...peers.map((peer) => `${peer} ms`), "fastest peer", "ratio"];
@@ -43,7 +54,7 @@ function section({ title, rows }) {
     ratio ? `**${figure(ratio)}**` : "",
     figure(gflops) + (ofCeiling ? ` (best: ${Math.round(100 * ofCeiling)}% of the ceiling)` : ""),
     ours ? `${figure(ours.readyMs)} / ${figure(readyAgainMs)}` : "",
-    figure(ours && ours.firstRunMs / median(ours.nextRunsMs)),
+    figure(ours?.nextRunsMs && ours.firstRunMs / median(ours.nextRunsMs)),
   ]);
   const computeBound = rows.filter(({ name, threads }) => threads > 1 && COMPUTE_BOUND.test(name));
   return [
@@ -54,12 +65,14 @@ function section({ title, rows }) {
   ];
 }
 
+/** @param {Row} row */
 export function failuresOf({ name, variant, threads, spellings }) {
   return spellings
     .filter(({ failure }) => failure)
     .map(({ contender, form, failure }) => `${name} (${variant}, ${threads}), ${contender}, ${form}: ${failure}`);
 }
 
+/** @param {Results} results */
 export function markdown({ machine, versions, settings, rows, extras, failures }) {
   const libraries = Object.entries(versions).map((entry) => entry.join(" "));
   const excluded = [...rows.flatMap(failuresOf), ...failures].map((text) => `- ${text.split("\n")[0]}`);

@@ -8,6 +8,8 @@ import { ISOLATED, serve } from "../../scripts/lib/serve.mjs";
 import { root } from "../../scripts/lib/system.mjs";
 import { ceilingsModule } from "./ceilings.mjs";
 
+/** @import { Tab } from "../types.ts" */
+
 /** Process times tick every 10 ms, so a busy thread shows within this long. */
 const IDLE_MS = 25;
 const MAX_IDLE_CHECKS = 80;
@@ -17,6 +19,7 @@ async function writeVendorFiles() {
   const outdir = join(root, "bench/out/vendor");
   mkdirSync(outdir, { recursive: true });
   const entryPoints = { jax: "@jax-js/jax", "onnx-proto": "onnx-proto" };
+  /** @type {import("esbuild").BuildOptions} */
   const bundling = { bundle: true, splitting: true, minify: true, format: "esm", logLevel: "error" };
   await build({ ...bundling, absWorkingDir: join(root, "bench"), entryPoints, outdir });
   writeFileSync(join(outdir, "ceilings.wasm"), await ceilingsModule());
@@ -34,7 +37,7 @@ export async function openBrowser() {
     return processInfo.reduce((sum, { type, cpuTime }) => sum + (type === "renderer" ? cpuTime : 0), 0);
   }
 
-  /** Threads that spin or compile after one tab's turn would take a core from the next. */
+  /** Threads that spin or compile after one tab's round would take a core from the next. */
   async function browserIdle() {
     for (let check = 0; check < MAX_IDLE_CHECKS; check++) {
       const before = await tabsCpuTime();
@@ -43,7 +46,11 @@ export async function openBrowser() {
     }
   }
 
-  /** A context of its own gives the page its own process and empty caches. */
+  /**
+   * A context of its own gives the page its own process and empty caches.
+   * @param {string} path
+   * @param {import("playwright-core").BrowserContextOptions} [options]
+   */
   async function openPage(path, options) {
     const context = await browser.newContext(options);
     const page = await context.newPage();
@@ -51,19 +58,30 @@ export async function openBrowser() {
     return page;
   }
 
-  /** A tab whose library is not imported yet. */
+  /**
+   * A tab whose library is not imported yet.
+   * @param {string} contender
+   * @returns {Promise<Tab>}
+   */
   async function freshTab(contender) {
     const page = await openPage("bench/page/");
+    /** @type {Tab["callIn"]} */
     const callIn = (module, name, ...args) =>
       page.evaluate(
         async ([module, name, args]) => (await import(`/bench/page/${module}.mjs`))[name](...args),
-        [module, name, args],
+        /** @type {const} */ ([module, name, args]),
       );
+    /** @type {Tab["call"]} */
     const call = (name, ...args) => callIn("harness", name, ...args);
     await call("load", contender);
     return { contender, page, call, callIn, browserIdle, close: () => page.context().close() };
   }
 
+  /**
+   * @param {string} contender
+   * @param {number} threads
+   * @returns {Promise<Tab>}
+   */
   async function tab(contender, threads) {
     const key = `${contender} ${threads}`;
     if (!started.has(key)) {

@@ -1,33 +1,59 @@
-// What the runner calls in a contender's tab.
-//
-// A contender exports `start(threads)`, `spellings(workload, sizes)` and `build(spelling)`; the last gives
-// `{ run, read, dispose }`. A spelling is its `compute` function, or an object with that and perhaps `layout`, which
-// replaces or adds inputs, and `restore`, which undoes a layout in the result. Neither of those is timed.
+// What the runner calls in a contender's tab. For each workload it calls `setUp` once, `sampleRound` in every round, and
+// then `tearDown`. `Contender` in ../types.ts describes what a contender exports.
 import { checker } from "../workloads/check.mjs";
 import { findWorkload, inputsOf } from "../workloads/index.mjs";
 import { mapValues } from "../workloads/tensors.mjs";
 import { sample, samples } from "./timing.mjs";
 
-/** Spellings this much slower than a contender's best leave before the rounds. */
-const OUTCLASSED = 1.5;
+/** @import { Contender, Data, Report, Runnable, Sizes, Spelling, Spellings, Tensor, Workload } from "../types.ts" */
+
+/** Spellings this much slower than a contender's best are dropped before the rounds. */
+const MAX_RATIO_TO_BEST = 1.5;
 /** A warm-up ends early once a spelling is this much slower than the best rival. */
-const HOPELESS = 4;
+const MAX_RATIO_TO_RIVAL = 4;
 
+/** @type {Contender} */
 let contender;
+/** @type {(result: Data) => void} */
 let check;
-let entrants = [];
+/** @type {(Runnable & { form: string, trialMs: number })[]} */
+let candidates = [];
 
+/** @param {unknown} error */
+const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+
+/** @param {string} name */
 export async function load(name) {
   if (!crossOriginIsolated) throw new Error("the page is not cross-origin isolated");
   contender = await import(`../contenders/${name}.mjs`);
 }
 
+/** @param {number} threads */
 export const start = (threads) => contender.start(threads);
 
-export const timeCompiles = (...args) => contender.timeCompiles(...args);
+/**
+ * @param {string} source
+ * @param {Sizes} sizes
+ * @param {number} repeats
+ */
+export function timeCompiles(source, sizes, repeats) {
+  if (!contender.timeCompiles) throw new Error("only Nestling's compiles are timed");
+  return contender.timeCompiles(source, sizes, repeats);
+}
 
+/**
+ * @param {Workload} workload
+ * @param {Sizes} sizes
+ * @param {Record<string, Tensor>} inputs
+ * @param {Spellings<() => unknown>[string]} spelling
+ */
 async function build(workload, sizes, inputs, spelling) {
-  const { layout, restore = (data) => data, ...rest } = spelling instanceof Function ? { compute: spelling } : spelling;
+  /** @type {Spelling<unknown>} */
+  const {
+    layout,
+    restore = (data) => data,
+    ...rest
+  } = typeof spelling === "function" ? { compute: spelling } : spelling;
   // What a layout adds is a constant, or made from fixed inputs.
   const changed = mapValues(layout?.(inputs) ?? {}, (tensor, name) =>
     Object.assign(tensor, { fixed: inputs[name]?.fixed ?? true }),
@@ -36,15 +62,24 @@ async function build(workload, sizes, inputs, spelling) {
   return { ...built, read: async () => restore(await built.read()) };
 }
 
-/** Runs until the engine has had time to optimize, and gives the best time seen. */
+/**
+ * Runs until the engine has had time to optimize, and gives the best time seen.
+ * @param {() => unknown} run
+ * @param {number} ms
+ * @param {number} rivalMs
+ */
 async function warmUp(run, ms, rivalMs) {
   const early = Math.min(...(await samples(run, ms / 2)));
-  if (early > HOPELESS * rivalMs && early > ms / 2) return early;
+  if (early > MAX_RATIO_TO_RIVAL * rivalMs && early > ms / 2) return early;
   return Math.min(early, ...(await samples(run, ms / 2, 2)));
 }
 
-/** Builds, checks and warms up every spelling, and keeps those that may be the fastest. Reports on all. */
-export async function enter({ name, sizes, seed, warmUpMs, rivalMs }) {
+/**
+ * Builds, checks and warms up every spelling, and keeps those that may be the fastest. Reports on all.
+ * @param {{ name: string, sizes: Sizes, seed: number, warmUpMs: number, rivalMs: number }} request
+ * @returns {Promise<Report[]>}
+ */
+export async function setUp({ name, sizes, seed, warmUpMs, rivalMs }) {
   const workload = findWorkload(name);
   const inputs = inputsOf(workload, sizes, seed);
   check = checker(workload, inputs, sizes);
@@ -61,24 +96,29 @@ export async function enter({ name, sizes, seed, warmUpMs, rivalMs }) {
       check(first);
       const trialMs = await warmUp(built.run, warmUpMs, Math.min(bestMs, rivalMs));
       bestMs = Math.min(bestMs, trialMs);
-      entrants.push({ ...built, form, trialMs });
+      candidates.push({ ...built, form, trialMs });
       reports.push({ form, firstRunMs, nextRunsMs, trialMs, ...built.facts });
     } catch (error) {
       await built?.dispose();
-      reports.push({ form, failure: String(error.message ?? error) });
+      reports.push({ form, failure: messageOf(error) });
     }
   }
-  const outclassed = ({ trialMs }) => trialMs > OUTCLASSED * bestMs;
-  for (const entrant of entrants.filter(outclassed)) await entrant.dispose();
-  entrants = entrants.filter((entrant) => !outclassed(entrant));
+  /** @param {{ trialMs: number }} candidate */
+  const isTooSlow = ({ trialMs }) => trialMs > MAX_RATIO_TO_BEST * bestMs;
+  for (const candidate of candidates.filter(isTooSlow)) await candidate.dispose();
+  candidates = candidates.filter((candidate) => !isTooSlow(candidate));
   return reports;
 }
 
-/** One round's samples of each remaining spelling. */
-export async function turn(ms) {
+/**
+ * One round's samples of each remaining spelling.
+ * @param {number} ms
+ */
+export async function sampleRound(ms) {
+  /** @type {Record<string, number[]>} */
   const times = {};
-  for (const { form, run, trialMs } of entrants) {
-    // Another tab has just had the caches.
+  for (const { form, run, trialMs } of candidates) {
+    // Another tab has just run, so the caches are cold.
     if (trialMs < ms) await run();
     times[form] = await samples(run, ms);
   }
@@ -86,20 +126,25 @@ export async function turn(ms) {
 }
 
 /** Checks the results again, now that they come from optimized code, and frees everything. Gives the failures. */
-export async function leave() {
+export async function tearDown() {
+  /** @type {Record<string, string>} */
   const failures = {};
-  for (const { form, read, dispose } of entrants.splice(0)) {
+  for (const { form, read, dispose } of candidates.splice(0)) {
     try {
       check(await read());
     } catch (error) {
-      failures[form] = error.message;
+      failures[form] = messageOf(error);
     }
     await dispose();
   }
   return failures;
 }
 
-/** The time from importing the library, which must not have started, to holding a first result. */
+/**
+ * The time from importing the library, which must not have started, to holding a first result.
+ * @param {string} name
+ * @param {number} seed
+ */
 export async function firstResult(name, seed) {
   const workload = findWorkload(name);
   const inputs = inputsOf(workload, workload.sizes, seed);

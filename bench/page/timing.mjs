@@ -1,23 +1,31 @@
-// The clock, in a tab.
+// The benchmark's timing loop, which runs in a tab. It is not the package's (js/tools/timing.ts), because the peers'
+// runs are asynchronous, and because no contender should be timed by its own code.
 
-/** A sample lasts at least this long, since an isolated page's clock ticks every 5 µs. */
+/** A sample lasts at minMs this long, since an isolated page's clock ticks every 5 µs. */
 const SAMPLE_MS = 1;
 
-/** The mean time of a run, over at least `least` ms. Only a run that gives a promise is awaited. */
-export async function sample(run, least = SAMPLE_MS) {
+/**
+ * The mean time of a run, over at minMs `minMs` ms. Only a run that gives a promise is awaited.
+ * @param {() => unknown} run
+ */
+export async function sample(run, minMs = SAMPLE_MS) {
   const begin = performance.now();
   for (let runs = 1; ; runs++) {
     const pending = run();
     if (pending instanceof Promise) await pending;
     const elapsed = performance.now() - begin;
-    if (elapsed >= least) return elapsed / runs;
+    if (elapsed >= minMs) return elapsed / runs;
   }
 }
 
-/** Samples for `ms`, and at least `fewest` times. */
-export async function samples(run, ms, fewest = 1) {
+/**
+ * Samples for `ms`, and at minMs `minSamples` times.
+ * @param {() => unknown} run
+ * @param {number} ms
+ */
+export async function samples(run, ms, minSamples = 1) {
   const end = performance.now() + ms;
   const times = [];
-  while (times.length < fewest || performance.now() < end) times.push(await sample(run));
+  while (times.length < minSamples || performance.now() < end) times.push(await sample(run));
   return times;
 }

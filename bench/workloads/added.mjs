@@ -2,13 +2,19 @@
 import { matmul } from "./core.mjs";
 import { byCell, byRow, dot, EPSILON, gelu, layerNorm, list, softmax, sum } from "./reference.mjs";
 
+/** @import { Data, InputDefinition, WorkloadDefinition } from "../types.ts" */
+
+/** @type {(dims: string) => InputDefinition} */
 const bytes = (dims) => ({ dims, dtype: "u8", range: [0, 256] });
+/** @type {(dims: string) => InputDefinition} */
 const weights = (dims) => ({ dims, fixed: true, range: [-0.1, 0.1] });
 
 const frame = { sizes: { H: 1080, W: 1920 }, inputs: { x: bytes("H W 4") }, tolerance: 0 };
 const GREY = "grey[i, j] = (77 * i32(x[i, j, 0]) + 150 * i32(x[i, j, 1]) + 29 * i32(x[i, j, 2])) >> 8";
+/** @type {(x: Data, pixel: number) => number} */
 const grey = (x, pixel) => Math.floor(dot(3, x, 4 * pixel, [77, 150, 29], 0) / 256);
 
+/** @type {WorkloadDefinition[]} */
 const AGAINST_LOOPS = [
   {
     ...frame,
@@ -39,6 +45,7 @@ output y[i, j, c < 4] = u8(minimum(edge[i, j], 255)) if c < 3 else 255`,
     expected: ({ x }, { W }) => {
       const edge = byCell(W - 2, (i, j) => {
         const window = list(9, (tap) => grey(x, (i + Math.floor(tap / 3)) * W + j + (tap % 3)));
+        /** @param {number[]} taps */
         const response = (taps) => Math.abs(dot(9, window, 0, taps, 0));
         return response([-1, 0, 1, -2, 0, 2, -1, 0, 1]) + response([-1, -2, -1, 0, 0, 0, 1, 2, 1]);
       });
@@ -95,7 +102,10 @@ output y[i, j] = u8(block[i, j] == 3 or (block[i, j] == 4 and x[i, j] == 1))`,
   },
 ];
 
-/** A post-norm transformer encoder layer: H heads of D, so a width of E, and a hidden width of F. */
+/**
+ * A post-norm transformer encoder layer: H heads of D, so a width of E, and a hidden width of F.
+ * @type {WorkloadDefinition}
+ */
 const ENCODER = {
   name: "encoder",
   peers: ["ort"],
@@ -125,7 +135,9 @@ output y = norm(attended + gelu(attended @ w1 + b1) @ w2 + b2, scale2, shift2)`,
   outputs: ({ T, E }) => T * E,
   operations: ({ T, E, F }) => 4 * T * E * (2 * E + T + F),
   expected: ({ x, ...p }, { T, H, D, E }) => {
+    /** @type {(row: Data, w: Data, b: Data) => Float64Array} */
     const linear = (row, w, b) => Float64Array.from(b, (bias, j) => bias + dot(row.length, row, 0, w, j, b.length));
+    /** @type {(a: Float64Array, b: Data) => Float64Array} */
     const plus = (a, b) => a.map((value, j) => value + b[j]);
     const tokens = list(T, (i) => x.subarray(i * E, (i + 1) * E));
     const keys = tokens.map((token) => linear(token, p.wk, p.bk));

@@ -1,6 +1,9 @@
-// The 22 workloads that every peer runs. See index.mjs for the fields.
+// The 22 workloads that every peer runs.
 import { byCell, byRow, dot, EPSILON, gelu, layerNorm, list, softmax, sum } from "./reference.mjs";
 
+/** @import { Data, Sizes, WorkloadDefinition } from "../types.ts" */
+
+/** @type {(name: string, sizes: Sizes) => WorkloadDefinition} */
 export const matmul = (name, sizes) => ({
   name,
   kind: "matmul",
@@ -12,6 +15,7 @@ export const matmul = (name, sizes) => ({
   expected: ({ a, b }, { K, N }) => byCell(N, (i, j) => dot(K, a, i * K, b, j, N)),
 });
 
+/** @type {WorkloadDefinition[]} */
 export const CORE = [
   matmul("matmul-s", { M: 128, K: 128, N: 128 }),
   matmul("matmul-m", { M: 512, K: 512, N: 512 }),
@@ -181,7 +185,7 @@ output y = centred * rsqrt(mean(square(centred), axis=1, keepdims=true) + ${EPSI
       ({ x }, { N }) =>
       (i) => {
         const row = x.subarray(i * N, (i + 1) * N);
-        return row.indexOf(row.reduce((a, b) => Math.max(a, b)));
+        return row.indexOf(Float64Array.from(row).reduce((a, b) => Math.max(a, b)));
       },
   },
   {
@@ -221,4 +225,5 @@ output y = centred * rsqrt(mean(square(centred), axis=1, keepdims=true) + ${EPSI
   },
 ];
 
+/** @type {(P: number, x: Data, i: number, c: Data, q: number) => number} */
 const squaredDistance = (P, x, i, c, q) => sum(P, (p) => (x[i * P + p] - c[q * P + p]) ** 2);

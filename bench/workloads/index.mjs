@@ -1,16 +1,11 @@
-// A workload has:
-//   name, kind   `kind`, if it differs from the name, is the key of the peers' spellings
-//   sizes        the listed sizes; `derived` gives those that follow from them
-//   inputs       each with `dims`, and perhaps `dtype` (f32), `range` ([-1, 1)) and `fixed`
-//   program      the Nestling source after the inputs; it defines `y`
-//   outputs      the number of elements of the result; `operations` counts those of a contraction
-//   expected     gives the f64 value at a flat position of the result
-//   tolerance    relative to that value plus `scale`, which by default is the result's root mean square
-//   meaning      if given, what of a result's element is compared with `expected`
+// The list of workloads, and their sizes, inputs and source. `WorkloadDefinition` in ../types.ts describes the fields.
 import { ADDED } from "./added.mjs";
 import { CORE } from "./core.mjs";
 import { mapValues, random, uniform } from "./tensors.mjs";
 
+/** @import { Sizes, Workload, WorkloadDefinition } from "../types.ts" */
+
+/** @type {(group: string) => (workload: WorkloadDefinition) => Workload} */
 const withDefaults = (group) => (workload) => ({
   group,
   kind: workload.name,
@@ -21,17 +16,29 @@ const withDefaults = (group) => (workload) => ({
 
 export const WORKLOADS = [...CORE.map(withDefaults("core")), ...ADDED.map(withDefaults("added"))];
 
-export const findWorkload = (name) => WORKLOADS.find((workload) => workload.name === name);
+/** @param {string} name */
+export function findWorkload(name) {
+  const found = WORKLOADS.find((workload) => workload.name === name);
+  if (!found) throw new Error(`there is no workload ${name}`);
+  return found;
+}
 
+/** @param {number} n */
 function isPrime(n) {
   for (let divisor = 2; divisor * divisor <= n; divisor++) if (n % divisor === 0) return false;
   return true;
 }
 
-/** The listed sizes, or for the variant "odd" each moved by up to an eighth to an odd number, every other a prime. */
+/**
+ * The listed sizes, or for the variant "odd" each moved by up to an eighth to an odd number, every other a prime.
+ * @param {Workload} workload
+ * @param {string} variant
+ * @param {number} seed
+ */
 export function sizesOf(workload, variant, seed) {
   const next = random(`${seed} ${workload.name}`);
   let wantsPrime = false;
+  /** @param {number} size */
   const moved = (size) => {
     wantsPrime = !wantsPrime;
     let odd = Math.round(size * (0.875 + next() / 4)) | 1;
@@ -42,6 +49,11 @@ export function sizesOf(workload, variant, seed) {
   return { ...sizes, ...workload.derived?.(sizes) };
 }
 
+/**
+ * @param {Workload} workload
+ * @param {Sizes} sizes
+ * @param {number} seed
+ */
 export function inputsOf(workload, sizes, seed) {
   return mapValues(workload.inputs, ({ dims, dtype = "f32", range = [-1, 1], fixed = false }, name) => {
     const shape = dims.split(" ").map((dim) => sizes[dim] ?? Number(dim));
@@ -50,6 +62,7 @@ export function inputsOf(workload, sizes, seed) {
   });
 }
 
+/** @param {Workload} workload */
 export function sourceOf(workload) {
   const declarations = Object.entries(workload.inputs).map(
     ([name, { dims, dtype = "f32", fixed }]) =>

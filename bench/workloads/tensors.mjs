@@ -1,39 +1,60 @@
 // Plain `{ dtype, shape, data }` tensors, and the seeded numbers that fill them.
 
+/** @import { DType, Tensor } from "../types.ts" */
+
 export const ARRAYS = { u8: Uint8Array, i8: Int8Array, i32: Int32Array, f32: Float32Array, f64: Float64Array };
 
+/** @param {number[]} shape */
 export const count = (shape) => shape.reduce((product, extent) => product * extent, 1);
 
-/** A function that gives numbers in [0, 1), the same for the same text. */
+/**
+ * A function that gives numbers in [0, 1), the same for the same text.
+ * @param {string} seed
+ */
 export function random(seed) {
-  let state = [...seed].reduce((hash, letter) => Math.imul(hash ^ letter.charCodeAt(0), 0x01000193), 1);
+  let state = [...seed].reduce((hash, character) => Math.imul(hash ^ character.charCodeAt(0), 0x01000193), 1);
   return () => {
     state = (state + 0x9e3779b9) | 0;
-    const once = Math.imul(state ^ (state >>> 16), 0x85ebca6b);
-    const twice = Math.imul(once ^ (once >>> 13), 0xc2b2ae35);
-    return ((twice ^ (twice >>> 16)) >>> 0) / 2 ** 32;
+    const mixed = Math.imul(state ^ (state >>> 16), 0x85ebca6b);
+    const remixed = Math.imul(mixed ^ (mixed >>> 13), 0xc2b2ae35);
+    return ((remixed ^ (remixed >>> 16)) >>> 0) / 2 ** 32;
   };
 }
 
+/**
+ * @param {DType} dtype
+ * @param {number[]} shape
+ * @param {number[]} bounds
+ * @param {() => number} next
+ * @returns {Tensor}
+ */
 export function uniform(dtype, shape, [low, high], next) {
   const data = new ARRAYS[dtype](count(shape));
-  const whole = !dtype.startsWith("f");
+  const isInteger = !dtype.startsWith("f");
   for (let i = 0; i < data.length; i++) {
     const value = low + (high - low) * next();
-    data[i] = whole ? Math.floor(value) : value;
+    data[i] = isInteger ? Math.floor(value) : value;
   }
   return { dtype, shape, data };
 }
 
+/** @type {(shape: number[], value: number) => Tensor} */
 export const filled = (shape, value) => ({ dtype: "f32", shape, data: new Float32Array(count(shape)).fill(value) });
 
+/** @type {(tensor: Tensor, shape: number[]) => Tensor} */
 export const reshape = (tensor, shape) => ({ ...tensor, shape });
 
+/**
+ * @param {Tensor} tensor
+ * @param {number[]} axes
+ * @returns {Tensor}
+ */
 export function permute({ dtype, shape, data }, axes) {
   const extents = axes.map((axis) => shape[axis]);
   const strides = axes.map((axis) => count(shape.slice(axis + 1)));
-  const moved = new data.constructor(data.length);
+  const moved = data.slice();
   let next = 0;
+  /** @type {(depth: number, start: number) => void} */
   const copy = (depth, start) => {
     for (let i = 0; i < extents[depth]; i++) {
       if (depth + 1 < axes.length) copy(depth + 1, start + i * strides[depth]);
@@ -44,8 +65,12 @@ export function permute({ dtype, shape, data }, axes) {
   return { dtype, shape: extents, data: moved };
 }
 
-/** Swaps the last two axes. */
+/**
+ * Swaps the last two axes.
+ * @param {Tensor} tensor
+ */
 export const transposed = (tensor) => permute(tensor, tensor.shape.length === 2 ? [1, 0] : [0, 2, 1]);
 
+/** @type {<From, To>(object: Record<string, From>, change: (value: From, name: string) => To) => Record<string, To>} */
 export const mapValues = (object, change) =>
   Object.fromEntries(Object.entries(object).map(([name, value]) => [name, change(value, name)]));
