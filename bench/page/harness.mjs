@@ -1,5 +1,5 @@
-// What the runner calls in a contender's tab. For each workload it calls `setUp` once, `sampleRound` in every round, and
-// then `tearDown`. `Contender` in ../types.ts describes what a contender exports.
+// What the runner calls in a contender's tab. For each workload it calls `setUp` once, `sampleRound` in every round,
+// and then `tearDown`. `Contender` in ../types.ts describes what a contender exports.
 import { checker } from "../workloads/check.mjs";
 import { findWorkload, inputsOf } from "../workloads/index.mjs";
 import { mapValues } from "../workloads/tensors.mjs";

@@ -2,7 +2,10 @@ import type { Diagnostic, ErrorKind } from "./types.ts";
 
 type Details = Partial<Pick<Diagnostic, "hint" | "line" | "column" | "excerpt">> & { cause?: unknown };
 
-/** Each entry point bundles a copy of this class, so that none waits for a shared file. The mark makes `instanceof` work across them. */
+/**
+ * Each entry point bundles a copy of this class, so that none waits for a shared file. The mark makes `instanceof` work
+ * across them.
+ */
 const MARK = Symbol.for("nestling.error");
 
 /** Every failure of the package. */

@@ -178,7 +178,8 @@ export const operandText = ({ text, precedence }: Expr, outer: Precedence) =>
 
 function binary(left: Expr, operator: string, operand: Operand, precedence: Precedence): Expr {
   const right = toExpr(operand);
-  // A long chain stays flat, since brackets may nest only so deep. Comparisons would chain, and ** is right-associative.
+  // A long chain stays flat, since brackets may nest only so deep. Comparisons would chain, and ** is
+  // right-associative.
   const continues = left.precedence === precedence && precedence !== "compare" && precedence !== "**";
   return new Expr(
     `${continues ? left.text : operandText(left, precedence)} ${operator} ${operandText(right, precedence)}`,

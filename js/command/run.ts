@@ -40,7 +40,9 @@ async function printJson(outputs: [string, Tensor][]): Promise<void> {
   await print("}\n");
 }
 
-/** An output replaces an array of its name, such as an earlier run's. A `+=` tensor replaces the one that it came from. */
+/**
+ * An output replaces an array of its name, such as an earlier run's. A `+=` tensor replaces the one that it came from.
+ */
 async function reasonToKeep(path: string, output: string, { inputs }: Call) {
   const hint = "move it, or give --out another folder";
   const existing = await stat(path);

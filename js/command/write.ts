@@ -1,5 +1,5 @@
-// Writes files without ever losing one. Each is first written under a temporary name beside its target, and all are renamed
-// only once all are complete. An existing file is replaced only if the caller's `reasonToKeep` finds no reason.
+// Writes files without ever losing one. Each is first written under a temporary name beside its target, and all are
+// renamed only once all are complete. An existing file is replaced only if the caller's `reasonToKeep` finds no reason.
 import { randomUUID } from "node:crypto";
 import { access, chmod, constants, mkdir, realpath, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";

@@ -1,4 +1,5 @@
-// Turns the compiler's diagnostics, which hold byte offsets, into errors and warnings with a line, a column and an excerpt:
+// Turns the compiler's diagnostics, which hold byte offsets, into errors and warnings with a line, a column and an
+// excerpt:
 //
 //   2 | output Y[i] = X[i] + Z[i]
 //     |                      ^

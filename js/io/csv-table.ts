@@ -56,7 +56,9 @@ function withoutComments(all: Row[], delimiter: string, footer = 0) {
   return { comment, rows };
 }
 
-/** No row is longer than the first, unless that is known to be data. Spaces do not show which cell a short row lacks. */
+/**
+ * No row is longer than the first, unless that is known to be data. Spaces do not show which cell a short row lacks.
+ */
 function widthOf(rows: Row[], delimiter: string, header: boolean | undefined): number {
   const [first] = rows;
   const width = (header === false ? rows : [first]).reduce((max, { cells }) => Math.max(max, cells.length), 0);

@@ -1,4 +1,4 @@
-// Reads CSV as spreadsheets, pandas, R and NumPy save it. It never guesses: if a file can be read in two ways, it is
+// Reads CSV as spreadsheets, pandas, R and NumPy save it. If a file can be read in two ways, it is
 // refused, and the error names the option that settles it.
 //
 //   csv-rows.ts     finds the delimiter, and splits the text into rows of cells

@@ -8,7 +8,9 @@ import { toWarning } from "../compiler/report.ts";
 import type { Engine } from "../runtime/engine.ts";
 import { copyBytes, type Data, DTYPES, holds, zeros } from "../tensor/dtype.ts";
 
-/** Releases the engine of a threaded kernel that is collected without `dispose`, since the workers still refer to it. */
+/**
+ * Releases the engine of a threaded kernel that is collected without `dispose`, since the workers still refer to it.
+ */
 let finalizer: FinalizationRegistry<Engine> | undefined;
 
 interface KernelState {

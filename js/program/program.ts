@@ -1,5 +1,5 @@
-// A parsed program. `kernel` compiles it for fixed sizes. `run` works out the sizes from its inputs, takes an engine for
-// them from the cache or builds one, and copies the inputs in and the outputs out.
+// A parsed program. `kernel` compiles it for fixed sizes. `run` works out the sizes from its inputs, takes an engine
+// for them from the cache or builds one, and copies the inputs in and the outputs out.
 
 import { NestlingError } from "../base/error.ts";
 import { expectKeys } from "../base/expect.ts";
@@ -64,7 +64,10 @@ export class UserProgram implements Omit<Program, "tune"> {
     return this.#newKernel({}, options, true);
   }
 
-  /** A kernel whose sizes also follow from the shapes of some inputs. It is in a memory pool, so keep its views from users. */
+  /**
+   * A kernel whose sizes also follow from the shapes of some inputs. It is in a memory pool, so keep its views from
+   * users.
+   */
   kernelFor(shapes: Request["shapes"], options?: Options): Promise<UserKernel> {
     return this.#newKernel(shapes, options, false);
   }

@@ -1,7 +1,8 @@
 // Infers the shapes of inputs that are passed as bare typed arrays, which have only a length.
 //
-// With `input A: f32[M, K]` and `input B: f32[K, N]`, an `A` of shape [2, 3] sets K to 3, and so a bare `B` of 12 elements
-// must be [3, 4]. Each shape that is found may settle more sizes, so the inputs are visited until nothing changes.
+// With `input A: f32[M, K]` and `input B: f32[K, N]`, an `A` of shape [2, 3] sets K to 3, and so a bare `B` of 12
+// elements must be [3, 4]. Each shape that is found may settle more sizes, so the inputs are visited until nothing
+// changes.
 
 import { NestlingError } from "../base/error.ts";
 import { showShape } from "../base/show.ts";

@@ -1,9 +1,10 @@
 // Builds and runs an `Engine`: a program at known sizes, together with its buffers. Both `Kernel` and `program.run` are
 // thin layers over one.
 //
-// There are two kinds, the reference interpreter and a compiled module. For a module, `buildEngine` compiles the program,
-// allocates its buffers, instantiates it and, if it has parallel loops, registers it with the worker pool. Threads are
-// never a reason to fail: if they cannot be had, the program is compiled for one thread, and a warning says why.
+// There are two kinds, the reference interpreter and a compiled module. For a module, `buildEngine` compiles the
+// program, allocates its buffers, instantiates it and, if it has parallel loops, registers it with the worker pool.
+// Threads are never a reason to fail: if they cannot be had, the program is compiled for one thread, and a warning says
+// why.
 
 import { NestlingError } from "../base/error.ts";
 import { messageOf } from "../base/show.ts";

@@ -1,9 +1,9 @@
 // Creates the `WebAssembly.Memory` objects that kernels run on. None ever grows, since growing one detaches its views.
 //
-// A view gives access to the whole of its memory, through `buffer`, `structuredClone` or `postMessage`. So a kernel whose
-// views a user sees gets a dedicated memory, which is never reused. But only the garbage collector frees a memory, and a
-// JavaScript engine allows few of them: Chromium 124 in a process, Firefox 1,000 and Node 13,000. `allocateDedicated`
-// therefore stops while there are still some left, and buffers.ts then falls back on a memory pool.
+// A view gives access to the whole of its memory, through `buffer`, `structuredClone` or `postMessage`. So a kernel
+// whose views a user sees gets a dedicated memory, which is never reused. But only the garbage collector frees a
+// memory, and a JavaScript engine allows few of them: Chromium 124 in a process, Firefox 1,000 and Node 13,000.
+// `allocateDedicated` therefore stops while there are still some left, and buffers.ts then falls back on a memory pool.
 import { PAGE_BYTES } from "./abi.ts";
 
 /** Memories that are left for the pools, and for whatever else in the process uses wasm. */
@@ -47,8 +47,8 @@ export function zeroBytes(buffer: ArrayBufferLike, start = 0, length = buffer.by
 }
 
 /**
- * Finds out by trying, since the engine collects garbage before it refuses. A count would miss the memories of other code,
- * and would include kernels that were dropped in a loop during which no finalizer could run.
+ * Finds out by trying, since the engine collects garbage before it refuses. A count would miss the memories of other
+ * code, and would include kernels that were dropped in a loop during which no finalizer could run.
  */
 function hasRoomFor(count: number): boolean {
   try {

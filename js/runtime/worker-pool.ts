@@ -158,9 +158,9 @@ class WorkerPool {
   }
 
   async #replaceWorkers(): Promise<void> {
-    // A worker is terminated only after it has acknowledged its final message, because `terminate` acts late (in Chromium,
-    // by two seconds). Until then the worker would share its successor's scratch memory, and it could be killed in the
-    // middle of a task, for which the caller would wait forever.
+    // A worker is terminated only after it has acknowledged its final message, because `terminate` acts late (in
+    // Chromium, by two seconds). Until then the worker would share its successor's scratch memory, and it could be
+    // killed in the middle of a task, for which the caller would wait forever.
     await this.#broadcast([], [], true);
     for (const worker of this.#threads) worker?.stop("it was replaced");
     this.#staleBytes = 0;

@@ -56,7 +56,10 @@ export class WorkerThread {
     return this.#failure === undefined;
   }
 
-  /** Resolves once the worker has acknowledged the message. Until then the timer keeps Node alive, as the worker does not. */
+  /**
+   * Resolves once the worker has acknowledged the message. Until then the timer keeps Node alive, as the worker does
+   * not.
+   */
   send(message: Message): Promise<void> {
     // A long run may block this thread past the timeout. With two timers, an acknowledgement that waited is read first.
     const wait = (then: () => void) => setTimeout(then, TIMEOUT_MS / 2);

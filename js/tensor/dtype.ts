@@ -1,7 +1,7 @@
 // The table of dtypes, and the conversions between plain values and the elements of typed arrays.
 //
-// `DTYPES` holds all that the package, the command and the playground know about a dtype. To add one, name it in `DType`
-// and `Arrays` (base/types.ts), and the type checker then asks for its row here.
+// `DTYPES` holds all that the package, the command and the playground know about a dtype. To add one, name it in
+// `DType` and `Arrays` (base/types.ts), and the type checker then asks for its row here.
 import { NestlingError } from "../base/error.ts";
 import { showShape } from "../base/show.ts";
 import type { Arrays, DType, Element, Tensor, TensorType } from "../base/types.ts";

@@ -129,7 +129,9 @@ class Candidates {
     return timeKernel(this.#program.compiler, kernel, batchSize) / batchSize;
   }
 
-  /** Times the two alternately, so that a drift in the machine's speed affects both. Returns whether `challenger` wins. */
+  /**
+   * Times the two alternately, so that a drift in the machine's speed affects both. Returns whether `challenger` wins.
+   */
   beats(
     challenger: Candidate,
     incumbent: Candidate,

@@ -1,4 +1,5 @@
-// Builds the Rust code into js/generated: the `core` and `full` compilers and the printer, each with its JavaScript glue.
+// Builds the Rust code into js/generated: the `core` and `full` compilers and the printer, each with its JavaScript
+// glue.
 import { cpSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { ensureBindgen, ensureRust, WASM_TARGET } from "./setup.mjs";
@@ -8,9 +9,9 @@ import { writeText } from "./text-module.mjs";
 /** Enough for the deepest nesting that the language allows. Pages that are never touched cost nothing. */
 const STACK_BYTES = 8 << 20;
 /**
- * LLVM would inline every function with one caller into it. Engines compile a function whole on its first call, and take
- * long to optimize a huge one. Not inlining those whose frame has more bytes than this costs 1% of the download, and
- * saves a fifth of the time of a page's next few compiles.
+ * LLVM would inline every function with one caller into it. Engines compile a function whole on its first call, and
+ * take long to optimize a huge one. Not inlining those whose frame has more bytes than this costs 1% of the download,
+ * and saves a fifth of the time of a page's next few compiles.
  */
 const MAX_INLINED_FRAME_BYTES = 48;
 /** `-Oz` gains no more, takes a minute, and swells the frames of recursive functions by inlining. */

@@ -1,5 +1,6 @@
 // Compiling the third-party crates takes longer than all the tests, so a fresh clone starts from a copy of them in the
-// user's cache folder. Cargo checks whatever it finds, so a stale copy costs only time. Nestling itself is never cached.
+// user's cache folder. Cargo checks whatever it finds, so a stale copy costs only time. Nestling itself is never
+// cached.
 import { cpSync, existsSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { fingerprint, root, run, say, toolCache } from "./system.mjs";

@@ -26,8 +26,8 @@ async function runInChild(name, args) {
 }
 
 /**
- * Rust's checks run in sequence, since Cargo locks its folder. The browsers are installed and the product is built beside
- * them. What needs the product then runs two at a time, and three once Rust is done: browser tests often wait.
+ * Rust's checks run in sequence, since Cargo locks its folder. The browsers are installed and the product is built
+ * beside them. What needs the product then runs two at a time, and three once Rust is done: browser tests often wait.
  * @param {string[]} names
  * @param {string[]} flags
  */

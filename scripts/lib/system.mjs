@@ -145,7 +145,7 @@ export function filesUnder(path) {
 }
 
 /**
- * A hash of the names and contents of the files under `paths`, except for those under `except`.
+ * A hash of the names and contents of the files under `paths`, without those under `except`.
  * @param {string[]} paths
  * @param {string[]} except
  */
