@@ -9,20 +9,21 @@ import { type ManualPage, renderPage } from "../src/manual/render.ts";
 const ROOT = normalizePath(fileURLToPath(new URL("../..", import.meta.url)));
 const FOLDER = posix.join(ROOT, "www/manual");
 
-/** In the order in which the README names them. */
+/** The README, then the other pages in the order of the table at its end. A page that the README omits comes last. */
 function readPages(): ManualPage[] {
   const read = (path: string) => readFileSync(join(ROOT, path), "utf8");
   const readme = read("README.md");
+  const positionInReadme = ({ path }: ManualPage) => (readme.includes(path) ? readme.lastIndexOf(path) : readme.length);
   const docs = readdirSync(join(ROOT, "docs"))
     .filter((name) => name.endsWith(".md"))
     .map((name) => ({ path: `docs/${name}`, file: name.replace(/md$/, "html"), text: read(`docs/${name}`) }))
-    .sort((a, b) => (readme.lastIndexOf(a.path) >>> 0) - (readme.lastIndexOf(b.path) >>> 0));
+    .sort((a, b) => positionInReadme(a) - positionInReadme(b));
   return [{ path: "README.md", file: "index.html", text: readme }, ...docs];
 }
 
 async function render(file: string, root: string): Promise<string | undefined> {
   const pages = readPages();
-  const page = pages.find((other) => other.file === file);
+  const page = pages.find((candidate) => candidate.file === file);
   return page && renderPage(page, pages, root);
 }
 

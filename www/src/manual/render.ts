@@ -1,4 +1,4 @@
-// Markdown to a page of the manual. It runs in the build, so readers fetch no Markdown parser.
+// Renders a Markdown file as a page of the manual. This runs in the build, so readers download no Markdown parser.
 
 import { posix } from "node:path";
 import Slugger from "github-slugger";
@@ -7,14 +7,14 @@ import { encodeLink } from "../share/link.ts";
 import { scan } from "../source/language.ts";
 
 export interface ManualPage {
-  /** In the repository. */
+  /** The Markdown file's path in the repository, such as `docs/tutorial.md`. */
   path: string;
-  /** On the site. */
+  /** The page's file name on the site, such as `tutorial.html`. */
   file: string;
   text: string;
 }
 
-const escaped = (text: string) => text.replace(/[&<>"]/g, (letter) => `&#${letter.charCodeAt(0)};`);
+const escaped = (text: string) => text.replace(/[&<>"]/g, (character) => `&#${character.charCodeAt(0)};`);
 
 const titleOf = ({ file, text }: ManualPage) =>
   file === "index.html" ? "Overview" : escaped(/^# (.*)/m.exec(text)?.[1].replaceAll("`", "") ?? file);
@@ -28,11 +28,14 @@ function highlighted(source: string): string {
   return html + escaped(source.slice(end));
 }
 
-/** `root` is the repository's address as the page's source sees it, for pictures. */
+/**
+ * Gives the page's HTML, and a list item for each of its sections.
+ * `root` is the address of the repository relative to the page, from which the bundler resolves pictures.
+ */
 async function renderText(page: ManualPage, pages: ManualPage[], root: string) {
   const slugger = new Slugger();
   const sections: string[] = [];
-  const links = new Map<string, string>();
+  const playgroundLinks = new Map<string, string>();
   const pathOf = (href: string) => posix.join(posix.dirname(page.path), href);
 
   const renderer: RendererObject = {
@@ -45,16 +48,16 @@ async function renderText(page: ManualPage, pages: ManualPage[], root: string) {
     link({ href, tokens }) {
       if (/^(#|\w+:)/.test(href)) return false;
       const [path, section] = href.split("#");
-      const file = pages.find((other) => other.path === pathOf(path))?.file;
+      const file = pages.find((target) => target.path === pathOf(path))?.file;
       const html = this.parser.parseInline(tokens);
       if (!file && pathOf(path).startsWith("docs/")) throw new Error(`${page.path} links to ${href}, which is no page`);
-      // The site does not hold the repository's other files.
+      // The site does not hold the repository's other files, so a link to one becomes plain text.
       return file ? `<a href="${file}${section ? `#${section}` : ""}">${html}</a>` : html;
     },
     image: ({ href, text }) => `<img src="${root}/${pathOf(href)}" alt="${escaped(text)}">`,
     code({ text, lang }) {
       const block = `<pre tabindex="0"><code>${lang === "nest" ? highlighted(text) : escaped(text)}</code></pre>\n`;
-      const link = links.get(text);
+      const link = playgroundLinks.get(text);
       return link ? `${block}<p class="run"><a href="../${link}">Open in the playground</a></p>\n` : block;
     },
     table(token) {
@@ -66,7 +69,8 @@ async function renderText(page: ManualPage, pages: ManualPage[], root: string) {
     renderer,
     async walkTokens({ type, ...token }) {
       const { lang, text } = token as { lang?: string; text: string };
-      if (type === "code" && lang === "nest" && /^output /m.test(text)) links.set(text, await encodeLink(text));
+      if (type === "code" && lang === "nest" && /^output /m.test(text))
+        playgroundLinks.set(text, await encodeLink(text));
     },
   }).parse(page.text);
   return { html, sections };
@@ -74,10 +78,10 @@ async function renderText(page: ManualPage, pages: ManualPage[], root: string) {
 
 export async function renderPage(page: ManualPage, pages: ManualPage[], root: string): Promise<string> {
   const { html, sections } = await renderText(page, pages, root);
-  const contents = pages.map((other) =>
-    other === page
-      ? `<li><a href="${other.file}" aria-current="page">${titleOf(other)}</a><ul>${sections.join("")}</ul></li>`
-      : `<li><a href="${other.file}">${titleOf(other)}</a></li>`,
+  const contents = pages.map((listed) =>
+    listed === page
+      ? `<li><a href="${listed.file}" aria-current="page">${titleOf(listed)}</a><ul>${sections.join("")}</ul></li>`
+      : `<li><a href="${listed.file}">${titleOf(listed)}</a></li>`,
   );
   return `<!doctype html>
 <html lang="en">

@@ -1,4 +1,5 @@
-// The manual's sections, searchable. They are read from its own pages, which the service worker keeps for use offline.
+// Builds the manual's search index, with one entry for each section. The text is read from the manual's own pages,
+// which the service worker caches, so the search works offline and needs no index file.
 
 import MiniSearch from "minisearch";
 
@@ -32,12 +33,12 @@ async function sectionsOf({ href, text: page }: HTMLAnchorElement): Promise<Sect
 }
 
 function excerptOf(text: string, terms: string[]): string[] {
-  // A term is made of letters, digits and underscores, none of which a pattern takes for anything else.
+  // A term holds only letters, digits and underscores, so it needs no escaping in a regular expression.
   const longestFirst = terms.toSorted((a, b) => b.length - a.length);
   const match = new RegExp(`(?<![\\p{L}\\p{N}])(${longestFirst.join("|")})(?![\\p{L}\\p{N}])`, "iu");
-  // The longest word says most about what was sought.
-  const place = longestFirst.map((term) => text.toLowerCase().indexOf(term)).find((at) => at >= 0) ?? 0;
-  const from = text.lastIndexOf(" ", place - EXCERPT.before) + 1;
+  // The excerpt is taken around the longest term, which is likely to be the most specific.
+  const position = longestFirst.map((term) => text.toLowerCase().indexOf(term)).find((at) => at >= 0) ?? 0;
+  const from = text.lastIndexOf(" ", position - EXCERPT.before) + 1;
   const to = text.indexOf(" ", from + EXCERPT.length);
   return `${from > 0 ? "…" : ""}${to < 0 ? text.slice(from) : `${text.slice(from, to)}…`}`.split(match);
 }

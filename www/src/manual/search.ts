@@ -18,16 +18,16 @@ function loadIndex() {
 }
 
 function element(tag: string, ...children: (Node | string)[]) {
-  const made = document.createElement(tag);
-  made.append(...children);
-  return made;
+  const created = document.createElement(tag);
+  created.append(...children);
+  return created;
 }
 
 function itemOf({ address, page, heading, excerpt }: Hit) {
   const link = element(
     "a",
     element("b", page === heading ? page : `${page} › ${heading}`),
-    element("span", ...excerpt.map((piece, at) => (at % 2 ? element("mark", piece) : piece))),
+    element("span", ...excerpt.map((piece, position) => (position % 2 ? element("mark", piece) : piece))),
   );
   link.setAttribute("href", address);
   return element("li", link);
