@@ -1,19 +1,23 @@
-//! Free lists for small blocks, in front of the standard allocator, which took a fifth of a compile's time for them.
+//! The compiler's allocator: free lists for small blocks, in front of the standard allocator.
+//!
+//! The compiler makes very many small allocations, on which the standard allocator spends a fifth of a compile's time.
+//! Here a small block's size is rounded up to a multiple of 16 bytes, and each such size class has a list of freed
+//! blocks. Allocating 40 bytes pops a block from the list for 48, or else cuts one from the current slab.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::ptr::null_mut;
 
-/// Every small block is a multiple of this long, and aligned to it.
+/// The size and the alignment of every small block are multiples of this.
 const UNIT: usize = 16;
-const LARGEST_SMALL: usize = 512;
+const MAX_SMALL_BYTES: usize = 512;
 /// Small blocks are cut from slabs, which are never given back.
 const SLAB: Layout = Layout::new::<[u128; 4096]>();
 
 struct Allocator {
-    /// By length in units, the first free block. Each begins with the address of the next.
-    free: [Cell<*mut u8>; LARGEST_SMALL / UNIT + 1],
-    /// What is left of the newest slab.
+    /// The head of the free list of each size class. A free block begins with the address of the next.
+    free: [Cell<*mut u8>; MAX_SMALL_BYTES / UNIT + 1],
+    /// The address and the size of the unused part of the newest slab.
     rest: Cell<(*mut u8, usize)>,
 }
 
@@ -24,19 +28,21 @@ unsafe impl Sync for Allocator {}
 static ALLOCATOR: Allocator =
     Allocator { free: [const { Cell::new(null_mut()) }; _], rest: Cell::new((null_mut(), 0)) };
 
-/// The length of a small block, in units.
+/// The size class of a small block, which is its size in units. `None` for any other block.
 #[inline(always)]
-fn units(layout: Layout) -> Option<usize> {
-    if layout.size() <= LARGEST_SMALL && layout.align() <= UNIT {
+fn size_class(layout: Layout) -> Option<usize> {
+    if layout.size() <= MAX_SMALL_BYTES && layout.align() <= UNIT {
         Some((layout.size() + UNIT - 1) >> UNIT.ilog2())
     } else {
         None
     }
 }
 
-/// Passes on a new block. The standard allocator grows the memory by no more than it needs, and an engine may collect
-/// all its garbage at each step. So when the end is near, this has it take a quarter more, which it then keeps.
-fn grown(block: *mut u8) -> *mut u8 {
+/// Returns `block`, after growing the memory by a quarter if the block lies near its end.
+///
+/// The standard allocator grows the memory by no more than it needs, and an engine may collect all its garbage each
+/// time. Allocating and freeing one large block makes it grow in fewer, larger steps.
+fn with_headroom(block: *mut u8) -> *mut u8 {
     let size = core::arch::wasm32::memory_size(0).saturating_mul(1 << 16);
     if size - block as usize <= 2 * SLAB.size() {
         // SAFETY: a quarter of the memory is a valid size above 0, and the block is freed as it was made.
@@ -53,11 +59,11 @@ fn grown(block: *mut u8) -> *mut u8 {
 
 impl Allocator {
     #[cold]
-    fn cut(&self, bytes: usize) -> *mut u8 {
+    fn cut_from_slab(&self, bytes: usize) -> *mut u8 {
         let (start, left) = match self.rest.get() {
             (start, left) if left >= bytes => (start, left),
             // SAFETY: a slab is not empty.
-            _ => (grown(unsafe { System.alloc(SLAB) }), SLAB.size()),
+            _ => (with_headroom(unsafe { System.alloc(SLAB) }), SLAB.size()),
         };
         if !start.is_null() {
             self.rest.set((start.wrapping_add(bytes), left - bytes));
@@ -69,25 +75,25 @@ impl Allocator {
 // SAFETY: a block is handed out once from a slab, and again only after it has been freed, for a layout of its length.
 unsafe impl GlobalAlloc for Allocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        let Some(units) = units(layout) else { return grown(unsafe { System.alloc(layout) }) };
-        let block = self.free[units].get();
+        let Some(size_class) = size_class(layout) else { return with_headroom(unsafe { System.alloc(layout) }) };
+        let block = self.free[size_class].get();
         if block.is_null() {
-            return self.cut(units * UNIT);
+            return self.cut_from_slab(size_class * UNIT);
         }
-        self.free[units].set(unsafe { *block.cast() });
+        self.free[size_class].set(unsafe { *block.cast() });
         block
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        match units(layout) {
-            Some(units) => unsafe { *block.cast() = self.free[units].replace(block) },
+        match size_class(layout) {
+            Some(size_class) => unsafe { *block.cast() = self.free[size_class].replace(block) },
             None => unsafe { System.dealloc(block, layout) },
         }
     }
 
     unsafe fn realloc(&self, block: *mut u8, old: Layout, size: usize) -> *mut u8 {
         let new = unsafe { Layout::from_size_align_unchecked(size, old.align()) };
-        match (units(old), units(new)) {
+        match (size_class(old), size_class(new)) {
             (None, None) => unsafe { System.realloc(block, old, size) },
             (before, after) if before == after => block,
             _ => unsafe {

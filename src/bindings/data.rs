@@ -1,4 +1,4 @@
-//! Plain JavaScript values, to and from the compiler's own.
+//! Converts between plain JavaScript values and the compiler's types.
 
 use js_sys::{Array, Object, Reflect};
 use wasm_bindgen::prelude::*;
@@ -40,7 +40,7 @@ fn span(span: Span) -> JsValue {
 
 impl From<Diagnostic> for JsValue {
     fn from(diagnostic: Diagnostic) -> JsValue {
-        let label = |(place, text): &(Span, String)| object(&[("span", span(*place)), ("text", text.into())]);
+        let label = |(labelled, text): &(Span, String)| object(&[("span", span(*labelled)), ("text", text.into())]);
         object(&[
             ("kind", diagnostic.kind.name().into()),
             ("message", diagnostic.message.as_str().into()),

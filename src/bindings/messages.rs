@@ -1,4 +1,6 @@
-//! The playground's JSON. The engine reads it, which spares the download a parser.
+//! Reads and writes the playground's JSON. Reading uses the engine's `JSON.parse`, so the download needs no parser.
+//!
+//! The fields that are read here by name must be those of the Rust types, from which the page's types are generated.
 
 use std::io;
 
@@ -9,7 +11,7 @@ use wasm_bindgen::prelude::*;
 
 use super::data::{entries, integer};
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
-use crate::inspect::{Budget, Request, Spots, Window};
+use crate::inspect::{Budget, ProgramRequest, SpotCheck, TreeWindow};
 
 /// An object that the page has sent.
 pub struct Fields(JsValue);
@@ -32,10 +34,10 @@ impl Fields {
     }
 }
 
-impl From<Fields> for Request {
-    fn from(fields: Fields) -> Request {
+impl From<Fields> for ProgramRequest {
+    fn from(fields: Fields) -> ProgramRequest {
         let sizes = entries(&fields.get("sizes").unchecked_into(), integer);
-        Request { source: fields.text("source"), sizes, threads: fields.integer("threads") as u32 }
+        ProgramRequest { source: fields.text("source"), sizes, threads: fields.integer("threads") as u32 }
     }
 }
 
@@ -45,16 +47,16 @@ impl From<Fields> for Budget {
     }
 }
 
-impl From<Fields> for Window {
-    fn from(fields: Fields) -> Window {
+impl From<Fields> for TreeWindow {
+    fn from(fields: Fields) -> TreeWindow {
         let [node, columns, head] = ["node", "columns", "head"].map(|name| fields.integer(name) as u32);
-        Window { node, columns, head: head as usize }
+        TreeWindow { node, columns, head: head as usize }
     }
 }
 
-impl From<Fields> for Spots {
-    fn from(fields: Fields) -> Spots {
-        Spots {
+impl From<Fields> for SpotCheck {
+    fn from(fields: Fields) -> SpotCheck {
+        SpotCheck {
             output: fields.text("output"),
             positions: fields.integers("positions").into_iter().map(|position| position as u32).collect(),
             work: fields.integers("work").try_into().unwrap_or_default(),
@@ -64,14 +66,14 @@ impl From<Fields> for Spots {
 }
 
 fn bad_message() -> Diagnostic {
-    Diagnostic::new(Kind::Input, Span::NONE, "a message between the page and the compiler is no JSON")
+    Diagnostic::new(Kind::Input, Span::NONE, "a message between the page and the compiler is not valid JSON")
 }
 
 pub fn read<T: From<Fields>>(json: &str) -> Result<T> {
     Ok(Fields(JSON::parse(json).map_err(|_| bad_message())?).into())
 }
 
-/// Writes floats with the standard library's code, which the compiler has already.
+/// Writes floats with the standard library, which the compiler contains anyway, instead of with serde_json's code.
 struct StandardFloats;
 
 impl Formatter for StandardFloats {

@@ -1,6 +1,8 @@
-//! The edge to JavaScript: plain data in and out, in the shapes that js/compiler.ts declares.
+//! The functions that JavaScript calls. They take and return plain data, whose types the package declares by hand.
 //!
-//! Nothing is kept between calls, so the package can replace the instance after a trap. An error is thrown as data.
+//! This file has the exports that the package needs, and `playground` adds those of the feature `inspect`. No call
+//! depends on an earlier one, so the package can replace the instance after a trap. An error is thrown as a plain
+//! object.
 
 mod allocator;
 mod data;
@@ -86,6 +88,7 @@ fn tensors_where(graph: &Graph, wanted: fn(&Tensor) -> bool) -> impl Iterator<It
         .map(|(id, tensor)| (TensorId(id), tensor))
 }
 
+/// The tensors that a kernel's caller sees: its inputs and outputs.
 fn ports(graph: &Graph) -> impl Iterator<Item = (TensorId, &Tensor)> {
     tensors_where(graph, |tensor| tensor.is_input() || tensor.is_output())
 }
@@ -141,7 +144,7 @@ fn fault_template(fault: &Fault) -> JsValue {
     error.into()
 }
 
-/// A module, with all that its caller needs to know.
+/// Compiles a module, and describes its memory, its tensors and its run-time errors.
 #[wasm_bindgen]
 pub fn compile(request: &Request, settings: &Settings) -> Result<JsValue> {
     let (_, graph) = check_request(request)?;
@@ -171,7 +174,8 @@ pub fn knob_counts() -> Vec<u8> {
     Knobs::counts()
 }
 
-/// A block for each stage that the program gives none, made under these settings of the knobs.
+/// The automatic schedule under these settings of the knobs, as text, for the stages that the program does not
+/// schedule.
 #[wasm_bindgen]
 pub fn schedule(request: &Request, settings: &Settings, knobs: &[u8]) -> Result<String> {
     let (_, graph) = check_request(request)?;
@@ -180,7 +184,7 @@ pub fn schedule(request: &Request, settings: &Settings, knobs: &[u8]) -> Result<
     Ok(schedule.to_string())
 }
 
-/// Evaluates the definitions. `inputs` and `outputs` hold the bytes of each, in the order of `check`'s ports.
+/// Runs the reference interpreter. `inputs` and `outputs` hold the tensors' bytes, in the order of `check`'s ports.
 #[wasm_bindgen]
 pub fn interpret(request: &Request, inputs: Vec<Uint8Array>, outputs: Vec<Uint8Array>) -> Result<()> {
     let (_, graph) = check_request(request)?;

@@ -1,4 +1,4 @@
-//! What the playground asks of the compiler. Both ways it is JSON, in the shapes of www/src/engine/protocol.ts.
+//! The exports that only the playground calls. Requests and reports are JSON, with the types of www/src/engine/wire.ts.
 
 use std::cell::{LazyCell, RefCell};
 
@@ -12,23 +12,23 @@ use crate::auto::Knobs;
 use crate::compile::{self, Kernel};
 use crate::diagnostic::Result;
 use crate::host;
-use crate::inspect::{self, Engine, Followed, Request, Session};
+use crate::inspect::{self, Engine, FollowedElement, ProgramRequest, Session};
 use crate::ir::TensorId;
 
-/// The last program whose reduction was followed. It is only a cache: opening a part of a tree, or picking the next
-/// element, need not make the samples again. The request's text changes whenever the data that is given does.
-struct Kept {
+/// The last program whose reduction was followed, so that opening a part of the tree, or picking another element, does
+/// not compile it and make its inputs again. The request's text is the key: it changes whenever the user's data does.
+struct ReductionCache {
     request: String,
     session: Session,
-    samples: Vec<(TensorId, Vec<u8>)>,
-    followed: Option<Followed>,
+    inputs: Vec<(TensorId, Vec<u8>)>,
+    followed: Option<FollowedElement>,
 }
 
 thread_local! {
-    static KEPT: RefCell<Option<Kept>> = const { RefCell::new(None) };
+    static REDUCTION_CACHE: RefCell<Option<ReductionCache>> = const { RefCell::new(None) };
     static ENGINE: LazyCell<Engine> = LazyCell::new(|| {
         let has_relaxed_simd = host::has_relaxed_simd();
-        Engine { has_relaxed_simd, fuses: has_relaxed_simd && product_is_unrounded() == Some(true) }
+        Engine { has_relaxed_simd, fuses_multiply_add: has_relaxed_simd && probe_fused_multiply_add() == Some(true) }
     });
 }
 
@@ -36,8 +36,9 @@ fn engine() -> Engine {
     ENGINE.with(|engine| **engine)
 }
 
-/// Runs a relaxed `a * a - b` whose product rounds to exactly `b`. Parameters keep the engine from folding it.
-fn product_is_unrounded() -> Option<bool> {
+/// Finds out whether the engine fuses a relaxed multiply-add, by running `a * a - b` where the product rounds to
+/// exactly `b`. The operands are parameters, so that the engine cannot fold them as constants.
+fn probe_fused_multiply_add() -> Option<bool> {
     let mut types = TypeSection::new();
     types.ty().function([ValType::F32; 2], [ValType::F32]);
     let mut probe = wasm_encoder::Function::new([]);
@@ -69,12 +70,12 @@ pub fn builtins() -> Result<String> {
 
 #[wasm_bindgen]
 pub fn work(request: &str) -> Result<String> {
-    write(&inspect::work(&read::<Request>(request)?.check()?.1))
+    write(&inspect::work(&read::<ProgramRequest>(request)?.check()?.1))
 }
 
 #[wasm_bindgen(js_name = sizesWithin)]
 pub fn sizes_within(request: &str, budget: &str) -> Result<String> {
-    write(&read::<Request>(request)?.sizes_within(read(budget)?)?)
+    write(&read::<ProgramRequest>(request)?.sizes_within(read(budget)?)?)
 }
 
 /// `given` holds the bytes of some inputs, by name.
@@ -98,14 +99,14 @@ pub fn sections(request: &str) -> Result<String> {
     write(&inspect::sections(&Session::new(&read(request)?, engine())?.nest))
 }
 
-/// As `compile`, but the module's run is only one of the sections.
+/// Like `compile`, but the module's `run` executes only one section.
 #[wasm_bindgen(js_name = compileSection)]
 pub fn compile_section(request: &super::Request, settings: &Settings, section: usize) -> Result<JsValue> {
     let (graph, options) = (check_request(request)?.1, settings.options());
     let schedule = compile::choose_schedule(&graph, &options, Knobs::default())?;
     let mut nest = compile::lower(&graph, &schedule, &options)?;
     if let Some(section) = inspect::sections(&nest).get(section) {
-        nest = inspect::alone(&nest, graph.tensors.len(), section);
+        nest = inspect::isolate_section(&nest, graph.tensors.len(), section);
     }
     let module = compile::emit(&nest, &options, &mut |_, _| {})?;
     Ok(describe_kernel(&graph, &Kernel { schedule, nest, module }, settings))
@@ -113,48 +114,53 @@ pub fn compile_section(request: &super::Request, settings: &Settings, section: u
 
 #[wasm_bindgen(js_name = spotValues)]
 pub fn spot_values(request: &str, given: &Object, spots: &str) -> Result<Vec<u8>> {
-    let (program, graph) = read::<Request>(request)?.check()?;
+    let (program, graph) = read::<ProgramRequest>(request)?.check()?;
     let inputs = inspect::inputs(&program, &graph, &bytes_in(given))?;
     inspect::spot_values(graph, &inputs, &read(spots)?)
 }
 
-/// Gives the program with one element followed, and keeps that for the next call.
+/// Follows one element of a reduction, or takes it from the cache, and calls `answer` with it.
 fn with_followed(
     request: &str,
     given: &Object,
     stage: &str,
     cell: &[i32],
-    answer: &dyn Fn(&Kept, &Followed) -> Result<String>,
+    answer: &dyn Fn(&ReductionCache, &FollowedElement) -> Result<String>,
 ) -> Result<String> {
     let cell: Vec<i64> = cell.iter().map(|&at| at.into()).collect();
-    let mut kept = match KEPT.take().filter(|kept| kept.request == request) {
-        Some(kept) => kept,
+    let mut cache = match REDUCTION_CACHE.take().filter(|cache| cache.request == request) {
+        Some(cache) => cache,
         None => {
             let session = Session::new(&read(request)?, engine())?;
-            Followed::expect_possible(&session, stage, &cell)?;
-            Kept { request: request.into(), samples: session.inputs(&bytes_in(given))?, session, followed: None }
+            FollowedElement::check_followable(&session, stage, &cell)?;
+            ReductionCache {
+                request: request.into(),
+                inputs: session.inputs(&bytes_in(given))?,
+                session,
+                followed: None,
+            }
         }
     };
-    let followed = match kept.followed.take().filter(|followed| followed.stage == stage && followed.cell == cell) {
+    let followed = match cache.followed.take().filter(|followed| followed.stage == stage && followed.cell == cell) {
         Some(followed) => followed,
-        None => Followed::new(&kept.session, &kept.samples, stage, &cell)?,
+        None => FollowedElement::new(&cache.session, &cache.inputs, stage, &cell)?,
     };
-    let text = answer(&kept, &followed);
-    KEPT.set(Some(Kept { followed: Some(followed), ..kept }));
+    let text = answer(&cache, &followed);
+    REDUCTION_CACHE.set(Some(ReductionCache { followed: Some(followed), ..cache }));
     text
 }
 
 #[wasm_bindgen]
 pub fn follow(request: &str, given: &Object, stage: &str, cell: &[i32]) -> Result<String> {
-    with_followed(request, given, stage, cell, &|kept, followed| {
-        write(&followed.summary(&kept.session, &kept.samples)?)
+    with_followed(request, given, stage, cell, &|cache, followed| {
+        write(&followed.summary(&cache.session, &cache.inputs)?)
     })
 }
 
 #[wasm_bindgen]
 pub fn parts(request: &str, given: &Object, stage: &str, cell: &[i32], window: &str) -> Result<String> {
     let window = read(window)?;
-    with_followed(request, given, stage, cell, &|kept, followed| {
-        write(&followed.parts(&kept.session, &kept.samples, window)?)
+    with_followed(request, given, stage, cell, &|cache, followed| {
+        write(&followed.parts(&cache.session, &cache.inputs, window)?)
     })
 }

@@ -1,17 +1,24 @@
-//! Evaluates a stage's own expressions, as its author wrote them, beside a nest that is running.
+//! Evaluates a stage's expressions as they were written, alongside a nest that is running.
 //!
-//! The nest reads caches and windows, and holds inlined stages nowhere. Here every tensor has its own indices.
+//! The nest alone cannot answer every question. It reads caches and sliding windows instead of the tensors that the
+//! program names, and it never stores an inlined stage. Here every tensor is addressed by its declared indices.
+//!
+//! Take `t[i] = X[i] * 2` and `Y[i] = t[i] + 1`, with `t` inlined. The nest only has `Y[i] = X[i] * 2 + 1`. Evaluating
+//! `Y`'s definition at `i = 3` reports that it read `t[3]`, and that `t[3]` had to be derived from its own definition.
+//!
+//! An element comes from the inputs, or else from what the nest has stored so far, or else from its definition. An
+//! element of a reduction is never derived, since that could take as long as the whole run.
 
 use rustc_hash::FxHashMap;
 
 use super::evaluate::{Context, Evaluator, Precision};
-use super::machine::Touch;
+use super::executor::ElementAccess;
 use super::memory::{Inputs, initial_bytes, position_in};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{ExprId, Exprs, Graph, Index, Node, Scalar, Stage, StageId, TensorId, Var};
 
-/// How many stages deep a value is worked out from definitions, which recurses.
-const DEEPEST: usize = 200;
+/// How many stages deep an element may be derived from definitions. This bounds the recursion.
+const MAX_DEPTH: usize = 200;
 
 /// For each tensor, the stage that defines it.
 pub fn producers(graph: &Graph) -> Vec<Option<StageId>> {
@@ -22,40 +29,50 @@ pub fn producers(graph: &Graph) -> Vec<Option<StageId>> {
     producers
 }
 
+/// The tensor and the subscripts of every load in these expressions.
 pub fn loads_below<'a>(exprs: &'a Exprs, roots: &[ExprId]) -> Vec<(TensorId, &'a [Index])> {
     let load =
         |id| if let Node::Load(tensor, subscripts) = exprs.node(id) { Some((*tensor, &subscripts[..])) } else { None };
     exprs.reachable(roots).into_iter().filter_map(load).collect()
 }
 
-/// All that a stage's definition reads.
+/// Every load in a stage's definition.
 pub fn loads_of<'a>(exprs: &'a Exprs, stage: &Stage) -> Vec<(TensorId, &'a [Index])> {
     let mut roots = Vec::new();
-    if let Some(fold) = &stage.reduction {
-        let merged = fold.merge.iter().flat_map(|merge| &merge.fields);
+    if let Some(reduction) = &stage.reduction {
+        let merged = reduction.merge.iter().flat_map(|merge| &merge.fields);
         roots.extend(
-            fold.values.iter().chain(&fold.step).chain(&fold.mask).chain(&fold.guard).chain(&fold.init).chain(merged),
+            reduction
+                .values
+                .iter()
+                .chain(&reduction.step)
+                .chain(&reduction.mask)
+                .chain(&reduction.guard)
+                .chain(&reduction.init)
+                .chain(merged),
         );
     }
     roots.extend(stage.results.iter().map(|(_, element)| element));
     loads_below(exprs, &roots)
 }
 
-/// A place in a stage, and the states that its reduction has there.
+/// Where to evaluate an expression: the indices within a stage, and the states of its reduction there.
 #[derive(Clone, Copy)]
-pub struct At<'a> {
+pub struct EvalPoint<'a> {
     pub stage: StageId,
     /// The values of the stage's axes, then of its reduction's.
     pub place: &'a [i64],
+    /// The running state of the reduction.
     pub state: &'a [Scalar],
+    /// The state that a merge combines with `state`.
     pub other: &'a [Scalar],
-    /// Whether every float is worked in `f64`, and not as the kernel does.
-    pub is_wide: bool,
+    /// Whether to compute every float in `f64`, instead of in the kernel's dtypes.
+    pub in_f64: bool,
 }
 
-impl<'a> At<'a> {
+impl<'a> EvalPoint<'a> {
     pub fn new(stage: StageId, place: &'a [i64]) -> Self {
-        At { stage, place, state: &[], other: &[], is_wide: false }
+        EvalPoint { stage, place, state: &[], other: &[], in_f64: false }
     }
 }
 
@@ -67,15 +84,16 @@ pub struct Definitions<'a> {
     producers: Vec<Option<StageId>>,
     /// The elements that the nest has stored so far.
     pub stored: FxHashMap<(TensorId, u32), Scalar>,
+    /// Idle evaluators. Each level of the recursion needs one, and they are costly to make.
     spare: Vec<Evaluator<'a>>,
     depth: usize,
     /// What the last evaluation read directly.
     pub reads: Vec<(TensorId, u32)>,
-    /// The elements that it had to work out from their definitions, in that order.
+    /// The elements that the last evaluation derived from their definitions, in that order.
     pub derived: Vec<(TensorId, u32, Scalar)>,
-    /// Whether it wanted an element that is neither stored nor derivable, and took a zero.
+    /// Whether the last evaluation needed an element that is neither stored nor derivable, and used zero for it.
     pub guessed: bool,
-    /// The first check that has failed on values that were not guessed.
+    /// The first run-time check that failed on values that were not guessed.
     pub fault: Option<Diagnostic>,
 }
 
@@ -97,8 +115,8 @@ impl<'a> Definitions<'a> {
         }
     }
 
-    /// Takes note of what a statement stores in the graph's own tensors.
-    pub fn record(&mut self, writes: &[Touch]) {
+    /// Remembers what a statement stores in the program's tensors. Stores to caches and accumulators are ignored.
+    pub fn record(&mut self, writes: &[ElementAccess]) {
         for write in writes.iter().filter(|write| write.buffer.0 < self.graph.tensors.len()) {
             self.stored.extend(write.cell.origin.map(|origin| ((write.buffer, origin), write.cell.value)));
         }
@@ -110,41 +128,44 @@ impl<'a> Definitions<'a> {
         self.guessed = false;
     }
 
-    pub fn evaluate(&mut self, at: At, roots: &[ExprId]) -> Vec<Scalar> {
+    pub fn evaluate(&mut self, at: EvalPoint, roots: &[ExprId]) -> Vec<Scalar> {
         self.begin();
         self.evaluate_within(at, roots)
     }
 
-    pub fn holds(&mut self, at: At, condition: Option<ExprId>) -> bool {
+    /// Whether a condition is true. No condition counts as true.
+    pub fn holds(&mut self, at: EvalPoint, condition: Option<ExprId>) -> bool {
         self.evaluate(at, condition.as_slice()).iter().all(|value| value.as_i64() != 0)
     }
 
+    /// The value of an element, if it is known or can be derived.
     pub fn element(&mut self, tensor: TensorId, subscripts: &[i64]) -> Option<Scalar> {
         self.begin();
         self.find(None, tensor, subscripts).filter(|_| !self.guessed)
     }
 
-    /// As `element`, but the stage of a `+=` output gets the element that the caller passed.
+    /// Like `element`, but when the stage of a `+=` output reads that output, it gets the value that the caller passed.
     pub fn read_by(&mut self, reader: StageId, tensor: TensorId, subscripts: &[i64]) -> Option<Scalar> {
         self.begin();
         self.find(Some(reader), tensor, subscripts).filter(|_| !self.guessed)
     }
 
-    fn evaluate_within(&mut self, at: At, roots: &[ExprId]) -> Vec<Scalar> {
+    fn evaluate_within(&mut self, at: EvalPoint, roots: &[ExprId]) -> Vec<Scalar> {
         let mut evaluator = self.spare.pop().unwrap_or_else(|| Evaluator::new(&self.graph.exprs));
-        evaluator.begin(if at.is_wide { Precision::Wide } else { Precision::Kernel { fused: self.fused } });
+        evaluator.begin(if at.in_f64 { Precision::F64 } else { Precision::Kernel { fused: self.fused } });
         self.depth += 1;
         let mut scope = Scope { definitions: self, at };
         let values = roots.iter().map(|&root| evaluator.value(root, &mut scope)).collect();
         self.depth -= 1;
-        // In `f64` a subscript may round to another integer than the kernel has.
-        if self.fault.is_none() && !self.guessed && !at.is_wide {
+        // In `f64` a subscript may round to a different integer than in the kernel, so a fault there proves nothing.
+        if self.fault.is_none() && !self.guessed && !at.in_f64 {
             self.fault = evaluator.fault.take();
         }
         self.spare.push(evaluator);
         values
     }
 
+    /// Looks an element up in the inputs, then in the nest's stores, and then derives it.
     fn find(&mut self, reader: Option<StageId>, id: TensorId, subscripts: &[i64]) -> Option<Scalar> {
         let tensor = &self.graph.tensors[id.0];
         let position = position_in(&tensor.shape, subscripts)?;
@@ -159,10 +180,10 @@ impl<'a> Definitions<'a> {
         }
         let stage = &self.graph.stages[producer.0];
         let &(_, element) = stage.results.iter().find(|result| result.0 == id)?;
-        if stage.reduction.is_some() || self.depth >= DEEPEST {
+        if stage.reduction.is_some() || self.depth >= MAX_DEPTH {
             return None;
         }
-        let value = self.evaluate_within(At::new(producer, subscripts), &[element])[0];
+        let value = self.evaluate_within(EvalPoint::new(producer, subscripts), &[element])[0];
         self.derived.push((id, position, value));
         Some(value)
     }
@@ -170,13 +191,13 @@ impl<'a> Definitions<'a> {
 
 struct Scope<'s, 'a> {
     definitions: &'s mut Definitions<'a>,
-    at: At<'s>,
+    at: EvalPoint<'s>,
 }
 
 impl Context for Scope<'_, '_> {
     fn variable(&self, var: Var) -> i64 {
         let stage = &self.definitions.graph.stages[self.at.stage.0];
-        let axes = stage.axes.iter().chain(stage.reduction.iter().flat_map(|fold| &fold.axes));
+        let axes = stage.axes.iter().chain(stage.reduction.iter().flat_map(|reduction| &reduction.axes));
         axes.zip(self.at.place).find(|(axis, _)| axis.var.id == var.id).map_or(0, |(_, &value)| value)
     }
 

@@ -1,36 +1,45 @@
-//! Evaluates expressions to the bits that a kernel gets.
+//! Evaluates one expression to exactly the bits that a kernel computes.
+//!
+//! The reference interpreter cannot do this job, because it takes its math functions from `libm` and never fuses a
+//! multiply-add. This evaluator uses the kernel's own algorithms from `math`, and fuses where the engine does.
+//!
+//! It is lazy: in `X[i - 2] if i > 1 else 0` at `i = 0`, the load does not happen, so a trace does not show it. It
+//! keeps an explicit stack, since an expression may be a chain too long to recurse on.
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Atom, DType, ExprId, Exprs, FaultKind, Index, Node, Op, Scalar, TensorId, Var};
 use crate::{interpret, math};
 
-/// What an expression reaches outside itself.
+/// Supplies the variables, loads and reduction states that an expression refers to.
 pub trait Context {
     fn variable(&self, var: Var) -> i64;
-    /// `site` is the load's own node.
+    /// `site` is the id of the load expression.
     fn load(&mut self, site: ExprId, tensor: TensorId, subscripts: &[i64]) -> Scalar;
-    /// A field of the running state, or of the one that a merge takes in.
+    /// A field of the running state, or of the other state of a merge. `None` reads as zero: a trace evaluates a
+    /// reduction's result without any state, only to learn what else it reads.
     fn field(&self, is_other: bool, field: usize) -> Option<Scalar>;
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Precision {
-    /// Each operation rounds to its dtype, and a multiply-add once if `fused`.
+    /// Each operation rounds to its dtype. A multiply-add rounds only once if `fused`.
     Kernel { fused: bool },
-    /// Every float is worked in `f64`.
-    Wide,
+    /// Every float is computed in `f64`.
+    F64,
 }
 
-/// Works out each node at most once between two calls of [`Evaluator::begin`], and only if it is needed.
+/// Computes each node at most once between two calls of [`Evaluator::begin`], and only if it is needed.
 pub struct Evaluator<'a> {
     exprs: &'a Exprs,
     precision: Precision,
-    /// A value counts only while its stamp is the present `epoch`.
+    /// For each node, the epoch in which it was last computed, and its value then. A new epoch forgets them all at
+    /// once.
     values: Vec<(u32, Scalar)>,
     epoch: u32,
+    /// The nodes that are waiting for their operands.
     pending: Vec<ExprId>,
     subscripts: Vec<i64>,
-    /// The first check that failed since `begin`. Evaluation goes on with a harmless value.
+    /// The first run-time check that failed since `begin`. Evaluation continues with a harmless value.
     pub fault: Option<Diagnostic>,
 }
 
@@ -38,7 +47,7 @@ impl<'a> Evaluator<'a> {
     pub fn new(exprs: &'a Exprs) -> Self {
         let values = vec![(0, Scalar::bool(false)); exprs.count()];
         let (pending, subscripts) = (Vec::new(), Vec::new());
-        Evaluator { exprs, precision: Precision::Wide, values, epoch: 0, pending, subscripts, fault: None }
+        Evaluator { exprs, precision: Precision::F64, values, epoch: 0, pending, subscripts, fault: None }
     }
 
     pub fn begin(&mut self, precision: Precision) {
@@ -48,8 +57,8 @@ impl<'a> Evaluator<'a> {
     }
 
     fn known(&self, id: ExprId) -> Option<Scalar> {
-        let (stamp, value) = self.values[id.0 as usize];
-        (stamp == self.epoch).then_some(value)
+        let (epoch, value) = self.values[id.0 as usize];
+        (epoch == self.epoch).then_some(value)
     }
 
     fn operand(&self, id: ExprId) -> Scalar {
@@ -60,7 +69,7 @@ impl<'a> Evaluator<'a> {
         self.pending.push(root);
         while let Some(&id) = self.pending.last() {
             if self.known(id).is_none() {
-                if self.await_operands(id) {
+                if self.push_missing_operands(id) {
                     continue;
                 }
                 self.values[id.0 as usize] = (self.epoch, self.compute(id, context));
@@ -75,16 +84,17 @@ impl<'a> Evaluator<'a> {
         self.ready_index(index, context)
     }
 
+    /// The value of an index whose data operands have been computed.
     fn ready_index(&self, index: &Index, context: &dyn Context) -> i64 {
         index.evaluate(&mut |atom| match atom {
             Atom::Var(var) => context.variable(*var),
             Atom::Data(data, _) => self.operand(*data).as_i64(),
-            Atom::Compound(_) => unreachable!("an index works out its own compounds"),
+            Atom::Compound(_) => unreachable!("`Index::evaluate` handles compounds itself"),
         })
     }
 
-    /// Puts the operands that are missing on the stack, the first on top, and says whether there were any.
-    fn await_operands(&mut self, id: ExprId) -> bool {
+    /// Pushes the operands that are not computed yet, with the first on top, and returns whether there were any.
+    fn push_missing_operands(&mut self, id: ExprId) -> bool {
         let (exprs, before) = (self.exprs, self.pending.len());
         let wanted = match *exprs.node(id) {
             Node::Select(condition, then, otherwise) => Some(
@@ -107,7 +117,7 @@ impl<'a> Evaluator<'a> {
 
     fn compute(&mut self, id: ExprId, context: &mut dyn Context) -> Scalar {
         let exprs = self.exprs;
-        let is_widened = self.precision == Precision::Wide && exprs.dtype(id).is_float();
+        let is_widened = self.precision == Precision::F64 && exprs.dtype(id).is_float();
         let dtype = if is_widened { DType::F64 } else { exprs.dtype(id) };
         let value = match exprs.node(id) {
             Node::Const(value) => *value,
@@ -131,14 +141,14 @@ impl<'a> Evaluator<'a> {
             }
             Node::Checked(value, fault) => {
                 let (value, fault) = (self.operand(*value).as_i64(), &exprs.faults[fault.0 as usize]);
-                let (is_sound, harmless) = match fault.kind {
+                let (is_valid, harmless) = match fault.kind {
                     FaultKind::Subscript { extent, .. } => ((0..extent).contains(&value), 0),
                     FaultKind::Divisor => (value != 0, 1),
                 };
-                if !is_sound {
+                if !is_valid {
                     self.fault.get_or_insert_with(|| fault.report(value));
                 }
-                Scalar::int(dtype, if is_sound { value } else { harmless })
+                Scalar::int(dtype, if is_valid { value } else { harmless })
             }
             Node::State(field) => context.field(false, *field as usize).unwrap_or(Scalar::bool(false)),
             Node::Other(field) => context.field(true, *field as usize).unwrap_or(Scalar::bool(false)),

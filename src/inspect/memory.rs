@@ -1,16 +1,20 @@
-//! The memory of a nest that is being followed. Beside its value, each cell remembers where that came from.
+//! The memory of a nest that the executor runs.
+//!
+//! Besides its value, each cell remembers which element it belongs to. A sliding window stores many rows in the same
+//! slots, one after another, and this is how a trace knows which row a slot holds now.
 
 use crate::ir::{Role, Scalar, Tensor, TensorId};
 
-const PAGE: usize = 256;
+/// The number of cells that are allocated together.
+const PAGE_CELLS: usize = 256;
 
-/// The bytes of a program's inputs, a `+=` output among them.
+/// The bytes of a program's inputs. A `+=` output is an input too.
 pub type Inputs = [(TensorId, Vec<u8>)];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Cell {
     pub value: Scalar,
-    /// The row-major position of the element that it holds or works toward, in that element's own tensor.
+    /// The element that it holds or is accumulating, as a row-major position in that element's tensor.
     pub origin: Option<u32>,
     /// Whatever an observer attached when it was stored.
     pub tag: Option<u32>,
@@ -34,6 +38,7 @@ pub fn position_in(shape: &[i64], subscripts: &[i64]) -> Option<u32> {
     position.try_into().ok()
 }
 
+/// The inverse of [`position_in`].
 pub fn subscripts_of(shape: &[i64], mut position: u32) -> Vec<i64> {
     let mut subscripts = vec![0; shape.len()];
     for (subscript, &extent) in subscripts.iter_mut().zip(shape).rev() {
@@ -46,8 +51,8 @@ pub fn subscripts_of(shape: &[i64], mut position: u32) -> Vec<i64> {
 struct Buffer<'a> {
     tensor: &'a Tensor,
     initial: Option<&'a [u8]>,
-    /// Made when first stored to, since following one element of a large result touches very little.
-    pages: Vec<Option<Box<[Option<Cell>; PAGE]>>>,
+    /// A page is allocated at its first store, since following one element of a large result touches very few.
+    pages: Vec<Option<Box<[Option<Cell>; PAGE_CELLS]>>>,
 }
 
 pub struct Memory<'a> {
@@ -61,11 +66,12 @@ impl<'a> Memory<'a> {
         Memory { buffers: tensors.iter().enumerate().map(buffer).collect() }
     }
 
-    /// A cell that nothing has filled, or that does not exist, reads as a zero from nowhere.
+    /// A cell that was never stored, or that does not exist, reads as zero and has no origin.
     pub fn read(&self, buffer: TensorId, slot: Option<u32>) -> Cell {
         let Buffer { tensor, initial, pages } = &self.buffers[buffer.0];
         let found = slot.and_then(|slot| {
-            let stored = pages.get(slot as usize / PAGE).and_then(|page| page.as_ref()?[slot as usize % PAGE]);
+            let stored =
+                pages.get(slot as usize / PAGE_CELLS).and_then(|page| page.as_ref()?[slot as usize % PAGE_CELLS]);
             let given =
                 |bytes| Cell { value: Scalar::read(tensor.dtype, bytes, slot as usize), origin: Some(slot), tag: None };
             stored.or_else(|| initial.map(given))
@@ -74,11 +80,11 @@ impl<'a> Memory<'a> {
     }
 
     pub fn write(&mut self, buffer: TensorId, slot: u32, cell: Cell) {
-        let (pages, page) = (&mut self.buffers[buffer.0].pages, slot as usize / PAGE);
+        let (pages, page) = (&mut self.buffers[buffer.0].pages, slot as usize / PAGE_CELLS);
         if pages.len() <= page {
             pages.resize_with(page + 1, || None);
         }
-        pages[page].get_or_insert_with(|| Box::new([None; PAGE]))[slot as usize % PAGE] = Some(cell);
+        pages[page].get_or_insert_with(|| Box::new([None; PAGE_CELLS]))[slot as usize % PAGE_CELLS] = Some(cell);
     }
 
     pub fn clear(&mut self, buffer: TensorId) {

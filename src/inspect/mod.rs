@@ -1,47 +1,78 @@
-//! What the playground shows of a program: its outline, a trace of its nest, and how one element was folded.
+//! Answers the playground's questions about a program. Only the compiler built with the feature `inspect` has this.
 //!
-//! The reports serialize to the types of www/src/engine/protocol.ts.
+//! Most questions start from a [`Session`], which holds a program compiled as far as its scheduled nest.
+//!
+//! | module | what it reports |
+//! |---|---|
+//! | `report` | Errors, tensors, stages and the schedule, after every edit. |
+//! | `nest_view`, `notes` | Two parts of that report: the loop nest as a tree, and the editor's hover texts. |
+//! | `trace` | Every load and store of a small run, for the Trace tab. |
+//! | `reduction` | The steps and merges behind one element of a reduction, for the Reduction tab. |
+//! | `lowering` | The nest after each pass, and the source of each instruction, for the Wasm tab. |
+//! | `sections` | The run cut into one part for each stored stage, which the Speed tab times separately. |
+//! | `spot_check` | The interpreter's values for sampled elements of an output that is too large to check whole. |
+//! | `sizes` | How much work a program is, and smaller sizes at which it can be traced or interpreted. |
+//!
+//! `trace` and `reduction` do not run the wasm module. They interpret the scheduled nest, and get the same bits
+//! because no later pass changes a float operation or its grouping. These modules do that for both:
+//!
+//! | module | its job |
+//! |---|---|
+//! | `numbered` | Gives each loop, condition and statement the id by which all reports refer to it. |
+//! | `executor`, `memory` | Runs the nest one statement at a time, and shows each to an observer. |
+//! | `evaluate` | Evaluates one expression. |
+//! | `definitions` | Evaluates a stage as it was written, for values that the nest never stores. |
+//! | `dependencies` | Finds the elements that one element depends on, so that the rest can be skipped. |
+//!
+//! The reports cross to the page as JSON. `wire` has the types that they share, and the test in `typescript` generates
+//! www/src/engine/wire.ts from all of them, with their doc comments.
 
 mod definitions;
+mod dependencies;
 mod evaluate;
-mod fold;
+mod executor;
 mod lowering;
-mod machine;
 mod memory;
-mod needs;
+mod nest_view;
 mod notes;
-mod outline;
-mod plan;
+mod numbered;
+mod reduction;
 mod report;
 mod sections;
 mod sizes;
-mod spots;
+mod spot_check;
 mod trace;
+#[cfg(test)]
+mod typescript;
+mod wire;
 
-use serde::{Serialize, Serializer};
-
-pub use self::fold::{Fold, Followed, Part, PartKind, Window};
 pub use self::lowering::lowering;
 pub use self::notes::builtins;
+pub use self::reduction::{FollowedElement, PartKind, ReductionReport, TreePart, TreeWindow};
 pub use self::report::{Analysis, analyze};
-pub use self::sections::{alone, sections};
+pub use self::sections::{isolate_section, sections};
 pub use self::sizes::{Budget, flops, work};
-pub use self::spots::{Spots, spot_values};
+pub use self::spot_check::{SpotCheck, spot_values};
 pub use self::trace::{Counts, Trace, trace};
+use self::wire::{EditorSpan, ScalarText, Source, scalar_texts};
 use crate::auto::Knobs;
 use crate::compile::{self, Options};
-use crate::diagnostic::{Result, Span};
-use crate::ir::{Axis, DType, Graph, Role, Scalar, TensorId};
+use crate::diagnostic::Result;
+use crate::ir::{Axis, Graph, Role, TensorId};
 use crate::nest::{self, Nest};
 use crate::program::Program;
 use crate::schedule::{Pipeline, Schedule};
 
-/// For a size that only a real input would set.
+/// The value of a size that has no default, and that would otherwise come from the shape of an input.
 const DEFAULT_SIZE: i64 = 48;
 
+/// A program to compile.
 #[derive(Clone)]
-pub struct Request {
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct ProgramRequest {
     pub source: String,
+    /// These replace the sizes that the source gives.
+    #[cfg_attr(test, ts(type = "Record<string, number>"))]
     pub sizes: sizes::Sizes,
     pub threads: u32,
 }
@@ -50,12 +81,12 @@ pub struct Request {
 #[derive(Clone, Copy)]
 pub struct Engine {
     pub has_relaxed_simd: bool,
-    /// Whether its relaxed multiply-add rounds once. It need not.
-    pub fuses: bool,
+    /// Whether its relaxed multiply-add rounds only once. WebAssembly allows it to round twice.
+    pub fuses_multiply_add: bool,
 }
 
-impl Request {
-    /// A number for every size that can be set.
+impl ProgramRequest {
+    /// The value of every size that can be set: from the request, or else from the source, or else `DEFAULT_SIZE`.
     fn sizes_for(&self, program: &Program) -> sizes::Sizes {
         let value = |size: &crate::program::Size| {
             let given = self.sizes.iter().find(|(name, _)| *name == size.name);
@@ -70,14 +101,14 @@ impl Request {
         Ok((program, graph))
     }
 
-    /// Sizes at which the program keeps to a budget, as nearly as it can.
+    /// Sizes at which the program fits the budget, or comes as close to it as it can.
     pub fn sizes_within(&self, budget: Budget) -> Result<sizes::Sizes> {
         let (program, graph) = self.check()?;
         Ok(sizes::within(&program, &graph, budget))
     }
 }
 
-/// A program as far as its scheduled nest. Making the module would double the wait after a keystroke.
+/// A program compiled as far as its scheduled nest. Making the module too would double the wait after a keystroke.
 pub struct Session {
     source: Source,
     program: Program,
@@ -85,25 +116,33 @@ pub struct Session {
     pub options: Options,
     schedule: Schedule,
     pub nest: Nest,
-    fuses: bool,
+    fuses_multiply_add: bool,
 }
 
 impl Session {
-    pub fn new(request: &Request, engine: Engine) -> Result<Session> {
+    pub fn new(request: &ProgramRequest, engine: Engine) -> Result<Session> {
         let (program, graph) = request.check()?;
         Session::of(request, engine, program, graph)
     }
 
-    fn of(request: &Request, engine: Engine, program: Program, graph: Graph) -> Result<Session> {
+    fn of(request: &ProgramRequest, engine: Engine, program: Program, graph: Graph) -> Result<Session> {
         let threads = request.threads.max(1);
         let options = Options { scheduled: true, threads, strict: false, relaxed_simd: engine.has_relaxed_simd };
         let schedule = compile::choose_schedule(&graph, &options, Knobs::default())?;
         let nest = compile::lower(&graph, &schedule, &options)?;
-        let fuses = engine.has_relaxed_simd && engine.fuses;
-        Ok(Session { source: Source::new(&request.source), program, graph, options, schedule, nest, fuses })
+        let fuses_multiply_add = engine.has_relaxed_simd && engine.fuses_multiply_add;
+        Ok(Session {
+            source: Source::new(&request.source),
+            program,
+            graph,
+            options,
+            schedule,
+            nest,
+            fuses_multiply_add,
+        })
     }
 
-    /// The graph with the multiply-adds that the kernel has, so that a definition gives the kernel's own bits.
+    /// The graph with the same multiply-adds as the kernel, so that evaluating a definition gives the kernel's bits.
     fn fused_graph(&self) -> Result<Graph> {
         let mut pipeline = Pipeline::new(&self.graph)?;
         if self.options.relaxed_simd {
@@ -127,68 +166,11 @@ pub fn inputs(
     let mut inputs = Vec::new();
     for (id, tensor) in graph.tensors.iter().enumerate() {
         if matches!(tensor.role, Role::Input { .. } | Role::Output { adds: true }) {
-            let own = given(&tensor.name).filter(|bytes| bytes.len() as i64 == tensor.bytes());
-            inputs.push((TensorId(id), own.map_or_else(|| program.sample(graph, TensorId(id), 0), Ok)?));
+            let bytes = given(&tensor.name).filter(|bytes| bytes.len() as i64 == tensor.bytes());
+            inputs.push((TensorId(id), bytes.map_or_else(|| program.sample(graph, TensorId(id), 0), Ok)?));
         }
     }
     Ok(inputs)
-}
-
-/// A span as an editor counts it, in UTF-16 units.
-type Place = [u32; 2];
-
-struct Source {
-    text: String,
-    /// After each character of several bytes: the offset, and by how much bytes have outrun units until there.
-    surplus: Vec<(u32, u32)>,
-}
-
-impl Source {
-    fn new(text: &str) -> Source {
-        let wide = text.char_indices().filter(|(_, letter)| !letter.is_ascii());
-        let surplus = wide.scan(0, |surplus, (at, letter)| {
-            *surplus += (letter.len_utf8() - letter.len_utf16()) as u32;
-            Some(((at + letter.len_utf8()) as u32, *surplus))
-        });
-        Source { text: text.into(), surplus: surplus.collect() }
-    }
-
-    fn place(&self, span: Span) -> Option<Place> {
-        let units = |offset: u32| {
-            let passed = &self.surplus[..self.surplus.partition_point(|&(end, _)| end <= offset)];
-            offset - passed.last().map_or(0, |&(_, surplus)| surplus)
-        };
-        (span != Span::NONE).then(|| [span.start, span.end].map(units))
-    }
-
-    fn slice(&self, span: Span) -> &str {
-        self.text.get(span.start as usize..span.end as usize).unwrap_or_default()
-    }
-}
-
-/// A scalar that serializes as text, since JSON has neither NaN nor integers of 64 bits.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Value(pub Scalar);
-
-impl std::fmt::Display for Value {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match self.0.dtype() {
-            DType::Bool => write!(out, "{}", self.0.as_i64() != 0),
-            dtype if dtype.is_integer() => write!(out, "{}", self.0.as_i64()),
-            _ if self.0.as_f64().is_nan() => write!(out, "nan"),
-            _ => write!(out, "{:?}", self.0.as_f64()),
-        }
-    }
-}
-
-impl Serialize for Value {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-fn values(scalars: &[Scalar]) -> Vec<Value> {
-    scalars.iter().copied().map(Value).collect()
 }
 
 fn extents(axes: &[Axis]) -> Vec<i64> {

@@ -1,108 +1,143 @@
-//! All that the page shows of a program without running it.
+//! Everything that the page shows of a program without running it. This is computed after every edit.
 
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::definitions::{loads_of, producers};
+use super::nest_view::NestView;
 use super::notes::{Note, notes};
-use super::outline::Outline;
-use super::plan::Plan;
-use super::{Engine, Place, Request, Session, Source, extents, flops};
+use super::numbered::NumberedNest;
+use super::{EditorSpan, Engine, ProgramRequest, Session, Source, extents, flops};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Role, StageId, Tensor};
+use crate::ir::{DType, Role, StageId, Tensor};
 use crate::program::Program;
 use crate::support::sorting::Order;
 use crate::{auto, schedule};
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Analysis {
     pub problems: Vec<Problem>,
+    /// These are known even for some programs that do not compile, so that a bad size can be corrected where it was
+    /// set.
     pub sizes: Vec<Size>,
     pub compiled: Option<Compiled>,
 }
 
 #[derive(Serialize)]
-pub struct Problem {
-    pub severity: &'static str,
-    pub kind: &'static str,
-    pub message: String,
-    pub hint: Option<String>,
-    pub span: Option<Place>,
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub enum Severity {
+    Error,
+    Warning,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Problem {
+    pub severity: Severity,
+    pub kind: &'static str,
+    pub message: String,
+    pub hint: Option<String>,
+    pub span: Option<EditorSpan>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct Size {
     name: String,
     value: i64,
+    /// Whether it is computed from other sizes, and so cannot be set.
     is_formula: bool,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Compiled {
     sizes: Vec<Size>,
     tensors: Vec<TensorInfo>,
     stages: Vec<StageInfo>,
-    nest: Outline,
-    blocks: Vec<Block>,
+    nest: NestView,
+    blocks: Vec<ScheduleBlock>,
     notes: Vec<Note>,
+    /// The float operations of one run, unless their number depends on the data.
     flops: Option<f64>,
 }
 
 #[derive(Serialize)]
-pub struct TensorInfo {
-    pub name: String,
-    dtype: &'static str,
-    pub shape: Vec<i64>,
-    bytes: i64,
-    role: &'static str,
-    span: Option<Place>,
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+enum TensorRole {
+    Input,
+    Output,
+    Constant,
+    Temporary,
+    /// Filled once by `prepare`, and read by every run.
+    Kept,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct TensorInfo {
+    pub name: String,
+    dtype: DType,
+    pub shape: Vec<i64>,
+    bytes: i64,
+    role: TensorRole,
+    span: Option<EditorSpan>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 struct StageInfo {
     name: String,
-    span: Option<Place>,
+    span: Option<EditorSpan>,
     axes: Vec<String>,
     shape: Vec<i64>,
     results: Vec<String>,
+    /// The inputs and stages that its definition reads.
     reads: Vec<String>,
     reducer: Option<String>,
     is_inlined: bool,
 }
 
+/// The directives of one stage.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
-struct Block {
+struct ScheduleBlock {
     stage: String,
     is_automatic: bool,
-    /// Whether it only inlines a view, as plain loops do too.
+    /// Whether it only inlines a view, such as a transpose, which happens under plain loops too.
     is_view: bool,
     directives: Vec<Directive>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 struct Directive {
     name: String,
     text: String,
-    span: Option<Place>,
+    span: Option<EditorSpan>,
+    /// Why the automatic schedule chose it.
     reason: Option<String>,
 }
 
-pub fn analyze(request: &Request, engine: Engine) -> Analysis {
+pub fn analyze(request: &ProgramRequest, engine: Engine) -> Analysis {
     let source = Source::new(&request.source);
     let problem = |severity, found: &Diagnostic| Problem {
         severity,
         kind: found.kind.name(),
         message: found.message.clone(),
         hint: found.hint.clone(),
-        span: source.place(found.span),
+        span: source.editor_span(found.span),
     };
     let program = match Program::parse(&request.source) {
         Ok(program) => program,
         Err(errors) => {
-            let problems = errors.iter().map(|error| problem("error", error)).collect();
+            let problems = errors.iter().map(|error| problem(Severity::Error, error)).collect();
             return Analysis { problems, sizes: Vec::new(), compiled: None };
         }
     };
@@ -111,10 +146,10 @@ pub fn analyze(request: &Request, engine: Engine) -> Analysis {
     let sizes = given.into_iter().map(|(name, value)| Size { name, value, is_formula: false }).collect();
     match session {
         Ok(session) => {
-            let problems = session.graph.warnings.iter().map(|warning| problem("warning", warning)).collect();
+            let problems = session.graph.warnings.iter().map(|warning| problem(Severity::Warning, warning)).collect();
             Analysis { problems, sizes, compiled: Some(Compiled::of(&session)) }
         }
-        Err(error) => Analysis { problems: vec![problem("error", &error)], sizes, compiled: None },
+        Err(error) => Analysis { problems: vec![problem(Severity::Error, &error)], sizes, compiled: None },
     }
 }
 
@@ -122,17 +157,17 @@ impl TensorInfo {
     pub fn of(session: &Session, tensor: &Tensor) -> TensorInfo {
         TensorInfo {
             name: tensor.name.clone(),
-            dtype: tensor.dtype.name(),
+            dtype: tensor.dtype,
             shape: tensor.shape.clone(),
             bytes: tensor.bytes(),
             role: match tensor.role {
-                Role::Input { .. } => "input",
-                Role::Output { .. } => "output",
-                Role::Constant(_) => "constant",
-                Role::Temporary => "temporary",
-                Role::Kept => "kept",
+                Role::Input { .. } => TensorRole::Input,
+                Role::Output { .. } => TensorRole::Output,
+                Role::Constant(_) => TensorRole::Constant,
+                Role::Temporary => TensorRole::Temporary,
+                Role::Kept => TensorRole::Kept,
             },
-            span: session.source.place(tensor.span),
+            span: session.source.editor_span(tensor.span),
         }
     }
 }
@@ -140,14 +175,14 @@ impl TensorInfo {
 impl Compiled {
     pub fn of(session: &Session) -> Compiled {
         let graph = &session.graph;
-        let plan = Plan::new(graph, &session.nest);
+        let numbered = NumberedNest::new(graph, &session.nest);
         let size =
             |size: &crate::ir::Size| Size { name: size.name.clone(), value: size.value, is_formula: size.is_formula };
         Compiled {
             sizes: graph.sizes.iter().map(size).collect(),
             tensors: graph.tensors.iter().map(|tensor| TensorInfo::of(session, tensor)).collect(),
-            stages: stages(session, &plan),
-            nest: Outline::of(session, &plan),
+            stages: stages(session, &numbered),
+            nest: NestView::of(session, &numbered),
             blocks: blocks(session),
             notes: notes(session),
             flops: flops(graph),
@@ -155,7 +190,7 @@ impl Compiled {
     }
 }
 
-fn stages(session: &Session, plan: &Plan) -> Vec<StageInfo> {
+fn stages(session: &Session, numbered: &NumberedNest) -> Vec<StageInfo> {
     let graph = &session.graph;
     let producers = producers(graph);
     let mut stages = Vec::new();
@@ -168,31 +203,31 @@ fn stages(session: &Session, plan: &Plan) -> Vec<StageInfo> {
         reads.order_distinct();
         stages.push(StageInfo {
             name: stage.name.clone(),
-            span: session.source.place(stage.span),
+            span: session.source.editor_span(stage.span),
             axes: stage.axes.iter().map(|axis| graph.exprs.var_name(axis.var).into()).collect(),
             shape: extents(&stage.axes),
             results: stage.results.iter().map(|(tensor, _)| graph.tensors[tensor.0].name.clone()).collect(),
             reads,
-            reducer: stage.reduction.as_ref().map(|fold| fold.reducer.clone()),
-            is_inlined: plan.is_inlined(graph, StageId(id)),
+            reducer: stage.reduction.as_ref().map(|reduction| reduction.reducer.clone()),
+            is_inlined: numbered.is_inlined(graph, StageId(id)),
         });
     }
     stages
 }
 
-fn blocks(session: &Session) -> Vec<Block> {
+fn blocks(session: &Session) -> Vec<ScheduleBlock> {
     let directive = |step: &schedule::ScheduleStep| {
         let text = step.directive.to_string();
         Directive {
-            name: text.split('(').next().unwrap_or_default().into(),
+            name: text.split('(').next().expect("a split has a first piece").into(),
             text,
-            span: session.source.place(step.span),
+            span: session.source.editor_span(step.span),
             reason: Some(step.reason.clone()).filter(|reason| !reason.is_empty()),
         }
     };
     let plain = auto::plain(&session.graph).unwrap_or_default();
     let views: FxHashSet<&str> = plain.steps().map(|(block, _)| &*block.stage).collect();
-    let blocks = session.schedule.blocks.iter().map(|block| Block {
+    let blocks = session.schedule.blocks.iter().map(|block| ScheduleBlock {
         stage: block.stage.clone(),
         is_automatic: block.is_automatic(),
         is_view: views.contains(&*block.stage)

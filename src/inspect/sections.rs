@@ -1,4 +1,7 @@
-//! A run as its *sections*, one for each stage that is stored whole, so that each can be timed alone.
+//! Cuts a run into *sections*, one for each stage that is stored whole, so that each can be timed separately.
+//!
+//! If `a` is computed inside the loops of `b`, and `Y` reads `b`, there are two sections: `b`, with `a` inside it, and
+//! `Y`. To time `Y`, [`isolate_section`] makes a nest that computes `b` once in `prepare`, and only `Y` in `run`.
 
 use std::ops::Range;
 
@@ -7,11 +10,14 @@ use serde::Serialize;
 use crate::ir::{Exprs, Node, Role, TensorId};
 use crate::nest::{Nest, Stmt};
 
+/// The part of a run that computes one stage that is stored whole.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Section {
     pub stage: String,
-    /// The other stages that are worked out inside its loops.
+    /// The other stages that are computed inside its loops.
     pub inside: Vec<String>,
+    /// Its top-level statements in the nest's `run`.
     #[serde(skip)]
     statements: Range<usize>,
 }
@@ -30,7 +36,7 @@ pub fn sections(nest: &Nest) -> Vec<Section> {
         if sections.last().is_none_or(|last| last.stage != stage) {
             sections.push(Section { stage, inside: Vec::new(), statements: at..at });
         }
-        let Some(section) = sections.last_mut() else { continue };
+        let section = sections.last_mut().expect("the stage has a section by now");
         section.statements.end = at + 1;
         for other in stages {
             if other != section.stage && !section.inside.contains(&other) {
@@ -41,26 +47,26 @@ pub fn sections(nest: &Nest) -> Vec<Section> {
     sections
 }
 
-/// The nest whose run is this section alone. What comes before it moves to `prepare`, so it still meets real values.
-/// The first `tensors` buffers are the program's own.
-pub fn alone(nest: &Nest, tensors: usize, section: &Section) -> Nest {
+/// A nest that runs only this section. The earlier ones move to `prepare`, so that it still reads real values.
+/// The first `tensor_count` buffers are the program's tensors.
+pub fn isolate_section(nest: &Nest, tensor_count: usize, section: &Section) -> Nest {
     let Range { start, end } = section.statements;
-    let [before, own, after] = [&nest.run[..start], &nest.run[start..end], &nest.run[end..]]
+    let [before, during, after] = [&nest.run[..start], &nest.run[start..end], &nest.run[end..]]
         .map(|list| touched(list, &nest.exprs, nest.buffers.len()));
-    let mut alone = Nest { run: Vec::new(), ..nest.clone() };
+    let mut isolated = Nest { run: Vec::new(), ..nest.clone() };
     for (at, stmt) in nest.run[..end].iter().enumerate() {
         match *stmt {
-            // As an output it lasts from one call to the next, and no store to it is dropped as dead.
-            Stmt::Alloc(TensorId(id)) if own[id] && (before[id] || after[id] || id < tensors) => {
-                alone.buffers[id].role = Role::Output { adds: false };
+            // As an output, the buffer lasts from `prepare` to `run`, and no store to it is removed as dead.
+            Stmt::Alloc(TensorId(id)) if during[id] && (before[id] || after[id] || id < tensor_count) => {
+                isolated.buffers[id].role = Role::Output { adds: false };
             }
-            Stmt::Alloc(TensorId(id)) if own[id] => alone.run.push(stmt.clone()),
+            Stmt::Alloc(TensorId(id)) if during[id] => isolated.run.push(stmt.clone()),
             Stmt::Alloc(TensorId(id)) if !before[id] => {}
-            _ if at < start => alone.prepare.push(stmt.clone()),
-            _ => alone.run.push(stmt.clone()),
+            _ if at < start => isolated.prepare.push(stmt.clone()),
+            _ => isolated.run.push(stmt.clone()),
         }
     }
-    alone
+    isolated
 }
 
 /// For each buffer, whether these statements load from it or store to it.

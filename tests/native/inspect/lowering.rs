@@ -29,7 +29,7 @@ fn an_instruction_names_its_expression_and_its_loop() {
     for offset in roots {
         let origin =
             lowered.origins.iter().find(|origin| (origin.bytes[0]..origin.bytes[1]).contains(&offset)).unwrap();
-        let [from, to] = origin.span.unwrap();
+        let [from, to] = origin.span.unwrap().0;
         assert_eq!(&source[from as usize..to as usize], "sqrt(A[i, j])");
         assert_eq!(origin.within, Some(1), "the second loop of the nest is j");
     }
@@ -40,7 +40,7 @@ fn an_instruction_names_its_expression_and_its_loop() {
 fn no_instruction_is_said_to_come_from_a_directives_number() {
     let source = "input A: f32[9, 40]\noutput Y[j] = sum[k](A[k, j])\nschedule Y { reorder(k, j); vectorize(j, 4) }";
     let origins = lowering(&Case::new(source).session).unwrap().origins;
-    let last = origins.iter().filter_map(|origin| origin.span).map(|[from, _]| from as usize).max();
+    let last = origins.iter().filter_map(|origin| origin.span).map(|span| span.0[0] as usize).max();
     assert!(last.unwrap() < source.find("schedule").unwrap());
 }
 

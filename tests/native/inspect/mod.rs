@@ -1,22 +1,24 @@
 //! What the playground shows must be what the kernel does.
 
-mod fold;
 mod lowering;
 mod random;
+mod reduction;
 mod report;
 mod sections;
-mod spots;
+mod spot_check;
 mod trace;
 
-use nestling::internals::inspect::{Engine, Request, Session};
+use nestling::internals::inspect::{Engine, ProgramRequest, Session};
 use nestling::internals::ir::{Scalar, TensorId};
 
 /// `wasmi` fuses its relaxed multiply-adds.
-const ENGINES: [Engine; 2] =
-    [Engine { has_relaxed_simd: false, fuses: false }, Engine { has_relaxed_simd: true, fuses: true }];
+const ENGINES: [Engine; 2] = [
+    Engine { has_relaxed_simd: false, fuses_multiply_add: false },
+    Engine { has_relaxed_simd: true, fuses_multiply_add: true },
+];
 
-fn request(source: &str) -> Request {
-    Request { source: source.into(), sizes: Default::default(), threads: 2 }
+fn request(source: &str) -> ProgramRequest {
+    ProgramRequest { source: source.into(), sizes: Default::default(), threads: 2 }
 }
 
 struct Case {
@@ -29,7 +31,7 @@ impl Case {
         Case::on(&request(source), ENGINES[0])
     }
 
-    fn on(request: &Request, engine: Engine) -> Case {
+    fn on(request: &ProgramRequest, engine: Engine) -> Case {
         let session = Session::new(request, engine).unwrap_or_else(|error| panic!("{}", error.render(&request.source)));
         Case { samples: session.inputs(&|_| None).unwrap(), session }
     }

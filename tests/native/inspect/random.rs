@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use nestling::internals::diagnostic::Kind;
-use nestling::internals::inspect::{Followed, Session, trace};
+use nestling::internals::inspect::{FollowedElement, Session, trace};
 
 use super::sections::assert_sections_add_up;
 use super::trace::assert_ends_in_the_kernels_outputs;
@@ -42,15 +42,16 @@ fn any_schedule_is_traced_and_followed_to_the_kernels_bits() {
             };
             let cell: Vec<i64> = stage.axes.iter().map(|axis| rng.i64(0..axis.extent)).collect();
             let position = stage.axes.iter().zip(&cell).fold(0, |position, (axis, at)| position * axis.extent + at);
-            let element = Followed::new(&case.session, &case.samples, &stage.name, &cell).unwrap();
-            let fold = element.summary(&case.session, &case.samples).unwrap();
+            let element = FollowedElement::new(&case.session, &case.samples, &stage.name, &cell).unwrap();
+            let report = element.summary(&case.session, &case.samples).unwrap();
             assert!(
-                same_bits(fold.results[0].value.0, wanted[position as usize]),
+                same_bits(report.results[0].value.0, wanted[position as usize]),
                 "{}{cell:?} in\n{source}",
                 stage.name
             );
-            let is_masked = stage.reduction.as_ref().is_some_and(|fold| fold.mask.or(fold.guard).is_some());
-            assert!(is_masked || fold.elements == fold.candidates, "{}{cell:?} in\n{source}", stage.name);
+            let is_masked =
+                stage.reduction.as_ref().is_some_and(|reduction| reduction.mask.or(reduction.guard).is_some());
+            assert!(is_masked || report.elements == report.candidates, "{}{cell:?} in\n{source}", stage.name);
             followed += 1;
         }
     }

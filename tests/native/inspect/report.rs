@@ -3,10 +3,10 @@ use nestling::internals::inspect::{Budget, analyze, flops};
 use super::{ENGINES, request};
 
 #[test]
-fn places_count_utf_16_units() {
+fn spans_count_utf_16_units() {
     let source = "# 🐣 é\ninput größe: f32[4]\noutput Y = größe + nope";
     let problems = analyze(&request(source), ENGINES[0]).problems;
-    let [from, to] = problems[0].span.unwrap().map(|at| at as usize);
+    let [from, to] = problems[0].span.unwrap().0.map(|at| at as usize);
     assert_eq!(String::from_utf16(&source.encode_utf16().collect::<Vec<_>>()[from..to]).unwrap(), "nope");
 }
 

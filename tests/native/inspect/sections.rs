@@ -1,4 +1,4 @@
-use nestling::internals::inspect::{alone, sections};
+use nestling::internals::inspect::{isolate_section, sections};
 use nestling::internals::ir::{Role, TensorId};
 use nestling::internals::nest::Nest;
 
@@ -25,8 +25,10 @@ pub fn assert_sections_add_up(case: &Case, source: &str) {
         outputs.retain(|(id, _)| matches!(session.nest.buffers[id.0].role, Role::Output { .. }));
         outputs
     };
-    let results: Vec<_> =
-        sections(&session.nest).iter().map(|section| run(alone(&session.nest, tensors.len(), section))).collect();
+    let results: Vec<_> = sections(&session.nest)
+        .iter()
+        .map(|section| run(isolate_section(&session.nest, tensors.len(), section)))
+        .collect();
     let whole = run(session.nest.clone());
     assert!(results.last().is_none_or(|last| *last == whole), "{source}");
 }
@@ -43,7 +45,7 @@ fn a_run_does_its_own_section_on_real_values_and_no_other() {
     let case = Case::new(CHAIN);
     let tensors = &case.session.graph.tensors;
     let id = |name| TensorId(tensors.iter().position(|tensor| tensor.name == name).unwrap());
-    let nest = alone(&case.session.nest, tensors.len(), &sections(&case.session.nest)[1]);
+    let nest = isolate_section(&case.session.nest, tensors.len(), &sections(&case.session.nest)[1]);
     assert_eq!(nest.buffers[id("total").0].role, Role::Output { adds: false });
     let module = nestling::internals::emit(&nest, &case.session.options, &mut |_, _| {}).unwrap();
     let mut instance = Instance::new(&module, &nest.buffers, Tasks::ToCaller);

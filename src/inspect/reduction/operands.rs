@@ -1,14 +1,17 @@
-//! Which cells of the tensors that a reduction reads fed one element, and through which run.
+//! Finds the cells that fed one element of a reduction, and the run that read each of them.
+//!
+//! For the element `C[i, j]` of a matrix product, these are row `i` of `A` and column `j` of `B`. The page draws each
+//! operand as a matrix, with those cells in the colour of their run.
 
 use serde::Serialize;
 
-use super::Subject;
-use super::parts::Shape;
+use super::ReducedElement;
+use super::parts::RunTree;
 use super::record::NodeKind;
-use crate::inspect::Value;
-use crate::inspect::definitions::{At, Definitions, loads_below};
+use crate::inspect::ScalarText;
+use crate::inspect::definitions::{Definitions, EvalPoint, loads_below};
 use crate::inspect::memory::subscripts_of;
-use crate::ir::{ExprId, Tensor, TensorId};
+use crate::ir::{DType, ExprId, Tensor, TensorId};
 
 const MAX_OPERANDS: usize = 6;
 const MAX_ROWS: i64 = 128;
@@ -18,26 +21,31 @@ const MAX_VALUES: i64 = 2048;
 const UNUSED: i8 = -2;
 const UNCOLOURED: i8 = -1;
 
-/// A tensor as a matrix, binned if it is large.
+/// A tensor that a reduction reads, laid out as a matrix. In a large one, each cell is a bin of several elements.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct Operand {
     pub name: String,
-    pub dtype: &'static str,
+    pub dtype: DType,
     pub shape: Vec<i64>,
     pub rows: i64,
     pub columns: i64,
     /// Its width over its height, before binning.
     pub aspect: f64,
+    /// For each cell: the colour of the run that read it, -1 if that has no single colour, or -2 if no run read it.
     pub marks: Vec<i8>,
-    pub values: Option<Vec<Option<Value>>>,
+    /// The value of each cell, if the tensor is small enough. An element that was never computed has none.
+    pub values: Option<Vec<Option<ScalarText>>>,
     #[serde(skip)]
     id: TensorId,
+    /// Its rows and columns before binning.
     #[serde(skip)]
-    whole: (i64, i64),
+    unbinned: (i64, i64),
 }
 
-/// Rows and columns. A long vector wraps, and from rank 3 on the first axes make the rows of a wide matrix.
+/// The rows and columns of a tensor as a matrix. A long vector wraps. From rank 3 on, the leading axes become the rows
+/// and the trailing axes the columns, with at least as many columns as rows where possible.
 fn sides(tensor: &Tensor) -> (i64, i64) {
     let elements = tensor.elements();
     let columns = match tensor.shape[..] {
@@ -54,37 +62,37 @@ fn sides(tensor: &Tensor) -> (i64, i64) {
 
 impl Operand {
     fn new(id: TensorId, tensor: &Tensor, definitions: &mut Definitions) -> Operand {
-        let whole = sides(tensor);
-        let most_rows = if tensor.shape.len() == 1 { MAX_VECTOR_ROWS } else { MAX_ROWS };
-        let (rows, columns) = (whole.0.min(most_rows), whole.1.min(MAX_COLUMNS));
-        let is_binned = (rows, columns) != whole;
-        let value = |position| definitions.element(id, &subscripts_of(&tensor.shape, position)).map(Value);
+        let unbinned = sides(tensor);
+        let max_rows = if tensor.shape.len() == 1 { MAX_VECTOR_ROWS } else { MAX_ROWS };
+        let (rows, columns) = (unbinned.0.min(max_rows), unbinned.1.min(MAX_COLUMNS));
+        let is_binned = (rows, columns) != unbinned;
+        let value = |position| definitions.element(id, &subscripts_of(&tensor.shape, position)).map(ScalarText);
         Operand {
             name: tensor.name.clone(),
-            dtype: tensor.dtype.name(),
+            dtype: tensor.dtype,
             shape: tensor.shape.clone(),
             rows,
             columns,
-            aspect: whole.1 as f64 / whole.0.max(1) as f64,
+            aspect: unbinned.1 as f64 / unbinned.0.max(1) as f64,
             marks: vec![UNUSED; (rows * columns) as usize],
             values: (!is_binned && rows * columns == tensor.elements() && rows * columns <= MAX_VALUES)
                 .then(|| (0..(rows * columns) as u32).map(value).collect()),
             id,
-            whole,
+            unbinned,
         }
     }
 
     fn mark(&mut self, position: i64, colour: i8) {
-        let (rows, columns) = self.whole;
+        let (rows, columns) = self.unbinned;
         let bin = position / columns * self.rows / rows * self.columns + position % columns * self.columns / columns;
         let mark = &mut self.marks[bin as usize];
         *mark = if *mark == UNUSED || *mark == colour { colour } else { UNCOLOURED };
     }
 }
 
-pub fn operands(subject: &Subject, definitions: &mut Definitions, shape: &Shape) -> Vec<Operand> {
-    let (graph, tree) = (subject.graph, shape.tree);
-    let roots: Vec<ExprId> = subject.fold.values.iter().chain(&subject.fold.mask).copied().collect();
+pub fn operands(element: &ReducedElement, definitions: &mut Definitions, runs: &RunTree) -> Vec<Operand> {
+    let (graph, tree) = (element.graph, runs.tree);
+    let roots: Vec<ExprId> = element.reduction.values.iter().chain(&element.reduction.mask).copied().collect();
     let mut operands: Vec<Operand> = Vec::new();
     for (id, _) in loads_below(&graph.exprs, &roots) {
         if operands.len() < MAX_OPERANDS && operands.iter().all(|operand| operand.id != id) {
@@ -93,11 +101,11 @@ pub fn operands(subject: &Subject, definitions: &mut Definitions, shape: &Shape)
     }
     let mut pending: Vec<_> = tree.root.into_iter().collect();
     while let Some(last) = pending.pop() {
-        let run = shape.run(last);
+        let run = runs.run(last);
         pending.extend(run.base.iter().flat_map(|&merge| tree.children(merge)));
         for &step in &run.steps {
             let NodeKind::Step { at, .. } = tree.node(step).kind else { continue };
-            definitions.evaluate(At::new(subject.stage, &subject.place(at)), &roots);
+            definitions.evaluate(EvalPoint::new(element.stage, &element.place(at)), &roots);
             for &(id, position) in &definitions.reads {
                 if let Some(operand) = operands.iter_mut().find(|operand| operand.id == id) {
                     operand.mark(position.into(), run.colour.map_or(UNCOLOURED, |colour| colour as i8));

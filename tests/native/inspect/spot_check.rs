@@ -1,17 +1,17 @@
 use fastrand::Rng;
-use nestling::internals::inspect::{Spots, spot_values};
+use nestling::internals::inspect::{SpotCheck, spot_values};
 use nestling::internals::interpret;
 
 use super::{Case, reductions};
 use crate::schedule::random::{scheduled_program, seeds};
 
 fn values(case: &Case, output: &str, positions: &[u32], work: [i64; 2], nudge: i32) -> Vec<u8> {
-    let spots = Spots { output: output.into(), positions: positions.into(), work, nudge };
-    spot_values(case.session.graph.clone(), &case.samples, &spots).unwrap()
+    let check = SpotCheck { output: output.into(), positions: positions.into(), work, nudge };
+    spot_values(case.session.graph.clone(), &case.samples, &check).unwrap()
 }
 
-/// Elements that are worked out alone, last first, have the bits of those that are worked out together.
-fn assert_spots_are_the_interpreters(case: &Case, source: &str) {
+/// Elements that are computed separately, last first, have the same bits as when the whole output is computed.
+fn assert_sampled_elements_are_the_interpreters(case: &Case, source: &str) {
     let graph = &case.session.graph;
     let inputs: Vec<_> = case.samples.iter().map(|(id, bytes)| (*id, &bytes[..])).collect();
     for (id, whole) in interpret::run(graph, &inputs).unwrap() {
@@ -27,9 +27,9 @@ fn assert_spots_are_the_interpreters(case: &Case, source: &str) {
 #[test]
 fn sampled_elements_of_reductions_are_the_interpreters() {
     for source in reductions().iter().filter(|source| !source.contains("schedule")) {
-        // Whole, a scan may be folded from its far end, so only integers come out the same.
+        // Whole, a scan may be reduced from its far end, so only integers come out the same.
         let source = source.replace("f32[13]", "i32[13]");
-        assert_spots_are_the_interpreters(&Case::new(&source), &source);
+        assert_sampled_elements_are_the_interpreters(&Case::new(&source), &source);
     }
 }
 
@@ -37,14 +37,14 @@ fn sampled_elements_of_reductions_are_the_interpreters() {
 fn sampled_elements_of_random_programs_are_the_interpreters() {
     for seed in seeds(0..20) {
         let source = scheduled_program(&mut Rng::with_seed(seed), |source| source);
-        assert_spots_are_the_interpreters(&Case::new(&source), &source);
+        assert_sampled_elements_are_the_interpreters(&Case::new(&source), &source);
     }
 }
 
 #[test]
 fn an_element_that_adds_is_added_to_once() {
     let source = "output S[i < 9] += i\noutput T[i < 9] = S[i] + S[0]";
-    assert_spots_are_the_interpreters(&Case::new(source), source);
+    assert_sampled_elements_are_the_interpreters(&Case::new(source), source);
 }
 
 #[test]
@@ -57,7 +57,7 @@ fn the_work_bounds_how_many_are_given_and_a_shared_sum_counts_once() {
 }
 
 #[test]
-fn a_nudge_moves_only_what_lies_on_the_edge_of_rounding() {
+fn a_perturbation_moves_only_what_lies_on_the_edge_of_rounding() {
     let inputs = "input X: f32[4] ~ [2.9999, 3.0001, 3.25, 7.4999]";
     for (formula, below, above) in [
         ("u8(X)", [2, 2, 3, 7], [3, 3, 3, 7]),

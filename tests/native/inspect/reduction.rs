@@ -1,24 +1,24 @@
 use nestling::internals::diagnostic::Kind;
-use nestling::internals::inspect::{Fold, Followed, Part, PartKind, Window};
+use nestling::internals::inspect::{FollowedElement, PartKind, ReductionReport, TreePart, TreeWindow};
 
 use super::{Case, ENGINES, reductions, request, same_bits};
 
 /// The summary of an element of `S`, and its whole tree.
-fn follow(case: &Case, cell: &[i64]) -> (Fold, Option<Part>) {
-    let followed = Followed::new(&case.session, &case.samples, "S", cell).unwrap();
-    let fold = followed.summary(&case.session, &case.samples).unwrap();
+fn follow(case: &Case, cell: &[i64]) -> (ReductionReport, Option<TreePart>) {
+    let followed = FollowedElement::new(&case.session, &case.samples, "S", cell).unwrap();
+    let report = followed.summary(&case.session, &case.samples).unwrap();
     let whole =
-        |node| followed.parts(&case.session, &case.samples, Window { node, columns: 1000, head: 1000 }).unwrap();
-    let tree = fold.root.map(whole);
-    (fold, tree)
+        |node| followed.parts(&case.session, &case.samples, TreeWindow { node, columns: 1000, head: 1000 }).unwrap();
+    let tree = report.root.map(whole);
+    (report, tree)
 }
 
-fn elements(part: &Part) -> Vec<Vec<i64>> {
+fn elements(part: &TreePart) -> Vec<Vec<i64>> {
     part.children.iter().flat_map(elements).chain(part.steps.iter().map(|step| step.at.clone())).collect()
 }
 
 /// `(a b)` for a merge, and the elements of a run in their order.
-fn drawn(part: &Part) -> String {
+fn drawn(part: &TreePart) -> String {
     let children: Vec<String> = part.children.iter().map(drawn).collect();
     let steps: Vec<String> = part.steps.iter().map(|step| step.at[0].to_string()).collect();
     match part.kind {
@@ -29,7 +29,7 @@ fn drawn(part: &Part) -> String {
 }
 
 /// A sum in `f32`, grouped as the tree says.
-fn summed(part: &Part) -> f32 {
+fn summed(part: &TreePart) -> f32 {
     let joined = part.children.iter().map(summed).fold(0.0, |sum, child| sum + child);
     part.steps.iter().fold(joined, |sum, step| sum + step.values[0].0.as_f64() as f32)
 }
@@ -43,21 +43,21 @@ fn every_element_follows_to_the_kernels_bits_and_takes_each_value_once() {
         for (position, &wanted) in wanted.iter().enumerate() {
             let stride = |axis: usize| shape[axis + 1..].iter().product::<i64>();
             let cell: Vec<i64> = (0..shape.len()).map(|axis| position as i64 / stride(axis) % shape[axis]).collect();
-            let (fold, tree) = follow(&case, &cell);
-            let result = &fold.results[0];
+            let (report, tree) = follow(&case, &cell);
+            let result = &report.results[0];
             assert!(same_bits(result.value.0, wanted), "{cell:?}: {:?}, not {wanted:?}, in\n{source}", result.value);
             let (wide, value) = (result.wide.0.as_f64(), wanted.as_f64());
             assert!(
                 (wide - value).abs() <= 2e-3 * wide.abs().max(1.0),
                 "{cell:?}: {wide} in f64, {value} in\n{source}"
             );
-            assert!(fold.counterexample.is_none(), "{source}");
+            assert!(report.counterexample.is_none(), "{source}");
 
             let mut taken = tree.as_ref().map(elements).unwrap_or_default();
             taken.sort();
             taken.dedup();
-            assert_eq!(taken.len(), fold.elements as usize, "{source}");
-            assert!(fold.elements == fold.candidates || source.contains("where="), "{source}");
+            assert_eq!(taken.len(), report.elements as usize, "{source}");
+            assert!(report.elements == report.candidates || source.contains("where="), "{source}");
         }
     }
 }
@@ -71,10 +71,10 @@ fn adding_up_the_tree_gives_its_root_and_the_kernels_result() {
             Case::new(&format!("input X: f32[6, 777] ~ uniform(0, 100)\noutput S[r] = sum[k](X[r, k])\n{schedule}"));
         let mut is_telling = false;
         for (row, kernel) in (0..).zip(case.kernel_outputs().remove(0).1) {
-            let (fold, tree) = follow(&case, &[row]);
+            let (report, tree) = follow(&case, &[row]);
             let tree = tree.unwrap();
             assert_eq!((tree.state[0].0, f64::from(summed(&tree))), (kernel, kernel.as_f64()), "{schedule}");
-            is_telling |= fold.results[0].plain.0 != kernel;
+            is_telling |= report.results[0].plain.0 != kernel;
         }
         assert!(is_telling, "this data should tell groupings apart: {schedule}");
     }
@@ -98,37 +98,37 @@ fn one_element_of_a_large_product_is_followed_without_the_rest() {
         "input A: f32[600, 300]\ninput B: f32[300, 200]\noutput S[i, j] = sum[k](A[i, k] * B[k, j])
          schedule S { tile(i, j, io, jo, ii, ji, 4, 8); reorder(jo, io, k, ii, ji); cache_write(Sl, at=io); cache_read(B, Bp, at=jo) }",
     );
-    let (fold, _) = follow(&case, &[417, 133]);
+    let (report, _) = follow(&case, &[417, 133]);
     let element =
         |input: usize, at: usize| f32::from_le_bytes(case.samples[input].1[4 * at..][..4].try_into().unwrap());
     let wanted = (0..300).fold(0.0, |sum, k| sum + element(0, 417 * 300 + k) * element(1, k * 200 + 133));
-    assert_eq!(fold.results[0].value.0.as_f64(), f64::from(wanted));
+    assert_eq!(report.results[0].value.0.as_f64(), f64::from(wanted));
 }
 
 #[test]
-fn long_runs_and_wide_trees_fold() {
+fn long_runs_and_wide_trees_are_collapsed() {
     let case = Case::new("input X: f32[1600]\noutput S = sum[k](X[k])\nschedule S { vectorize(k, 16) }");
-    let followed = Followed::new(&case.session, &case.samples, "S", &[]).unwrap();
+    let followed = FollowedElement::new(&case.session, &case.samples, "S", &[]).unwrap();
     let node = followed.summary(&case.session, &case.samples).unwrap().root.unwrap();
-    let tree = followed.parts(&case.session, &case.samples, Window { node, columns: 5, head: 1 }).unwrap();
+    let tree = followed.parts(&case.session, &case.samples, TreeWindow { node, columns: 5, head: 1 }).unwrap();
     assert_eq!(drawn(&tree), "((((0+1584 8+1592) <200>) <400>) <800>)");
 }
 
 #[test]
-fn a_mask_leaves_values_out_of_the_tree_and_the_lit_cells() {
+fn a_mask_leaves_values_out_of_the_tree_and_the_marked_cells() {
     let case = Case::new(
         "input X: f32[6] ~ [1, -2, 3, -4, 5, -6]\noutput S = sum[k](X[k], where=X[k] > 0)\nschedule S { vectorize(k, 2) }",
     );
-    let (fold, tree) = follow(&case, &[]);
-    assert_eq!((fold.elements, fold.candidates, drawn(&tree.unwrap())), (3, 6, "0+2+4".into()));
-    assert_eq!(fold.operands[0].marks, [-1, -2, -1, -2, -1, -2]);
+    let (report, tree) = follow(&case, &[]);
+    assert_eq!((report.elements, report.candidates, drawn(&tree.unwrap())), (3, 6, "0+2+4".into()));
+    assert_eq!(report.operands[0].marks, [-1, -2, -1, -2, -1, -2]);
 }
 
 #[test]
 fn the_rounding_error_is_found_where_it_happens() {
     let case = Case::new("input X: f32[3] ~ [16777216, 1, 2]\noutput S = sum[k](X[k])\nschedule S {}");
-    let (fold, _) = follow(&case, &[]);
-    let (result, worst) = (&fold.results[0], fold.worst.unwrap());
+    let (report, _) = follow(&case, &[]);
+    let (result, worst) = (&report.results[0], report.worst.unwrap());
     assert_eq!((result.value.0.as_f64(), result.wide.0.as_f64()), (16777218.0, 16777219.0));
     assert_eq!((&*worst.label, worst.exact, worst.kept), ("the step at k = 1", 16777217.0, 16777216.0));
 }
@@ -138,15 +138,15 @@ fn argmax_lists_its_ties() {
     let case = Case::new(
         "input X: f32[7] ~ [1, 5, 2, 5, 0, 5, 3]\noutput S = argmax[k](X[k])\nschedule S { vectorize(k, 4) }",
     );
-    let (fold, _) = follow(&case, &[]);
-    let ties = fold.ties.unwrap();
-    assert_eq!((ties.value.0.as_f64(), ties.positions, fold.results[0].value.0.as_i64()), (5.0, vec![1, 3, 5], 1));
+    let (report, _) = follow(&case, &[]);
+    let ties = report.ties.unwrap();
+    assert_eq!((ties.value.0.as_f64(), ties.positions, report.results[0].value.0.as_i64()), (5.0, vec![1, 3, 5], 1));
 }
 
 #[test]
-fn a_merge_that_breaks_its_promise_gets_a_counterexample() {
+fn a_merge_that_disagrees_with_its_step_gets_a_counterexample() {
     let found = |init: &str, step: &str, merge: &str| {
-        // The compiler would refuse these itself, but it takes a reducer that reads data at its word.
+        // The compiler would refuse these itself, but it cannot check a reducer that reads data.
         let reducer = format!("reducer r(x) {{ init s = {init} + 0 * X[0]; step s = {step}; merge s = {merge} }}");
         let case = Case::new(&format!("input X: f32[4] ~ [3, 5, 2, 7]\n{reducer}\noutput S = r[k](X[k])"));
         follow(&case, &[])
@@ -163,7 +163,7 @@ fn a_merge_that_breaks_its_promise_gets_a_counterexample() {
 #[test]
 fn what_cannot_be_followed_is_refused() {
     let case = Case::new("output S[i < 2] = sum[k < 100000000](f32(k + i))");
-    let refusal = |cell: &[i64]| Followed::new(&case.session, &[], "S", cell).err().unwrap().kind;
+    let refusal = |cell: &[i64]| FollowedElement::new(&case.session, &[], "S", cell).err().unwrap().kind;
     assert_eq!((refusal(&[0]), refusal(&[2]), refusal(&[])), (Kind::Limit, Kind::Input, Kind::Input));
 }
 
@@ -179,7 +179,7 @@ fn plain_loops_give_the_plain_result_with_fused_multiply_adds_too() {
     assert_ne!(results[0], results[1], "this data should tell the engines apart");
 }
 
-fn run_labels(part: &Part) -> Vec<String> {
+fn run_labels(part: &TreePart) -> Vec<String> {
     let label = (part.kind == PartKind::Run && part.children.is_empty()).then(|| part.label.clone());
     part.children.iter().flat_map(run_labels).chain(label).collect()
 }
@@ -218,19 +218,19 @@ fn an_element_on_which_the_kernel_fails_has_no_tree() {
     let case = Case::new(
         "input ids: i32[2, 2] ~ [[0, 1], [2, 7]]\ninput T: f32[3]\noutput S[r] = sum[k](T[ids[r, k]])\nschedule S {}",
     );
-    let followed = Followed::new(&case.session, &case.samples, "S", &[1]).unwrap();
+    let followed = FollowedElement::new(&case.session, &case.samples, "S", &[1]).unwrap();
     let fault = followed.summary(&case.session, &case.samples).err().unwrap();
     assert!(fault.kind == Kind::Runtime && fault.message.contains("subscript 7"), "{}", fault.message);
     assert_eq!(follow(&case, &[0]).0.elements, 2);
 }
 
 #[test]
-fn what_follows_the_fold_is_given_with_its_operands() {
+fn what_follows_the_reduction_is_given_with_its_operands() {
     let finish = |definition: &str| {
         let case = Case::new(&format!("input X: f32[2, 4] ~ [1, 2, 3, 4]\ninput b: f32[2] ~ [5, 6]\n{definition}"));
-        let mut fold = follow(&case, &[1]).0;
-        assert_eq!(fold.state[0].0.as_f64(), 10.0);
-        let finish = fold.results.remove(0).finish?;
+        let mut report = follow(&case, &[1]).0;
+        assert_eq!(report.state[0].0.as_f64(), 10.0);
+        let finish = report.results.remove(0).finish?;
         let reads = finish.reads.iter().map(|read| format!("; {}{:?} = {}", read.name, read.cell, read.value));
         Some(finish.formula.clone() + &reads.collect::<String>())
     };

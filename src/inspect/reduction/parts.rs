@@ -1,27 +1,40 @@
-//! A tree of states, cut down to what a page can draw: runs of steps, the merges between them, and folded parts.
+//! Cuts a tree of states down to what the page can draw.
+//!
+//! The recorded tree has a node for every step, which may be a million. Here each chain of steps becomes one *run*, of
+//! which only the first and the last few steps are listed. If there are still more runs than fit side by side, the
+//! largest subtrees are *collapsed*, and the page asks for one of them when the user opens it.
+//!
+//! A sum of 1600 elements in 16 lanes, drawn in 5 columns with one step at each end of a run, is
+//! `((((0+1584 8+1592) <200>) <400>) <800>)`, where `<200>` is a collapsed part of 200 elements.
 
 use serde::Serialize;
 
-use super::Subject;
+use super::ReducedElement;
 use super::record::{NodeId, NodeKind, Tree};
 use crate::inspect::definitions::Definitions;
-use crate::inspect::{Value, values};
+use crate::inspect::{ScalarText, scalar_texts};
 use crate::support::sorting::Order;
 
 /// The most steps shown at the end of a long run.
-const LAST_STEPS: usize = 2;
+const MAX_LAST_STEPS: usize = 2;
+/// How many colours the page has for runs.
+const COLOURS: usize = 4;
 
-/// What to draw.
+/// Which part of a reduction's tree to draw.
 #[derive(Clone, Copy)]
-pub struct Window {
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct TreeWindow {
+    /// The node to draw as the root.
     pub node: NodeId,
-    /// How many runs and folded parts may stand side by side.
+    /// How many runs and collapsed parts fit side by side.
     pub columns: u32,
     /// How many steps to show at the start of each run.
     pub head: usize,
 }
 
+/// A run takes elements one by one, a merge combines states, and a collapsed part hides more of both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub enum PartKind {
     Run,
@@ -29,33 +42,45 @@ pub enum PartKind {
     Folded,
 }
 
+/// A node of a reduction's tree, as it is drawn.
 #[derive(Serialize)]
-pub struct Part {
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct TreePart {
     pub node: NodeId,
     pub kind: PartKind,
     pub label: String,
     pub colour: Option<u8>,
+    /// How many elements its state has taken in.
     pub elements: u32,
-    pub state: Vec<Value>,
+    pub state: Vec<ScalarText>,
+    /// The rounding error of its last step or merge.
     pub error: f64,
+    /// The state after the step, with one value for each field.
     pub statement: u32,
+    /// The number of steps in a run.
     pub length: usize,
-    pub steps: Vec<Step>,
-    pub children: Vec<Part>,
+    /// The steps that are shown.
+    pub steps: Vec<ReductionStep>,
+    pub children: Vec<TreePart>,
 }
 
+/// One step of a run, which takes in one element.
 #[derive(Serialize)]
-pub struct Step {
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct ReductionStep {
     pub node: NodeId,
+    /// Its number in the run, from 0.
     pub rank: usize,
+    /// The element's subscripts in the reduced axes.
     pub at: Vec<i64>,
-    pub values: Vec<Value>,
-    pub state: Vec<Value>,
+    /// The reducer's arguments.
+    pub values: Vec<ScalarText>,
+    pub state: Vec<ScalarText>,
     pub error: f64,
     pub statement: u32,
 }
 
-/// Steps that follow one another, and the merge that the first of them goes on from.
+/// Consecutive steps. `base` is the merge that the first of them continues from, if it does not start from `init`.
 pub struct Run {
     pub steps: Vec<NodeId>,
     pub base: Option<NodeId>,
@@ -63,39 +88,40 @@ pub struct Run {
     pub colour: Option<u8>,
 }
 
-/// A tree read as runs and merges.
-pub struct Shape<'a> {
+/// A view of a tree of states as runs and merges.
+pub struct RunTree<'a> {
     pub tree: &'a Tree,
     /// The first steps of the runs that start from `init`, in the order in which they began.
     starts: Vec<NodeId>,
-    /// For each of them, how many of the same block and lane lie before it in the data. Empty if that is none for all.
+    /// For each of `starts`, how many runs of the same block and lane come before it in the data. Empty if all are 0.
     rounds: Vec<u32>,
     pub lanes: u8,
-    /// The nodes that the root builds on.
+    /// For each node, whether the root depends on it.
     pub is_used: Vec<bool>,
 }
 
-impl<'a> Shape<'a> {
+impl<'a> RunTree<'a> {
     pub fn new(tree: &'a Tree) -> Self {
-        let mut shape =
-            Shape { tree, starts: Vec::new(), rounds: Vec::new(), lanes: 0, is_used: vec![false; tree.nodes.len()] };
-        tree.root.inspect(|&root| shape.is_used[root as usize] = true);
+        let mut runs =
+            RunTree { tree, starts: Vec::new(), rounds: Vec::new(), lanes: 0, is_used: vec![false; tree.nodes.len()] };
+        tree.root.inspect(|&root| runs.is_used[root as usize] = true);
         for id in (0..tree.nodes.len() as NodeId).rev() {
-            if !shape.is_used[id as usize] {
+            if !runs.is_used[id as usize] {
                 continue;
             }
-            tree.children(id).iter().for_each(|&child| shape.is_used[child as usize] = true);
+            tree.children(id).iter().for_each(|&child| runs.is_used[child as usize] = true);
             if let NodeKind::Step { before: None, lane, .. } = tree.node(id).kind {
-                shape.starts.push(id);
-                shape.lanes = shape.lanes.max(lane.map_or(0, |lane| lane + 1));
+                runs.starts.push(id);
+                runs.lanes = runs.lanes.max(lane.map_or(0, |lane| lane + 1));
             }
         }
-        shape.starts.reverse();
-        shape.rounds = shape.count_rounds();
-        shape
+        runs.starts.reverse();
+        runs.rounds = runs.count_rounds();
+        runs
     }
 
-    /// A long sum starts its lanes anew many times, and so may a parallel loop inside another loop.
+    /// Numbers the runs that share a block and a lane, so that their labels differ. A long sum restarts its lanes many
+    /// times, and a parallel loop inside another loop restarts its blocks.
     fn count_rounds(&self) -> Vec<u32> {
         let key = |ordinal: usize| match self.tree.node(self.starts[ordinal]).kind {
             NodeKind::Step { block, lane, at, .. } => ((block, lane), at),
@@ -121,6 +147,12 @@ impl<'a> Shape<'a> {
         }
         steps.reverse();
         let ordinal = steps.first().and_then(|first| self.starts.binary_search(first).ok());
+        let (label, colour) = self.label_and_colour(owner, ordinal);
+        Run { steps, base, label, colour: colour.map(|colour| (colour % COLOURS) as u8) }
+    }
+
+    /// Names a run after the parallel block and the lane of its first step. `ordinal` is its position in `starts`.
+    fn label_and_colour(&self, owner: (Option<u32>, Option<u8>), ordinal: Option<usize>) -> (String, Option<usize>) {
         let (label, colour) = match (owner, ordinal) {
             _ if self.starts.len() == 1 => ("in order".into(), None),
             ((Some(block), Some(lane)), _) => (format!("block {block}, lane {lane}"), Some(lane.into())),
@@ -132,11 +164,10 @@ impl<'a> Shape<'a> {
             _ => ("then".into(), None),
         };
         let round = ordinal.and_then(|ordinal| self.rounds.get(ordinal));
-        let label = match round.filter(|_| self.lanes > 0 || owner.0.is_some()) {
-            Some(round) => format!("part {round}, {label}"),
-            None => label,
-        };
-        Run { steps, base, label, colour: colour.map(|colour: usize| (colour % 4) as u8) }
+        match round.filter(|_| self.lanes > 0 || owner.0.is_some()) {
+            Some(round) => (format!("part {round}, {label}"), colour),
+            None => (label, colour),
+        }
     }
 
     /// The position of the first element below a node, which puts siblings in the data's order.
@@ -144,11 +175,12 @@ impl<'a> Shape<'a> {
         while let Some(&child) = self.tree.children(id).first() {
             id = child;
         }
-        if let NodeKind::Step { at, .. } = self.tree.node(id).kind { at } else { 0 }
+        let NodeKind::Step { at, .. } = self.tree.node(id).kind else { unreachable!("every merge has a child") };
+        at
     }
 
-    /// The merges to open. The smallest go first, so that a large tree still shows some runs in full.
-    fn opened(&self, window: Window) -> Vec<NodeId> {
+    /// The merges that are not collapsed. The smallest are opened first, so that a large tree still shows some runs.
+    fn opened(&self, window: TreeWindow) -> Vec<NodeId> {
         let merge_at = |id| self.run(id).base;
         let (mut opened, mut columns) = (Vec::new(), 1);
         let mut closed: Vec<NodeId> = merge_at(window.node).into_iter().collect();
@@ -166,22 +198,22 @@ impl<'a> Shape<'a> {
     }
 }
 
-pub fn parts(subject: &Subject, definitions: &mut Definitions, tree: &Tree, window: Window) -> Part {
-    let shape = Shape::new(tree);
-    Drawing { subject, definitions, opened: shape.opened(window), shape, head: window.head }.part(window.node)
+pub fn parts(element: &ReducedElement, definitions: &mut Definitions, tree: &Tree, window: TreeWindow) -> TreePart {
+    let runs = RunTree::new(tree);
+    Drawing { element, definitions, opened: runs.opened(window), runs, head: window.head }.part(window.node)
 }
 
 struct Drawing<'d, 'a> {
-    subject: &'d Subject<'d>,
+    element: &'d ReducedElement<'d>,
     definitions: &'d mut Definitions<'a>,
-    shape: Shape<'d>,
+    runs: RunTree<'d>,
     opened: Vec<NodeId>,
     head: usize,
 }
 
 impl Drawing<'_, '_> {
-    fn part(&mut self, id: NodeId) -> Part {
-        let (tree, run) = (self.shape.tree, self.shape.run(id));
+    fn part(&mut self, id: NodeId) -> TreePart {
+        let (tree, run) = (self.runs.tree, self.runs.run(id));
         let node = tree.node(id);
         let (kind, label, mut children) = if run.base.is_some_and(|merge| !self.opened.contains(&merge)) {
             (PartKind::Folded, format!("{} runs", node.runs), Vec::new())
@@ -190,23 +222,23 @@ impl Drawing<'_, '_> {
         } else {
             (PartKind::Run, run.label, run.base.into_iter().collect())
         };
-        let mut keyed: Vec<_> = children.iter().map(|&child| (self.shape.first_element(child), child)).collect();
+        let mut keyed: Vec<_> = children.iter().map(|&child| (self.runs.first_element(child), child)).collect();
         keyed.order_by(|(first, _)| *first);
         children = keyed.into_iter().map(|(_, child)| child).collect();
 
         let length = if kind == PartKind::Run { run.steps.len() } else { 0 };
-        // Folding a single step away would save nothing.
-        let last = LAST_STEPS.min(self.head);
+        // Hiding a single step would save nothing.
+        let last = MAX_LAST_STEPS.min(self.head);
         let hidden = if length > self.head + last + 1 { self.head..length - last } else { 0..0 };
         let steps =
             (0..length).filter(|rank| !hidden.contains(rank)).map(|rank| self.step(rank, run.steps[rank])).collect();
-        Part {
+        TreePart {
             node: id,
             kind,
             label,
             colour: run.colour.filter(|_| kind == PartKind::Run),
             elements: node.elements,
-            state: values(tree.state(id)),
+            state: scalar_texts(tree.state(id)),
             error: node.error,
             statement: node.statement,
             length,
@@ -215,15 +247,15 @@ impl Drawing<'_, '_> {
         }
     }
 
-    fn step(&mut self, rank: usize, id: NodeId) -> Step {
-        let node = self.shape.tree.node(id);
+    fn step(&mut self, rank: usize, id: NodeId) -> ReductionStep {
+        let node = self.runs.tree.node(id);
         let NodeKind::Step { at, .. } = node.kind else { unreachable!("a run holds only steps") };
-        Step {
+        ReductionStep {
             node: id,
             rank,
-            at: self.subject.place(at).split_off(self.subject.cell.len()),
-            values: values(&self.subject.arguments(self.definitions, at)),
-            state: values(self.shape.tree.state(id)),
+            at: self.element.place(at).split_off(self.element.cell.len()),
+            values: scalar_texts(&self.element.arguments(self.definitions, at)),
+            state: scalar_texts(self.runs.tree.state(id)),
             error: node.error,
             statement: node.statement,
         }

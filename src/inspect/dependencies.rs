@@ -1,8 +1,12 @@
-//! Which elements of each stage one element depends on, so that following it can skip the rest of a large nest.
+//! Finds the elements of each stage that one element depends on, so that the rest of a large nest can be skipped.
+//!
+//! This is bounds inference by interval arithmetic, from the last stage back to the first. With
+//! `by[y, x] = bx[y, x] + bx[y + 1, x] + bx[y + 2, x]`, the element `by[5, 7]` depends on the box `bx[5..=7, 7..=7]`. A
+//! box may hold more elements than are needed, but never fewer.
 
 use super::definitions::{loads_of, producers};
-use super::plan::Statement;
-use crate::ir::{Atom, Graph, Index, IndexOp, Range, StageId, Var};
+use super::numbered::Statement;
+use crate::ir::{Atom, Graph, Index, IndexOp, Range, Stage, StageId, Var};
 use crate::schedule::{Directive, Schedule};
 
 const EVERYTHING: Range = Range::new(i64::MIN, i64::MAX);
@@ -32,42 +36,54 @@ fn interval(index: &Index, range_of: &dyn Fn(Var) -> Range) -> Range {
     })
 }
 
-/// For each stage, a box around the elements that are needed, or `None` if none is.
-pub struct Needs(Vec<Option<Vec<Range>>>);
+/// A scan carries one state from element to element, so each element needs the whole of a scanned axis.
+fn include_scanned_axes(graph: &Graph, schedule: &Schedule, stage: &Stage, needed: &mut [Range]) {
+    let block = schedule.blocks.iter().find(|block| block.stage == stage.name);
+    for step in block.iter().flat_map(|block| &block.steps) {
+        let Directive::Scan(name) = &step.directive else { continue };
+        for (axis, range) in stage.axes.iter().zip(&mut *needed) {
+            if graph.exprs.var_name(axis.var) == name {
+                *range = EVERYTHING;
+            }
+        }
+    }
+}
 
-impl Needs {
-    /// With `whole_producers`, whatever feeds the element is taken whole.
-    pub fn of(graph: &Graph, schedule: &Schedule, target: StageId, cell: &[i64], whole_producers: bool) -> Needs {
+/// For each stage, a box around the elements that are needed, or `None` if none is.
+pub struct Dependencies(Vec<Option<Vec<Range>>>);
+
+impl Dependencies {
+    /// The dependencies of the element `cell` of `target`. With `whole_producers`, a stage that feeds it is needed
+    /// whole.
+    pub fn of(
+        graph: &Graph,
+        schedule: &Schedule,
+        target: StageId,
+        cell: &[i64],
+        whole_producers: bool,
+    ) -> Dependencies {
         let producers = producers(graph);
         let mut boxes = vec![None; graph.stages.len()];
         boxes[target.0] = Some(cell.iter().map(|&at| Range::new(at, at)).collect::<Vec<_>>());
         for (id, stage) in graph.stages.iter().enumerate().rev() {
-            let Some(mut own) = boxes[id].take() else { continue };
-            // A scan hands one state on from element to element.
-            let block = schedule.blocks.iter().find(|block| block.stage == stage.name);
-            for step in block.iter().flat_map(|block| &block.steps) {
-                let Directive::Scan(name) = &step.directive else { continue };
-                for (axis, range) in stage.axes.iter().zip(&mut own) {
-                    if graph.exprs.var_name(axis.var) == name {
-                        *range = EVERYTHING;
-                    }
-                }
-            }
-            let range_of =
-                |var: Var| stage.axes.iter().position(|axis| axis.var.id == var.id).map_or(var.range, |axis| own[axis]);
+            let Some(mut needed) = boxes[id].take() else { continue };
+            include_scanned_axes(graph, schedule, stage, &mut needed);
+            let range_of = |var: Var| {
+                stage.axes.iter().position(|axis| axis.var.id == var.id).map_or(var.range, |axis| needed[axis])
+            };
             for (tensor, subscripts) in loads_of(&graph.exprs, stage) {
                 let Some(producer) = producers[tensor.0].filter(|producer| producer.0 != id) else { continue };
                 let read =
                     subscripts.iter().map(|at| if whole_producers { EVERYTHING } else { interval(at, &range_of) });
-                let joined = |(a, b): (Range, &Range)| Range::new(a.lo.min(b.lo), a.hi.max(b.hi));
+                let union = |(a, b): (Range, &Range)| Range::new(a.lo.min(b.lo), a.hi.max(b.hi));
                 boxes[producer.0] = Some(match &boxes[producer.0] {
-                    Some(before) => read.zip(before).map(joined).collect(),
+                    Some(before) => read.zip(before).map(union).collect(),
                     None => read.collect(),
                 });
             }
-            boxes[id] = Some(own);
+            boxes[id] = Some(needed);
         }
-        Needs(boxes)
+        Dependencies(boxes)
     }
 
     pub fn boxes(&self) -> &[Option<Vec<Range>>] {
@@ -80,11 +96,13 @@ impl Needs {
             .is_some_and(|needed| needed.iter().zip(place).all(|(range, at)| (range.lo..=range.hi).contains(at)))
     }
 
-    /// Whether statements may do needed work while the variables keep to these ranges. Those that only move or merge
-    /// serve the placed ones beside them; where there is none, they count if their stage does.
-    pub fn concern(&self, statements: &[Statement], range_of: &dyn Fn(Var) -> Range) -> bool {
-        let any_placed = statements.iter().any(|statement| statement.is_placed);
-        statements.iter().filter(|statement| statement.is_placed || !any_placed).any(|statement| {
+    /// Whether any of the statements may compute a needed element while the variables stay in these ranges.
+    ///
+    /// Copies and merges do not know their element, so the other statements decide. If there are no others, a copy or a
+    /// merge counts whenever its stage is needed.
+    pub fn may_be_computed_by(&self, statements: &[Statement], range_of: &dyn Fn(Var) -> Range) -> bool {
+        let any_knows_element = statements.iter().any(|statement| statement.knows_element);
+        statements.iter().filter(|statement| statement.knows_element || !any_knows_element).any(|statement| {
             self.0[statement.stage.0].as_ref().is_some_and(|needed| {
                 needed.iter().zip(&statement.assign.place).all(|(needed, index)| {
                     let reached = interval(index, range_of);
