@@ -1,9 +1,10 @@
 // What only typing needs: the editing keys, indentation, matching brackets and completion.
 
 import { defaultKeymap } from "virtual:editing-commands";
-import { bracketMatching, indentOnInput, indentService } from "@codemirror/language";
+import { indentOnInput, indentService } from "@codemirror/language";
 import { EditorState } from "@codemirror/state";
 import { keymap } from "@codemirror/view";
+import { matchingBrackets } from "./brackets.ts";
 import { completion } from "./completion.ts";
 import { scan } from "./language.ts";
 
@@ -16,7 +17,7 @@ export const typing = [
   EditorState.languageData.of(() => [{ commentTokens: { line: "#" }, indentOnInput: /^\s*\}$/ }]),
   indentation,
   indentOnInput(),
-  bracketMatching(),
+  matchingBrackets,
   completion,
   keymap.of(defaultKeymap),
 ];
