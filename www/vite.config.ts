@@ -23,7 +23,7 @@ export default defineConfig({
   build: {
     target: "es2023",
     cssTarget: ["chrome123", "firefox120", "safari17.5"],
-    // A small font would go into the first download, for letters that few visitors need.
+    // A small font would go into the first download, for characters that few visitors need.
     assetsInlineLimit: (path) => (path.endsWith(".woff2") ? false : undefined),
     modulePreload: { polyfill: false },
     chunkSizeWarningLimit: 700,

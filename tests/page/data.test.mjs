@@ -39,7 +39,9 @@ async function dropOn(target, ...files) {
     (files) => {
       const transfer = new DataTransfer();
       for (const [name, base64, type] of files) {
-        transfer.items.add(new File([Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0))], name, { type }));
+        transfer.items.add(
+          new File([Uint8Array.from(atob(base64), (character) => character.charCodeAt(0))], name, { type }),
+        );
       }
       return transfer;
     },

@@ -14,10 +14,10 @@ export const analyze = (source) =>
 
 /** As the page makes it, with the sizes that the text gives. */
 export async function requestFor(source, sizes = {}) {
-  const own = (await analyze(source)).sizes.filter(({ isFormula }) => !isFormula);
+  const settable = (await analyze(source)).sizes.filter(({ isFormula }) => !isFormula);
   return {
     source,
-    sizes: { ...Object.fromEntries(own.map(({ name, value }) => [name, value])), ...sizes },
+    sizes: { ...Object.fromEntries(settable.map(({ name, value }) => [name, value])), ...sizes },
     threads: 1,
   };
 }

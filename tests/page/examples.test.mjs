@@ -4,7 +4,7 @@ import { agree, analyze, requestFor, withKernel } from "./engine.mjs";
 import { examples } from "./support.mjs";
 
 /** They open on Reduction, and give only a few numbers. */
-const FOLDS = ["argmax.nest", "row-sum.nest"];
+const SHOWN_AS_REDUCTIONS = ["argmax.nest", "row-sum.nest"];
 const MIN_LIKENESS = 0.2;
 
 /** The correlation of neighbours in the first output: about 0 for noise, and NaN for a constant. */
@@ -38,7 +38,7 @@ for (const { name, source } of examples) {
     const request = await requestFor(source);
     const { difference, obstacle } = await agree(request);
     assert.deepEqual({ difference, obstacle }, { difference: null, obstacle: null });
-    if (FOLDS.includes(name)) return;
+    if (SHOWN_AS_REDUCTIONS.includes(name)) return;
     const found = await likeness(request);
     assert.ok(found > MIN_LIKENESS, `neighbours correlate by only ${found}`);
   });

@@ -94,7 +94,7 @@ describe("Reduction and Wasm", () => {
     await it.sees(panel, /after parallel\(ko\).*5 values, in 3 partial results/);
   });
 
-  test("the step after the fold is shown with its numbers", async () => {
+  test("the step after the reduction is shown with its numbers", async () => {
     const inputs = "input X: f32[4] ~ [1, 2, 3, 4]\ninput b: f32 ~ 0.5\n";
     const panel = await follow(`${inputs}output S = 1 / sum[k](-X[k]) + b`);
     await it.sees(panel.locator(".finish"), /^1 \/ \(-10\) \+ b\nwith b = 0.5$/);
@@ -111,10 +111,10 @@ describe("Reduction and Wasm", () => {
   test("an error is given in ulps only where that means something", async () => {
     const sumOf = (values) => `input X: f32[4] ~ [${values}]\noutput S = sum[k](X[k])\nschedule S {}`;
     const expected = {
-      "1e8, 1, -1e8, -1": "−1 from the same fold in f64: no digit agrees",
-      "1e8, 1, -1e8, 9": "−1 10% from the same fold in f64",
-      "16777216, 1, 1, 0": "−2 1 ulp from the same fold in f64",
-      "1, -1, 2, -2": "0 0 ulp from the same fold in f64",
+      "1e8, 1, -1e8, -1": "−1 from the same reduction in f64: no digit agrees",
+      "1e8, 1, -1e8, 9": "−1 10% from the same reduction in f64",
+      "16777216, 1, 1, 0": "−2 1 ulp from the same reduction in f64",
+      "1, -1, 2, -2": "0 0 ulp from the same reduction in f64",
     };
     for (const [values, text] of Object.entries(expected)) {
       await it.sees((await follow(sumOf(values))).locator(".figure"), text);
@@ -136,8 +136,8 @@ describe("Reduction and Wasm", () => {
     await it.run(`${example("matmul").replaceAll("512", "16")}\nschedule Bp { vectorize(ji); unroll(k) }`);
     const panel = await it.tab("Wasm");
     await panel.locator(".wasm:not(.outdated)[aria-busy=false]").waitFor();
-    const folded = it.page.locator("button.folded");
-    while ((await folded.count()) > 0) await folded.first().click();
+    const collapsed = it.page.locator("button.collapsed");
+    while ((await collapsed.count()) > 0) await collapsed.first().click();
     const marked = panel.locator(".line.marked");
     async function codeOf(target, wanted) {
       await target.hover();

@@ -4,7 +4,7 @@ import { test } from "node:test";
 import { importPageCode as load } from "../../scripts/lib/page-code.mjs";
 
 const { applied, setSize, withFirstDirectives, withoutSchedule } = await load("source/edits.ts");
-const { measure } = await load("engine/timing.ts");
+const { measure } = await load("../../js/tools/timing.ts");
 const { exact } = await load("ui/format.ts");
 const { solveSizes } = await load("data/sizes.ts");
 const { shrink } = await load("engine/shrink.ts");
@@ -194,8 +194,8 @@ test("an axis has round labels that span its values, whatever their size", () =>
 test("shrinking keeps each cell where there is room, and leaves what is not finite out of a mean", () => {
   const grid = { start: 0, rows: 1, columns: 4, rowStride: 4, columnStride: 1 };
   const same = shrink(Float64Array.of(0.1, NaN, 3, -Infinity), grid, 1, 4);
-  assert.deepEqual([same.values[0], same.values[2], ...same.oddShares], [0.1, 3, 0, 1, 0, 1]);
-  const { values, oddShares } = shrink(Float32Array.of(2, NaN, NaN, 4), grid, 1, 1);
+  assert.deepEqual([same.values[0], same.values[2], ...same.nonFiniteShares], [0.1, 3, 0, 1, 0, 1]);
+  const { values, nonFiniteShares } = shrink(Float32Array.of(2, NaN, NaN, 4), grid, 1, 1);
   assert.deepEqual([...shrink(BigInt64Array.of(1n, 2n, 3n, 4n), grid, 1, 4).values], [1, 2, 3, 4]);
-  assert.deepEqual([values[0].toFixed(6), oddShares[0].toFixed(3)], ["3.000000", "0.583"]);
+  assert.deepEqual([values[0].toFixed(6), nonFiniteShares[0].toFixed(3)], ["3.000000", "0.583"]);
 });

@@ -169,7 +169,7 @@ test("the PNG has a pixel for every cell, whatever is in view", async () => {
   const found = await page.evaluate(
     async (base64) => {
       const bitmap = await createImageBitmap(
-        new Blob([Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0))]),
+        new Blob([Uint8Array.from(atob(base64), (character) => character.charCodeAt(0))]),
       );
       const context = new OffscreenCanvas(bitmap.width, bitmap.height).getContext("2d");
       context.drawImage(bitmap, 0, 0);

@@ -193,16 +193,16 @@ describe("Reduction", () => {
       .button(/^\d+ more$/)
       .first()
       .click();
-    await page.locator(".fold-step").nth(61).waitFor();
+    await page.locator(".run-step").nth(61).waitFor();
     await page.locator(".picker").press("ArrowUp");
     await it.sees(page.locator(".root"), "S[2] = ");
-    await it.button("Replay this fold").click();
+    await it.button("Replay this reduction").click();
     await it.sees(page.locator(".nest .active"), "X[");
   });
 
   test("a broken merge gets a counterexample", async () => {
     await it.enter(example("variance").replace(" + d * d * n * w", ""));
-    await it.sees(it.region("Counterexample"), /Folding \[.*\] in order gives .* Merging/);
+    await it.sees(it.region("Counterexample"), /Reducing \[.*\] in order gives .* Merging/);
   });
 
   test("a sum too long to follow is shown at smaller sizes", async () => {
@@ -275,9 +275,12 @@ test("a first timing that was disturbed does not stay in the headline", async ()
       });
     };
   }
-  const own = await open({ fragment: "#example=softmax", prepare: (page) => page.addInitScript(slowFirstTiming) });
-  await own.phase("done");
-  assert.equal(await own.page.evaluate(() => globalThis.disturbed.milliseconds), 249);
-  await own.sees(own.region("Time"), /Agrees/);
-  assert.doesNotMatch(await own.region("Time").textContent(), /249 ms/);
+  const disturbed = await open({
+    fragment: "#example=softmax",
+    prepare: (page) => page.addInitScript(slowFirstTiming),
+  });
+  await disturbed.phase("done");
+  assert.equal(await disturbed.page.evaluate(() => globalThis.disturbed.milliseconds), 249);
+  await disturbed.sees(disturbed.region("Time"), /Agrees/);
+  assert.doesNotMatch(await disturbed.region("Time").textContent(), /249 ms/);
 });

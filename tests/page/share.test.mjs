@@ -37,7 +37,7 @@ describe("the link format", () => {
     }
   });
 
-  test("no cut and no changed letter gives another program", async () => {
+  test("no cut and no changed character gives another program", async () => {
     const source = example("row-sum");
     const link = await encodeLink(source);
     for (let at = 4; at < link.length; at++) {

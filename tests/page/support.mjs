@@ -55,8 +55,8 @@ export class Playground {
   /** Gives an input typed values, or a file as `{ name, buffer }`, through its dialog. */
   async give(input, data) {
     await this.region("Data").getByRole("button").first().waitFor();
-    const folded = this.page.getByRole("button", { name: "Show the inputs", expanded: false });
-    if (await folded.isVisible()) await folded.click();
+    const collapsed = this.page.getByRole("button", { name: "Show the inputs", expanded: false });
+    if (await collapsed.isVisible()) await collapsed.click();
     await this.button(new RegExp(`^Data for ${input}`)).click();
     if (typeof data === "string") {
       await this.page.locator("dialog textarea").fill(data);

@@ -4,6 +4,9 @@ import type { Plugin, Rolldown } from "vite";
 
 const START = "/src/shell/start.tsx";
 
+/** The package's module for the playground re-exports much, and the first result needs only one file of it. */
+const PACKAGE = { entry: "/js/playground.ts", needed: "/js/tensor/dtype.ts" };
+
 /**
  * A bundler never splits one file, and the editor's history is in the same file as its other commands. Those come from
  * a second copy, under this name, so that they and the libraries that only they use can be fetched later.
@@ -28,9 +31,13 @@ export function firstChunk(): Plugin {
     transform: (_code, id) => (ONLY_FOR_LATE_COMMANDS.test(id) ? { moduleSideEffects: false } : undefined),
     buildEnd(this: Rolldown.PluginContext) {
       const ids = [...this.getModuleIds()];
+      const importsOf = (id: string) => {
+        const imported = this.getModuleInfo(id)?.importedIds ?? [];
+        return id.endsWith(PACKAGE.entry) ? imported.filter((file) => file.endsWith(PACKAGE.needed)) : imported;
+      };
       const reached = (roots: string[]) => {
         const found = new Set(roots);
-        for (const id of found) for (const next of this.getModuleInfo(id)?.importedIds ?? []) found.add(next);
+        for (const id of found) for (const next of importsOf(id)) found.add(next);
         return found;
       };
       // What the boot script or the manual shares with the page stays apart, or they would load all of it.

@@ -1,4 +1,4 @@
-// Cuts each font down to the letters that the page itself uses, a third of its size. The whole fonts stand behind
+// Cuts each font down to the characters that the page itself uses, a third of its size. The whole fonts stand behind
 // these in the font stacks, and a browser fetches one only when a program or a file name needs it.
 
 import { readFile } from "node:fs/promises";
@@ -6,8 +6,8 @@ import { createRequire } from "node:module";
 import subsetFont from "subset-font";
 import type { Plugin } from "vite";
 
-const ID = "virtual:common-letters.css";
-const LETTERS = `${String.fromCharCode(...Array.from({ length: 95 }, (_, at) => 32 + at))}\u00a0×·±µ²–−’“”…›↑↓`;
+const ID = "virtual:common-characters.css";
+const CHARACTERS = `${String.fromCharCode(...Array.from({ length: 95 }, (_, at) => 32 + at))}\u00a0×·±µ²–−’“”…›↑↓`;
 /** Kerning and contextual alternates would add half to Inter's size. */
 const FONTS = [
   { family: "Inter Common", name: "inter", keepFeatures: ["tnum"] },
@@ -19,7 +19,7 @@ async function face({ family, name, keepFeatures }: (typeof FONTS)[number]): Pro
     `@fontsource-variable/${name}/files/${name}-latin-wght-normal.woff2`,
   );
   const options = { targetFormat: "woff2", variationAxes: { wght: { min: 400, max: 600 } }, keepFeatures } as const;
-  const subset = await subsetFont(await readFile(file), LETTERS, options);
+  const subset = await subsetFont(await readFile(file), CHARACTERS, options);
   return `@font-face { font-family: "${family}"; font-weight: 400 600; src: url(data:font/woff2;base64,${subset.toString("base64")}); }`;
 }
 

@@ -53,8 +53,8 @@ async function dropOldReleases() {
 }
 
 async function asset(url: string, event: FetchEvent): Promise<Response> {
-  const kept = await stored(url);
-  if (kept) return kept;
+  const cached = await stored(url);
+  if (cached) return cached;
   const response = await fetch(event.request);
   if (isFile(url, response)) {
     const copy = response.clone();
@@ -64,14 +64,14 @@ async function asset(url: string, event: FetchEvent): Promise<Response> {
 }
 
 async function page(url: string, { request }: FetchEvent): Promise<Response> {
-  const kept = await stored(url);
+  const cached = await stored(url);
   const fresh = fetch(request, { cache: "no-cache" });
-  if (!kept) return fresh;
+  if (!cached) return fresh;
   return new Promise((resolve) => {
-    setTimeout(resolve, PATIENCE_MILLISECONDS, kept);
+    setTimeout(resolve, PATIENCE_MILLISECONDS, cached);
     fresh.then(
-      (response) => resolve(response.status >= 500 ? kept : response),
-      () => resolve(kept),
+      (response) => resolve(response.status >= 500 ? cached : response),
+      () => resolve(cached),
     );
   });
 }

@@ -19,15 +19,17 @@ const WhichInput = lazy(async () => (await import("./WhichInput.tsx")).WhichInpu
 
 /** The user's data for an input, if there is some, with the reason why it is not in use, if it is not. */
 function dataOf(name: string) {
-  const own = given.value.get(name);
-  return own && { ...own, label: own.file ?? "Typed values", obstacle: result.value?.setAside.get(name) };
+  const userData = given.value.get(name);
+  return (
+    userData && { ...userData, label: userData.file ?? "Typed values", obstacle: result.value?.setAside.get(name) }
+  );
 }
 
 function Card({ input }: { input: TensorInfo }) {
   const { name } = input;
   const [isUnder, setUnder] = useState(false);
-  const own = dataOf(name);
-  const label = reading.value === name ? "Reading…" : own && !own.obstacle ? own.label : "Sample";
+  const userData = dataOf(name);
+  const label = reading.value === name ? "Reading…" : userData && !userData.obstacle ? userData.label : "Sample";
   const thumbnail = result.value?.inputs.find((shown) => shown.name === name);
   return (
     // biome-ignore lint/a11y/noStaticElementInteractions: its button leads to the same by keyboard
@@ -39,7 +41,7 @@ function Card({ input }: { input: TensorInfo }) {
       data-input={name}
     >
       {thumbnail ? (
-        <Thumbnail tensor={thumbnail} isPicture={Boolean(own?.isPicture && !own.obstacle)} />
+        <Thumbnail tensor={thumbnail} isPicture={Boolean(userData?.isPicture && !userData.obstacle)} />
       ) : (
         <div class="thumbnail" />
       )}
@@ -47,9 +49,9 @@ function Card({ input }: { input: TensorInfo }) {
         <code title={typeText(input)}>
           <b>{name}</b> {typeText(input)}
         </code>
-        <p class="caption" title={own?.remark ?? undefined}>
+        <p class="caption" title={userData?.remark ?? undefined}>
           {bytesText(input.bytes)}
-          {own?.remark && !own.obstacle && ` · ${own.remark}`}
+          {userData?.remark && !userData.obstacle && ` · ${userData.remark}`}
         </p>
         <button
           type="button"

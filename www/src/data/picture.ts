@@ -1,7 +1,7 @@
 // A picture as a tensor, laid out as the input is declared.
 
-import { NestlingError, type Tensor, type TensorType } from "../../../js/playground.ts";
-import { isFloat, typeText } from "../ui/format.ts";
+import { isFloat, NestlingError, type Tensor, type TensorType } from "../../../js/playground.ts";
+import { typeText } from "../ui/format.ts";
 import { isHeic } from "./kinds.ts";
 
 const MAX_PIXELS = 2 ** 25;

@@ -11,7 +11,7 @@ import {
 } from "../../../js/playground.ts";
 import type { Choice, FileOffer, Reading } from "./files.ts";
 
-const PREVIEW = { rows: 5, columns: 200, letters: 200 };
+const PREVIEW = { rows: 5, columns: 200, characters: 200 };
 
 export interface TablePreview {
   /** With a copy of the file, which can be read again even if the original has changed. */
@@ -29,7 +29,7 @@ export interface TablePreview {
   } | null;
 }
 
-const cut = (text: string) => text.slice(0, PREVIEW.letters);
+const cut = (text: string) => text.slice(0, PREVIEW.characters);
 
 export function readTable(
   bytes: ArrayBuffer,

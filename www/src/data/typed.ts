@@ -15,7 +15,7 @@ import {
   zeros,
 } from "../../../js/playground.ts";
 
-const MAX_LETTERS = 1_000_000;
+const MAX_CHARACTERS = 1_000_000;
 
 const bad = (reason: string, hint?: string) => new NestlingError("input", reason, { hint });
 
@@ -71,7 +71,7 @@ function pastedCells(text: string): Tensor {
 
 /** `isTable` is true for rows, which always have two axes, even where they stand for a list or a number. */
 export function readTyped(name: string, typed: string, dtype: DType): { tensor: Tensor; isTable: boolean } {
-  if (typed.length > MAX_LETTERS) throw new NestlingError("limit", "this is over a million characters: use a file");
+  if (typed.length > MAX_CHARACTERS) throw new NestlingError("limit", "this is over a million characters: use a file");
   const text = typed.replaceAll("−", "-").replaceAll("\u00a0", " ");
   if (text.trim() === "") throw bad("nothing is typed");
   const isBracketed = /[[\]]/.test(text);

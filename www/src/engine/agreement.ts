@@ -1,12 +1,11 @@
 // Whether a kernel's outputs are the interpreter's, within rounding.
 
+import { DTYPES, isFloat } from "../../../js/playground.ts";
 import type { DType } from "./protocol.ts";
 import { type RawTensor, summarize, valuesOf } from "./tensor.ts";
 
-/** As a share of the largest finite value, since a sum's error goes with its terms and not with its result. */
-export const TOLERANCES: Partial<Record<DType, number>> = { f16: 4e-3, f32: 2e-4, f64: 1e-10 };
-
-const SLIGHT_SHARE = 1e-3;
+/** At most this fraction of an output may be off by one before rounding no longer explains it. */
+const MAX_OFF_BY_ONE_FRACTION = 1e-3;
 
 export interface Difference {
   name: string;
@@ -14,7 +13,7 @@ export interface Difference {
   shape: readonly number[];
   count: number;
   /** The positions that differ, if they are a few integers and each is off by one, as a rounded float can be. */
-  slight: number[] | null;
+  offByOne: number[] | null;
   /** The first element that differs. */
   position: number;
   kernel: number | bigint;
@@ -23,8 +22,9 @@ export interface Difference {
 
 export function difference(name: string, kernel: RawTensor, interpreter: RawTensor): Difference | null {
   const [got, wanted] = [valuesOf(kernel), summarize(name, interpreter)];
-  const allowed = (TOLERANCES[wanted.dtype] ?? 0) * Math.max(-wanted.least, wanted.most);
-  const isWhole = !(wanted.dtype in TOLERANCES);
+  // The tolerance is relative to the largest finite value, since a sum's error grows with its terms, not its result.
+  const allowed = (DTYPES[wanted.dtype].float?.tolerance.interpreter ?? 0) * Math.max(-wanted.min, wanted.max);
+  const isWhole = !isFloat(wanted.dtype);
   let first: Difference | null = null;
   for (let position = 0; position < got.length; position++) {
     const [a = 0, b = 0] = [got[position], wanted.data[position]];
@@ -34,15 +34,15 @@ export function difference(name: string, kernel: RawTensor, interpreter: RawTens
       dtype: wanted.dtype,
       shape: wanted.shape,
       count: 0,
-      slight: [],
+      offByOne: [],
       position,
       kernel: a,
       interpreter: b,
     };
     first.count++;
     const isOffByOne = isWhole && [1, -1].includes(Number(BigInt(a) - BigInt(b)));
-    if (isOffByOne && first.count <= Math.max(1, SLIGHT_SHARE * got.length)) first.slight?.push(position);
-    else first.slight = null;
+    if (isOffByOne && first.count <= Math.max(1, MAX_OFF_BY_ONE_FRACTION * got.length)) first.offByOne?.push(position);
+    else first.offByOne = null;
   }
   return first;
 }

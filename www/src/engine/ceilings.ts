@@ -1,9 +1,8 @@
 // What this device can do at best, from kernels that do nothing else.
 
-import { bytesOf, timeKernel } from "../../../js/playground.ts";
+import { bytesOf, measure, timeKernel } from "../../../js/playground.ts";
 import { loading } from "./compiler.ts";
 import { buildKernel } from "./kernels.ts";
-import { measure } from "./timing.ts";
 
 const MILLISECONDS = 120;
 /** Vectors of independent sums: enough to hide the latency, and few enough to stay in registers. */

@@ -21,12 +21,12 @@ export interface Inputs {
 
 let given = new Map<string, Tensor>();
 
-/** The latest, newest first. A change to the schedule alone keeps them. */
-let kept: { key: string; inputs: Inputs }[] = [];
+/** The inputs of the last two programs, newest first. They are reused if only the schedule has changed. */
+let recent: { key: string; inputs: Inputs }[] = [];
 
 export function provide(tensors: Map<string, Tensor>) {
   given = tensors;
-  kept = [];
+  recent = [];
 }
 
 async function fitting({ source, sizes }: Request): Promise<Inputs & { names: string[] }> {
@@ -66,7 +66,7 @@ async function gather(request: Request): Promise<Inputs> {
 
 export async function inputsFor(request: Request): Promise<Inputs> {
   const key = JSON.stringify([withoutSchedule(request.source), request.sizes]);
-  const entry = kept.find((other) => other.key === key) ?? { key, inputs: await gather(request) };
-  kept = [entry, ...kept.filter((other) => other !== entry)].slice(0, 2);
+  const entry = recent.find((other) => other.key === key) ?? { key, inputs: await gather(request) };
+  recent = [entry, ...recent.filter((other) => other !== entry)].slice(0, 2);
   return entry.inputs;
 }

@@ -1,15 +1,24 @@
-// All that runs a kernel. The page ends this worker to stop one.
+// Everything that runs a kernel happens in this worker. The page terminates it to stop a kernel.
 
 import { expose, transfer } from "comlink";
-import { bytesOf, type Kernel, NestlingError, openProgram, timeKernel } from "../../../js/playground.ts";
+import {
+  bytesOf,
+  type Kernel,
+  MIN_BATCH_MS,
+  measure,
+  NestlingError,
+  openProgram,
+  singleRun,
+  type Timing,
+  timeKernel,
+} from "../../../js/playground.ts";
 import { cellWithin } from "../ui/shape.ts";
 import { agree } from "./checking.ts";
 import { areSame, inspect, load, loading, problemOf, sizesWithin, workBudget } from "./compiler.ts";
 import { givenBytes, inputsFor, provide } from "./inputs.ts";
 import { withKernel } from "./kernels.ts";
-import type { Fold, Part, Problem, Request, Section, Trace, TreeWindow } from "./protocol.ts";
-import { type Shown, summarize, thumbnail } from "./tensor.ts";
-import { BATCH_MILLISECONDS, measure, singleRun, type Timing } from "./timing.ts";
+import type { Problem, ReductionReport, Request, Section, Trace, TreePart, TreeWindow } from "./protocol.ts";
+import { type ShownTensor, summarize, thumbnail } from "./tensor.ts";
 import { endTuning, tuneProgram } from "./tuning.ts";
 
 const FOLLOWABLE = workBudget(300_000);
@@ -17,11 +26,11 @@ const THUMBNAIL_SIDE = 120;
 
 export interface Outcome {
   /** Thumbnails. */
-  inputs: Shown[];
+  inputs: ShownTensor[];
   /** Why the data that was given for an input is not in use. */
   setAside: Map<string, string>;
-  outputs: Shown[];
-  /** How many it really uses. */
+  outputs: ShownTensor[];
+  /** How many threads the kernel really uses. */
   threads: number;
   warnings: string[];
   /** The first run's time, unless it was too short to tell. */
@@ -29,11 +38,11 @@ export interface Outcome {
 }
 
 export interface Followed {
-  fold: Fold;
+  report: ReductionReport;
   request: Request;
   cell: number[];
-  /** The kernel's outputs, if it took smaller sizes than the program's own. */
-  outputs: Shown[] | null;
+  /** The kernel's outputs, if following the element needed smaller sizes than the program's. */
+  outputs: ShownTensor[] | null;
 }
 
 const outputsOf = (kernel: Kernel) =>
@@ -43,12 +52,12 @@ const outputsOf = (kernel: Kernel) =>
     return summarize(name, { dtype, shape, data: copy });
   });
 
-function runOnce(kernel: Kernel): Shown[] {
+function runOnce(kernel: Kernel): ShownTensor[] {
   kernel.run();
   return outputsOf(kernel);
 }
 
-/** Only Speed needs them. */
+/** Only the Speed tab needs this module. */
 const ceilings = () => import("./ceilings.ts");
 
 const runner = {
@@ -67,8 +76,8 @@ const runner = {
       const inputs = [...tensors].map(([name, tensor]) => thumbnail(name, tensor, THUMBNAIL_SIDE));
       const outcome = await withKernel(request, (kernel) => {
         const milliseconds = timeKernel(compiler, kernel, 1);
-        const first = milliseconds >= BATCH_MILLISECONDS ? singleRun(milliseconds) : null;
-        // Only a refusal of threads is news: the program's own warnings are in the editor already.
+        const first = milliseconds >= MIN_BATCH_MS ? singleRun(milliseconds) : null;
+        // The program's warnings are in the editor already, so only report that threads were refused.
         const isRefused = () => kernel.threads === 1 && /^ *parallel /m.test(kernel.loops);
         const warnings = kernel.warnings
           .filter(({ kind }) => kind === "environment" && isRefused())
@@ -93,21 +102,21 @@ const runner = {
   sections: (request: Request) => inspect<Section[]>((glue) => glue.sections(JSON.stringify(request))),
 
   /** Follows one element of a reduction: at the program's own sizes if it can, or else at smaller ones. */
-  async follow(own: Request, stage: string, cell: number[]): Promise<Followed> {
+  async follow(original: Request, stage: string, cell: number[]): Promise<Followed> {
     async function followAt(request: Request, at: number[]) {
       const given = await givenBytes(request);
-      return inspect<Fold>((glue) => glue.follow(JSON.stringify(request), given, stage, new Int32Array(at)));
+      return inspect<ReductionReport>((glue) => glue.follow(JSON.stringify(request), given, stage, new Int32Array(at)));
     }
     try {
-      return { fold: await followAt(own, cell), request: own, cell, outputs: null };
+      return { report: await followAt(original, cell), request: original, cell, outputs: null };
     } catch (error) {
       if (!(error instanceof NestlingError && error.kind === "limit")) throw error;
-      const request = { ...own, sizes: await sizesWithin(own, FOLLOWABLE) };
-      if (areSame(request.sizes, own.sizes)) throw error;
-      const { stages, outputs } = openProgram(await loading, own.source).describe({ sizes: request.sizes });
+      const request = { ...original, sizes: await sizesWithin(original, FOLLOWABLE) };
+      if (areSame(request.sizes, original.sizes)) throw error;
+      const { stages, outputs } = openProgram(await loading, original.source).describe({ sizes: request.sizes });
       const within = cellWithin(cell, (stages[stage] ?? outputs[stage]).shape);
       return {
-        fold: await followAt(request, within),
+        report: await followAt(request, within),
         request,
         cell: within,
         outputs: await withKernel(request, runOnce),
@@ -122,7 +131,7 @@ const runner = {
 
   async parts(request: Request, stage: string, cell: number[], window: TreeWindow) {
     const given = await givenBytes(request);
-    return inspect<Part>((glue) =>
+    return inspect<TreePart>((glue) =>
       glue.parts(JSON.stringify(request), given, stage, new Int32Array(cell), JSON.stringify(window)),
     );
   },

@@ -1,5 +1,7 @@
-// Fewer cells from many, by weighted means. Picking single cells would show patterns that are not there, and miss thin
-// lines. So would plain means of blocks, less strongly: here a cell's weight falls off evenly to the neighbouring means.
+// Downsamples a matrix for display, with a triangle filter.
+//
+// Picking single cells would show patterns that are not there, and would miss thin lines. Plain means of blocks do the
+// same, less strongly. Here a cell's weight falls off linearly with its distance from the centre of a mean.
 
 /** A rectangle of a tensor's data. */
 export interface Grid {
@@ -14,8 +16,8 @@ export interface Means {
   /** Of the finite values. */
   values: Float64Array;
   /** The share of the weight that NaN and infinities have, and one of those values. */
-  oddShares: Float32Array;
-  oddValues: Float32Array;
+  nonFiniteShares: Float32Array;
+  nonFiniteValues: Float32Array;
 }
 
 /** The first of the cells that make up one of `count` means, and their weights, which add up to 1. */
@@ -31,20 +33,20 @@ function weightsOf(mean: number, count: number, cells: number) {
 
 const emptyMeans = (length: number): Means => ({
   values: new Float64Array(length),
-  oddShares: new Float32Array(length),
-  oddValues: new Float32Array(length),
+  nonFiniteShares: new Float32Array(length),
+  nonFiniteValues: new Float32Array(length),
 });
 
 /** Every dtype comes here as `f64`, since a loop that meets many kinds of array runs several times slower. */
 function addRow(sums: Means, weight: number, row: Float64Array, stride: number) {
-  const { values, oddShares, oddValues } = sums;
+  const { values, nonFiniteShares, nonFiniteValues } = sums;
   for (let column = 0; column < values.length; column++) {
     const value = row[column * stride];
     if (Number.isFinite(value)) {
       values[column] += weight * value;
     } else {
-      oddShares[column] += weight;
-      oddValues[column] = value;
+      nonFiniteShares[column] += weight;
+      nonFiniteValues[column] = value;
     }
   }
 }
@@ -57,10 +59,10 @@ export function shrink(elements: ArrayBufferView, grid: Grid, height: number, wi
   const across = Array.from({ length: width }, (_, x) => weightsOf(x, width, columns));
   const row = new Float64Array((columns - 1) * columnStride + 1);
   const sums = emptyMeans(columns);
-  const { values, oddShares, oddValues } = sums;
+  const { values, nonFiniteShares, nonFiniteValues } = sums;
   for (let y = 0; y < height; y++) {
     values.fill(0);
-    oddShares.fill(0);
+    nonFiniteShares.fill(0);
     const down = weightsOf(y, height, rows);
     for (let i = 0; i < down.weights.length; i++) {
       const from = start + (down.first + i) * rowStride;
@@ -71,14 +73,14 @@ export function shrink(elements: ArrayBufferView, grid: Grid, height: number, wi
     for (let x = 0, at = y * width; x < width; x++, at++) {
       const { first, weights } = across[x];
       let sum = 0;
-      let oddShare = 0;
+      let nonFiniteShare = 0;
       for (let i = 0; i < weights.length; i++) {
         sum += weights[i] * values[first + i];
-        oddShare += weights[i] * oddShares[first + i];
-        if (oddShares[first + i] > 0) means.oddValues[at] = oddValues[first + i];
+        nonFiniteShare += weights[i] * nonFiniteShares[first + i];
+        if (nonFiniteShares[first + i] > 0) means.nonFiniteValues[at] = nonFiniteValues[first + i];
       }
-      means.values[at] = oddShare < 1 ? sum / (1 - oddShare) : 0;
-      means.oddShares[at] = oddShare;
+      means.values[at] = nonFiniteShare < 1 ? sum / (1 - nonFiniteShare) : 0;
+      means.nonFiniteShares[at] = nonFiniteShare;
     }
   }
   return means;

@@ -1,52 +1,54 @@
 // Tensors as the page shows them.
 
-import { fromHalf } from "../../../js/playground.ts";
+import { DTYPES } from "../../../js/playground.ts";
 import type { DType } from "./protocol.ts";
 import { type Grid, type Means, shrink } from "./shrink.ts";
 
-export interface Shown {
+export interface ShownTensor {
   name: string;
   dtype: DType;
   shape: number[];
   /** Values, never bits: an `f16` has been widened. */
   data: ArrayLike<number | bigint> & ArrayBufferView;
   /** Of the finite values; both are 0 if there is none. */
-  least: number;
-  most: number;
+  min: number;
+  max: number;
   nans: number;
   infinities: number;
   /** The first positions that are not finite, so that a lone NaN shows even where a pixel stands for many cells. */
-  oddities: number[];
+  nonFinitePositions: number[];
 }
 
 export interface RawTensor {
   dtype: DType;
   shape: readonly number[];
-  data: Shown["data"];
+  data: ShownTensor["data"];
 }
 
-const ODDITIES_KEPT = 256;
+const MAX_NON_FINITE_POSITIONS = 256;
 
-export const valuesOf = ({ dtype, data }: RawTensor) =>
-  dtype === "f16" ? Float32Array.from(data as ArrayLike<number>, fromHalf) : data;
+export function valuesOf({ dtype, data }: RawTensor) {
+  const { bits } = DTYPES[dtype];
+  return bits ? Float32Array.from(data as ArrayLike<number>, bits.decode) : data;
+}
 
-export function summarize(name: string, tensor: RawTensor): Shown {
+export function summarize(name: string, tensor: RawTensor): ShownTensor {
   const data = valuesOf(tensor);
-  let [least, most, nans, infinities] = [Infinity, -Infinity, 0, 0];
-  const oddities: number[] = [];
+  let [min, max, nans, infinities] = [Infinity, -Infinity, 0, 0];
+  const nonFinitePositions: number[] = [];
   for (let position = 0; position < data.length; position++) {
     const value = Number(data[position]);
     if (Number.isFinite(value)) {
-      if (value < least) least = value;
-      if (value > most) most = value;
+      if (value < min) min = value;
+      if (value > max) max = value;
       continue;
     }
     if (Number.isNaN(value)) nans++;
     else infinities++;
-    if (oddities.length < ODDITIES_KEPT) oddities.push(position);
+    if (nonFinitePositions.length < MAX_NON_FINITE_POSITIONS) nonFinitePositions.push(position);
   }
-  if (least > most) [least, most] = [0, 0];
-  return { name, dtype: tensor.dtype, shape: [...tensor.shape], data, least, most, nans, infinities, oddities };
+  if (min > max) [min, max] = [0, 0];
+  return { name, dtype: tensor.dtype, shape: [...tensor.shape], data, min, max, nans, infinities, nonFinitePositions };
 }
 
 /** The axes that run down and across, and that of a picture's channels. Those that a tensor lacks are negative. */
@@ -73,14 +75,14 @@ export const isPictureSized = (shape: readonly number[], { row, column }: Plane)
   shape[row] >= 8 && shape[column] >= 8;
 
 /** Whether a tensor is likelier a picture than a stack of matrices. Channels come first only where `expectsPicture`. */
-export function isPicture({ dtype, shape, least, most }: Shown, expectsPicture: boolean): boolean {
+export function isPicture({ dtype, shape, min, max }: ShownTensor, expectsPicture: boolean): boolean {
   const plane = picturePlane(shape);
   if (!plane || dtype === "bool") return false;
   const channels = shape[plane.channel];
-  const isLikely = isPictureSized(shape, plane) && (channels < 4 || least >= 0);
+  const isLikely = isPictureSized(shape, plane) && (channels < 4 || min >= 0);
   if (plane.channel < plane.row) return expectsPicture && isLikely;
   if (shape.length === 3 && channels > 1 && dtype === "u8") return true;
-  if (shape.length === 3 && channels === 3 && least >= 0 && most <= 1) return true;
+  if (shape.length === 3 && channels === 3 && min >= 0 && max <= 1) return true;
   return isLikely;
 }
 
@@ -105,28 +107,28 @@ const GOLDEN_RATIO = (1 + Math.sqrt(5)) / 2;
  * The range in which to colour means. It is that of the values, unless nearly all of them are alike: the few others,
  * such as a diagonal, would then fade away, so it is that of the means.
  */
-export function rangeOfMeans({ data, least, most }: Shown, { values, oddShares }: Means) {
+export function rangeOfMeans({ data, min, max }: ShownTensor, { values, nonFiniteShares }: Means) {
   // Multiples of the golden ratio fall in step with no period of the data.
   const probes = new Float64Array(SPARSITY_PROBES).map((_, at) =>
     Number(data[Math.floor(((at * GOLDEN_RATIO) % 1) * data.length)]),
   );
   const usual = probes.sort()[SPARSITY_PROBES >> 1];
-  const alike = probes.filter((value) => Math.abs(value - usual) <= most / 50 - least / 50);
-  if (alike.length < 0.9 * SPARSITY_PROBES) return { least, most };
-  const finite = values.filter((_, at) => oddShares[at] < 0.5);
+  const alike = probes.filter((value) => Math.abs(value - usual) <= max / 50 - min / 50);
+  if (alike.length < 0.9 * SPARSITY_PROBES) return { min, max };
+  const finite = values.filter((_, at) => nonFiniteShares[at] < 0.5);
   const low = Math.max(
-    least,
+    min,
     finite.reduce((a, b) => Math.min(a, b), usual),
   );
   const high = Math.min(
-    most,
+    max,
     finite.reduce((a, b) => Math.max(a, b), usual),
   );
   // Where only the usual value is in view, its means differ by rounding alone.
-  return high - low > 1e-9 * (most - least) ? { least: low, most: high } : { least, most };
+  return high - low > 1e-9 * (max - min) ? { min: low, max: high } : { min, max };
 }
 
-function makeThumbnail(name: string, raw: RawTensor, side: number): Shown {
+function makeThumbnail(name: string, raw: RawTensor, side: number): ShownTensor {
   const tensor = summarize(name, raw);
   if (tensor.data.length <= 1) return { ...tensor, data: Float64Array.from(tensor.data, Number) };
   const plane = (isPicture(tensor, true) && picturePlane(tensor.shape)) || matrixPlane(tensor.shape);
@@ -134,18 +136,21 @@ function makeThumbnail(name: string, raw: RawTensor, side: number): Shown {
   const [height, width] = [Math.min(grids[0].rows, side), Math.min(grids[0].columns, side)];
   const channels = grids.map((grid) => shrink(tensor.data, grid, height, width));
   const data = new Float64Array(height * width * grids.length).map((_, at) => {
-    const [{ values, oddShares, oddValues }, pixel] = [channels[at % grids.length], Math.floor(at / grids.length)];
-    return oddShares[pixel] < 0.5 ? values[pixel] : oddValues[pixel];
+    const [{ values, nonFiniteShares, nonFiniteValues }, pixel] = [
+      channels[at % grids.length],
+      Math.floor(at / grids.length),
+    ];
+    return nonFiniteShares[pixel] < 0.5 ? values[pixel] : nonFiniteValues[pixel];
   });
   if (plane.channel >= 0) return { ...tensor, data, shape: [height, width, grids.length] };
   return { ...tensor, ...rangeOfMeans(tensor, channels[0]), data, shape: [height, width] };
 }
 
 /** Each takes a pass over its input, and most edits leave the inputs as they are. */
-const thumbnails = new WeakMap<RawTensor, Shown>();
+const thumbnails = new WeakMap<RawTensor, ShownTensor>();
 
 /** The first matrix or picture of an input, at most `side` cells high and wide. Only a picture has three axes. */
-export function thumbnail(name: string, tensor: RawTensor, side: number): Shown {
+export function thumbnail(name: string, tensor: RawTensor, side: number): ShownTensor {
   const small = thumbnails.get(tensor) ?? makeThumbnail(name, tensor, side);
   thumbnails.set(tensor, small);
   return { ...small, name };

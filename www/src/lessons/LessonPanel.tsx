@@ -23,7 +23,7 @@ import {
 } from "./attempt.ts";
 import { LESSONS, lessonLink } from "./catalog.ts";
 import type { LessonPlace } from "./place.ts";
-import type { Step } from "./step.ts";
+import type { LessonStep } from "./step.ts";
 import "./lessons.css";
 
 /** The whole pass is one entry of Your work, which each step goes on with. */
@@ -35,7 +35,7 @@ async function leave() {
   document.querySelector<HTMLElement>(".menu-lessons button")?.focus();
 }
 
-function Prediction({ step }: { step: Step }) {
+function Prediction({ step }: { step: LessonStep }) {
   return (
     <fieldset disabled={isTried.value}>
       <legend>
@@ -59,7 +59,7 @@ function Prediction({ step }: { step: Step }) {
   );
 }
 
-function TryButton({ step }: { step: Step }) {
+function TryButton({ step }: { step: LessonStep }) {
   const { change } = step;
   const canTakeBack = isTried.value && change.isIn(source.value);
   if (isMade.value && !canTakeBack) {
@@ -85,7 +85,7 @@ function TryButton({ step }: { step: Step }) {
   );
 }
 
-function Outcome({ step }: { step: Step }) {
+function Outcome({ step }: { step: LessonStep }) {
   const chosen = stepProgress.value?.prediction ?? null;
   const [before, after] = [timeOf(step, "before"), timeOf(step, "after")];
   const isRight = chosen === step.answer;

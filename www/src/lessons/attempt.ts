@@ -15,7 +15,7 @@ import { agreement, result, timing } from "../state/run.ts";
 import { threads } from "../state/threads.ts";
 import { judge, type Verdict } from "./judge.ts";
 import { bare, fittedTo, withStep } from "./place.ts";
-import type { Step } from "./step.ts";
+import type { LessonStep } from "./step.ts";
 
 const step = computed(() => opened.value.lesson?.step);
 
@@ -53,7 +53,7 @@ function analyze(text: string): Promise<Analysis> {
   return found;
 }
 
-const judged = signal<(Verdict & { step: Step; source: string }) | null>(null);
+const judged = signal<(Verdict & { step: LessonStep; source: string }) | null>(null);
 
 /** The verdict on the present text, once there is one. */
 const verdict = computed(() =>
@@ -123,14 +123,14 @@ function rewrite(text: string) {
 }
 
 /** Scrolls the editor, and never the page, to where the step's change goes. */
-export function revealChange({ change }: Step) {
+export function revealChange({ change }: LessonStep) {
   const text = source.peek();
   const changed = change.isIn(text) ? change.takeBack(text) : change.make(text);
-  const at = text.split("").findIndex((letter, offset) => letter !== changed[offset]);
+  const at = text.split("").findIndex((character, offset) => character !== changed[offset]);
   editor.scrollDOM.scrollTop = editor.lineBlockAt(at < 0 ? text.length : at).top - editor.scrollDOM.clientHeight / 2;
 }
 
-export function tryIt({ change }: Step) {
+export function tryIt({ change }: LessonStep) {
   const from = source.peek();
   const attempt = { from, to: change.make(from) };
   memory.peek().attempt = attempt;
@@ -140,7 +140,7 @@ export function tryIt({ change }: Step) {
   });
 }
 
-export function takeBack({ change }: Step) {
+export function takeBack({ change }: LessonStep) {
   const [text, { attempt }] = [source.peek(), memory.peek()];
   rewrite(attempt?.to === text && attempt.from !== text ? attempt.from : change.takeBack(text));
 }
@@ -151,7 +151,7 @@ export const restoreStart = () => rewrite(start.peek());
 const times = signal<ReadonlyMap<string, number>>(new Map());
 
 /** Times compare only for the same definitions and threads. A step ends with the program that the next starts from. */
-const timeKey = (open: Step, stage: "before" | "after") =>
+const timeKey = (open: LessonStep, stage: "before" | "after") =>
   [threads.value, definitionsOf(source.value), bare(open[stage])].join();
 
 effect(() => {
@@ -160,7 +160,7 @@ effect(() => {
   times.value = new Map(times.peek()).set(timeKey(verdict.value.step, verdict.value.stage), timing.value.milliseconds);
 });
 
-export const timeOf = (open: Step, stage: "before" | "after") => times.value.get(timeKey(open, stage));
+export const timeOf = (open: LessonStep, stage: "before" | "after") => times.value.get(timeKey(open, stage));
 
 effect(() => {
   tracedSizes.value = step.value?.traced ?? null;

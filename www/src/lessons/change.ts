@@ -34,16 +34,16 @@ export const scheduled = (program: string, blocks: Blocks) =>
     .map(([stage, directives]) => blockText(stage, directives))
     .join("")}`.trimEnd();
 
-/** Directives that settle the same thing, such as where a stage is computed, take each other's place. */
-function subjectOf({ name, arguments: [first] }: WrittenDirective): string {
+/** What a directive decides, such as where a stage is computed. Directives that decide the same replace each other. */
+function settingOf({ name, arguments: [first] }: WrittenDirective): string {
   if (/^(inline|compute_)/.test(name)) return "compute";
   return name.startsWith("store_") ? "store" : `${name} ${first}`;
 }
 
-const subjectOfText = (directive: string) => subjectOf(writtenBlocks(blockText("stage", [directive]))[0].directives[0]);
+const settingOfText = (directive: string) => settingOf(writtenBlocks(blockText("stage", [directive]))[0].directives[0]);
 
 const rivalsOf = (source: string, stage: string, directive: string) =>
-  blockOf(source, stage)?.directives.filter((written) => subjectOf(written) === subjectOfText(directive)) ?? [];
+  blockOf(source, stage)?.directives.filter((written) => settingOf(written) === settingOfText(directive)) ?? [];
 
 function withDirective(source: string, [stage, directive]: Placed): string {
   const block = blockOf(source, stage);
@@ -67,7 +67,7 @@ const listed = (blocks: Blocks): Placed[] =>
 
 function exchanged(source: string, added: Placed[], removed: Placed[]): string {
   const isReplaced = ([stage, directive]: Placed) =>
-    added.some((other) => other[0] === stage && subjectOfText(other[1]) === subjectOfText(directive));
+    added.some((other) => other[0] === stage && settingOfText(other[1]) === settingOfText(directive));
   return removed.filter((placed) => !isReplaced(placed)).reduce(withoutDirective, added.reduce(withDirective, source));
 }
 

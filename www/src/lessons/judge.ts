@@ -3,7 +3,7 @@
 import type { Analysis } from "../engine/protocol.ts";
 import { withSizes } from "./change.ts";
 import { outlineOf } from "./outline.ts";
-import type { Step } from "./step.ts";
+import type { LessonStep } from "./step.ts";
 
 export interface Verdict {
   isMade: boolean;
@@ -16,7 +16,7 @@ export interface Verdict {
  * program that the learner had already altered.
  */
 export async function judge(
-  step: Step,
+  step: LessonStep,
   present: Analysis,
   earlier: string | null,
   analyze: (source: string) => Promise<Analysis>,

@@ -6,14 +6,14 @@ import type { Progress, StepProgress } from "../share/store.ts";
 import { withoutComments } from "../source/edits.ts";
 import { LESSONS } from "./catalog.ts";
 import { withSizes } from "./change.ts";
-import type { Step } from "./step.ts";
+import type { LessonStep } from "./step.ts";
 
 export interface LessonPlace {
   id: string;
   title: string;
-  steps: readonly Step[];
+  steps: readonly LessonStep[];
   at: number;
-  step: Step;
+  step: LessonStep;
 }
 
 const UNTOUCHED: StepProgress = { source: null, prediction: null, isTried: false };
@@ -52,7 +52,8 @@ export async function openStep(id: string, wanted: number, base: Opened) {
     const left = within(base.progress.at);
     progress = withStep(progress, left, { source: base.source === startOf(left) ? null : base.source });
   }
-  // The learner's comments and spacing come along from the step before. Other edits would make this step's counts false.
+  // The learner's comments and spacing come along from the step before. Other edits would make this step's counts
+  // false.
   const previous = progress.steps[at - 1]?.source;
   const isCarried = previous && base.progress?.at !== at && bare(previous) === bare(startOf(at));
   const source = progress.steps[at]?.source ?? (isCarried ? previous : startOf(at));

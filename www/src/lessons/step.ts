@@ -3,7 +3,7 @@ import type { Tab } from "../state/view.ts";
 import type { StepChange } from "./change.ts";
 
 /** One step of a lesson: a program, a prediction, and a change that tests it. In its texts, backticks set off code. */
-export interface Step {
+export interface LessonStep {
   title: string;
   paragraphs: string[];
   /** The view that shows the answer. */
@@ -25,7 +25,7 @@ export interface Step {
   explanation: string;
 }
 
-export type StepPlan = Omit<Step, "after">;
+export type StepPlan = Omit<LessonStep, "after">;
 
-export const lessonOf = (plans: StepPlan[]): Step[] =>
+export const lessonOf = (plans: StepPlan[]): LessonStep[] =>
   plans.map((plan) => ({ ...plan, after: plan.change.make(plan.before) }));

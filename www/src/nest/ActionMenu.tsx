@@ -58,20 +58,21 @@ function useVerdicts(version: Version, actions: readonly Action[]) {
 function useClosingFromOutside(anchor: HTMLElement) {
   useEffect(() => {
     const listening = new AbortController();
-    function close({ target }: Event) {
-      if (!anchor.contains(target as Node) && !(target as Element).closest(".nest-menu")) openMenu.value = null;
+    function close(event: Event) {
+      const element = event.target as Element;
+      if (!anchor.contains(element) && !element.closest(".nest-menu")) openMenu.value = null;
     }
     for (const type of ["pointerdown", "focusin"]) addEventListener(type, close, listening);
     return () => listening.abort();
   }, [anchor]);
 }
 
-export function ActionMenu({ version, menu: { subject, anchor } }: { version: Version; menu: Menu }) {
+export function ActionMenu({ version, menu: { target, anchor } }: { version: Version; menu: Menu }) {
   const [typed, setTyped] = useState<Partial<Factors>>({});
   const [chosenLabel, choose] = useState<string | null>(null);
   const ref = useRef<HTMLDivElement>(null);
   const reasonId = useId();
-  const { heading, groups } = useMemo(() => offerFor(version, subject, typed), [version, typed]);
+  const { heading, groups } = useMemo(() => offerFor(version, target, typed), [version, typed]);
   const actions = useMemo(() => groups.flat(), [groups]);
   const { verdicts, record } = useVerdicts(version, actions);
   const isSheet = layout.value === "phone";
@@ -121,7 +122,7 @@ export function ActionMenu({ version, menu: { subject, anchor } }: { version: Ve
     const action = event.key === "Enter" && isTyping ? chosen : actions.find((item) => item.shortcut === shortcut);
     if (event.key === "Escape") {
       close();
-    } else if (action || (shortcut === "W" && subject?.loop)) {
+    } else if (action || (shortcut === "W" && target?.loop)) {
       event.preventDefault();
       if (action) void run(action);
       else goToWasm();
@@ -139,7 +140,7 @@ export function ActionMenu({ version, menu: { subject, anchor } }: { version: Ve
       key={factor}
       aria-label={name}
       inputMode="numeric"
-      defaultValue={subject ? defaultFactors(copiesOf(version.compiled, subject))[factor] : undefined}
+      defaultValue={target ? defaultFactors(copiesOf(version.compiled, target))[factor] : undefined}
       onFocus={({ currentTarget }) => currentTarget.select()}
       onInput={({ currentTarget }) => {
         currentTarget.value = currentTarget.value.replace(/\D/g, "").slice(0, 6);
@@ -160,8 +161,8 @@ export function ActionMenu({ version, menu: { subject, anchor } }: { version: Ve
   });
 
   const isPlaceable =
-    subject?.loop && isMovable(version.compiled, subject.stage) && !isAutomatic(version.compiled, subject.stage);
-  const name = subject?.loop ? `the loop ${subject.loop}` : subject ? `the stage ${subject.stage}` : "the schedule";
+    target?.loop && isMovable(version.compiled, target.stage) && !isAutomatic(version.compiled, target.stage);
+  const name = target?.loop ? `the loop ${target.loop}` : target ? `the stage ${target.stage}` : "the schedule";
   return (
     <div class="nest-menu" role="dialog" aria-label={`Change ${name}`} tabIndex={-1} ref={ref} onKeyDown={onKeyDown}>
       <div class="menu-heading">
@@ -198,19 +199,19 @@ export function ActionMenu({ version, menu: { subject, anchor } }: { version: Ve
             ))}
           </div>
         ))}
-        {subject?.loop && (
+        {target?.loop && (
           <div class="actions">
             {isPlaceable && (
               <div {...row("place")}>
                 <button
                   type="button"
                   onClick={() => {
-                    openMenu.value = { subject: { stage: subject.stage }, anchor };
+                    openMenu.value = { target: { stage: target.stage }, anchor };
                   }}
                 >
                   <Icon name="place" />
                   <span>
-                    Place <code>{subject.stage}</code>…
+                    Place <code>{target.stage}</code>…
                   </span>
                 </button>
               </div>

@@ -29,12 +29,12 @@ export interface Scene {
 const MAX_CHIPS = 3;
 /** Drawing thousands of stages at each keystroke would stall the page. */
 const ROWS_AT_A_TIME = 150;
-/** A statement with more letters than this is cut to a few lines until it is asked for. */
+/** A statement with more characters than this is cut to a few lines until it is asked for. */
 const LONG_STATEMENT = 170;
 
 export const SceneContext = createContext<Scene>(null as never);
 
-/** The stage of the loop around. */
+/** The stage of the enclosing loop. */
 const OwnerContext = createContext("");
 
 function marking(marks: () => SourceMarks, node: NestNode | null) {
@@ -70,7 +70,7 @@ function Code({ pieces }: { pieces: Piece[] }) {
 }
 
 const PURPOSES = {
-  compute: "works out one element of",
+  compute: "computes one element of",
   init: "starts the reduction of",
   step: "takes one more value into the reduction of",
   merge: "joins partial results of",
@@ -81,7 +81,7 @@ const PURPOSES = {
 function Statement({ node }: { node: StatementNode }) {
   const { lit, activeStatement } = useContext(SceneContext);
   const [isWhole, setWhole] = useState(false);
-  const isLong = node.pieces.reduce((letters, { text }) => letters + text.length, 0) > LONG_STATEMENT;
+  const isLong = node.pieces.reduce((length, { text }) => length + text.length, 0) > LONG_STATEMENT;
   return (
     <div
       class={`statement ${lit.has(node) ? "lit" : ""} ${activeStatement === node.id ? "active" : ""}`}
@@ -137,12 +137,20 @@ function remarkOn(loop: LoopNode, threads: number, isOwnerNamed: boolean): strin
     .join(" · ");
 }
 
-function Loop({ loop, isPerThread, onFold }: { loop: LoopNode; isPerThread: boolean; onFold?: () => void }) {
+function LoopBlock({
+  loop,
+  isPerThread,
+  onCollapse,
+}: {
+  loop: LoopNode;
+  isPerThread: boolean;
+  onCollapse?: () => void;
+}) {
   const { source, compiled, editable, threads, lit, changed, values } = useContext(SceneContext);
   const owner = useContext(OwnerContext);
   const kinds = kindsOf(loop);
-  const subject = { stage: loop.stage, loop: loop.name };
-  const key = keyOf(subject);
+  const target = { stage: loop.stage, loop: loop.name };
+  const key = keyOf(target);
   const head = useRef<HTMLButtonElement>(null);
   const isOpen = openMenu.value?.anchor === head.current;
   const value = values.get(loop.id);
@@ -150,7 +158,7 @@ function Loop({ loop, isPerThread, onFold }: { loop: LoopNode; isPerThread: bool
   const states = [(lit.has(loop) || isOpen) && "lit", changed.has(loop) && "changed", targetClass(key)];
   return (
     <div class={`loop kind-${kinds[0]} ${states.filter(Boolean).join(" ")}`} {...dropTarget(editable, key)}>
-      <div class="loop-row" {...dragSource(editable, subject)}>
+      <div class="loop-row" {...dragSource(editable, target)}>
         <button
           type="button"
           class="loop-head"
@@ -159,8 +167,8 @@ function Loop({ loop, isPerThread, onFold }: { loop: LoopNode; isPerThread: bool
           aria-haspopup="dialog"
           aria-expanded={isOpen}
           aria-disabled={!editable}
-          onClick={(event) => toggleMenu(subject, event.currentTarget)}
-          onKeyDown={(event) => pressOnLoop(subject, event)}
+          onClick={(event) => toggleMenu(target, event.currentTarget)}
+          onKeyDown={(event) => pressOnLoop(target, event)}
           {...marking(() => marksOfLoop(source, compiled, loop), loop)}
         >
           <span class="kinds">
@@ -188,21 +196,21 @@ function Loop({ loop, isPerThread, onFold }: { loop: LoopNode; isPerThread: bool
             {loop.name} = {value}
           </code>
         )}
-        {onFold && (
-          <button type="button" class="fold" aria-label={`Fold the loop ${loop.name}`} onClick={onFold}>
+        {onCollapse && (
+          <button type="button" class="collapse" aria-label={`Collapse the loop ${loop.name}`} onClick={onCollapse}>
             <Icon name="open" />
           </button>
         )}
       </div>
       <OwnerContext.Provider value={loop.stage}>
-        <Blocks nodes={loop.body} isPerThread={isPerThread || loop.isParallel} isUnfolded={!!onFold} />
+        <Blocks nodes={loop.body} isPerThread={isPerThread || loop.isParallel} isExpanded={!!onCollapse} />
       </OwnerContext.Provider>
     </div>
   );
 }
 
-/** Loops that fold to one line: those around their first statement as chips, then that statement. */
-function Foldable({ loops, isPerThread }: { loops: LoopNode[]; isPerThread: boolean }) {
+/** Loops that collapse to one line, which shows the loops around their main statement as chips, and that statement. */
+function Collapsible({ loops, isPerThread }: { loops: LoopNode[]; isPerThread: boolean }) {
   const { source, compiled, lit, changed, activeStatement } = useContext(SceneContext);
   const [isOpen, setOpen] = useState(false);
   const ref = useRef<HTMLDivElement>(null);
@@ -220,11 +228,11 @@ function Foldable({ loops, isPerThread }: { loops: LoopNode[]; isPerThread: bool
   return (
     <div class="blocks" ref={ref}>
       {isOpen ? (
-        loops.map((loop) => <Loop key={loop.id} loop={loop} isPerThread={isPerThread} onFold={toggle} />)
+        loops.map((loop) => <LoopBlock key={loop.id} loop={loop} isPerThread={isPerThread} onCollapse={toggle} />)
       ) : (
         <button
           type="button"
-          class={`folded ${shown?.id === activeStatement ? "active" : ""}`}
+          class={`collapsed ${shown?.id === activeStatement ? "active" : ""}`}
           aria-expanded="false"
           onClick={toggle}
           {...marking(() => marksOfLoop(source, compiled, loops[0]), loops[0])}
@@ -253,14 +261,14 @@ function Foldable({ loops, isPerThread }: { loops: LoopNode[]; isPerThread: bool
 interface BlocksProps {
   nodes: readonly NestNode[];
   isPerThread?: boolean;
-  /** Inside a loop that was opened by hand, nothing folds again. */
-  isUnfolded?: boolean;
+  /** Inside a loop that was opened by hand, nothing is collapsed. */
+  isExpanded?: boolean;
 }
 
-export function Blocks({ nodes, isPerThread = false, isUnfolded = false }: BlocksProps) {
+export function Blocks({ nodes, isPerThread = false, isExpanded = false }: BlocksProps) {
   const { activeStatement } = useContext(SceneContext);
   const [count, setCount] = useState(ROWS_AT_A_TIME);
-  const rows = rowsOf(nodes, !isUnfolded);
+  const rows = rowsOf(nodes, !isExpanded);
   return (
     <div class="blocks">
       {" "}
@@ -274,10 +282,10 @@ export function Blocks({ nodes, isPerThread = false, isUnfolded = false }: Block
                 ))}
               </div>
             );
-          case "folded":
-            return <Foldable key={at} loops={row.loops} isPerThread={isPerThread} />;
+          case "collapsed":
+            return <Collapsible key={at} loops={row.loops} isPerThread={isPerThread} />;
           case "loop":
-            return <Loop key={at} loop={row} isPerThread={isPerThread} />;
+            return <LoopBlock key={at} loop={row} isPerThread={isPerThread} />;
           case "statement":
             return <Statement key={at} node={row} />;
           default:
@@ -286,7 +294,7 @@ export function Blocks({ nodes, isPerThread = false, isUnfolded = false }: Block
                 <div class={row.id === activeStatement ? "active" : ""}>
                   <b>if</b> <Code pieces={row.condition} />
                 </div>
-                <Blocks nodes={row.body} isPerThread={isPerThread} isUnfolded={isUnfolded} />
+                <Blocks nodes={row.body} isPerThread={isPerThread} isExpanded={isExpanded} />
               </div>
             );
         }

@@ -71,7 +71,7 @@ function Starts() {
         aria-label="Remove a directive"
         title="Remove a directive"
         aria-haspopup="dialog"
-        aria-expanded={openMenu.value?.subject === null}
+        aria-expanded={openMenu.value?.target === null}
         onClick={(event) => toggleMenu(null, event.currentTarget)}
       >
         <Icon name="trash" />
@@ -93,7 +93,7 @@ export function Footer() {
             <Icon name="buffer" /> buffer
           </span>
           <span>
-            <Icon name="right" /> folded loops
+            <Icon name="right" /> collapsed loops
           </span>
         </span>
         {shownStep.value ? (

@@ -4,7 +4,7 @@ import { Enlarge } from "../shell/Enlarge.tsx";
 import { editor } from "../source/editor.ts";
 import { codeLoop, sourcePlace, visit } from "../state/links.ts";
 import { current, isBroken, type Version } from "../state/program.ts";
-import { type Step, shownStep, shownVersion, stepCaption } from "../state/steps.ts";
+import { type ScheduleStep, shownStep, shownVersion, stepCaption } from "../state/steps.ts";
 import { enlarged, layout } from "../state/view.ts";
 import { moveFocus, reveal } from "../ui/hooks.ts";
 import { lazy } from "../ui/lazy.tsx";
@@ -33,7 +33,7 @@ function litNodes(source: string, compiled: Compiled): NestNode[] {
   return [...buffers, ...loops, ...statements];
 }
 
-function changedNodes(step: Step | null, compiled: Compiled): NestNode[] {
+function changedNodes(step: ScheduleStep | null, compiled: Compiled): NestNode[] {
   if (!step) return [];
   return nodesIn(allOf(compiled.nest)).filter((node) =>
     node.type === "loop"
@@ -90,7 +90,7 @@ function Nest({ scene, isText }: { scene: Scene; isText: boolean }) {
         class="nest"
         ref={ref}
         label="Loops"
-        onKeyDown={(event) => isText || moveFocus(event, ".loop-head, .folded", ["ArrowUp", "ArrowDown"])}
+        onKeyDown={(event) => isText || moveFocus(event, ".loop-head, .collapsed", ["ArrowUp", "ArrowDown"])}
       >
         {isText ? (
           <pre>{nest.text}</pre>

@@ -55,8 +55,8 @@ const ROLES = {
   input: "an input",
   output: "an output",
   stored: "a stage with loops of its own",
-  inlined: "inlined: worked out where it is read, and never stored",
-  unused: "never worked out, since no output needs it",
+  inlined: "inlined: computed where it is read, and never stored",
+  unused: "never computed, since no output needs it",
 };
 
 function roleOf({ stages, tensors, blocks }: Compiled, name: string): keyof typeof ROLES {

@@ -9,6 +9,7 @@ import { isAutomatic, startingOver } from "./actions/starts.ts";
 import { dragged, hoveredDrop, legalDrops } from "./dragging.ts";
 import {
   controlFor,
+  type EditTarget,
   editable,
   focusAfterEdit,
   keyOf,
@@ -16,7 +17,6 @@ import {
   refuse,
   remark,
   type Start,
-  type Subject,
 } from "./editing.ts";
 
 /** Makes the edit if the compiler accepts it. Gives the reason if it does not. */
@@ -26,7 +26,7 @@ export async function perform(version: Version, action: Action): Promise<string 
   if (version.request.source !== source.peek()) return "The text has changed meanwhile.";
   // The menu is about to go, and until the new nest is drawn, keys go to what opened it.
   openMenu.peek()?.anchor.focus({ preventScroll: true });
-  focusAfterEdit.value = keyOf(action.subject);
+  focusAfterEdit.value = keyOf(action.target);
   changeSource(verdict.changes);
   if (verdict.remark) remark.value = { text: verdict.remark, isRefusal: false };
   return null;
@@ -49,28 +49,31 @@ async function whenCompiled(): Promise<Version | null> {
 }
 
 /** An automatic stage has no directives to change, so its menu opens with the ways to get some. */
-function offerStarts(subject: Subject) {
-  const anchor = controlFor(keyOf(subject));
-  if (anchor) openMenu.value = { subject, anchor };
+function offerStarts(target: EditTarget) {
+  const anchor = controlFor(keyOf(target));
+  if (anchor) openMenu.value = { target, anchor };
 }
 
-async function pressOn(subject: Subject, shortcut: string): Promise<Subject> {
+async function pressOn(target: EditTarget, shortcut: string): Promise<EditTarget> {
   const version = await whenCompiled();
-  if (!version) return subject;
-  if (isAutomatic(version.compiled, subject.stage)) offerStarts(subject);
-  const actions = offerFor(version, subject).groups.flat();
+  if (!version) return target;
+  if (isAutomatic(version.compiled, target.stage)) offerStarts(target);
+  const actions = offerFor(version, target).groups.flat();
   const action = actions.find((offered) => offered.shortcut === shortcut);
-  return action && (await performOrSay(version, action)) ? action.subject : subject;
+  return action && (await performOrSay(version, action)) ? action.target : target;
 }
 
-let lastPress: { pressed: string; version: Version | null; done: Promise<Subject> } | null = null;
+let lastPress: { pressed: string; version: Version | null; done: Promise<EditTarget> } | null = null;
 
-/** Keys may come faster than nests. One that finds the focus not yet moved goes where the key before it leads. */
-export function press(subject: Subject, shortcut: string) {
-  const [pressed, earlier] = [keyOf(subject), lastPress];
+/**
+ * Handles a shortcut key on a loop. Keys can arrive before the previous edit has been drawn and has moved the focus.
+ * Such a key waits for that edit, and then applies to the loop that the edit would have focused.
+ */
+export function press(target: EditTarget, shortcut: string) {
+  const [pressed, earlier] = [keyOf(target), lastPress];
   const isAhead = earlier?.pressed === pressed && (earlier.version === current.peek() || focusAfterEdit.peek());
-  const turn = earlier?.done.then((next) => (isAhead ? next : subject)) ?? Promise.resolve(subject);
-  lastPress = { pressed, version: current.peek(), done: turn.then((target) => pressOn(target, shortcut)) };
+  const nextTarget = earlier?.done.then((next) => (isAhead ? next : target)) ?? Promise.resolve(target);
+  lastPress = { pressed, version: current.peek(), done: nextTarget.then((resolved) => pressOn(resolved, shortcut)) };
 }
 
 export async function startOver(start: Start) {
@@ -79,28 +82,28 @@ export async function startOver(start: Start) {
   if (version && stage) await performOrSay(version, startingOver(version, start, { stage }));
 }
 
-export async function findDrops(version: Version, subject: Subject) {
-  for (const action of dropsFor(version, subject)) {
+export async function findDrops(version: Version, target: EditTarget) {
+  for (const action of dropsFor(version, target)) {
     const verdict = await judge(version, action);
-    if (dragged.peek() !== subject) return;
+    if (dragged.peek() !== target) return;
     if ("changes" in verdict && action.drop) legalDrops.value = new Set(legalDrops.peek()).add(action.drop);
   }
 }
 
-const dropAt = (version: Version, subject: Subject, key: string) =>
-  dropsFor(version, subject).find((action) => action.drop === key);
+const dropAt = (version: Version, target: EditTarget, key: string) =>
+  dropsFor(version, target).find((action) => action.drop === key);
 
-export async function previewDrop(version: Version, subject: Subject, key: string) {
-  const action = dropAt(version, subject, key);
+export async function previewDrop(version: Version, target: EditTarget, key: string) {
+  const action = dropAt(version, target, key);
   const verdict = action && (await judge(version, action));
   if (hoveredDrop.peek() === key) previewedEdit.value = verdict && "changes" in verdict ? verdict.changes : null;
 }
 
-export async function drop(version: Version, subject: Subject, key: string) {
-  const action = dropAt(version, subject, key);
+export async function drop(version: Version, target: EditTarget, key: string) {
+  const action = dropAt(version, target, key);
   const [stage, loop] = key.split(" ");
-  const automatic = [subject, { stage, loop }].find((end) => isAutomatic(version.compiled, end.stage));
+  const automatic = [target, { stage, loop }].find((end) => isAutomatic(version.compiled, end.stage));
   if (action) await performOrSay(version, action);
   else if (automatic) offerStarts(automatic);
-  else if (stage !== subject.stage) refuse(`\`${subject.stage}\` cannot be computed there.`);
+  else if (stage !== target.stage) refuse(`\`${target.stage}\` cannot be computed there.`);
 }

@@ -4,13 +4,13 @@ import { signal } from "@preact/signals";
 import type { TargetedDragEvent } from "preact";
 import { previewedEdit } from "../state/links.ts";
 import type { Version } from "../state/program.ts";
-import { openMenu, remark, type Subject, withCommands } from "./editing.ts";
+import { type EditTarget, openMenu, remark, withCommands } from "./editing.ts";
 
 /** The keys of the two places that are not loops. No stage can have such a name. */
 export const AT_ROOT = "(root)";
 export const INLINE = "(inline)";
 
-export const dragged = signal<Subject | null>(null);
+export const dragged = signal<EditTarget | null>(null);
 
 /** The keys of the places that the compiler has accepted so far. */
 export const legalDrops = signal<ReadonlySet<string>>(new Set());
@@ -28,16 +28,16 @@ function endDrag() {
   previewedEdit.value = null;
 }
 
-export function dragSource(version: Version | null, subject: Subject) {
+export function dragSource(version: Version | null, target: EditTarget) {
   return {
     draggable: version !== null,
     onDragStart(event: TargetedDragEvent<HTMLElement>) {
       if (!version) return;
-      event.dataTransfer?.setData("application/x-nestling-stage", subject.stage);
+      event.dataTransfer?.setData("application/x-nestling-stage", target.stage);
       openMenu.value = null;
       remark.value = null;
-      dragged.value = subject;
-      void withCommands(({ findDrops }) => findDrops(version, subject));
+      dragged.value = target;
+      void withCommands(({ findDrops }) => findDrops(version, target));
     },
     onDragEnd: endDrag,
   };
@@ -47,21 +47,21 @@ export function dragSource(version: Version | null, subject: Subject) {
 export function dropTarget(version: Version | null, key: string) {
   return {
     onDragOver(event: DragEvent) {
-      const subject = dragged.peek();
-      if (!version || !subject) return;
+      const target = dragged.peek();
+      if (!version || !target) return;
       event.preventDefault();
       event.stopPropagation();
       if (hoveredDrop.peek() === key) return;
       hoveredDrop.value = key;
-      void withCommands(({ previewDrop }) => previewDrop(version, subject, key));
+      void withCommands(({ previewDrop }) => previewDrop(version, target, key));
     },
     onDrop(event: DragEvent) {
-      const subject = dragged.peek();
-      if (!version || !subject) return;
+      const target = dragged.peek();
+      if (!version || !target) return;
       event.preventDefault();
       event.stopPropagation();
       endDrag();
-      void withCommands(({ drop }) => drop(version, subject, key));
+      void withCommands(({ drop }) => drop(version, target, key));
     },
   };
 }

@@ -6,8 +6,8 @@ import { current, isBroken, source } from "../state/program.ts";
 import { shownStep } from "../state/steps.ts";
 import { tab } from "../state/view.ts";
 
-/** A stage, or one of its loops. It goes by names, which hold for the traced sizes as for the real ones. */
-export interface Subject {
+/** What an edit applies to: a stage, or one of its loops. Names are used because ids change with the sizes. */
+export interface EditTarget {
   stage: string;
   loop?: string;
 }
@@ -16,7 +16,7 @@ export type Start = "plain" | "automatic";
 
 export interface Menu {
   /** Null for the list of all directives. */
-  subject: Subject | null;
+  target: EditTarget | null;
   anchor: HTMLElement;
 }
 
@@ -31,7 +31,7 @@ export const remark = signal<{ text: string; isRefusal: boolean } | null>(null);
 /** The key of the loop or stage that gets the focus once the edited nest is drawn. */
 export const focusAfterEdit = signal<string | null>(null);
 
-export const keyOf = ({ stage, loop }: Subject) => (loop === undefined ? stage : `${stage} ${loop}`);
+export const keyOf = ({ stage, loop }: EditTarget) => (loop === undefined ? stage : `${stage} ${loop}`);
 
 /** The button of a loop or a stage, or else the nearest one that the nest has. */
 export function controlFor(key: string): HTMLElement | undefined {
@@ -60,9 +60,9 @@ export function isLocked(): boolean {
   return !!reason;
 }
 
-export function toggleMenu(subject: Subject | null, anchor: HTMLElement) {
+export function toggleMenu(target: EditTarget | null, anchor: HTMLElement) {
   remark.value = null;
-  openMenu.value = openMenu.peek()?.anchor === anchor || isLocked() ? null : { subject, anchor };
+  openMenu.value = openMenu.peek()?.anchor === anchor || isLocked() ? null : { target, anchor };
 }
 
 /** A key as `aria-keyshortcuts` spells it, if it is one that an action may have. */
@@ -75,15 +75,15 @@ export function showWasm() {
   tab.value = "Wasm";
 }
 
-export function pressOnLoop(subject: Subject, event: KeyboardEvent) {
+export function pressOnLoop(target: EditTarget, event: KeyboardEvent) {
   const shortcut = shortcutOf(event);
   if (!shortcut) return;
   event.preventDefault();
   if (shortcut === "W") showWasm();
-  else if (!isLocked()) void withCommands(({ press }) => press(subject, shortcut));
+  else if (!isLocked()) void withCommands(({ press }) => press(target, shortcut));
 }
 
-// All of these speak of the text as it was.
+// All of these refer to the previous text.
 source.subscribe(() => {
   openMenu.value = null;
   remark.value = null;

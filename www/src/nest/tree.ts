@@ -34,11 +34,12 @@ export const isWork = ({ purpose }: StatementNode) => purpose === "step" || purp
 /** The loops of a stage around its main statement, outermost first. */
 export function loopOrder(nodes: readonly NestNode[], stage: string): LoopNode[] {
   let best: LoopNode[] = [];
-  let bestScore = -1;
+  let isBestMain = false;
   function visit(node: NestNode, path: LoopNode[]) {
     if (node.type === "statement") {
-      const score = path.length + (isWork(node) && node.stage === stage ? 1000 : 0);
-      if (score > bestScore) [best, bestScore] = [path, score];
+      // A statement that does the stage's work beats any other. Among equals, the deepest wins.
+      const isMain = isWork(node) && node.stage === stage;
+      if (isMain === isBestMain ? path.length > best.length : isMain) [best, isBestMain] = [path, isMain];
     }
     const inner = node.type === "loop" && node.stage === stage ? [...path, node] : path;
     if ("body" in node) for (const child of node.body) visit(child, inner);
@@ -50,23 +51,23 @@ export function loopOrder(nodes: readonly NestNode[], stage: string): LoopNode[]
 
 /** The names of a stage's loops that differ from those before a step, in place, kind or extent. */
 export function changedLoops(before: readonly LoopNode[], after: readonly LoopNode[]): Set<string> {
-  const keptIn = (loops: readonly LoopNode[], others: readonly LoopNode[]) =>
+  const alsoIn = (loops: readonly LoopNode[], others: readonly LoopNode[]) =>
     loops.filter((loop) => others.some((other) => other.name === loop.name));
-  const [was, is] = [keptIn(before, after), keptIn(after, before)];
+  const [was, is] = [alsoIn(before, after), alsoIn(after, before)];
   const look = (loop?: LoopNode) => loop && [loop.name, loop.extent, loop.lanes, loop.unroll, loop.isParallel].join();
   return new Set(after.filter((loop) => look(was[is.indexOf(loop)]) !== look(loop)).map((loop) => loop.name));
 }
 
 type Row =
-  Exclude<NestNode, BufferNode> | { type: "buffers"; buffers: BufferNode[] } | { type: "folded"; loops: LoopNode[] };
+  Exclude<NestNode, BufferNode> | { type: "buffers"; buffers: BufferNode[] } | { type: "collapsed"; loops: LoopNode[] };
 
 /**
- * A list of nodes as it is drawn. Neighbouring buffers share a row. Loops that only prepare or move data fold, the
- * rounds of one merge together, and so do the deep copies that a remainder makes.
+ * A list of nodes as it is drawn. Neighbouring buffers share a row. Loops that only initialize or move data are
+ * collapsed, with all the rounds of one merge in a single row. So is a tail that repeats a whole nest of loops.
  */
-export function rowsOf(nodes: readonly NestNode[], mayFold: boolean): Row[] {
+export function rowsOf(nodes: readonly NestNode[], mayCollapse: boolean): Row[] {
   const merges = (loop: LoopNode) => statementsIn([loop]).every(({ purpose }) => purpose === "merge");
-  const folds = mayFold && statementsIn(nodes).some(isWork);
+  const collapses = mayCollapse && statementsIn(nodes).some(isWork);
   const seen = new Set<string>();
   const rows: Row[] = [];
   for (const node of nodes) {
@@ -76,7 +77,7 @@ export function rowsOf(nodes: readonly NestNode[], mayFold: boolean): Row[] {
       else rows.push({ type: "buffers", buffers: [node] });
       continue;
     }
-    if (node.type !== "loop" || !folds) {
+    if (node.type !== "loop" || !collapses) {
       rows.push(node);
       continue;
     }
@@ -85,13 +86,13 @@ export function rowsOf(nodes: readonly NestNode[], mayFold: boolean): Row[] {
       seen.add(key);
       rows.push(node);
     } else if (
-      last?.type === "folded" &&
+      last?.type === "collapsed" &&
       last.loops[0].variable === node.variable &&
       [last.loops[0], node].every(merges)
     ) {
       last.loops.push(node);
     } else {
-      rows.push({ type: "folded", loops: [node] });
+      rows.push({ type: "collapsed", loops: [node] });
     }
   }
   return rows;

@@ -4,7 +4,7 @@ import { zoom } from "../state/view.ts";
 import { countText } from "../ui/format.ts";
 import { px, useBox } from "../ui/hooks.ts";
 import { cellAt, clamp } from "../ui/shape.ts";
-import { Legend, OddMark } from "./Legend.tsx";
+import { Legend, NonFiniteMark } from "./Legend.tsx";
 import { PlotArea } from "./PlotArea.tsx";
 import { Probe, type ViewProps } from "./Probe.tsx";
 import { paint, partOf, showImage } from "./paint.ts";
@@ -67,8 +67,8 @@ export function HeatMap(props: ViewProps) {
     return cell.with(plane.row, row).with(plane.column, column);
   };
   // Where they are too many to list, they are many enough to be seen by their colour.
-  const isListed = tensor.oddities.length === tensor.nans + tensor.infinities;
-  const oddities = (isListed ? tensor.oddities : [])
+  const isListed = tensor.nonFinitePositions.length === tensor.nans + tensor.infinities;
+  const nonFinitePositions = (isListed ? tensor.nonFinitePositions : [])
     .map((position) => ({ position, at: cellAt(position, tensor.shape) }))
     .filter(({ at }) => gridsOf(tensor.shape, plane, at)[0].start === start && isInView(placeOf(at)));
 
@@ -97,8 +97,8 @@ export function HeatMap(props: ViewProps) {
           </div>
           <Probe {...props} viewport={viewport} cellAt={cellUnder} placeOf={placeOf}>
             <canvas ref={canvas} class={Math.min(across, down) <= 1 / MIN_CRISP_CELL[look] ? "crisp" : ""} />
-            {oddities.map(({ position, at }) => (
-              <OddMark key={position} value={Number(tensor.data[position])} place={placeOf(at)} />
+            {nonFinitePositions.map(({ position, at }) => (
+              <NonFiniteMark key={position} value={Number(tensor.data[position])} place={placeOf(at)} />
             ))}
           </Probe>
           {hasLegend && painted && (

@@ -1,9 +1,9 @@
 import { useMemo } from "preact/hooks";
-import type { Shown } from "../engine/tensor.ts";
-import { isFloat } from "../ui/format.ts";
+import { isFloat } from "../../../js/playground.ts";
+import type { ShownTensor } from "../engine/tensor.ts";
 import { px, useBox } from "../ui/hooks.ts";
 import { clamp } from "../ui/shape.ts";
-import { OddMark } from "./Legend.tsx";
+import { NonFiniteMark } from "./Legend.tsx";
 import { PlotArea } from "./PlotArea.tsx";
 import { Probe, type ViewProps } from "./Probe.tsx";
 import { shareOf } from "./paint.ts";
@@ -14,25 +14,25 @@ const BINS = 600;
 const MAX_BARS = 64;
 
 /** The line through every value, in a unit square. Where a bin holds several, it spans their least and greatest. */
-function linePath(data: Shown["data"], heightOf: (value: number) => number): string {
+function linePath(data: ShownTensor["data"], heightOf: (value: number) => number): string {
   const bins = Math.min(BINS, data.length);
   let path = "";
   let isDrawing = false;
   for (let bin = 0; bin < bins; bin++) {
-    let [least, most] = [Infinity, -Infinity];
+    let [min, max] = [Infinity, -Infinity];
     const end = Math.floor(((bin + 1) * data.length) / bins);
     for (let position = Math.floor((bin * data.length) / bins); position < end; position++) {
       const value = Number(data[position]);
-      if (value < least && value > -Infinity) least = value;
-      if (value > most && value < Infinity) most = value;
+      if (value < min && value > -Infinity) min = value;
+      if (value > max && value < Infinity) max = value;
     }
-    if (least <= most) path += `${isDrawing ? "L" : "M"}${(bin + 0.5) / bins} ${heightOf(least)}V${heightOf(most)}`;
-    isDrawing = least <= most;
+    if (min <= max) path += `${isDrawing ? "L" : "M"}${(bin + 0.5) / bins} ${heightOf(min)}V${heightOf(max)}`;
+    isDrawing = min <= max;
   }
   return path;
 }
 
-function barPath(data: Shown["data"], heightOf: (value: number) => number): string {
+function barPath(data: ShownTensor["data"], heightOf: (value: number) => number): string {
   const bar = (value: number, at: number) =>
     Number.isFinite(value)
       ? `M${(at + 0.12) / data.length} ${heightOf(0)}V${heightOf(value)}h${0.76 / data.length}V${heightOf(0)}z`
@@ -42,13 +42,9 @@ function barPath(data: Shown["data"], heightOf: (value: number) => number): stri
 
 export function LinePlot(props: ViewProps) {
   const { tensor, axes, cell, isPicked } = props;
-  const { data, least, most } = tensor;
+  const { data, min, max } = tensor;
   const hasBars = data.length <= MAX_BARS;
-  const ticks = roundTicks(
-    hasBars ? Math.min(0, least) : least,
-    hasBars ? Math.max(0, most) : most,
-    !isFloat(tensor.dtype),
-  );
+  const ticks = roundTicks(hasBars ? Math.min(0, min) : min, hasBars ? Math.max(0, max) : max, !isFloat(tensor.dtype));
   const [low, high] = [ticks[0], ticks[ticks.length - 1]];
   const heightOf = (value: number) =>
     Number.isFinite(value) ? 1 - clamp(shareOf(value, low, high), 0, 1) : value < 0 ? 1 : 0;
@@ -78,10 +74,10 @@ export function LinePlot(props: ViewProps) {
             <path class="rules" d={ticks.map((value) => `M0 ${heightOf(value)}H1`).join("")} />
             <path class={hasBars ? "bars" : "line"} d={path} />
           </svg>
-          {tensor.oddities
+          {tensor.nonFinitePositions
             .filter((position) => isInView(placeOf([position])))
             .map((position) => (
-              <OddMark key={position} value={Number(data[position])} place={placeOf([position])} />
+              <NonFiniteMark key={position} value={Number(data[position])} place={placeOf([position])} />
             ))}
         </Probe>
         <div class="ticks across">

@@ -12,7 +12,7 @@ import { lazy } from "../ui/lazy.tsx";
 import { Select } from "../ui/Select.tsx";
 import { cellWithin } from "../ui/shape.ts";
 import { HeatMap } from "./HeatMap.tsx";
-import { Oddities } from "./Legend.tsx";
+import { NonFiniteCounts } from "./Legend.tsx";
 import { type Look, planeOf, usualLook } from "./look.ts";
 import { Invitation, type ViewProps } from "./Probe.tsx";
 
@@ -160,7 +160,7 @@ export function OutputTab() {
       </div>
       <Sliders {...props} />
       <View key={`${tensor.name} ${tensor.shape}`} {...props} />
-      <Oddities tensor={tensor} />
+      <NonFiniteCounts tensor={tensor} />
     </div>
   );
 }

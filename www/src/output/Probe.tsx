@@ -2,7 +2,7 @@
 
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import type { Plane, Shown } from "../engine/tensor.ts";
+import type { Plane, ShownTensor } from "../engine/tensor.ts";
 import { tab } from "../state/view.ts";
 import { elementText, exact, typeText } from "../ui/format.ts";
 import { Icon } from "../ui/Icon.tsx";
@@ -11,7 +11,7 @@ import type { Look } from "./look.ts";
 import { isInView, type Pair, placeUnder, useGestures, type Viewport } from "./viewport.ts";
 
 export interface ViewProps {
-  tensor: Shown;
+  tensor: ShownTensor;
   axes: string[];
   look: Look;
   plane: Plane;
@@ -26,12 +26,12 @@ export interface ViewProps {
 }
 
 /** The value of a cell, or those of its pixel's channels. */
-export function valuesText({ data, shape, dtype }: Shown, { channel }: Plane, cell: readonly number[]): string {
+export function valuesText({ data, shape, dtype }: ShownTensor, { channel }: Plane, cell: readonly number[]): string {
   const cells = channel < 0 ? [cell] : range(shape[channel]).map((at) => cell.with(channel, at));
   return cells.map((at) => exact(data[positionOf(at, shape)] ?? 0, dtype)).join(", ");
 }
 
-export function readout(tensor: Shown, plane: Plane, cell: readonly number[]): string {
+export function readout(tensor: ShownTensor, plane: Plane, cell: readonly number[]): string {
   const isLast = plane.channel === cell.length - 1;
   const subscripts = isLast ? cell.slice(0, -1) : cell.map((at, axis) => (axis === plane.channel ? ":" : at));
   return `${elementText(tensor.name, subscripts)} = ${valuesText(tensor, plane, cell)}`;
@@ -77,7 +77,7 @@ export function Probe(props: Props) {
     if (event.key === "Enter" && invitation) openReduction();
   }
 
-  const spot = ([left, top]: Pair) => ({ left: `${100 * left}%`, top: `${100 * top}%` });
+  const positionStyle = ([left, top]: Pair) => ({ left: `${100 * left}%`, top: `${100 * top}%` });
   const isOnPick = isPicked && shown?.join() === cell.join();
   return (
     <div class="probe">
@@ -108,12 +108,12 @@ export function Probe(props: Props) {
       >
         {children}
       </div>
-      {isPicked && <i class="pin" style={spot(placeOf(cell))} />}
+      {isPicked && <i class="pin" style={positionStyle(placeOf(cell))} />}
       <div role="status">
         {shown && (
           <div
             class={`readout ${y < 0.25 ? "below" : ""} ${isOnPick ? "held" : ""}`}
-            style={{ ...spot([x, y]), "--x": x }}
+            style={{ ...positionStyle([x, y]), "--x": x }}
           >
             <code>{readout(tensor, plane, shown)}</code>
             {isOnPick && invitation && <Invitation text={invitation} />}

@@ -1,5 +1,6 @@
 // Exact values. Only the cells in view exist, whatever the size of the tensor.
 
+import { DTYPES } from "../../../js/playground.ts";
 import "./table.css";
 import { useLayoutEffect, useState } from "preact/hooks";
 import { zoom } from "../state/view.ts";
@@ -11,7 +12,6 @@ import { Invitation, openReduction, readout, type ViewProps, valuesText } from "
 const ROW_HEIGHT = 24;
 /** Browsers refuse elements much taller than this, so past it a pixel of scrolling stands for several rows. */
 const MAX_SCROLL = 4_000_000;
-const WIDTHS = { bool: 5, u8: 3, i8: 4, i16: 6, i32: 11, i64: 20, f16: 10, f32: 14, f64: 24 };
 
 export function Table({ tensor, axes, plane, cell, isPicked, invitation, onPick }: ViewProps) {
   const { shape, dtype } = tensor;
@@ -22,8 +22,8 @@ export function Table({ tensor, axes, plane, cell, isPicked, invitation, onPick 
 
   const box = useBox();
   const digits = dtype.startsWith("i")
-    ? Math.max(String(tensor.least).length, String(tensor.most).length)
-    : WIDTHS[dtype];
+    ? Math.max(String(tensor.min).length, String(tensor.max).length)
+    : DTYPES[dtype].textWidth;
   const columnWidth = 14 + 7.3 * Math.max((digits + 2) * (shape[plane.channel] ?? 1) - 2, String(columns).length);
   const headWidth = 18 + 7.3 * Math.max(5, String(rows).length);
   const shownRows = clamp(Math.floor(box.height / ROW_HEIGHT) - 1, 1, rows);

@@ -1,11 +1,11 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { gridsOf, type Shown } from "../engine/tensor.ts";
+import { gridsOf, type ShownTensor } from "../engine/tensor.ts";
 import { rounded } from "../ui/format.ts";
 import { planeOf, usualLook } from "./look.ts";
 import { paint, showImage } from "./paint.ts";
 
 /** `isPicture` says that the input was given a picture. */
-export function Thumbnail({ tensor, isPicture }: { tensor: Shown; isPicture: boolean }) {
+export function Thumbnail({ tensor, isPicture }: { tensor: ShownTensor; isPicture: boolean }) {
   const ref = useRef<HTMLCanvasElement>(null);
   useLayoutEffect(() => {
     if (!ref.current) return;

@@ -2,14 +2,14 @@
 
 import { DIVERGING, SEQUENTIAL } from "virtual:palettes";
 import { type Grid, shrink } from "../engine/shrink.ts";
-import { rangeOfMeans, type Shown } from "../engine/tensor.ts";
+import { rangeOfMeans, type ShownTensor } from "../engine/tensor.ts";
 import { clamp, range } from "../ui/shape.ts";
 import type { Look } from "./look.ts";
 import type { Pair } from "./viewport.ts";
 
 const LEVELS = SEQUENTIAL.length;
 const GREYS = range(LEVELS).map((level) => `rgb(${level},${level},${level})`);
-export const ODD_COLOURS = { nan: "#ff2bd1", inf: "#ff3b1d", "-inf": "#2b6bff" };
+export const NON_FINITE_COLOURS = { nan: "#ff2bd1", inf: "#ff3b1d", "-inf": "#2b6bff" };
 
 export interface Scale {
   low: number;
@@ -27,25 +27,28 @@ function roundedUp(value: number): number {
   return Number.isFinite(round) ? Math.max(round, value) : value;
 }
 
-/** A heat map is brown to teal around zero if there are both signs. A picture's white is 1 or 255, if its values suit that. */
-function scaleOf({ least, most, dtype }: Shown, look: Look): Scale {
+/**
+ * A heat map is brown to teal around zero if there are both signs. A picture's white is 1 or 255, if its values suit
+ * that.
+ */
+function scaleOf({ min, max, dtype }: ShownTensor, look: Look): Scale {
   if (look !== "heat") {
-    const white = [1, 255].find((top) => top / 32 < most && most <= top) ?? (most > 0 ? most : least < 0 ? 0 : 1);
-    return { low: Math.min(0, least), high: look === "picture" && dtype === "u8" ? 255 : white, palette: GREYS };
+    const white = [1, 255].find((top) => top / 32 < max && max <= top) ?? (max > 0 ? max : min < 0 ? 0 : 1);
+    return { low: Math.min(0, min), high: look === "picture" && dtype === "u8" ? 255 : white, palette: GREYS };
   }
-  if (dtype === "bool" && least === most) return { low: 0, high: 1, palette: SEQUENTIAL };
-  if (least >= 0 || most <= 0) return { low: least, high: most, palette: SEQUENTIAL };
-  const reach = roundedUp(Math.max(-least, most));
+  if (dtype === "bool" && min === max) return { low: 0, high: 1, palette: SEQUENTIAL };
+  if (min >= 0 || max <= 0) return { low: min, high: max, palette: SEQUENTIAL };
+  const reach = roundedUp(Math.max(-min, max));
   return { low: -reach, high: reach, palette: DIVERGING };
 }
 
 /** The same colours on a narrower range. */
-function narrowed(scale: Scale, least: number, most: number): Scale {
-  const reach = Math.max(-least, most);
+function narrowed(scale: Scale, min: number, max: number): Scale {
+  const reach = Math.max(-min, max);
   return {
     ...scale,
     isNarrowed: true,
-    ...(scale.palette === DIVERGING ? { low: -reach, high: reach } : { low: least, high: most }),
+    ...(scale.palette === DIVERGING ? { low: -reach, high: reach } : { low: min, high: max }),
   };
 }
 
@@ -72,17 +75,17 @@ export const partOf = (grid: Grid, [column, row]: Pair, [columns, rows]: Pair): 
 });
 
 /** One grid, or those of a picture's channels, with a pixel for each cell up to the given size. */
-export function paint(tensor: Shown, look: Look, grids: Grid[], [maxWidth, maxHeight]: Pair) {
+export function paint(tensor: ShownTensor, look: Look, grids: Grid[], [maxWidth, maxHeight]: Pair) {
   const { rows, columns } = grids[0];
   const image = new ImageData(clamp(maxWidth, 1, columns), clamp(maxHeight, 1, rows));
   const { width, height, data: bytes } = image;
   const channels = grids.map((grid) => shrink(tensor.data, grid, height, width));
   let scale = scaleOf(tensor, look);
   if (look !== "picture" && width * height < rows * columns) {
-    const { least, most } = rangeOfMeans(tensor, channels[0]);
-    if (most - least < (tensor.most - tensor.least) / 2) scale = narrowed(scale, least, most);
+    const { min, max } = rangeOfMeans(tensor, channels[0]);
+    if (max - min < (tensor.max - tensor.min) / 2) scale = narrowed(scale, min, max);
   }
-  const palette = bytesOf([...scale.palette, ...Object.values(ODD_COLOURS)]);
+  const palette = bytesOf([...scale.palette, ...Object.values(NON_FINITE_COLOURS)]);
 
   bytes.fill(255);
   channels.forEach(({ values }, channel) => {
@@ -94,10 +97,10 @@ export function paint(tensor: Shown, look: Look, grids: Grid[], [maxWidth, maxHe
       else for (let i = 0; i < 3; i++) bytes[4 * pixel + i] = palette[4 * level + i];
     }
   });
-  for (const { oddShares, oddValues } of tensor.nans + tensor.infinities > 0 ? channels : []) {
-    oddShares.forEach((share, pixel) => {
+  for (const { nonFiniteShares, nonFiniteValues } of tensor.nans + tensor.infinities > 0 ? channels : []) {
+    nonFiniteShares.forEach((share, pixel) => {
       if (share === 0) return;
-      const odd = 4 * (LEVELS + (Number.isNaN(oddValues[pixel]) ? 0 : oddValues[pixel] > 0 ? 1 : 2));
+      const odd = 4 * (LEVELS + (Number.isNaN(nonFiniteValues[pixel]) ? 0 : nonFiniteValues[pixel] > 0 ? 1 : 2));
       // The root keeps a thin line of them in sight.
       for (let i = 0; i < 4; i++) bytes[4 * pixel + i] += Math.sqrt(share) * (palette[odd + i] - bytes[4 * pixel + i]);
     });

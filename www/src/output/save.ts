@@ -1,5 +1,5 @@
-import { type Tensor, toHalf, writeNpy } from "../../../js/playground.ts";
-import { gridsOf, type Shown } from "../engine/tensor.ts";
+import { DTYPES, type Tensor, writeNpy } from "../../../js/playground.ts";
+import { gridsOf, type ShownTensor } from "../engine/tensor.ts";
 import { warn } from "../shell/notice.ts";
 import { download } from "../ui/download.ts";
 import type { ViewProps } from "./Probe.tsx";
@@ -8,8 +8,9 @@ import { paint, partOf } from "./paint.ts";
 /** Painting takes many bytes for each cell, so a large plane is painted in strips of this many. */
 const STRIP_CELLS = 2 ** 20;
 
-export function saveNpy({ name, dtype, shape, data }: Shown) {
-  const stored = dtype === "f16" ? Uint16Array.from(data as Float32Array, toHalf) : data;
+export function saveNpy({ name, dtype, shape, data }: ShownTensor) {
+  const { bits } = DTYPES[dtype];
+  const stored = bits ? Uint16Array.from(data as Float32Array, bits.encode) : data;
   download(`${name}.npy`, writeNpy({ dtype, shape, data: stored } as unknown as Tensor));
 }
 

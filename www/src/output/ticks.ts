@@ -22,9 +22,9 @@ export function tickTexts(values: number[]): string[] {
 /** Multiples of 1, 2 or 5 times a power of ten, from at most `low` to at least `high`. */
 export function roundTicks(low: number, high: number, isWhole: boolean): number[] {
   if (low === high) return [low];
-  const least = Math.max(high / STEPS - low / STEPS, isWhole ? 1 : 0);
-  const unit = 10 ** Math.floor(Math.log10(least));
-  const step = unit * ([1, 2, 5].find((factor) => factor * unit >= least) ?? 10);
+  const minStep = Math.max(high / STEPS - low / STEPS, isWhole ? 1 : 0);
+  const unit = 10 ** Math.floor(Math.log10(minStep));
+  const step = unit * ([1, 2, 5].find((factor) => factor * unit >= minStep) ?? 10);
   const [first, last] = [Math.floor(low / step), Math.ceil(high / step)];
   // At the ends of what a float holds, such multiples may not exist.
   if (!(Math.max(-first, last) < 2 ** 48 && Number.isFinite(first * step) && Number.isFinite(last * step)))

@@ -1,9 +1,9 @@
-// One followed element: its tree, which opens and replays, beside what it shows.
+// One followed element: its tree, which can be opened and replayed, beside the findings about it.
 
 import { useEffect, useState } from "preact/hooks";
-import type { Part, StageInfo } from "../engine/protocol.ts";
+import type { StageInfo, TreePart } from "../engine/protocol.ts";
 import type { Followed } from "../engine/runner.worker.ts";
-import type { Shown } from "../engine/tensor.ts";
+import type { ShownTensor } from "../engine/tensor.ts";
 import { follower } from "../engine/workers.ts";
 import { allOf, loopsIn } from "../nest/tree.ts";
 import { visit } from "../state/links.ts";
@@ -14,21 +14,21 @@ import { Scroller } from "../ui/Scroller.tsx";
 import { positionOf } from "../ui/shape.ts";
 import { COLUMN_GAP } from "./arrange.ts";
 import { Findings } from "./Findings.tsx";
-import { leastBoxWidth, Tree } from "./Tree.tsx";
+import { minBoxWidth, Tree } from "./Tree.tsx";
 
 const MORE_STEPS = 16;
 const REPLAY_MILLISECONDS = 450;
 
 /** The states that are drawn, in the order in which the nest made them. */
-function statesOf(part: Part): { node: number; statement: number }[] {
+function statesOf(part: TreePart): { node: number; statement: number }[] {
   return [...(part.kind === "run" ? part.steps : [part]), ...part.children.flatMap(statesOf)].sort(
     (a, b) => a.node - b.node,
   );
 }
 
-/** The shortest text that names a value names its bits too. */
-function KernelCheck({ followed: { fold, cell }, outputs }: { followed: Followed; outputs: Shown[] }) {
-  const pairs = fold.results.flatMap(({ name, dtype, value }) => {
+/** Compares the followed result with the kernel's. Values are equal bit for bit if their shortest exact texts are. */
+function KernelCheck({ followed: { report, cell }, outputs }: { followed: Followed; outputs: ShownTensor[] }) {
+  const pairs = report.results.flatMap(({ name, dtype, value }) => {
     const output = outputs.find((found) => found.name === name);
     return output ? [[exactValue(value, dtype), exact(output.data[positionOf(cell, output.shape)], dtype)]] : [];
   });
@@ -38,24 +38,34 @@ function KernelCheck({ followed: { fold, cell }, outputs }: { followed: Followed
     <p class="verdict">
       <b class={isSame ? "agrees" : "differs"}>
         <Icon name={isSame ? "check" : "alert"} />{" "}
-        {isSame ? "The kernel’s own result, bit for bit" : `The kernel gave ${pairs.map((pair) => pair[1]).join(", ")}`}
+        {isSame
+          ? "The kernel’s spatialLoops result, bit for bit"
+          : `The kernel gave ${pairs.map((pair) => pair[1]).join(", ")}`}
       </b>
     </p>
   );
 }
 
-export function Explorer({ followed, stage, outputs }: { followed: Followed; stage: StageInfo; outputs: Shown[] }) {
-  const { fold, request, cell } = followed;
+export function Explorer({
+  followed,
+  stage,
+  outputs,
+}: {
+  followed: Followed;
+  stage: StageInfo;
+  outputs: ShownTensor[];
+}) {
+  const { report, request, cell } = followed;
   // Many merges, or states of several lines, leave less room for steps.
-  const firstSteps = fold.runs > 4 || fold.fields.length > 1 ? 1 : 2;
+  const firstSteps = report.runs > 4 || report.fields.length > 1 ? 1 : 2;
   const [path, setPath] = useState<number[]>([]);
   const [head, setHead] = useState(firstSteps);
   const [pointed, setPointed] = useState<number | null>(null);
   const [replayed, setReplayed] = useState<number | null>(null);
   const room = useBox();
   // A few runs are worth scrolling for, to see them all.
-  const columns = Math.max(fold.runs <= 5 ? 5 : 3, Math.floor(room.width / (leastBoxWidth(fold) + COLUMN_GAP)));
-  const node = path.at(-1) ?? fold.root;
+  const columns = Math.max(report.runs <= 5 ? 5 : 3, Math.floor(room.width / (minBoxWidth(report) + COLUMN_GAP)));
+  const node = path.at(-1) ?? report.root;
 
   const drawn = useAnswer(
     async () =>
@@ -70,12 +80,12 @@ export function Explorer({ followed, stage, outputs }: { followed: Followed; sta
 
   const statement = now?.statement ?? pointed;
   useEffect(() => {
-    const own = loopsIn(allOf(fold.compiled.nest)).filter(
+    const spatialLoops = loopsIn(allOf(report.compiled.nest)).filter(
       (loop) => loop.stage === stage.name && stage.axes.includes(loop.name),
     );
-    const values = new Map(own.map((loop) => [loop.id, String(cell[stage.axes.indexOf(loop.name)])]));
+    const values = new Map(spatialLoops.map((loop) => [loop.id, String(cell[stage.axes.indexOf(loop.name)])]));
     visit.value = {
-      compiled: fold.compiled,
+      compiled: report.compiled,
       caption: followed.outputs ? "at the smaller sizes" : "",
       statement,
       values,
@@ -93,7 +103,7 @@ export function Explorer({ followed, stage, outputs }: { followed: Followed; sta
   }
 
   const isLengthened = head > firstSteps;
-  const result = fold.results
+  const result = report.results
     .map(({ name, dtype, value }) => `${elementText(name, cell)} = ${exactValue(value, dtype)}`)
     .join("\n");
   return (
@@ -105,15 +115,15 @@ export function Explorer({ followed, stage, outputs }: { followed: Followed; sta
             class="button back"
             onClick={() => show(isLengthened ? path : path.slice(0, -1), firstSteps)}
           >
-            <Icon name="left" /> {isLengthened ? "Fold the runs" : "Back up the tree"}
+            <Icon name="left" /> {isLengthened ? "Shorten the runs" : "Back up the tree"}
           </button>
         )}
         {drawn.value && (
           <Tree
-            fold={fold}
+            report={report}
             reducer={stage.reducer ?? ""}
             root={drawn.value}
-            result={drawn.value.node === fold.root ? result : null}
+            result={drawn.value.node === report.root ? result : null}
             width={room.width}
             reached={now?.node ?? null}
             onPoint={setPointed}
@@ -121,20 +131,20 @@ export function Explorer({ followed, stage, outputs }: { followed: Followed; sta
             onLengthen={() => show(path, Math.max(head + MORE_STEPS, 2 * head))}
           />
         )}
-        {fold.root === null && (
+        {report.root === null && (
           <p class="empty">
-            No value takes part here, so the result is that of an empty fold: <code>{result}</code>
+            No value takes part here, so the result is that of an empty reduction: <code>{result}</code>
           </p>
         )}
         {drawn.error && <p class="empty">{drawn.error}</p>}
       </Scroller>
       <Scroller class="findings" label="Findings">
         <KernelCheck followed={followed} outputs={outputs} />
-        <Findings fold={fold} reducer={stage.reducer ?? ""} />
+        <Findings report={report} reducer={stage.reducer ?? ""} />
         {states.length > 1 && (
           <button type="button" class="button" onClick={() => setReplayed(replayed === null ? 0 : null)}>
             <Icon name={replayed === null ? "play" : "stop"} />{" "}
-            {replayed === null ? "Replay this fold" : "Stop the replay"}
+            {replayed === null ? "Replay this reduction" : "Stop the replay"}
           </button>
         )}
       </Scroller>

@@ -1,23 +1,23 @@
 // The inputs that fed the element, beside the result in which another can be picked.
 
-import type { Fold, Operand, StageInfo } from "../engine/protocol.ts";
-import type { Shown } from "../engine/tensor.ts";
+import type { Operand, ReductionReport, StageInfo } from "../engine/protocol.ts";
+import type { ShownTensor } from "../engine/tensor.ts";
 import { useBox } from "../ui/hooks.ts";
 import { Icon } from "../ui/Icon.tsx";
 import { cellAfterKey, cellAt, clamp, elementCount, positionOf } from "../ui/shape.ts";
-import { Course } from "./Course.tsx";
 import { Matrix, PICKED, UNUSED } from "./Matrix.tsx";
+import { Trajectory } from "./Trajectory.tsx";
 
 const PICKER_WIDTH = 120;
 const MAX_BINS = 64;
-const LONGEST_LIST = 2048;
+const MAX_LIST_LENGTH = 2048;
 
 interface Props {
-  fold: Fold;
+  report: ReductionReport;
   stage: StageInfo;
   cell: number[];
   /** The kernel's own result, if the stage is an output. */
-  output: Shown | undefined;
+  output: ShownTensor | undefined;
   onPick(cell: number[]): void;
 }
 
@@ -25,15 +25,15 @@ interface Props {
 const sidesOf = (shape: number[]) =>
   shape.length < 2 ? [shape[0] ?? 1, 1] : [elementCount(shape.slice(0, -1)), shape[shape.length - 1]];
 
-function resultMatrix({ fold, stage: { shape }, cell, output }: Props): Operand {
+function resultMatrix({ report, stage: { shape }, cell, output }: Props): Operand {
   const [wholeRows, wholeColumns] = sidesOf(shape);
-  const isListed = wholeRows <= LONGEST_LIST && wholeColumns === 1;
+  const isListed = wholeRows <= MAX_LIST_LENGTH && wholeColumns === 1;
   const [rows, columns] = isListed ? [wholeRows, 1] : [Math.min(wholeRows, MAX_BINS), Math.min(wholeColumns, MAX_BINS)];
   const position = positionOf(cell, shape);
   const [row, column] = [Math.floor(position / wholeColumns), position % wholeColumns];
   const marks = new Array(rows * columns).fill(UNUSED);
   marks[Math.floor((row * rows) / wholeRows) * columns + Math.floor((column * columns) / wholeColumns)] = PICKED;
-  const [{ name, dtype, value }] = fold.results;
+  const [{ name, dtype, value }] = report.results;
   const values = isListed
     ? marks.map((_, at) => (at === position ? value : output ? String(output.data[at]) : null))
     : null;
@@ -41,7 +41,7 @@ function resultMatrix({ fold, stage: { shape }, cell, output }: Props): Operand 
 }
 
 export function Feeds(props: Props) {
-  const { fold, stage, cell, onPick } = props;
+  const { report, stage, cell, onPick } = props;
   const box = useBox();
   const [rows, columns] = sidesOf(stage.shape);
   const rank = stage.shape.length;
@@ -49,18 +49,18 @@ export function Feeds(props: Props) {
     120,
     box.width < 500
       ? box.width
-      : (box.width - (fold.course.length > 0 ? 260 : 0) - (rows > 4 ? 190 : PICKER_WIDTH) - 44) /
-          Math.max(1, fold.operands.length) -
+      : (box.width - (report.course.length > 0 ? 260 : 0) - (rows > 4 ? 190 : PICKER_WIDTH) - 44) /
+          Math.max(1, report.operands.length) -
           20,
   );
   const at = (share: number, count: number) => clamp(Math.floor(share * count), 0, count - 1);
   return (
     <div class="feeds" ref={box.ref}>
-      {fold.operands.map((operand) => (
+      {report.operands.map((operand) => (
         <Matrix key={operand.name} operand={operand} width={width} cellWidth={54} />
       ))}
       <div class="fed-result">
-        {fold.operands.length > 0 && <Icon name="arrow" />}
+        {report.operands.length > 0 && <Icon name="arrow" />}
         <div
           class="picker"
           role="application"
@@ -80,7 +80,7 @@ export function Feeds(props: Props) {
           />
         </div>
       </div>
-      {box.width >= 500 && <Course fold={fold} />}
+      {box.width >= 500 && <Trajectory report={report} />}
     </div>
   );
 }

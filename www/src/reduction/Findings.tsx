@@ -1,11 +1,12 @@
-// What the tree shows: the rounding error, the winner and its ties, or a merge that breaks its promise.
+// What the tree shows: the rounding error, the winner and its ties, or a merge that disagrees with its step.
 
-import type { Counterexample, DType, Fold, Value } from "../engine/protocol.ts";
-import { countText, exactValue, isFloat, plural, rounded, shortValue, toNumber, ulp } from "../ui/format.ts";
+import { isFloat } from "../../../js/playground.ts";
+import type { Counterexample, DType, ReductionReport, ScalarText } from "../engine/protocol.ts";
+import { countText, exactValue, plural, rounded, shortValue, toNumber, ulp } from "../ui/format.ts";
 import { Icon } from "../ui/Icon.tsx";
 import { clamp, range } from "../ui/shape.ts";
 
-type Result = Fold["results"][number];
+type Result = ReductionReport["results"][number];
 
 /** A larger error is given as a percentage. */
 const MAX_ULPS = 10_000;
@@ -34,9 +35,9 @@ function NumberLine({ result }: { result: Result }) {
         .map((count) => xOf(value + count * step))
         .filter((x) => x >= 0 && x <= 240)
     : [];
-  // The two labels move apart until they clear each other.
+  // The two labels move away from each other until they no longer overlap.
   const middle = clamp((xOf(value) + xOf(plain)) / 2, 76, 164);
-  const apart =
+  const labelOffset =
     Math.min(Math.max(40, Math.abs(xOf(value) - xOf(plain)) / 2), middle - 36, 204 - middle) * (value < plain ? -1 : 1);
   return (
     <>
@@ -48,10 +49,10 @@ function NumberLine({ result }: { result: Result }) {
         <text x={xOf(wide)} y="14">
           f64
         </text>
-        <text x={middle + apart} y="68">
+        <text x={middle + labelOffset} y="68">
           this schedule
         </text>
-        <text class="plain" x={middle - apart} y="68">
+        <text class="plain" x={middle - labelOffset} y="68">
           plain loop
         </text>
       </svg>
@@ -60,9 +61,11 @@ function NumberLine({ result }: { result: Result }) {
   );
 }
 
-/** An error in units that suit it. Where terms cancel, the result is small and its ulp tiny, so ulps would say nothing. */
+/**
+ * An error in units that suit it. Where terms cancel, the result is small and its ulp tiny, so ulps would say nothing.
+ */
 function distanceText(value: number, wide: number, dtype: DType): string {
-  const reference = `the same fold in ${dtype === "f64" ? "order" : "f64"}`;
+  const reference = `the same reduction in ${dtype === "f64" ? "order" : "f64"}`;
   const error = Math.abs(value - wide);
   const [ulps, share] = [error / ulp(wide, dtype), error / Math.abs(wide)];
   if (share >= 1) return `from ${reference}: no digit agrees`;
@@ -88,28 +91,28 @@ function RoundingError({ result, isNamed }: { result: Result; isNamed: boolean }
       {areFinite && !isDouble && (value !== wide || plain !== wide) && <NumberLine result={result} />}
       <dl>
         {!isDouble && <Row name="In f64" value={text(wide)} />}
-        <Row name="This schedule" value={text(value)} style="own" />
+        <Row name="This schedule" value={text(value)} style="scheduled" />
         <Row name="Plain loop" value={text(plain)} />
       </dl>
     </section>
   );
 }
 
-function Whole({ result }: { result: Result }) {
+function ExactResult({ result }: { result: Result }) {
   return (
     <section>
       <h3>Result</h3>
       <p class="figure">
         <strong>{result.value}</strong>{" "}
         <span>
-          {result.value === result.plain ? "The same as folding in order" : `Folding in order gives ${result.plain}`}
+          {result.value === result.plain ? "The same as reducing in order" : `Reducing in order gives ${result.plain}`}
         </span>
       </p>
     </section>
   );
 }
 
-function Winner({ fold: { ties, results }, reducer }: { fold: Fold; reducer: string }) {
+function Winner({ report: { ties, results }, reducer }: { report: ReductionReport; reducer: string }) {
   if (!ties) return null;
   const winner = Number(results[0].value);
   const isLast = winner === ties.positions.at(-1);
@@ -139,36 +142,38 @@ function Winner({ fold: { ties, results }, reducer }: { fold: Fold; reducer: str
   );
 }
 
-function BrokenPromise({ example: { left, right, isSwapped, folded, merged } }: { example: Counterexample }) {
-  const list = (values: Value[]) => values.map((value) => shortValue(value, 7)).join(", ");
-  const group = (elements: Value[][]) =>
+function WrongMerge({ example: { left, right, isSwapped, folded, merged } }: { example: Counterexample }) {
+  const list = (values: ScalarText[]) => values.map((value) => shortValue(value, 7)).join(", ");
+  const group = (elements: ScalarText[][]) =>
     `[${elements.map((values) => (values.length > 1 ? `(${list(values)})` : list(values))).join(", ")}]`;
   const [first, second] = isSwapped ? [right, left] : [left, right];
   return (
     <section class="broken" aria-label="Counterexample">
       <h3>
-        <Icon name="alert" /> This merge breaks its promise
+        <Icon name="alert" /> This merge disagrees with its step
       </h3>
       <p>
-        Folding <code>{group([...left, ...right])}</code> in order gives <b>{list(folded)}</b>. Merging the states of{" "}
+        Reducing <code>{group([...left, ...right])}</code> in order gives <b>{list(folded)}</b>. Merging the states of{" "}
         <code>{group(first)}</code> and <code>{group(second)}</code> gives <b>{list(merged)}</b>.
       </p>
-      <p class="caption">So the result depends on the schedule. Mend the merge, or take it out to fold in order.</p>
+      <p class="caption">
+        So the result depends on the schedule. Correct the merge, or take it out to reduce in order.
+      </p>
     </section>
   );
 }
 
-export function Findings({ fold, reducer }: { fold: Fold; reducer: string }) {
-  const { worst, results } = fold;
+export function Findings({ report, reducer }: { report: ReductionReport; reducer: string }) {
+  const { worst, results } = report;
   return (
     <>
-      {fold.counterexample && <BrokenPromise example={fold.counterexample} />}
-      <Winner fold={fold} reducer={reducer} />
+      {report.counterexample && <WrongMerge example={report.counterexample} />}
+      <Winner report={report} reducer={reducer} />
       {results.map((result) =>
         isFloat(result.dtype) ? (
           <RoundingError key={result.name} result={result} isNamed={results.length > 1} />
         ) : (
-          <Whole key={result.name} result={result} />
+          <ExactResult key={result.name} result={result} />
         ),
       )}
       {worst && (
@@ -178,7 +183,7 @@ export function Findings({ fold, reducer }: { fold: Fold; reducer: string }) {
           </h3>
           <dl>
             <Row name="Exactly" value={worst.exact.toPrecision(10)} />
-            <Row name="Kept" value={worst.kept.toPrecision(10)} />
+            <Row name="Rounded" value={worst.kept.toPrecision(10)} />
             <Row name="Error" value={signed(worst.kept - worst.exact)} style="error" />
           </dl>
           <p class="caption">A dot marks a rounded state; bigger is worse.</p>

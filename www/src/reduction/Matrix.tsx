@@ -11,12 +11,12 @@ const ROWS_OF_TEXT = 4;
 const MAX_CELLS_DRAWN = 2048;
 
 /** As many digits as fit. */
-function fitted(value: string, letters: number): string {
-  if (value === "true" || value === "false") return letters >= 5 ? value : value[0];
+function fitted(value: string, maxLength: number): string {
+  if (value === "true" || value === "false") return maxLength >= 5 ? value : value[0];
   const number = toNumber(value);
   const texts = [...range(8).map((fewer) => rounded(number, 8 - fewer)), number.toFixed(1), number.toFixed(0)];
-  const short = texts.map((text) => (letters < 6 ? text.replace(/^(-?)0\./, "$1.") : text));
-  return short.find((text) => text.length <= letters) ?? "…";
+  const short = texts.map((text) => (maxLength < 6 ? text.replace(/^(-?)0\./, "$1.") : text));
+  return short.find((text) => text.length <= maxLength) ?? "…";
 }
 
 function classOf(mark: number): string {
@@ -58,12 +58,12 @@ export function Matrix({ operand, width, cellWidth, onPick }: Props) {
   const corner = (cell: number) => [(cell % columns) * x, (rowOf(cell) - firstRow) * y];
   const layers = new Layers([["unused", isCellwise ? "" : cellPath(0, 0, x * columns, y * shownRows)]]);
   for (const cell of cells.filter((cell) => isCellwise || marks[cell] !== UNUSED)) {
-    const least = marks[cell] === PICKED ? 5 : 1.5;
+    const minSide = marks[cell] === PICKED ? 5 : 1.5;
     const [left, above] = corner(cell);
     // Lanes too narrow to tell apart share one colour.
     layers.add(
       classOf(x < 3 ? Math.min(-1, marks[cell]) : marks[cell]),
-      cellPath(left, above, Math.max(least, x - gap), Math.max(least, y - gap)),
+      cellPath(left, above, Math.max(minSide, x - gap), Math.max(minSide, y - gap)),
     );
   }
 

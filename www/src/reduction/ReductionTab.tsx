@@ -18,8 +18,8 @@ import { summaryOf, verbOf } from "./words.ts";
 const PATIENCE_MILLISECONDS = 1500;
 
 function Following({ version, stage, stages }: { version: Version; stage: StageInfo; stages: StageInfo[] }) {
-  const own = stage.results.includes(picked.value?.tensor ?? "") ? picked.value?.cell : undefined;
-  const wanted = cellWithin(own?.length ? own : stage.shape.map((extent) => extent >> 1), stage.shape);
+  const pickedCell = stage.results.includes(picked.value?.tensor ?? "") ? picked.value?.cell : undefined;
+  const wanted = cellWithin(pickedCell?.length ? pickedCell : stage.shape.map((extent) => extent >> 1), stage.shape);
   const step = stepCaption.value;
   const answer = useAnswer(
     async (signal) => {
@@ -36,7 +36,7 @@ function Following({ version, stage, stages }: { version: Version; stage: StageI
   );
 
   const followed = answer.value?.name === stage.name ? answer.value : null;
-  const shown = followed?.fold.compiled.stages.find(({ name }) => name === stage.name) ?? stage;
+  const shown = followed?.report.compiled.stages.find(({ name }) => name === stage.name) ?? stage;
   const cell = cellWithin(wanted, shown.shape);
   const outputs =
     followed?.outputs ?? (result.value && result.value.version === followed?.version ? result.value.outputs : []);
@@ -51,7 +51,7 @@ function Following({ version, stage, stages }: { version: Version; stage: StageI
           How <code>{elementText(stage.name, followed?.cell ?? cell)}</code> was {verbOf(stage.reducer ?? "")}
         </h3>
         {followed?.step && <code class="pill">{followed.step}</code>}
-        <p class="muted">{followed && summaryOf(followed.fold)}</p>
+        <p class="muted">{followed && summaryOf(followed.report)}</p>
         {stages.length > 1 && (
           <Select
             label="Which reduction"
@@ -66,20 +66,21 @@ function Following({ version, stage, stages }: { version: Version; stage: StageI
             name={axis}
             label={`Index ${axis}`}
             value={cell[at]}
-            most={shown.shape[at] - 1}
+            max={shown.shape[at] - 1}
             onChange={(next) => pick(cell.with(at, next))}
           />
         ))}
       </div>
       {followed?.outputs && (
         <p class="caption smaller">
-          Too long to follow at the program’s own sizes, so this is the kernel for {sizesText(followed.request.sizes)}.
+          Too long to follow at the program’s pickedCell sizes, so this is the kernel for{" "}
+          {sizesText(followed.request.sizes)}.
         </p>
       )}
       {followed ? (
         <>
           <Feeds
-            fold={followed.fold}
+            report={followed.report}
             stage={shown}
             cell={followed.cell}
             output={outputs.find(({ name }) => name === stage.results[0])}
@@ -108,7 +109,8 @@ export function ReductionTab() {
   if (reductions.length > 0) return <p class="empty">This program’s reductions have no element to show.</p>;
   return (
     <p class="empty">
-      This program has no reduction. Write one, such as <code>sum[k](X[i, k])</code>, to see how each element is folded.
+      This program has no reduction. Write one, such as <code>sum[k](X[i, k])</code>, to see how each element is
+      reduced.
     </p>
   );
 }

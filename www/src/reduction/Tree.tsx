@@ -1,5 +1,5 @@
 import { useEffect, useRef } from "preact/hooks";
-import type { Fold, Part, State, Value } from "../engine/protocol.ts";
+import type { ReductionReport, ScalarText, TreePart } from "../engine/protocol.ts";
 import { zoom } from "../state/view.ts";
 import { countText, exactValue, shortValue } from "../ui/format.ts";
 import { px, reveal } from "../ui/hooks.ts";
@@ -20,13 +20,13 @@ const SIGNS = new Map([
 const colourClass = (colour: number | null) => (colour === null ? "kind-serial" : `lane-${colour}`);
 
 /** The narrowest that a box can be and still show its state. */
-export const leastBoxWidth = ({ fields }: Fold) =>
+export const minBoxWidth = ({ fields }: ReductionReport) =>
   fields.length > 1 ? 84 + 7.2 * Math.min(8, Math.max(...fields.map((name) => name.length))) : 84;
 
 interface Props {
-  fold: Fold;
+  report: ReductionReport;
   reducer: string;
-  root: Part;
+  root: TreePart;
   /** What the last box says, or null below the tree's own root. */
   result: string | null;
   width: number;
@@ -43,20 +43,20 @@ function placeText(axes: readonly string[], at: readonly number[], width: number
   return named.length * 7.2 <= width + 4 ? named : at.join(",");
 }
 
-function StateLines({ fold, state, digits }: { fold: Fold; state: State; digits: number }) {
+function StateLines({ report, state, digits }: { report: ReductionReport; state: ScalarText[]; digits: number }) {
   return state.map((value, field) => (
-    <span key={field} class="state" title={exactValue(value, fold.fieldTypes[field])}>
-      {state.length > 1 && <i>{fold.fields[field]} </i>}
+    <span key={field} class="state" title={exactValue(value, report.fieldTypes[field])}>
+      {state.length > 1 && <i>{report.fields[field]} </i>}
       {shortValue(value, digits)}{" "}
     </span>
   ));
 }
 
 function TreeBox({ box, boxWidth, tree }: { box: Box; boxWidth: number; tree: Props }) {
-  const { fold, reducer, reached, onPoint } = tree;
+  const { report, reducer, reached, onPoint } = tree;
   const { kind, part, step } = box;
   const { node, state, error, statement } = step ?? part;
-  const digits = clamp(Math.floor((boxWidth - leastBoxWidth(fold)) / 7.2) + 4, 4, 7);
+  const digits = clamp(Math.floor((boxWidth - minBoxWidth(report)) / 7.2) + 4, 4, 7);
   const style = { left: px(box.x - boxWidth / 2), top: px(box.y), width: px(boxWidth), height: px(box.height) };
   const isAhead = reached !== null && node > reached;
 
@@ -74,7 +74,7 @@ function TreeBox({ box, boxWidth, tree }: { box: Box; boxWidth: number; tree: Pr
       </button>
     );
   }
-  if (kind === "folded") {
+  if (kind === "collapsed") {
     return (
       <button
         type="button"
@@ -83,20 +83,20 @@ function TreeBox({ box, boxWidth, tree }: { box: Box; boxWidth: number; tree: Pr
         onClick={() => tree.onOpen(node)}
       >
         <span class="caption">{part.elements.toLocaleString("en-US", { notation: "compact" })} values </span>
-        <StateLines fold={fold} state={state} digits={digits} />
+        <StateLines report={report} state={state} digits={digits} />
         <span class="caption link">{part.label}</span>
       </button>
     );
   }
-  const worst = Math.abs(fold.worst ? fold.worst.kept - fold.worst.exact : 1);
+  const worst = Math.abs(report.worst ? report.worst.kept - report.worst.exact : 1);
   const states = {
     last: step?.rank === part.length - 1,
-    worst: node === fold.worst?.node,
+    worst: node === report.worst?.node,
     ahead: isAhead,
     now: node === reached,
   };
   const classes = [
-    step ? "fold-step" : "merge",
+    step ? "run-step" : "merge",
     colourClass(part.colour),
     ...Object.entries(states).flatMap(([name, holds]) => (holds ? name : [])),
   ];
@@ -107,7 +107,7 @@ function TreeBox({ box, boxWidth, tree }: { box: Box; boxWidth: number; tree: Pr
       onPointerEnter={() => onPoint(statement)}
       onPointerLeave={() => onPoint(null)}
     >
-      {step && <span class="at">{placeText(fold.axes, step.at, boxWidth / 2)} </span>}
+      {step && <span class="at">{placeText(report.axes, step.at, boxWidth / 2)} </span>}
       {step && (
         <span class="taken">
           {SIGNS.get(reducer)}
@@ -116,7 +116,7 @@ function TreeBox({ box, boxWidth, tree }: { box: Box; boxWidth: number; tree: Pr
             .join(", ")}{" "}
         </span>
       )}
-      <StateLines fold={fold} state={state} digits={digits} />
+      <StateLines report={report} state={state} digits={digits} />
       {error !== 0 && (
         <i
           class="rounding"
@@ -129,22 +129,27 @@ function TreeBox({ box, boxWidth, tree }: { box: Box; boxWidth: number; tree: Pr
 }
 
 export function Tree(props: Props) {
-  const { fold, root, result, reached } = props;
-  const least = leastBoxWidth(fold);
-  const boxWidth = clamp(props.width / columnsOf(root) - COLUMN_GAP, least, least + (columnsOf(root) > 1 ? 36 : 70));
+  const { report, root, result, reached } = props;
+  const minWidth = minBoxWidth(report);
+  const boxWidth = clamp(
+    props.width / columnsOf(root) - COLUMN_GAP,
+    minWidth,
+    minWidth + (columnsOf(root) > 1 ? 36 : 70),
+  );
   const { boxes, links, end, width } = arrange(root, boxWidth);
-  // An `argmax` only guards its position against an empty fold, which is no step worth showing.
-  const isPosition = (value: Value) => ["argmax", "argmin"].includes(props.reducer) && value === fold.state.at(-1);
-  const finishes = fold.results.flatMap(({ finish, value }) =>
-    result && finish && !isPosition(value) ? finishLines(finish, fold) : [],
+  // An `argmax` only guards its position against an empty reduction, which is no step worth showing.
+  const isPosition = (value: ScalarText) =>
+    ["argmax", "argmin"].includes(props.reducer) && value === report.state.at(-1);
+  const finishes = report.results.flatMap(({ finish, value }) =>
+    result && finish && !isPosition(value) ? finishLines(finish, report) : [],
   );
   const resultY = end.y + (finishes.length > 0 ? FINISH_LINE * finishes.length + FINISH_MARGIN : 0);
-  const height = resultY + 26 + 23 * fold.results.length;
+  const height = resultY + 26 + 23 * report.results.length;
   // In Present a tree may shrink to fit, though never below its size outside it.
   const scale = clamp(props.width / width, 1 / zoom.value, 1);
   /** The middle of a box of text below the last state, as far as it can be without passing the tree's sides. */
-  function middleOf(lines: string[], letterWidth: number) {
-    const half = (letterWidth * Math.max(...lines.map((line) => line.length))) / 2 + 16;
+  function middleOf(lines: string[], characterWidth: number) {
+    const half = (characterWidth * Math.max(...lines.map((line) => line.length))) / 2 + 16;
     return Math.max(Math.min(end.x, Math.max(width / 2, width - half)), half - (props.width / scale - width) / 2);
   }
   const ref = useRef<HTMLDivElement>(null);
@@ -163,7 +168,7 @@ export function Tree(props: Props) {
       {finishes.length > 0 && (
         <code
           class={`finish ${reached === null ? "" : "ahead"}`}
-          title="What the definition does with the result of the fold"
+          title="What the definition does with the result of the reduction"
           style={{ left: px(middleOf(finishes, 7.2)), top: px(end.y), lineHeight: px(FINISH_LINE) }}
         >
           {finishes.join("\n")}

@@ -1,6 +1,6 @@
 // Places the boxes of a reduction's tree. Lengths are design pixels.
 
-import type { FoldStep, Part } from "../engine/protocol.ts";
+import type { ReductionStep, TreePart } from "../engine/protocol.ts";
 
 const LINE = 16;
 const PADDING = 8;
@@ -9,9 +9,9 @@ const MERGE_GAP = 26;
 export const COLUMN_GAP = 10;
 
 export interface Box {
-  kind: "title" | "step" | "gap" | "merge" | "folded";
-  part: Part;
-  step?: FoldStep;
+  kind: "title" | "step" | "gap" | "merge" | "collapsed";
+  part: TreePart;
+  step?: ReductionStep;
   /** How many steps a gap hides. */
   hidden?: number;
   /** Of its middle, and of its top. */
@@ -28,27 +28,27 @@ export interface Arrangement {
   width: number;
 }
 
-export const columnsOf = (part: Part): number =>
+export const columnsOf = (part: TreePart): number =>
   Math.max(
     1,
     part.children.reduce((sum, child) => sum + columnsOf(child), 0),
   );
 
 /** Runs hang from the top, side by side, and each merge stands below all that it joins. */
-export function arrange(root: Part, boxWidth: number): Arrangement {
+export function arrange(root: TreePart, boxWidth: number): Arrangement {
   const boxes: Box[] = [];
   const links: Arrangement["links"] = [];
   const stateHeight = PADDING + LINE * root.state.length;
   let column = 0;
 
-  function place(part: Part): { x: number; y: number } {
+  function place(part: TreePart): { x: number; y: number } {
     const ends = part.children.map(place);
     const x = ends.length ? (ends[0].x + ends[ends.length - 1].x) / 2 : (column++ + 0.5) * (boxWidth + COLUMN_GAP);
     let y = ends.length ? Math.max(...ends.map((end) => end.y)) + MERGE_GAP : 0;
     ends.forEach((end, at) => {
-      // A folded part has no rows to keep level with, so it comes down to its merge.
-      const folded = boxes.find((box) => box.kind === "folded" && box.part === part.children[at]);
-      if (folded) [folded.y, end.y] = [y - MERGE_GAP - folded.height, y - MERGE_GAP];
+      // A collapsed part has no rows to keep level with, so it comes down to its merge.
+      const collapsed = boxes.find((box) => box.kind === "collapsed" && box.part === part.children[at]);
+      if (collapsed) [collapsed.y, end.y] = [y - MERGE_GAP - collapsed.height, y - MERGE_GAP];
       const target = x + (at - (ends.length - 1) / 2) * Math.min(24, boxWidth / ends.length);
       const [bend, middle] = [y - MERGE_GAP, y - MERGE_GAP / 2];
       links.push({
@@ -66,7 +66,7 @@ export function arrange(root: Part, boxWidth: number): Arrangement {
     };
 
     if (part.kind === "merge") add({ kind: "merge" }, stateHeight + 4);
-    if (part.kind === "folded") add({ kind: "folded" }, stateHeight + 2 * LINE + 4);
+    if (part.kind === "folded") add({ kind: "collapsed" }, stateHeight + 2 * LINE + 4);
     if (part.kind === "run") add({ kind: "title" }, LINE + 2);
     part.steps.forEach((step, at) => {
       const hidden = step.rank - (part.steps[at - 1]?.rank ?? -1) - 1;

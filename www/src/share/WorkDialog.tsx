@@ -7,7 +7,7 @@ import { Dialog } from "../ui/Dialog.tsx";
 import { download } from "../ui/download.ts";
 import { plural } from "../ui/format.ts";
 import { Icon } from "../ui/Icon.tsx";
-import { ownWork } from "./autosave.ts";
+import { currentWork } from "./autosave.ts";
 import { saveData } from "./data-store.ts";
 import { downloadProgram } from "./download.ts";
 import { deleteWork, go, openFile } from "./session.ts";
@@ -27,8 +27,8 @@ import { titleOf } from "./text.ts";
 import "./share.css";
 
 const FAULTS = { damaged: "Damaged entry", newer: "Saved by a newer Nestling" };
-const LONGEST_EXCERPT = 120;
-const LONGEST_NAME = 100;
+const MAX_EXCERPT_LENGTH = 120;
+const MAX_NAME_LENGTH = 100;
 
 const defaultName = ({ progress, source }: Work) =>
   LESSONS.find(({ id }) => id === progress?.lesson)?.title ?? titleOf(source);
@@ -40,7 +40,7 @@ function Summary({ work: { id, source, saved, inputs, progress } }: { work: Work
   const time = new Date(saved).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
   const details = [
     progress ? `lesson, at step ${progress.at + 1}` : plural(lines.length, "line"),
-    id === ownWork.value?.id && "open here",
+    id === currentWork.value?.id && "open here",
     ...new Set(inputs.map(({ file }) => file ?? "typed values")),
   ];
   return (
@@ -49,7 +49,7 @@ function Summary({ work: { id, source, saved, inputs, progress } }: { work: Work
         {unsaved.value.has(id) ? <b class="written">Not saved</b> : time} · {details.filter(Boolean).join(" · ")}
       </span>
       <code class="caption">
-        {(lines.find((line) => line.startsWith("output")) ?? lines[0]).slice(0, LONGEST_EXCERPT)}
+        {(lines.find((line) => line.startsWith("output")) ?? lines[0]).slice(0, MAX_EXCERPT_LENGTH)}
       </code>
     </>
   );
@@ -85,7 +85,7 @@ function NameField({ work, onDone }: { work: Work; onDone(): void }) {
         aria-label="Name"
         defaultValue={nameOf(work)}
         placeholder={defaultName(work)}
-        maxLength={LONGEST_NAME}
+        maxLength={MAX_NAME_LENGTH}
         onKeyDown={onKeyDown}
         onBlur={({ currentTarget }) => rename(currentTarget)}
       />
@@ -173,7 +173,7 @@ export function WorkDialog({ onClose: close }: { onClose(): void }) {
   const deleted = [...removed.values()].filter(({ id }) => !stored.some((entry) => entry.id === id));
   const entries = [...stored, ...deleted].sort(newestFirst);
   // The data of what was deleted stays for as long as that can be restored. Its room may then be needed.
-  useEffect(() => () => saveData(ownWork.peek() ? given.peek() : new Map()), []);
+  useEffect(() => () => saveData(currentWork.peek() ? given.peek() : new Map()), []);
 
   function remove(entry: Entry) {
     const latest = read(entry.id) ?? entry;

@@ -34,12 +34,12 @@ export const content = computed<Content>(() => ({
 }));
 
 /** The entry of the open program, as this tab last read or wrote it. Null until that program is edited. */
-export const ownWork = signal<Work | null>(null);
+export const currentWork = signal<Work | null>(null);
 
 /** That entry as it is now, which another tab may have renamed, changed or deleted. */
 export const storedWork = computed(() => {
   storeRevision.value;
-  return readWork(ownWork.value?.id);
+  return readWork(currentWork.value?.id);
 });
 
 /** The program as it was opened, unless it was saved work then. */
@@ -69,9 +69,9 @@ function adopt(work: Work | null, isNew: boolean) {
 
 /** Call it once `content` is that of the program that has opened. */
 export function startFrom({ work }: Opened) {
-  const isSameEntry = work !== undefined && work.id === ownWork.peek()?.id;
+  const isSameEntry = work !== undefined && work.id === currentWork.peek()?.id;
   if (!isSameEntry) adopt(work ?? null, work !== undefined && unsaved.peek().has(work.id));
-  ownWork.value = work ?? null;
+  currentWork.value = work ?? null;
   original = work ? null : content.peek();
   // Going to another step of a lesson is progress, but not worth a copy of the entry.
   settled = isSameEntry && isOwner ? work : content.peek();
@@ -85,7 +85,7 @@ function hasMoved({ id, source, saved }: Work): boolean {
 
 /** Saves the open program, whether or not it has changed. */
 export function save(): Work {
-  const [last, stored] = [ownWork.peek(), storedWork.peek()];
+  const [last, stored] = [currentWork.peek(), storedWork.peek()];
   const isInPlace = last !== null && isOwner && !hasMoved(last);
   settled = content.peek();
   const work = {
@@ -96,7 +96,7 @@ export function save(): Work {
   };
   if (!isInPlace) adopt(work, true);
   write(work);
-  ownWork.value = work;
+  currentWork.value = work;
   const dataBefore = isInPlace ? (stored?.inputs ?? []) : [];
   if (JSON.stringify(work.inputs) !== JSON.stringify(dataBefore)) saveData(given.peek());
   return work;
@@ -109,7 +109,7 @@ export function saveChange(): boolean {
   const isUndone = original !== null && work.name === null && isSameContent(work, original);
   if (isUndone) {
     adopt(null, false);
-    ownWork.value = null;
+    currentWork.value = null;
     remove(work.id);
   }
   return true;

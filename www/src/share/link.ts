@@ -49,7 +49,7 @@ async function inflate(packed: Uint8Array<ArrayBuffer>): Promise<Blob | null> {
 
 async function unpack(payload: string): Promise<string | null> {
   const binary = atob(payload.replaceAll("-", "+").replaceAll("_", "/"));
-  const text = await inflate(Uint8Array.from(binary, (letter) => letter.charCodeAt(0)));
+  const text = await inflate(Uint8Array.from(binary, (character) => character.charCodeAt(0)));
   return text && new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(await text.arrayBuffer());
 }
 

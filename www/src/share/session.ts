@@ -7,7 +7,7 @@ import { replaceSource } from "../source/editor.ts";
 import { given, setGiven } from "../state/data.ts";
 import { hasLesson } from "../state/view.ts";
 import { type HistoryState, type Opened, resolve } from "./address.ts";
-import { content, missingInputs, ownWork, progress, save, saveChange, startFrom, storedWork } from "./autosave.ts";
+import { content, currentWork, missingInputs, progress, save, saveChange, startFrom, storedWork } from "./autosave.ts";
 import { type Data, saveData, savedInputs } from "./data-store.ts";
 import { isSameContent, isWork, newId, readAll, readAllWork, remove, write } from "./store.ts";
 import { readProgram } from "./text.ts";
@@ -26,7 +26,7 @@ let openings = 0;
 /** Once the program is edited, the address stops naming the link or the example, which it no longer is. */
 function record() {
   const { lesson, example, origin } = opened.peek();
-  const work = ownWork.peek()?.id;
+  const work = currentWork.peek()?.id;
   const draft = origin === "lesson" && !lesson ? content.peek() : undefined;
   const state: HistoryState = work ? { work } : { example, draft, isNewPass: lesson !== undefined };
   const fragment = !work ? openedBy : lesson ? lessonLink(lesson.id, lesson.at) : "";
@@ -97,7 +97,7 @@ export function savedWork(): string {
 
 export async function deleteWork(id: string) {
   remove(id);
-  if (id === ownWork.peek()?.id) await follow("", null, false);
+  if (id === currentWork.peek()?.id) await follow("", null, false);
 }
 
 /** Opens what the page's address names, and follows the history from then on. */

@@ -1,6 +1,6 @@
 // A program's text, as it comes from a link, a file or storage.
 
-const LONGEST_TITLE = 60;
+const MAX_TITLE_LENGTH = 60;
 
 /** The most that a link or a file may hold. Browsers store about five times this for a site. */
 export const MAX_BYTES = 1_000_000;
@@ -18,12 +18,12 @@ export function titleOf(source: string): string {
       source
         .trimStart()
         .split("\n", 1)[0]
-        .slice(0, 4 * LONGEST_TITLE),
+        .slice(0, 4 * MAX_TITLE_LENGTH),
     )?.[1] ??
     /^output +(\p{XID_Continue}+)/mu.exec(source)?.[0] ??
     "Untitled";
-  const letters = [...title];
-  return letters.length > LONGEST_TITLE ? `${letters.slice(0, LONGEST_TITLE).join("")}…` : title;
+  const characters = [...title];
+  return characters.length > MAX_TITLE_LENGTH ? `${characters.slice(0, MAX_TITLE_LENGTH).join("")}…` : title;
 }
 
 /** The program in a `.nest` file. */

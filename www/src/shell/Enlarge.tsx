@@ -1,10 +1,10 @@
-import { enlarged, layout, type Part } from "../state/view.ts";
+import { enlarged, layout, type PanelName } from "../state/view.ts";
 import { Icon } from "../ui/Icon.tsx";
 
 const NAMES = { source: "Source", nest: "Loop nest", result: "Result", steps: "Steps", data: "Data" };
 
 /** The button in the corner of a part that gives it the room of the others, and gives that back. */
-export function Enlarge({ part }: { part: Part }) {
+export function Enlarge({ part }: { part: PanelName }) {
   if (layout.value === "phone") return null;
   const isLarge = enlarged.value === part;
   const label = `${isLarge ? "Shrink" : "Enlarge"} ${NAMES[part]}`;

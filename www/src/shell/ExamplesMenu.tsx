@@ -1,5 +1,5 @@
 import { computed } from "@preact/signals";
-import { ownWork, storedWork } from "../share/autosave.ts";
+import { currentWork, storedWork } from "../share/autosave.ts";
 import { opened } from "../share/session.ts";
 import { titleOf } from "../share/text.ts";
 import { source } from "../state/program.ts";
@@ -13,7 +13,7 @@ const ORIGINS = { link: "from a link", file: "your file", lesson: "lesson" } as 
 
 const title = computed(() => storedWork.value?.name ?? opened.value.lesson?.title ?? titleOf(source.value));
 const remark = computed(() =>
-  opened.value.lesson ? "lesson" : ownWork.value ? "edited" : ORIGINS[opened.value.origin],
+  opened.value.lesson ? "lesson" : currentWork.value ? "edited" : ORIGINS[opened.value.origin],
 );
 
 export function ExamplesMenu() {

@@ -30,9 +30,9 @@ function StopButton() {
   );
 }
 
-function agreementText({ sizes, spots, edges, difference, obstacle }: Agreement): string {
+function agreementText({ sizes, sampled, edges, difference, obstacle }: Agreement): string {
   if (obstacle) return obstacle;
-  const where = [spots !== null && `in ${plural(spots, "sampled element")}`, sizes && `at ${sizesText(sizes)}`]
+  const where = [sampled !== null && `in ${plural(sampled, "sampled element")}`, sizes && `at ${sizesText(sizes)}`]
     .filter(Boolean)
     .join(" ");
   if (!difference) return edges ? `${where} (${plural(edges, "value")} on the edge of rounding)`.trim() : where;

@@ -2,7 +2,7 @@
 
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { LESSONS, lessonLink } from "../lessons/catalog.ts";
-import { ownWork } from "../share/autosave.ts";
+import { currentWork } from "../share/autosave.ts";
 import { go, opened } from "../share/session.ts";
 import { latestPass } from "../share/store.ts";
 import { moveFocus } from "../ui/hooks.ts";
@@ -86,7 +86,7 @@ function MenuList({ name, groups, onChoose }: Props) {
 }
 
 export function ExampleList({ onChoose }: Pick<Props, "onChoose">) {
-  const current = ownWork.value ? undefined : opened.value.example;
+  const current = currentWork.value ? undefined : opened.value.example;
   const groups = EXAMPLE_GROUPS.map(({ title, examples }) => ({
     title,
     items: examples.map(({ id, title }) => ({ title, fragment: `#example=${id}`, isCurrent: id === current })),

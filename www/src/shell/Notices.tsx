@@ -3,7 +3,7 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import { isOutdated } from "../offline/release.ts";
-import { missingInputs, ownWork, storedWork } from "../share/autosave.ts";
+import { currentWork, missingInputs, storedWork } from "../share/autosave.ts";
 import { unsavedData } from "../share/data-store.ts";
 import { downloadProgram } from "../share/download.ts";
 import { savedWork } from "../share/session.ts";
@@ -47,7 +47,7 @@ function Line({ action, onAction, canWait, children }: LineProps) {
 }
 
 function UnsavedProgram() {
-  const present = unsaved.value.get(ownWork.value?.id ?? "");
+  const present = unsaved.value.get(currentWork.value?.id ?? "");
   const shown = present ?? [...unsaved.value.values()].at(-1);
   if (!shown) return null;
   return (
@@ -109,7 +109,7 @@ export function Notices() {
       <UnsavedProgram />
       <UnsavedData />
       <MissingData />
-      {ownWork.value && !storedWork.value && (
+      {currentWork.value && !storedWork.value && (
         <Line action="Save it again" onAction={savedWork}>
           This program was deleted from Your work. It is gone once you leave it, unless you edit or save it.
         </Line>

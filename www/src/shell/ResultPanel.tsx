@@ -15,7 +15,7 @@ const TABS: Record<Tab, ComponentType> = {
 };
 
 export function ResultPanel() {
-  const Shown = TABS[tab.value];
+  const TabView = TABS[tab.value];
   return (
     <section id="result" class="panel" aria-label="Result">
       {layout.value === "three" && <Headline />}
@@ -46,7 +46,7 @@ export function ResultPanel() {
         <Enlarge part="result" />
       </div>
       <div id="tab-panel" role="tabpanel" aria-labelledby={`tab-${tab.value}`}>
-        <Shown />
+        <TabView />
       </div>
     </section>
   );

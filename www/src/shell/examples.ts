@@ -20,14 +20,14 @@ const GROUPS = {
   Pictures: ["sobel", "dither", "colours", "life", "mandelbrot"],
 };
 
-/** These give a few numbers, and what is worth seeing is how. */
-const FOLDS = ["row-sum", "argmax"];
+/** These give only a few numbers, so they open on the tab that shows how those were computed. */
+const SHOWN_AS_REDUCTIONS = ["row-sum", "argmax"];
 
 const files = import.meta.glob<string>("../../../examples/*.nest", { query: "?raw", import: "default", eager: true });
 
 function exampleOf(id: string): Example {
   const source = tidied(files[`../../../examples/${id}.nest`]);
-  return { id, title: titleOf(source), source, tab: FOLDS.includes(id) ? "Reduction" : "Output" };
+  return { id, title: titleOf(source), source, tab: SHOWN_AS_REDUCTIONS.includes(id) ? "Reduction" : "Output" };
 }
 
 export const EXAMPLE_GROUPS = Object.entries(GROUPS).map(([title, ids]) => ({ title, examples: ids.map(exampleOf) }));

@@ -1,6 +1,6 @@
 import "@fontsource-variable/inter";
 import "@fontsource-variable/jetbrains-mono";
-import "virtual:common-letters.css";
+import "virtual:common-characters.css";
 import "../styles/tokens.css";
 import "../styles/controls.css";
 import "./shell.css";

@@ -1,4 +1,4 @@
-// Changes to a program's text. The text is the one truth, so every control on the page ends in one of these.
+// Changes to a program's text. The text is the only state, so every control on the page works by making one of these.
 
 import type { ScheduleBlock, Span } from "../engine/protocol.ts";
 
@@ -107,7 +107,9 @@ export function pasteAutomatic(source: string, blocks: readonly ScheduleBlock[])
   );
 }
 
-/** The blocks whose directives are steps. A view is inlined from the start, and an automatic copy comes with its cache. */
+/**
+ * The blocks whose directives are steps. A view is inlined from the start, and an automatic copy comes with its cache.
+ */
 export function steppedBlocks(blocks: readonly ScheduleBlock[]): ScheduleBlock[] {
   const texts = blocks.flatMap(({ directives }) => directives.map(({ text }) => text));
   const caches = new Set(texts.filter((text) => text.startsWith("cache_")).flatMap(stageMadeBy));

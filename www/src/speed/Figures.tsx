@@ -1,14 +1,14 @@
 // The time with its spread, and the rates that follow from it.
 
-import type { Timing } from "../engine/timing.ts";
+import type { Timing } from "../../../js/playground.ts";
 import { figure, plural, ratioText, timeParts, timeText } from "../ui/format.ts";
 import type { Rates } from "./rates.ts";
 
 /** Each timed batch as a tick, from the fastest to the slowest. */
 function Spread({ timing: { batches, milliseconds } }: { timing: Timing }) {
-  const [least, most] = [Math.min(...batches), Math.max(...batches)];
-  const x = (time: number) => (100 * Math.log(time / least)) / Math.log(most / least);
-  if (least === most) return null;
+  const [min, max] = [Math.min(...batches), Math.max(...batches)];
+  const x = (time: number) => (100 * Math.log(time / min)) / Math.log(max / min);
+  if (min === max) return null;
   return (
     <figure class="spread" aria-label="Spread of the runs">
       <svg viewBox="0 0 100 24" preserveAspectRatio="none" aria-hidden="true">
@@ -18,7 +18,7 @@ function Spread({ timing: { batches, milliseconds } }: { timing: Timing }) {
         <path class="median" d={`M${x(milliseconds)} 0v24`} />
       </svg>
       <figcaption class="caption">
-        <span>best {timeText(least)}</span> <span>worst {timeText(most)}</span>
+        <span>best {timeText(min)}</span> <span>worst {timeText(max)}</span>
       </figcaption>
     </figure>
   );

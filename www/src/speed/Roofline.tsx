@@ -7,7 +7,7 @@ import type { Rates } from "./rates.ts";
 import type { Ceilings } from "./roof.ts";
 
 interface Point {
-  kind: "own" | "plain" | "pinned";
+  kind: "kernel" | "plain" | "pinned";
   text: string;
   /** Operations for each byte. */
   intensity: number;
@@ -22,8 +22,8 @@ const pointOf = (kind: Point["kind"], text: string, rates: Rates | null): Point[
 const percent = (share: number) => (share < 0.01 ? "under 1%" : `${Math.round(100 * share)}%`);
 
 function finding({ gflops, gigabytes }: Rates, ceilings: Ceilings): string {
-  const ofReading = gigabytes / ceilings.ownBandwidth;
-  const reading = `${percent(ofReading)} of the ${figure(ceilings.ownBandwidth)} GB/s at which this device reads ${bytesText(ceilings.bytes)}`;
+  const ofReading = gigabytes / ceilings.workingSetBandwidth;
+  const reading = `${percent(ofReading)} of the ${figure(ceilings.workingSetBandwidth)} GB/s at which this device reads ${bytesText(ceilings.bytes)}`;
   if (gflops === null)
     return `It has no float operations, or their count depends on the data, so it has no point here. It moves data at ${reading}.`;
   const ofArithmetic = gflops / ceilings.gflops;
@@ -52,22 +52,25 @@ function Dot({ point: { kind, text, intensity, gflops }, x, y, isLate }: { point
   );
 }
 
-export function Roofline({ ceilings, own, plain }: { ceilings: Ceilings; own: Rates; plain: Rates | null }) {
-  const { gflops: peak, ownBandwidth, memoryBandwidth } = ceilings;
+export function Roofline({ ceilings, rates, plain }: { ceilings: Ceilings; rates: Rates; plain: Rates | null }) {
+  const { gflops: peak, workingSetBandwidth, memoryBandwidth } = ceilings;
   const points = [
     ...pins.value.flatMap((pin) => pointOf("pinned", String(pin.number), pin)),
-    ...pointOf("plain", "plain loops", plain && plain.milliseconds > 1.3 * own.milliseconds ? plain : null),
-    ...pointOf("own", "this kernel", own),
+    ...pointOf("plain", "plain loops", plain && plain.milliseconds > 1.3 * rates.milliseconds ? plain : null),
+    ...pointOf("kernel", "this kernel", rates),
   ];
   const intensities = points.map(({ intensity }) => intensity);
-  const low = Math.min(peak / ownBandwidth / 20, ...intensities.map((intensity) => intensity / 3));
+  const low = Math.min(peak / workingSetBandwidth / 20, ...intensities.map((intensity) => intensity / 3));
   const high = Math.max((20 * peak) / memoryBandwidth, ...intensities.map((intensity) => 3 * intensity));
-  const floor = Math.min(low * Math.min(memoryBandwidth, ownBandwidth), ...points.map(({ gflops }) => gflops / 3));
+  const floor = Math.min(
+    low * Math.min(memoryBandwidth, workingSetBandwidth),
+    ...points.map(({ gflops }) => gflops / 3),
+  );
   const top = 2.5 * Math.max(peak, ...points.map(({ gflops }) => gflops));
 
   function draw({ x, y }: Scales) {
     const slope = (bandwidth: number) => `M${x(low)} ${y(low * bandwidth)}L${x(peak / bandwidth)} ${y(peak)}`;
-    const roof = `${slope(ownBandwidth)}H${x(high)}`;
+    const roof = `${slope(workingSetBandwidth)}H${x(high)}`;
     return (
       <>
         <path class="under-roof" d={`${roof}V${y(floor)}H${x(low)}z`} />
@@ -92,16 +95,17 @@ export function Roofline({ ceilings, own, plain }: { ceilings: Ceilings; own: Ra
         draw={draw}
       />
       <p class="roof-key caption">
-        {ownBandwidth !== memoryBandwidth && (
+        {workingSetBandwidth !== memoryBandwidth && (
           <span>
-            <i /> reading {bytesText(ceilings.bytes)}: {figure(ownBandwidth)} GB/s
+            <i /> reading {bytesText(ceilings.bytes)}: {figure(workingSetBandwidth)} GB/s
           </span>
         )}
         <span>
-          <i class={ownBandwidth === memoryBandwidth ? "" : "memory"} /> main memory: {figure(memoryBandwidth)} GB/s
+          <i class={workingSetBandwidth === memoryBandwidth ? "" : "memory"} /> main memory: {figure(memoryBandwidth)}{" "}
+          GB/s
         </span>
       </p>
-      <p>{finding(own, ceilings)}</p>
+      <p>{finding(rates, ceilings)}</p>
     </>
   );
 }

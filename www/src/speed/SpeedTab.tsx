@@ -71,7 +71,7 @@ export function SpeedTab() {
           <span class="caption">measured on this device{ceilings && `, on ${plural(ceilings.threads, "thread")}`}</span>
         </header>
         {ceilings && rates ? (
-          <Roofline ceilings={ceilings} own={rates} plain={plain ? ratesOf(version.compiled, plain) : null} />
+          <Roofline ceilings={ceilings} rates={rates} plain={plain ? ratesOf(version.compiled, plain) : null} />
         ) : (
           <p class="chart placeholder caption">{obstacle ? `Not measured: ${obstacle}.` : "Measuring this device…"}</p>
         )}

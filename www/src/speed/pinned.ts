@@ -1,9 +1,9 @@
 // Results that are kept for comparison, for this visit.
 
 import { batch, signal } from "@preact/signals";
-import type { Timing } from "../engine/timing.ts";
+import type { Timing } from "../../../js/playground.ts";
 import type { Opened } from "../share/address.ts";
-import { ownWork } from "../share/autosave.ts";
+import { currentWork } from "../share/autosave.ts";
 import type { Data } from "../share/data-store.ts";
 import { openAsWork, opened } from "../share/session.ts";
 import { readWork, type Work } from "../share/store.ts";
@@ -28,7 +28,7 @@ export const pins = signal<readonly Pin[]>([]);
 
 export function addPin(version: Version, { milliseconds }: Timing, used: number) {
   const number = (pins.peek().at(-1)?.number ?? 0) + 1;
-  const origin = { program: opened.peek(), work: ownWork.peek(), data: given.peek() };
+  const origin = { program: opened.peek(), work: currentWork.peek(), data: given.peek() };
   const pin = { ...ratesOf(version.compiled, milliseconds), ...origin, number, version, threads: used };
   pins.value = [...pins.peek(), pin];
 }
@@ -43,7 +43,7 @@ export const writeSource = (text: string) => changeSource([{ from: 0, to: editor
 /** Each step of a lesson is a program of its own, though all are in one entry. */
 export const isOfOpenProgram = ({ program, work }: Pin) =>
   program === opened.value ||
-  (work !== null && work.id === ownWork.value?.id && program.lesson?.at === opened.value.lesson?.at);
+  (work !== null && work.id === currentWork.value?.id && program.lesson?.at === opened.value.lesson?.at);
 
 /** A pin of the open program comes back as an edit. Any other must leave that program as it is. */
 export function restorePin(pin: Pin) {

@@ -52,12 +52,12 @@ export function startProfile(version: Version) {
   // The ceilings hardly change from one edit to the next, so the old ones stay until the new are there.
   const old = profile.peek()?.ceilings;
   const applies = old?.threads === version.request.threads && old.dtype === widestFloat(version.compiled);
-  let own: Profile = { version, sections: null, ceilings: applies ? old : null, obstacle: null };
-  profile.value = own;
+  let latest: Profile = { version, sections: null, ceilings: applies ? old : null, obstacle: null };
+  profile.value = latest;
   function update(change: Partial<Profile>) {
-    if (profile.peek() !== own) return;
-    own = { ...own, ...change };
-    profile.value = own;
+    if (profile.peek() !== latest) return;
+    latest = { ...latest, ...change };
+    profile.value = latest;
   }
   measureMore((signal) =>
     measure(version, signal, (change) => {

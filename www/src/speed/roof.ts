@@ -13,7 +13,7 @@ interface CeilingsOrder {
 export interface Ceilings extends CeilingsOrder {
   gflops: number;
   /** GB/s, reading `bytes` over and over, and reading more than a cache holds. */
-  ownBandwidth: number;
+  workingSetBandwidth: number;
   memoryBandwidth: number;
 }
 
@@ -45,6 +45,6 @@ export async function measureCeilings(order: CeilingsOrder, signal: AbortSignal)
   );
   const memoryBandwidth = await bandwidth(MEMORY_BYTES);
   // Less data is never slower to read, so a lower figure would only be a disturbed one.
-  const ownBandwidth = Math.max(memoryBandwidth, bytes < MEMORY_BYTES ? await bandwidth(bytes) : 0);
-  return { threads, dtype, bytes, gflops, ownBandwidth, memoryBandwidth };
+  const workingSetBandwidth = Math.max(memoryBandwidth, bytes < MEMORY_BYTES ? await bandwidth(bytes) : 0);
+  return { threads, dtype, bytes, gflops, workingSetBandwidth, memoryBandwidth };
 }

@@ -8,7 +8,7 @@ import { withoutSchedule } from "../source/edits.ts";
 import { current, failure, type Version } from "../state/program.ts";
 import { measureMore, phase, start } from "../state/run.ts";
 
-/** The search only looks up between candidates, so a slow one is ended by force. */
+/** The search can only stop between candidates, so after this long a slow one is terminated. */
 const PATIENCE_MILLISECONDS = 2000;
 
 export interface Search {
@@ -39,12 +39,12 @@ export async function startSearch() {
   const tries: Progress[] = [];
   let soFar: Tuned | null = null;
   const end = (best: Tuned) => update({ state: "ended", best: { ...best, source: best.source.trimEnd() } });
-  const own = ++searches;
+  const searchId = ++searches;
   // The package would keep the written blocks, and so have nothing to try.
   const request = { ...version.request, source: withoutSchedule(version.request.source) };
   try {
     const best = await measureMore(async (signal) => {
-      if (own !== searches) throw new Stopped();
+      if (searchId !== searches) throw new Stopped();
       update({ state: "searching" });
       const onProgress = proxy((progress: Progress) => {
         if (signal.aborted) return;
@@ -58,7 +58,7 @@ export async function startSearch() {
     });
     end(best);
   } catch (error) {
-    if (own !== searches) return;
+    if (searchId !== searches) return;
     // Whichever way its worker was ended, the best so far stands.
     if (error instanceof Stopped && soFar) return end(soFar);
     const obstacle =
@@ -74,7 +74,10 @@ export function stopSearch() {
     return;
   }
   update({ state: "stopping" });
-  const own = searches;
+  const searchId = searches;
   void runner.start().endTuning();
-  setTimeout(() => own === searches && search.peek()?.state === "stopping" && runner.stop(), PATIENCE_MILLISECONDS);
+  setTimeout(
+    () => searchId === searches && search.peek()?.state === "stopping" && runner.stop(),
+    PATIENCE_MILLISECONDS,
+  );
 }

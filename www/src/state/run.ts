@@ -1,9 +1,12 @@
-// Running the last good program: its result first, then its time, its agreement and the time of each step.
+// Runs the last good program, and measures it.
+//
+// Each version goes through these phases in order: one run for its result, a timing, the check against the interpreter,
+// and a timing of each step of its schedule. An edit aborts whatever is left, and starts again.
 
 import { batch, computed, effect, signal } from "@preact/signals";
+import type { Timing } from "../../../js/playground.ts";
 import type { Agreement } from "../engine/checking.ts";
 import type { Outcome } from "../engine/runner.worker.ts";
-import type { Timing } from "../engine/timing.ts";
 import { follower, runner, Stopped } from "../engine/workers.ts";
 import { chosenStep } from "./links.ts";
 import { current, failure, runProblem, type Version } from "./program.ts";
@@ -29,7 +32,7 @@ export const isStale = computed(() => result.value?.version !== current.value);
 export const plainMilliseconds = computed(() => steps.value[0]?.milliseconds ?? null);
 
 let controller = new AbortController();
-/** Measurements take turns, since each needs every core. */
+/** Measurements run one at a time, since each needs every core. */
 let waiting: (() => Promise<void>)[] = [];
 
 async function measureWaiting(signal: AbortSignal) {

@@ -8,7 +8,7 @@ import { stageMadeBy, steppedBlocks, withFirstDirectives } from "../source/edits
 import { chosenStep } from "./links.ts";
 import { lastGood, type Version } from "./program.ts";
 
-export interface Step {
+export interface ScheduleStep {
   /** Null for the plain loops that come before any directive. */
   directive: Directive | null;
   stage: string;
@@ -28,7 +28,7 @@ export interface Step {
 const MAX_STEPS = 120;
 const MAX_MILLISECONDS = 5000;
 
-export const steps = signal<Step[]>([]);
+export const steps = signal<ScheduleStep[]>([]);
 
 /** The chosen step or, if that does not compile alone, the first after it that does. Null for the last step. */
 export const shownStep = computed(() => {
@@ -52,7 +52,7 @@ export const stepCaption = computed(() => {
   return step && (step.directive ? `after ${step.directive.text}` : "as plain loops");
 });
 
-export function updateStep(at: number, change: Partial<Step>) {
+export function updateStep(at: number, change: Partial<ScheduleStep>) {
   steps.value = steps.peek().map((step, other) => (other === at ? { ...step, ...change } : step));
 }
 
@@ -60,11 +60,14 @@ export const directivesOf = ({ blocks }: Compiled) =>
   steppedBlocks(blocks).flatMap(({ stage, directives }) => directives.map((directive) => ({ stage, directive })));
 
 /** Compiles each prefix of the schedule. Gives up with null once the signal is aborted. */
-export async function outlineSteps({ request, compiled }: Version, signal: AbortSignal): Promise<Step[] | null> {
+export async function outlineSteps(
+  { request, compiled }: Version,
+  signal: AbortSignal,
+): Promise<ScheduleStep[] | null> {
   const listed = directivesOf(compiled);
   const stages = compiled.stages.map(({ name }) => name);
   const plain = { stage: listed[0]?.stage ?? stages.at(-1) ?? "", directive: null };
-  const outlined: Step[] = [];
+  const outlined: ScheduleStep[] = [];
   const deadline = performance.now() + MAX_MILLISECONDS;
   for (const [count, { stage, directive }] of [plain, ...listed].entries()) {
     const isLast = count === listed.length;

@@ -4,7 +4,7 @@ import { computed, effect, signal } from "@preact/signals";
 import { storedTheme, storeTheme, type Theme } from "./preferences.ts";
 
 export type Tab = "Output" | "Reduction" | "Trace" | "Speed" | "Wasm";
-export type Part = "source" | "nest" | "result" | "steps" | "data";
+export type PanelName = "source" | "nest" | "result" | "steps" | "data";
 
 export const tab = signal<Tab>("Output");
 export const isPresenting = signal(false);
@@ -33,7 +33,7 @@ export const isLow = computed(
 );
 
 /** The part that has the room of the others. */
-export const enlarged = signal<Part | null>(null);
+export const enlarged = signal<PanelName | null>(null);
 
 const darkQuery = matchMedia("(prefers-color-scheme: dark)");
 const isSystemDark = signal(darkQuery.matches);

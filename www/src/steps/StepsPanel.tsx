@@ -4,7 +4,7 @@ import { Enlarge } from "../shell/Enlarge.tsx";
 import { writtenBlocks } from "../source/edits.ts";
 import { chosenStep, isTuneWanted, pointingAt } from "../state/links.ts";
 import { analysis, current, isBroken, lastGood } from "../state/program.ts";
-import { directivesOf, type Step, steps } from "../state/steps.ts";
+import { directivesOf, type ScheduleStep, steps } from "../state/steps.ts";
 import { enlarged, layout, tab } from "../state/view.ts";
 import { gainText, timeText } from "../ui/format.ts";
 import { moveFocus, px, reveal, useTicks } from "../ui/hooks.ts";
@@ -22,11 +22,11 @@ const KINDS: Record<string, string> = {
 };
 
 /** Each step's time on a log scale, from 0 for the fastest to 1 for the slowest. Less than 4× does not fill it. */
-function heights(all: readonly Step[]): (number | null)[] {
+function heights(all: readonly ScheduleStep[]): (number | null)[] {
   const logs = all.flatMap(({ milliseconds }) => (milliseconds ? Math.log(milliseconds) : []));
-  const most = Math.max(...logs);
-  const spread = Math.max(most - Math.min(...logs), Math.log(4));
-  return all.map(({ milliseconds }) => (milliseconds ? 1 - (most - Math.log(milliseconds)) / spread : null));
+  const slowest = Math.max(...logs);
+  const spread = Math.max(slowest - Math.min(...logs), Math.log(4));
+  return all.map(({ milliseconds }) => (milliseconds ? 1 - (slowest - Math.log(milliseconds)) / spread : null));
 }
 
 const curveY = (height: number | null) => CURVE.bottom - (height ?? 0) * (CURVE.bottom - CURVE.top);
@@ -42,7 +42,7 @@ function Curve({ height, next }: { height: number; next: number }) {
 }
 
 /** Neighbouring steps that the automatic schedule took for one reason. */
-function choicesIn(all: readonly Step[]) {
+function choicesIn(all: readonly ScheduleStep[]) {
   const choices: { first: number; count: number; reason: string | null }[] = [];
   all.forEach(({ directive }, at) => {
     const [last, reason] = [choices.at(-1), directive?.reason ?? null];
@@ -160,8 +160,8 @@ export function StepsPanel() {
   const all = steps.value;
   const levels = heights(all);
   const isList = layout.value === "phone" || enlarged.value === "steps";
-  const isFoldable = !isList && (enlarged.value !== null || layout.value === "two");
-  const form = isList ? "bars" : isFoldable && !isExpanded ? "line" : "timeline";
+  const isCollapsible = !isList && (enlarged.value !== null || layout.value === "two");
+  const form = isList ? "bars" : isCollapsible && !isExpanded ? "line" : "timeline";
   const left = lastGood.value && all.length > 1 ? directivesOf(lastGood.value.compiled).length + 1 - all.length : 0;
 
   useTicks(isPlaying ? PLAY_MILLISECONDS : null, () => {
@@ -201,9 +201,9 @@ export function StepsPanel() {
             Tune for this device
           </button>
         )}
-        {isFoldable && (
+        {isCollapsible && (
           <button type="button" class="quiet" aria-expanded={isExpanded} onClick={() => setExpanded(!isExpanded)}>
-            {isExpanded ? "Fold" : "Expand"} <Icon name={isExpanded ? "down" : "up"} />
+            {isExpanded ? "Collapse" : "Expand"} <Icon name={isExpanded ? "down" : "up"} />
           </button>
         )}
         <Enlarge part="steps" />
@@ -223,7 +223,7 @@ export function StepsPanel() {
           }
         >
           {choicesIn(all).map(({ first, count, reason }) => (
-            <div key={first} class="choice" style={{ "--count": count, "--letters": reason?.length ?? 0 }}>
+            <div key={first} class="choice" style={{ "--count": count, "--characters": reason?.length ?? 0 }}>
               {range(count, first).map((at) => (
                 <StepButton key={at} at={at} levels={levels} />
               ))}

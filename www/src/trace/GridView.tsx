@@ -90,7 +90,7 @@ export function GridView(props: Props) {
   return (
     <figure
       class={`grid ${accesses.some(({ isWrite }) => isWrite) ? "is-written" : ""}`}
-      style={{ width: px(MARGIN.left + Math.max(sheet.leastWidth, width)) }}
+      style={{ width: px(MARGIN.left + Math.max(sheet.minWidth, width)) }}
     >
       <figcaption>
         <code>

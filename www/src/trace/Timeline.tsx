@@ -32,11 +32,11 @@ function draw({ compiled, events }: Trace, width: number) {
   for (let first = 0; first < events.length; first += group) {
     const members = events.slice(first, first + group);
     for (const row of range(rows)) {
-      const own = members.filter((event) => rowOf(event) === row);
-      const isAgain = own.some(({ accesses }) => accesses.some(({ recomputed }) => recomputed.length > 0));
+      const inRow = members.filter((event) => rowOf(event) === row);
+      const hasRecomputed = inRow.some(({ accesses }) => accesses.some(({ recomputed }) => recomputed.length > 0));
       const path = cellPath(left + first * pitch, TOP + row * ROW, Math.max(1, members.length * pitch - 1), ROW - 2);
-      if (own.length > 0) layers.add(isAgain ? "was-written" : "event", path);
-      if (isAgain) layers.add("recomputed", path);
+      if (inRow.length > 0) layers.add(hasRecomputed ? "was-written" : "event", path);
+      if (hasRecomputed) layers.add("recomputed", path);
     }
   }
 

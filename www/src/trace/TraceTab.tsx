@@ -9,9 +9,9 @@ import { useAnswer } from "../ui/hooks.ts";
 import { NumberField } from "../ui/NumberField.tsx";
 import { Prose } from "../ui/Prose.tsx";
 import { Player } from "./Player.tsx";
-import { hiddenLoops, pinned, sizesThatShow } from "./sizes.ts";
+import { hiddenLoops, sizesThatShow, withScheduleWrittenOut } from "./sizes.ts";
 
-const LARGEST_SIZE = 4096;
+const MAX_TRACED_SIZE = 4096;
 
 function Hatch() {
   return (
@@ -63,7 +63,7 @@ function Traced({ version, last }: { version: Version; last: Version }) {
       signal.throwIfAborted();
       // The sizes stay in view when they are what is wrong.
       return follower
-        .ask((worker) => worker.trace({ ...pinned(version), sizes }))
+        .ask((worker) => worker.trace({ ...withScheduleWrittenOut(version), sizes }))
         .then((trace) => ({ sizes, trace, hidden: hiddenLoops(version.compiled, trace.compiled), refusal: null }))
         .catch((error: Error) => ({ sizes, trace: null, hidden: [], refusal: `At these sizes: ${error.message}` }));
     },
@@ -74,7 +74,7 @@ function Traced({ version, last }: { version: Version; last: Version }) {
   const hasThreads = trace?.events.some(({ thread }) => thread !== null);
   const isColoured = hasThreads && isByThread;
   const digits = isColoured
-    ? "Digits are threads, which take turns here"
+    ? "Digits are threads, assigned round-robin here"
     : trace?.events.some(({ isVector }) => isVector) && "Digits are the vector’s lanes";
   return (
     <div class={`trace ${current.value ? "" : "outdated"}`} aria-busy={answer.isPending}>
@@ -94,7 +94,7 @@ function Traced({ version, last }: { version: Version; last: Version }) {
             name={name}
             label={`Traced size ${name}`}
             value={value}
-            most={Math.max(value, LARGEST_SIZE)}
+            max={Math.max(value, MAX_TRACED_SIZE)}
             onChange={(next) => setChosen({ ...chosen, [name]: next })}
           />
         ))}

@@ -4,7 +4,7 @@ import { cellAt, elementCount, positionOf } from "../ui/shape.ts";
 
 export const MAX_CELLS = 4096;
 const MAX_CORNER_CELLS = 1024;
-const LONGEST_SIDE = 32;
+const MAX_SIDE = 32;
 
 export interface Corner {
   shape: readonly number[];
@@ -17,7 +17,7 @@ export function cornerOf(whole: readonly number[]): Corner {
   if (elementCount(whole) <= MAX_CELLS)
     return { shape: whole, count: elementCount(whole), find: (position) => position };
   const cut = (side: number) => whole.map((extent) => Math.min(extent, side));
-  let side = whole.length > 1 ? LONGEST_SIDE : MAX_CORNER_CELLS;
+  let side = whole.length > 1 ? MAX_SIDE : MAX_CORNER_CELLS;
   while (elementCount(cut(side)) > MAX_CORNER_CELLS) side--;
   const shape = cut(side);
   function find(position: number | null) {

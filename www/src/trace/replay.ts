@@ -18,7 +18,9 @@ function untouched({ count }: Corner): Past {
   return { read: never(), written: never(), recomputed: new Set(), held: new Map() };
 }
 
-/** Gives the past of each grid up to an event. Going forward takes only the events between, and changes the same pasts. */
+/**
+ * Gives the past of each grid up to an event. Going forward takes only the events between, and changes the same pasts.
+ */
 export function replayer({ grids, events }: Trace): (last: number) => Past[] {
   const corners = grids.map(({ shape }) => cornerOf(shape));
   let [pasts, next] = [corners.map(untouched), 0];
@@ -49,9 +51,9 @@ export function replayer({ grids, events }: Trace): (last: number) => Past[] {
 
 /** Whether two events lie in one iteration of the loops down to `depth`. */
 export function shareIteration(a: TraceEvent, b: TraceEvent, depth: number): boolean {
-  for (let level = 0; level <= depth; level++) {
-    const [own, other] = [a.loops[level], b.loops[level]];
-    if (own?.[0] !== other?.[0] || own?.[1] !== other?.[1] || own?.[2] !== other?.[2]) return false;
+  for (let loop = 0; loop <= depth; loop++) {
+    const [inA, inB] = [a.loops[loop], b.loops[loop]];
+    if (inA?.[0] !== inB?.[0] || inA?.[1] !== inB?.[1] || inA?.[2] !== inB?.[2]) return false;
   }
   return true;
 }

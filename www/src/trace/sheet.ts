@@ -5,14 +5,14 @@ import { typeText } from "../ui/format.ts";
 import { clamp } from "../ui/shape.ts";
 import { type Corner, cornerOf } from "./corner.ts";
 
-const LONGEST_ROW = 16;
+const MAX_ROW_LENGTH = 16;
 const PLANE_GAP = 0.6;
 
 export interface Sheet extends Corner {
   width: number;
   height: number;
   /** What its caption needs, in design pixels. */
-  leastWidth: number;
+  minWidth: number;
   /** Whether a row of the sheet is a row of the tensor. */
   isMatrix: boolean;
   place(cell: number): [x: number, y: number];
@@ -23,8 +23,8 @@ export function sheetOf(grid: Grid): Sheet {
   const corner = cornerOf(grid.shape);
   const { shape, count } = corner;
   const last = shape.at(-1) ?? 1;
-  const isWrapped = shape.length < 2 || last > 8 * LONGEST_ROW;
-  const columns = Math.max(1, isWrapped ? Math.min(count, count > 256 ? 4 * LONGEST_ROW : LONGEST_ROW) : last);
+  const isWrapped = shape.length < 2 || last > 8 * MAX_ROW_LENGTH;
+  const columns = Math.max(1, isWrapped ? Math.min(count, count > 256 ? 4 * MAX_ROW_LENGTH : MAX_ROW_LENGTH) : last);
   const rows = Math.max(1, Math.min(Math.ceil(count / columns), isWrapped ? Infinity : (shape.at(-2) ?? 1)));
   const planes = Math.max(1, Math.ceil(count / (rows * columns)));
   const perRow = clamp(2 ** Math.ceil(Math.log2((planes * rows) / columns) / 2), 1, planes);
@@ -32,7 +32,7 @@ export function sheetOf(grid: Grid): Sheet {
     ...corner,
     width: perRow * (columns + PLANE_GAP) - PLANE_GAP,
     height: Math.ceil(planes / perRow) * (rows + PLANE_GAP) - PLANE_GAP,
-    leastWidth:
+    minWidth:
       grid.kind === "cache" && shape === grid.shape
         ? Math.max(80, 9 * grid.name.length)
         : clamp(9 * grid.name.length + 7.3 * (typeText(grid).length + 1), 124, 260),
@@ -53,7 +53,7 @@ export function cellSizeFor(sheets: readonly Sheet[], width: number, height: num
   function fits(size: number) {
     let [x, y, rowHeight] = [0, 0, 0];
     for (const sheet of sheets) {
-      const wide = MARGIN.left + Math.max(sheet.leastWidth, sheet.width * size);
+      const wide = MARGIN.left + Math.max(sheet.minWidth, sheet.width * size);
       if (wide > width) return false;
       if (x + wide > width) [x, y, rowHeight] = [0, y + rowHeight, 0];
       x += wide + MARGIN.gap;

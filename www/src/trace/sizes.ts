@@ -14,8 +14,11 @@ const WATCHABLE_EVENTS = 5000;
 const SEARCH_MILLISECONDS = 2000;
 const STEPS = [2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096];
 
-/** The request with its automatic schedule written out. Left to itself, the compiler would choose another for small sizes. */
-export const pinned = ({ request, compiled }: Version): Request => ({
+/**
+ * The request with its automatic schedule written out. Left to itself, the compiler would choose another for small
+ * sizes.
+ */
+export const withScheduleWrittenOut = ({ request, compiled }: Version): Request => ({
   ...request,
   source: applied(request.source, [pasteAutomatic(request.source, compiled.blocks)]),
 });
@@ -54,7 +57,7 @@ interface Trial {
  * 32 is at a size of 16, each size in turn grows until it shows more, and the others shrink to pay for that.
  */
 export async function sizesThatShow(version: Version, signal: AbortSignal): Promise<Sizes> {
-  const request = pinned(version);
+  const request = withScheduleWrittenOut(version);
   const small = await inspector.ask((worker) => worker.traceableSizes(request));
   const deadline = performance.now() + SEARCH_MILLISECONDS;
 
@@ -86,7 +89,7 @@ export async function sizesThatShow(version: Version, signal: AbortSignal): Prom
     return null;
   }
 
-  const fits = ({ events, cells }: Trial, most: number) => events <= most && cells <= MAX_CELLS;
+  const fits = ({ events, cells }: Trial, maxEvents: number) => events <= maxEvents && cells <= MAX_CELLS;
 
   async function shrunk(from: Trial): Promise<Trial> {
     if (fits(from, WATCHABLE_EVENTS)) return from;

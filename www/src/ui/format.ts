@@ -1,6 +1,5 @@
-import type { DType, Sizes, Value } from "../engine/protocol.ts";
-
-export const isFloat = (dtype: DType) => dtype.startsWith("f");
+import { DTYPES, isFloat } from "../../../js/playground.ts";
+import type { DType, ScalarText, Sizes } from "../engine/protocol.ts";
 
 export const typeText = ({ dtype, shape }: { dtype: string; shape: readonly number[] }) =>
   shape.length ? `${dtype}[${shape.join(", ")}]` : dtype;
@@ -48,7 +47,7 @@ export function gainText(before: number, after: number): string | null {
   return after / before > NOISE ? `${ratioText(after / before)}× slower` : null;
 }
 
-export function toNumber(value: Value): number {
+export function toNumber(value: ScalarText): number {
   const special: Record<string, number> = { inf: Infinity, "-inf": -Infinity, true: 1, false: 0 };
   return special[value] ?? Number(value);
 }
@@ -65,10 +64,11 @@ export function rounded(value: number, digits: number): string {
 
 /** The distance from `value` to the next float of its dtype, away from zero. */
 export function ulp(value: number, dtype: DType): number {
-  const [bits, lowest] = dtype === "f16" ? [10, -14] : dtype === "f32" ? [23, -126] : [52, -1022];
+  const { float } = DTYPES[dtype];
+  if (!float) throw new Error(`${dtype} has no ulp`);
   let exponent = Math.floor(Math.log2(Math.abs(value)));
   if (2 ** exponent > Math.abs(value)) exponent -= 1;
-  return 2 ** (Math.max(exponent, lowest) - bits);
+  return 2 ** (Math.max(exponent, float.minExponent) - float.fractionBits);
 }
 
 /** The shortest text that names this very value of the dtype. */
@@ -85,10 +85,10 @@ export function exact(value: number | bigint, dtype: DType): string {
   return String(value);
 }
 
-export const exactValue = (value: Value, dtype: DType) => (isFloat(dtype) ? exact(toNumber(value), dtype) : value);
+export const exactValue = (value: ScalarText, dtype: DType) => (isFloat(dtype) ? exact(toNumber(value), dtype) : value);
 
 /** Floats are rounded; integers and bools stay whole. */
-export const shortValue = (value: Value, digits: number) =>
+export const shortValue = (value: ScalarText, digits: number) =>
   /^(-?\d{1,19}|true|false)$/.test(value) ? value : rounded(toNumber(value), digits);
 
 export const sizesText = (sizes: Sizes) =>

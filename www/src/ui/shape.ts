@@ -7,7 +7,7 @@ export function cellAt(position: number, shape: readonly number[]): number[] {
   return shape.map((extent, axis) => Math.floor(position / elementCount(shape.slice(axis + 1))) % extent);
 }
 
-export const clamp = (value: number, least: number, most: number) => Math.max(least, Math.min(most, value));
+export const clamp = (value: number, min: number, max: number) => Math.max(min, Math.min(max, value));
 
 /** The nearest cell that the shape has. */
 export const cellWithin = (cell: readonly number[], shape: readonly number[]) =>

@@ -12,7 +12,7 @@ import { Listing } from "./Listing.tsx";
 import type { Module } from "./module.worker.ts";
 import { originsAt, originsOfNode } from "./origins.ts";
 
-const LONGEST_EXCERPT = 48;
+const MAX_EXCERPT_LENGTH = 48;
 const CONTROL = /^(loop|block|if|else|end|br|br_if|br_table|call|call_indirect|return)$/;
 
 export const isSimd = (word: string) => /^(v128|[if]\d+x\d+)\./.test(word);
@@ -34,16 +34,18 @@ function pointedAt({ origins }: Module, { request, compiled }: Version): [what: 
   const [node] = nodes;
   if (node) {
     const what = node.type === "loop" ? `the loop ${node.name}` : "this statement";
-    return [what, nodes.flatMap((each) => originsOfNode(origins, each))];
+    return [what, nodes.flatMap((nestNode) => originsOfNode(origins, nestNode))];
   }
   const found = place ? originsAt(origins, place.offset) : [];
   return found.length > 0 ? ["this place in the source", found] : null;
 }
 
-/** Where marked code is best read from: its first loop, or else its deepest line, since addresses are set up far ahead. */
+/**
+ * Where marked code is best read from: its first loop, or else its deepest line, since addresses are set up far ahead.
+ */
 function startOf(marked: readonly number[], lines: readonly string[]): number | undefined {
   const depth = (line: number) => lines[line].search(/\S/);
-  const deepest = marked.reduce((most, line) => Math.max(most, depth(line)), 0);
+  const deepest = marked.reduce((maxDepth, line) => Math.max(maxDepth, depth(line)), 0);
   return marked.find((line) => /^\s*loop\b/.test(lines[line])) ?? marked.find((line) => depth(line) === deepest);
 }
 
@@ -67,7 +69,7 @@ export function ModuleView({ module, version }: { module: Module; version: Versi
   }, [module, isCurrent, pointedNode.value, sourcePlace.value]);
 
   // Before anything is pointed at, the arithmetic is more to the point than the module's head.
-  const heart = useMemo(() => {
+  const arithmeticLoop = useMemo(() => {
     const isArithmetic = (line: number) => /^\s*\w+x\d+\.(relaxed_madd|add|mul|p?max|p?min)/.test(lines[line]);
     const line = [...lines.keys()].find((line) => originOf[line] >= 0 && isArithmetic(line));
     const start = lines.findLastIndex((text, at) => at <= (line ?? -1) && /^\s*loop\b/.test(text));
@@ -88,11 +90,11 @@ export function ModuleView({ module, version }: { module: Module; version: Versi
 
   function excerptAt(line: number): string {
     const [from = 0, to = 0] = origins[originOf[line]]?.span ?? [];
-    const text = version.request.source.slice(from, Math.min(to, from + 4 * LONGEST_EXCERPT)).replace(/\s+/g, " ");
+    const text = version.request.source.slice(from, Math.min(to, from + 4 * MAX_EXCERPT_LENGTH)).replace(/\s+/g, " ");
     // An operator alone does not say where it stands.
     if (/^[^\p{L}\d]+$/u.test(text))
       return `${text} on line ${version.request.source.slice(0, from).split("\n").length}`;
-    return text.length > LONGEST_EXCERPT ? `${text.slice(0, LONGEST_EXCERPT)}…` : text;
+    return text.length > MAX_EXCERPT_LENGTH ? `${text.slice(0, MAX_EXCERPT_LENGTH)}…` : text;
   }
 
   const movesLocal = (line: number) => /^\s*local\./.test(lines[line] ?? "");
@@ -129,7 +131,7 @@ export function ModuleView({ module, version }: { module: Module; version: Versi
         label="The module as text"
         count={lines.length}
         marked={marked}
-        sought={sought.current ?? heart}
+        sought={sought.current ?? arithmeticLoop}
         row={row}
         onPoint={point}
       />

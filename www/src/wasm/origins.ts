@@ -15,6 +15,6 @@ export function originsOfNode(origins: readonly Origin[], node: NestNode): Origi
 export function originsAt(origins: readonly Origin[], offset: number): Origin[] {
   const width = ({ span }: Origin) => (span ? span[1] - span[0] : Infinity);
   const found = origins.filter(({ span }) => covers(span, offset));
-  const least = found.reduce((least, origin) => Math.min(least, width(origin)), Infinity);
-  return found.filter((origin) => width(origin) === least);
+  const minWidth = found.reduce((minWidth, origin) => Math.min(minWidth, width(origin)), Infinity);
+  return found.filter((origin) => width(origin) === minWidth);
 }

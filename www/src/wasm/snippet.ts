@@ -1,16 +1,20 @@
 // A script that uses an exported kernel.
 
-import type { Description, DType } from "../../../js/playground.ts";
+import { type Description, DTYPES, type DType } from "../../../js/playground.ts";
 import { typeText } from "../ui/format.ts";
 
-/** How a typed array spells 1, where that is not plain. */
-const ONES: Partial<Record<DType, string>> = { i64: "1n", f16: "0x3c00" };
+/** The literal that stands for 1 in a dtype's typed array. */
+function literalOne(dtype: DType): string {
+  const { bits, range } = DTYPES[dtype];
+  if (bits) return `0x${bits.encode(1).toString(16)}`;
+  return typeof range?.[0] === "bigint" ? "1n" : "1";
+}
 
 /** Names in a program are identifiers in JavaScript too. */
 export function snippetFor({ inputs, outputs }: Description): string {
   const fills = Object.entries(inputs).map(([name, type]) => {
-    const remark = type.dtype === "f16" ? ", as bits" : "";
-    return `kernel.inputs.${name}.data.fill(${ONES[type.dtype] ?? 1}); // ${typeText(type)}${remark}\n`;
+    const remark = DTYPES[type.dtype].bits ? ", as bits" : "";
+    return `kernel.inputs.${name}.data.fill(${literalOne(type.dtype)}); // ${typeText(type)}${remark}\n`;
   });
   const prints = Object.entries(outputs).map(
     ([name, type]) => `console.log("${name}", kernel.outputs.${name}.data); // ${typeText(type)}\n`,

@@ -1,11 +1,12 @@
-// Whether an action is allowed. The rules of schedules are the compiler's, so each edit is compiled before it is offered.
+// Whether an action is allowed. The rules of schedules are the compiler's, so each edit is compiled before it is
+// offered.
 
 import type { Analysis, Compiled, Problem } from "../../engine/protocol.ts";
 import { inspector } from "../../engine/workers.ts";
 import { applied, type Change, writtenBlocks } from "../../source/edits.ts";
 import type { Version } from "../../state/program.ts";
 import type { IconName } from "../../ui/Icon.tsx";
-import type { Subject } from "../editing.ts";
+import type { EditTarget } from "../editing.ts";
 import type { Draft } from "./draft.ts";
 
 export type Factor = "split" | "unroll" | "rows" | "columns";
@@ -25,8 +26,8 @@ export interface Action {
   /** One of many places, so it is listed only if it is allowed. */
   isOptional?: boolean;
   /** What it works on, and what has the focus afterwards. */
-  subject: Subject;
-  /** The ways to write it, the least first. With none, things are already as it would make them. */
+  target: EditTarget;
+  /** The ways to write it, the smallest edit first. There are none if the schedule already says this. */
   drafts(): Draft[] | Promise<Draft[]>;
   /** Whether the result is what was asked for. Without this, any change to the nest is. */
   isAchieved?(compiled: Compiled): boolean;
@@ -72,7 +73,7 @@ async function judgeDraft(version: Version, action: Action, draft: Draft, droppe
   const [problem] = problems;
   const offset = problem.span?.[0] ?? -1;
   const stage = writtenBlocks(draft.text).find(({ from, close }) => from <= offset && offset <= close)?.stage;
-  if (!stage || stage === action.subject.stage || version.compiled.stages.some(({ name }) => name === stage)) {
+  if (!stage || stage === action.target.stage || version.compiled.stages.some(({ name }) => name === stage)) {
     return { refusal: refusalOf(version, draft.text, problem) };
   }
   return judgeDraft(version, action, draft.removeBlocks([stage]), [...dropped, stage]);
@@ -94,7 +95,9 @@ export async function judge(version: Version, action: Action): Promise<Verdict> 
   }
 }
 
-/** As `judge`, but as far as the module. That is too slow for every item of a menu, so it is for the one that is chosen. */
+/**
+ * As `judge`, but as far as the module. That is too slow for every item of a menu, so it is for the one that is chosen.
+ */
 export async function judgeWhole(version: Version, action: Action): Promise<Verdict> {
   const verdict = await judge(version, action);
   if ("refusal" in verdict) return verdict;

@@ -3,18 +3,18 @@
 import type { Compiled, LoopNode } from "../../engine/protocol.ts";
 import { type Change, stageMadeBy, type WrittenDirective, writtenBlocks } from "../../source/edits.ts";
 import type { Version } from "../../state/program.ts";
-import { keyOf, type Subject } from "../editing.ts";
+import { type EditTarget, keyOf } from "../editing.ts";
 import { allOf, loopOrder, loopsIn } from "../tree.ts";
 import { Draft, directiveText } from "./draft.ts";
 import type { Action, Factor } from "./judge.ts";
 
 export type Factors = Record<Factor, number>;
-export type Loop = Required<Subject>;
+export type LoopTarget = Required<EditTarget>;
 
-const LONGEST_FULL_UNROLL = 8;
+const MAX_FULL_UNROLL = 8;
 
 /** One loop of the schedule may stand in the nest several times: around a reduction's start, or for a remainder. */
-export const copiesOf = ({ nest }: Compiled, { stage, loop }: Subject) =>
+export const copiesOf = ({ nest }: Compiled, { stage, loop }: EditTarget) =>
   loopsIn(allOf(nest)).filter((copy) => copy.stage === stage && copy.name === loop);
 
 /** The names of a stage's loops, outermost first. */
@@ -33,7 +33,7 @@ export function defaultFactors(copies: readonly LoopNode[]): Factors {
   const steps = Math.max(1, ...copies.map(stepsOf));
   return {
     split: extent >= 256 ? 64 : extent >= 32 ? 8 : extent >= 8 ? 4 : 2,
-    unroll: steps <= LONGEST_FULL_UNROLL ? steps : 4,
+    unroll: steps <= MAX_FULL_UNROLL ? steps : 4,
     // Eight vectors of f32, which leave registers for the operands.
     rows: 4,
     columns: 8,
@@ -84,7 +84,7 @@ function splitting({ request, compiled }: Version, stage: string, loops: string[
   const parts = [...loops, ...halves.map(({ outer }) => outer), ...halves.map(({ inner }) => inner), ...factors];
   const draft = new Draft(request.source).append(stage, directiveText(loops.length > 1 ? "tile" : "split", parts));
   return {
-    subject: { stage, loop: halves[0].inner },
+    target: { stage, loop: halves[0].inner },
     drafts: () => [halves.reduce((followed, split) => followSplit(followed, compiled, stage, split), draft)],
   };
 }
@@ -113,46 +113,46 @@ const MARKS = {
 export const isMark = (directive: string) => Object.hasOwn(MARKS, directive);
 
 /** The written directives that shaped a loop, or a loop that it was made from. */
-export function directivesBehind({ request, compiled }: Version, subject: Loop): WrittenDirective[] {
-  const spans = copiesOf(compiled, subject).flatMap((copy) => copy.spans);
+export function directivesBehind({ request, compiled }: Version, target: LoopTarget): WrittenDirective[] {
+  const spans = copiesOf(compiled, target).flatMap((copy) => copy.spans);
   return writtenBlocks(request.source)
     .flatMap((block) => block.directives)
     .filter(({ from, to }) => spans.some(([start]) => from <= start && start < to));
 }
 
-function marking(version: Version, subject: Loop, mark: keyof typeof MARKS, factor: number): Action {
+function marking(version: Version, target: LoopTarget, mark: keyof typeof MARKS, factor: number): Action {
   const { icon, shortcut, labels, isOn } = MARKS[mark];
   const draft = new Draft(version.request.source);
-  const copies = copiesOf(version.compiled, subject);
+  const copies = copiesOf(version.compiled, target);
   if (copies.some(isOn)) {
     // The mark may have been put on a loop that was split since, and more than once. The latest go until it is gone.
-    const written = directivesBehind(version, subject).filter(({ name }) => name === mark);
+    const written = directivesBehind(version, target).filter(({ name }) => name === mark);
     return {
       icon,
       shortcut,
-      subject,
+      target,
       label: labels[1],
       drafts: () => written.map((_, count) => draft.remove(written.slice(-1 - count))),
-      isAchieved: (compiled) => !copiesOf(compiled, subject).some(isOn),
+      isAchieved: (compiled) => !copiesOf(compiled, target).some(isOn),
     };
   }
   const hasFactor = mark === "unroll" && copies.some((copy) => factor < stepsOf(copy) || copy.range !== null);
   return {
     icon,
     shortcut,
-    subject,
+    target,
     label: labels[0],
     factors: mark === "unroll" ? { unroll: "Unroll by how many" } : {},
-    drafts: () => [draft.append(subject.stage, directiveText(mark, [subject.loop, ...(hasFactor ? [factor] : [])]))],
+    drafts: () => [draft.append(target.stage, directiveText(mark, [target.loop, ...(hasFactor ? [factor] : [])]))],
   };
 }
 
-/** Moves a loop to the place of `target`, another loop of its stage. */
-export function moving({ request, compiled }: Version, subject: Loop, target: string): Action {
-  const { stage, loop } = subject;
+/** Moves a loop to the place of `destination`, another loop of its stage. */
+export function moving({ request, compiled }: Version, target: LoopTarget, destination: string): Action {
+  const { stage, loop } = target;
   const order = orderOf(compiled, stage);
-  const isOutward = order.indexOf(target) < order.indexOf(loop);
-  const next = order.filter((name) => name !== loop).toSpliced(order.indexOf(target), 0, loop);
+  const isOutward = order.indexOf(destination) < order.indexOf(loop);
+  const next = order.filter((name) => name !== loop).toSpliced(order.indexOf(destination), 0, loop);
   const moved = next.filter((name, at) => name !== order[at]);
   const draft = new Draft(request.source);
   const last = draft.directivesOf(stage).at(-1);
@@ -162,16 +162,16 @@ export function moving({ request, compiled }: Version, subject: Loop, target: st
   const directive = directiveText("reorder", listed);
   return {
     icon: isOutward ? "up" : "down",
-    label: `Move ${isOutward ? "outside" : "inside"} \`${target}\``,
+    label: `Move ${isOutward ? "outside" : "inside"} \`${destination}\``,
     shortcut: isOutward ? "Alt+ArrowUp" : "Alt+ArrowDown",
-    drop: keyOf({ stage, loop: target }),
-    subject,
+    drop: keyOf({ stage, loop: destination }),
+    target,
     drafts: () => [merged ? draft.replace(merged, directive) : draft.append(stage, directive)],
   };
 }
 
-export function loopActions(version: Version, subject: Loop, factors: Factors): Action[] {
-  const { stage, loop } = subject;
+export function loopActions(version: Version, target: LoopTarget, factors: Factors): Action[] {
+  const { stage, loop } = target;
   const order = orderOf(version.compiled, stage);
   const at = order.indexOf(loop);
   const [outer, inner] = at < 0 ? [] : [order[at - 1], order[at + 1]];
@@ -192,7 +192,7 @@ export function loopActions(version: Version, subject: Loop, factors: Factors): 
   return [
     split,
     ...(inner ? [tile(inner)] : []),
-    ...(["unroll", "vectorize", "parallel"] as const).map((mark) => marking(version, subject, mark, factors.unroll)),
-    ...[outer, inner].flatMap((target) => (target ? moving(version, subject, target) : [])),
+    ...(["unroll", "vectorize", "parallel"] as const).map((mark) => marking(version, target, mark, factors.unroll)),
+    ...[outer, inner].flatMap((destination) => (destination ? moving(version, target, destination) : [])),
   ];
 }

@@ -4,40 +4,58 @@ import type { Compiled } from "../../engine/protocol.ts";
 import { type WrittenDirective, writtenBlocks } from "../../source/edits.ts";
 import type { Version } from "../../state/program.ts";
 import { plural } from "../../ui/format.ts";
-import type { Subject } from "../editing.ts";
+import type { EditTarget } from "../editing.ts";
 import { Draft } from "./draft.ts";
 import type { Action } from "./judge.ts";
-import { copiesOf, defaultFactors, type Factors, isMark, type Loop, loopActions, moving, orderOf } from "./loops.ts";
-import { cachings, computingAt, hostsOf, isMovable, namesLoop, placements, producersOf, storings } from "./stages.ts";
+import {
+  copiesOf,
+  defaultFactors,
+  type Factors,
+  isMark,
+  type LoopTarget,
+  loopActions,
+  moving,
+  orderOf,
+} from "./loops.ts";
+import {
+  cachings,
+  computingAt,
+  consumersOf,
+  isMovable,
+  namesLoop,
+  placements,
+  producersOf,
+  storings,
+} from "./stages.ts";
 import { isAutomatic, startings } from "./starts.ts";
 
 export interface Offer {
   /** Backticks set off code. */
   heading: string;
-  /** Lines part the groups. */
+  /** The menu draws a line between groups. */
   groups: Action[][];
 }
 
-function removing({ request: { source } }: Version, subject: Subject, written: WrittenDirective): Action {
+function removing({ request: { source } }: Version, target: EditTarget, written: WrittenDirective): Action {
   return {
     icon: "trash",
     label: `Remove \`${source.slice(written.from, written.to)}\``,
-    subject,
+    target,
     drafts: () => [new Draft(source).remove([written])],
     isAchieved: () => true,
   };
 }
 
 /** An automatic stage's loops are left out, since they last only until a block names them. */
-const sitesFor = (compiled: Compiled, stage: string): Loop[] =>
-  hostsOf(compiled, stage)
-    .filter((host) => !isAutomatic(compiled, host))
-    .flatMap((host) => orderOf(compiled, host).map((loop) => ({ stage: host, loop })));
+const sitesFor = (compiled: Compiled, stage: string): LoopTarget[] =>
+  consumersOf(compiled, stage)
+    .filter((consumer) => !isAutomatic(compiled, consumer))
+    .flatMap((consumer) => orderOf(compiled, consumer).map((loop) => ({ stage: consumer, loop })));
 
-function loopOffer(version: Version, subject: Loop, typed: Partial<Factors>): Offer {
+function loopOffer(version: Version, target: LoopTarget, typed: Partial<Factors>): Offer {
   const { request, compiled } = version;
-  const { stage, loop } = subject;
-  const copies = copiesOf(compiled, subject);
+  const { stage, loop } = target;
+  const copies = copiesOf(compiled, target);
   if (copies.length === 0) return { heading: `At its own sizes the program has no loop \`${loop}\`.`, groups: [] };
   const written = new Draft(request.source).directivesOf(stage);
   const producers = producersOf(compiled, stage).filter((producer) => !isAutomatic(compiled, producer));
@@ -46,12 +64,12 @@ function loopOffer(version: Version, subject: Loop, typed: Partial<Factors>): Of
   return {
     heading: `The loop \`${loop}\` of \`${stage}\`${isWhole ? `, with ${plural(extent, "iteration")}` : ""}`,
     groups: [
-      loopActions(version, subject, { ...defaultFactors(copies), ...typed }),
-      cachings(version, subject),
+      loopActions(version, target, { ...defaultFactors(copies), ...typed }),
+      cachings(version, target),
       written
         .filter((directive) => !isMark(directive.name) && namesLoop(directive, loop))
-        .map((directive) => removing(version, subject, directive)),
-      producers.map((name) => ({ ...computingAt(version, name, subject), label: `Compute \`${name}\` here`, subject })),
+        .map((directive) => removing(version, target, directive)),
+      producers.map((name) => ({ ...computingAt(version, name, target), label: `Compute \`${name}\` here`, target })),
     ],
   };
 }
@@ -65,14 +83,14 @@ function stageOffer(version: Version, stage: string): Offer {
     return { heading: `\`${stage}\` is an output, so it is always stored whole.`, groups: [removals] };
   }
   const sites = sitesFor(compiled, stage);
-  const host = hostsOf(compiled, stage).find((name) => isAutomatic(compiled, name));
-  const starts = host ? startings(version, { stage: host }) : [];
+  const consumer = consumersOf(compiled, stage).find((name) => isAutomatic(compiled, name));
+  const starts = consumer ? startings(version, { stage: consumer }) : [];
   return {
     heading: `Where \`${stage}\` is computed`,
     groups: [
       placements(version, stage, sites),
       storings(version, stage, sites),
-      starts.map((start) => ({ ...start, label: start.label.replace("Start", `Start \`${host}\``) })),
+      starts.map((start) => ({ ...start, label: start.label.replace("Start", `Start \`${consumer}\``) })),
       removals,
     ],
   };
@@ -90,27 +108,27 @@ function scheduleOffer(version: Version): Offer {
   return { heading: `The text has ${count === 0 ? "no directives" : plural(count, "directive")}.`, groups };
 }
 
-/** The menu of a loop, of a stage or, without a subject, of the whole schedule. */
-export function offerFor(version: Version, subject: Subject | null, typed: Partial<Factors> = {}): Offer {
-  if (!subject) return scheduleOffer(version);
-  const { stage, loop } = subject;
+/** The menu of a loop, of a stage or, without a target, of the whole schedule. */
+export function offerFor(version: Version, target: EditTarget | null, typed: Partial<Factors> = {}): Offer {
+  if (!target) return scheduleOffer(version);
+  const { stage, loop } = target;
   if (isAutomatic(version.compiled, stage)) {
     return {
       heading: `The compiler chose the loops of \`${stage}\`. To change them:`,
-      groups: [startings(version, subject)],
+      groups: [startings(version, target)],
     };
   }
   return loop === undefined ? stageOffer(version, stage) : loopOffer(version, { stage, loop }, typed);
 }
 
 /** A loop moves among those of its stage. Dropped anywhere else, it takes its whole stage along. */
-export function dropsFor(version: Version, { stage, loop }: Subject): Action[] {
+export function dropsFor(version: Version, { stage, loop }: EditTarget): Action[] {
   const { compiled } = version;
   if (isAutomatic(compiled, stage)) return [];
   const order = orderOf(compiled, stage);
   const others = loop && order.includes(loop) ? order.filter((name) => name !== loop) : [];
   return [
-    ...others.map((target) => moving(version, { stage, loop: loop as string }, target)),
+    ...others.map((destination) => moving(version, { stage, loop: loop as string }, destination)),
     ...(isMovable(compiled, stage) ? placements(version, stage, sitesFor(compiled, stage)) : []),
   ];
 }

@@ -7,7 +7,7 @@ import { AT_ROOT, INLINE } from "../dragging.ts";
 import { keyOf } from "../editing.ts";
 import { Draft, directiveText } from "./draft.ts";
 import type { Action } from "./judge.ts";
-import { cachesOf, type Loop, orderOf } from "./loops.ts";
+import { cachesOf, type LoopTarget, orderOf } from "./loops.ts";
 
 const PLACINGS = ["inline", "compute_root", "compute_at"];
 const STORINGS = ["store_root", "store_at"];
@@ -37,8 +37,8 @@ function sourcesOf(compiled: Compiled, stage: string): string[] {
   return [...found];
 }
 
-/** The stages in whose loops a stage might stand: all with loops but itself, caches and those that do not need it. */
-export function hostsOf(compiled: Compiled, stage: string): string[] {
+/** The stages inside whose loops a stage might be computed: its direct and indirect consumers that have loops. */
+export function consumersOf(compiled: Compiled, stage: string): string[] {
   const consumers = new Set([originOf(compiled, stage)]);
   for (const { name, reads } of compiled.stages) if (reads.some((read) => consumers.has(read))) consumers.add(name);
   const caches = cachesOf(compiled);
@@ -59,18 +59,18 @@ function placing(
   { request }: Version,
   stage: string,
   directive: string,
-): Pick<Action, "subject" | "directive" | "drafts"> {
+): Pick<Action, "target" | "directive" | "drafts"> {
   const placed = rewritten(new Draft(request.source), stage, PLACINGS, directive);
   const unstored = placed.remove(placed.directivesOf(stage).filter(({ name }) => STORINGS.includes(name)));
   const drafts = directive.startsWith("compute_at") ? [placed, unstored] : [unstored];
   return {
-    subject: { stage },
+    target: { stage },
     directive: nameOf(directive),
     drafts: () => (placed.text === request.source ? [] : drafts),
   };
 }
 
-export const computingAt = (version: Version, stage: string, site: Loop): Action => ({
+export const computingAt = (version: Version, stage: string, site: LoopTarget): Action => ({
   icon: "place",
   label: `Compute in \`${site.loop}\` of \`${site.stage}\``,
   drop: keyOf(site),
@@ -79,14 +79,14 @@ export const computingAt = (version: Version, stage: string, site: Loop): Action
 });
 
 /** Every place for a stage, given the loops that might hold it. */
-export const placements = (version: Version, stage: string, sites: readonly Loop[]): Action[] => [
+export const placements = (version: Version, stage: string, sites: readonly LoopTarget[]): Action[] => [
   { icon: "buffer", label: "Store it whole", drop: AT_ROOT, ...placing(version, stage, "compute_root()") },
   { icon: "arrow", label: "Inline it", drop: INLINE, ...placing(version, stage, "inline()") },
   ...sites.map((site) => computingAt(version, stage, site)),
 ];
 
 /** For a stage that is computed inside a loop: keeping its values from one iteration to the next. */
-export function storings({ request }: Version, stage: string, sites: readonly Loop[]): Action[] {
+export function storings({ request }: Version, stage: string, sites: readonly LoopTarget[]): Action[] {
   const draft = new Draft(request.source);
   if (!draft.directivesOf(stage).some(({ name }) => name === "compute_at")) return [];
   const storing = (label: string, directive: string): Action => ({
@@ -94,7 +94,7 @@ export function storings({ request }: Version, stage: string, sites: readonly Lo
     label,
     directive: nameOf(directive),
     isOptional: true,
-    subject: { stage },
+    target: { stage },
     drafts: () => [rewritten(draft, stage, STORINGS, directive)],
   });
   return [
@@ -120,15 +120,15 @@ function unusedName(source: string, wanted: string): string {
 }
 
 /** A new cache at this loop for each tensor that has none, and for each that has one, moving it here. */
-export function cachings({ request: { source }, compiled }: Version, subject: Loop): Action[] {
-  const { stage, loop } = subject;
+export function cachings({ request: { source }, compiled }: Version, target: LoopTarget): Action[] {
+  const { stage, loop } = target;
   if (cachesOf(compiled).includes(stage)) return [];
   const draft = new Draft(source);
   const caching = (label: string, directive: string, parts: string[], replaced: WrittenDirective[] = []): Action => ({
     icon: "buffer",
     label,
     directive,
-    subject,
+    target,
     drafts: () => [draft.remove(replaced).append(stage, directiveText(directive, [...parts, `at=${loop}`]))],
   });
   const caches = draft.directivesOf(stage).filter(({ name }) => name.startsWith("cache_"));

@@ -3,7 +3,7 @@
 import type { Compiled } from "../../engine/protocol.ts";
 import { appendBlocks, blockText, pasteAutomatic } from "../../source/edits.ts";
 import type { Version } from "../../state/program.ts";
-import type { Start, Subject } from "../editing.ts";
+import type { EditTarget, Start } from "../editing.ts";
 import { Draft } from "./draft.ts";
 import { type Action, analyze } from "./judge.ts";
 
@@ -24,7 +24,7 @@ const LOOKS = {
 } as const;
 
 /** Replaces the whole schedule. */
-export function startingOver(version: Version, start: Start, subject: Subject): Action {
+export function startingOver(version: Version, start: Start, target: EditTarget): Action {
   async function drafts() {
     const bare = new Draft(version.request.source).removeBlocks();
     const { compiled } = await analyze(version, bare.text);
@@ -32,18 +32,18 @@ export function startingOver(version: Version, start: Start, subject: Subject): 
     const stages = compiled.stages.map(({ name }) => name).filter((name) => isAutomatic(compiled, name));
     return [start === "plain" ? withPlainLoops(bare, stages) : withAutomatic(bare, compiled)];
   }
-  return { ...LOOKS[start], subject, drafts };
+  return { ...LOOKS[start], target, drafts };
 }
 
 /** Gives an automatic stage a block, and leaves the written blocks as they are. */
-export function startings(version: Version, subject: Subject): Action[] {
+export function startings(version: Version, target: EditTarget): Action[] {
   const { request, compiled } = version;
   if (compiled.blocks.every((block) => block.isAutomatic)) {
-    return [startingOver(version, "plain", subject), startingOver(version, "automatic", subject)];
+    return [startingOver(version, "plain", target), startingOver(version, "automatic", target)];
   }
   const draft = new Draft(request.source);
   return [
-    { ...LOOKS.plain, subject, drafts: () => [withPlainLoops(draft, [subject.stage])] },
-    { ...LOOKS.automatic, subject, drafts: () => [withAutomatic(draft, compiled)] },
+    { ...LOOKS.plain, target, drafts: () => [withPlainLoops(draft, [target.stage])] },
+    { ...LOOKS.automatic, target, drafts: () => [withAutomatic(draft, compiled)] },
   ];
 }

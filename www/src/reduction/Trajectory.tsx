@@ -1,16 +1,16 @@
-import type { Fold } from "../engine/protocol.ts";
+import type { ReductionReport } from "../engine/protocol.ts";
 import { shareOf } from "../output/paint.ts";
 
 const MIN_POINTS = 8;
 
-/** How the state of a fold in order moves as it takes in its elements. */
-export function Course({ fold: { course, fields } }: { fold: Fold }) {
+/** How the state of a sequential reduction changes as it takes in its elements. */
+export function Trajectory({ report: { course, fields } }: { report: ReductionReport }) {
   const points = course.filter((value) => value !== null);
   if (points.length < Math.max(MIN_POINTS, course.length)) return null;
   const [low, high] = [Math.min(...points), Math.max(...points)];
   const line = points.map((value, at) => `${at / (points.length - 1)} ${1 - shareOf(value, low, high)}`).join("L");
   return (
-    <figure class="course">
+    <figure class="trajectory">
       <figcaption>
         <b>The running {fields.length > 1 ? <code>{fields[0]}</code> : "state"}</b>{" "}
         <span class="caption">from the first step to the last</span>
