@@ -38,7 +38,9 @@ fuzz_target!(|source: &str| {
     }
 });
 
-fuzz_mutator!(|data: &mut [u8], size: usize, room: usize, seed: u32| { mutate::mutate(data, size, room, seed) });
+fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
+    mutate::mutate(data, size, max_size, seed)
+});
 
 fn exercise(source: &str, program: &Program) -> Result<()> {
     program.warnings();
@@ -82,15 +84,18 @@ fn is_small(graph: &Graph, kernel: &Kernel) -> bool {
             .all(|list| runner::statements_run(list) <= 10.0 * MAX_STEPS as f64)
 }
 
-/// In a sample's formula, whose work the graph does not show.
+/// Whether a sample's formula has a large number in it, and so may take work that the graph does not show.
 fn has_long_numbers(source: &str) -> bool {
     let samples = source.lines().filter_map(|line| Some(line.split_once('~').filter(|_| line.contains("input"))?.1));
-    samples.flat_map(|sample| sample.split(|letter: char| !letter.is_ascii_digit())).any(|digits| digits.len() > 3)
+    samples
+        .flat_map(|sample| sample.split(|character: char| !character.is_ascii_digit()))
+        .any(|digits| digits.len() > 3)
 }
 
-/// Floats round as they are grouped, and a `merge` may break its promise.
+/// Whether every schedule must give the same bits. Floats round as they are grouped, and a `merge` may be wrong.
 fn has_one_result(source: &str, graph: &Graph) -> bool {
-    let mut folds = graph.stages.iter().flat_map(|stage| &stage.reduction);
+    let mut reductions = graph.stages.iter().flat_map(|stage| &stage.reduction);
     (0..graph.exprs.count() as u32).all(|id| !graph.exprs.dtype(ExprId(id)).is_float())
-        && !folds.any(|fold| fold.merge.is_some() && source.contains(&format!("reducer {}", fold.reducer)))
+        && !reductions
+            .any(|reduction| reduction.merge.is_some() && source.contains(&format!("reducer {}", reduction.reducer)))
 }

@@ -13,15 +13,15 @@ const NUMBERS: &str = "0 1 2 3 4 5 7 8 15 16 17 31 63 64 65 127 128 255 256 1000
 const REDUCTIONS: &str = "sum prod mean max min any all argmax argmin var std logsumexp";
 const OPERATORS: &str = "+ - * / // % ** @ & | ^ << >> < <= == != >= > and or";
 
-pub fn mutate(data: &mut [u8], size: usize, room: usize, seed: u32) -> usize {
+pub fn mutate(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize {
     let random = &mut Rng::with_seed(seed.into());
     let text = std::str::from_utf8(&data[..size]).ok().filter(|_| random.u8(..4) > 0);
-    match text.and_then(|text| changed(text, random)).filter(|text| text.len() <= room) {
+    match text.and_then(|text| changed(text, random)).filter(|text| text.len() <= max_size) {
         Some(text) => {
             data[..text.len()].copy_from_slice(text.as_bytes());
             text.len()
         }
-        None => libfuzzer_sys::fuzzer_mutate(data, size, room),
+        None => libfuzzer_sys::fuzzer_mutate(data, size, max_size),
     }
 }
 
@@ -36,7 +36,7 @@ fn changed(text: &str, random: &mut Rng) -> Option<String> {
     }
 }
 
-/// Then results can be compared.
+/// Replaces floats with integers, so that results can be compared exactly.
 fn without_floats(text: &str) -> String {
     text.replace("f16", "i16").replace("f32", "i32").replace("f64", "i64")
 }
@@ -61,11 +61,11 @@ fn with_lines_changed(text: &str, random: &mut Rng) -> Option<String> {
     Some(lines.join("\n"))
 }
 
-/// Puts another of its kind in the place of a word: there, or wherever it stands.
+/// Replaces a word with another of its kind, either once or everywhere.
 fn with_word_changed(text: &str, random: &mut Rng) -> Option<String> {
-    let places = words(text);
-    let place = random.choice(&places)?.clone();
-    let word = &text[place.clone()];
+    let spans = words(text);
+    let span = random.choice(&spans)?.clone();
+    let word = &text[span.clone()];
     let functions = Op::ALL.iter().filter(|op| op.is_function());
     let kinds: [Vec<&str>; 5] = [
         DType::ALL.map(DType::name).to_vec(),
@@ -76,12 +76,12 @@ fn with_word_changed(text: &str, random: &mut Rng) -> Option<String> {
     ];
     let (choices, may_spread) = match kinds.into_iter().find(|kind| kind.contains(&word)) {
         Some(kind) => (kind, true),
-        None if word.starts_with(|letter: char| letter.is_ascii_digit()) => (NUMBERS.split(' ').collect(), true),
+        None if word.starts_with(|character: char| character.is_ascii_digit()) => (NUMBERS.split(' ').collect(), true),
         None => {
             let alike = |other: &&str| {
                 other.len().abs_diff(word.len()) < 2 && other.as_bytes()[0] >> 5 == word.as_bytes()[0] >> 5
             };
-            (places.iter().map(|other| &text[other.clone()]).filter(alike).collect(), false)
+            (spans.iter().map(|other| &text[other.clone()]).filter(alike).collect(), false)
         }
     };
     let mut new = random.choice(choices)?.to_string();
@@ -94,8 +94,7 @@ fn with_word_changed(text: &str, random: &mut Rng) -> Option<String> {
     }
     let everywhere = may_spread && random.bool();
     let mut result = text.to_string();
-    for other in places.into_iter().rev().filter(|other| *other == place || everywhere && &text[other.clone()] == word)
-    {
+    for other in spans.into_iter().rev().filter(|other| *other == span || everywhere && &text[other.clone()] == word) {
         result.replace_range(other, &new);
     }
     Some(result)

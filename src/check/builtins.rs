@@ -25,8 +25,9 @@ pub struct Builtin {
     pub help: &'static str,
 }
 
-const PLAIN: &str = "X, axis=None, keepdims=false, exclude=false, where=None";
-const SPREAD: &str = "X, axis=None, keepdims=false, exclude=false, where=None, correction=0";
+// The parameter lists that reductions share.
+const BASIC: &str = "X, axis=None, keepdims=false, exclude=false, where=None";
+const VARIANCE: &str = "X, axis=None, keepdims=false, exclude=false, where=None, correction=0";
 const POSITION: &str = "X, axis=None, keepdims=false, exclude=false, where=None, select_last_index=false";
 
 const fn row(category: Category, name: &'static str, parameters: &'static str, help: &'static str) -> Builtin {
@@ -39,18 +40,18 @@ const FUNCTIONS: &[Builtin] = {
     &[
         row(Element, "where", "c, a, b", "`a if c else b`."),
         row(Element, "clamp", "x, min=None, max=None", "`minimum(maximum(x, min), max)`."),
-        row(Reduction, "sum", PLAIN, "The sum; `i64` for integers and bools."),
-        row(Reduction, "prod", PLAIN, "The product; `i64` for integers and bools."),
-        row(Reduction, "mean", PLAIN, "The arithmetic mean."),
-        row(Reduction, "max", PLAIN, "The largest element; NaN if any is. `max(a, b)` of two elements is `maximum`."),
-        row(Reduction, "min", PLAIN, "The smallest element; NaN if any is. `min(a, b)` of two elements is `minimum`."),
-        row(Reduction, "any", PLAIN, "Whether some element is not zero."),
-        row(Reduction, "all", PLAIN, "Whether no element is zero."),
+        row(Reduction, "sum", BASIC, "The sum; `i64` for integers and bools."),
+        row(Reduction, "prod", BASIC, "The product; `i64` for integers and bools."),
+        row(Reduction, "mean", BASIC, "The arithmetic mean."),
+        row(Reduction, "max", BASIC, "The largest element; NaN if any is. `max(a, b)` of two elements is `maximum`."),
+        row(Reduction, "min", BASIC, "The smallest element; NaN if any is. `min(a, b)` of two elements is `minimum`."),
+        row(Reduction, "any", BASIC, "Whether some element is not zero."),
+        row(Reduction, "all", BASIC, "Whether no element is zero."),
         row(Reduction, "argmax", POSITION, "The position of the largest element, as `i32`; NaN beats every number."),
         row(Reduction, "argmin", POSITION, "The position of the smallest element, as `i32`; NaN beats every number."),
-        row(Reduction, "var", SPREAD, "The variance: the squared deviations over `count - correction`."),
-        row(Reduction, "std", SPREAD, "The standard deviation: the square root of `var`."),
-        row(Reduction, "logsumexp", PLAIN, "`log(sum(exp(X)))`, without overflow on the way."),
+        row(Reduction, "var", VARIANCE, "The variance: the squared deviations over `count - correction`."),
+        row(Reduction, "std", VARIANCE, "The standard deviation: the square root of `var`."),
+        row(Reduction, "logsumexp", BASIC, "`log(sum(exp(X)))`, without overflow on the way."),
         row(Tensor, "transpose", "X, a=None, b=None", "Swaps two axes or, as `X.T` does, reverses all."),
         row(Tensor, "permute", "X, axes", "Puts the axes in the listed order."),
         row(Tensor, "reshape", "X, shape", "The same elements in another shape, where one extent may be -1."),
@@ -115,7 +116,7 @@ pub(super) fn reduction_options(name: Option<&str>, has_indices: bool) -> Vec<&'
 }
 
 /// The table's name for an option that PyTorch spells differently.
-pub(super) fn usual_spelling(option: &str) -> &str {
+pub(super) fn canonical_option(option: &str) -> &str {
     match option {
         "dim" => "axis",
         "dims" => "axes",
@@ -130,6 +131,6 @@ pub(super) fn usual_spelling(option: &str) -> &str {
     }
 }
 
-/// The weak numbers that have names, which a program may take for its own.
+/// The built-in constants. They are weak numbers, and a program may define the same names itself.
 pub(super) const CONSTANTS: [(&str, f64); 3] =
     [("inf", f64::INFINITY), ("nan", f64::NAN), ("pi", std::f64::consts::PI)];

@@ -1,17 +1,22 @@
-//! Promotion, casts and broadcasting: an operand's element in the dtype and the shape that its user needs.
+//! Promotion, casts and broadcasting: reads an operand's element in the dtype and at the subscripts that are needed.
+//!
+//! The formula of a whole tensor is written in *position variables*. There is one for each pair of an extent and a
+//! distance from the last axis, and all tensors share them. So formulas of shapes `[2, 3]` and `[3]` already use the
+//! same variable for their last axis, and can be combined as they are. Only a view, or an axis that is broadcast from
+//! extent 1, needs a substitution, which [`Checker::read`] makes.
 
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
 use super::default_float::DefaultFloat;
-use super::value::{Elements, Operand, Provenance};
+use super::value::{Elements, Evaluated, Operand, Provenance};
 use super::wrapping::is_index_arithmetic;
 use super::{Checker, VarInfo};
 use crate::diagnostic::{Kind, Result};
 use crate::ir::{DType, ExprId, Index, Node, Range, Role, Scalar, Tensor, TensorId, Var};
 
-/// How many numbers of a list are looked at in the time of a visit to a node.
+/// How many numbers of a list can be scanned for one unit of work.
 const NUMBERS_PER_VISIT: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -25,11 +30,12 @@ impl Type {
         Type { dtype: operand.dtype, is_weak: operand.is_weak }
     }
 
-    /// What it becomes with nothing to adapt to.
+    /// The type that it becomes when there is no other operand to adapt to.
     pub fn strong(self) -> Type {
         Type { dtype: if self.is_weak && self.dtype.is_float() { DType::F32 } else { self.dtype }, is_weak: false }
     }
 
+    /// The type of an operation on both. A weak operand adapts to a strong one, unless its category is higher.
     pub fn join(self, other: Type) -> Type {
         match (self.is_weak, other.is_weak) {
             (false, true) => other.join(self),
@@ -39,9 +45,11 @@ impl Type {
         }
     }
 
-    /// The strong operands settle the dtype before any weak one has a say.
+    /// The common type of `operands`. The strong ones are joined first, and the weak ones then adapt to the result.
     pub fn promoted(operands: &[&Operand]) -> Type {
-        let types = |is_weak| operands.iter().map(|operand| Type::of(operand)).filter(move |of| of.is_weak == is_weak);
+        let types = |is_weak| {
+            operands.iter().map(|operand| Type::of(operand)).filter(move |operand_type| operand_type.is_weak == is_weak)
+        };
         types(false).chain(types(true)).fold(Type { dtype: DType::Bool, is_weak: true }, Type::join)
     }
 }
@@ -67,8 +75,8 @@ pub fn is_narrow_integer(dtype: DType) -> bool {
     dtype.is_integer() && dtype.bytes() < 4
 }
 
-/// `f16` is worked in `f32`.
-pub fn working(dtype: DType) -> DType {
+/// The dtype in which arithmetic on `dtype` is done: `f32` for `f16`, and otherwise `dtype` itself.
+pub fn compute_dtype(dtype: DType) -> DType {
     if dtype == DType::F16 { DType::F32 } else { dtype }
 }
 
@@ -99,15 +107,15 @@ impl Checker<'_> {
         let mut shape = vec![1; rank];
         for (count, operand) in operands.iter().enumerate() {
             for (back, &extent) in operand.shape.iter().rev().enumerate() {
-                let joint = &mut shape[rank - 1 - back];
-                if *joint == 1 {
-                    *joint = extent;
-                } else if extent != 1 && extent != *joint {
-                    let has_it = |other: &&&Operand| other.shape.iter().rev().nth(back) == Some(joint);
+                let common = &mut shape[rank - 1 - back];
+                if *common == 1 {
+                    *common = extent;
+                } else if extent != 1 && extent != *common {
+                    let has_it = |other: &&&Operand| other.shape.iter().rev().nth(back) == Some(common);
                     let other = operands[..count].iter().find(has_it).unwrap_or(operand);
                     let message = format!("{} and {} do not broadcast", other.describe(), operand.describe());
                     let hint = format!(
-                        "shapes are aligned at their ends, and on axis -{} the extents {joint} and {extent} differ",
+                        "shapes are aligned at their ends, and on axis -{} the extents {common} and {extent} differ",
                         back + 1
                     );
                     return Err(self.error(Kind::Shape, message).hint(hint));
@@ -120,10 +128,10 @@ impl Checker<'_> {
     /// The element of `operand`, as `dtype`, at the positions of a shape to which it broadcasts.
     pub fn broadcast(&mut self, operand: &Operand, dtype: DType, shape: &[i64]) -> Result<ExprId> {
         self.require_fit(operand, dtype)?;
-        let ends = &shape[shape.len() - operand.rank()..];
+        let trailing = &shape[shape.len() - operand.rank()..];
         let mut subscripts = self.positions(&operand.shape);
-        for ((subscript, own), joint) in subscripts.iter_mut().zip(&operand.shape).zip(ends) {
-            if own != joint {
+        for ((subscript, extent), common) in subscripts.iter_mut().zip(&operand.shape).zip(trailing) {
+            if extent != common {
                 *subscript = 0.into();
             }
         }
@@ -147,8 +155,12 @@ impl Checker<'_> {
             Elements::Stored(tensor) => self.graph.exprs.load(tensor, operand.dtype, subscripts),
             Elements::Formula(element) => {
                 let pairs = self.position_vars(&operand.shape).into_iter().zip(subscripts);
-                let moved: Vec<_> = pairs.filter(|(var, subscript)| subscript.as_var() != Some(*var)).collect();
-                if moved.is_empty() { element } else { self.graph.exprs.substitute(&[element], &moved)[0] }
+                let substitutions: Vec<_> = pairs.filter(|(var, subscript)| subscript.as_var() != Some(*var)).collect();
+                if substitutions.is_empty() {
+                    element
+                } else {
+                    self.graph.exprs.substitute(&[element], &substitutions)[0]
+                }
             }
         };
         if operand.is_weak && matches!(self.graph.exprs.node(element), Node::Select(..)) && dtype != operand.dtype {
@@ -157,10 +169,10 @@ impl Checker<'_> {
         self.graph.exprs.cast(element, dtype)
     }
 
-    /// The element at the operand's own positions, in the dtype that it has alone.
+    /// The formula for one element of `operand`, in its position variables and its concrete dtype.
     pub fn element(&mut self, operand: &Operand) -> ExprId {
         let positions = self.positions(&operand.shape);
-        self.read(operand, operand.own_dtype(), positions)
+        self.read(operand, operand.concrete_dtype(), positions)
     }
 
     pub fn cast(&mut self, operand: &Operand, dtype: DType) -> Operand {
@@ -169,18 +181,18 @@ impl Checker<'_> {
         self.formula(operand.shape.clone(), element)
     }
 
-    /// A cast that the author did not write, which so leaves the provenance as it is.
+    /// An implicit cast. Unlike [`Checker::cast`], it keeps the provenance if the dtype does not change.
     pub fn convert(&mut self, operand: &Operand, dtype: DType) -> Operand {
-        let kept = if dtype == operand.dtype { operand.provenance } else { Provenance::default() };
-        Operand { provenance: kept, ..self.cast(operand, dtype) }
+        let provenance = if dtype == operand.dtype { operand.provenance } else { Provenance::default() };
+        Operand { provenance, ..self.cast(operand, dtype) }
     }
 
     pub fn strengthen(&mut self, operand: Operand) -> Operand {
-        if operand.is_weak { self.convert(&operand, operand.own_dtype()) } else { operand }
+        if operand.is_weak { self.convert(&operand, operand.concrete_dtype()) } else { operand }
     }
 
-    /// The dtype and the provenance of a view of `operand`. That of weak floats is a default float.
-    pub fn viewed(&mut self, operand: &Operand) -> (DType, Provenance) {
+    /// The dtype and the provenance of a view of `operand`. A view of weak floats is a default float.
+    pub fn view_type(&mut self, operand: &Operand) -> (DType, Provenance) {
         let (dtype, float) = match operand.known() {
             _ if !operand.is_weak || !operand.dtype.is_float() => return (operand.dtype, operand.provenance),
             Some(_) if operand.rank() > 0 => self.float_of(DType::F32, &[operand]),
@@ -189,22 +201,22 @@ impl Checker<'_> {
         (dtype, Provenance { float, ..operand.provenance })
     }
 
-    /// The same for the operand of a built-in that makes a float of it.
-    pub fn viewed_as_float(&mut self, operand: &Operand) -> (DType, Option<DefaultFloat>) {
-        match self.viewed(operand) {
+    /// The float dtype of a built-in such as `mean` or `softmax` on `operand`, and whether that is a default float.
+    pub fn float_view_type(&mut self, operand: &Operand) -> (DType, Option<DefaultFloat>) {
+        match self.view_type(operand) {
             (dtype, provenance) if dtype.is_float() => (dtype, provenance.float),
             _ => self.promised_float(),
         }
     }
 
-    /// The type and the provenance of a value that is one of `operands` in each place.
-    pub fn mixed(&mut self, operands: &[&Operand], promoted: Type) -> (Type, Provenance) {
+    /// The type and the provenance of a value whose elements are taken from `operands`, as by `cat` or a conditional.
+    pub fn mixed_type(&mut self, operands: &[&Operand], promoted: Type) -> (Type, Provenance) {
         let (dtype, float) = self.float_of(promoted.dtype, operands);
         let (wrap, is_of_indices) = (self.inherited_wrap(operands), is_index_arithmetic(operands));
         (Type { dtype, ..promoted }, Provenance { wrap, is_of_indices, float })
     }
 
-    /// The nested conditionals at `root` and their sides, each after what it holds.
+    /// The nested conditionals at `root` and their branches, with every node after those that it contains.
     fn branches(&self, root: ExprId) -> Vec<ExprId> {
         let (mut pending, mut found) = (vec![root], rustc_hash::FxHashSet::default());
         while let Some(id) = pending.pop() {
@@ -234,7 +246,7 @@ impl Checker<'_> {
     }
 
     /// A value of a weak integer that the integer `dtype` cannot hold.
-    pub fn misfit(&self, operand: &Operand, dtype: DType) -> Option<i64> {
+    pub fn unrepresentable_value(&self, operand: &Operand, dtype: DType) -> Option<i64> {
         if dtype.is_integer() && dtype != DType::I64 { self.weak_outside(operand, dtype.range()) } else { None }
     }
 
@@ -263,7 +275,9 @@ impl Checker<'_> {
     }
 
     pub fn require_fit(&self, operand: &Operand, dtype: DType) -> Result<()> {
-        let Some(value) = self.misfit(operand, dtype).filter(|_| !self.place.is_trial) else { return Ok(()) };
+        let Some(value) = self.unrepresentable_value(operand, dtype).filter(|_| !self.context.is_dry_run) else {
+            return Ok(());
+        };
         let (name, range) = (dtype.name(), dtype.range());
         let wider = if i32::try_from(value).is_ok() { "i32" } else { "i64" };
         Err(self
@@ -271,6 +285,7 @@ impl Checker<'_> {
             .hint(format!("cast the {name} side first, with `{wider}(...)`")))
     }
 
+    /// The constant tensor that holds a list's numbers as `dtype`. It is added to the graph on first use.
     fn constant_tensor(&mut self, list: &Operand, numbers: &Rc<[Scalar]>, dtype: DType) -> TensorId {
         let key = (numbers.as_ptr() as usize, dtype);
         if let Some((tensor, _)) = self.constants.get(&key) {
@@ -280,17 +295,17 @@ impl Checker<'_> {
         numbers.iter().enumerate().for_each(|(at, number)| number.cast(dtype).write(&mut bytes, at));
         let is_first = DType::ALL.iter().all(|&other| !self.constants.contains_key(&(key.0, other)));
         let is_global = |name: &&Rc<str>| match self.globals.get(&***name) {
-            Some((_, super::Value::Operand(global))) => {
-                global.known().is_some_and(|own| own.as_ptr() == numbers.as_ptr())
+            Some((_, Evaluated::Operand(global))) => {
+                global.known().is_some_and(|known| known.as_ptr() == numbers.as_ptr())
             }
             _ => false,
         };
         let name = match list.name.as_ref().filter(is_global) {
             Some(name) if is_first => name.to_string(),
             Some(name) => format!("{name}.{}", dtype.name()),
-            None => self.statement.local_name("list"),
+            None => self.batch.local_name("list"),
         };
-        let (tensor, span) = (TensorId(self.graph.tensors.len()), self.here());
+        let (tensor, span) = (TensorId(self.graph.tensors.len()), self.current_span());
         self.graph.tensors.push(Tensor {
             name,
             dtype,

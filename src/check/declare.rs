@@ -3,8 +3,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::builtins::{Builtin, Category};
-use super::stages::{Batch, Purpose};
-use super::value::{Elements, Operand, Value};
+use super::stages::{Purpose, StageBatch};
+use super::value::{Elements, Evaluated, Operand};
 use super::{Checker, Given};
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
 use crate::ir::{self, DType, Graph, Role, Scalar, Size, Word};
@@ -41,60 +41,77 @@ fn unknown(what: &str, name: &str, mut known: Vec<&str>) -> Diagnostic {
     Diagnostic::new(Kind::Input, Span::NONE, format!("the program has no {what} `{name}`")).hint(hint)
 }
 
-pub fn settle_sizes<'a>(program: &'a [Statement], given: Given<'a>) -> Result<Sizes<'a>> {
-    // Every size, with its formula if it has one.
-    let mut formulas: FxHashMap<&str, Option<Span>> = FxHashMap::default();
-    let mut inputs: FxHashMap<&str, Option<&Input>> = FxHashMap::default();
-    let mut defined = FxHashSet::default();
+/// The sizes and inputs that a caller may supply.
+#[derive(Default)]
+struct Declarations<'a> {
+    /// Every size, with the span of its formula if it has one.
+    sizes: FxHashMap<&'a str, Option<Span>>,
+    /// Every input. A `+=` output is passed in too, but has no declaration.
+    inputs: FxHashMap<&'a str, Option<&'a Input>>,
+}
+
+fn declarations(program: &[Statement]) -> Declarations<'_> {
+    let mut declared = Declarations::default();
+    let mut tensors = FxHashSet::default();
     for statement in program {
         match statement {
-            Statement::Size(sizes) => formulas.extend(
-                sizes
-                    .iter()
-                    .map(|size| (&*size.name.text, default_size(&size.value).is_none().then_some(size.value.span))),
-            ),
+            Statement::Size(sizes) => {
+                for Assignment { name, value } in sizes {
+                    declared.sizes.insert(&name.text, default_size(value).is_none().then_some(value.span));
+                }
+            }
             Statement::Input(input) => {
                 for dimension in &input.dimensions {
                     if let ExprKind::Name(size) = &dimension.kind
-                        && !defined.contains(&**size)
+                        && !tensors.contains(&**size)
                     {
-                        formulas.entry(size).or_insert(None);
+                        declared.sizes.entry(size).or_insert(None);
                     }
                 }
-                defined.insert(&*input.name.text);
-                inputs.insert(&input.name.text, Some(input));
+                tensors.insert(&*input.name.text);
+                declared.inputs.insert(&input.name.text, Some(input));
             }
             Statement::Definition(definition) => {
                 let names = definition.targets.iter().map(|target| &*target.name.text);
-                defined.extend(names.clone());
-                inputs.extend(names.filter(|_| definition.adds).map(|name| (name, None)));
+                tensors.extend(names.clone());
+                declared.inputs.extend(names.filter(|_| definition.adds).map(|name| (name, None)));
             }
             _ => {}
         }
     }
+    declared
+}
+
+/// The sizes that the caller sets. One that is given directly goes before one that follows from an input's shape.
+pub fn given_sizes<'a>(program: &'a [Statement], given: Given<'a>) -> Result<Sizes<'a>> {
+    let declared = declarations(program);
     let mut sizes = Sizes::default();
     for (name, value) in given.sizes {
-        match formulas.get(name.as_str()) {
-            None => return Err(unknown("size", name, formulas.keys().copied().collect())),
-            Some(Some(span)) => {
-                return Err(Diagnostic::new(
-                    Kind::Shape,
-                    *span,
-                    format!("the size `{name}` has a formula, so it cannot be set"),
-                ));
+        match declared.sizes.get(name.as_str()) {
+            None => return Err(unknown("size", name, declared.sizes.keys().copied().collect())),
+            Some(Some(formula)) => {
+                let message = format!("the size `{name}` has a formula, so it cannot be set");
+                return Err(Diagnostic::new(Kind::Shape, *formula, message));
             }
             Some(None) => sizes.insert(name, *value),
         };
     }
-    // The first input to use a size gives it. Any other that disagrees is then the one at fault.
-    let mut real = Vec::new();
+    infer_sizes(&declared, given, &mut sizes)?;
+    Ok(sizes)
+}
+
+/// Adds the sizes that follow from the shapes of the inputs. The first input in the source to use a size sets it, so
+/// a later one that disagrees gets the error.
+fn infer_sizes<'a>(declared: &Declarations<'a>, given: Given<'a>, sizes: &mut Sizes<'a>) -> Result<()> {
+    let mut shaped = Vec::new();
     for (name, shape) in given.shapes {
-        let input =
-            inputs.get(name.as_str()).ok_or_else(|| unknown("input", name, inputs.keys().copied().collect()))?;
-        real.extend(input.map(|input| (input, shape)));
+        let Some(input) = declared.inputs.get(name.as_str()) else {
+            return Err(unknown("input", name, declared.inputs.keys().copied().collect()));
+        };
+        shaped.extend(input.map(|input| (input, shape)));
     }
-    real.order_by(|(input, _)| input.name.span.start);
-    for (input, shape) in real {
+    shaped.order_by(|(input, _)| input.name.span.start);
+    for (input, shape) in shaped {
         if input.dimensions.len() != shape.len() {
             let (name, rank) = (&input.name.text, input.dimensions.len());
             let message = format!("`{name}` is declared with rank {rank}, but is given with shape {shape:?}");
@@ -102,13 +119,13 @@ pub fn settle_sizes<'a>(program: &'a [Statement], given: Given<'a>) -> Result<Si
         }
         for (dimension, &extent) in input.dimensions.iter().zip(shape) {
             if let ExprKind::Name(size) = &dimension.kind
-                && formulas.get(&**size) == Some(&None)
+                && declared.sizes.get(&**size) == Some(&None)
             {
                 sizes.entry(size).or_insert(extent);
             }
         }
     }
-    Ok(sizes)
+    Ok(())
 }
 
 pub fn scheduled_names(program: &[Statement]) -> FxHashSet<&str> {
@@ -150,17 +167,18 @@ impl<'a> Checker<'a> {
             };
             self.graph.sizes.push(Size { name: name.to_string(), value, is_formula: false });
             let size = Operand { name: Some(name.clone()), ..Operand::integer(value) };
-            self.globals.insert(name, (self.frame.horizon - 1, size.into()));
+            self.globals.insert(name, (self.scope.visible_statements - 1, size.into()));
         }
         let mut shape = Vec::new();
         for dimension in &input.dimensions {
             let extent = self.evaluate_integer(dimension)?;
             shape.push(self.extent(extent)?);
         }
-        self.at(input.name.span);
+        self.set_span(input.name.span);
         self.require_given_shape(&input.name, &shape, shapes).map_err(|mut error| {
             let given = shapes.get(&*input.name.text).copied().unwrap_or_default();
-            let differing = input.dimensions.iter().zip(&shape).zip(given).find(|((_, own), given)| own != given);
+            let differing =
+                input.dimensions.iter().zip(&shape).zip(given).find(|((_, declared), given)| declared != given);
             if let Some(((dimension, extent), _)) = differing {
                 error.span = dimension.span;
                 error.hint = dimension.as_name().map(|size| format!("`{}` is already {extent}", size.text));
@@ -184,14 +202,14 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// For the input at `position`, which is the last statement checked.
+    /// How to make sample data for the input at `position`, which must be the last statement checked.
     pub fn sample(mut self, position: usize) -> Result<Sample> {
         let Statement::Input(Input { name, sample: Some(expr), .. }) = &self.program[position] else {
             return Ok(Sample::Default);
         };
-        let Some((_, Value::Operand(input))) = self.globals.remove(&*name.text) else { return Ok(Sample::Default) };
-        self.statement = Batch::new(&name.text);
-        self.at(expr.span);
+        let Some((_, Evaluated::Operand(input))) = self.globals.remove(&*name.text) else { return Ok(Sample::Default) };
+        self.batch = StageBatch::new(&name.text);
+        self.set_span(expr.span);
         if let ExprKind::Call(call) = &expr.kind
             && let Some(builtin) = Builtin::find(&call.name.text).filter(|found| found.category == Category::Sample)
             && self.body(builtin.name).is_none()
@@ -213,11 +231,12 @@ impl<'a> Checker<'a> {
         let value = self.expand(&value, &input.shape)?;
         let (vars, results) = (self.position_vars(&input.shape), vec![self.element(&value)]);
         let tensor = self.add_tensor(name.text.to_string(), input.dtype, input.shape, Role::Output { adds: false })?;
-        self.postpone(Purpose::Defines(vec![tensor]), vars, results, None)?;
+        self.add_pending_stage(Purpose::Defines(vec![tensor]), vars, results, None)?;
         self.finish_statement()?;
         Ok(Sample::Computed(Box::new(self.graph)))
     }
 
+    /// Copies the `schedule` blocks into the graph, with their arguments evaluated.
     pub fn blocks(&mut self) -> Result<()> {
         for statement in self.program {
             let Statement::Schedule(block) = statement else { continue };
@@ -232,18 +251,19 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
+    /// Records every way to read an argument. Only the directive knows whether `T` means a loop, a stage or a size.
     fn directive_argument(&mut self, Argument { name, value }: &'a Argument) -> Result<ir::Argument> {
         let mut argument =
             ir::Argument { option: name.as_ref().map(word), span: value.span, ..ir::Argument::default() };
         let meaning = match &value.kind {
             ExprKind::Name(name) => {
                 argument.name = Some(name.to_string());
-                self.globals.get(&**name).map_or(Value::None, |(_, meaning)| meaning.clone())
+                self.globals.get(&**name).map_or(Evaluated::None, |(_, meaning)| meaning.clone())
             }
             _ => self.evaluate(value)?,
         };
         match meaning {
-            Value::Text(text) => argument.string = Some(text.to_string()),
+            Evaluated::Text(text) => argument.string = Some(text.to_string()),
             meaning => argument.number = self.integer(&meaning).ok(),
         }
         Ok(argument)

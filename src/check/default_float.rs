@@ -1,43 +1,50 @@
-//! Keeps `f32` from slipping into an `f64` computation.
+//! Keeps `f32` precision from slipping into an `f64` computation.
 //!
-//! In `x[n] * cos(2 * pi * n / N)` the angle is a *default float*: it is `f32` only because none of its parts has a float
-//! dtype. That `x` is `f64` shows only after the angle has been built. So the places that make a default float are
-//! noted, in groups of those whose values flow together. If a group meets an `f64`, the definition is checked a second
-//! time, and those places give `f64`. A named value has been settled already, so for it the meeting is an error.
+//! In `x[n] * cos(2 * pi * n / N)` the angle is a *default float*: it is `f32` only because none of its parts has a
+//! float dtype. If `x` is `f64`, the author surely wants the angle in `f64` too. But that shows only at the
+//! multiplication, after the angle has been built.
+//!
+//! So each *site* that makes a default float is recorded, and sites whose values flow into each other are joined into
+//! a group, with union-find. If a value of a group is converted to `f64`, the definition is evaluated again, and this
+//! time the sites of that group give `f64`.
+//!
+//! A value with a name has its dtype already. After `w[n < N] = cos(2 * pi * n / N)`, the product `x * w` is
+//! therefore an error, whose hint asks for a cast.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Checker;
-use super::stages::Batch;
+use super::stages::StageBatch;
 use super::value::Operand;
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
 use crate::ir::DType;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum DefaultFloat {
-    /// By the number of a site in its group.
+    /// Holds the number of a site in its group.
     Unnamed(u32),
-    /// The same, for one whose `f32` the manual promises, such as the `mean` of bytes. A name makes it a plain `f32`.
+    /// Like `Unnamed`, for a value that the manual documents as `f32`, such as the `mean` of bytes. Given a name, it
+    /// becomes an ordinary `f32`.
     Promised(u32),
-    /// By the place of the name.
+    /// Holds the span of the name.
     Named(Span),
 }
 
-/// A place in the source, within one chain of calls.
+/// A chain of calls, and a span of the source within it.
 type Site = (u32, Span);
 
 /// What is known of the default floats of one statement.
 #[derive(Default)]
 pub struct DefaultFloats {
-    /// Each site with another of its group. Those links lead to one that stands for the group, and links to itself.
+    /// The union-find forest: each site with the number of its parent. The root of a group is its own parent.
     sites: Vec<(Site, u32)>,
-    /// The sites whose values have met an `f64`.
-    met: Vec<u32>,
+    /// The sites whose values have been converted to `f64`.
+    converted: Vec<u32>,
     /// The sites that give `f64`.
     widened: FxHashSet<Site>,
-    /// The number of each chain of calls, by that of the chain before its last call and by the place of that call.
+    /// Numbers the chains of calls. A key is the chain before the last call, and the span of that call.
     chains: FxHashMap<Site, u32>,
-    refusal: Option<Diagnostic>,
+    error: Option<Diagnostic>,
 }
 
 impl DefaultFloats {
@@ -47,6 +54,7 @@ impl DefaultFloats {
         *self.chains.entry((outer, span)).or_insert(next)
     }
 
+    /// The root of the group of `site`.
     fn group(&mut self, mut site: u32) -> u32 {
         while self.sites[site as usize].1 != site {
             let further = self.sites[self.sites[site as usize].1 as usize].1;
@@ -55,21 +63,22 @@ impl DefaultFloats {
         site
     }
 
-    /// Widens the groups that have met an `f64`, and says whether there were any.
+    /// Marks the groups that were converted to `f64` as widened, and returns whether there were any.
     fn widen(&mut self) -> bool {
-        let met: FxHashSet<u32> = std::mem::take(&mut self.met).into_iter().map(|site| self.group(site)).collect();
+        let converted: FxHashSet<u32> =
+            std::mem::take(&mut self.converted).into_iter().map(|site| self.group(site)).collect();
         for site in 0..self.sites.len() as u32 {
-            if met.contains(&self.group(site)) {
+            if converted.contains(&self.group(site)) {
                 self.widened.insert(self.sites[site as usize].0);
             }
         }
         self.sites.clear();
-        !met.is_empty()
+        !converted.is_empty()
     }
 }
 
 impl Checker<'_> {
-    /// Evaluates the right side of the statement that defines `name`, again for as long as that widens something.
+    /// Evaluates the right side of the statement that defines `name`, and repeats that until no more sites are widened.
     pub fn until_floats_settle<T>(
         &mut self,
         name: &std::rc::Rc<str>,
@@ -78,10 +87,10 @@ impl Checker<'_> {
         let (tensors, mentions) = (self.graph.tensors.len(), [self.graph.mentions.len(), self.index_mentions.len()]);
         self.default_floats = DefaultFloats::default();
         loop {
-            self.statement = Batch::new(name);
+            self.batch = StageBatch::new(name);
             let value = evaluate(self)?;
-            if let Some(refusal) = self.default_floats.refusal.take() {
-                return Err(refusal);
+            if let Some(error) = self.default_floats.error.take() {
+                return Err(error);
             }
             if !self.default_floats.widen() {
                 return Ok(value);
@@ -98,10 +107,10 @@ impl Checker<'_> {
     pub fn float_of(&mut self, dtype: DType, operands: &[&Operand]) -> (DType, Option<DefaultFloat>) {
         let has_float_dtype =
             |operand: &&Operand| operand.dtype.is_float() && !operand.is_weak && operand.provenance.float.is_none();
-        if dtype != DType::F32 || self.place.site.is_some() || operands.iter().any(has_float_dtype) {
+        if dtype != DType::F32 || self.context.prelude_call.is_some() || operands.iter().any(has_float_dtype) {
             return (dtype, None);
         }
-        let (site, floats) = ((self.place.chain, self.here()), &mut self.default_floats);
+        let (site, floats) = ((self.context.chain, self.current_span()), &mut self.default_floats);
         if floats.widened.contains(&site) {
             return (DType::F64, None);
         }
@@ -122,7 +131,7 @@ impl Checker<'_> {
         (dtype, Some(float))
     }
 
-    /// The same for a float that the manual says is `f32`, made of weak values or of integers.
+    /// Like [`Checker::float_of`], for a result of weak values or integers that the manual documents as `f32`.
     pub fn promised_float(&mut self) -> (DType, Option<DefaultFloat>) {
         match self.float_of(DType::F32, &[]) {
             (dtype, Some(DefaultFloat::Unnamed(site))) => (dtype, Some(DefaultFloat::Promised(site))),
@@ -133,11 +142,13 @@ impl Checker<'_> {
     /// Notes that `operand` is converted to `f64`.
     pub fn note_f64(&mut self, operand: &Operand) {
         match operand.provenance.float {
-            Some(DefaultFloat::Unnamed(site) | DefaultFloat::Promised(site)) => self.default_floats.met.push(site),
-            Some(DefaultFloat::Named(name)) if !self.place.is_trial && self.default_floats.refusal.is_none() => {
+            Some(DefaultFloat::Unnamed(site) | DefaultFloat::Promised(site)) => {
+                self.default_floats.converted.push(site)
+            }
+            Some(DefaultFloat::Named(name)) if !self.context.is_dry_run && self.default_floats.error.is_none() => {
                 let message = format!("{} has only the precision of f32, but is used as f64", operand.describe());
-                let error = self.error(Kind::Type, message).label(name, "f32 only for want of a dtype");
-                self.default_floats.refusal = Some(error.hint(
+                let error = self.error(Kind::Type, message).label(name, "this is f32 only by default");
+                self.default_floats.error = Some(error.hint(
                     "for the precision of f64, put `f64(...)` inside that definition; \
                      to keep f32, put `f32(...)` around it",
                 ));
@@ -148,7 +159,7 @@ impl Checker<'_> {
 }
 
 impl DefaultFloat {
-    /// What it is once it has the name at `span`.
+    /// What it becomes when it is given the name at `span`.
     pub fn named(self, span: Span) -> Option<DefaultFloat> {
         match self {
             DefaultFloat::Unnamed(_) => Some(DefaultFloat::Named(span)),

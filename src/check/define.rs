@@ -1,17 +1,27 @@
-//! Definitions, at the top and in a `def`, and the indices that they and reductions open.
+//! Definitions, at the top level and inside a `def`, and the opening and closing of indices.
+//!
+//! A top-level definition becomes a stage, unless it only names weak numbers. A local of a `def` becomes a stage only
+//! if that is needed or useful, and is otherwise substituted where it is used. Given
+//! `def f(x) { k = 2; t = x * k; result t * t }`, the statement `output Y = f(A)` has the stages `Y.t` and `Y`, and
+//! none for `k`.
 
 use std::rc::Rc;
 
 use super::declare::Shapes;
 use super::stages::Purpose;
-use super::value::{Elements, Operand, Provenance, Value};
-use super::{Checker, Place, VarInfo};
+use super::value::{Elements, Evaluated, Operand, Provenance};
+use super::{Checker, Context, VarInfo};
 use crate::diagnostic::{Kind, Result};
-use crate::ir::{ExprId, Node, Op, Role, Var};
+use crate::ir::{ExprId, Node, Op, Role, TensorId, Var};
 use crate::syntax::ast::{Binder, Definition, Name};
 
-/// An open index, with its name and the local that this hides.
-pub struct Opened(Var, Rc<str>, Option<Value>);
+/// An index that is in scope.
+pub struct OpenIndex {
+    var: Var,
+    name: Rc<str>,
+    /// The local of the same name, which is restored when the index is closed.
+    shadowed: Option<Evaluated>,
+}
 
 /// The right side of a definition.
 struct RightSide {
@@ -23,13 +33,13 @@ struct RightSide {
 }
 
 impl RightSide {
-    /// The numbers of the values that go into each stage.
+    /// For each stage, the positions of the values that it defines.
     fn groups(&self) -> Vec<std::ops::Range<usize>> {
         let length = if self.share_a_stage { self.values.len() } else { 1 };
         (0..self.values.len()).step_by(length).map(|start| start..start + length).collect()
     }
 
-    /// Whether it is numbers that names can stand for, with no stage.
+    /// Whether these values are weak numbers, for which a name needs no stage.
     fn is_known(&self, group: &std::ops::Range<usize>) -> bool {
         self.indices.is_none() && self.values[group.clone()].iter().all(|value| value.known().is_some())
     }
@@ -37,11 +47,11 @@ impl RightSide {
 
 impl<'a> Checker<'a> {
     #[inline(never)]
-    pub fn open_indices(&mut self, binders: &'a [Binder]) -> Result<Vec<Opened>> {
+    pub fn open_indices(&mut self, binders: &'a [Binder]) -> Result<Vec<OpenIndex>> {
         binders.iter().map(|binder| self.open_index(&binder.name, binder)).collect()
     }
 
-    fn open_index(&mut self, name: &Name, bounded: &'a Binder) -> Result<Opened> {
+    fn open_index(&mut self, name: &Name, bounded: &'a Binder) -> Result<OpenIndex> {
         let written = bounded.extent.as_ref();
         let extent =
             written.map(|bound| self.evaluate_integer(bound).and_then(|extent| self.extent(extent))).transpose()?;
@@ -49,53 +59,54 @@ impl<'a> Checker<'a> {
         let (span, source) = (name.span, written.map_or(name.span, |bound| bound.span));
         let var =
             self.new_var(&name.text, VarInfo { extent, is_inferred: extent.is_none(), is_named: true, span, source });
-        self.open.push(var);
-        self.at(span);
+        self.open_vars.push(var);
+        self.set_span(span);
         let element = self.graph.exprs.index(var.into());
         let provenance = Provenance { is_of_indices: true, ..Provenance::default() };
         let (index, shown) = (Some(var), Some(name.text.clone()));
         let value = Operand { index, name: shown, provenance, ..self.formula(Vec::new(), element) }.into();
         self.mention(span, &value);
-        Ok(Opened(var, name.text.clone(), self.frame.locals.insert(name.text.clone(), value)))
+        let shadowed = self.scope.locals.insert(name.text.clone(), value);
+        Ok(OpenIndex { var, name: name.text.clone(), shadowed })
     }
 
-    /// The indices with their true ranges.
+    /// Takes the indices out of scope, and returns them with their final ranges.
     #[inline(never)]
-    pub fn close_indices(&mut self, opened: Vec<Opened>) -> Result<Vec<Var>> {
-        self.open.truncate(self.open.len() - opened.len());
+    pub fn close_indices(&mut self, opened: Vec<OpenIndex>) -> Result<Vec<Var>> {
+        self.open_vars.truncate(self.open_vars.len() - opened.len());
         let mut vars = Vec::new();
-        for Opened(var, name, hidden) in opened {
-            let VarInfo { extent, span, .. } = self.loops[var.id as usize];
+        for OpenIndex { var, name, shadowed } in opened {
+            let VarInfo { extent, span, .. } = self.var_info[var.id as usize];
             let Some(extent) = extent else {
-                self.at(span);
+                self.set_span(span);
                 return Err(self
                     .error(Kind::Shape, format!("the index `{name}` has no extent: it subscripts no dimension alone"))
                     .hint(format!("write its bound, as in `{name} < N`")));
             };
             vars.push(var.within(0, extent));
-            match hidden {
-                Some(hidden) => self.frame.locals.insert(name, hidden),
-                None => self.frame.locals.remove(&name),
+            match shadowed {
+                Some(shadowed) => self.scope.locals.insert(name, shadowed),
+                None => self.scope.locals.remove(&name),
             };
         }
         Ok(vars)
     }
 
-    /// For a variable that is no longer open.
+    /// The extent of a variable that is no longer open.
     pub fn extent_of(&self, var: Var) -> i64 {
-        self.loops[var.id as usize].extent.expect("an index has its extent once it is closed")
+        self.var_info[var.id as usize].extent.expect("an index has its extent once it is closed")
     }
 
     /// Opens the indices of the first name. Any of the names may carry a bound.
     #[inline(never)]
-    fn open_targets(&mut self, definition: &'a Definition) -> Result<Vec<Opened>> {
+    fn open_targets(&mut self, definition: &'a Definition) -> Result<Vec<OpenIndex>> {
         let lists: Vec<&[Binder]> = definition.targets.iter().filter_map(|target| target.indices.as_deref()).collect();
         let mut opened = Vec::new();
         for (axis, binder) in lists.first().copied().unwrap_or_default().iter().enumerate() {
             let mut bounded = lists.iter().map(|list| &list[axis]).filter(|binder| binder.extent.is_some());
             let index = self.open_index(&binder.name, bounded.next().unwrap_or(binder))?;
             for bound in bounded.flat_map(|binder| &binder.extent) {
-                let (first, other) = (self.extent_of(index.0), self.evaluate_integer(bound)?);
+                let (first, other) = (self.extent_of(index.var), self.evaluate_integer(bound)?);
                 if first != other {
                     let message =
                         format!("the index `{}` has extent {other} here, but {first} before", binder.name.text);
@@ -108,20 +119,26 @@ impl<'a> Checker<'a> {
     }
 
     fn right_side(&mut self, definition: &'a Definition) -> Result<RightSide> {
-        let (outer, opened) = (self.place, self.open_targets(definition)?);
+        let (outer, opened) = (self.context, self.open_targets(definition)?);
         if definition.targets[0].indices.is_some() {
-            self.place = Place { is_index_form: true, is_indexed_definition: true, ..outer };
+            self.context = Context { is_index_form: true, is_indexed_definition: true, ..outer };
         }
         let value = self.evaluate(&definition.value)?;
-        self.place = outer;
-        self.spread_over_names(definition, value, opened)
+        self.context = outer;
+        self.match_targets(definition, value, opened)
     }
 
+    /// Checks that `value` has one result for each name on the left, and closes the indices.
     #[inline(never)]
-    fn spread_over_names(&mut self, definition: &Definition, value: Value, opened: Vec<Opened>) -> Result<RightSide> {
-        let are_results = matches!(value, Value::Results(_));
+    fn match_targets(
+        &mut self,
+        definition: &Definition,
+        value: Evaluated,
+        opened: Vec<OpenIndex>,
+    ) -> Result<RightSide> {
+        let are_results = matches!(value, Evaluated::Results(_));
         let values = match value {
-            Value::Results(_) | Value::Pieces(_) => self.operands(value)?,
+            Evaluated::Results(_) | Evaluated::Pieces(_) => self.operands(value)?,
             _ => vec![self.operand(value)?],
         };
         if values.len() != definition.targets.len() {
@@ -135,12 +152,12 @@ impl<'a> Checker<'a> {
         }
         let indices = Some(self.close_indices(opened)?).filter(|_| has_indices);
         let are_alike = values.iter().all(|value| value.shape == values[0].shape && value.known().is_none());
-        self.at(definition.span);
+        self.set_span(definition.span);
         Ok(RightSide { share_a_stage: has_indices || are_results && are_alike, values, indices })
     }
 
     /// The variables of the stage that defines `value`, and the shape of its tensor.
-    fn stage_space(&mut self, side: &RightSide, value: &Operand) -> (Vec<Var>, Vec<i64>) {
+    fn stage_domain(&mut self, side: &RightSide, value: &Operand) -> (Vec<Var>, Vec<i64>) {
         let vars = side.indices.clone().unwrap_or_else(|| self.position_vars(&value.shape));
         let shape = vars.iter().map(|&var| self.extent_of(var)).collect();
         (vars, shape)
@@ -150,29 +167,15 @@ impl<'a> Checker<'a> {
         let side = self.until_floats_settle(&definition.targets[0].name.text, |this| this.right_side(definition))?;
         let mut values = side.values.clone();
         for group in side.groups().into_iter().filter(|group| definition.is_output || !side.is_known(group)) {
-            let (vars, shape) = self.stage_space(&side, &side.values[group.start]);
+            let (vars, shape) = self.stage_domain(&side, &side.values[group.start]);
             let (mut tensors, mut results) = (Vec::new(), Vec::new());
             for (value, target) in values[group.clone()].iter_mut().zip(&definition.targets[group]) {
-                let (name, dtype) = (&target.name, value.own_dtype());
-                let role = if definition.is_output { Role::Output { adds: definition.adds } } else { Role::Temporary };
-                self.at(name.span);
-                let tensor = self.add_tensor(name.text.to_string(), dtype, shape.clone(), role)?;
-                let mut stored = Operand::new(shape.clone(), dtype, Elements::Stored(tensor));
-                if definition.adds {
-                    self.require_given_shape(name, &shape, shapes)?;
-                    let old = self.view(&stored, value.shape.clone(), vars.iter().map(|&var| var.into()).collect());
-                    let added = self.strengthen(value.clone());
-                    *value = self.apply(Op::Add, &[&old, &added])?;
-                }
-                self.at(definition.value.span);
-                results.push(self.element(value));
+                let (tensor, result) = self.store_global(definition, &target.name, value, &vars, &shape, shapes)?;
                 tensors.push(tensor);
-                let provenance = if value.rank() > 0 { self.viewed(value).1 } else { value.provenance };
-                stored.provenance = Provenance { is_of_indices: false, ..provenance.named(name.span) };
-                *value = stored;
+                results.push(result);
             }
-            self.at(definition.span);
-            self.postpone(Purpose::Defines(tensors), vars, results, None)?;
+            self.set_span(definition.span);
+            self.add_pending_stage(Purpose::Defines(tensors), vars, results, None)?;
         }
         self.finish_statement()?;
         for (target, value) in definition.targets.iter().zip(values) {
@@ -181,23 +184,54 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
+    /// Adds the tensor for one name of a definition, and makes `value` refer to it. Returns the tensor, and the formula
+    /// for its element at `vars`.
+    fn store_global(
+        &mut self,
+        definition: &Definition,
+        name: &Name,
+        value: &mut Operand,
+        vars: &[Var],
+        shape: &[i64],
+        given_shapes: &Shapes,
+    ) -> Result<(TensorId, ExprId)> {
+        let dtype = value.concrete_dtype();
+        let role = if definition.is_output { Role::Output { adds: definition.adds } } else { Role::Temporary };
+        self.set_span(name.span);
+        let tensor = self.add_tensor(name.text.to_string(), dtype, shape.to_vec(), role)?;
+        let mut stored = Operand::new(shape.to_vec(), dtype, Elements::Stored(tensor));
+        if definition.adds {
+            self.require_given_shape(name, shape, given_shapes)?;
+            let old = self.view(&stored, value.shape.clone(), vars.iter().map(|&var| var.into()).collect());
+            let added = self.strengthen(value.clone());
+            *value = self.apply(Op::Add, &[&old, &added])?;
+        }
+        self.set_span(definition.value.span);
+        let result = self.element(value);
+        let provenance = if value.rank() > 0 { self.view_type(value).1 } else { value.provenance };
+        stored.provenance = Provenance { is_of_indices: false, ..provenance.named(name.span) };
+        *value = stored;
+        Ok((tensor, result))
+    }
+
     pub fn define_global(&mut self, name: &'a Name, operand: Operand) {
         let value = Operand { name: Some(name.text.clone()), ..operand }.into();
         self.mention(name.span, &value);
-        self.globals.insert(&name.text, (self.frame.horizon - 1, value));
+        self.globals.insert(&name.text, (self.scope.visible_statements - 1, value));
     }
 
     #[inline(never)]
     pub fn local_definition(&mut self, definition: &'a Definition) -> Result<()> {
         let names: Vec<String> =
-            definition.targets.iter().map(|target| self.statement.local_name(&target.name.text)).collect();
-        let is_asked_for = self.scheduled.contains(names[0].as_str()) && !self.place.in_reducer;
-        let must_be_stage = is_asked_for || self.place.site.is_some() || definition.targets[0].indices.is_some();
-        // Stored whole, a local within a reduction would have a value for every step.
-        let may_be_stage = must_be_stage || !self.place.in_index_reduction && !self.place.in_reducer;
-        let outer = self.place.definition;
+            definition.targets.iter().map(|target| self.batch.local_name(&target.name.text)).collect();
+        let is_scheduled = self.scheduled.contains(names[0].as_str()) && !self.context.in_reducer;
+        let must_be_stage =
+            is_scheduled || self.context.prelude_call.is_some() || definition.targets[0].indices.is_some();
+        // As a stage, a local inside a reduction would store a value for every iteration.
+        let may_be_stage = must_be_stage || !self.context.in_index_reduction && !self.context.in_reducer;
+        let outer = self.context.definition;
         if may_be_stage {
-            self.place.definition = self.statement.next_definition();
+            self.context.definition = self.batch.next_definition();
         }
         let side = self.right_side(definition)?;
         let mut values = side.values.clone();
@@ -207,26 +241,29 @@ impl<'a> Checker<'a> {
                 self.store_locals(&side, values, names[group].to_vec())?;
             }
         }
-        self.place.definition = outer;
+        self.context.definition = outer;
         self.define_locals(definition, values);
         Ok(())
     }
 
-    /// Arithmetic on indices stays where bounds can be proved of it, and what may fault stays under its mask.
+    /// Whether a local is worth a stage. Arithmetic on indices is not, since subscripts that use it could no longer be
+    /// proved in range. Nor is a value under a `where=` that may fault, which must stay under that mask.
     fn deserves_stage(&mut self, values: &[Operand]) -> bool {
         let elements: Vec<_> = values.iter().map(|value| self.element(value)).collect();
         let exprs = &self.graph.exprs;
-        let needs_mask = self.place.is_masked && elements.iter().any(|&element| exprs.may_fault(element));
+        let needs_mask = self.context.is_masked && elements.iter().any(|&element| exprs.may_fault(element));
         let reads = |id: &ExprId| matches!(exprs.node(*id), Node::Load(..));
         !needs_mask && (values[0].rank() > 0 || exprs.reachable(&elements).iter().any(reads))
     }
 
     #[inline(never)]
     fn store_locals(&mut self, side: &RightSide, values: &mut [Operand], names: Vec<String>) -> Result<()> {
-        let (vars, shape) = self.stage_space(side, &values[0]);
+        let (vars, shape) = self.stage_domain(side, &values[0]);
         let results = values.iter().map(|value| self.element(value)).collect();
-        for (tensor, value) in self.postpone(Purpose::Local(names), vars, results, None)?.into_iter().zip(values) {
-            let stored = Operand::new(shape.clone(), value.own_dtype(), Elements::Stored(tensor));
+        for (tensor, value) in
+            self.add_pending_stage(Purpose::Local(names), vars, results, None)?.into_iter().zip(values)
+        {
+            let stored = Operand::new(shape.clone(), value.concrete_dtype(), Elements::Stored(tensor));
             let is_of_indices = value.provenance.is_of_indices && shape.is_empty();
             let provenance = Provenance { is_of_indices, ..value.provenance };
             *value = Operand { provenance, index: value.index.filter(|_| shape.is_empty()), ..stored };
@@ -234,9 +271,9 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    /// A value that the program names has one value, so it fuses with no addition that uses the name.
+    /// Keeps a named product from being fused into a multiply-add, so that every use of the name sees the same value.
     pub fn round_before_use(&mut self, named: &Operand) {
-        if let (&Elements::Formula(element), None) = (&named.elements, self.place.site) {
+        if let (&Elements::Formula(element), None) = (&named.elements, self.context.prelude_call) {
             self.graph.exprs.mark_named(element);
         }
     }
@@ -244,13 +281,13 @@ impl<'a> Checker<'a> {
     #[inline(never)]
     fn define_locals(&mut self, definition: &Definition, values: Vec<Operand>) {
         for (target, value) in definition.targets.iter().zip(values) {
-            let stays_weak = value.known().is_some() || self.place.is_trial;
+            let stays_weak = value.known().is_some() || self.context.is_dry_run;
             let value = if stays_weak { value } else { self.strengthen(value) };
             self.round_before_use(&value);
             let provenance = value.provenance.named(target.name.span);
             let value = Operand { name: Some(target.name.text.clone()), provenance, ..value }.into();
             self.mention(target.name.span, &value);
-            self.frame.locals.insert(target.name.text.clone(), value);
+            self.scope.locals.insert(target.name.text.clone(), value);
         }
     }
 }

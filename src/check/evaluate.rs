@@ -1,8 +1,12 @@
-//! The walk over an expression. Only calls, subscripts and lists recurse, since an engine gives wasm little stack.
+//! Evaluates an expression, operand by operand.
+//!
+//! A browser gives wasm little stack, so only calls, subscripts and lists recurse. Operators and conditionals wait on
+//! an explicit stack. In `a + b * c`, the walk descends to `a` and leaves the sum waiting, descends to `b` and leaves
+//! the product waiting, and after `c` completes both.
 
 use super::Checker;
 use super::builtins::CONSTANTS;
-use super::value::{Operand, Value};
+use super::value::{Evaluated, Operand};
 use crate::diagnostic::{Kind, Result, Span};
 use crate::ir::{DType, Scalar};
 use crate::syntax::ast::{Conditional, Expr, ExprKind, Factor, Operator};
@@ -16,78 +20,82 @@ pub fn literal(expr: &Expr) -> Option<Scalar> {
     }
 }
 
-/// Operators or a conditional, with some of their operands evaluated.
-struct Open<'a> {
+/// A chain of operators or a conditional, of which some operands have been evaluated.
+struct Unfinished<'a> {
     expr: &'a Expr,
-    taken: usize,
-    /// Those that are still needed. A chain is worked out as it goes, so it keeps its result so far; one of comparisons
-    /// keeps that after its last operand.
+    evaluated: usize,
+    /// The operands that are still needed. A chain is applied as it goes, so it holds only its result so far. A chain
+    /// of comparisons such as `a < b < c` holds its latest operand and then that result.
     operands: Vec<Operand>,
 }
 
 /// What is to be done after a value has been found.
 enum Next<'a> {
     Evaluate(&'a Expr),
-    Return(Value),
+    Return(Evaluated),
 }
 
 impl<'a> Checker<'a> {
-    /// Afterwards the checker is at the expression, so that an error about its value points there.
-    pub fn evaluate(&mut self, mut expr: &'a Expr) -> Result<Value> {
-        let mut open = Vec::new();
+    /// Evaluates `expr`. Afterwards the current span is that of `expr`, so that an error about its value points there.
+    pub fn evaluate(&mut self, mut expr: &'a Expr) -> Result<Evaluated> {
+        let mut stack = Vec::new();
         loop {
-            expr = self.descend(&mut open, expr)?;
+            expr = self.descend(&mut stack, expr)?;
             let value = match &expr.kind {
                 ExprKind::List(items) => self.list(items),
                 ExprKind::Postfix(postfix) => self.postfix(postfix),
                 ExprKind::Call(call) => self.call(call, expr.span),
                 _ => self.leaf(expr),
             };
-            self.at(expr.span);
-            match self.ascend(&mut open, value)? {
+            self.set_span(expr.span);
+            match self.ascend(&mut stack, value)? {
                 Next::Evaluate(operand) => expr = operand,
                 Next::Return(value) => return Ok(value),
             }
         }
     }
 
-    /// Opens the operators on the way to the first operand that has none.
+    /// Goes down to the first operand that is not itself made of operators, and pushes the operators on the way.
     #[inline(never)]
-    fn descend(&mut self, open: &mut Vec<Open<'a>>, mut expr: &'a Expr) -> Result<&'a Expr> {
+    fn descend(&mut self, stack: &mut Vec<Unfinished<'a>>, mut expr: &'a Expr) -> Result<&'a Expr> {
         loop {
-            self.at(expr.span);
-            self.spend(1)?;
+            self.set_span(expr.span);
+            self.charge_work(1)?;
             let Some(first) = expr.operand(0) else { return Ok(expr) };
-            open.push(Open { expr, taken: 0, operands: Vec::new() });
+            stack.push(Unfinished { expr, evaluated: 0, operands: Vec::new() });
             expr = first;
         }
     }
 
-    /// Hands a value to the innermost open operators, and closes those that are then complete.
+    /// Hands a value to the innermost unfinished operator, and applies all those that are then complete.
     #[inline(never)]
-    fn ascend(&mut self, open: &mut Vec<Open<'a>>, value: Result<Value>) -> Result<Next<'a>> {
+    fn ascend(&mut self, stack: &mut Vec<Unfinished<'a>>, value: Result<Evaluated>) -> Result<Next<'a>> {
         let mut value = value?;
-        while let Some(mut inner) = open.pop() {
+        while let Some(mut inner) = stack.pop() {
             let operand = self.operand(value)?;
-            self.take(&mut inner, operand)?;
-            if let Some(next) = inner.expr.operand(inner.taken) {
-                open.push(inner);
+            self.accept_operand(&mut inner, operand)?;
+            if let Some(next) = inner.expr.operand(inner.evaluated) {
+                stack.push(inner);
                 return Ok(Next::Evaluate(next));
             }
             value = match &inner.expr.kind {
-                ExprKind::Power(factors) => self.raise(factors, inner.operands)?,
-                ExprKind::Conditional(conditional) => self.choose(conditional, &inner.operands)?,
-                _ => inner.operands.pop().map_or(Value::None, Value::from),
+                ExprKind::Power(factors) => self.power(factors, inner.operands)?,
+                ExprKind::Conditional(conditional) => self.evaluate_conditional(conditional, &inner.operands)?,
+                _ => inner.operands.pop().map_or(Evaluated::None, Evaluated::from),
             };
-            self.at(inner.expr.span);
+            self.set_span(inner.expr.span);
         }
         Ok(Next::Return(value))
     }
 
-    fn take(&mut self, Open { expr, taken, operands }: &mut Open, operand: Operand) -> Result<()> {
+    fn accept_operand(
+        &mut self,
+        Unfinished { expr, evaluated, operands }: &mut Unfinished,
+        operand: Operand,
+    ) -> Result<()> {
         match &expr.kind {
-            ExprKind::Chain(links) if *taken > 0 => {
-                let mut result = self.link(links[*taken].operator, &operands[0], &operand)?;
+            ExprKind::Chain(links) if *evaluated > 0 => {
+                let mut result = self.binary_at(links[*evaluated].operator, &operands[0], &operand)?;
                 if let Some(earlier) = operands.get(1) {
                     result = self.binary("and", earlier, &result)?;
                 }
@@ -95,13 +103,15 @@ impl<'a> Checker<'a> {
                 operands.extend(links[0].operator.is_comparison().then_some(operand));
                 operands.push(result);
             }
-            ExprKind::Conditional(conditional) if *taken % 2 == 0 && *taken / 2 < conditional.branches.len() => {
+            ExprKind::Conditional(conditional)
+                if *evaluated % 2 == 0 && *evaluated / 2 < conditional.branches.len() =>
+            {
                 self.require_bool(&operand, "if")?;
                 operands.push(operand);
             }
             _ => operands.push(operand),
         }
-        *taken += 1;
+        *evaluated += 1;
         Ok(())
     }
 
@@ -116,18 +126,18 @@ impl<'a> Checker<'a> {
     }
 
     #[inline(never)]
-    fn leaf(&mut self, expr: &Expr) -> Result<Value> {
+    fn leaf(&mut self, expr: &Expr) -> Result<Evaluated> {
         match &expr.kind {
             ExprKind::Name(name) => self.look_up(name, expr.span),
-            ExprKind::Text(text) => Ok(Value::Text(text.clone())),
-            _ => Ok(literal(expr).map_or(Value::None, |number| Operand::number(number).into())),
+            ExprKind::Text(text) => Ok(Evaluated::Text(text.clone())),
+            _ => Ok(literal(expr).map_or(Evaluated::None, |number| Operand::number(number).into())),
         }
     }
 
-    pub fn look_up(&mut self, name: &str, span: Span) -> Result<Value> {
-        let global = || self.globals.get(name).filter(|(position, _)| *position < self.frame.horizon);
+    pub fn look_up(&mut self, name: &str, span: Span) -> Result<Evaluated> {
+        let global = || self.globals.get(name).filter(|(position, _)| *position < self.scope.visible_statements);
         let constant = || CONSTANTS.iter().find(|(constant, _)| *constant == name);
-        let found = (self.frame.locals.get(name).cloned())
+        let found = (self.scope.locals.get(name).cloned())
             .or_else(|| global().map(|(_, value)| value.clone()))
             .or_else(|| constant().map(|&(_, value)| Operand::number(Scalar::float(DType::F64, value)).into()));
         let value = found.ok_or_else(|| self.error(Kind::Name, format!("`{name}` is not defined")))?;
@@ -135,33 +145,34 @@ impl<'a> Checker<'a> {
         Ok(value)
     }
 
-    fn link(&mut self, operator: Operator, left: &Operand, right: &Operand) -> Result<Operand> {
-        self.at(operator.span);
+    fn binary_at(&mut self, operator: Operator, left: &Operand, right: &Operand) -> Result<Operand> {
+        self.set_span(operator.span);
         self.binary(operator.symbol, left, right)
     }
 
-    fn raise(&mut self, factors: &[Factor], operands: Vec<Operand>) -> Result<Value> {
+    /// Applies `**` and prefix operators, from the right.
+    fn power(&mut self, factors: &[Factor], operands: Vec<Operand>) -> Result<Evaluated> {
         let mut exponent = None;
         for (factor, mut value) in factors.iter().zip(operands).rev() {
             if let (Some(operator), Some(exponent)) = (factor.power, &exponent) {
-                value = self.link(operator, &value, exponent)?;
+                value = self.binary_at(operator, &value, exponent)?;
             }
             for prefix in factor.prefixes.iter().rev() {
-                self.at(prefix.span);
-                self.spend(1)?;
+                self.set_span(prefix.span);
+                self.charge_work(1)?;
                 value = self.unary(prefix.symbol, value)?;
             }
             exponent = Some(value);
         }
-        Ok(exponent.map_or(Value::None, Value::from))
+        Ok(exponent.map_or(Evaluated::None, Evaluated::from))
     }
 
-    fn choose(&mut self, conditional: &Conditional, operands: &[Operand]) -> Result<Value> {
+    fn evaluate_conditional(&mut self, conditional: &Conditional, operands: &[Operand]) -> Result<Evaluated> {
         let mut result = operands[operands.len() - 1].clone();
         for (pair, (value, _)) in operands.chunks_exact(2).zip(&conditional.branches).rev() {
-            self.at(value.span.to(conditional.otherwise.span));
+            self.set_span(value.span.to(conditional.otherwise.span));
             result = self.select(&pair[0], &pair[1], &result)?;
-            self.spend(0)?;
+            self.charge_work(0)?;
         }
         Ok(result.into())
     }

@@ -1,9 +1,9 @@
-//! The way from a built-in's name and arguments to what it does.
+//! Dispatches the call of a built-in function: reads its arguments, and passes them to the method that does the work.
 
 use super::Checker;
 use super::builtins::{Builtin, Category};
 use super::call::Arguments;
-use super::value::{Operand, Value};
+use super::value::{Evaluated, Operand};
 use crate::diagnostic::Result;
 use crate::ir::{DType, Op, Scalar};
 
@@ -12,43 +12,49 @@ impl Checker<'_> {
     pub fn argument<T>(
         &mut self,
         arguments: &Arguments,
-        at: usize,
-        read: impl FnOnce(&mut Self, &Value) -> Result<T>,
+        slot: usize,
+        read: impl FnOnce(&mut Self, &Evaluated) -> Result<T>,
     ) -> Result<T> {
         let (value, span) =
-            arguments.values[at].as_ref().map_or((&Value::None, arguments.span), |(value, span)| (value, *span));
-        self.at(span);
+            arguments.values[slot].as_ref().map_or((&Evaluated::None, arguments.span), |(value, span)| (value, *span));
+        self.set_span(span);
         let read = read(self, value);
-        self.at(arguments.span);
+        self.set_span(arguments.span);
         read
     }
 
-    fn tensor_argument(&mut self, arguments: &Arguments, at: usize) -> Result<Operand> {
-        self.argument(arguments, at, |checker, value| checker.operand(value.clone()))
+    fn tensor_argument(&mut self, arguments: &Arguments, slot: usize) -> Result<Operand> {
+        self.argument(arguments, slot, |checker, value| checker.operand(value.clone()))
     }
 
-    fn integer_argument(&mut self, arguments: &Arguments, at: usize, default: Option<i64>) -> Result<i64> {
-        match (arguments.get(at), default) {
+    fn integer_argument(&mut self, arguments: &Arguments, slot: usize, default: Option<i64>) -> Result<i64> {
+        match (arguments.get(slot), default) {
             (None, Some(default)) => Ok(default),
-            _ => self.argument(arguments, at, |checker, value| checker.integer(value)),
+            _ => self.argument(arguments, slot, |checker, value| checker.integer(value)),
         }
     }
 
-    fn axis_argument(&mut self, arguments: &Arguments, at: usize, rank: usize, default: Option<i64>) -> Result<usize> {
-        let axis = self.integer_argument(arguments, at, default)?;
-        self.argument(arguments, at, |checker, _| checker.axis(axis, rank))
+    fn axis_argument(
+        &mut self,
+        arguments: &Arguments,
+        slot: usize,
+        rank: usize,
+        default: Option<i64>,
+    ) -> Result<usize> {
+        let axis = self.integer_argument(arguments, slot, default)?;
+        self.argument(arguments, slot, |checker, _| checker.axis(axis, rank))
     }
 
-    fn shape_argument(&mut self, arguments: &Arguments, at: usize) -> Result<Vec<i64>> {
-        self.argument(arguments, at, |checker, value| checker.integers(value))
+    fn shape_argument(&mut self, arguments: &Arguments, slot: usize) -> Result<Vec<i64>> {
+        self.argument(arguments, slot, |checker, value| checker.integers(value))
     }
 
-    fn axes_argument(&mut self, arguments: &Arguments, at: usize, rank: usize) -> Result<Vec<usize>> {
-        self.argument(arguments, at, |checker, value| checker.distinct_axes(value, rank))
+    fn axes_argument(&mut self, arguments: &Arguments, slot: usize, rank: usize) -> Result<Vec<usize>> {
+        self.argument(arguments, slot, |checker, value| checker.distinct_axes(value, rank))
     }
 
     #[inline(never)]
-    pub fn builtin(&mut self, builtin: Builtin, arguments: &Arguments) -> Result<Value> {
+    pub fn builtin(&mut self, builtin: Builtin, arguments: &Arguments) -> Result<Evaluated> {
         let result = match builtin.name {
             "cat" | "stack" => {
                 let pieces = self.argument(arguments, 0, |checker, value| checker.operands(value.clone()))?;
@@ -56,10 +62,10 @@ impl Checker<'_> {
                 if builtin.name == "cat" { self.cat(&pieces, axis) } else { self.stack(&pieces, axis) }
             }
             "einsum" => {
-                let operands = (1..arguments.values.len()).map(|at| self.tensor_argument(arguments, at));
+                let operands = (1..arguments.values.len()).map(|slot| self.tensor_argument(arguments, slot));
                 let operands = operands.collect::<Result<Vec<_>>>()?;
-                match arguments.get(0).unwrap_or(&Value::None) {
-                    Value::Text(equation) => self.einsum(equation, &operands),
+                match arguments.get(0).unwrap_or(&Evaluated::None) {
+                    Evaluated::Text(equation) => self.einsum(equation, &operands),
                     other => Err(self.mismatch("an equation such as \"ij,jk->ik\"", other)),
                 }
             }
@@ -84,15 +90,15 @@ impl Checker<'_> {
                 }
             }
         };
-        result.map(Value::from)
+        result.map(Evaluated::from)
     }
 
     fn element_function(&mut self, name: &str, first: Operand, arguments: &Arguments) -> Result<Operand> {
         if name == "clamp" {
             let mut bounds = Vec::new();
-            for (at, op) in [(1, Op::Maximum), (2, Op::Minimum)] {
-                if arguments.get(at).is_some() {
-                    bounds.push((op, self.tensor_argument(arguments, at)?));
+            for (slot, op) in [(1, Op::Maximum), (2, Op::Minimum)] {
+                if arguments.get(slot).is_some() {
+                    bounds.push((op, self.tensor_argument(arguments, slot)?));
                 }
             }
             return self.clamp(first, &bounds);
@@ -109,22 +115,24 @@ impl Checker<'_> {
         self.named_operator(name, &[&first, &second])
     }
 
-    fn tensor_function(&mut self, name: &str, tensor: Operand, arguments: &Arguments) -> Result<Value> {
+    /// The permutation that `transpose` stands for: two axes swapped or, if none is given, all reversed.
+    fn transposed_axes(&mut self, arguments: &Arguments, rank: usize) -> Result<Vec<usize>> {
+        if arguments.get(1).or(arguments.get(2)).is_none() {
+            return Ok((0..rank).rev().collect());
+        }
+        let first = self.axis_argument(arguments, 1, rank, None)?;
+        let second = self.axis_argument(arguments, 2, rank, None)?;
+        let mut axes: Vec<usize> = (0..rank).collect();
+        if rank > 0 {
+            axes.swap(first, second);
+        }
+        Ok(axes)
+    }
+
+    fn tensor_function(&mut self, name: &str, tensor: Operand, arguments: &Arguments) -> Result<Evaluated> {
         let rank = tensor.rank();
         let result = match name {
-            "transpose" => {
-                let mut axes: Vec<usize> = (0..rank).collect();
-                if arguments.get(1).or(arguments.get(2)).is_none() {
-                    axes.reverse();
-                } else {
-                    let pair =
-                        (self.axis_argument(arguments, 1, rank, None)?, self.axis_argument(arguments, 2, rank, None)?);
-                    if rank > 0 {
-                        axes.swap(pair.0, pair.1);
-                    }
-                }
-                self.permute(&tensor, &axes)
-            }
+            "transpose" => self.transposed_axes(arguments, rank).and_then(|axes| self.permute(&tensor, &axes)),
             "permute" => self.axes_argument(arguments, 1, rank).and_then(|axes| self.permute(&tensor, &axes)),
             "reshape" => {
                 let shape = self.shape_argument(arguments, 1)?;
@@ -138,9 +146,9 @@ impl Checker<'_> {
             "expand" => self.shape_argument(arguments, 1).and_then(|shape| self.expand(&tensor, &shape)),
             "squeeze" => {
                 let listed = arguments.get(1).map(|_| self.axes_argument(arguments, 1, rank)).transpose()?;
-                let stays =
+                let remains =
                     |axis: &usize| tensor.shape[*axis] != 1 || listed.as_ref().is_some_and(|axes| !axes.contains(axis));
-                self.reshape(&tensor, (0..rank).filter(stays).map(|axis| tensor.shape[axis]).collect())
+                self.reshape(&tensor, (0..rank).filter(remains).map(|axis| tensor.shape[axis]).collect())
             }
             "unsqueeze" => {
                 self.axis_argument(arguments, 1, rank + 1, None).and_then(|axis| self.unsqueeze(&tensor, axis))
@@ -155,6 +163,6 @@ impl Checker<'_> {
             "cumsum" => self.axis_argument(arguments, 1, rank, None).and_then(|axis| self.cumsum(&tensor, axis)),
             _ => self.axis_argument(arguments, 1, rank, Some(-1)).and_then(|axis| self.softmax(name, &tensor, axis)),
         };
-        result.map(Value::from)
+        result.map(Evaluated::from)
     }
 }

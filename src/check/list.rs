@@ -1,9 +1,10 @@
-//! Lists. One of weak numbers becomes a table as it is read, so that millions of them stay small and quick.
+//! List literals. A list of weak numbers is packed into a table as it is read, so that one with millions of numbers
+//! takes little time and memory.
 
 use super::Checker;
 use super::convert::promote;
 use super::evaluate::literal;
-use super::value::{Elements, Operand, Value};
+use super::value::{Elements, Evaluated, Operand};
 use crate::diagnostic::Result;
 use crate::ir::{DType, Scalar};
 use crate::syntax::ast::Expr;
@@ -14,8 +15,8 @@ struct Items {
     row_shape: Vec<i64>,
     rows: usize,
     numbers: Vec<Scalar>,
-    /// All from the first that could not be packed.
-    others: Vec<Value>,
+    /// The first item that could not be packed, and all after it.
+    others: Vec<Evaluated>,
 }
 
 impl Items {
@@ -31,32 +32,32 @@ impl Items {
         fits
     }
 
-    fn push(&mut self, value: Value) {
+    fn push(&mut self, value: Evaluated) {
         match &value {
-            Value::Operand(row) if row.known().is_some_and(|numbers| self.pack(&row.shape, numbers)) => {}
+            Evaluated::Operand(row) if row.known().is_some_and(|numbers| self.pack(&row.shape, numbers)) => {}
             _ => self.others.push(value),
         }
     }
 
-    fn table(shape: Vec<i64>, numbers: &[Scalar]) -> Value {
+    fn table(shape: Vec<i64>, numbers: &[Scalar]) -> Evaluated {
         let dtype = numbers.iter().map(|number| number.dtype()).reduce(promote).unwrap_or(DType::F64);
         Operand::new(shape, dtype, Elements::Known(numbers.iter().map(|number| number.cast(dtype)).collect())).into()
     }
 
-    fn finish(self) -> Value {
+    fn finish(self) -> Evaluated {
         if self.others.is_empty() {
             return Items::table([&[self.rows as i64], &self.row_shape[..]].concat(), &self.numbers);
         }
         let length = self.numbers.len().checked_div(self.rows).unwrap_or(0);
         let rows =
             (0..self.rows).map(|row| Items::table(self.row_shape.clone(), &self.numbers[row * length..][..length]));
-        Value::List(rows.chain(self.others).collect())
+        Evaluated::List(rows.chain(self.others).collect())
     }
 }
 
 impl<'a> Checker<'a> {
     #[inline(never)]
-    pub fn list(&mut self, exprs: &'a [Expr]) -> Result<Value> {
+    pub fn list(&mut self, exprs: &'a [Expr]) -> Result<Evaluated> {
         let mut items = Items::default();
         for expr in exprs {
             if !literal(expr).is_some_and(|number| items.pack(&[], &[number])) {

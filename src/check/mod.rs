@@ -1,8 +1,50 @@
-//! Syntax tree to stage graph: names, types, shapes and bounds.
+//! The checker: turns a syntax tree into the stage graph, settling names, dtypes, shapes and bounds on the way.
 //!
-//! An expression is evaluated to an [`Operand`](value::Operand): a shape and the formula for one element. So
-//! elementwise operations and views fuse as they are met. What needs loops of its own waits as a
-//! [`Pending`](stages::Pending) stage until the statement ends, when all extents and conditions are known.
+//! # How checking proceeds
+//!
+//! [`resolve`] runs first and needs no sizes. It reports every name that is undefined or defined twice.
+//!
+//! [`check`] then takes the statements in order, with all sizes known, and stops at the first error. For a definition:
+//!
+//! 1. The right side is evaluated symbolically to an [`Operand`]: a shape, a dtype and the formula for one element.
+//!    A `def` is expanded where it is called. Elementwise operations and views only build a larger formula, so they
+//!    are fused as they are met.
+//! 2. Whatever needs loops of its own, such as a reduction, is recorded as a pending stage, and the formula loads its
+//!    result.
+//! 3. When the statement ends, the extent of every index and the conditions around every read are known. The pending
+//!    stages are then checked and added to the graph (see [`stages`]).
+//!
+//! With `A: f32[2, 3]` and `v: f32[3]`, the statement `output Y = relu(A.T * v[:, None])` needs one stage. The
+//! transpose and the broadcast have become subscripts:
+//!
+//! ```text
+//! Y[i0 < 3, i1 < 2] = relu(A[i1, i0] * v[i0])
+//! ```
+//!
+//! # Terms
+//!
+//! - In *index form* a definition names its indices, as in `Y[i] = X[i] + 1`. In *whole-tensor form* it does not, as
+//!   in `Y = X + 1`. An index is *open* while the expression that it belongs to is being evaluated.
+//! - A *weak* value, such as a literal or a size, takes its dtype from the tensor that it is combined with, as a
+//!   Python number does in NumPy.
+//! - A *check* is a test of a subscript or a divisor that is left in the kernel. An expression *may fault* if it
+//!   contains one.
+//!
+//! # The files
+//!
+//! Nearly every file adds methods to the one [`Checker`].
+//!
+//! | files | their job |
+//! |---|---|
+//! | `names`, `suggest` | Name resolution, and the hints for a misspelt name. |
+//! | `declare`, `define` | Statements: sizes, inputs and `schedule` blocks, and definitions. |
+//! | `evaluate`, `value`, `list` | The walk over an expression, and what it gives. |
+//! | `call`, `builtins`, `functions` | Calls: matching arguments, the table of built-ins, and dispatch to them. |
+//! | `operators`, `convert` | Elementwise operations, promotion, casts and broadcasting. |
+//! | `subscript`, `views` | Subscripts, slices, and functions that rearrange a tensor. |
+//! | `reduce`, `reducer`, `contract`, `prelude.nest` | Reductions, and the built-ins that are made of them. |
+//! | `wrapping`, `default_float`, `merge` | Guards against accidental overflow, lost precision and a wrong `merge`. |
+//! | `stages` | From a statement's pending stages to those of the graph. |
 
 mod builtins;
 mod call;
@@ -37,14 +79,15 @@ pub(crate) use names::resolve;
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
 use crate::ir::{DType, ExprId, Graph, Meaning, Mention, Range, TensorId, Var};
 use crate::syntax::ast::{Function, Reducer, Statement};
-use value::{Operand, Value};
+use value::{Evaluated, Operand};
 
-/// Limits on the work that `def`s, reducers and views can multiply, which the source alone does not show.
+/// Limits on the size of the graph and on the work of building it. A short source can ask for a great deal of both,
+/// through `def`s, reducers and views.
 const MAX_NODES: usize = 4_000_000;
 const MAX_WORK: u64 = 80_000_000;
-/// What evaluating one part of an expression costs, in visits to a node.
+/// The work of evaluating one part of an expression. The unit of work is one visit to a node.
 const STEP_COST: usize = 6;
-/// Beyond this, a source is not one that is edited by hand.
+/// How many uses of names are recorded for the editor's tooltips. A source with more is not edited by hand.
 const MAX_MENTIONS: usize = 20_000;
 
 thread_local! {
@@ -52,14 +95,14 @@ thread_local! {
         crate::syntax::parse(include_str!("prelude.nest")).unwrap_or_else(|_| unreachable!("the prelude parses"));
 }
 
-/// What the caller knows.
+/// The sizes and the input shapes that the caller supplies.
 #[derive(Clone, Copy)]
 pub(crate) struct Given<'a> {
     pub sizes: &'a [(String, i64)],
     pub shapes: &'a [(String, Vec<i64>)],
 }
 
-/// The graph of a program whose names are resolved.
+/// Builds the stage graph of a program that has passed [`resolve`].
 pub(crate) fn check(statements: &[Statement], given: Given) -> Result<Graph> {
     PRELUDE.with(|prelude| {
         let mut checker = Checker::new(statements, prelude);
@@ -77,6 +120,7 @@ pub(crate) fn sample(statements: &[Statement], given: Given, position: usize) ->
     })
 }
 
+/// The definition behind a name that can be called.
 #[derive(Clone, Copy)]
 enum Body<'a> {
     Function(&'a Function),
@@ -85,15 +129,15 @@ enum Body<'a> {
 
 /// The names that the code being evaluated sees.
 #[derive(Default)]
-struct Frame {
-    locals: FxHashMap<Rc<str>, Value>,
-    /// It sees the globals of the statements before this one. The prelude has 0.
-    horizon: usize,
+struct Scope {
+    locals: FxHashMap<Rc<str>, Evaluated>,
+    /// The globals of this many statements, from the start of the program, are visible. For the prelude it is 0.
+    visible_statements: usize,
 }
 
-/// Where in a definition the checker is.
+/// What surrounds the expression that is being evaluated.
 #[derive(Clone, Copy, Default)]
-struct Place {
+struct Context {
     is_index_form: bool,
     /// Directly in the text of a definition with indices, not in a `def` that it calls.
     is_indexed_definition: bool,
@@ -101,23 +145,23 @@ struct Place {
     /// In an operand that a `where=` keeps from being evaluated everywhere.
     is_masked: bool,
     in_reducer: bool,
-    /// A reducer's fields have no final dtypes yet, so what is built is thrown away.
-    is_trial: bool,
-    /// In the prelude: the call in the program, which stands for every place there.
-    site: Option<Span>,
+    /// A reducer's lines are being evaluated only to learn about them, so errors of precision are not reported.
+    is_dry_run: bool,
+    /// While prelude code is evaluated, the call in the program that led to it. Errors point there.
+    prelude_call: Option<Span>,
     /// The number of the innermost definition that becomes a stage.
     definition: usize,
-    /// The number of the chain of calls that led here.
+    /// Identifies the chain of calls that led here, to distinguish the expansions of one `def`.
     chain: u32,
 }
 
-/// What is known of a variable.
+/// What is known of an index variable.
 #[derive(Clone, Copy, Default)]
 struct VarInfo {
-    /// `None` until a dimension that it subscripts alone gives it one.
+    /// Without a written bound, this is `None` until the index is the whole subscript of some axis, as in `X[i]`.
     extent: Option<i64>,
     is_inferred: bool,
-    /// An index of the source, not a position in a whole tensor.
+    /// Whether the source names the index. Otherwise it runs over an axis of a whole tensor.
     is_named: bool,
     span: Span,
     /// The bound or the subscript that gave the extent.
@@ -129,31 +173,35 @@ struct Checker<'a> {
     graph: Graph,
     program: &'a [Statement],
     prelude: &'a [Statement],
-    /// Each with the position of its statement.
-    globals: FxHashMap<&'a str, (usize, Value)>,
+    /// The sizes and tensors defined so far, each with the position of its statement.
+    globals: FxHashMap<&'a str, (usize, Evaluated)>,
+    /// The `def`s and reducers defined so far, each with the position of its statement.
     bodies: FxHashMap<&'a str, (usize, Body<'a>)>,
     /// Every name in a `schedule` block, whether it heads the block or is an argument.
     scheduled: FxHashSet<&'a str>,
-    frame: Frame,
-    place: Place,
+    scope: Scope,
+    context: Context,
     /// The indices in scope, outermost first, across calls.
-    open: Vec<Var>,
-    /// The starts of the calls being expanded.
+    open_vars: Vec<Var>,
+    /// The source offsets of the calls that are being expanded, outermost first.
     calls: Vec<u32>,
-    /// By the id of the variable.
-    loops: Vec<VarInfo>,
+    /// Indexed by the id of the variable.
+    var_info: Vec<VarInfo>,
     /// The variable for an axis of a whole tensor, by its distance from the last axis and its extent.
     positions: FxHashMap<(usize, i64), Var>,
-    /// The tensors made from lists, by the address of the list, which is kept alive, and by dtype.
+    /// The constant tensors made from lists, by the list's address and the dtype. The operand keeps the list alive, so
+    /// that its address is not reused.
     constants: FxHashMap<(usize, DType), (TensorId, Operand)>,
-    statement: stages::Batch,
+    /// The pending stages of the current statement.
+    batch: stages::StageBatch,
     wraps: wrapping::Wraps,
-    /// What is known of the integers in a tensor, for telling what can wrap.
+    /// The range of the integers in each tensor, which is used to tell whether arithmetic on them can wrap.
     tensor_ranges: FxHashMap<TensorId, Range>,
     default_floats: default_float::DefaultFloats,
-    /// For each reducer whose `merge` has been tried, its formulas and then the numbers that it was tried on.
+    /// The reducers whose `merge` has been tested, so that none is tested twice. A key is the reducer's formulas
+    /// followed by the sample values.
     sound_merges: FxHashSet<Vec<ExprId>>,
-    /// Mentions of indices, whose extents come later.
+    /// Mentions of indices. They are added to the graph at the end, when their extents are known.
     index_mentions: Vec<(Span, Var)>,
 }
 
@@ -164,11 +212,11 @@ impl<'a> Checker<'a> {
 
     /// Checks the first `count` statements.
     fn statements(&mut self, given: Given, count: usize) -> Result<()> {
-        let sizes = declare::settle_sizes(self.program, given)?;
+        let sizes = declare::given_sizes(self.program, given)?;
         let shapes = given.shapes.iter().map(|(name, shape)| (name.as_str(), shape.as_slice())).collect();
         for (position, statement) in self.program[..count].iter().enumerate() {
-            // One more, so that a size sees those before it on its line.
-            self.frame.horizon = position + 1;
+            // The statement sees its own globals, so that a size can use an earlier one on the same line.
+            self.scope.visible_statements = position + 1;
             match statement {
                 Statement::Size(list) => list.iter().try_for_each(|size| self.size(size, &sizes))?,
                 Statement::Input(input) => self.input(input, &sizes, &shapes)?,
@@ -187,7 +235,7 @@ impl<'a> Checker<'a> {
 
     fn into_graph(mut self) -> Graph {
         for (span, var) in self.index_mentions.into_iter().filter(|_| crate::IS_INSPECTED) {
-            if let VarInfo { extent: Some(extent), source, .. } = self.loops[var.id as usize] {
+            if let VarInfo { extent: Some(extent), source, .. } = self.var_info[var.id as usize] {
                 self.graph.mentions.push(Mention { span, meaning: Meaning::Index { extent, source } });
             }
         }
@@ -195,37 +243,38 @@ impl<'a> Checker<'a> {
     }
 
     /// Until its extent is known, a variable may take any value that an extent allows.
-    fn new_var(&mut self, name: &str, known: VarInfo) -> Var {
-        let var = self.graph.exprs.var(name, known.extent.unwrap_or(i32::MAX.into()));
-        self.loops.resize(var.id as usize + 1, known);
+    fn new_var(&mut self, name: &str, info: VarInfo) -> Var {
+        let var = self.graph.exprs.var(name, info.extent.unwrap_or(i32::MAX.into()));
+        self.var_info.resize(var.id as usize + 1, info);
         var
     }
 
-    /// Makes `span` the place of the nodes and errors that follow.
-    fn at(&mut self, span: Span) {
-        self.graph.exprs.at = self.place.site.unwrap_or(span);
+    /// Sets the source span of the nodes and errors that follow.
+    fn set_span(&mut self, span: Span) {
+        self.graph.exprs.at = self.context.prelude_call.unwrap_or(span);
     }
 
-    fn here(&self) -> Span {
+    fn current_span(&self) -> Span {
         self.graph.exprs.at
     }
 
     fn error(&self, kind: Kind, message: String) -> Diagnostic {
-        Diagnostic::new(kind, self.here(), message)
+        Diagnostic::new(kind, self.current_span(), message)
     }
 
-    /// Counts some steps, and refuses to go on if all the work so far is too much.
-    fn spend(&mut self, steps: usize) -> Result<()> {
+    /// Counts `steps` of work, and fails if the program has exceeded the limit on work or on nodes.
+    fn charge_work(&mut self, steps: usize) -> Result<()> {
         if self.graph.exprs.add_work(STEP_COST * steps) > MAX_WORK || self.graph.exprs.size() > MAX_NODES {
             return Err(self.error(Kind::Limit, format!("the program expands to more than {MAX_NODES} nodes")));
         }
         Ok(())
     }
 
-    fn mention(&mut self, span: Span, value: &Value) {
-        let Value::Operand(operand) = value else { return };
+    /// Records what the name at `span` means, for the editor's tooltips.
+    fn mention(&mut self, span: Span, value: &Evaluated) {
+        let Evaluated::Operand(operand) = value else { return };
         let is_full = self.graph.mentions.len() + self.index_mentions.len() >= MAX_MENTIONS;
-        if !crate::IS_INSPECTED || is_full || self.place.site.is_some() || self.place.is_trial {
+        if !crate::IS_INSPECTED || is_full || self.context.prelude_call.is_some() || self.context.is_dry_run {
             return;
         }
         let meaning = match (operand.index, operand.as_number()) {

@@ -1,9 +1,15 @@
-//! What needs no sizes: that every name is defined once and before its use, and that expansion stays in its limits.
+//! Name resolution: the checks that need no sizes.
+//!
+//! Every name must be defined once, and before it is used. Unlike the rest of the checker, this pass goes on after an
+//! error, so that one run reports all the misspelt names.
+//!
+//! It also computes how large and how deep each statement would be with every `def` expanded, without expanding
+//! any. A chain of 200 lines like `def f2(x) = f1(x) + f1(x)` doubles at each line, and is refused here at once.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::MAX_NODES;
-use super::builtins::{Builtin, CONSTANTS, Category, reduction_options, usual_spelling};
+use super::builtins::{Builtin, CONSTANTS, Category, canonical_option, reduction_options};
 use super::suggest::{suggest, suggest_function};
 use crate::diagnostic::{Diagnostic, Kind, MAX_ERRORS, Span};
 use crate::ir::DType;
@@ -16,19 +22,21 @@ use crate::syntax::ast::{
 
 /// Levels of calls, subscripts and lists, with every `def` expanded. The checker recurses this deep, at up to 700 bytes
 /// of the engine's stack a level, and a browser gives a worker 500 kB.
-const DEEPEST: usize = 560;
-/// Parameters, fields or results of a `def` or a reducer, or indices that are open at once. Each is looked up among the others.
+const MAX_DEPTH: usize = 560;
+/// The limit on the parameters, fields or results of a `def` or a reducer, and on the indices that are open at once.
+/// These are searched linearly, so the time grows with the square of their count.
 const MAX_PARTS: usize = 1000;
 
-/// What a statement comes to with every `def` expanded.
+/// The size and the depth of some code with every `def` expanded.
 #[derive(Clone, Copy, Default)]
 struct Expansion {
     nodes: usize,
     depth: usize,
 }
 
+/// What a global name stands for.
 #[derive(Clone, Copy)]
-enum Meaning<'a> {
+enum Binding<'a> {
     Value,
     Function(&'a Function, Expansion),
     Reducer(Expansion),
@@ -36,14 +44,14 @@ enum Meaning<'a> {
 
 #[derive(Default)]
 struct Resolver<'a> {
-    globals: FxHashMap<&'a str, (Span, Meaning<'a>)>,
+    globals: FxHashMap<&'a str, (Span, Binding<'a>)>,
     /// Where each name of the whole program is defined, to explain a use that comes too early.
-    everywhere: FxHashMap<&'a str, Span>,
+    all_definitions: FxHashMap<&'a str, Span>,
     /// The parameters, fields and locals in scope.
-    private: FxHashMap<&'a str, Span>,
+    locals: FxHashMap<&'a str, Span>,
     indices: Vec<&'a Name>,
     /// The `def` or `reducer` being read.
-    within: Option<&'a str>,
+    current_body: Option<&'a str>,
     /// In a `merge` line, what may follow `other.`.
     other_fields: Vec<&'a str>,
     /// In the lines of a reducer, the temporaries that nothing has read yet.
@@ -55,17 +63,17 @@ struct Resolver<'a> {
     /// The names that stand alone in directives: loops, stages or sizes.
     directive_words: Vec<&'a str>,
     /// In a reducer, its parameters.
-    values: &'a [Name],
+    reducer_parameters: &'a [Name],
     depth: usize,
     expansion: Expansion,
     errors: Vec<Diagnostic>,
 }
 
-/// The warnings about the program's names, or every error in them, in order.
+/// Checks the program's names. Returns the warnings, or else every error in source order.
 pub fn resolve(statements: &[Statement]) -> Result<Vec<Diagnostic>, Vec<Diagnostic>> {
     let mut resolver = Resolver::default();
     for statement in statements.iter().rev() {
-        resolver.everywhere.extend(defined_names(statement).iter().map(|name| (&*name.text, name.span)));
+        resolver.all_definitions.extend(defined_names(statement).iter().map(|name| (&*name.text, name.span)));
     }
     for statement in statements {
         resolver.statement(statement);
@@ -118,10 +126,10 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn define(&mut self, name: &'a Name, meaning: Meaning<'a>) {
-        let earlier = match self.within {
-            Some(_) => self.private.insert(&name.text, name.span),
-            None => self.globals.insert(&name.text, (name.span, meaning)).map(|(span, _)| span),
+    fn define(&mut self, name: &'a Name, binding: Binding<'a>) {
+        let earlier = match self.current_body {
+            Some(_) => self.locals.insert(&name.text, name.span),
+            None => self.globals.insert(&name.text, (name.span, binding)).map(|(span, _)| span),
         };
         if let Some(earlier) = earlier {
             self.report_clash(name, earlier, "is already defined");
@@ -133,7 +141,7 @@ impl<'a> Resolver<'a> {
             Statement::Size(sizes) => {
                 for size in sizes {
                     self.expression(&size.value);
-                    self.define(&size.name, Meaning::Value);
+                    self.define(&size.name, Binding::Value);
                     self.unused_sizes.insert(&size.name.text, size.name.span);
                 }
             }
@@ -144,12 +152,12 @@ impl<'a> Resolver<'a> {
                     self.body(&function.name, function.parameters.len().max(function.results.len()), &|resolver| {
                         resolver.function(function)
                     });
-                self.define(&function.name, Meaning::Function(function, expansion));
+                self.define(&function.name, Binding::Function(function, expansion));
             }
             Statement::Reducer(reducer) => {
                 let parts = reducer.parameters.len().max(reducer.init.len()).max(reducer.results.len());
                 let expansion = self.body(&reducer.name, parts, &|resolver| resolver.reducer(reducer));
-                self.define(&reducer.name, Meaning::Reducer(expansion));
+                self.define(&reducer.name, Binding::Reducer(expansion));
             }
             Statement::Schedule(schedule) => {
                 for argument in schedule.directives.iter().flat_map(|directive| &directive.arguments) {
@@ -171,7 +179,7 @@ impl<'a> Resolver<'a> {
             if let ExprKind::Name(size) = &dimension.kind
                 && !self.globals.contains_key(&**size)
             {
-                self.globals.insert(size, (dimension.span, Meaning::Value));
+                self.globals.insert(size, (dimension.span, Binding::Value));
                 self.implied_sizes.push(size);
             }
         }
@@ -181,7 +189,7 @@ impl<'a> Resolver<'a> {
             Some(sample) => self.expression(sample),
             None => {}
         }
-        self.define(&input.name, Meaning::Value);
+        self.define(&input.name, Binding::Value);
     }
 
     /// Reads the body of a `def` or a `reducer`, which counts toward the limits only where it is called.
@@ -196,16 +204,16 @@ impl<'a> Resolver<'a> {
             return Expansion::default();
         }
         let outer = std::mem::take(&mut self.expansion);
-        self.within = Some(&name.text);
+        self.current_body = Some(&name.text);
         read(self);
-        self.within = None;
-        self.private.clear();
+        self.current_body = None;
+        self.locals.clear();
         std::mem::replace(&mut self.expansion, outer)
     }
 
     fn function(&mut self, function: &'a Function) {
         function.parameters.iter().flat_map(|(_, default)| default).for_each(|default| self.expression(default));
-        function.parameters.iter().for_each(|(name, _)| self.define(name, Meaning::Value));
+        function.parameters.iter().for_each(|(name, _)| self.define(name, Binding::Value));
         self.depth += 1;
         function.locals.iter().for_each(|local| self.definition(local));
         self.depth -= 1;
@@ -213,14 +221,14 @@ impl<'a> Resolver<'a> {
     }
 
     fn reducer(&mut self, reducer: &'a Reducer) {
-        self.values = &reducer.parameters;
+        self.reducer_parameters = &reducer.parameters;
         reducer.init.iter().for_each(|field| self.expression(&field.value));
-        reducer.init.iter().for_each(|field| self.define(&field.name, Meaning::Value));
-        let fields = self.private.clone();
-        reducer.parameters.iter().for_each(|name| self.define(name, Meaning::Value));
+        reducer.init.iter().for_each(|field| self.define(&field.name, Binding::Value));
+        let fields = self.locals.clone();
+        reducer.parameters.iter().for_each(|name| self.define(name, Binding::Value));
         self.lines(reducer, &reducer.step);
 
-        self.private.clone_from(&fields);
+        self.locals.clone_from(&fields);
         self.other_fields = reducer.init.iter().map(|field| &*field.name.text).collect();
         let errors = self.errors.len();
         self.lines(reducer, &reducer.merge);
@@ -230,9 +238,9 @@ impl<'a> Resolver<'a> {
             self.require_merged_fields(reducer);
         }
 
-        self.private = fields;
+        self.locals = fields;
         reducer.results.iter().for_each(|result| self.expression(result));
-        self.values = &[];
+        self.reducer_parameters = &[];
     }
 
     fn require_merged_fields(&mut self, reducer: &Reducer) {
@@ -257,7 +265,7 @@ impl<'a> Resolver<'a> {
             line.iter().for_each(|assignment| self.expression(&assignment.value));
             let mut assigned = FxHashSet::default();
             for Assignment { name, .. } in line {
-                let earlier = self.private.insert(&name.text, name.span);
+                let earlier = self.locals.insert(&name.text, name.span);
                 if let (false, Some(earlier)) = (assigned.insert(&*name.text), earlier) {
                     self.report_clash(name, earlier, "is assigned twice in one line");
                 }
@@ -270,7 +278,7 @@ impl<'a> Resolver<'a> {
             let fields: Vec<&str> = reducer.init.iter().map(|field| &*field.name.text).collect();
             let listed = || Some(format!("the fields are `{}`", fields.join("`, `")));
             let hint = suggest(name, &mut fields.iter().copied()).or_else(listed);
-            self.report(Kind::Name, span, format!("`{name}` is no field, and nothing reads it"), hint);
+            self.report(Kind::Name, span, format!("`{name}` is not a field, and nothing reads it"), hint);
         }
     }
 
@@ -285,21 +293,21 @@ impl<'a> Resolver<'a> {
                 self.report(Kind::Syntax, target.name.span, message, None);
             }
             self.indices.clear();
-            self.open(target.indices.as_deref().unwrap_or_default());
+            self.open_indices(target.indices.as_deref().unwrap_or_default());
         }
         self.expression(&definition.value);
         self.indices.clear();
-        definition.targets.iter().for_each(|target| self.define(&target.name, Meaning::Value));
+        definition.targets.iter().for_each(|target| self.define(&target.name, Binding::Value));
     }
 
-    fn open(&mut self, binders: &'a [Binder]) {
+    fn open_indices(&mut self, binders: &'a [Binder]) {
         for Binder { name, extent } in binders {
             self.depth += 1;
             extent.iter().for_each(|extent| self.expression(extent));
             self.depth -= 1;
             if let Some(open) = self.indices.iter().find(|open| open.text == name.text) {
                 self.report_clash(name, open.span, "is already an index here");
-            } else if let (None, Some(&(span, Meaning::Value))) = (self.within, self.globals.get(&*name.text)) {
+            } else if let (None, Some(&(span, Binding::Value))) = (self.current_body, self.globals.get(&*name.text)) {
                 self.report_clash(name, span, "is a tensor or a size, so it cannot be an index");
             }
             if self.indices.len() == MAX_PARTS {
@@ -317,12 +325,12 @@ impl<'a> Resolver<'a> {
             depth: before.depth.max(self.depth + added.depth),
         };
         self.expansion = after;
-        if self.within.is_none() && before.nodes <= MAX_NODES && after.nodes > MAX_NODES {
+        if self.current_body.is_none() && before.nodes <= MAX_NODES && after.nodes > MAX_NODES {
             let hint = "a `def` is expanded at every call; name a value that is used twice".to_string();
             self.report(Kind::Limit, span, format!("the program expands to more than {MAX_NODES} nodes"), Some(hint));
         }
-        if self.within.is_none() && before.depth <= DEEPEST && after.depth > DEEPEST {
-            let message = format!("calls, subscripts and lists nest more than {DEEPEST} deep");
+        if self.current_body.is_none() && before.depth <= MAX_DEPTH && after.depth > MAX_DEPTH {
+            let message = format!("calls, subscripts and lists nest more than {MAX_DEPTH} deep");
             self.report(Kind::Limit, span, message, Some("give an inner part a name of its own".into()));
         }
     }
@@ -354,28 +362,29 @@ impl<'a> Resolver<'a> {
         }
     }
 
+    /// Checks a name that is used as a value.
     fn value(&mut self, name: &str, span: Span) {
         self.unread.remove(name);
         self.unused_sizes.remove(name);
-        let global = self.globals.get(name).map(|(_, meaning)| meaning);
+        let global = self.globals.get(name).map(|(_, binding)| binding);
         let is_known = self.indices.iter().any(|index| *index.text == *name)
-            || self.private.contains_key(name)
-            || matches!(global, Some(Meaning::Value))
+            || self.locals.contains_key(name)
+            || matches!(global, Some(Binding::Value))
             || CONSTANTS.iter().any(|(constant, _)| *constant == name);
         if is_known || self.errors.len() == MAX_ERRORS {
             return;
         }
-        if self.values.iter().any(|value| *value.text == *name) {
+        if self.reducer_parameters.iter().any(|value| *value.text == *name) {
             let message = format!("`{name}` is an element, which only `step` sees");
             return self.report(Kind::Name, span, message, None);
         }
-        let is_function = global.is_some() || !self.everywhere.contains_key(name) && Builtin::find(name).is_some();
+        let is_function = global.is_some() || !self.all_definitions.contains_key(name) && Builtin::find(name).is_some();
         if is_function {
             let hint = format!("call it, as in `{name}(X)`");
             return self.report(Kind::Name, span, format!("`{name}` is a function, not a value"), Some(hint));
         }
-        let values = self.globals.iter().filter(|(_, (_, meaning))| matches!(meaning, Meaning::Value));
-        let in_scope = values.map(|(name, _)| *name).chain(self.private.keys().copied());
+        let values = self.globals.iter().filter(|(_, (_, binding))| matches!(binding, Binding::Value));
+        let in_scope = values.map(|(name, _)| *name).chain(self.locals.keys().copied());
         let in_scope = in_scope.chain(self.indices.iter().map(|index| &*index.text));
         let hint = suggest(name, &mut in_scope.chain(["true", "false", "None", "inf", "nan"])).or_else(|| {
             let looks_like_index = !self.indices.is_empty() && name.len() == 1 && name != name.to_ascii_uppercase();
@@ -386,8 +395,8 @@ impl<'a> Resolver<'a> {
     }
 
     fn undefined(&mut self, name: &str, span: Span, message: String, hint: Option<String>) {
-        let error = match self.everywhere.get(name) {
-            _ if self.within == Some(name) => {
+        let error = match self.all_definitions.get(name) {
+            _ if self.current_body == Some(name) => {
                 Diagnostic::new(Kind::Name, span, format!("`{name}` uses itself, and there is no recursion"))
             }
             Some(&later) if !self.globals.contains_key(name) => {
@@ -405,18 +414,18 @@ impl<'a> Resolver<'a> {
             (ExprKind::Name(other), [Suffix::Attribute(field), rest @ ..])
                 if &**other == "other" && !self.other_fields.is_empty() =>
             {
-                self.choice(field, &field.text, "a field", &self.other_fields.clone());
+                self.require_choice(field, &field.text, "a field", &self.other_fields.clone());
                 suffixes = rest;
             }
             _ => self.expression(base),
         }
         for suffix in suffixes {
             match suffix {
-                Suffix::Attribute(name) => self.choice(name, &name.text, "an attribute", &["T", "shape"]),
+                Suffix::Attribute(name) => self.require_choice(name, &name.text, "an attribute", &["T", "shape"]),
                 Suffix::Subscript(items, _) => {
                     for item in items {
                         match item {
-                            Item::Value(value) => self.expression(value),
+                            Item::Expr(value) => self.expression(value),
                             Item::Slice(parts) => parts.iter().flatten().for_each(|part| self.expression(part)),
                             Item::Ellipsis => {}
                         }
@@ -427,7 +436,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// Reports `name` unless `meant`, its usual spelling, is one of `choices`.
-    fn choice(&mut self, name: &Name, meant: &str, what: &str, choices: &[&str]) {
+    fn require_choice(&mut self, name: &Name, meant: &str, what: &str, choices: &[&str]) {
         if !choices.contains(&meant) && self.errors.len() < MAX_ERRORS {
             let listed = (!choices.is_empty()).then(|| format!("the choices are `{}`", choices.join("`, `")));
             let hint = suggest(&name.text, &mut choices.iter().copied()).or(listed);
@@ -438,21 +447,22 @@ impl<'a> Resolver<'a> {
     fn call(&mut self, call: &'a Call, is_sample: bool) {
         self.callee(call, is_sample);
         let outer = self.indices.len();
-        self.open(call.indices.as_deref().unwrap_or_default());
+        self.open_indices(call.indices.as_deref().unwrap_or_default());
         call.arguments.iter().for_each(|argument| self.expression(&argument.value));
         self.indices.truncate(outer);
     }
 
+    /// Checks the name of a called function, and the names of its options.
     fn callee(&mut self, call: &'a Call, is_sample: bool) {
         let (name, span, has_indices) = (&*call.name.text, call.name.span, call.indices.is_some());
-        let meaning = self.globals.get(name).map(|(_, meaning)| *meaning);
-        let builtin = if matches!(meaning, None | Some(Meaning::Value)) { Builtin::find(name) } else { None };
-        let options: Vec<&str> = match (meaning, builtin) {
-            (Some(Meaning::Function(function, expansion)), _) => {
+        let binding = self.globals.get(name).map(|(_, binding)| *binding);
+        let builtin = if matches!(binding, None | Some(Binding::Value)) { Builtin::find(name) } else { None };
+        let options: Vec<&str> = match (binding, builtin) {
+            (Some(Binding::Function(function, expansion)), _) => {
                 self.expand(expansion, span);
                 function.parameters.iter().map(|(name, _)| &*name.text).collect()
             }
-            (Some(Meaning::Reducer(expansion)), _) => {
+            (Some(Binding::Reducer(expansion)), _) => {
                 self.expand(expansion, span);
                 reduction_options(None, has_indices)
             }
@@ -464,19 +474,19 @@ impl<'a> Resolver<'a> {
             (_, Some(builtin)) => builtin.parameter_list().into_iter().map(|(name, _)| name).collect(),
             _ if self.errors.len() == MAX_ERRORS => return,
             _ => {
-                let own = self.globals.iter().filter(|(_, (_, meaning))| !matches!(meaning, Meaning::Value));
-                let hint = match meaning {
+                let functions = self.globals.iter().filter(|(_, (_, binding))| !matches!(binding, Binding::Value));
+                let hint = match binding {
                     Some(_) => Some(format!("subscript a tensor with square brackets: `{name}[...]`")),
-                    None => suggest_function(name, &mut own.map(|(name, _)| *name)),
+                    None => suggest_function(name, &mut functions.map(|(name, _)| *name)),
                 };
                 return self.undefined(name, span, format!("`{name}` is not a function"), hint);
             }
         };
-        let is_def = matches!(meaning, Some(Meaning::Function(..)));
+        let is_def = matches!(binding, Some(Binding::Function(..)));
         for option in call.arguments.iter().filter_map(|argument| argument.name.as_ref()) {
-            let meant = if is_def { &option.text } else { usual_spelling(&option.text) };
+            let meant = if is_def { &option.text } else { canonical_option(&option.text) };
             let what = format!("an option of `{name}`{}", if has_indices { " in index form" } else { "" });
-            self.choice(option, meant, &what, &options);
+            self.require_choice(option, meant, &what, &options);
         }
     }
 }

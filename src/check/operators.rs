@@ -1,15 +1,19 @@
-//! Operations on elements: their type rules, and the working out of weak values.
+//! Elementwise operations: their type rules, constant folding of weak values, and a few rewrites.
+//!
+//! [`Checker::apply`] is the way in. It promotes the operands to one dtype, broadcasts them to one shape, and writes
+//! each conversion as an explicit cast, so that no later pass has to know the rules. With `a: u8[4]` and `x: f32[4]`,
+//! the element of `a * x + (1 + 2)` is `f32(a[i]) * x[i] + 3.0`.
 
 use super::Checker;
-use super::convert::{Type, promote, working};
+use super::convert::{Type, compute_dtype, promote};
 use super::value::{Elements, Operand, Provenance};
 use super::wrapping::is_index_arithmetic;
 use crate::diagnostic::{Diagnostic, Kind, Result};
 use crate::interpret::apply;
 use crate::ir::{DType, ExprId, Exprs, FaultKind, Op, Range, Scalar, TypeRule, element_count};
 
-/// Broadcasting lists to more elements than this is left to the kernel.
-const LARGEST_TABLE: i64 = 1 << 22;
+/// An operation on lists whose result has more elements than this is not folded, but left to the kernel.
+const MAX_FOLDED_ELEMENTS: i64 = 1 << 22;
 
 const NATURALS: Range = Range { lo: 0, hi: i64::MAX };
 
@@ -32,19 +36,32 @@ fn overflows(op: Op, a: i64, b: i64) -> bool {
 }
 
 /// The numbers of a weak list for each element of a shape to which it broadcasts.
-fn spread(exprs: &Exprs, operand: &Operand, shape: &[i64]) -> Option<Vec<Scalar>> {
+fn broadcast_numbers(exprs: &Exprs, operand: &Operand, shape: &[i64]) -> Option<Vec<Scalar>> {
     let numbers = operand.known()?;
-    let at = |mut position: i64| {
-        let (mut own, mut stride) = (0, 1);
-        for (&extent, &joint) in operand.shape.iter().rev().zip(shape.iter().rev()) {
-            own += position % joint % extent * stride;
-            (position, stride) = (position / joint, stride * extent);
+    let number_at = |mut position: i64| {
+        let (mut offset, mut stride) = (0, 1);
+        for (&extent, &full_extent) in operand.shape.iter().rev().zip(shape.iter().rev()) {
+            offset += position % full_extent % extent * stride;
+            (position, stride) = (position / full_extent, stride * extent);
         }
-        numbers[own as usize]
+        numbers[offset as usize]
     };
-    let count = Some(element_count(shape)).filter(|&count| count <= LARGEST_TABLE)?;
+    let count = Some(element_count(shape)).filter(|&count| count <= MAX_FOLDED_ELEMENTS)?;
     exprs.add_work(count as usize);
-    Some((0..count).map(at).collect())
+    Some((0..count).map(number_at).collect())
+}
+
+/// `op` of an integer and a constant, in the integer's dtype. A narrow dtype cannot hold every power of two, so its
+/// arithmetic is done in `i32`.
+fn apply_with_constant(exprs: &mut Exprs, op: Op, value: ExprId, constant: i64) -> ExprId {
+    let dtype = exprs.dtype(value);
+    if dtype.bytes() < 4 {
+        let wide = [exprs.cast(value, DType::I32), exprs.int(DType::I32, constant)];
+        let result = exprs.apply(op, &wide);
+        return exprs.cast(result, dtype);
+    }
+    let constant = exprs.int(dtype, constant);
+    exprs.apply(op, &[value, constant])
 }
 
 impl Checker<'_> {
@@ -57,8 +74,8 @@ impl Checker<'_> {
             "and" | "or" => {
                 self.require_bool(a, symbol)?;
                 self.require_bool(b, symbol)?;
-                let settled = Operand::number(Scalar::bool(symbol == "or"));
-                let sides = if symbol == "or" { [&settled, b] } else { [b, &settled] };
+                let short_circuit = Operand::number(Scalar::bool(symbol == "or"));
+                let sides = if symbol == "or" { [&short_circuit, b] } else { [b, &short_circuit] };
                 let result = self.select(a, sides[0], sides[1])?;
                 Ok(Operand { provenance: Provenance::default(), ..result })
             }
@@ -90,7 +107,7 @@ impl Checker<'_> {
         Err(self.error(Kind::Type, message).hint("compare it, as in `x != 0`"))
     }
 
-    fn refusal(&self, op: Op, operands: &[&Operand], dtype: DType) -> Diagnostic {
+    fn operand_type_error(&self, op: Op, operands: &[&Operand], dtype: DType) -> Diagnostic {
         let found: Vec<String> = operands.iter().map(|operand| operand.describe()).collect();
         let (takes, hint) = match op.rule() {
             TypeRule::Numeric if op == Op::Sub => ("numbers", "use `^` or `and not`, or cast with `i32(...)`"),
@@ -109,16 +126,18 @@ impl Checker<'_> {
     fn operand_type(&self, op: Op, operands: &[&Operand]) -> Result<Type> {
         let Type { dtype, is_weak } = Type::promoted(operands);
         let dtype = match op.rule() {
-            TypeRule::Numeric if dtype == DType::Bool => return Err(self.refusal(op, operands, dtype)),
-            TypeRule::Bits if dtype.is_float() => return Err(self.refusal(op, operands, dtype)),
-            TypeRule::Integer if !dtype.is_integer() => return Err(self.refusal(op, operands, dtype)),
+            TypeRule::Numeric if dtype == DType::Bool => return Err(self.operand_type_error(op, operands, dtype)),
+            TypeRule::Bits if dtype.is_float() => return Err(self.operand_type_error(op, operands, dtype)),
+            TypeRule::Integer if !dtype.is_integer() => return Err(self.operand_type_error(op, operands, dtype)),
             TypeRule::Float if !dtype.is_float() && is_weak => DType::F64,
             TypeRule::Float if !dtype.is_float() => DType::F32,
             _ if op == Op::Pow && dtype.is_integer() && self.weak_outside(operands[1], NATURALS).is_some() => {
                 self.negative_power(operands[0])?
             }
             TypeRule::Predicate => {
-                let holds = |dtype: &DType| operands.iter().all(|operand| self.misfit(operand, *dtype).is_none());
+                let holds = |dtype: &DType| {
+                    operands.iter().all(|operand| self.unrepresentable_value(operand, *dtype).is_none())
+                };
                 [dtype, promote(dtype, DType::I16), promote(dtype, DType::I32)]
                     .into_iter()
                     .find(holds)
@@ -129,6 +148,7 @@ impl Checker<'_> {
         Ok(Type { dtype, is_weak })
     }
 
+    /// Applies the operator that the source has `written` to operands of any dtypes and shapes.
     pub fn apply(&mut self, written: Op, operands: &[&Operand]) -> Result<Operand> {
         let Type { dtype, is_weak } = self.operand_type(written, operands)?;
         let (dtype, float) = self.float_of(dtype, operands);
@@ -139,7 +159,7 @@ impl Checker<'_> {
             (Op::Mul | Op::Minimum, DType::Bool) => Op::And,
             _ => written,
         };
-        if is_weak && let Some(numbers) = self.work_out(op, operands, dtype, &shape)? {
+        if is_weak && let Some(numbers) = self.fold_constants(op, operands, dtype, &shape)? {
             let dtype = if is_predicate { DType::Bool } else { dtype };
             return Ok(Operand::new(shape, dtype, Elements::Known(numbers.into())));
         }
@@ -147,8 +167,9 @@ impl Checker<'_> {
         let mut elements = Vec::new();
         for operand in operands {
             let keeps_precision = operand.is_weak && !is_predicate || self.is_exact_in_half(operand);
-            let element = self.broadcast(operand, if keeps_precision { working(dtype) } else { dtype }, &shape)?;
-            elements.push(self.graph.exprs.cast(element, working(dtype)));
+            let element =
+                self.broadcast(operand, if keeps_precision { compute_dtype(dtype) } else { dtype }, &shape)?;
+            elements.push(self.graph.exprs.cast(element, compute_dtype(dtype)));
         }
         let provenance = Provenance {
             wrap: self.wrap_of(written, operands, &elements),
@@ -180,16 +201,22 @@ impl Checker<'_> {
         range.lo >= -limit && range.hi <= limit
     }
 
-    /// The result for weak operands that are all known. A division by zero is left for the run, which may not
-    /// reach it.
-    fn work_out(&mut self, op: Op, operands: &[&Operand], dtype: DType, shape: &[i64]) -> Result<Option<Vec<Scalar>>> {
+    /// The elements of the result, if all operands are known. A division by zero is not folded but left to the kernel,
+    /// which may never reach it.
+    fn fold_constants(
+        &mut self,
+        op: Op,
+        operands: &[&Operand],
+        dtype: DType,
+        shape: &[i64],
+    ) -> Result<Option<Vec<Scalar>>> {
         let (Some(left), Some(right)) = (
-            spread(&self.graph.exprs, operands[0], shape),
-            spread(&self.graph.exprs, operands[operands.len() - 1], shape),
+            broadcast_numbers(&self.graph.exprs, operands[0], shape),
+            broadcast_numbers(&self.graph.exprs, operands[operands.len() - 1], shape),
         ) else {
             return Ok(None);
         };
-        self.spend(0)?;
+        self.charge_work(0)?;
         let mut results = Vec::with_capacity(left.len());
         for (a, b) in left.into_iter().zip(right) {
             let (a, b) = (a.cast(dtype), b.cast(dtype));
@@ -205,11 +232,12 @@ impl Checker<'_> {
         Ok(Some(results))
     }
 
-    /// The exponents that PyTorch does not hand to `pow` either.
+    /// Rewrites a power with a small constant exponent as products or a root. PyTorch treats the same exponents
+    /// specially.
     fn small_power(&mut self, base: ExprId, exponent: f64) -> Option<ExprId> {
         let exprs = &mut self.graph.exprs;
         let dtype = exprs.dtype(base);
-        let whole = match exponent.abs() {
+        let power = match exponent.abs() {
             _ if exponent < 0.0 && !dtype.is_float() => return None,
             0.5 => return Some(exprs.apply(if exponent > 0.0 { Op::Sqrt } else { Op::Rsqrt }, &[base])),
             1.0 => base,
@@ -220,10 +248,12 @@ impl Checker<'_> {
             }
             _ => return None,
         };
-        let one = exprs.int(dtype, 1);
-        Some(if exponent < 0.0 { exprs.apply(Op::Div, &[one, whole]) } else { whole })
+        let unit = exprs.int(dtype, 1);
+        Some(if exponent < 0.0 { exprs.apply(Op::Div, &[unit, power]) } else { power })
     }
 
+    /// Builds the node for `op`. On integers it drops what has no effect, such as `floor`, and adds the check of a
+    /// divisor.
     fn apply_to_elements(&mut self, op: Op, mut elements: Vec<ExprId>) -> ExprId {
         let exprs = &mut self.graph.exprs;
         let (first, last) = (elements[0], elements[elements.len() - 1]);
@@ -239,7 +269,7 @@ impl Checker<'_> {
             }
             (Op::IsNan | Op::IsInf, _) => return exprs.apply(Op::Ne, &[first, first]),
             (Op::IsFinite, _) => return exprs.apply(Op::Eq, &[first, first]),
-            // Spelled as arithmetic, these stay within what is known of indices.
+            // Written as arithmetic, these remain index expressions, whose bounds can be proved.
             (Op::Shl, Some(count @ 0..31)) => (Op::Mul, 1 << count),
             (Op::Shr, Some(count @ 0..31)) => (Op::FloorDiv, 1 << count),
             (Op::And, Some(mask @ 0..0x4000_0000)) if mask & (mask + 1) == 0 => (Op::Mod, mask + 1),
@@ -250,22 +280,19 @@ impl Checker<'_> {
                 return exprs.apply(op, &elements);
             }
         };
-        // A narrow constant counts as an index too, but cannot hold every power of two.
-        if dtype.bytes() < 4 {
-            let wide = [exprs.cast(first, DType::I32), exprs.int(DType::I32, constant)];
-            let result = exprs.apply(op, &wide);
-            return exprs.cast(result, dtype);
-        }
-        let constant = exprs.int(dtype, constant);
-        exprs.apply(op, &[first, constant])
+        apply_with_constant(exprs, op, first, constant)
     }
 
     /// `then if condition else otherwise`, for a condition known to be a bool.
     pub fn select(&mut self, condition: &Operand, then: &Operand, otherwise: &Operand) -> Result<Operand> {
-        let (Type { dtype, is_weak }, provenance) = self.mixed(&[then, otherwise], Type::promoted(&[then, otherwise]));
+        let (Type { dtype, is_weak }, provenance) =
+            self.mixed_type(&[then, otherwise], Type::promoted(&[then, otherwise]));
         let shape = self.broadcast_shapes(&[condition, then, otherwise])?;
-        if is_weak && let Some(conditions) = spread(&self.graph.exprs, condition, &shape) {
-            let sides = [spread(&self.graph.exprs, otherwise, &shape), spread(&self.graph.exprs, then, &shape)];
+        if is_weak && let Some(conditions) = broadcast_numbers(&self.graph.exprs, condition, &shape) {
+            let sides = [
+                broadcast_numbers(&self.graph.exprs, otherwise, &shape),
+                broadcast_numbers(&self.graph.exprs, then, &shape),
+            ];
             let picked = conditions
                 .iter()
                 .enumerate()
@@ -282,8 +309,8 @@ impl Checker<'_> {
 
     pub fn clamp(&mut self, value: Operand, bounds: &[(Op, Operand)]) -> Result<Operand> {
         let all: Vec<&Operand> = bounds.iter().map(|(_, bound)| bound).chain([&value]).collect();
-        all.iter().for_each(|operand| self.needs_whole(operand, "clamped"));
-        let (Type { dtype, is_weak }, provenance) = self.mixed(&all, Type::promoted(&all));
+        all.iter().for_each(|operand| self.note_exact_use(operand, "clamped"));
+        let (Type { dtype, is_weak }, provenance) = self.mixed_type(&all, Type::promoted(&all));
         let mut value = if is_weak || Type::of(&value) == (Type { dtype, is_weak }) {
             value
         } else {

@@ -1,13 +1,19 @@
-//! Subscripts in both forms, and attributes.
+//! Subscripts, slices and the attributes `.T` and `.shape`.
+//!
+//! A subscript copies nothing. It gives a formula that reads the tensor at other positions: with `X: f32[4, 10]`, the
+//! element `[i]` of `X[-1, 1::2]` is `X[3, 2 * i + 1]`.
+//!
+//! In index form, an index without a bound takes its extent from the axis that it subscripts alone. Any other
+//! subscript there gets a check, which `stages` removes if it can prove the subscript in range.
 
-use super::value::{Elements, Operand, Value};
+use super::value::{Elements, Evaluated, Operand};
 use super::{Checker, VarInfo};
 use crate::diagnostic::{Kind, Result, Span};
 use crate::ir::{DType, ExprId, FaultKind, Index, Scalar, Var};
 use crate::syntax::ast::{Expr, ExprKind, Item, Postfix, Suffix};
 
 /// An item of a subscript, evaluated.
-enum Pick {
+enum Selector {
     At(Operand, Span),
     Slice([Option<i64>; 3]),
     NewAxis,
@@ -18,9 +24,9 @@ enum Pick {
 fn slice(extent: i64, [start, stop, step]: [Option<i64>; 3]) -> (i64, i64, i64) {
     let step = step.unwrap_or(1).clamp(-extent - 1, extent + 1);
     let (lowest, highest) = if step > 0 { (0, extent) } else { (-1, extent - 1) };
-    let place = |given: i64| if given < 0 { given + extent } else { given }.clamp(lowest, highest);
+    let resolve = |given: i64| if given < 0 { given + extent } else { given }.clamp(lowest, highest);
     let (first, last) = if step > 0 { (lowest, highest) } else { (highest, lowest) };
-    let (start, stop) = (start.map_or(first, place), stop.map_or(last, place));
+    let (start, stop) = (start.map_or(first, resolve), stop.map_or(last, resolve));
     match ((stop - start) * step.signum() + step.abs() - 1) / step.abs() {
         ..=0 => (0, 1, 0),
         1 => (start, 1, 1),
@@ -30,7 +36,7 @@ fn slice(extent: i64, [start, stop, step]: [Option<i64>; 3]) -> (i64, i64, i64) 
 
 impl<'a> Checker<'a> {
     #[inline(never)]
-    pub fn postfix(&mut self, postfix: &'a Postfix) -> Result<Value> {
+    pub fn postfix(&mut self, postfix: &'a Postfix) -> Result<Evaluated> {
         let mut suffixes = &postfix.suffixes[..];
         let mut value = match self.other_field(postfix) {
             Some(field) => {
@@ -44,9 +50,9 @@ impl<'a> Checker<'a> {
             value = match suffix {
                 Suffix::Attribute(name) => self.attribute(value, &name.text)?,
                 Suffix::Subscript(items, span) => {
-                    let picks = self.picks(items)?;
-                    self.at(postfix.base.span.to(*span));
-                    self.subscript(value, picks, is_shape)?
+                    let selectors = self.selectors(items)?;
+                    self.set_span(postfix.base.span.to(*span));
+                    self.subscript(value, selectors, is_shape)?
                 }
             };
             is_shape = matches!(suffix, Suffix::Attribute(name) if &*name.text == "shape");
@@ -54,38 +60,39 @@ impl<'a> Checker<'a> {
         Ok(value)
     }
 
+    /// The value of `other.field` in a reducer's `merge` line, if `postfix` starts with that.
     #[inline(never)]
-    fn other_field(&self, postfix: &Postfix) -> Option<Value> {
+    fn other_field(&self, postfix: &Postfix) -> Option<Evaluated> {
         match (&postfix.base.kind, &postfix.suffixes[0]) {
-            (ExprKind::Name(other), Suffix::Attribute(field)) if self.place.in_reducer => {
-                self.frame.locals.get(format!("{other}.{}", field.text).as_str()).cloned()
+            (ExprKind::Name(other), Suffix::Attribute(field)) if self.context.in_reducer => {
+                self.scope.locals.get(format!("{other}.{}", field.text).as_str()).cloned()
             }
             _ => None,
         }
     }
 
     #[inline(never)]
-    fn attribute(&mut self, value: Value, name: &str) -> Result<Value> {
+    fn attribute(&mut self, value: Evaluated, name: &str) -> Result<Evaluated> {
         let operand = self.operand(value)?;
         if name == "shape" {
             return Ok(sizes(&operand.shape));
         }
-        self.permute(&operand, &(0..operand.rank()).rev().collect::<Vec<_>>()).map(Value::from)
+        self.permute(&operand, &(0..operand.rank()).rev().collect::<Vec<_>>()).map(Evaluated::from)
     }
 
-    fn picks(&mut self, items: &'a [Item]) -> Result<Vec<Pick>> {
-        let mut picks = Vec::new();
+    fn selectors(&mut self, items: &'a [Item]) -> Result<Vec<Selector>> {
+        let mut selectors = Vec::new();
         for item in items {
-            picks.push(match item {
-                Item::Ellipsis => Pick::Ellipsis,
-                Item::Slice(parts) => Pick::Slice(self.slice_bounds(parts)?),
-                Item::Value(expr) => match self.evaluate(expr)? {
-                    Value::None => Pick::NewAxis,
-                    value => Pick::At(self.operand(value)?, expr.span),
+            selectors.push(match item {
+                Item::Ellipsis => Selector::Ellipsis,
+                Item::Slice(parts) => Selector::Slice(self.slice_bounds(parts)?),
+                Item::Expr(expr) => match self.evaluate(expr)? {
+                    Evaluated::None => Selector::NewAxis,
+                    value => Selector::At(self.operand(value)?, expr.span),
                 },
             });
         }
-        Ok(picks)
+        Ok(selectors)
     }
 
     #[inline(never)]
@@ -93,7 +100,7 @@ impl<'a> Checker<'a> {
         let mut bounds = [None; 3];
         for (bound, part) in bounds.iter_mut().zip(parts) {
             *bound = match part.as_ref().map(|part| self.evaluate(part)).transpose()? {
-                None | Some(Value::None) => None,
+                None | Some(Evaluated::None) => None,
                 Some(value) => Some(self.integer(&value)?),
             };
         }
@@ -104,26 +111,26 @@ impl<'a> Checker<'a> {
     }
 
     #[inline(never)]
-    fn subscript(&mut self, value: Value, picks: Vec<Pick>, is_shape: bool) -> Result<Value> {
-        match (&value, &picks[..]) {
-            (Value::Results(all) | Value::Pieces(all), [Pick::At(which, _)]) => {
-                let which = self.integer(&which.clone().into())?;
-                Ok(all[self.counted_from_start(which, all.len() as i64, "the results")? as usize].clone())
+    fn subscript(&mut self, value: Evaluated, selectors: Vec<Selector>, is_shape: bool) -> Result<Evaluated> {
+        match (&value, &selectors[..]) {
+            (Evaluated::Results(all) | Evaluated::Pieces(all), [Selector::At(position, _)]) => {
+                let position = self.integer(&position.clone().into())?;
+                Ok(all[self.counted_from_start(position, all.len() as i64, "the results")? as usize].clone())
             }
-            (Value::Operand(Operand { elements: Elements::Known(extents), .. }), [pick]) if is_shape => {
+            (Evaluated::Operand(Operand { elements: Elements::Known(extents), .. }), [selector]) if is_shape => {
                 let extents: Vec<i64> = extents.iter().map(|extent| extent.as_i64()).collect();
-                if let Pick::Slice(bounds) = *pick {
+                if let Selector::Slice(bounds) = *selector {
                     let (start, step, length) = slice(extents.len() as i64, bounds);
                     return Ok(sizes(&(0..length).map(|n| extents[(start + n * step) as usize]).collect::<Vec<_>>()));
                 }
-                let axis = if let Pick::At(axis, _) = pick { axis.clone().into() } else { Value::None };
+                let axis = if let Selector::At(axis, _) = selector { axis.clone().into() } else { Evaluated::None };
                 let axis = self.counted_from_start(self.integer(&axis)?, extents.len() as i64, "the shape")?;
                 Ok(Operand::integer(extents[axis as usize]).into())
             }
             _ => {
                 let tensor = self.operand(value)?;
-                self.require_form(&tensor, &picks)?;
-                self.pick(&tensor, &picks).map(Value::from)
+                self.require_form(&tensor, &selectors)?;
+                self.select_elements(&tensor, &selectors).map(Evaluated::from)
             }
         }
     }
@@ -136,47 +143,49 @@ impl<'a> Checker<'a> {
         Ok(position.rem_euclid(extent))
     }
 
-    fn require_form(&self, tensor: &Operand, picks: &[Pick]) -> Result<()> {
-        let count = |test: fn(&Pick) -> bool| picks.iter().filter(|pick| test(pick)).count();
-        let taken = count(|pick| matches!(pick, Pick::At(..) | Pick::Slice(_)));
-        if self.place.is_index_form && count(|pick| matches!(pick, Pick::At(..))) < picks.len() {
+    fn require_form(&self, tensor: &Operand, selectors: &[Selector]) -> Result<()> {
+        let count = |test: fn(&Selector) -> bool| selectors.iter().filter(|selector| test(selector)).count();
+        let subscripted = count(|selector| matches!(selector, Selector::At(..) | Selector::Slice(_)));
+        if self.context.is_index_form && count(|selector| matches!(selector, Selector::At(..))) < selectors.len() {
             let error = self.error(Kind::Type, "in index form a subscript is an integer expression".into());
             return Err(error.hint("slices, `None` and `...` belong to whole-tensor form: name that view first"));
         }
-        if taken > tensor.rank() || self.place.is_index_form && taken < tensor.rank() {
+        if subscripted > tensor.rank() || self.context.is_index_form && subscripted < tensor.rank() {
             let (what, rank) = (tensor.describe(), tensor.rank());
-            let message = format!("{what} has rank {rank}, but the count of its subscripts is {taken}");
+            let message = format!("{what} has rank {rank}, but the count of its subscripts is {subscripted}");
             let error = self.error(Kind::Shape, message);
-            return Err(if taken < rank {
+            return Err(if subscripted < rank {
                 error.hint("in index form every tensor is subscripted in full")
             } else {
                 error
             });
         }
-        if count(|pick| matches!(pick, Pick::Ellipsis)) > 1 {
+        if count(|selector| matches!(selector, Selector::Ellipsis)) > 1 {
             return Err(self.error(Kind::Shape, "a subscript takes only one `...`".into()));
         }
         Ok(())
     }
 
-    fn pick(&mut self, tensor: &Operand, picks: &[Pick]) -> Result<Operand> {
-        let taken = picks.iter().filter(|pick| matches!(pick, Pick::At(..) | Pick::Slice(_))).count();
-        let implied = (!picks.iter().any(|pick| matches!(pick, Pick::Ellipsis))).then_some(&Pick::Ellipsis);
-        // For each axis of the tensor: where it starts, and the axis of the result that moves it with its step.
+    fn select_elements(&mut self, tensor: &Operand, selectors: &[Selector]) -> Result<Operand> {
+        let subscripted =
+            selectors.iter().filter(|selector| matches!(selector, Selector::At(..) | Selector::Slice(_))).count();
+        let implied =
+            (!selectors.iter().any(|selector| matches!(selector, Selector::Ellipsis))).then_some(&Selector::Ellipsis);
+        // For each axis of the tensor: where it starts, and for a slice the result's axis and the step.
         let mut sources: Vec<(Index, Option<(usize, i64)>)> = Vec::new();
         let (mut shape, mut checks) = (Vec::new(), Vec::new());
-        for pick in picks.iter().chain(implied) {
-            let (bounds, repeats) = match pick {
-                Pick::NewAxis => {
+        for selector in selectors.iter().chain(implied) {
+            let (bounds, repeats) = match selector {
+                Selector::NewAxis => {
                     shape.push(1);
                     continue;
                 }
-                Pick::At(position, span) => {
+                Selector::At(position, span) => {
                     sources.push((self.position(tensor, sources.len(), position, *span, &mut checks)?, None));
                     continue;
                 }
-                Pick::Slice(bounds) => (*bounds, 1),
-                Pick::Ellipsis => ([None; 3], tensor.rank() - taken),
+                Selector::Slice(bounds) => (*bounds, 1),
+                Selector::Ellipsis => ([None; 3], tensor.rank() - subscripted),
             };
             for _ in 0..repeats {
                 let (start, step, length) = slice(tensor.shape[sources.len()], bounds);
@@ -185,15 +194,15 @@ impl<'a> Checker<'a> {
             }
         }
         let positions = self.view_positions(&shape)?;
-        let subscripts = sources.into_iter().map(|(start, moved)| match moved {
+        let subscripts = sources.into_iter().map(|(start, stride)| match stride {
             Some((axis, step)) => positions[axis].clone() * step + &start,
             None => start,
         });
-        let picked = self.view(tensor, shape, subscripts.collect());
-        Ok(self.keep_checks(tensor, picked, &checks))
+        let view = self.view(tensor, shape, subscripts.collect());
+        Ok(self.keep_checks(tensor, view, &checks))
     }
 
-    /// One integer subscript.
+    /// The index for one integer subscript of `axis`. Its check, if it may fail, is added to `checks`.
     fn position(
         &mut self,
         tensor: &Operand,
@@ -202,8 +211,8 @@ impl<'a> Checker<'a> {
         span: Span,
         checks: &mut Vec<ExprId>,
     ) -> Result<Index> {
-        let whole = self.here();
-        self.at(span);
+        let subscript_span = self.current_span();
+        self.set_span(span);
         if position.rank() > 0 || !position.dtype.is_integer() {
             let hint = match position.rank() {
                 0 if position.dtype.is_float() => "divide with `//`, or cast with `i32(...)`",
@@ -213,25 +222,26 @@ impl<'a> Checker<'a> {
             return Err(self.mismatch("one integer as a subscript", &position.clone().into()).hint(hint));
         }
         let index = match (position.as_number(), position.index) {
-            (Some(number), _) if !self.place.is_index_form => {
+            (Some(number), _) if !self.context.is_index_form => {
                 let what = format!("axis {axis} of {}", tensor.describe());
                 self.counted_from_start(number.as_i64(), tensor.shape[axis], &what)?.into()
             }
-            (_, Some(var)) if self.loops[var.id as usize].is_inferred => {
-                self.infer_extent(var, tensor.shape[axis], self.place.site.unwrap_or(whole))?;
+            (_, Some(var)) if self.var_info[var.id as usize].is_inferred => {
+                self.infer_extent(var, tensor.shape[axis], self.context.prelude_call.unwrap_or(subscript_span))?;
                 var.into()
             }
             _ => {
-                self.needs_whole(position, "used as a subscript");
+                self.note_exact_use(position, "used as a subscript");
                 let value = self.element(position);
                 self.checked_subscript(tensor, axis, value, checks)
             }
         };
-        self.at(whole);
+        self.set_span(subscript_span);
         Ok(index)
     }
 
-    /// The check stays until the statement ends, when the conditions around it may prove it needless.
+    /// Wraps a subscript in a check. The check stays until the statement ends, when the conditions around it may prove
+    /// it needless.
     pub fn checked_subscript(
         &mut self,
         tensor: &Operand,
@@ -246,31 +256,32 @@ impl<'a> Checker<'a> {
         self.graph.exprs.to_index(checked)
     }
 
-    /// A formula that ignores a subscript, as that of `ones` does, must still fault on it.
-    pub fn keep_checks(&mut self, tensor: &Operand, mut picked: Operand, checks: &[ExprId]) -> Operand {
+    /// Attaches the checks that the formula of `view` has lost. `ones([3])[k]` ignores `k`, but must still fail if `k`
+    /// is out of range.
+    pub fn keep_checks(&mut self, tensor: &Operand, mut view: Operand, checks: &[ExprId]) -> Operand {
         if let (Elements::Formula(_), Elements::Formula(element), [_, ..]) =
-            (&tensor.elements, &mut picked.elements, checks)
+            (&tensor.elements, &mut view.elements, checks)
         {
             let exprs = &mut self.graph.exprs;
-            let mut kept = Vec::new();
-            exprs.node(*element).indices().iter().for_each(|index| index.visit_data(&mut |data| kept.push(data)));
-            for &check in checks.iter().filter(|check| !kept.contains(check)) {
+            let mut still_used = Vec::new();
+            exprs.node(*element).indices().iter().for_each(|index| index.visit_data(&mut |data| still_used.push(data)));
+            for &check in checks.iter().filter(|check| !still_used.contains(check)) {
                 *element = exprs.after_check(check, *element);
             }
         }
-        picked
+        view
     }
 
     fn infer_extent(&mut self, var: Var, extent: i64, source: Span) -> Result<()> {
-        let known = self.loops[var.id as usize];
-        match known.extent {
-            None => self.loops[var.id as usize] = VarInfo { extent: Some(extent), source, ..known },
+        let info = self.var_info[var.id as usize];
+        match info.extent {
+            None => self.var_info[var.id as usize] = VarInfo { extent: Some(extent), source, ..info },
             Some(other) if other != extent => {
                 let name = self.graph.exprs.var_name(var);
                 let message = format!("the index `{name}` has extent {extent} here, but {other} elsewhere");
                 return Err(self
                     .error(Kind::Shape, message)
-                    .label(known.source, format!("extent {other}"))
+                    .label(info.source, format!("extent {other}"))
                     .hint(format!("to use only a part, write its bound: `{name} < {}`", extent.min(other))));
             }
             Some(_) => {}
@@ -279,7 +290,7 @@ impl<'a> Checker<'a> {
     }
 }
 
-fn sizes(extents: &[i64]) -> Value {
+fn sizes(extents: &[i64]) -> Evaluated {
     let numbers = extents.iter().map(|&extent| Scalar::int(DType::I64, extent));
     Operand::new(vec![extents.len() as i64], DType::I64, Elements::Known(numbers.collect())).into()
 }

@@ -1,10 +1,11 @@
-//! What an unknown name was meant to be.
+//! The "did you mean" hints for an unknown name.
 
 use super::Builtin;
 use crate::support::spelling::nearest;
 
-/// Functions of NumPy and PyTorch, each with its name here. One that has none is no typo of whatever it looks like.
-const ELSEWHERE: [(&str, Option<&str>); 16] = [
+/// Functions of NumPy and PyTorch, each with its equivalent here. One without an equivalent is listed so that it gets
+/// no hint: `sort` is not a misspelling of `sqrt`.
+const FOREIGN_NAMES: [(&str, Option<&str>); 16] = [
     ("absolute", Some("abs")),
     ("arccos", Some("acos")),
     ("arcsin", Some("asin")),
@@ -28,10 +29,10 @@ pub fn suggest(name: &str, candidates: &mut dyn Iterator<Item = &str>) -> Option
     nearest(name, candidates).map(did_you_mean)
 }
 
-/// The same among the built-in functions and those that the program has `defined`.
+/// A hint for an unknown function, from the built-ins and the functions that the program has `defined`.
 pub fn suggest_function(name: &str, defined: &mut dyn Iterator<Item = &str>) -> Option<String> {
-    match ELSEWHERE.iter().find(|(foreign, _)| *foreign == name) {
-        Some((_, here)) => here.map(did_you_mean),
+    match FOREIGN_NAMES.iter().find(|(foreign, _)| *foreign == name) {
+        Some((_, equivalent)) => equivalent.map(did_you_mean),
         None => suggest(name, &mut defined.chain(Builtin::all().map(|builtin| builtin.name as &str))),
     }
 }

@@ -1,4 +1,4 @@
-//! What an expression evaluates to, and the readings of a value as an option.
+//! What an expression evaluates to, and conversions of that to the integers, flags and axes that built-ins take.
 
 use std::rc::Rc;
 
@@ -8,15 +8,16 @@ use super::wrapping::Wrap;
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
 use crate::ir::{DType, ExprId, Scalar, TensorId, Var, element_count};
 
+/// The result of evaluating an expression.
 #[derive(Clone)]
-pub enum Value {
+pub enum Evaluated {
     Operand(Operand),
-    /// A list that is no table of weak numbers.
-    List(Rc<[Value]>),
-    /// Those of a `def` or a reducer.
-    Results(Rc<[Value]>),
-    /// Those of `chunk`, which never share a stage.
-    Pieces(Rc<[Value]>),
+    /// A list that is not a rectangular table of weak numbers. Such a table is an operand.
+    List(Rc<[Evaluated]>),
+    /// The results of a `def` or a reducer that has several.
+    Results(Rc<[Evaluated]>),
+    /// The results of `chunk`. Unlike `Results`, they never share a stage.
+    Pieces(Rc<[Evaluated]>),
     Text(Rc<str>),
     None,
 }
@@ -25,30 +26,31 @@ pub enum Value {
 #[derive(Clone)]
 pub struct Operand {
     pub shape: Vec<i64>,
-    /// For a weak value, what it is worked out in: `bool`, `i64` or `f64`.
+    /// For a weak value, the dtype in which the checker computes it: `bool`, `i64` or `f64`.
     pub dtype: DType,
     pub is_weak: bool,
     pub elements: Elements,
-    /// For messages.
+    /// The name that error messages call it by.
     pub name: Option<Rc<str>>,
-    /// The index that it is, if it is one standing alone.
+    /// The index variable, if the operand is nothing but that index.
     pub index: Option<Var>,
     pub provenance: Provenance,
 }
 
-/// How a value came about, where that limits what may be done with it. A cast says what the author wants, and clears it.
+/// How a value was computed, where that limits what may be done with it. An explicit cast clears this, since it says
+/// what the author wants.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Provenance {
-    /// It may have wrapped around.
+    /// Set if it may have wrapped around.
     pub wrap: Option<Wrap>,
-    /// It is made of nothing but indices and weak values.
+    /// Whether it is computed only from indices and weak values.
     pub is_of_indices: bool,
-    /// It is `f32` only for want of a dtype.
+    /// Set if it is `f32` only by default, because none of its parts has a float dtype.
     pub float: Option<DefaultFloat>,
 }
 
 impl Provenance {
-    /// That of the value once it has the name at `span`.
+    /// The provenance of the value after it has been given the name at `span`.
     pub fn named(self, span: Span) -> Provenance {
         Provenance { float: self.float.and_then(|float| float.named(span)), ..self }
     }
@@ -63,9 +65,9 @@ pub enum Elements {
     Formula(ExprId),
 }
 
-impl From<Operand> for Value {
-    fn from(operand: Operand) -> Value {
-        Value::Operand(operand)
+impl From<Operand> for Evaluated {
+    fn from(operand: Operand) -> Evaluated {
+        Evaluated::Operand(operand)
     }
 }
 
@@ -95,8 +97,8 @@ impl Operand {
         self.shape.len()
     }
 
-    /// The dtype that it has on its own.
-    pub fn own_dtype(&self) -> DType {
+    /// The dtype that it gets when there is no other operand to adapt to. A weak float becomes `f32`.
+    pub fn concrete_dtype(&self) -> DType {
         if self.is_weak && self.dtype.is_float() { DType::F32 } else { self.dtype }
     }
 
@@ -106,20 +108,23 @@ impl Operand {
             DType::F64 if self.is_weak => "a float",
             dtype => dtype.name(),
         };
-        let kind =
-            if self.shape.is_empty() { kind.into() } else { format!("{}{:?}", self.own_dtype().name(), self.shape) };
+        let kind = if self.shape.is_empty() {
+            kind.into()
+        } else {
+            format!("{}{:?}", self.concrete_dtype().name(), self.shape)
+        };
         self.name.as_ref().map_or(kind.clone(), |name| format!("`{name}` ({kind})"))
     }
 }
 
-impl Value {
+impl Evaluated {
     pub fn describe(&self) -> String {
         match self {
-            Value::Operand(operand) => operand.describe(),
-            Value::List(_) => "a list".into(),
-            Value::Results(all) | Value::Pieces(all) => format!("{} results", all.len()),
-            Value::Text(_) => "a string".into(),
-            Value::None => "`None`".into(),
+            Evaluated::Operand(operand) => operand.describe(),
+            Evaluated::List(_) => "a list".into(),
+            Evaluated::Results(items) | Evaluated::Pieces(items) => format!("{} results", items.len()),
+            Evaluated::Text(_) => "a string".into(),
+            Evaluated::None => "`None`".into(),
         }
     }
 }
@@ -129,18 +134,18 @@ impl Checker<'_> {
         Operand::new(shape, self.graph.exprs.dtype(element), Elements::Formula(element))
     }
 
-    pub fn mismatch(&self, expected: &str, found: &Value) -> Diagnostic {
+    pub fn mismatch(&self, expected: &str, found: &Evaluated) -> Diagnostic {
         self.error(Kind::Type, format!("expected {expected}, found {}", found.describe()))
     }
 
-    pub fn operand(&mut self, value: Value) -> Result<Operand> {
+    pub fn operand(&mut self, value: Evaluated) -> Result<Operand> {
         match value {
-            Value::Operand(operand) => Ok(operand),
-            Value::List(_) => {
+            Evaluated::Operand(operand) => Ok(operand),
+            Evaluated::List(_) => {
                 let items = self.operands(value)?;
                 self.stack(&items, 0)
             }
-            Value::Results(_) | Value::Pieces(_) => {
+            Evaluated::Results(_) | Evaluated::Pieces(_) => {
                 Err(self.mismatch("one tensor", &value).hint("give each a name first: `a, b = ...`"))
             }
             _ => Err(self.mismatch("a tensor or a number", &value)),
@@ -148,12 +153,14 @@ impl Checker<'_> {
     }
 
     /// The items of a list.
-    pub fn operands(&mut self, value: Value) -> Result<Vec<Operand>> {
+    pub fn operands(&mut self, value: Evaluated) -> Result<Vec<Operand>> {
         match &value {
-            Value::List(items) | Value::Results(items) | Value::Pieces(items) => {
+            Evaluated::List(items) | Evaluated::Results(items) | Evaluated::Pieces(items) => {
                 items.iter().map(|item| self.operand(item.clone())).collect()
             }
-            Value::Operand(Operand { shape, dtype, elements: Elements::Known(numbers), .. }) if !shape.is_empty() => {
+            Evaluated::Operand(Operand { shape, dtype, elements: Elements::Known(numbers), .. })
+                if !shape.is_empty() =>
+            {
                 let length = element_count(&shape[1..]) as usize;
                 let rows = (0..shape[0] as usize).map(|row| Elements::Known(numbers[row * length..][..length].into()));
                 Ok(rows.map(|row| Operand::new(shape[1..].to_vec(), *dtype, row)).collect())
@@ -162,9 +169,9 @@ impl Checker<'_> {
         }
     }
 
-    /// A size expression.
-    pub fn integer(&self, value: &Value) -> Result<i64> {
-        if let Value::Operand(operand) = value {
+    /// Reads an integer that is known at compile time.
+    pub fn integer(&self, value: &Evaluated) -> Result<i64> {
+        if let Evaluated::Operand(operand) = value {
             if let Some(number) = operand.as_number().filter(|number| number.dtype() == DType::I64) {
                 return Ok(number.as_i64());
             }
@@ -176,33 +183,33 @@ impl Checker<'_> {
         }
         let error = self.mismatch("an integer made of literals and sizes", value);
         Err(match value {
-            Value::Operand(operand) if operand.as_number().is_some() => error.hint("`//` divides integers"),
-            Value::Operand(operand) if operand.rank() == 0 && operand.dtype.is_integer() => {
+            Evaluated::Operand(operand) if operand.as_number().is_some() => error.hint("`//` divides integers"),
+            Evaluated::Operand(operand) if operand.rank() == 0 && operand.dtype.is_integer() => {
                 error.hint("shapes are fixed in a kernel; a reduction can stop early with `where=k < n`")
             }
             _ => error,
         })
     }
 
-    /// A list of size expressions, or one alone.
-    pub fn integers(&self, value: &Value) -> Result<Vec<i64>> {
+    /// Reads a list of integers that are known at compile time, or a single one.
+    pub fn integers(&self, value: &Evaluated) -> Result<Vec<i64>> {
         match value {
-            Value::Operand(Operand { shape, dtype, elements: Elements::Known(numbers), .. })
+            Evaluated::Operand(Operand { shape, dtype, elements: Elements::Known(numbers), .. })
                 if shape.len() <= 1 && (*dtype == DType::I64 || numbers.is_empty()) =>
             {
                 Ok(numbers.iter().map(|number| number.as_i64()).collect())
             }
-            Value::List(items) => items.iter().map(|item| self.integer(item)).collect(),
+            Evaluated::List(items) => items.iter().map(|item| self.integer(item)).collect(),
             _ => Err(self.mismatch("a list of integers made of literals and sizes", value)),
         }
     }
 
-    pub fn number(&self, value: &Value) -> Result<Scalar> {
-        let number = if let Value::Operand(operand) = value { operand.as_number() } else { None };
+    pub fn number(&self, value: &Evaluated) -> Result<Scalar> {
+        let number = if let Evaluated::Operand(operand) = value { operand.as_number() } else { None };
         number.ok_or_else(|| self.mismatch("a number made of literals and sizes", value))
     }
 
-    pub fn flag(&self, value: &Value) -> Result<bool> {
+    pub fn flag(&self, value: &Evaluated) -> Result<bool> {
         let flag = self.number(value).ok().filter(|flag| !flag.dtype().is_float() && matches!(flag.as_i64(), 0 | 1));
         flag.map(|flag| flag.as_i64() == 1).ok_or_else(|| self.mismatch("`true` or `false`", value))
     }
@@ -215,7 +222,7 @@ impl Checker<'_> {
         }
     }
 
-    /// An axis counted from the start. As in PyTorch, a 0-d tensor takes 0 and -1.
+    /// Turns an axis that may be negative into one counted from the start. As in PyTorch, a 0-d tensor takes 0 and -1.
     pub fn axis(&self, axis: i64, rank: usize) -> Result<usize> {
         let count = rank.max(1) as i64;
         if !(-count..count).contains(&axis) {
@@ -226,7 +233,7 @@ impl Checker<'_> {
         Ok(axis.rem_euclid(count) as usize)
     }
 
-    pub fn distinct_axes(&self, value: &Value, rank: usize) -> Result<Vec<usize>> {
+    pub fn distinct_axes(&self, value: &Evaluated, rank: usize) -> Result<Vec<usize>> {
         let mut axes = Vec::new();
         for listed in self.integers(value)? {
             let axis = self.axis(listed, rank)?;

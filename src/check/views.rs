@@ -1,29 +1,41 @@
-//! Functions that rearrange whole tensors. Each is a map from the result's positions to the operand's.
+//! Functions that rearrange whole tensors, such as `reshape`, `permute` and `cat`.
+//!
+//! None of them copies data. Each maps the positions of its result to subscripts of its operand. With `X: f32[2, 3]`:
+//!
+//! ```text
+//! permute(X, [1, 0])[i, j]  is  X[j, i]
+//! flatten(X)[i]             is  X[i // 3, i % 3]
+//! cat([X, X])[i, j]         is  X[i, j] if i < 2 else X[i - 2, j]
+//! ```
+
+use std::ops::Range;
 
 use super::Checker;
 use super::convert::Type;
-
-use super::value::{Elements, Operand, Provenance, Value};
+use super::value::{Elements, Evaluated, Operand, Provenance};
 use crate::diagnostic::{Kind, Result};
 use crate::ir::{DType, ExprId, Exprs, Index, MAX_LOOPS, element_count};
 
-/// Reshaping a view whose subscripts are heavier than this stores it first, since they would keep doubling.
-const HEAVIEST_RESHAPED: usize = 48;
-/// What a piece of a `cat` or a `stack` costs, against an operator.
+/// A view whose subscripts weigh more than this is materialized before it is reshaped. Otherwise they could double in
+/// size with every `reshape`.
+const MAX_RESHAPED_WEIGHT: usize = 48;
+/// The work of one piece of a `cat` or a `stack`, where an operator is 1.
 const PIECE_STEPS: usize = 32;
 
 impl Checker<'_> {
+    /// The position variables of a new view, after checking its shape against the limits.
     pub fn view_positions(&mut self, shape: &[i64]) -> Result<Vec<Index>> {
         if shape.len() > MAX_LOOPS {
             return Err(self.error(Kind::Limit, format!("a tensor has at most {MAX_LOOPS} axes, not {}", shape.len())));
         }
-        self.spend(shape.len())?;
+        self.charge_work(shape.len())?;
         shape.iter().try_for_each(|&extent| self.extent(extent).map(drop))?;
         Ok(self.positions(shape))
     }
 
+    /// A tensor of `shape` whose element is that of `operand` at `subscripts`.
     pub fn view(&mut self, operand: &Operand, shape: Vec<i64>, subscripts: Vec<Index>) -> Operand {
-        let (dtype, provenance) = self.viewed(operand);
+        let (dtype, provenance) = self.view_type(operand);
         let element = self.read(operand, dtype, subscripts);
         Operand { provenance, ..self.formula(shape, element) }
     }
@@ -46,65 +58,73 @@ impl Checker<'_> {
     /// Fills in the -1 of a shape for `reshape`.
     pub fn complete_shape(&self, operand: &Operand, mut shape: Vec<i64>) -> Result<Vec<i64>> {
         let count = element_count(&operand.shape);
-        let refusal = |why: &str| {
+        let error = |why: &str| {
             self.error(Kind::Shape, format!("{} cannot be reshaped to {shape:?}: {why}", operand.describe()))
         };
         let given: Vec<i64> = shape.iter().copied().filter(|&extent| extent != -1).collect();
         let rest = element_count(&given);
         match shape.len() - given.len() {
-            _ if given.iter().any(|&extent| extent < 0) => Err(refusal("an extent is negative")),
+            _ if given.iter().any(|&extent| extent < 0) => Err(error("an extent is negative")),
             0 if rest == count => Ok(shape),
-            0 => Err(refusal(&format!("it has {count} elements, not {rest}"))),
-            1 if rest == 0 => Err(refusal("beside a 0, the -1 could be anything")),
-            1 if count % rest != 0 => Err(refusal(&format!("its {count} elements are no multiple of {rest}"))),
+            0 => Err(error(&format!("it has {count} elements, not {rest}"))),
+            1 if rest == 0 => Err(error("beside a 0, the -1 could be anything")),
+            1 if count % rest != 0 => Err(error(&format!("its {count} elements are not a multiple of {rest}"))),
             1 => {
                 shape.iter_mut().filter(|extent| **extent == -1).for_each(|extent| *extent = count / rest);
                 Ok(shape)
             }
-            _ => Err(refusal("only one extent may be -1")),
+            _ => Err(error("only one extent may be -1")),
         }
     }
 
-    /// The same elements in a shape with as many.
+    /// The same elements, in row-major order, in a shape with the same count of elements.
     pub fn reshape(&mut self, operand: &Operand, shape: Vec<i64>) -> Result<Operand> {
         let positions = self.view_positions(&shape)?;
-        let operand = &if self.heaviest_index(operand) > HEAVIEST_RESHAPED {
-            self.hold(operand, "operand")?
-        } else {
-            operand.clone()
-        };
+        let is_too_complex = self.max_index_weight(operand) > MAX_RESHAPED_WEIGHT;
+        let operand = &if is_too_complex { self.materialize(operand, "operand")? } else { operand.clone() };
         let old = &operand.shape;
         let mut subscripts = vec![Index::default(); old.len()];
-        // Runs of axes with equal products are mapped on their own, which keeps most subscripts plain.
-        let (mut from, mut to) = (0, 0);
-        while from < old.len() && to < shape.len() && element_count(old) > 0 {
-            if (old[from] == 1) != (shape[to] == 1) {
-                *if old[from] == 1 { &mut from } else { &mut to } += 1;
-                continue;
-            }
-            let (first_old, first_new) = (from, to);
-            (from, to) = (from + 1, to + 1);
-            loop {
-                let counts = (element_count(&old[first_old..from]), element_count(&shape[first_new..to]));
-                if counts.0.max(counts.1) > i32::MAX.into() {
-                    return Err(self.error(Kind::Limit, "a reshape cannot join or split 2^31 elements or more".into()));
-                }
-                if counts.0 == counts.1 {
-                    break;
-                }
-                *if counts.0 < counts.1 { &mut from } else { &mut to } += 1;
-            }
-            let flat = Index::flatten(&positions[first_new..to], &shape[first_new..to]);
-            for axis in first_old..from {
-                let stride = element_count(&old[axis + 1..from]);
+        for (old_axes, new_axes) in self.matching_axes(old, &shape)? {
+            let flat = Index::flatten(&positions[new_axes.clone()], &shape[new_axes]);
+            for axis in old_axes.clone() {
+                let stride = element_count(&old[axis + 1..old_axes.end]);
                 let quotient = if stride == 1 { flat.clone() } else { flat.floor_div(stride) };
-                subscripts[axis] = if axis == first_old { quotient } else { quotient.modulo(old[axis]) };
+                subscripts[axis] = if axis == old_axes.start { quotient } else { quotient.modulo(old[axis]) };
             }
         }
         Ok(self.view(operand, shape, subscripts))
     }
 
-    fn heaviest_index(&self, operand: &Operand) -> usize {
+    /// Pairs the shortest runs of axes in two shapes that hold equally many elements. From `[2, 3, 4]` to `[6, 4]`,
+    /// `2, 3` goes with `6`, and `4` with `4`. Mapping each pair separately keeps most subscripts free of divisions.
+    fn matching_axes(&self, old: &[i64], new: &[i64]) -> Result<Vec<(Range<usize>, Range<usize>)>> {
+        let mut pairs = Vec::new();
+        let (mut old_end, mut new_end) = (0, 0);
+        while old_end < old.len() && new_end < new.len() && element_count(old) > 0 {
+            // An axis of extent 1 that the other shape lacks needs no partner.
+            if (old[old_end] == 1) != (new[new_end] == 1) {
+                *if old[old_end] == 1 { &mut old_end } else { &mut new_end } += 1;
+                continue;
+            }
+            let (old_start, new_start) = (old_end, new_end);
+            (old_end, new_end) = (old_end + 1, new_end + 1);
+            loop {
+                let old_count = element_count(&old[old_start..old_end]);
+                let new_count = element_count(&new[new_start..new_end]);
+                if old_count.max(new_count) > i32::MAX.into() {
+                    return Err(self.error(Kind::Limit, "a reshape cannot join or split 2^31 elements or more".into()));
+                }
+                if old_count == new_count {
+                    break;
+                }
+                *if old_count < new_count { &mut old_end } else { &mut new_end } += 1;
+            }
+            pairs.push((old_start..old_end, new_start..new_end));
+        }
+        Ok(pairs)
+    }
+
+    fn max_index_weight(&self, operand: &Operand) -> usize {
         let Elements::Formula(element) = operand.elements else { return 0 };
         let exprs = &self.graph.exprs;
         exprs
@@ -129,19 +149,19 @@ impl Checker<'_> {
         self.reshape(operand, shape)
     }
 
-    pub fn expand(&mut self, operand: &Operand, asked: &[i64]) -> Result<Operand> {
-        let mut shape = asked.to_vec();
+    pub fn expand(&mut self, operand: &Operand, requested: &[i64]) -> Result<Operand> {
+        let mut shape = requested.to_vec();
         let mut fits = shape.len() >= operand.rank();
-        for (extent, &own) in shape.iter_mut().rev().zip(operand.shape.iter().rev()) {
-            *extent = if *extent == -1 { own } else { *extent };
-            fits &= own == 1 || own == *extent;
+        for (extent, &current) in shape.iter_mut().rev().zip(operand.shape.iter().rev()) {
+            *extent = if *extent == -1 { current } else { *extent };
+            fits &= current == 1 || current == *extent;
         }
         if !fits {
-            let error = self.error(Kind::Shape, format!("{} does not broadcast to {asked:?}", operand.describe()));
+            let error = self.error(Kind::Shape, format!("{} does not broadcast to {requested:?}", operand.describe()));
             return Err(error.hint("shapes are aligned at their ends, and only an extent of 1 can grow"));
         }
         self.view_positions(&shape)?;
-        let (dtype, provenance) = self.viewed(operand);
+        let (dtype, provenance) = self.view_type(operand);
         let element = self.broadcast(operand, dtype, &shape)?;
         Ok(Operand { provenance, ..self.formula(shape, element) })
     }
@@ -153,14 +173,14 @@ impl Checker<'_> {
         Ok(self.view(operand, shape, subscripts))
     }
 
-    pub fn chunk(&mut self, operand: &Operand, count: i64, axis: usize) -> Result<Value> {
+    pub fn chunk(&mut self, operand: &Operand, count: i64, axis: usize) -> Result<Evaluated> {
         if count < 1 || operand.rank() == 0 {
             return Err(self.error(Kind::Shape, format!("{} cannot be cut into {count} pieces", operand.describe())));
         }
         let extent = operand.shape[axis];
         let length = extent / count + i64::from(extent % count != 0);
         let count = if extent == 0 { count } else { (extent + length - 1) / length };
-        self.spend(count.min(1 << 20) as usize * 200)?;
+        self.charge_work(count.min(1 << 20) as usize * 200)?;
         let mut pieces = Vec::new();
         for start in (0..count).map(|piece| piece * length) {
             let mut shape = operand.shape.clone();
@@ -169,7 +189,7 @@ impl Checker<'_> {
             subscripts[axis] = subscripts[axis].clone() + start;
             pieces.push(self.view(operand, shape, subscripts).into());
         }
-        Ok(Value::Pieces(pieces.into()))
+        Ok(Evaluated::Pieces(pieces.into()))
     }
 
     pub fn embedding(&mut self, table: &Operand, ids: &Operand) -> Result<Operand> {
@@ -181,7 +201,7 @@ impl Checker<'_> {
         }
         let shape = [&ids.shape, &table.shape[1..]].concat();
         let mut subscripts = self.view_positions(&shape)?;
-        self.needs_whole(ids, "used as a subscript");
+        self.note_exact_use(ids, "used as a subscript");
         let id = self.read(ids, ids.dtype, subscripts.drain(..ids.rank()).collect());
         let mut checks = Vec::new();
         subscripts.insert(0, self.checked_subscript(table, 0, id, &mut checks));
@@ -238,12 +258,12 @@ impl Checker<'_> {
     /// Lays `pieces` end to end along `axis` of `shape`. A piece without that axis takes one place.
     fn join(&mut self, pieces: &[Operand], shape: Vec<i64>, axis: usize) -> Result<Operand> {
         let all: Vec<&Operand> = pieces.iter().collect();
-        let (Type { dtype, .. }, provenance) = self.mixed(&all, Type::promoted(&all).strong());
+        let (Type { dtype, .. }, provenance) = self.mixed_type(&all, Type::promoted(&all).strong());
         let positions = self.view_positions(&shape)?;
         let (mut parts, mut start) = (Vec::new(), 0);
         for piece in pieces.iter().filter(|piece| element_count(&piece.shape) > 0) {
             self.require_fit(piece, dtype)?;
-            self.spend(PIECE_STEPS)?;
+            self.charge_work(PIECE_STEPS)?;
             let mut subscripts = positions.clone();
             let position = subscripts.remove(axis);
             let length = if piece.rank() == shape.len() { piece.shape[axis] } else { 1 };
@@ -253,21 +273,21 @@ impl Checker<'_> {
             parts.push((start, self.read(piece, dtype, subscripts)));
             start += length;
         }
-        self.statement.has_seams = true;
-        let element = balanced(&mut self.graph.exprs, &positions[axis], &parts, dtype);
+        self.batch.has_seams = true;
+        let element = select_tree(&mut self.graph.exprs, &positions[axis], &parts, dtype);
         Ok(Operand { provenance: Provenance { is_of_indices: false, ..provenance }, ..self.formula(shape, element) })
     }
 }
 
-/// Picks the last of `parts` that starts at or before `position`.
-fn balanced(exprs: &mut Exprs, position: &Index, parts: &[(i64, ExprId)], dtype: DType) -> ExprId {
+/// A balanced tree of conditionals that picks the last of `parts` to start at or before `position`.
+fn select_tree(exprs: &mut Exprs, position: &Index, parts: &[(i64, ExprId)], dtype: DType) -> ExprId {
     match parts {
         [] => exprs.int(dtype, 0),
         [(_, only)] => *only,
         _ => {
             let (before, after) = parts.split_at(parts.len() / 2);
             let is_before = exprs.non_negative(-position.clone() + (after[0].0 - 1));
-            let sides = [before, after].map(|side| balanced(exprs, position, side, dtype));
+            let sides = [before, after].map(|side| select_tree(exprs, position, side, dtype));
             exprs.select(is_before, sides[0], sides[1])
         }
     }

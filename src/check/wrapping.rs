@@ -1,11 +1,14 @@
 //! Refuses integer arithmetic that would wrap around by accident.
 //!
-//! On `u8`, `a + b` wraps at 256. That is harmless while only its low bits matter, but `(a + b) // 2` is then no mean.
-//! So an operation that may wrap leaves a [`Wrap`] on its result, which views, names and further such arithmetic hand
-//! on, and which a cast removes. Whatever needs the whole number notes a use of it.
+//! On `u8`, `a + b` wraps at 256. That is harmless while only the low bits matter, but `(a + b) // 2` is then not the
+//! mean of the two. So that expression is an error, while `(i32(a) + b) // 2` and `u8(a + b) // 2` are accepted.
 //!
-//! Whether the operation really can wrap depends on the extents of indices, and some of those are known only at the end
-//! of the statement. That is where the uses are judged.
+//! An operation that may wrap marks its result with a [`Wrap`]. Views, names and further arithmetic of the same kind
+//! pass the mark on, and a cast removes it. An operation that needs the exact value, such as a division or a
+//! comparison, records a use of the mark.
+//!
+//! Whether the operation really can wrap depends on the ranges of its operands, and so on the extents of indices.
+//! Some of those are known only at the end of the statement, so that is where the uses are checked.
 
 use super::Checker;
 use super::convert::is_narrow_integer;
@@ -13,6 +16,7 @@ use super::value::{Elements, Operand};
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
 use crate::ir::{DType, ExprId, Op, Range};
 
+/// The mark on a value that may have wrapped. Marks are numbered through the whole program.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Wrap(u32);
 
@@ -22,19 +26,19 @@ struct Operation {
     operands: [ExprId; 2],
     dtype: DType,
     span: Span,
-    /// The terms of a `matmul` or an `einsum`, which it adds up in its own dtype.
+    /// For a `matmul` or an `einsum`, how many terms it adds up without widening them.
     terms: Option<i64>,
 }
 
-/// A value that has wrapped if its own operation has, or any value that it is made of.
-struct Suspect {
+/// A value that has wrapped if its operation has, or if any value that it is computed from has.
+struct MaybeWrapped {
     operation: Option<Operation>,
     inherited: Vec<Wrap>,
 }
 
-struct Use {
+struct ExactUse {
     wrap: Wrap,
-    /// What is done with the value. Index arithmetic needs no user to be at fault.
+    /// What is done with the value, for the message. It is `None` for index arithmetic, where any overflow is an error.
     what: Option<&'static str>,
     span: Span,
 }
@@ -42,40 +46,44 @@ struct Use {
 #[derive(Default)]
 pub struct Wraps {
     /// For each wrap of the statements before this one, the first operation behind it that can wrap.
-    culprits: Vec<Option<Operation>>,
-    /// The wraps of this statement.
-    suspects: Vec<Suspect>,
-    uses: Vec<Use>,
+    causes: Vec<Option<Operation>>,
+    /// The marks of this statement, which are numbered after `causes`.
+    candidates: Vec<MaybeWrapped>,
+    uses: Vec<ExactUse>,
 }
 
 impl Wraps {
     /// Forgets the statement, which is to be checked again.
     pub fn restart(&mut self) {
-        self.suspects.clear();
+        self.candidates.clear();
         self.uses.clear();
     }
 
-    /// The expressions whose ranges [`Wraps::judge`] asks for.
+    /// The expressions whose ranges [`Wraps::check_uses`] asks for.
     pub fn operands(&self) -> Vec<ExprId> {
-        self.suspects.iter().flat_map(|suspect| &suspect.operation).flat_map(|operation| operation.operands).collect()
+        self.candidates
+            .iter()
+            .flat_map(|candidate| &candidate.operation)
+            .flat_map(|operation| operation.operands)
+            .collect()
     }
 
     /// Ends the statement, with an error for its first use of a value that can wrap.
-    pub fn judge(&mut self, range: &dyn Fn(ExprId) -> Range) -> Result<()> {
-        for Suspect { operation, inherited } in self.suspects.drain(..) {
-            let earlier = inherited.iter().find_map(|wrap| self.culprits[wrap.0 as usize]);
-            self.culprits.push(earlier.or(operation.filter(|operation| operation.can_wrap(range))));
+    pub fn check_uses(&mut self, range: &dyn Fn(ExprId) -> Range) -> Result<()> {
+        for MaybeWrapped { operation, inherited } in self.candidates.drain(..) {
+            let earlier = inherited.iter().find_map(|wrap| self.causes[wrap.0 as usize]);
+            self.causes.push(earlier.or(operation.filter(|operation| operation.can_wrap(range))));
         }
-        let refusal = |used: Use| Some(self.culprits[used.wrap.0 as usize]?.refusal(&used));
-        self.uses.drain(..).find_map(refusal).map_or(Ok(()), Err)
+        let error = |used: ExactUse| Some(self.causes[used.wrap.0 as usize]?.error(&used));
+        self.uses.drain(..).find_map(error).map_or(Ok(()), Err)
     }
 
     fn add(&mut self, operation: Option<Operation>, inherited: Vec<Wrap>) -> Option<Wrap> {
         if operation.is_none() && inherited.iter().all(|&wrap| wrap == inherited[0]) {
             return inherited.first().copied();
         }
-        self.suspects.push(Suspect { operation, inherited });
-        Some(Wrap((self.culprits.len() + self.suspects.len() - 1) as u32))
+        self.candidates.push(MaybeWrapped { operation, inherited });
+        Some(Wrap((self.causes.len() + self.candidates.len() - 1) as u32))
     }
 }
 
@@ -89,7 +97,7 @@ impl Operation {
         exact.is_none_or(|exact| !self.dtype.range().covers(exact))
     }
 
-    fn refusal(&self, used: &Use) -> Diagnostic {
+    fn error(&self, used: &ExactUse) -> Diagnostic {
         let (dtype, Range { lo, hi }) = (self.dtype.name(), self.dtype.range());
         let symbol = match self.op {
             _ if self.terms.is_some() => "@",
@@ -97,7 +105,7 @@ impl Operation {
             Op::Square | Op::Pow => "**",
             op => op.name(),
         };
-        let spelled = |first: &str, second: &str| match self.op {
+        let example = |first: &str, second: &str| match self.op {
             Op::Neg => format!("-{first}"),
             Op::Square => format!("{first} ** 2"),
             _ => format!("{first} {symbol} {second}"),
@@ -107,8 +115,8 @@ impl Operation {
                 format!("this `{symbol}` of indices can leave i32, which holds {lo} to {hi}"),
                 format!(
                     "widen an operand, as in `{}`, or ask for the wrap with `{}`",
-                    spelled("i64(i)", "i"),
-                    spelled("i32(i)", "i")
+                    example("i64(i)", "i"),
+                    example("i32(i)", "i")
                 ),
             ),
             Some(_) if self.dtype == DType::Bool => (
@@ -124,8 +132,8 @@ impl Operation {
                 format!("this `{symbol}` can wrap around in {dtype}, which holds {lo} to {hi}, before it is {what}"),
                 format!(
                     "widen an operand, as in `{}`, or ask for the wrap with `{dtype}({})`",
-                    spelled("i32(a)", "b"),
-                    spelled("a", "b")
+                    example("i32(a)", "b"),
+                    example("a", "b")
                 ),
             ),
         };
@@ -137,8 +145,8 @@ impl Operation {
     }
 }
 
-/// What `op` does that needs its operands whole, if anything.
-fn use_by(op: Op) -> Option<&'static str> {
+/// If `op` needs the exact values of its operands, the words for what it does with them.
+fn exact_use(op: Op) -> Option<&'static str> {
     match op {
         Op::Div | Op::FloorDiv | Op::Mod | Op::TruncDiv | Op::Fmod | Op::Gcd => Some("used in a division"),
         Op::Shr => Some("shifted right"),
@@ -150,13 +158,13 @@ fn use_by(op: Op) -> Option<&'static str> {
 
 impl Checker<'_> {
     /// Notes that `what` is done with an integer, which is wrong if it has wrapped.
-    pub fn needs_whole(&mut self, operand: &Operand, what: &'static str) {
+    pub fn note_exact_use(&mut self, operand: &Operand, what: &'static str) {
         if operand.dtype != DType::Bool {
             self.note_use(operand.provenance.wrap, Some(what));
         }
     }
 
-    /// The same for a conversion to `dtype`, if that could have held more.
+    /// Notes a conversion to `dtype` as a use, if `dtype` could have held the exact value.
     pub fn note_conversion(&mut self, operand: &Operand, dtype: DType) {
         let from = operand.dtype;
         if dtype != DType::Bool && (from == DType::Bool || dtype.is_float() || dtype.bytes() > from.bytes()) {
@@ -164,24 +172,24 @@ impl Checker<'_> {
         }
     }
 
-    /// The same for the operands of `op`.
+    /// Notes a use of each operand, if `op` needs exact values.
     pub fn note_operands(&mut self, op: Op, operands: &[&Operand]) {
         let divisor = match operands[operands.len() - 1].elements {
             Elements::Formula(element) => self.graph.exprs.as_constant(element),
             _ => operands[operands.len() - 1].as_number(),
         };
         let keeps_low_bits = op == Op::Mod && divisor.is_some_and(|n| n.as_i64() > 0 && n.as_i64().count_ones() == 1);
-        if let Some(what) = use_by(op).filter(|_| !keeps_low_bits) {
-            operands.iter().for_each(|operand| self.needs_whole(operand, what));
+        if let Some(what) = exact_use(op).filter(|_| !keeps_low_bits) {
+            operands.iter().for_each(|operand| self.note_exact_use(operand, what));
         }
     }
 
     fn note_use(&mut self, wrap: Option<Wrap>, what: Option<&'static str>) {
-        let span = self.here();
-        self.wraps.uses.extend(wrap.filter(|_| !self.place.is_trial).map(|wrap| Use { wrap, what, span }));
+        let span = self.current_span();
+        self.wraps.uses.extend(wrap.filter(|_| !self.context.is_dry_run).map(|wrap| ExactUse { wrap, what, span }));
     }
 
-    /// The wrap of a value that is one of `operands` in each place.
+    /// The mark of a value whose elements are taken from `operands`.
     pub fn inherited_wrap(&mut self, operands: &[&Operand]) -> Option<Wrap> {
         self.wraps.add(None, operands.iter().filter_map(|operand| operand.provenance.wrap).collect())
     }
@@ -189,13 +197,13 @@ impl Checker<'_> {
     /// The wrap of `op`, as written, on `operands` whose `elements` have been converted to one dtype.
     pub fn wrap_of(&mut self, op: Op, operands: &[&Operand], elements: &[ExprId]) -> Option<Wrap> {
         let (first, last) = (elements[0], elements[elements.len() - 1]);
-        let (dtype, span) = (self.graph.exprs.dtype(first), self.here());
+        let (dtype, span) = (self.graph.exprs.dtype(first), self.current_span());
         let can_grow = matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Pow | Op::Shl | Op::Square | Op::Neg);
         let operation = Some(Operation { op, operands: [first, last], dtype, span, terms: None })
             .filter(|operation| can_grow && operation.can_wrap(&|id| self.graph.exprs.range(id)));
-        let hands_on = match dtype {
+        let propagates = match dtype {
             // The prelude's arithmetic is that of a built-in, which is judged where it is called.
-            _ if self.place.site.is_some() => false,
+            _ if self.context.prelude_call.is_some() => false,
             DType::Bool => can_grow,
             _ if is_narrow_integer(dtype) => {
                 can_grow || matches!(op, Op::Or | Op::Xor | Op::Not | Op::Floor | Op::Ceil | Op::Trunc | Op::Round)
@@ -208,21 +216,21 @@ impl Checker<'_> {
             _ => false,
         };
         let inherited = operands.iter().filter_map(|operand| operand.provenance.wrap);
-        if hands_on { self.wraps.add(operation, inherited.collect()) } else { None }
+        if propagates { self.wraps.add(operation, inherited.collect()) } else { None }
     }
 
-    /// The wrap of `terms` values of `term`, added up in its own dtype.
+    /// The mark of a sum of `terms` values of `term`, which is not widened.
     pub fn wrap_of_sum(&mut self, term: &Operand, terms: i64) -> Option<Wrap> {
         if !is_narrow_integer(term.dtype) {
             return None;
         }
-        let (operands, span) = ([self.element(term); 2], self.here());
+        let (operands, span) = ([self.element(term); 2], self.current_span());
         self.wraps
             .add(Some(Operation { op: Op::Add, operands, dtype: term.dtype, span, terms: Some(terms) }), Vec::new())
     }
 }
 
-/// Whether they are made of nothing but indices and weak values.
+/// Whether the operands are computed only from indices and weak values.
 pub fn is_index_arithmetic(operands: &[&Operand]) -> bool {
     operands.iter().all(|operand| operand.is_weak || operand.provenance.is_of_indices)
 }

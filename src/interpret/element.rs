@@ -1,4 +1,4 @@
-//! What each operator does to single values. Floats are worked in `f64` and rounded once.
+//! What each operator does to single values. Floats are computed in `f64` and rounded once.
 
 use crate::ir::{DType, Op, Scalar, TypeRule};
 
@@ -47,7 +47,7 @@ fn integer(op: Op, width: i64, a: i64, b: i64) -> i64 {
         Op::Gcd => gcd(a.unsigned_abs(), b.unsigned_abs()) as i64,
         Op::IsNan | Op::IsInf => 0,
         Op::IsFinite => 1,
-        // The roundings. The functions of floats get no integers.
+        // Rounding leaves an integer as it is, and the float functions are never given integers.
         _ => a,
     }
 }
@@ -131,7 +131,7 @@ fn float(op: Op, dtype: DType, a: f64, b: f64) -> f64 {
         Op::Copysign if b.is_nan() => a.abs(),
         Op::Copysign => a.copysign(b),
         Op::Pow => libm::pow(a, b),
-        // These get no floats.
+        // These are never given floats.
         Op::And | Op::Or | Op::Xor | Op::Not | Op::Shl | Op::Shr | Op::Gcd | Op::MulAdd => f64::NAN,
     }
 }
@@ -146,7 +146,7 @@ fn times_sigmoid(factor: f64, x: f64) -> f64 {
     factor * if x < 0.0 { small } else { 1.0 } / (1.0 + small)
 }
 
-/// As Python and PyTorch do it: from the exact remainder, so that `1 // 0.1` is 9.
+/// Floor division as in Python and PyTorch: from the exact remainder, so that `1 // 0.1` is 9.
 fn floor_divide(a: f64, b: f64, rounded: &dyn Fn(f64) -> f64) -> f64 {
     if b == 0.0 {
         return a / b;

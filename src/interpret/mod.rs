@@ -1,27 +1,37 @@
-//! The reference: evaluates the stage graph in the plainest way, one stage and one element at a time.
+//! The reference interpreter: evaluates the stage graph in the plainest way, one stage and one element at a time.
+//!
+//! Kernels are tested against it, so it ignores schedules and shares no code with lowering.
+//!
+//! | file | its job |
+//! |---|---|
+//! | `element` | What each operator does to single values. The checker folds constants with it too. |
+//! | `formula` | Evaluates expressions at one *point*: a value for each of the stage's variables. |
+//! | `reduction` | Runs a reducer over its elements. |
+//! | `one_pass` | Recognizes scatters and scans, which would otherwise take quadratic time. |
+//! | `partial` | Evaluates only chosen elements of a large graph. |
 
 mod element;
-mod fold;
 mod formula;
 mod one_pass;
 #[cfg(feature = "inspect")]
-mod part;
+mod partial;
+mod reduction;
 
 use std::borrow::Cow;
 use std::ops::Range;
 
 pub use element::apply;
-use fold::Fold;
-pub(crate) use formula::{Formula, Surroundings};
+pub(crate) use formula::{Environment, Formula};
 #[cfg(feature = "inspect")]
-pub use part::Partial;
+pub use partial::Partial;
+use reduction::ReductionRunner;
 
 use crate::diagnostic::{Diagnostic, Kind, Result};
 use crate::ir::{Graph, Role, Scalar, Stage, Tensor, TensorId, Var};
 
 const MAX_BYTES: i64 = (1 << 31) - 1;
 
-/// The outputs, from the inputs and the old values of the `+=` outputs. All are row-major and little-endian.
+/// Computes the outputs from the inputs and the old values of the `+=` outputs. All are row-major and little-endian.
 pub fn run(graph: &Graph, inputs: &[(TensorId, &[u8])]) -> Result<Vec<(TensorId, Vec<u8>)>> {
     let outputs: Vec<TensorId> =
         (0..graph.tensors.len()).filter(|&id| graph.tensors[id].is_output()).map(TensorId).collect();
@@ -33,10 +43,10 @@ pub fn values(graph: &Graph, inputs: &[(TensorId, &[u8])], wanted: &[TensorId]) 
     let last_uses = last_uses(graph, wanted);
     let mut tensors: Vec<Cow<[u8]>> = vec![Cow::default(); graph.tensors.len()];
     inputs.iter().for_each(|&(id, bytes)| tensors[id.0] = bytes.into());
-    let mut dying = vec![Vec::new(); graph.stages.len() + 1];
+    let mut freed_after = vec![Vec::new(); graph.stages.len() + 1];
     for (id, tensor) in graph.tensors.iter().enumerate() {
         let Some(last_use) = last_uses[id] else { continue };
-        dying[last_use].push(id);
+        freed_after[last_use].push(id);
         match &tensor.role {
             Role::Constant(bytes) => tensors[id] = Cow::Borrowed(bytes),
             _ if tensor.is_input() && tensors[id].len() as i64 != tensor.bytes() => {
@@ -48,17 +58,17 @@ pub fn values(graph: &Graph, inputs: &[(TensorId, &[u8])], wanted: &[TensorId]) 
             _ => {}
         }
     }
-    for (stage, dying) in graph.stages.iter().zip(dying) {
+    for (stage, freed_after) in graph.stages.iter().zip(freed_after) {
         if stage.results.iter().any(|(tensor, _)| last_uses[tensor.0].is_some()) {
             let results = compute(graph, stage, &tensors)?;
             stage.results.iter().zip(results).for_each(|((tensor, _), bytes)| tensors[tensor.0] = bytes.into());
         }
-        dying.into_iter().for_each(|id| tensors[id] = Cow::default());
+        freed_after.into_iter().for_each(|id| tensors[id] = Cow::default());
     }
     Ok(wanted.iter().map(|id| std::mem::take(&mut tensors[id.0]).into_owned()).collect())
 }
 
-/// For each tensor that `wanted` needs, the last stage that reads it. For those themselves, the count of stages.
+/// For each tensor that `wanted` needs, the last stage that reads it. For a wanted tensor it is the count of stages.
 pub(crate) fn last_uses(graph: &Graph, wanted: &[TensorId]) -> Vec<Option<usize>> {
     let mut last_uses = vec![None; graph.tensors.len()];
     wanted.iter().for_each(|id| last_uses[id.0] = Some(graph.stages.len()));
@@ -89,7 +99,7 @@ pub(crate) fn allocate(tensor: &Tensor) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The values that some of a stage's variables take, each by its position among them.
+/// Some of a stage's variables, each as its position among them and the values that it takes.
 type Ranges = [(usize, Range<i64>)];
 
 /// The whole ranges of the variables at these positions.
@@ -97,36 +107,39 @@ fn ranges(stage: &Stage, positions: Range<usize>) -> Vec<(usize, Range<i64>)> {
     stage.all_axes().map(|axis| 0..axis.extent).enumerate().take(positions.end).skip(positions.start).collect()
 }
 
-/// Visits each place in row-major order.
-fn for_each(place: &mut [i64], ranges: &Ranges, visit: &mut dyn FnMut(&mut [i64]) -> Result<()>) -> Result<()> {
-    let Some(((at, range), inner)) = ranges.split_first() else { return visit(place) };
+/// Visits each point of `ranges` in row-major order. The other coordinates of `point` are left as they are.
+fn for_each_point(point: &mut [i64], ranges: &Ranges, visit: &mut dyn FnMut(&mut [i64]) -> Result<()>) -> Result<()> {
+    let Some(((at, range), inner)) = ranges.split_first() else { return visit(point) };
     if inner.iter().all(|(_, range)| !range.is_empty()) {
         for value in range.clone() {
-            place[*at] = value;
-            for_each(place, inner, visit)?;
+            point[*at] = value;
+            for_each_point(point, inner, visit)?;
         }
     }
     Ok(())
 }
 
-/// The row-major position of a place within whole ranges.
-fn position(place: &[i64], ranges: &Ranges) -> usize {
-    ranges.iter().fold(0, |position, (at, range)| position * range.end + place[*at]) as usize
+/// The row-major position of a point within ranges that start at 0.
+fn position(point: &[i64], ranges: &Ranges) -> usize {
+    ranges.iter().fold(0, |position, (at, range)| position * range.end + point[*at]) as usize
 }
 
+/// The bytes of each result of a stage.
 fn compute(graph: &Graph, stage: &Stage, tensors: &[Cow<[u8]>]) -> Result<Vec<Vec<u8>>> {
     let mut stored = stage.results.iter().map(|(id, _)| allocate(&graph.tensors[id.0])).collect::<Result<Vec<_>>>()?;
     let vars: Vec<Var> = stage.all_axes().map(|axis| axis.var).collect();
-    let (kept, mut place) = (ranges(stage, 0..stage.axes.len()), vec![0; vars.len()]);
+    let (spatial, mut point) = (ranges(stage, 0..stage.axes.len()), vec![0; vars.len()]);
     let (mut results, mut values) = (Formula::new(graph, &vars, &stage.result_exprs()), Vec::new());
-    let mut finish = |place: &[i64], state: &[Scalar]| {
-        results.evaluate(&Surroundings { tensors, place, state, other: &[] }, &mut values)?;
-        values.iter().zip(&mut stored).for_each(|(value, bytes)| value.write(bytes, position(place, &kept)));
+    let mut finish = |point: &[i64], state: &[Scalar]| {
+        results.evaluate(&Environment { tensors, point, state, other: &[] }, &mut values)?;
+        values.iter().zip(&mut stored).for_each(|(value, bytes)| value.write(bytes, position(point, &spatial)));
         Ok(())
     };
     match &stage.reduction {
-        None => for_each(&mut place, &kept, &mut |place| finish(place, &[]))?,
-        Some(reduction) => Fold::new(graph, &vars, stage, reduction).run_all(tensors, &mut place, &mut finish)?,
+        None => for_each_point(&mut point, &spatial, &mut |point| finish(point, &[]))?,
+        Some(reduction) => {
+            ReductionRunner::new(graph, &vars, stage, reduction).run_all(tensors, &mut point, &mut finish)?
+        }
     }
     Ok(stored)
 }

@@ -1,117 +1,151 @@
-//! Scatters and scans, in one pass over the data. The form of a mask only says which places to try: at each of them
-//! the mask itself decides.
+//! Evaluates scatters and scans in one pass over the data.
+//!
+//! ```text
+//! scatter   H[b] = sum[k](1, where=X[k] == b)
+//! scan      C[i] = sum[k](X[k], where=k <= i)
+//! ```
+//!
+//! Taken literally, each reads all of `X` for every element of its result. Instead, a scatter sends each element to
+//! the one bin that its key selects, and a scan continues each result from the previous one.
+//!
+//! The form of the mask only says which points to try. The mask itself is still evaluated at each of them.
 
-use super::fold::{Fold, Running, Tensors};
-use super::formula::{Formula, Surroundings};
-use super::{for_each, position, ranges};
+use super::formula::{Environment, Formula};
+use super::reduction::{Accumulator, ReductionRunner, Tensors};
+use super::{for_each_point, position, ranges};
 use crate::diagnostic::Result;
 use crate::ir::{Axis, ExprId, Exprs, Index, Node, Op, Scalar};
 
-/// Takes the final state for a place.
+/// Receives the final state for a point.
 type Finish<'a> = &'a mut dyn FnMut(&[i64], &[Scalar]) -> Result<()>;
 
-/// A term of a mask. A key holds for at most one value of an axis, whose position it has, with that axis's factor.
+/// One of the conditions that a mask joins with `and`.
 struct Term<'a> {
     formula: Formula<'a>,
-    key: Option<(usize, i64)>,
+    key: Option<Key>,
 }
 
-/// A term `factor * (axis - reduced) + reach >= 0`, with a factor of 1 or -1.
+/// Says of a term such as `X[k] == b` that it holds for at most one value of a spatial axis.
+#[derive(Clone, Copy)]
+struct Key {
+    axis: usize,
+    /// The factor of that axis in the difference of the two sides: 1 or -1.
+    factor: i64,
+}
+
+/// A term `factor * (axis - reduced) + offset >= 0`, with a factor of 1 or -1.
 struct Scan {
     axis: usize,
-    /// Among the reduction's axes.
+    /// The position of the scanned axis among the reduction's axes.
     reduced: usize,
     factor: i64,
-    reach: i64,
+    offset: i64,
 }
 
-impl Fold<'_> {
+impl ReductionRunner<'_> {
     /// Finishes every element of the stage.
-    pub fn run_all(&mut self, tensors: &Tensors, place: &mut [i64], finish: Finish) -> Result<()> {
+    pub fn run_all(&mut self, tensors: &Tensors, point: &mut [i64], finish: Finish) -> Result<()> {
         let (exprs, mut outer) = (&self.graph.exprs, ranges(self.stage, 0..self.stage.axes.len()));
         if outer.iter().any(|(_, range)| range.is_empty()) {
             return Ok(());
         }
         let ids = self.reduction.mask.map_or(Vec::new(), |mask| exprs.conjuncts(mask));
-        let (rest, mut keys, mut scan) = (self.reduction.unmasked_exprs(), vec![None; ids.len()], None);
-        for (at, axis) in self.stage.axes.iter().enumerate() {
-            let mut using = (0..ids.len()).filter(|&term| exprs.uses(ids[term], axis.var));
-            if let (Some(term), None) = (using.next(), using.next())
-                && !rest.iter().any(|&id| exprs.uses(id, axis.var))
-            {
-                keys[term] = keys[term].or(key_factor(exprs, ids[term], axis).map(|factor| (at, factor)));
-                scan = scan.or(self.as_scan(ids[term], at));
-            }
-        }
-        let keyed: Vec<_> = outer.extract_if(.., |(at, _)| keys.iter().flatten().any(|key| key.0 == *at)).collect();
+        let (keys, scan) = self.find_keys_and_scan(&ids);
+        let keyed: Vec<_> = outer.extract_if(.., |(at, _)| keys.iter().flatten().any(|key| key.axis == *at)).collect();
         if !keyed.is_empty() {
             let term = |(&id, key)| Term { formula: Formula::new(self.graph, self.vars, &[id]), key };
             let mut terms: Vec<Term> = ids.iter().zip(keys).map(term).collect();
-            return for_each(place, &outer, &mut |place| self.scatter(&mut terms, &keyed, tensors, place, finish));
+            return for_each_point(point, &outer, &mut |point| {
+                self.scatter(&mut terms, &keyed, tensors, point, finish)
+            });
         }
         outer.retain(|(at, _)| scan.as_ref().is_none_or(|scan| scan.axis != *at));
-        for_each(place, &outer, &mut |place| match &scan {
-            Some(scan) => self.scan(scan, tensors, place, finish),
-            None => self.run(tensors, place).and_then(|state| finish(place, &state)),
+        for_each_point(point, &outer, &mut |point| match &scan {
+            Some(scan) => self.scan(scan, tensors, point, finish),
+            None => self.run(tensors, point).and_then(|state| finish(point, &state)),
         })
+    }
+
+    /// For each of the mask's `terms`, its key if it is one, and the first term that is a scan. A spatial axis counts
+    /// only if one term uses it and nothing else in the reduction does.
+    fn find_keys_and_scan(&self, terms: &[ExprId]) -> (Vec<Option<Key>>, Option<Scan>) {
+        let (exprs, unmasked) = (&self.graph.exprs, self.reduction.unmasked_exprs());
+        let (mut keys, mut scan) = (vec![None; terms.len()], None);
+        for (at, axis) in self.stage.axes.iter().enumerate() {
+            let mut using = (0..terms.len()).filter(|&term| exprs.uses(terms[term], axis.var));
+            if let (Some(term), None) = (using.next(), using.next())
+                && !unmasked.iter().any(|&id| exprs.uses(id, axis.var))
+            {
+                keys[term] = keys[term].or(key_factor(exprs, terms[term], axis).map(|factor| Key { axis: at, factor }));
+                scan = scan.or(self.as_scan(terms[term], at));
+            }
+        }
+        (keys, scan)
     }
 
     fn as_scan(&self, term: ExprId, axis: usize) -> Option<Scan> {
         let Node::NonNegative(margin) = self.graph.exprs.node(term) else { return None };
         let (factor, rest) = margin.linear_in(self.vars[axis]).filter(|(factor, _)| factor.abs() == 1)?;
-        self.reduction.axes.iter().enumerate().find_map(|(reduced, own)| {
-            let reach = (Index::from(own.var) * factor + &rest).as_constant()?;
-            Some(Scan { axis, reduced, factor, reach })
+        self.reduction.axes.iter().enumerate().find_map(|(reduced, reduction_axis)| {
+            let offset = (Index::from(reduction_axis.var) * factor + &rest).as_constant()?;
+            Some(Scan { axis, reduced, factor, offset })
                 .filter(|scan| scan.is_in_order() || self.reduction.merge.is_some())
         })
     }
 
-    /// Each result along the scan's axis goes on from the one that has fewer elements.
-    fn scan(&mut self, scan: &Scan, tensors: &Tensors, place: &mut [i64], finish: Finish) -> Result<()> {
-        let (mut running, mut fresh) = (Running::default(), self.reduced.clone());
-        let (extent, length) = (self.stage.axes[scan.axis].extent, fresh[scan.reduced].1.end);
-        let (is_wanted, mut edge) = (self.is_wanted(tensors, place)?, if scan.factor > 0 { 0 } else { length });
+    /// Computes the results along the scan's axis, each from the neighbour that has fewer elements.
+    fn scan(&mut self, scan: &Scan, tensors: &Tensors, point: &mut [i64], finish: Finish) -> Result<()> {
+        let (mut accumulator, mut new_elements) = (Accumulator::default(), self.reduced.clone());
+        let (extent, length) = (self.stage.axes[scan.axis].extent, new_elements[scan.reduced].1.end);
+        let (guard_holds, mut edge) = (self.guard_holds(tensors, point)?, if scan.factor > 0 { 0 } else { length });
         for count in 0..extent {
-            place[scan.axis] = if scan.factor > 0 { count } else { extent - 1 - count };
-            let next = (place[scan.axis] + scan.factor * scan.reach + i64::from(scan.factor > 0)).clamp(0, length);
-            (fresh[scan.reduced].1, edge) = (edge.min(next)..edge.max(next), next);
-            if is_wanted {
-                self.take_all(&mut running, &fresh, self.block(scan.is_in_order()), tensors, place)?;
+            point[scan.axis] = if scan.factor > 0 { count } else { extent - 1 - count };
+            let next = (point[scan.axis] + scan.factor * scan.offset + i64::from(scan.factor > 0)).clamp(0, length);
+            (new_elements[scan.reduced].1, edge) = (edge.min(next)..edge.max(next), next);
+            if guard_holds {
+                self.accumulate_all(
+                    &mut accumulator,
+                    &new_elements,
+                    self.block_length(scan.is_in_order()),
+                    tensors,
+                    point,
+                )?;
             }
-            finish(place, &self.end(&running, tensors, place)?)?;
+            finish(point, &self.final_state(&accumulator, tensors, point)?)?;
         }
         Ok(())
     }
 
+    /// Accumulates each element in the bin that its keys select, and then finishes all bins.
     fn scatter(
         &mut self,
         terms: &mut [Term],
         keyed: &super::Ranges,
         tensors: &Tensors,
-        place: &mut [i64],
+        point: &mut [i64],
         finish: Finish,
     ) -> Result<()> {
-        let mut bins: Vec<Option<Box<Running>>> = Vec::new();
+        let mut bins: Vec<Option<Box<Accumulator>>> = Vec::new();
         bins.resize_with(keyed.iter().map(|(_, range)| range.end as usize).product(), || None);
-        if self.is_wanted(tensors, place)? {
-            for_each(place, &self.reduced.clone(), &mut |place| {
+        if self.guard_holds(tensors, point)? {
+            for_each_point(point, &self.reduced.clone(), &mut |point| {
                 for Term { formula, key } in terms.iter_mut() {
-                    if let Some((at, factor)) = *key {
-                        place[at] = 0;
-                        let gap = formula.difference(&Surroundings::stateless(tensors, place))?;
-                        place[at] = gap.wrapping_mul(-factor).clamp(0, self.stage.axes[at].extent - 1);
+                    if let Some(Key { axis: at, factor }) = *key {
+                        point[at] = 0;
+                        let gap = formula.difference(&Environment::stateless(tensors, point))?;
+                        point[at] = gap.wrapping_mul(-factor).clamp(0, self.stage.axes[at].extent - 1);
                     }
-                    if !formula.holds(&Surroundings::stateless(tensors, place))? {
+                    if !formula.holds(&Environment::stateless(tensors, point))? {
                         return Ok(());
                     }
                 }
-                let bin = bins[position(place, keyed)].get_or_insert_default();
-                self.take(bin, self.block(true), &Surroundings::stateless(tensors, place))
+                let bin = bins[position(point, keyed)].get_or_insert_default();
+                self.accumulate(bin, self.block_length(true), &Environment::stateless(tensors, point))
             })?;
         }
-        for_each(place, keyed, &mut |place| {
-            let bin = bins[position(place, keyed)].take().unwrap_or_default();
-            finish(place, &self.end(&bin, tensors, place)?)
+        for_each_point(point, keyed, &mut |point| {
+            let bin = bins[position(point, keyed)].take().unwrap_or_default();
+            finish(point, &self.final_state(&bin, tensors, point)?)
         })
     }
 }

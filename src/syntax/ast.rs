@@ -1,4 +1,7 @@
-//! The syntax tree. Chains of operators, of `else` and of subscripts are flat, so only brackets make it deep.
+//! The syntax tree.
+//!
+//! Chains of operators, of `else` and of subscripts are flat lists: `a + b - c` is one node with three operands. So
+//! only brackets make the tree deep, and a sum of 100,000 terms cannot overflow the stack of code that walks it.
 
 use std::rc::Rc;
 
@@ -62,7 +65,7 @@ pub struct Binder {
 #[derive(Debug)]
 pub struct Function {
     pub name: Name,
-    /// Each with its default.
+    /// The parameters, each with its default value if it has one.
     pub parameters: Vec<(Name, Option<Expr>)>,
     pub locals: Vec<Definition>,
     pub results: Vec<Expr>,
@@ -109,9 +112,11 @@ pub enum ExprKind {
     Name(Rc<str>),
     /// A list or a tuple.
     List(Box<[Expr]>),
-    /// Operators of one precedence, applied from the left. The first link's operator is that of the second.
+    /// Operators of one precedence, applied from the left. The first link has no operator before it, and holds a copy
+    /// of the second link's.
     Chain(Box<[Link]>),
-    /// Factors joined by `**`, applied from the right. A lone one is an operand with its prefix operators.
+    /// Factors joined by `**`, applied from the right. A single factor is an operand with prefix operators, such as
+    /// `-x`.
     Power(Box<[Factor]>),
     Conditional(Box<Conditional>),
     Postfix(Box<Postfix>),
@@ -131,13 +136,15 @@ impl Operator {
     }
 }
 
+/// An operand of a chain, with the operator before it.
 #[derive(Debug)]
 pub struct Link {
     pub operator: Operator,
     pub operand: Expr,
 }
 
-/// One pair of brackets can hold a chain for each precedence, which a recursive drop would each give its frames.
+/// Drops nested chains in a loop. One pair of brackets can hold a chain for each precedence, and a recursive drop would
+/// need stack frames for them all.
 impl Drop for Link {
     fn drop(&mut self) {
         fn take_links(link: &mut Link, into: &mut Vec<Link>) {
@@ -155,7 +162,7 @@ impl Drop for Link {
 
 #[derive(Debug)]
 pub struct Factor {
-    /// They apply to the whole power that starts here.
+    /// The prefix operators, which apply to the whole power that starts here: `-a ** b` is `-(a ** b)`.
     pub prefixes: Vec<Operator>,
     pub operand: Expr,
     /// The `**` after it.
@@ -164,7 +171,7 @@ pub struct Factor {
 
 #[derive(Debug)]
 pub struct Conditional {
-    /// Each value with its condition.
+    /// The value and the condition of each `value if condition else`.
     pub branches: Vec<(Expr, Expr)>,
     pub otherwise: Expr,
 }
@@ -181,9 +188,10 @@ pub enum Suffix {
     Subscript(Vec<Item>, Span),
 }
 
+/// One of the comma-separated parts of a subscript.
 #[derive(Debug)]
 pub enum Item {
-    Value(Expr),
+    Expr(Expr),
     /// Start, stop and step.
     Slice(Box<[Option<Expr>; 3]>),
     Ellipsis,

@@ -1,4 +1,8 @@
-//! Expressions, with Python's precedence.
+//! Parses expressions, with Python's precedence.
+//!
+//! Binary operators are parsed with an explicit stack, as in the shunting-yard algorithm, so that only brackets use
+//! the call stack. In `a + b * c - d`, the sum waits while `b * c` is read. The `-` binds less tightly than `*`, so it
+//! ends the product, and it then extends the sum to the chain `a`, `+ b * c`, `- d`.
 
 use super::ast::{
     Argument, Binder, Call, Conditional, Expr, ExprKind, Factor, Item, Link, Name, Operator, Postfix, Suffix,
@@ -7,7 +11,7 @@ use super::lexer::TokenKind;
 use super::parser::Parser;
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
 
-const NOT: u8 = 3;
+const NOT_PRECEDENCE: u8 = 3;
 
 fn precedence(symbol: &str) -> Option<u8> {
     Some(match symbol {
@@ -33,8 +37,8 @@ enum Waiting {
 impl Waiting {
     fn precedence(&self) -> u8 {
         match self {
-            Waiting::Chain(_, operator) => precedence(operator.symbol).unwrap_or_default(),
-            Waiting::Not(_) => NOT,
+            Waiting::Chain(_, operator) => precedence(operator.symbol).expect("a chain holds binary operators"),
+            Waiting::Not(_) => NOT_PRECEDENCE,
         }
     }
 
@@ -84,7 +88,7 @@ impl Parser<'_> {
     fn operators(&mut self) -> Result<Expr> {
         let mut waiting: Vec<Waiting> = Vec::new();
         loop {
-            if self.at("not") && waiting.last().is_none_or(|last| last.precedence() < NOT) {
+            if self.at("not") && waiting.last().is_none_or(|last| last.precedence() < NOT_PRECEDENCE) {
                 waiting.push(Waiting::Not(self.prefixes(&["not"])));
             }
             let mut operand = self.power()?;
@@ -126,8 +130,8 @@ impl Parser<'_> {
         }
     }
 
-    /// A number with its sign as one literal, unless what follows rules that out. This keeps long lists small and
-    /// quick, and lets the most negative integer be written.
+    /// Reads a number and its sign as one literal, if the next token passes `may_follow`. This keeps long lists small
+    /// and quick to parse, and lets the most negative integer be written.
     fn signed_number(&mut self, may_follow: fn(TokenKind) -> bool) -> Option<Expr> {
         let (mut ahead, is_negative) = (self.lexer, self.at("-"));
         let number = if is_negative { ahead.next_token() } else { self.token };
@@ -184,7 +188,7 @@ impl Parser<'_> {
 
     /// Reads what stands before a `(` as `f` or `f[i, j < 3]`.
     fn callee(&self, base: &Expr, mut suffixes: Vec<Suffix>) -> Result<(Name, Option<Vec<Binder>>)> {
-        let complaint = || Diagnostic::new(Kind::Syntax, self.token.span, "only a function's name can be called");
+        let error = || Diagnostic::new(Kind::Syntax, self.token.span, "only a function's name can be called");
         match (base.as_name(), suffixes.pop()) {
             (Some(name), None) => Ok((name, None)),
             (Some(name), Some(Suffix::Subscript(items, span))) if suffixes.is_empty() => {
@@ -192,9 +196,9 @@ impl Parser<'_> {
                 Ok((name, Some(binders.collect::<Result<_>>()?)))
             }
             (_, Some(Suffix::Attribute(method))) => {
-                Err(complaint().hint(format!("there are no methods: write `{}(X, ...)`", method.text)))
+                Err(error().hint(format!("there are no methods: write `{}(X, ...)`", method.text)))
             }
-            _ => Err(complaint()),
+            _ => Err(error()),
         }
     }
 
@@ -232,7 +236,7 @@ impl Parser<'_> {
         if !self.at(":") {
             let value = self.expression()?;
             if !self.at(":") {
-                return Ok(Item::Value(value));
+                return Ok(Item::Expr(value));
             }
             parts[0] = Some(value);
         }
@@ -283,9 +287,9 @@ impl Parser<'_> {
     }
 }
 
-/// The indices of a reduction look like a subscript until the `(` after them.
+/// Converts an item of a subscript to the index of a reduction. The two look alike until the `(` after them.
 fn binder(item: Item, mut span: Span) -> Result<Binder> {
-    if let Item::Value(value) = item {
+    if let Item::Expr(value) = item {
         span = value.span;
         if let Some(name) = value.as_name() {
             return Ok(Binder { name, extent: None });

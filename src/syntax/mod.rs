@@ -1,4 +1,8 @@
-//! Text to syntax tree.
+//! The parser: turns source text into a syntax tree.
+//!
+//! It is a recursive-descent parser that pulls tokens from `lexer` one at a time. `parser` has its cursor and its
+//! errors, `statement` and `expression` have the grammar, and `ast` has the tree. It knows nothing of what names
+//! mean, which is left to `check`.
 
 pub mod ast;
 mod expression;

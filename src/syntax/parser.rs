@@ -4,8 +4,8 @@ use super::ast::Name;
 use super::lexer::{Lexer, Token, TokenKind};
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
 
-/// A statement's own brackets come on top of the 256 levels that the language promises.
-const DEEPEST_BRACKETS: usize = 300;
+/// This leaves room for a statement's own brackets around an expression that is nested 256 deep.
+const MAX_BRACKET_DEPTH: usize = 300;
 
 pub struct Parser<'a> {
     pub source: &'a str,
@@ -18,9 +18,9 @@ pub struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(source: &'a str, at: usize) -> Self {
-        let mut lexer = Lexer::new(source, at);
-        Parser { source, token: lexer.next_token(), lexer, end: at as u32, open: Vec::new() }
+    pub fn new(source: &'a str, offset: usize) -> Self {
+        let mut lexer = Lexer::new(source, offset);
+        Parser { source, token: lexer.next_token(), lexer, end: offset as u32, open: Vec::new() }
     }
 
     pub fn text(&self, span: Span) -> &'a str {
@@ -43,8 +43,9 @@ impl<'a> Parser<'a> {
     }
 
     pub fn at(&self, symbol: &'static str) -> bool {
+        let TokenKind::Symbol(found) = self.token.kind else { return false };
         // Most tests fail on the first byte, with no call to compare the rest.
-        matches!(self.token.kind, TokenKind::Symbol(own) if own.as_bytes()[0] == symbol.as_bytes()[0] && own == symbol)
+        found.as_bytes()[0] == symbol.as_bytes()[0] && found == symbol
     }
 
     pub fn eat(&mut self, symbol: &'static str) -> bool {
@@ -70,8 +71,12 @@ impl<'a> Parser<'a> {
     pub fn open(&mut self, bracket: &'static str) -> Result<()> {
         let span = self.token.span;
         self.expect(bracket)?;
-        if self.open.len() == DEEPEST_BRACKETS {
-            return Err(Diagnostic::new(Kind::Limit, span, format!("brackets nest more than {DEEPEST_BRACKETS} deep")));
+        if self.open.len() == MAX_BRACKET_DEPTH {
+            return Err(Diagnostic::new(
+                Kind::Limit,
+                span,
+                format!("brackets nest more than {MAX_BRACKET_DEPTH} deep"),
+            ));
         }
         self.open.push(span);
         Ok(())
@@ -94,10 +99,10 @@ impl<'a> Parser<'a> {
     }
 
     pub fn unexpected<T>(&self, expected: &str) -> Result<T> {
-        Err(self.complaint(expected))
+        Err(self.unexpected_token(expected))
     }
 
-    fn complaint(&self, expected: &str) -> Diagnostic {
+    fn unexpected_token(&self, expected: &str) -> Diagnostic {
         let Token { kind, span } = self.token;
         let text = self.text(span);
         if let Some(&open) = self.open.last() {
@@ -115,8 +120,14 @@ impl<'a> Parser<'a> {
             TokenKind::Symbol("\n") => format!("expected {expected}, found the end of the line"),
             _ => format!("expected {expected}, found `{text}`"),
         };
-        let before = &self.source[..span.start as usize];
-        let hint = match text {
+        Diagnostic::new(Kind::Syntax, span, message).maybe_hint(self.hint(expected).map(String::from))
+    }
+
+    /// Advice for an unexpected token that comes from a habit of another language, or from a word processor.
+    fn hint(&self, expected: &str) -> Option<&'static str> {
+        let Token { kind, span } = self.token;
+        let (text, before) = (self.text(span), &self.source[..span.start as usize]);
+        Some(match text {
             "&" if before.ends_with('&') => "write `and` for `&&`",
             "|" if before.ends_with('|') => "write `or` for `||`",
             "!" => "write `not` for `!`",
@@ -132,8 +143,7 @@ impl<'a> Parser<'a> {
             {
                 "this word is reserved, so it cannot be a name"
             }
-            _ => return Diagnostic::new(Kind::Syntax, span, message),
-        };
-        Diagnostic::new(Kind::Syntax, span, message).hint(hint)
+            _ => return None,
+        })
     }
 }

@@ -1,4 +1,5 @@
-//! Statements and blocks, and going on after an error.
+//! Parses statements and blocks. After a syntax error it skips to the next statement, so that one run reports the
+//! errors of all statements.
 
 use super::ast::{
     Assignment, Binder, Definition, Directive, Expr, ExprKind, Function, Input, Name, Reducer, Schedule, Statement,
@@ -9,12 +10,12 @@ use super::parser::Parser;
 use crate::diagnostic::{Diagnostic, Kind, MAX_ERRORS, Result, Span};
 use crate::support::spelling::nearest;
 
-const LONGEST_SOURCE: usize = 64 << 20;
+const MAX_SOURCE_BYTES: usize = 64 << 20;
 const KEYWORDS: [&str; 7] = ["size", "input", "fixed", "output", "def", "reducer", "schedule"];
 
 /// The statements of a program, or all its syntax errors in order.
 pub fn parse(source: &str) -> Result<Vec<Statement>, Vec<Diagnostic>> {
-    if source.len() > LONGEST_SOURCE {
+    if source.len() > MAX_SOURCE_BYTES {
         return Err(vec![Diagnostic::new(Kind::Limit, Span::NONE, "the source is longer than 64 MiB")]);
     }
     let mut parser = Parser::new(source, 0);
@@ -49,21 +50,22 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Where to go on after an error in the statement that began at `start`: past its block, at a line that is not
-    /// indented. Brackets cannot be trusted here.
+    /// The offset at which to resume after an error in the statement that began at `start`: past its block, at a line
+    /// that is not indented. It looks at the text, since the brackets may be unbalanced.
     fn next_statement(&self, start: u32) -> usize {
-        let mut at = self.token.span.start as usize;
-        let line = self.source[at..].split('\n').next().unwrap_or_default();
+        let mut offset = self.token.span.start as usize;
+        let line = self.source[offset..].split('\n').next().unwrap_or_default();
         if line.contains('{') || self.open.first().is_some_and(|&open| self.text(open) == "{") {
-            at += self.source[at..].find('}').unwrap_or(self.source.len() - at);
+            offset += self.source[offset..].find('}').unwrap_or(self.source.len() - offset);
         } else if self.starts_line() && self.token.kind == TokenKind::Name && self.token.span.start > start {
-            return at;
+            return offset;
         }
-        let mut lines = self.source[at..].match_indices('\n').map(|(offset, _)| at + offset + 1);
+        let mut lines = self.source[offset..].match_indices('\n').map(|(newline, _)| offset + newline + 1);
         lines.find(|&line| self.source[line..].starts_with(starts_name)).unwrap_or(self.source.len())
     }
 
-    /// The word here, if it introduces a name. Otherwise `size` and the like are names themselves.
+    /// The current word if another word follows it, and otherwise "". Only then is it a keyword, so `size = 3` defines
+    /// a tensor called `size`.
     fn keyword(&self) -> &'a str {
         let introduces = match self.peek() {
             TokenKind::Name => true,

@@ -1,15 +1,26 @@
-//! Decides a subscript from the conditions around it: surely in range, surely not, or to be seen in the run.
+//! Decides a subscript from the conditions around it: surely in range, surely out of range, or to be checked at run
+//! time. With `v: f32[3]` and `i < 3`:
+//!
+//! ```text
+//! v[i - 1] if i != 0 else 0       in range, so its check is dropped
+//! v[i - 1]                        out of range at i = 0, which is a compile error
+//! v[i + 1] if ids[i] > 0 else 0   depends on data, so its check stays
+//! ```
+//!
+//! The conditions are first turned into facts of the form `index >= 0`. Both searches are bounded and may find
+//! nothing, which is safe, since the check then stays.
 
 use crate::ir::{Atom, ExprId, Exprs, Facts, Index, Node, Op, Var};
 use crate::support::sorting::Order;
 
 /// How many of the conditions around a read, and of the terms in them, are looked at.
-pub const NEAREST_CONDITIONS: usize = 48;
+pub const MAX_CONDITIONS: usize = 48;
 const MAX_TERMS: usize = 160;
+/// How many conditions of the form `x != y` are used.
 const MAX_EXCLUDED: usize = 4;
 
-/// How many variables are tried at both ends on their own. Any others move with the last of them.
-const FREE_ENDS: usize = 6;
+/// How many variables are tried at both ends of their ranges independently. Any others follow the last of them.
+const MAX_CORNER_VARS: usize = 6;
 
 /// Indices that are not negative where all `conditions`, innermost first, hold.
 fn implied(exprs: &Exprs, conditions: &[ExprId]) -> Vec<Index> {
@@ -35,7 +46,7 @@ fn implied(exprs: &Exprs, conditions: &[ExprId]) -> Vec<Index> {
             _ => {}
         }
     }
-    // What is known to be on one side of 0, and not 0, is a step further.
+    // From `x >= 0` and `x != 0` follows `x - 1 >= 0`.
     for index in non_zero.into_iter().take(MAX_EXCLUDED).rev() {
         let facts = facts(&found);
         found.extend([index.clone(), -index.clone()].into_iter().filter(|side| facts.prove(side)).map(|side| side - 1));
@@ -49,7 +60,7 @@ fn facts(non_negative: &[Index]) -> Facts {
     facts
 }
 
-/// `var` within what the facts on it alone allow.
+/// `var` with its range narrowed by the facts that involve no other variable.
 fn narrowed(var: Var, non_negative: &[Index]) -> Var {
     let (mut lo, mut hi) = (var.range.lo, var.range.hi);
     for fact in non_negative {
@@ -64,18 +75,19 @@ fn narrowed(var: Var, non_negative: &[Index]) -> Var {
     var.within(lo, hi + 1)
 }
 
+/// Whether `subscript` is in `0..extent` wherever `conditions` hold.
 pub fn is_proven(exprs: &Exprs, subscript: ExprId, extent: i64, conditions: &[ExprId]) -> bool {
     let Some(index) = exprs.as_index(subscript) else { return false };
     let known = implied(exprs, conditions);
     let tight =
         index.map(&mut |atom| if let Atom::Var(var) = atom { Some(narrowed(*var, &known).into()) } else { None });
     let facts = facts(&known);
-    let room = |index: &Index| -index.clone() + (extent - 1);
-    (tight.least() >= 0 || facts.prove(&index)) && (room(&tight).least() >= 0 || facts.prove(&room(&index)))
+    let headroom = |index: &Index| -index.clone() + (extent - 1);
+    (tight.least() >= 0 || facts.prove(&index)) && (headroom(&tight).least() >= 0 || facts.prove(&headroom(&index)))
 }
 
-/// A value out of range that the subscript really takes, with the indices for which it does. Only the ends of their
-/// ranges are tried.
+/// A value out of range that the subscript really takes, and the values of the indices at which it does, as text. Only
+/// the ends of their ranges are tried.
 pub fn sure_failure(exprs: &mut Exprs, subscript: ExprId, extent: i64, conditions: &[ExprId]) -> Option<(i64, String)> {
     let roots = [&[subscript], conditions].concat();
     let nodes = exprs.reachable(&roots);
@@ -95,8 +107,8 @@ pub fn sure_failure(exprs: &mut Exprs, subscript: ExprId, extent: i64, condition
     if vars.iter().zip(&ends).any(|(var, ends)| !var.range.covers(*ends)) {
         return None;
     }
-    (0..1usize << vars.len().min(FREE_ENDS)).find_map(|corner| {
-        let end = |at: usize| if corner >> at.min(FREE_ENDS - 1) & 1 == 0 { ends[at].lo } else { ends[at].hi };
+    (0..1usize << vars.len().min(MAX_CORNER_VARS)).find_map(|corner| {
+        let end = |at: usize| if corner >> at.min(MAX_CORNER_VARS - 1) & 1 == 0 { ends[at].lo } else { ends[at].hi };
         let values: Vec<(Var, Index)> = vars.iter().enumerate().map(|(at, &var)| (var, end(at).into())).collect();
         let outcome = exprs.substitute(&roots, &values);
         let value = exprs.range(outcome[0]).single().filter(|value| !(0..extent).contains(value))?;

@@ -1,10 +1,40 @@
-//! The stages of one statement, from their first mention to the graph.
+//! Turns the pending stages of one statement into stages of the graph.
 //!
-//! A pending stage is read through loads of a stand-in tensor, which name only the stage's own dimensions. The open
-//! indices that it needs become further dimensions at the end, since those depend on the conditions around its uses.
+//! A stage is a loop nest that computes one tensor, or several of one shape, and has at most one reduction. A
+//! statement may need many. With `A: f32[2, 3]`,
+//!
+//! ```text
+//! output Y[i, j] = A[i, j] - mean[k](A[i, k])
+//! ```
+//!
+//! becomes two, so that the mean of a row is not computed again for every `j`:
+//!
+//! ```text
+//! Y.1[i]  = mean[k](A[i, k])
+//! Y[i, j] = A[i, j] - Y.1[i]
+//! ```
+//!
+//! But `output Y[i] = relu(sum[k](A[i, k]))` stays one stage, since it reads each sum exactly once.
+//!
+//! This cannot be decided when the reduction is evaluated. Its consumers have not been seen yet, nor the conditions
+//! around them, and an index may still lack its extent. So it is recorded as a [`PendingStage`], and its consumers
+//! load a *placeholder* tensor, subscripted only by the stage's own dimensions. The open indices that it needs, `i`
+//! above, are *captured* as further dimensions at the end.
+//!
+//! [`Checker::finish_statement`] then runs these steps:
+//!
+//! | file | step |
+//! |---|---|
+//! | `ranges` | Finds the ranges of integers, and refuses arithmetic that can wrap by accident. |
+//! | `paths` | Finds the conditions under which each stage and each check is reached. |
+//! | `bounds` | For `paths`, proves a subscript in range or out of range under those conditions. |
+//! | `fusion` | Decides which reductions are computed inside their consumers. |
+//! | `emit` | Captures indices, replaces placeholders, names tensors and loops, and adds the stages to the graph. |
+//! | `repeats` | For `emit`, drops a stage that repeats an earlier one. |
 
 mod bounds;
 mod emit;
+mod fusion;
 mod paths;
 mod ranges;
 mod repeats;
@@ -20,24 +50,26 @@ use crate::ir::{Atom, DType, ExprId, Exprs, MAX_LOOPS, Node, Reduction, Role, Te
 
 const MAX_STAGES: usize = 50_000;
 
-/// The id of the first stand-in tensor.
-const STAND_INS: usize = 1 << 30;
+/// The id of the first placeholder tensor, which is above that of any real tensor.
+const FIRST_PLACEHOLDER: usize = 1 << 30;
 
+/// Why a stage exists, which decides its name.
 pub enum Purpose {
     /// The statement's own tensors.
     Defines(Vec<TensorId>),
     /// Locals of a `def`, by their full names.
     Local(Vec<String>),
-    /// A computed operand that is read many times.
+    /// A computed operand that is read many times, with its role, such as `lhs`.
     Operand(&'static str),
-    /// With the starts of the calls that led to it and its own, which give the source order.
+    /// A reduction, with the source offsets of the calls that led to it and of itself. These give the source order.
     Reduction(Vec<u32>),
 }
 
-pub struct Pending {
+/// A stage that is not in the graph yet.
+pub struct PendingStage {
     purpose: Purpose,
     span: Span,
-    /// The definition that it is, or that it is a part of.
+    /// The number of the definition that it belongs to: 0 for the statement, and higher for a local.
     definition: usize,
     /// The indices that were open around it.
     open: Vec<Var>,
@@ -45,23 +77,24 @@ pub struct Pending {
     vars: Vec<Var>,
     results: Vec<ExprId>,
     reduction: Option<Reduction>,
-    /// The conditions around all its uses, outermost first. Later, those that it keeps.
+    /// The conditions around all its uses, outermost first. After capturing, only those that guard it.
     conditions: Vec<ExprId>,
-    /// The checks in it that cannot fail, in order.
+    /// The checks in it that cannot fail, sorted.
     proven: Vec<ExprId>,
     /// The open indices that it needs.
     captured: Vec<Var>,
-    /// Those that it defines in the graph.
+    /// The tensors that it defines, once it is in the graph.
     tensors: Vec<TensorId>,
 }
 
-impl Pending {
+impl PendingStage {
     fn slots(&mut self) -> Vec<&mut ExprId> {
         let mut slots: Vec<&mut ExprId> = self.results.iter_mut().chain(&mut self.conditions).collect();
         slots.extend(self.reduction.iter_mut().flat_map(Reduction::exprs_mut));
         slots
     }
 
+    /// All its expressions, in the order that `set_roots` takes them.
     fn roots(&mut self) -> Vec<ExprId> {
         self.slots().into_iter().map(|slot| *slot).collect()
     }
@@ -75,16 +108,17 @@ impl Pending {
     }
 }
 
-/// What a statement has made so far.
+/// The pending stages of one statement.
 #[derive(Default)]
-pub struct Batch {
+pub struct StageBatch {
     name: Rc<str>,
-    /// Each comes after those that it reads.
-    pending: Vec<Pending>,
-    /// For each stand-in, the number of its stage and of its result.
-    stand_ins: Vec<(usize, usize)>,
+    /// Producers come before their consumers.
+    pending: Vec<PendingStage>,
+    /// For each placeholder, the number of its stage and of the result within that stage.
+    placeholders: Vec<(usize, usize)>,
     local_counts: FxHashMap<String, usize>,
     definitions: usize,
+    /// Whether the statement has a `cat` or a `stack`. A seam is a position where one piece ends and the next begins.
     pub has_seams: bool,
 }
 
@@ -92,13 +126,13 @@ pub struct Batch {
 #[derive(Default)]
 struct Uses {
     vars: Vec<Var>,
-    /// Loads of stand-ins, each with the number of its stage.
+    /// Loads of placeholders, each with the number of its stage.
     loads: Vec<(ExprId, usize)>,
 }
 
-impl Batch {
-    pub fn new(name: &Rc<str>) -> Batch {
-        Batch { name: name.clone(), ..Batch::default() }
+impl StageBatch {
+    pub fn new(name: &Rc<str>) -> StageBatch {
+        StageBatch { name: name.clone(), ..StageBatch::default() }
     }
 
     /// `Y.t`, then `Y.t.2`, and so on.
@@ -113,10 +147,10 @@ impl Batch {
         self.definitions
     }
 
-    /// The stage and the result that `node` loads, if it loads a stand-in.
+    /// The stage and the result that `node` loads, if it loads a placeholder.
     fn source(&self, node: &Node) -> Option<(usize, usize)> {
         let Node::Load(tensor, _) = node else { return None };
-        Some(self.stand_ins[tensor.0.checked_sub(STAND_INS)?])
+        Some(self.placeholders[tensor.0.checked_sub(FIRST_PLACEHOLDER)?])
     }
 
     fn uses(&self, exprs: &Exprs, roots: &[ExprId]) -> Uses {
@@ -137,10 +171,10 @@ impl Batch {
 impl Checker<'_> {
     pub fn add_tensor(&mut self, name: String, dtype: DType, shape: Vec<i64>, role: Role) -> Result<TensorId> {
         // A temporary may be computed in parts, and so need never exist as a whole.
-        let (largest, limit) = if role == Role::Temporary { (1 << 40, "1 TiB") } else { (1 << 32, "4 GiB") };
-        let tensor = Tensor { name, dtype, shape, role, span: self.here() };
-        if tensor.bytes() > largest || tensor.shape.len() > MAX_LOOPS {
-            let problem = if tensor.bytes() > largest {
+        let (max_bytes, limit) = if role == Role::Temporary { (1 << 40, "1 TiB") } else { (1 << 32, "4 GiB") };
+        let tensor = Tensor { name, dtype, shape, role, span: self.current_span() };
+        if tensor.bytes() > max_bytes || tensor.shape.len() > MAX_LOOPS {
+            let problem = if tensor.bytes() > max_bytes {
                 format!("takes more than {limit}")
             } else {
                 format!("has more than {MAX_LOOPS} axes")
@@ -153,35 +187,35 @@ impl Checker<'_> {
         Ok(TensorId(self.graph.tensors.len() - 1))
     }
 
-    pub fn refuse_in_reducer(&self) -> Result<()> {
-        if self.place.in_reducer {
+    pub fn require_outside_reducer(&self) -> Result<()> {
+        if self.context.in_reducer {
             let error =
                 self.error(Kind::Type, "a reducer's lines work on single elements, and cannot hold a loop".into());
-            return Err(error.hint("work this out before, and pass it in as a value or name it as a 0-d tensor"));
+            return Err(error.hint("compute this beforehand, and pass it in as a value or name it as a 0-d tensor"));
         }
         Ok(())
     }
 
-    /// Adds a stage to the statement, and gives a stand-in for each result.
-    pub fn postpone(
+    /// Adds a pending stage to the statement, and returns a placeholder for each result.
+    pub fn add_pending_stage(
         &mut self,
         purpose: Purpose,
         vars: Vec<Var>,
         results: Vec<ExprId>,
         reduction: Option<Reduction>,
     ) -> Result<Vec<TensorId>> {
-        self.refuse_in_reducer()?;
-        if self.graph.stages.len() + self.statement.pending.len() >= MAX_STAGES {
+        self.require_outside_reducer()?;
+        if self.graph.stages.len() + self.batch.pending.len() >= MAX_STAGES {
             return Err(self.error(Kind::Limit, format!("the program has more than {MAX_STAGES} stages")));
         }
-        let (span, batch) = (self.here(), &mut self.statement);
-        let first = STAND_INS + batch.stand_ins.len();
-        batch.stand_ins.extend((0..results.len()).map(|result| (batch.pending.len(), result)));
-        batch.pending.push(Pending {
+        let (span, batch) = (self.current_span(), &mut self.batch);
+        let first = FIRST_PLACEHOLDER + batch.placeholders.len();
+        batch.placeholders.extend((0..results.len()).map(|result| (batch.pending.len(), result)));
+        batch.pending.push(PendingStage {
             purpose,
             span,
-            definition: self.place.definition,
-            open: self.open.clone(),
+            definition: self.context.definition,
+            open: self.open_vars.clone(),
             vars,
             results,
             reduction,
@@ -190,19 +224,19 @@ impl Checker<'_> {
             captured: Vec::new(),
             tensors: Vec::new(),
         });
-        Ok((first..STAND_INS + batch.stand_ins.len()).map(TensorId).collect())
+        Ok((first..FIRST_PLACEHOLDER + batch.placeholders.len()).map(TensorId).collect())
     }
 
-    /// Gives `operand` a stage of its own.
-    pub fn hold(&mut self, operand: &Operand, role: &'static str) -> Result<Operand> {
+    /// Makes `operand` a separate stage, and returns an operand that loads from it.
+    pub fn materialize(&mut self, operand: &Operand, role: &'static str) -> Result<Operand> {
         let (vars, results) = (self.position_vars(&operand.shape), vec![self.element(operand)]);
-        let stored = Elements::Stored(self.postpone(Purpose::Operand(role), vars, results, None)?[0]);
-        let held = Operand::new(operand.shape.clone(), operand.own_dtype(), stored);
-        Ok(Operand { provenance: operand.provenance, ..held })
+        let stored = Elements::Stored(self.add_pending_stage(Purpose::Operand(role), vars, results, None)?[0]);
+        let materialized = Operand::new(operand.shape.clone(), operand.concrete_dtype(), stored);
+        Ok(Operand { provenance: operand.provenance, ..materialized })
     }
 
-    /// Holds an operand that is more than a view, a cast of one, or a constant.
-    pub fn hold_if_computed(&mut self, operand: &Operand, role: &'static str) -> Result<Operand> {
+    /// Materializes `operand`, unless it is only a view, a cast of a view, or a constant.
+    pub fn materialize_if_computed(&mut self, operand: &Operand, role: &'static str) -> Result<Operand> {
         let exprs = &self.graph.exprs;
         let Elements::Formula(mut element) = operand.elements else { return Ok(operand.clone()) };
         while let Node::Cast(inner) = exprs.node(element) {
@@ -213,32 +247,34 @@ impl Checker<'_> {
             Node::Const(_) | Node::Index(_) => true,
             _ => false,
         };
-        if is_view || operand.is_weak { Ok(operand.clone()) } else { self.hold(operand, role) }
+        if is_view || operand.is_weak { Ok(operand.clone()) } else { self.materialize(operand, role) }
     }
 
+    /// Checks the statement's pending stages, and adds them to the graph.
     pub fn finish_statement(&mut self) -> Result<()> {
-        let mut batch = std::mem::take(&mut self.statement);
-        self.judge_wraps(&batch)?;
+        let mut batch = std::mem::take(&mut self.batch);
+        self.check_wraps(&batch)?;
         for pending in &mut batch.pending {
-            self.narrow(pending);
-            self.spend(0)?;
+            self.apply_inferred_extents(pending);
+            self.charge_work(0)?;
         }
         let mut uses = Vec::new();
         for number in 0..batch.pending.len() {
             let roots = batch.pending[number].roots();
             uses.push(batch.uses(&self.graph.exprs, &roots));
-            self.spend(0)?;
+            self.charge_work(0)?;
         }
         self.trace_conditions(&mut batch, &uses)?;
         self.emit(batch, uses)
     }
 
-    /// Gives the inferred indices their true ranges, which turns their arithmetic into indices and settles checks.
-    fn narrow(&mut self, pending: &mut Pending) {
+    /// Gives the indices without a written bound their final ranges. Arithmetic on them can then become index
+    /// expressions, and checks that cannot fail disappear.
+    fn apply_inferred_extents(&mut self, pending: &mut PendingStage) {
         pending.open.iter_mut().for_each(|var| *var = var.within(0, self.extent_of(*var)));
         let vars = pending.open.iter().chain(&pending.vars).copied().chain(pending.reduction_vars());
         let inferred: Vec<_> =
-            vars.filter(|var| self.loops[var.id as usize].is_inferred).map(|var| (var, var.into())).collect();
+            vars.filter(|var| self.var_info[var.id as usize].is_inferred).map(|var| (var, var.into())).collect();
         if !inferred.is_empty() {
             let roots = self.graph.exprs.substitute(&pending.roots(), &inferred);
             pending.set_roots(roots);

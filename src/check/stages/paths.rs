@@ -1,32 +1,42 @@
-//! Finds the conditions under which each check and each pending stage is reached.
+//! Finds the conditions under which each check and each pending stage is reached: its *path condition*.
+//!
+//! In `Y[i] = sum[k](A[i - 1, k]) if i > 0 else 0`, the read of `A` is in range only because of `i > 0`. That
+//! condition stands in `Y`, while the read stands in the pending stage of the sum. So conditions are passed from each
+//! consumer to its producers, and within a stage from its roots down to its leaves. Here they prove the subscript,
+//! and become the guard of the sum.
+//!
+//! Expressions share nodes, so one node can be reached along several paths. It then gets only the conditions that all
+//! of them start with. Paths are kept as a tree in which each adds one condition to its parent, so what two paths
+//! have in common is their lowest common ancestor.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::bounds::{NEAREST_CONDITIONS, is_proven, sure_failure};
-use super::{Batch, Pending, Purpose, Uses};
+use super::bounds::{MAX_CONDITIONS, is_proven, sure_failure};
+use super::{PendingStage, Purpose, StageBatch, Uses};
 use crate::check::Checker;
 use crate::diagnostic::{Diagnostic, Kind, Result};
 use crate::ir::{ExprId, Exprs, FaultKind, Node};
 
-/// With more stages than this in a statement, one that cannot fault is not worth a guard.
-const FEW_STAGES: usize = 64;
+/// In a statement with more stages than this, those that cannot fault are not traced, and so get no guard.
+const MAX_FULLY_TRACED_STAGES: usize = 64;
 
-/// The work for which a statement's checks are searched for a sure failure. The rest are left to the run.
-const LONGEST_SEARCH: u64 = 1_000_000;
+/// The work that a statement may spend on searching for a sure failure. The remaining checks are left to run time.
+const MAX_SEARCH_WORK: u64 = 1_000_000;
 
-/// A list of conditions, as its last one and the list before.
-struct Link {
+/// A path: its last condition, and the path before that.
+struct PathNode {
     condition: ExprId,
-    before: usize,
-    /// A further list back, spaced so that any is reached in a logarithmic count of steps.
+    parent: usize,
+    /// A more distant ancestor. These are spaced so that any ancestor is reached in a logarithmic count of steps.
     jump: usize,
     length: usize,
+    /// Whether one of its conditions is the constant `false`.
     is_dead: bool,
 }
 
-/// Lists of conditions that share their starts. List 0 is empty.
+/// The tree of paths. Path 0 is the root, and has no conditions.
 struct Paths {
-    links: Vec<Link>,
+    nodes: Vec<PathNode>,
     interned: FxHashMap<(usize, ExprId), usize>,
 }
 
@@ -34,27 +44,28 @@ struct Paths {
 #[derive(Clone, Copy)]
 struct Reach {
     path: usize,
-    /// Whether it is evaluated wherever they hold.
+    /// Whether it is also evaluated everywhere that they hold. Only then can a check be sure to fail.
     is_exact: bool,
 }
 
 impl Paths {
     fn new(exprs: &mut Exprs) -> Paths {
-        let empty = Link { condition: exprs.bool(true), before: 0, jump: 0, length: 0, is_dead: false };
-        Paths { links: vec![empty], interned: FxHashMap::default() }
+        let empty = PathNode { condition: exprs.bool(true), parent: 0, jump: 0, length: 0, is_dead: false };
+        Paths { nodes: vec![empty], interned: FxHashMap::default() }
     }
 
+    /// `reach` with one more condition.
     fn under(&mut self, exprs: &Exprs, reach: Reach, condition: ExprId) -> Reach {
         if exprs.as_bool(condition) == Some(true) {
             return reach;
         }
-        let (before, links) = (reach.path, &mut self.links);
-        let path = *self.interned.entry((before, condition)).or_insert_with(|| {
-            let (last, far) = (&links[before], &links[links[before].jump]);
-            let jump = if last.length - far.length == far.length - links[far.jump].length { far.jump } else { before };
+        let (parent, nodes) = (reach.path, &mut self.nodes);
+        let path = *self.interned.entry((parent, condition)).or_insert_with(|| {
+            let (last, far) = (&nodes[parent], &nodes[nodes[parent].jump]);
+            let jump = if last.length - far.length == far.length - nodes[far.jump].length { far.jump } else { parent };
             let is_dead = last.is_dead || exprs.as_bool(condition) == Some(false);
-            links.push(Link { condition, before, jump, length: last.length + 1, is_dead });
-            links.len() - 1
+            nodes.push(PathNode { condition, parent, jump, length: last.length + 1, is_dead });
+            nodes.len() - 1
         });
         Reach { path, ..reach }
     }
@@ -64,60 +75,61 @@ impl Paths {
         *known = Some(known.map_or(reach, |known| self.either(known, reach)));
     }
 
-    /// What holds for something that is reached both ways.
+    /// The conditions that hold for something that is reached both ways: the lowest common ancestor of the paths.
     fn either(&self, first: Reach, second: Reach) -> Reach {
-        let links = &self.links;
+        let nodes = &self.nodes;
         let (mut a, mut b) = (first.path, second.path);
-        if links[a].is_dead || links[b].is_dead {
-            return if links[a].is_dead { second } else { first };
+        if nodes[a].is_dead || nodes[b].is_dead {
+            return if nodes[a].is_dead { second } else { first };
         }
         while a != b {
-            if links[a].length < links[b].length {
+            if nodes[a].length < nodes[b].length {
                 (a, b) = (b, a);
             }
-            let (long, short) = (&links[a], &links[b]);
+            let (long, short) = (&nodes[a], &nodes[b]);
             (a, b) = match long.length == short.length {
                 true if long.jump != short.jump => (long.jump, short.jump),
-                true => (long.before, short.before),
-                false if links[long.jump].length >= short.length => (long.jump, b),
-                false => (long.before, b),
+                true => (long.parent, short.parent),
+                false if nodes[long.jump].length >= short.length => (long.jump, b),
+                false => (long.parent, b),
             };
         }
         Reach { path: a, is_exact: [first, second].iter().any(|reach| reach.path == a && reach.is_exact) }
     }
 
-    /// Innermost first.
+    /// The conditions of a path, innermost first.
     fn conditions(&self, path: usize) -> impl Iterator<Item = ExprId> {
-        let links = std::iter::successors(Some(&self.links[path]), |link| Some(&self.links[link.before]));
-        links.take(self.links[path].length).map(|link| link.condition)
+        let nodes = std::iter::successors(Some(&self.nodes[path]), |path_node| Some(&self.nodes[path_node.parent]));
+        nodes.take(self.nodes[path].length).map(|path_node| path_node.condition)
     }
 }
 
 struct Tracer {
     paths: Paths,
-    /// For each pending stage, over the uses seen so far.
+    /// How each pending stage is reached, by the consumers that have been traced so far.
     reached: Vec<Option<Reach>>,
+    /// The work spent on searching for sure failures.
     searched: u64,
-    /// The first in the source.
+    /// The sure failure that comes first in the source.
     failure: Option<Diagnostic>,
 }
 
 impl Checker<'_> {
-    /// Gives each stage its conditions and its proven checks, going from users to what they use.
-    pub(super) fn trace_conditions(&mut self, batch: &mut Batch, uses: &[Uses]) -> Result<()> {
-        let mut is_at_risk = Vec::new();
+    /// Gives each stage its conditions and its proven checks, going from consumers to producers.
+    pub(super) fn trace_conditions(&mut self, batch: &mut StageBatch, uses: &[Uses]) -> Result<()> {
+        let mut can_fault = Vec::new();
         for (pending, uses) in batch.pending.iter_mut().zip(uses) {
             let may_fault = pending.roots().iter().any(|&root| self.graph.exprs.may_fault(root));
-            is_at_risk.push(may_fault || uses.loads.iter().any(|&(_, stage)| is_at_risk[stage]));
+            can_fault.push(may_fault || uses.loads.iter().any(|&(_, stage)| can_fault[stage]));
         }
         let paths = Paths::new(&mut self.graph.exprs);
         let mut tracer = Tracer { paths, reached: vec![None; uses.len()], searched: 0, failure: None };
         for number in (0..uses.len()).rev() {
-            if !is_at_risk[number] && uses.len() > FEW_STAGES {
+            if !can_fault[number] && uses.len() > MAX_FULLY_TRACED_STAGES {
                 continue;
             }
-            let reach = self.adopt_conditions(batch, number, is_at_risk[number], &mut tracer)?;
-            if is_at_risk[number] || !uses[number].loads.is_empty() {
+            let reach = self.adopt_conditions(batch, number, can_fault[number], &mut tracer)?;
+            if can_fault[number] || !uses[number].loads.is_empty() {
                 batch.pending[number].proven = self.trace(batch, number, reach, &mut tracer);
             }
         }
@@ -127,53 +139,53 @@ impl Checker<'_> {
     /// Keeps those of the conditions around a stage's uses that it could evaluate itself.
     fn adopt_conditions(
         &mut self,
-        batch: &mut Batch,
+        batch: &mut StageBatch,
         number: usize,
-        is_at_risk: bool,
+        can_fault: bool,
         tracer: &mut Tracer,
     ) -> Result<Reach> {
         let pending = &batch.pending[number];
-        let mut own = Reach { path: 0, is_exact: true };
+        let mut guarded = Reach { path: 0, is_exact: true };
         let is_unused = match tracer.reached[number] {
-            Some(reach) => tracer.paths.links[reach.path].is_dead,
+            Some(reach) => tracer.paths.nodes[reach.path].is_dead,
             None => !matches!(pending.purpose, Purpose::Defines(_)),
         };
-        let mut kept = Vec::new();
-        if is_unused && is_at_risk {
-            kept.push(self.graph.exprs.bool(false));
+        let mut adopted = Vec::new();
+        if is_unused && can_fault {
+            adopted.push(self.graph.exprs.bool(false));
         } else if let Some(reach) = tracer.reached[number].filter(|_| !is_unused) {
             let mut has_dropped = false;
             for condition in tracer.paths.conditions(reach.path).collect::<Vec<_>>().into_iter().rev() {
                 let uses = batch.uses(&self.graph.exprs, &[condition]);
-                self.spend(1)?;
-                // One that may fault could count on an earlier one that is gone.
+                self.charge_work(1)?;
+                // A condition that may fault could rely on an earlier one, so it goes if an earlier one was dropped.
                 let is_usable = uses.vars.iter().all(|var| pending.open.contains(var))
                     && uses.loads.iter().all(|&(_, stage)| stage < number)
                     && !self.graph.exprs.reachable(&[condition]).iter().any(|&id| is_state(self.graph.exprs.node(id)))
                     && !(has_dropped && self.graph.exprs.may_fault(condition));
                 has_dropped |= !is_usable;
-                kept.extend(is_usable.then_some(condition));
+                adopted.extend(is_usable.then_some(condition));
             }
-            own.is_exact = reach.is_exact && !has_dropped;
+            guarded.is_exact = reach.is_exact && !has_dropped;
         }
-        for &condition in &kept {
-            own = tracer.paths.under(&self.graph.exprs, own, condition);
+        for &condition in &adopted {
+            guarded = tracer.paths.under(&self.graph.exprs, guarded, condition);
         }
-        batch.pending[number].conditions = kept;
-        Ok(own)
+        batch.pending[number].conditions = adopted;
+        Ok(guarded)
     }
 
-    /// The places where evaluation of a stage starts.
-    fn entries(&mut self, pending: &Pending, mut reach: Reach, paths: &mut Paths) -> Vec<(ExprId, Reach)> {
+    /// The root expressions of a stage, each with the conditions under which it is evaluated.
+    fn entries(&mut self, pending: &PendingStage, mut reach: Reach, paths: &mut Paths) -> Vec<(ExprId, Reach)> {
         let has_element = pending.vars.iter().all(|&var| self.extent_of(var) > 0);
-        let has_step = pending.reduction_vars().all(|var| self.extent_of(var) > 0);
+        let has_iteration = pending.reduction_vars().all(|var| self.extent_of(var) > 0);
         let exprs = &mut self.graph.exprs;
-        let (has_element, has_step) = (exprs.bool(has_element), exprs.bool(has_step));
+        let (has_element, has_iteration) = (exprs.bool(has_element), exprs.bool(has_iteration));
         reach = paths.under(exprs, reach, has_element);
         let mut entries: Vec<_> = pending.results.iter().map(|&result| (result, reach)).collect();
         if let Some(reduction) = &pending.reduction {
             entries.extend(reduction.init.iter().map(|&init| (init, reach)));
-            reach = paths.under(exprs, reach, has_step);
+            reach = paths.under(exprs, reach, has_iteration);
             let merges = reduction.merge.iter().flat_map(|merge| &merge.fields);
             entries.extend(merges.map(|&field| (field, Reach { is_exact: false, ..reach })));
             if let Some(mask) = reduction.mask {
@@ -186,7 +198,7 @@ impl Checker<'_> {
     }
 
     /// Passes conditions down the expressions of one stage, and gives the checks that they prove.
-    fn trace(&mut self, batch: &Batch, number: usize, reach: Reach, tracer: &mut Tracer) -> Vec<ExprId> {
+    fn trace(&mut self, batch: &StageBatch, number: usize, reach: Reach, tracer: &mut Tracer) -> Vec<ExprId> {
         let pending = &batch.pending[number];
         let mut entries = self.entries(pending, reach, &mut tracer.paths);
         let exprs = &mut self.graph.exprs;
@@ -196,14 +208,7 @@ impl Checker<'_> {
             before = tracer.paths.under(exprs, before, condition);
         }
 
-        let mut nodes = exprs.reachable(&entries.iter().map(|(root, _)| *root).collect::<Vec<_>>());
-        let mut matters = FxHashSet::default();
-        nodes.retain(|&id| {
-            let mut leads_somewhere = exprs.may_fault(id) || batch.source(exprs.node(id)).is_some();
-            exprs.node(id).visit_operands(&mut |operand| leads_somewhere |= matters.contains(&operand));
-            leads_somewhere && matters.insert(id)
-        });
-
+        let nodes = nodes_to_trace(exprs, batch, &entries);
         let mut reaches: Vec<Option<Reach>> = vec![None; nodes.len()];
         let mut proven = Vec::new();
         for (position, &id) in nodes.iter().enumerate().rev() {
@@ -224,7 +229,7 @@ impl Checker<'_> {
             if let Some((stage, _)) = batch.source(exprs.node(id)) {
                 tracer.paths.join(&mut tracer.reached[stage], reach);
             }
-            if tracer.settle_check(exprs, id, reach) {
+            if tracer.decide_check(exprs, id, reach) {
                 proven.push(id);
             }
         }
@@ -233,39 +238,55 @@ impl Checker<'_> {
     }
 }
 
+/// The nodes at or below `entries` that contain a check or a load of a pending stage, sorted.
+fn nodes_to_trace(exprs: &Exprs, batch: &StageBatch, entries: &[(ExprId, Reach)]) -> Vec<ExprId> {
+    let mut nodes = exprs.reachable(&entries.iter().map(|(root, _)| *root).collect::<Vec<_>>());
+    let mut relevant = FxHashSet::default();
+    nodes.retain(|&id| {
+        let mut is_relevant = exprs.may_fault(id) || batch.source(exprs.node(id)).is_some();
+        exprs.node(id).visit_operands(&mut |operand| is_relevant |= relevant.contains(&operand));
+        is_relevant && relevant.insert(id)
+    });
+    nodes
+}
+
 fn is_state(node: &Node) -> bool {
     matches!(node, Node::State(_) | Node::Other(_))
 }
 
 impl Tracer {
-    /// Whether `id` is the check of a subscript that cannot fail. If it is sure to, that is noted.
-    fn settle_check(&mut self, exprs: &mut Exprs, id: ExprId, reach: Reach) -> bool {
+    /// Whether `id` is the check of a subscript that cannot fail. If it is sure to fail, the error is recorded.
+    fn decide_check(&mut self, exprs: &mut Exprs, id: ExprId, reach: Reach) -> bool {
         let Node::Checked(value, fault) = *exprs.node(id) else { return false };
         let FaultKind::Subscript { extent, .. } = exprs.faults[fault.0 as usize].kind else { return false };
-        let link = &self.paths.links[reach.path];
-        let conditions: Vec<ExprId> = self.paths.conditions(reach.path).take(NEAREST_CONDITIONS).collect();
+        let path_node = &self.paths.nodes[reach.path];
+        let conditions: Vec<ExprId> = self.paths.conditions(reach.path).take(MAX_CONDITIONS).collect();
         // In a long chain of `else`, the nearest condition is nearly always the one that counts.
         let is_proven_by = |count: usize| is_proven(exprs, value, extent, &conditions[..count]);
-        if link.is_dead || conditions.len() > 1 && is_proven_by(1) || is_proven_by(conditions.len()) {
+        if path_node.is_dead || conditions.len() > 1 && is_proven_by(1) || is_proven_by(conditions.len()) {
             return exprs.as_index(value).is_some();
         }
-        if reach.is_exact && link.length == conditions.len() && self.searched < LONGEST_SEARCH {
+        if reach.is_exact && path_node.length == conditions.len() && self.searched < MAX_SEARCH_WORK {
             let before = exprs.work();
             let found = sure_failure(exprs, value, extent, &conditions);
-            self.searched += (exprs.work() - before).max(LONGEST_SEARCH / 256);
+            self.searched += (exprs.work() - before).max(MAX_SEARCH_WORK / 256);
             if let Some((subscript, witness)) = found {
-                let mut failure = exprs.faults[fault.0 as usize].report(subscript);
-                failure.kind = Kind::Shape;
-                failure.hint = Some(match (&witness[..], subscript) {
-                    ("", ..0) => "in index form a negative subscript does not count from the end".into(),
-                    ("", _) => "subscripts run from 0".into(),
-                    _ => format!("this happens at {witness}; narrow a bound, or guard the read with `if` or `where=`"),
-                });
-                if self.failure.as_ref().is_none_or(|known| failure.span.start < known.span.start) {
-                    self.failure = Some(failure);
-                }
+                self.note_failure(exprs.faults[fault.0 as usize].report(subscript), subscript, &witness);
             }
         }
         false
+    }
+
+    /// Makes the run-time error of a subscript that is sure to fail a compile error, and keeps the first in the source.
+    fn note_failure(&mut self, mut failure: Diagnostic, subscript: i64, witness: &str) {
+        failure.kind = Kind::Shape;
+        failure.hint = Some(match (witness, subscript) {
+            ("", ..0) => "in index form a negative subscript does not count from the end".into(),
+            ("", _) => "subscripts run from 0".into(),
+            _ => format!("this happens at {witness}; narrow a bound, or guard the read with `if` or `where=`"),
+        });
+        if self.failure.as_ref().is_none_or(|known| failure.span.start < known.span.start) {
+            self.failure = Some(failure);
+        }
     }
 }

@@ -1,9 +1,14 @@
-//! The ranges of a statement's integers, once all extents are known. Unlike [`Exprs::range`], which the kernel's lanes
-//! rely on, these follow values through names, lists and sums. They serve only to tell what cannot wrap.
+//! Finds the ranges of a statement's integers, once all extents are known, to tell which arithmetic cannot wrap.
+//!
+//! With `A: u8[2]`, the statement `H = A // 2` gives `H` the range 0 to 127. A later `(H + H) // 2` is then accepted,
+//! since the sum fits `u8`.
+//!
+//! Unlike [`Exprs::range`], which code generation relies on, these ranges follow values through tensors, lists and
+//! sums. They only decide whether a program is refused, and never affect the kernel.
 
 use rustc_hash::FxHashMap;
 
-use super::{Batch, Pending, Purpose};
+use super::{PendingStage, Purpose, StageBatch};
 use crate::check::Checker;
 use crate::diagnostic::Result;
 use crate::ir::{Atom, DType, ExprId, Exprs, FaultKind, Node, Op, Range, Reduction, Role, Scalar, TensorId};
@@ -12,8 +17,8 @@ type Ranges = FxHashMap<ExprId, Range>;
 
 impl Checker<'_> {
     /// Refuses the statement if it uses a value that can wrap, and notes the ranges of the tensors that it defines.
-    pub(super) fn judge_wraps(&mut self, batch: &Batch) -> Result<()> {
-        // For each pending stage, those of its results.
+    pub(super) fn check_wraps(&mut self, batch: &StageBatch) -> Result<()> {
+        // For each pending stage, the ranges of its results.
         let mut stages: Vec<Vec<Range>> = Vec::new();
         for pending in &batch.pending {
             stages.push(self.result_ranges(pending, batch, &stages));
@@ -22,10 +27,10 @@ impl Checker<'_> {
             }
         }
         let ranges = self.ranges(&self.wraps.operands(), &[], batch, &stages);
-        self.wraps.judge(&|id| ranges[&id])
+        self.wraps.check_uses(&|id| ranges[&id])
     }
 
-    fn result_ranges(&mut self, pending: &Pending, batch: &Batch, stages: &[Vec<Range>]) -> Vec<Range> {
+    fn result_ranges(&mut self, pending: &PendingStage, batch: &StageBatch, stages: &[Vec<Range>]) -> Vec<Range> {
         let exprs = &self.graph.exprs;
         if pending.reduction.is_some() && !pending.results.iter().any(|&result| exprs.dtype(result).is_integer()) {
             return pending.results.iter().map(|&result| exprs.range(result)).collect();
@@ -41,8 +46,8 @@ impl Checker<'_> {
         pending.results.iter().map(|result| ranges[result]).collect()
     }
 
-    /// Those of all nodes at or below `roots`. `states` has what is known of a reduction's fields.
-    fn ranges(&mut self, roots: &[ExprId], states: &[Range], batch: &Batch, stages: &[Vec<Range>]) -> Ranges {
+    /// The ranges of all nodes at or below `roots`. `states` has what is known of a reduction's fields.
+    fn ranges(&mut self, roots: &[ExprId], states: &[Range], batch: &StageBatch, stages: &[Vec<Range>]) -> Ranges {
         let mut ranges = Ranges::default();
         for id in self.graph.exprs.reachable(roots) {
             let exprs = &self.graph.exprs;
@@ -50,10 +55,10 @@ impl Checker<'_> {
                 (_, Some((stage, result))) => stages[stage][result],
                 (&Node::Load(tensor, _), _) => self.tensor_range(tensor),
                 (node, _) if exprs.dtype(id).is_float() => float_bounds(node, &ranges),
-                // It saturates, and NaN gives 0.
+                // The cast saturates, and NaN gives 0.
                 (&Node::Cast(from), _) if exprs.dtype(from).is_float() && exprs.dtype(id).is_integer() => {
-                    let (Range { lo, hi }, whole) = (ranges[&from], exprs.dtype(id).range());
-                    Range::new(lo.clamp(whole.lo, 0), hi.clamp(0, whole.hi))
+                    let (Range { lo, hi }, dtype_range) = (ranges[&from], exprs.dtype(id).range());
+                    Range::new(lo.clamp(dtype_range.lo, 0), hi.clamp(0, dtype_range.hi))
                 }
                 (&Node::State(field), _) => states.get(field as usize).copied().unwrap_or(exprs.range(id)),
                 (&Node::Checked(value, fault), _) if exprs.faults[fault.0 as usize].kind == FaultKind::Divisor => {
@@ -117,17 +122,17 @@ fn float_bounds(node: &Node, ranges: &Ranges) -> Range {
 
 /// The range in which a field ends. It is narrower than its dtype's only for a sum, a maximum or a minimum.
 fn final_range(exprs: &Exprs, reduction: &Reduction, field: usize, ranges: &Ranges) -> Range {
-    let (init, whole) = (ranges[&reduction.init[field]], exprs.dtype(reduction.init[field]).range());
-    let Node::Apply(op, operands) = exprs.node(reduction.step[field]) else { return whole };
-    let &[state, element] = &operands[..] else { return whole };
+    let (init, dtype_range) = (ranges[&reduction.init[field]], exprs.dtype(reduction.init[field]).range());
+    let Node::Apply(op, operands) = exprs.node(reduction.step[field]) else { return dtype_range };
+    let &[state, element] = &operands[..] else { return dtype_range };
     let steps = reduction.axes.iter().fold(1, |steps: i64, axis| steps.saturating_mul(axis.extent));
-    let fewest = if reduction.mask.is_some() { 0 } else { steps };
+    let min_steps = if reduction.mask.is_some() { 0 } else { steps };
     let exact = match op {
         _ if exprs.dtype(state).is_float() => None,
         _ if *exprs.node(state) != Node::State(field as u32) => None,
-        Op::Add => Op::Mul.exact_range(ranges[&element], Range::new(fewest, steps)),
-        Op::Maximum | Op::Minimum => Some(if fewest == 0 { ranges[&element].hull(init) } else { ranges[&element] }),
+        Op::Add => Op::Mul.exact_range(ranges[&element], Range::new(min_steps, steps)),
+        Op::Maximum | Op::Minimum => Some(if min_steps == 0 { ranges[&element].hull(init) } else { ranges[&element] }),
         _ => None,
     };
-    exact.and_then(|all| op.exact_range(init, all)).filter(|&exact| whole.covers(exact)).unwrap_or(whole)
+    exact.and_then(|all| op.exact_range(init, all)).filter(|&exact| dtype_range.covers(exact)).unwrap_or(dtype_range)
 }

@@ -1,5 +1,8 @@
-//! Finds the stages that a statement has twice, as in `A @ B - max(A @ B)`. A subexpression has one value, and two
-//! stages might group their sums differently. So the second is left out, and its readers read the first.
+//! Common subexpression elimination for the stages of one statement.
+//!
+//! `A @ B - max(A @ B)` has the same product twice. As two stages, they could be scheduled to group their sums
+//! differently, and the largest element of the result might not be exactly 0. So the second stage is dropped, and its
+//! consumers read the first.
 
 use rustc_hash::FxHashMap;
 
@@ -9,16 +12,16 @@ use crate::ir::{ExprId, Index, Node, Stage, TensorId, Var};
 /// What a stage computes: the extents of its axes and of its reduction's, and its expressions in variables that all
 /// stages with those extents share.
 #[derive(PartialEq, Eq, Hash)]
-pub struct Meaning {
+pub struct StageKey {
     extents: Vec<i64>,
     rank: usize,
-    /// How many results, guards and masks it has, which tells the expressions apart.
+    /// How many results, guards and masks it has, which says what each of `exprs` is.
     counts: [usize; 3],
     exprs: Vec<ExprId>,
 }
 
 /// The results of a statement's stages so far.
-pub type Earlier = FxHashMap<Meaning, Vec<TensorId>>;
+pub type Earlier = FxHashMap<StageKey, Vec<TensorId>>;
 
 impl Checker<'_> {
     /// Takes the last stage out of the graph if it repeats an earlier one, and gives that one's results. A stage that
@@ -27,7 +30,7 @@ impl Checker<'_> {
         let stage = self.graph.stages.last()?.clone();
         let results: Vec<TensorId> = stage.results.iter().map(|result| result.0).collect();
         let is_scheduled = self.scheduled.contains(stage.name.as_str());
-        let first = earlier.entry(self.meaning(stage)).or_insert(results.clone());
+        let first = earlier.entry(self.stage_key(stage)).or_insert(results.clone());
         if *first == results || is_scheduled {
             return None;
         }
@@ -36,7 +39,7 @@ impl Checker<'_> {
         Some(first.clone())
     }
 
-    fn meaning(&mut self, mut stage: Stage) -> Meaning {
+    fn stage_key(&mut self, mut stage: Stage) -> StageKey {
         let extents: Vec<i64> = stage.all_axes().map(|axis| axis.extent).collect();
         let shared: Vec<(Var, Index)> = stage.all_axes().map(|axis| axis.var).zip(self.positions(&extents)).collect();
         let mut roots = Vec::new();
@@ -44,13 +47,13 @@ impl Checker<'_> {
             roots = all.to_vec();
             all.to_vec()
         });
-        // Each check has a place of its own in the source, and the tensor that it guards implies the rest of it.
+        // Equal checks differ in their source spans, so they are left out. The load that a check guards implies it.
         let roots = self.graph.exprs.rewrite(&roots, &mut |exprs, _, id| match *exprs.node(id) {
             Node::Checked(value, _) => exprs.cast(value, exprs.dtype(id)),
             _ => id,
         });
         let [guards, masks] = stage.reduction.map_or([None; 2], |reduction| [reduction.guard, reduction.mask]);
         let counts = [stage.results.len(), guards.iter().count(), masks.iter().count()];
-        Meaning { extents, rank: stage.axes.len(), counts, exprs: self.graph.exprs.substitute(&roots, &shared) }
+        StageKey { extents, rank: stage.axes.len(), counts, exprs: self.graph.exprs.substitute(&roots, &shared) }
     }
 }

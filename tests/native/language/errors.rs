@@ -7,7 +7,7 @@ use nestling::internals::program::Program;
 const SEPARATOR: &str = "\n========\n";
 
 /// All errors of syntax or names, or else the warnings and the first other error.
-fn complaints(source: &str) -> String {
+fn diagnostics(source: &str) -> String {
     let all = match Program::parse(source) {
         Ok(program) => program.warnings().iter().cloned().chain(super::run(source).err()).collect(),
         Err(errors) => errors,
@@ -19,12 +19,12 @@ fn complaints(source: &str) -> String {
 #[test]
 fn messages_point_at_their_columns() {
     let cases = include_str!("errors.txt").split(SEPARATOR).map(|case| case.split("--------").next().unwrap());
-    let cases: Vec<String> = cases.map(|source| format!("{source}--------\n{}", complaints(source))).collect();
+    let cases: Vec<String> = cases.map(|source| format!("{source}--------\n{}", diagnostics(source))).collect();
     expect_file!["errors.txt"].assert_eq(&cases.join(SEPARATOR));
 }
 
 #[test]
-fn line_ends_and_a_byte_order_mark_move_no_place() {
+fn line_ends_and_a_byte_order_mark_do_not_shift_positions() {
     for source in ["\u{feff}α = 1\r\n\r\noutput 𠮷 = α + β", "α = 1\n\noutput 𠮷 = α + β", "α = 1\r\routput 𠮷 = α + β"]
     {
         assert_eq!(super::check(source).unwrap_err().span.line_and_column(source), Some((3, 16)));
@@ -33,8 +33,8 @@ fn line_ends_and_a_byte_order_mark_move_no_place() {
 }
 
 #[test]
-fn a_long_line_is_cut_around_the_place() {
-    let shown = complaints(&format!("output Y = {}oops{}", "1 + ".repeat(5000), " + 1".repeat(5000)));
+fn a_long_line_is_cut_around_the_error() {
+    let shown = diagnostics(&format!("output Y = {}oops{}", "1 + ".repeat(5000), " + 1".repeat(5000)));
     let lines: Vec<&str> = shown.lines().collect();
     assert!(shown.len() < 500, "{shown}");
     assert_eq!(lines[1].split("oops").next().unwrap().chars().count(), lines[2].find("^^^^").unwrap());

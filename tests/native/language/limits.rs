@@ -85,9 +85,9 @@ fn reducers_do_not_nest() {
 #[test]
 fn views_of_views_do_not_double() {
     with_deep_stack(|| {
-        // Each turn moves element p of 6 to 2 * p % 5, so four turns change nothing.
-        let turned = nested(40, "flatten(reshape(", "arange(6)", ", [2, 3]).T)");
-        assert_eq!(last_output(&turned), [0.0, 1.0, 2.0, 3.0, 4.0, 5.0]);
+        // Each transpose moves element p of 6 to 2 * p % 5, so four of them change nothing.
+        let transposed = nested(40, "flatten(reshape(", "arange(6)", ", [2, 3]).T)");
+        assert_eq!(last_output(&transposed), [0.0, 1.0, 2.0, 3.0, 4.0, 5.0]);
     });
 }
 

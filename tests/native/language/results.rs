@@ -24,7 +24,7 @@ fn matches(found: Scalar, written: &str) -> bool {
     }
 }
 
-/// Runs `source`, holds each output to the comment on its line, and gives how many had one.
+/// Runs `source`, compares each output with the comment on its line, and returns how many had one.
 pub fn assert_commented_results(source: &str) -> usize {
     let (graph, outputs) = run(source).unwrap_or_else(|error| panic!("{}", error.render(source)));
     let mut count = 0;
@@ -65,7 +65,7 @@ fn text_and_names() {
 #[test]
 fn decimals_are_rounded_correctly() {
     let mut random = fastrand::Rng::with_seed(1);
-    let mut digits = |least| (0..random.usize(least..12)).map(|_| random.digit(10)).collect::<String>();
+    let mut digits = |min_length| (0..random.usize(min_length..12)).map(|_| random.digit(10)).collect::<String>();
     let texts: Vec<String> = (0..2000).map(|_| format!("{}.{}", digits(0), digits(1))).collect();
     let expected: Vec<f64> = texts.iter().map(|text| text.parse().unwrap()).collect();
     assert_eq!(last_output(&format!("output Y = f64([{}])", texts.join(", "))), expected);
@@ -107,7 +107,7 @@ fn an_added_output_starts_from_the_callers_tensor() {
     assert_eq!([&sums[0].1, &sums[1].1], [&bytes([11, 22]), &bytes([22, 44])]);
 }
 
-/// A cast hides the form of a mask, so that the interpreter takes each result on its own.
+/// A cast hides the form of a mask, so that the interpreter computes each result separately.
 #[test]
 fn scatters_and_scans_in_one_pass_give_the_plain_results() {
     let start = "reducer digest(x) { init h = 7; step h = h * 31 + i32(x) }
@@ -128,11 +128,13 @@ fn scatters_and_scans_in_one_pass_give_the_plain_results() {
         "j // 50 == i + h",
         "u8(K[j]) == u8(i * 32)",
     ] {
-        for fold in ["sum", "digest", "argmax", "argmin"] {
+        for reducer in ["sum", "digest", "argmax", "argmin"] {
             let result = |mask: &str| {
-                last_output(&format!("{start}\noutput Y[i < 9, h < 2] = {fold}[j < 600, l < 3](X[j, l], where={mask})"))
+                last_output(&format!(
+                    "{start}\noutput Y[i < 9, h < 2] = {reducer}[j < 600, l < 3](X[j, l], where={mask})"
+                ))
             };
-            assert_eq!(result(mask), result(&format!("i32({mask}) > 0")), "{fold} where {mask}");
+            assert_eq!(result(mask), result(&format!("i32({mask}) > 0")), "{reducer} where {mask}");
         }
     }
 }

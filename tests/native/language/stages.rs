@@ -33,11 +33,12 @@ fn run_time_checks(definitions: &str) -> usize {
 }
 
 #[test]
-fn an_only_reduction_stays_in_its_stage() {
+fn a_single_reduction_is_fused_into_its_consumer() {
     assert_eq!(stages("output Y[i, j] = relu(sum[k](A[i, k] * B[k, j]) + 1)"), "Y(i j; sum k)");
     assert_eq!(stages("output Y = relu(A @ B + 1).T"), "Y(i0 i1; sum r0)");
     assert_eq!(stages("output Y = 1 / max(A, axis=0, keepdims=true)"), "Y(i0 i1; max r0)");
     assert_eq!(stages("output Y[i] = sum[k](A[i, k]) if i > 0 else 0"), "Y(i; sum k if)");
+    assert_eq!(stages("output Y[i] = relu(sum[k](A[i, k]))"), "Y(i; sum k)");
     assert_eq!(stages("output Y = cumsum(A, 1)"), "Y(i0 i1; sum r0)");
     assert_eq!(stages("def row(r) = sum[k](A[r, k])\noutput Y[k] = row(k)"), "Y(k; sum k_2)");
     assert_eq!(stages("reducer r(x) { init a = 0, b = 0; step a = x }\noutput P, Q = r(A, axis=1)"), "P(i0; r r0)");
@@ -55,6 +56,7 @@ fn a_broadcast_reduction_is_split_off_unless_its_block_wants_it() {
 #[test]
 fn several_reductions_are_numbered_in_source_order() {
     assert_eq!(stages("output Y[i] = max[j](A[i, j]) - sum[k](v[k])"), "Y.1(i; max j) Y.2(; sum k) Y(i)");
+    assert_eq!(stages("output Y[i] = sum[k](A[i, k]) - max[k](A[i, k])"), "Y.1(i; sum k) Y.2(i; max k) Y(i)");
     assert_eq!(stages("output Y = sum[i](max[j](A[i, j]))"), "Y.2(i; max j) Y.1(; sum i) Y()");
     assert_eq!(stages("output Y = min(v) if any(v) else 0"), "Y.2(; any r0) Y.1(; min r0 if) Y()");
     assert_eq!(stages("output Y = relu(A @ B) @ B.T"), "Y.1(i0 i1; sum r0) Y.2(i0 i1; sum r0) Y(i0 i1)");
@@ -71,6 +73,7 @@ fn locals_and_built_ins_have_their_documented_names() {
         stages("output Y = softmax(A * 2)"),
         "Y.operand(i0 i1) Y.max(i0 i1; max r0) Y.exp(i0 i1) Y.sum(i0 i1; sum r0) Y(i0 i1)"
     );
+    assert_eq!(stages("output Y = relu(A.T * v[:, None])"), "Y(i0 i1)");
     assert_eq!(stages("output Y = log_softmax(v)"), "Y.max(i0; max r0) Y.sum(i0; sum r0) Y(i0)");
     assert_eq!(stages("output Y = exp(A) @ B[::-1]"), "Y.lhs(i0 i1) Y(i0 i1; sum r0)");
     assert_eq!(stages("scale = 1 / sqrt(2)\nT = A.T\noutput p, q = chunk(T * scale, 2)"), "T(i0 i1) p(i0 i1) q(i0 i1)");
@@ -83,6 +86,12 @@ fn conditions_prove_reads() {
     assert_eq!(run_time_checks("output Y[i < 3] = sum[k](v[k] * v[i + k - 1], where=0 <= i + k - 1 < 3)"), 0);
     assert_eq!(run_time_checks("output Y[i] = v[clamp(ids[i], 0, 2)] + v[ids[i] % 3]"), 0);
     assert_eq!(run_time_checks("output Y[i] = v[ids[i]] + (v[i + 1] if ids[i] > 0 else 0)"), 2);
+}
+
+#[test]
+fn a_condition_in_the_consumer_proves_a_read_in_the_producer() {
+    let shifted = "output Y[i < 3] = sum[k](A[i - 1, k]) if i > 0 else 0";
+    assert_eq!((stages(shifted).as_str(), run_time_checks(shifted)), ("Y(i; sum k if)", 0));
 }
 
 #[test]

@@ -1,3 +1,5 @@
+//! A float that is `f32` only by default never lowers the precision of an `f64` computation.
+
 use std::f64::consts::PI;
 
 use nestling::internals::diagnostic::Kind;
@@ -18,7 +20,7 @@ fn a_fourier_transform_in_f64_is_as_accurate_as_f64() {
 }
 
 #[test]
-fn what_meets_an_f64_in_its_own_definition_is_worked_in_f64() {
+fn what_meets_an_f64_in_its_own_definition_is_computed_in_f64() {
     let sevenths = [1.0 / 7.0, 2.0 / 7.0, 4.0 / 7.0];
     for (rest, expected) in [
         ("output Y = f64(T / 7)", sevenths),
@@ -53,7 +55,7 @@ fn what_meets_an_f64_in_its_own_definition_is_worked_in_f64() {
 }
 
 #[test]
-fn a_float_with_a_dtype_of_its_own_stays_as_it_is() {
+fn a_float_with_an_explicit_dtype_stays_as_it_is() {
     let sevenths = [1f32 / 7.0, 2.0 / 7.0, 4.0 / 7.0].map(f64::from).to_vec();
     for (rest, dtype) in [
         ("output Y = T / 7", DType::F32),
@@ -69,7 +71,7 @@ fn a_float_with_a_dtype_of_its_own_stays_as_it_is() {
 }
 
 #[test]
-fn a_named_one_is_refused_where_it_meets_an_f64() {
+fn a_named_default_float_is_refused_where_it_meets_an_f64() {
     for rest in [
         "w[i < 3] = cos(i * 0.1)\noutput Y = x * w",
         "w = T / 7\noutput Y = f64(w)",

@@ -1,3 +1,5 @@
+//! Long sums stay accurate, also as scatters and scans.
+
 use super::{assert_close, values};
 
 const COUNT: f64 = 100_000.0;

@@ -1,3 +1,5 @@
+//! An expression that is written twice has the same value both times, even with fused multiply-adds.
+
 use nestling::internals::compile;
 
 use super::{OPTIONS, graph, values};

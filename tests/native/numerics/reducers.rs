@@ -1,3 +1,5 @@
+//! Mistakes in a program's reducers are refused, and correct reducers are accepted.
+
 use nestling::internals::diagnostic::Kind;
 
 use super::{assert_close, assert_refused, values};

@@ -1,3 +1,5 @@
+//! Integer arithmetic that could wrap by accident is refused, and a cast makes it acceptable.
+
 use nestling::internals::diagnostic::Kind;
 use nestling::internals::ir::DType;
 
@@ -6,7 +8,7 @@ use super::{assert_refused, result, values};
 const BYTES: &str = "input A: u8[2] ~ [200, 10]\ninput B: u8[2] ~ [100, 20]\ninput C: bool[2] ~ true\n";
 
 #[test]
-fn every_use_of_every_wrap_is_refused_and_has_both_cures() {
+fn every_use_of_every_wrap_is_refused_and_has_both_fixes() {
     let uses = [
         "sum($)",
         "mean($)",
@@ -48,7 +50,7 @@ fn every_use_of_every_wrap_is_refused_and_has_both_cures() {
 }
 
 #[test]
-fn the_cures_give_the_whole_number_or_the_wrapped_one() {
+fn the_fixes_give_the_exact_number_or_the_wrapped_one() {
     let of = |value: &str| values(&format!("{BYTES}output Y = {value}"));
     assert_eq!(of("clamp(i32(A) + 100, 0, 255)"), [255.0, 110.0]);
     assert_eq!(of("clamp(u8(A + 100), 0, 255)"), [44.0, 110.0]);
@@ -119,7 +121,7 @@ fn index_arithmetic_must_stay_in_i32_at_the_real_extents() {
     let program = |extent: i64, value: &str| {
         format!("def twice(x) {{ t = x; result 2 * t }}\ninput X: f32[{extent}]\noutput Y[i] = {value} + X[i]")
     };
-    for (value, longest) in [
+    for (value, max_extent) in [
         ("i * i", 46_341),
         ("i ** 2", 46_341),
         ("(1 << i)", 31),
@@ -129,8 +131,8 @@ fn index_arithmetic_must_stay_in_i32_at_the_real_extents() {
         ("(i if X[i] > 0 else 0) * i", 46_341),
         ("abs(i - 1) * i", 46_342),
     ] {
-        super::graph(&program(longest, value));
-        assert_refused(&program(longest + 1, value), Kind::Type, "can leave i32");
+        super::graph(&program(max_extent, value));
+        assert_refused(&program(max_extent + 1, value), Kind::Type, "can leave i32");
     }
     for value in
         ["i % (i + 1) * 2", "i // (i - 7) * 2", "(i ^ -5) * 2", "(i >> i) * 2", "gcd(i, 6) * 2", "i32(X[i]) * i"]

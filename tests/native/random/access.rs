@@ -4,7 +4,7 @@ use nestling::internals::ir::DType;
 
 use super::generator::{Generator, Space};
 
-fn with(shape: &[i64], axis: usize, extent: i64) -> Vec<i64> {
+fn with_extent(shape: &[i64], axis: usize, extent: i64) -> Vec<i64> {
     [&shape[..axis], &[extent], &shape[axis + 1..]].concat()
 }
 
@@ -18,7 +18,8 @@ impl Generator {
             return format!("{}({} * 3 - {})", dtype.name(), self.pick(indices).0, self.pick(indices).0);
         }
         if let Some((stage, _, shape)) = self.earlier_stage().filter(|stage| !stage.2.contains(&0)) {
-            let subscripts: Vec<String> = shape.iter().map(|&extent| self.confined(extent, indices)).collect();
+            let subscripts: Vec<String> =
+                shape.iter().map(|&extent| self.subscript_in_range(extent, indices)).collect();
             return format!("{}({stage}[{}])", dtype.name(), subscripts.join(", "));
         }
         let mut used: Vec<_> = indices.iter().filter(|_| self.random.u8(..5) > 0).collect();
@@ -33,7 +34,7 @@ impl Generator {
                 1 => (format!("{index} * {} + 1", self.random.i64(2..5)), extent * 4 + 1),
                 2 => (format!("{index} + {other}"), extent + other_extent),
                 3 => (format!("{index} // 2"), *extent),
-                4 => (self.confined(5, indices), 5),
+                4 => (self.subscript_in_range(5, indices), 5),
                 choice @ (5 | 6) => {
                     let shifted = format!("{index} + {}", self.pick(&["-1", "1", "-2", "3"]));
                     let subscript = if choice == 5 { shifted } else { self.id(index, *extent) };
@@ -56,13 +57,13 @@ impl Generator {
     }
 
     /// A subscript in `0..extent`.
-    fn confined(&mut self, extent: i64, indices: &[(String, i64)]) -> String {
+    fn subscript_in_range(&mut self, extent: i64, indices: &[(String, i64)]) -> String {
         if let Some((index, _)) = indices.iter().find(|index| index.1 == extent).filter(|_| self.random.bool()) {
             return index.clone();
         }
-        let (index, own) = self.pick(indices);
+        let (index, index_extent) = self.pick(indices);
         let free = if self.random.u8(..3) == 0 {
-            let id = self.id(&index, own);
+            let id = self.id(&index, index_extent);
             // A literal must fit the dtype that it meets, which may be `i8`.
             if extent > 127 { format!("i32({id})") } else { id }
         } else {
@@ -74,8 +75,8 @@ impl Generator {
     pub fn whole_leaf(&mut self, dtype: DType, shape: &[i64]) -> String {
         let (name, count) = (dtype.name(), shape.iter().product::<i64>());
         match self.earlier_stage() {
-            Some((stage, _, own)) if own == shape => format!("{name}({stage})"),
-            Some((stage, _, own)) if own.iter().product::<i64>() >= count => {
+            Some((stage, _, stage_shape)) if stage_shape == shape => format!("{name}({stage})"),
+            Some((stage, _, stage_shape)) if stage_shape.iter().product::<i64>() >= count => {
                 format!("{name}(reshape(flatten({stage})[:{count}], {shape:?}))")
             }
             _ if self.random.u8(..12) == 0 => format!("{name}(reshape(arange({count}), {shape:?}))"),
@@ -105,20 +106,24 @@ impl Generator {
             0 => {
                 let mut order: Vec<usize> = (0..shape.len()).collect();
                 self.random.shuffle(&mut order);
-                let own: Vec<i64> =
-                    (0..shape.len()).map(|own| shape[order.iter().position(|&at| at == own).unwrap()]).collect();
-                format!("permute({}, {order:?})", self.whole(dtype, &own, depth))
+                let operand_shape: Vec<i64> = (0..shape.len())
+                    .map(|axis| shape[order.iter().position(|&source| source == axis).unwrap()])
+                    .collect();
+                format!("permute({}, {order:?})", self.whole(dtype, &operand_shape, depth))
             }
             1 => {
                 let step = self.pick(&[-1i64, -1, 2, -2, 3, 4]);
-                format!("{}[{before}::{step}]", self.whole(dtype, &with(shape, axis, extent * step.abs()), depth))
+                format!(
+                    "{}[{before}::{step}]",
+                    self.whole(dtype, &with_extent(shape, axis, extent * step.abs()), depth)
+                )
             }
-            2 => format!("{}[{before}1:-1]", self.whole(dtype, &with(shape, axis, extent + 2), depth)),
+            2 => format!("{}[{before}1:-1]", self.whole(dtype, &with_extent(shape, axis, extent + 2), depth)),
             3 => format!("{}[{before}1]", self.whole(dtype, &inserted(shape, axis, 3), depth)),
             4 => {
-                let mut own = shape.to_vec();
-                self.random.shuffle(&mut own);
-                format!("reshape({}, {shape:?})", self.whole(dtype, &own, depth))
+                let mut operand_shape = shape.to_vec();
+                self.random.shuffle(&mut operand_shape);
+                format!("reshape({}, {shape:?})", self.whole(dtype, &operand_shape, depth))
             }
             5 => format!("expand(unsqueeze({}, {axis}), {shape:?})", self.whole(dtype, &without, depth)),
             6 if (1..5).contains(&extent) => {
@@ -129,30 +134,31 @@ impl Generator {
                 let first = self.random.i64(0..=extent);
                 let second = self.random.i64(0..=extent - first);
                 let pieces = [first, second, extent - first - second]
-                    .map(|part| self.whole(dtype, &with(shape, axis, part), depth));
+                    .map(|part| self.whole(dtype, &with_extent(shape, axis, part), depth));
                 format!("cat([{}], {axis})", pieces.join(", "))
             }
-            8 => format!("chunk({}, 2, {axis})[1]", self.whole(dtype, &with(shape, axis, 2 * extent), depth)),
+            8 => format!("chunk({}, 2, {axis})[1]", self.whole(dtype, &with_extent(shape, axis, 2 * extent), depth)),
             9 => {
                 let ids = self.dtype(DType::is_integer);
                 let table = self.whole(dtype, &inserted(&shape[axis..], 0, 3), depth);
                 format!("embedding({table}, {} % 3)", self.whole(ids, &shape[..axis], depth))
             }
             10 => format!("{}(cumsum({}, {axis}))", dtype.name(), self.summable(dtype, shape, depth)),
-            _ => {
-                let last = shape.len() - 1;
-                // Narrow products must not wrap, though their sum may.
-                let mask = if matches!(dtype, DType::U8 | DType::I8 | DType::I16) { " % 11" } else { "" };
-                let left = self.summable(dtype, &with(shape, last, other), depth) + mask;
-                let product = match self.random.bool() {
-                    true => format!("({left}) @ ({}{mask})", self.summable(dtype, &[other, shape[last]], depth)),
-                    false => format!(
-                        "einsum('...k,jk->...j', {left}, {}{mask})",
-                        self.summable(dtype, &[shape[last], other], depth)
-                    ),
-                };
-                format!("{}({product})", dtype.name())
-            }
+            _ => self.matrix_product(dtype, shape, other, depth),
         }
+    }
+
+    /// A product of this shape, with `@` or `einsum`, that sums over `inner` terms.
+    fn matrix_product(&mut self, dtype: DType, shape: &[i64], inner: i64, depth: usize) -> String {
+        let last = shape.len() - 1;
+        // Narrow products must not wrap, though their sum may.
+        let mask = if dtype.is_integer() && dtype.bytes() < 4 { " % 11" } else { "" };
+        let left = self.summable(dtype, &with_extent(shape, last, inner), depth) + mask;
+        let product = if self.random.bool() {
+            format!("({left}) @ ({}{mask})", self.summable(dtype, &[inner, shape[last]], depth))
+        } else {
+            format!("einsum('...k,jk->...j', {left}, {}{mask})", self.summable(dtype, &[shape[last], inner], depth))
+        };
+        format!("{}({product})", dtype.name())
     }
 }

@@ -113,11 +113,11 @@ impl Generator {
         format!("{prefix}{}", self.names)
     }
 
-    /// An extent for a loop inside others that visit `taken` elements.
-    pub fn extent(&mut self, taken: i64) -> i64 {
-        let (extents, room) = if self.is_large { (&LARGE_EXTENTS[..], 40_000) } else { (&EXTENTS[..], 1200) };
+    /// An extent for a loop inside others that visit `outer_elements` elements.
+    pub fn extent(&mut self, outer_elements: i64) -> i64 {
+        let (extents, max_elements) = if self.is_large { (&LARGE_EXTENTS[..], 40_000) } else { (&EXTENTS[..], 1200) };
         let fitting: Vec<i64> =
-            extents.iter().copied().filter(|&extent| extent <= 1 || extent * taken <= room).collect();
+            extents.iter().copied().filter(|&extent| extent <= 1 || extent * outer_elements <= max_elements).collect();
         self.pick(&fitting)
     }
 
@@ -198,7 +198,7 @@ impl Generator {
         }
         let rank = |dtype: DType| (dtype.is_float(), dtype.is_integer(), dtype.bytes());
         let is_narrower = |other| other == dtype || rank(other) < rank(dtype);
-        let own = if self.random.u8(..4) == 0 { self.dtype(is_narrower) } else { dtype };
+        let partner_dtype = if self.random.u8(..4) == 0 { self.dtype(is_narrower) } else { dtype };
         let space = match space {
             Space::Whole(shape) if self.random.u8(..3) == 0 => {
                 let ends = &shape[self.random.usize(..=shape.len())..];
@@ -206,7 +206,7 @@ impl Generator {
             }
             _ => space.clone(),
         };
-        self.expression(own, &space, depth)
+        self.expression(partner_dtype, &space, depth)
     }
 
     fn predicate(&mut self, space: &Space, depth: usize) -> String {

@@ -53,19 +53,19 @@ impl Generator {
                 options += &format!(", axis={axes:?}");
                 (String::new(), Space::Whole(whole))
             }
-            Space::Indexed(kept) => {
+            Space::Indexed(spatial) => {
                 let reduced: Vec<_> = extents.into_iter().map(|extent| (self.name("k"), extent)).collect();
                 if is_masked && self.random.bool() {
                     return self.one_pass(
                         &format!("{name}{}({wrapper}", binders(&reduced)),
                         operand,
-                        kept,
+                        spatial,
                         &reduced,
                         depth,
                     ) + &options
                         + ")";
                 }
-                (binders(&reduced), Space::Indexed([&kept[..], &reduced].concat()))
+                (binders(&reduced), Space::Indexed([&spatial[..], &reduced].concat()))
             }
         };
         if is_masked {
@@ -79,12 +79,12 @@ impl Generator {
         &mut self,
         head: &str,
         operand: DType,
-        kept: &[(String, i64)],
+        spatial: &[(String, i64)],
         reduced: &[(String, i64)],
         depth: usize,
     ) -> String {
-        let ((target, _), (step, _)) = (self.pick(kept), self.pick(reduced));
-        let inner = Space::Indexed(kept.iter().chain(reduced).filter(|index| index.0 != target).cloned().collect());
+        let ((target, _), (step, _)) = (self.pick(spatial), self.pick(reduced));
+        let inner = Space::Indexed(spatial.iter().chain(reduced).filter(|index| index.0 != target).cloned().collect());
         let (key, counter) = (self.dtype(|_| true), self.dtype(DType::is_integer));
         let mut condition = match self.random.u8(..5) {
             0 | 1 => format!("{} == {target}", self.expression(key, &inner, depth)),

@@ -1,13 +1,13 @@
-//! The reference for a few elements of a graph that is too large to evaluate whole.
+//! The reference for a few elements of a graph that is too large to evaluate in full.
 
 use std::borrow::Cow;
 
-use super::formula::{Formula, Surroundings};
-use super::{Fold, allocate};
+use super::formula::{Environment, Formula};
+use super::{ReductionRunner, allocate};
 use crate::diagnostic::Result;
 use crate::ir::{Graph, Role, Scalar, Stage, TensorId, Var};
 
-/// A graph's tensors, in which only the elements that were asked for are worked out.
+/// A graph's tensors, in which only the elements that were asked for are computed.
 pub struct Partial<'a> {
     graph: &'a Graph,
     tensors: Vec<Cow<'a, [u8]>>,
@@ -27,7 +27,7 @@ impl<'a> Partial<'a> {
         Partial { graph, tensors, replaced: Vec::new() }
     }
 
-    /// Works out a stage's elements at the positions given. All that they read must have been worked out before.
+    /// Computes a stage's elements at the positions given. All that they read must have been computed before.
     pub fn fill(&mut self, stage: &Stage, positions: &mut dyn Iterator<Item = usize>) -> Result<()> {
         let graph = self.graph;
         for (id, _) in &stage.results {
@@ -37,18 +37,18 @@ impl<'a> Partial<'a> {
         }
         let vars: Vec<Var> = stage.all_axes().map(|axis| axis.var).collect();
         let mut results = Formula::new(graph, &vars, &stage.result_exprs());
-        let mut fold = stage.reduction.as_ref().map(|reduction| Fold::new(graph, &vars, stage, reduction));
-        let (mut place, mut state, mut values) = (vec![0; vars.len()], Vec::new(), Vec::new());
+        let mut runner = stage.reduction.as_ref().map(|reduction| ReductionRunner::new(graph, &vars, stage, reduction));
+        let (mut point, mut state, mut values) = (vec![0; vars.len()], Vec::new(), Vec::new());
         for position in positions {
             let mut rest = position as i64;
             for (at, axis) in stage.axes.iter().enumerate().rev() {
-                (place[at], rest) = (rest % axis.extent, rest / axis.extent);
+                (point[at], rest) = (rest % axis.extent, rest / axis.extent);
             }
-            if let Some(fold) = &mut fold {
-                state = fold.run(&self.tensors, &mut place)?;
+            if let Some(runner) = &mut runner {
+                state = runner.run(&self.tensors, &mut point)?;
             }
-            let here = Surroundings { tensors: &self.tensors, place: &place, state: &state, other: &[] };
-            results.evaluate(&here, &mut values)?;
+            let environment = Environment { tensors: &self.tensors, point: &point, state: &state, other: &[] };
+            results.evaluate(&environment, &mut values)?;
             for (value, &(id, _)) in values.iter().zip(&stage.results) {
                 if graph.tensors[id.0].role == (Role::Output { adds: true }) {
                     self.replaced.push((id, position, self.element(id, position)));
@@ -63,7 +63,7 @@ impl<'a> Partial<'a> {
         Scalar::read(self.graph.tensors[tensor.0].dtype, &self.tensors[tensor.0], position)
     }
 
-    /// Gives the `+=` outputs their old values back, so that an element can be worked out a second time.
+    /// Gives the `+=` outputs their old values back, so that an element can be computed a second time.
     pub fn undo(&mut self) {
         while let Some((id, position, value)) = self.replaced.pop() {
             value.write(self.tensors[id.0].to_mut(), position);
