@@ -141,7 +141,9 @@ test("with the server gone, the page, its lazy parts, the manual and its search 
   await search.fill("cache_read");
   await search.press("Enter");
   await it.sees(manual.locator(":target"), "cache_read");
-  await manual.getByRole("navigation").getByRole("link", { name: "Schedules" }).click();
+  const pages = await manual.locator("nav > ul > li > a").allTextContents();
+  assert.deepEqual(pages.slice(0, 3), ["Overview", "Tutorial", "Why schedules matter"]);
+  await manual.getByRole("navigation").getByRole("link", { name: "Schedules", exact: true }).click();
   await manual.getByRole("main").getByRole("link", { name: "stage", exact: true }).click();
   await manual.locator("h2#stages:target").waitFor();
   await manual.goto(`${it.server.url}manual/schedules`);
