@@ -19,7 +19,7 @@ export { sampleInputs } from "./program/sample.ts";
 export { buildEngine } from "./runtime/engine.ts";
 export { readOptions } from "./runtime/options.ts";
 export { readArgument, writeArgument } from "./tensor/argument.ts";
-export { ARRAYS, bytesOf, DTYPES, fromHalf, isFloat, toHalf, viewOf, zeros } from "./tensor/dtype.ts";
+export { bytesOf, DTYPES, isFloat, viewOf, zeros } from "./tensor/dtype.ts";
 export { converted, parseLists, parseScalar, tableAs } from "./tensor/values.ts";
 export { standaloneFiles } from "./tools/standalone.ts";
 export { MIN_BATCH_MS, measure, singleRun, type Timing, timeKernel } from "./tools/timing.ts";

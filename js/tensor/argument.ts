@@ -110,9 +110,16 @@ export function readArgument(name: string, value: unknown): Argument {
   throw new NestlingError("input", `the input ${name} is ${show(value)}, which is no tensor`, { hint });
 }
 
+/** The code that an error suggests for converting `data` to the dtype. */
+function conversionTo(dtype: DType): string {
+  const { arrayClass, otherArrayName, bits, range } = DTYPES[dtype];
+  if (bits) return `${otherArrayName}.from(data, Number) or Array.from(data, Number)`;
+  const cast = dtype === "bool" ? "Boolean" : typeof range?.[0] === "bigint" ? "BigInt" : "Number";
+  return `${arrayClass.name}.from(data, ${cast})`;
+}
+
 function wrongDType(name: string, dtype: DType, found: string): NestlingError {
-  const { arrayClass, conversion = `${arrayClass.name}.from(data, Number)` } = DTYPES[dtype];
-  const reason = `the input ${name} is declared ${dtype}, but is ${found}; convert it with ${conversion}`;
+  const reason = `the input ${name} is declared ${dtype}, but is ${found}; convert it with ${conversionTo(dtype)}`;
   return new NestlingError("input", reason, { hint: "or declare it as it is, and cast it in the program" });
 }
 

@@ -43,8 +43,6 @@ interface DTypeInfo {
   npyCode: string;
   /** The characters that a column needs to show any value in full. */
   textWidth: number;
-  /** The code that an error suggests for converting `data`, where `Class.from(data, Number)` would be wrong. */
-  conversion?: string;
   /** The smallest and the largest value, for any dtype but a float. They are bigints if the elements are. */
   range?: readonly [number, number] | readonly [bigint, bigint];
   float?: FloatFormat;
@@ -60,7 +58,6 @@ export const DTYPES: Record<DType, DTypeInfo> = {
     longName: "bool",
     npyCode: "b1",
     textWidth: 5,
-    conversion: "Uint8Array.from(data, Boolean)",
     range: [0, 1],
   },
   u8: {
@@ -79,7 +76,6 @@ export const DTYPES: Record<DType, DTypeInfo> = {
     longName: "int64",
     npyCode: "i8",
     textWidth: 20,
-    conversion: "BigInt64Array.from(data, BigInt)",
     range: [-0x8000000000000000n, 0x7fffffffffffffffn],
   },
   f16: {
@@ -88,7 +84,6 @@ export const DTYPES: Record<DType, DTypeInfo> = {
     longName: "float16",
     npyCode: "f2",
     textWidth: 10,
-    conversion: "Float16Array.from(data, Number) or Array.from(data, Number)",
     float: {
       fractionBits: 10,
       minExponent: -14,
@@ -128,10 +123,6 @@ export const DTYPES: Record<DType, DTypeInfo> = {
   },
 };
 
-export const ARRAYS = /* @__PURE__ */ Object.fromEntries(
-  Object.entries(DTYPES).map(([dtype, { arrayClass }]) => [dtype, arrayClass]),
-);
-
 export const isDType = (name: unknown): name is DType => typeof name === "string" && Object.hasOwn(DTYPES, name);
 export const isFloat = (dtype: DType) => DTYPES[dtype].float !== undefined;
 export const countOf = (shape: readonly number[]) => (shape.includes(0) ? 0 : shape.reduce((a, b) => a * b, 1));
@@ -170,7 +161,7 @@ export function copyOf(tensor: Tensor): Tensor {
   return copy;
 }
 
-export function fromHalf(bits: number): number {
+function fromHalf(bits: number): number {
   const sign = bits & 0x8000 ? -1 : 1;
   const exponent = (bits >> 10) & 31;
   const fraction = bits & 1023;
@@ -179,7 +170,7 @@ export function fromHalf(bits: number): number {
 }
 
 /** The bits of the nearest `f16`, with ties to even. */
-export function toHalf(value: number): number {
+function toHalf(value: number): number {
   if (Number.isNaN(value)) return 0x7e00;
   const sign = value < 0 || Object.is(value, -0) ? 0x8000 : 0;
   const size = Math.abs(value);
