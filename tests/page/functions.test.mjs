@@ -47,13 +47,13 @@ test("an exact value is the shortest text of its dtype", () => {
   assert.deepEqual(texts, ["0.1", "0.1", "0.10000000149011612", "-0", "9223372036854775807"]);
 });
 
-test("only a few integers that are off by one count as a slight difference", () => {
+test("only a few integers that are off by one can be put down to rounding", () => {
   const bytes = (...first) => ({
     dtype: "u8",
     shape: [2000],
     data: new Uint8Array(2000).map((_, at) => first[at] ?? 0),
   });
-  const slight = (...first) => difference("Y", bytes(...first), bytes()).slight;
+  const slight = (...first) => difference("Y", bytes(...first), bytes()).offByOne;
   assert.deepEqual([slight(1, 1), slight(1, 1, 1), slight(2, 1)], [[0, 1], null, null]);
 });
 
