@@ -53,8 +53,8 @@ test("only a few integers that are off by one can be put down to rounding", () =
     shape: [2000],
     data: new Uint8Array(2000).map((_, at) => first[at] ?? 0),
   });
-  const slight = (...first) => difference("Y", bytes(...first), bytes()).offByOne;
-  assert.deepEqual([slight(1, 1), slight(1, 1, 1), slight(2, 1)], [[0, 1], null, null]);
+  const offByOne = (...first) => difference("Y", bytes(...first), bytes()).offByOne;
+  assert.deepEqual([offByOne(1, 1), offByOne(1, 1, 1), offByOne(2, 1)], [[0, 1], null, null]);
 });
 
 test("agreement allows rounding and nothing else", () => {
