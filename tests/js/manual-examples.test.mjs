@@ -7,19 +7,13 @@ import { test } from "node:test";
 import { importPageCode } from "../../scripts/lib/page-code.mjs";
 import { root } from "../../scripts/lib/system.mjs";
 import { commandIn, inNode, temporaryFolder, writeFiles } from "./helpers.mjs";
+import { codeBlocks, readPage } from "./manual.mjs";
 
 const IMPORTS = /^import .*\n/gm;
 /** A call of `console.log`, with what it prints in the comment after it or on the lines below it. */
 const PRINTED = /console\.log\(.*?\);((?:\n? +\/\/ .*)+)/g;
 
-const readPage = (name) => readFileSync(join(root, "docs", name), "utf8").replaceAll("\r", "");
 const oneLine = (text) => text.replace(/\s+/g, " ").trim();
-
-function codeBlocks(page, language) {
-  const blocks = [...page.matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, "gms"))].map(([, code]) => code);
-  assert.ok(blocks.length > 0, `the page has no ${language} block`);
-  return blocks;
-}
 
 /** A folder that can import the package. */
 function project(files) {

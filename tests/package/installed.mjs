@@ -11,6 +11,7 @@ import { compile } from "nestling";
 import { serve } from "../../scripts/lib/serve.mjs";
 import { root, runTool } from "../../scripts/lib/system.mjs";
 import { inNode, MATMUL, temporaryFolder, writeFiles } from "../js/helpers.mjs";
+import { codeBlocks, readPage } from "../js/manual.mjs";
 import { exec, folder, inEachBrowser, installed, pageOf, tarball } from "./support.mjs";
 
 const command = join(folder, "node_modules", ".bin", "nestling");
@@ -131,8 +132,7 @@ test("nestling build gives a small, typed kernel that runs with no Nestling", as
 
 /** The code of the manual's recipe under a heading. */
 function recipe(heading) {
-  const manual = readFileSync(join(root, "docs/package.md"), "utf8").replaceAll("\r", "");
-  return manual.split(`\n### ${heading}\n`)[1].match(/```js\n(.*?)```/s)[1];
+  return codeBlocks(readPage("package.md").split(`\n### ${heading}\n`)[1], "js")[0];
 }
 
 test("the recipe for a canvas filter", async (context) => {
