@@ -1,4 +1,4 @@
-//! Functions that need no polynomial: signs, lengths, and exact remainders.
+//! The functions that need no polynomial: `sign`, `hypot`, and exact remainders and quotients.
 
 use super::lanes::{Lanes, power_of_two, repeat};
 use super::logarithm::decompose;
@@ -7,6 +7,8 @@ pub fn sign(x: Lanes) -> Lanes {
     ((x.sign_bit() | 1.0) & x.ne(0.0)).nan_where(x.is_nan())
 }
 
+/// Very large and very small operands are scaled by a power of two, so that their squares neither overflow nor
+/// underflow.
 pub fn hypot<'a>(a: Lanes<'a>, b: Lanes<'a>) -> Lanes<'a> {
     let (a, b) = (a.abs(), b.abs());
     let larger = a.at_least(b);
@@ -17,10 +19,12 @@ pub fn hypot<'a>(a: Lanes<'a>, b: Lanes<'a>) -> Lanes<'a> {
     (a.eq(f64::INFINITY) | b.eq(f64::INFINITY)).select(f64::INFINITY, x.mul_add(x, y * y).sqrt() / scale)
 }
 
-/// Long division, exact for any quotient. Most quotients take one turn.
+/// The remainder of truncated division, by long division, which is exact for any quotient. Most quotients take one
+/// iteration.
 pub fn fmod<'a>(a: Lanes<'a>, b: Lanes<'a>) -> Lanes<'a> {
     let (dividend, divisor) = (a.abs(), b.abs());
     let defined = dividend.lt(f64::INFINITY) & divisor.gt(0.0);
+    // The state is: whether to go on, the remainder so far, the divisor, and its mantissa.
     let mut state = [defined & dividend.ge(divisor), dividend, divisor, decompose(divisor).0];
     repeat(&mut state, |state| {
         state[1] = subtract_multiple(state[1], state[2], state[3]);
@@ -29,7 +33,8 @@ pub fn fmod<'a>(a: Lanes<'a>, b: Lanes<'a>) -> Lanes<'a> {
     defined.select(state[1] | a.sign_bit(), f64::NAN)
 }
 
-/// Takes from `rest` as many leading bits of the quotient as can be multiplied exactly.
+/// One step of long division: subtracts a multiple of `divisor` from `rest`. It takes only as many leading bits of the
+/// quotient as can be multiplied exactly.
 fn subtract_multiple<'a>(rest: Lanes<'a>, divisor: Lanes<'a>, divisor_mantissa: Lanes<'a>) -> Lanes<'a> {
     let quotient_bits = rest.by_width(8, 22);
     // Small values are scaled first, so that a subnormal has an exponent to read.
@@ -44,21 +49,21 @@ fn subtract_multiple<'a>(rest: Lanes<'a>, divisor: Lanes<'a>, divisor_mantissa: 
     rest + (rest.lt(0.0) & unit)
 }
 
-/// The remainder of truncated division, and whether floored division would go one further.
+/// The remainder of truncated division, and a mask of where the floored quotient is one less than the truncated one.
 fn truncated_remainder<'a>(a: Lanes<'a>, b: Lanes<'a>) -> (Lanes<'a>, Lanes<'a>) {
     let remainder = fmod(a, b);
     (remainder, (remainder ^ b.sign_bit()).lt(0.0))
 }
 
 pub fn modulo<'a>(a: Lanes<'a>, b: Lanes<'a>) -> Lanes<'a> {
-    let (remainder, further) = truncated_remainder(a, b);
-    (remainder + (further & b)).copysign(b)
+    let (remainder, needs_correction) = truncated_remainder(a, b);
+    (remainder + (needs_correction & b)).copysign(b)
 }
 
-/// The quotient that goes with `modulo`, which `floor(a / b)` is not where the division rounds up.
+/// The quotient that matches `modulo`. It differs from `floor(a / b)` where that division rounds up to a whole number.
 pub fn floor_div<'a>(a: Lanes<'a>, b: Lanes<'a>) -> Lanes<'a> {
-    let (remainder, further) = truncated_remainder(a, b);
-    let nearly_whole = (a - remainder) / b - (further & 1.0);
+    let (remainder, needs_correction) = truncated_remainder(a, b);
+    let nearly_whole = (a - remainder) / b - (needs_correction & 1.0);
     let floor = nearly_whole.floor();
     let whole = floor + ((nearly_whole - floor).gt(0.5) & 1.0);
     let quotient = a / b;

@@ -1,6 +1,8 @@
-//! Exponentials, and the functions that are quotients of them.
+//! Exponentials, and the functions that are built from them.
 //!
-//! Each writes `x = n log(2) + r` with `|r| <= log(2) / 2`, takes a polynomial of `r`, and builds 2^n from bits.
+//! Each writes `x = n log(2) + r` with an integer `n` and `|r| <= log(2) / 2`, so that `exp(x) = 2^n exp(r)`. A
+//! polynomial gives `exp(r)`, and 2^n is made by shifting `n` into the exponent bits of a float. For `x = 5`, `n` is 7
+//! and `r` is 0.148, so the result is `128 * 1.159`.
 
 use std::f64::consts::{LN_2, LOG2_E};
 
@@ -18,9 +20,9 @@ struct Exponent<'a> {
 impl<'a> Exponent<'a> {
     /// The integer nearest to `x * factor`.
     fn nearest(x: Lanes<'a>, factor: f64, bias: f64) -> Self {
-        let rounder = x.rounder() + bias;
-        let biased = if factor == 1.0 { x + rounder } else { x.mul_add(factor, rounder) };
-        Exponent { n: biased - rounder, biased }
+        let rounding_magic = x.rounding_magic() + bias;
+        let biased = if factor == 1.0 { x + rounding_magic } else { x.mul_add(factor, rounding_magic) };
+        Exponent { n: biased - rounding_magic, biased }
     }
 
     /// `x - n log(2)`
@@ -33,7 +35,8 @@ impl<'a> Exponent<'a> {
         self.biased.shift_left(self.biased.fraction_bits())
     }
 
-    /// `x 2^n` for an exponent biased twice. Two factors reach the subnormals and overflow.
+    /// `x 2^n`, for an exponent that has twice the usual bias. It multiplies by two powers of two, so that the result
+    /// can also be subnormal or overflow.
     fn scale(self, x: Lanes<'a>) -> Lanes<'a> {
         let half = self.biased.shift_right(1);
         x * half.shift_left(x.fraction_bits()) * self.biased.int_sub(half).shift_left(x.fraction_bits())
@@ -50,7 +53,7 @@ fn underflow_point(x: Lanes) -> f64 {
     x.by_width(-104.0, -746.0)
 }
 
-/// An argument beyond which `exp(-x)` is lost beside 1.
+/// An argument beyond which `exp(-x)` is too small to change 1.
 const NEGLIGIBLE: f64 = 40.0;
 
 fn reduced_expm1(r: Lanes) -> Lanes {
@@ -64,7 +67,8 @@ pub fn exp(x: Lanes) -> Lanes {
     exponent.scale(r.polynomial(&EXP).mul_add(r, 1.0))
 }
 
-/// The bits of [`exp`]. With no overflow to reach, one factor will do if the polynomial is made smaller beforehand.
+/// A shorter [`exp`] for `x <= 0`, with the same bits. The result cannot overflow, so one power of two is enough, if
+/// the polynomial is scaled down beforehand.
 pub fn exp_of_non_positive(x: Lanes) -> Lanes {
     let x = x.at_least(underflow_point(x));
     // Odd, so that the whole bias is even as in `exp`, and `n` rounds the same way.
@@ -82,11 +86,12 @@ pub fn exp2(x: Lanes) -> Lanes {
     exponent.scale(r.polynomial(&EXP2).mul_add(r, 1.0))
 }
 
-/// Two factors of `2^(a b + whole)`, which is known to be in the normal range. Just below it the second is 0.
+/// Two factors whose product is `2^(a b + whole)`. That must be in the normal range, or just below it, where the second
+/// factor is 0.
 pub fn exp2_factors<'a>(a: Lanes<'a>, b: Lanes<'a>, whole: f64) -> (Lanes<'a>, Lanes<'a>) {
-    let rounder = a.rounder() + a.exponent_bias() + whole;
-    let biased = a.mul_add(b, rounder);
-    let r = a.mul_add(b, rounder - biased);
+    let rounding_magic = a.rounding_magic() + a.exponent_bias() + whole;
+    let biased = a.mul_add(b, rounding_magic);
+    let r = a.mul_add(b, rounding_magic - biased);
     (r.polynomial(&EXP2).mul_add(r, 1.0), biased.shift_left(a.fraction_bits()))
 }
 
@@ -116,8 +121,8 @@ fn half_exp(x: Lanes) -> Lanes {
 }
 
 pub fn sinh(x: Lanes) -> Lanes {
-    let (size, half) = (x.abs(), half_exp(x));
-    size.lt(1.0).select(size.odd_polynomial(&SINH), half - 0.25 / half) | x.sign_bit()
+    let (magnitude, half) = (x.abs(), half_exp(x));
+    magnitude.lt(1.0).select(magnitude.odd_polynomial(&SINH), half - 0.25 / half) | x.sign_bit()
 }
 
 pub fn cosh(x: Lanes) -> Lanes {
@@ -129,10 +134,10 @@ pub fn cosh(x: Lanes) -> Lanes {
 /// `t = (d + r) (2^n - 1) / 2`.
 pub fn tanh(x: Lanes) -> Lanes {
     let sign = x.sign_bit();
-    let size = (x ^ sign).at_most(NEGLIGIBLE / 2.0);
-    let exponent = Exponent::nearest(size, 2.0 * LOG2_E, x.exponent_bias() - 1.0);
+    let magnitude = (x ^ sign).at_most(NEGLIGIBLE / 2.0);
+    let exponent = Exponent::nearest(magnitude, 2.0 * LOG2_E, x.exponent_bias() - 1.0);
     // One part of log(2) is enough: tanh flattens faster than the error grows.
-    let r = exponent.n.mul_add(-LN_2 / 2.0, size);
+    let r = exponent.n.mul_add(-LN_2 / 2.0, magnitude);
     let square = r * r;
     let d = square.polynomial(&COTH).mul_add(square, 1.0);
     let (factor, sum) = (exponent.power() - 0.5, d + r);

@@ -1,58 +1,63 @@
 //! Arithmetic notation over a [`Machine`], so that an algorithm reads like its formula.
+//!
+//! [`Lanes`] pairs a value with its machine, and overloads the operators. `x * x + 1.0` therefore calls the machine for
+//! a `Mul`, a constant and an `Add`, in the order in which Rust evaluates them. A comparison gives a mask of all ones
+//! or all zeros, so `mask & 1.0` is 1 where the mask is set and 0 elsewhere.
 
 use std::cell::RefCell;
 use std::ops;
 
-use super::{Machine, Primitive, Value, Width};
+use super::{LanesHandle, Machine, Primitive, Width};
 
-/// Numbers that differ with the precision of the result.
+/// Constants or coefficients, in one version for `f32` results and one for `f64` results.
 pub struct Table {
     pub single: &'static [f64],
     pub double: &'static [f64],
 }
 
-/// A machine that many values share, and the width of the final result, which decides how precisely to work.
+/// One application of a function: the machine that all its values share, and the width of the final result, which
+/// decides how precisely to compute.
 pub struct Session<'m> {
     machine: RefCell<&'m mut dyn Machine>,
     result: Width,
 }
 
-/// Hides the lifetime of a session's machine.
-trait Shared {
-    fn constant(&self, width: Width, bits: u64) -> Value;
-    fn primitive(&self, primitive: Primitive, width: Width, operands: &[Value]) -> Value;
-    fn repeat(&self, width: Width, state: &mut [Value], step: Turn);
+/// A [`Session`] without the lifetime of its machine, so that [`Lanes`] needs only one lifetime parameter.
+trait AnySession {
+    fn constant(&self, width: Width, bits: u64) -> LanesHandle;
+    fn primitive(&self, primitive: Primitive, width: Width, operands: &[LanesHandle]) -> LanesHandle;
+    fn repeat(&self, width: Width, state: &mut [LanesHandle], body: IterationFn);
     fn result(&self) -> Width;
 }
 
-/// One turn of a loop. It captures nothing: all that it reads is in the state.
-pub type Turn = fn(&mut [Lanes]);
+/// One iteration of a loop. It captures nothing, so all that it reads must be in the state.
+pub type IterationFn = fn(&mut [Lanes]);
 
 impl<'m> Session<'m> {
     pub fn new(machine: &'m mut dyn Machine, result: Width) -> Self {
         Session { machine: RefCell::new(machine), result }
     }
 
-    pub fn lanes(&self, width: Width, value: Value) -> Lanes<'_> {
+    pub fn lanes(&self, width: Width, value: LanesHandle) -> Lanes<'_> {
         Lanes { session: self, width, value }
     }
 }
 
-impl Shared for Session<'_> {
-    fn constant(&self, width: Width, bits: u64) -> Value {
+impl AnySession for Session<'_> {
+    fn constant(&self, width: Width, bits: u64) -> LanesHandle {
         self.machine.borrow_mut().constant(width, bits)
     }
 
-    fn primitive(&self, primitive: Primitive, width: Width, operands: &[Value]) -> Value {
+    fn primitive(&self, primitive: Primitive, width: Width, operands: &[LanesHandle]) -> LanesHandle {
         self.machine.borrow_mut().primitive(primitive, width, operands)
     }
 
-    fn repeat(&self, width: Width, state: &mut [Value], step: Turn) {
+    fn repeat(&self, width: Width, state: &mut [LanesHandle], body: IterationFn) {
         self.machine.borrow_mut().repeat_while_any(width, state, &mut |machine, state| {
             let session = Session::new(machine, self.result);
             let mut next: Vec<Lanes> = state.iter().map(|&value| session.lanes(width, value)).collect();
             let active = next[0];
-            step(&mut next);
+            body(&mut next);
             for (value, next) in state.iter_mut().zip(next) {
                 if next.value != *value {
                     *value = active.select(next, session.lanes(width, *value)).value;
@@ -66,10 +71,10 @@ impl Shared for Session<'_> {
     }
 }
 
-/// Applies `step` to each lane until its mask, `state[0]`, is clear.
-pub fn repeat(state: &mut [Lanes], step: Turn) {
-    let mut values: Vec<Value> = state.iter().map(|lanes| lanes.value).collect();
-    state[0].session.repeat(state[0].width, &mut values, step);
+/// Applies `body` to each lane until its mask, `state[0]`, is clear. A lane whose mask is clear keeps its state.
+pub fn repeat(state: &mut [Lanes], body: IterationFn) {
+    let mut values: Vec<LanesHandle> = state.iter().map(|lanes| lanes.value).collect();
+    state[0].session.repeat(state[0].width, &mut values, body);
     for (lanes, value) in state.iter_mut().zip(values) {
         lanes.value = value;
     }
@@ -78,9 +83,9 @@ pub fn repeat(state: &mut [Lanes], step: Turn) {
 /// Floats, their bits, or a mask.
 #[derive(Clone, Copy)]
 pub struct Lanes<'a> {
-    session: &'a dyn Shared,
+    session: &'a dyn AnySession,
     width: Width,
-    pub value: Value,
+    pub value: LanesHandle,
 }
 
 /// Lanes, or a number that stands for itself in every lane.
@@ -124,7 +129,7 @@ macro_rules! binary_methods {
 impl<'a> Lanes<'a> {
     unary_methods!(abs Abs  sqrt Sqrt  floor Floor  trunc Trunc  nearest Nearest  int_to_float IntToFloat);
     binary_methods!(eq Eq  ne Ne  lt Lt  le Le  and_not AndNot  int_add IntAdd  int_sub IntSub);
-    // These two pass on a NaN in `self`.
+    // The minimum and the maximum. Both return a NaN in `self` unchanged.
     binary_methods!(at_most Pmin  at_least Pmax);
 
     fn unary(self, primitive: Primitive) -> Self {
@@ -140,22 +145,23 @@ impl<'a> Lanes<'a> {
     }
 
     /// Whether the lanes hold `f32`.
-    pub fn is_narrow(self) -> bool {
+    pub fn is_f32(self) -> bool {
         self.width == Width::W32
     }
 
     /// Whether the final result is an `f32`, even if these lanes are wider.
-    pub fn serves_single(self) -> bool {
+    pub fn result_is_f32(self) -> bool {
         self.session.result() == Width::W32
     }
 
-    /// The choice that suits the width of the lanes.
+    /// `narrow` if the lanes hold `f32`, and `wide` if they hold `f64`.
     pub fn by_width<T>(self, narrow: T, wide: T) -> T {
-        if self.is_narrow() { narrow } else { wide }
+        if self.is_f32() { narrow } else { wide }
     }
 
+    /// The version of `table` for the precision of the final result.
     pub fn table(self, table: &Table) -> &'static [f64] {
-        if self.serves_single() { table.single } else { table.double }
+        if self.result_is_f32() { table.single } else { table.double }
     }
 
     pub fn fraction_bits(self) -> u8 {
@@ -166,26 +172,29 @@ impl<'a> Lanes<'a> {
         self.by_width(127.0, 1023.0)
     }
 
-    /// Added to a small number, this rounds it to an integer and leaves that in the low bits.
-    pub fn rounder(self) -> f64 {
+    /// The "magic number" of rounding: adding it to a small number rounds that to an integer, and leaves the integer in
+    /// the low bits.
+    pub fn rounding_magic(self) -> f64 {
         1.5 * power_of_two(self.fraction_bits().into())
     }
 
+    /// A constant with these bits, at the width of `self`.
     pub fn bits(self, bits: u64) -> Self {
         Lanes { value: self.session.constant(self.width, bits & self.by_width(u32::MAX.into(), u64::MAX)), ..self }
     }
 
+    /// A constant with this value, at the width of `self`.
     pub fn number(self, number: f64) -> Self {
         self.bits(self.by_width((number as f32).to_bits().into(), number.to_bits()))
     }
 
     pub fn widen(self) -> Self {
-        if self.is_narrow() { Lanes { width: Width::W64, ..self.unary(Primitive::Widen) } } else { self }
+        if self.is_f32() { Lanes { width: Width::W64, ..self.unary(Primitive::Widen) } } else { self }
     }
 
     /// These wide lanes, rounded to the width of `other`.
     pub fn narrow_like(self, other: Self) -> Self {
-        if other.is_narrow() { Lanes { width: Width::W32, ..self.unary(Primitive::Narrow) } } else { self }
+        if other.is_f32() { Lanes { width: Width::W32, ..self.unary(Primitive::Narrow) } } else { self }
     }
 
     pub fn shift_left(self, count: u8) -> Self {
@@ -224,7 +233,7 @@ impl<'a> Lanes<'a> {
         self.ne(self)
     }
 
-    /// A mask of all ones is a quiet NaN.
+    /// Replaces the lanes in which `mask` is set by NaN. A mask of all ones is itself a quiet NaN.
     pub fn nan_where(self, mask: Self) -> Self {
         self | mask
     }
@@ -243,13 +252,14 @@ impl<'a> Lanes<'a> {
         self.bits(0).int_sub(lowest & self.bits(1))
     }
 
-    /// The leading half of the digits and the rest. Any product of two parts is exact, but for that of two
-    /// `f64` rests.
+    /// Splits a float into the leading half of its digits and the rest. The product of any two such parts is exact,
+    /// except that of two `f64` rests.
     pub fn split(self) -> (Self, Self) {
         let high = self & self.bits(u64::MAX << self.by_width(12, 27));
         (high, self - high)
     }
 
+    /// Evaluates a polynomial at `self` by Horner's rule.
     pub fn polynomial(self, table: &Table) -> Self {
         self.scaled_polynomial(table, 1.0)
     }

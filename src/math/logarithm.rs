@@ -9,18 +9,18 @@ use super::exponential::precise_exp;
 use super::lanes::{Lanes, power_of_two};
 use super::pair::Pair;
 
-/// `m` and `e`, for a positive finite `x`.
+/// Splits a positive finite `x` into the `m` and `e` of `x = m 2^e`.
 pub fn decompose(x: Lanes) -> (Lanes, Lanes) {
     let fraction_bits = x.fraction_bits();
     let subnormal = x.lt(x.by_width(f32::MIN_POSITIVE.into(), f64::MIN_POSITIVE));
     let normal = subnormal.select(x * power_of_two(fraction_bits.into()), x);
     let offset = normal.int_sub(FRAC_1_SQRT_2);
     let mantissa = (offset & x.bits((1 << fraction_bits) - 1)).int_add(FRAC_1_SQRT_2);
-    let exponent = if x.is_narrow() {
+    let exponent = if x.is_f32() {
         offset.shift_right_signed(fraction_bits).int_to_float()
     } else {
         // No instruction converts 64-bit lanes, so the biased exponent becomes the low bits of a float.
-        (offset.int_add(1.0).shift_right(fraction_bits) | x.rounder()) - (x.rounder() + x.exponent_bias())
+        (offset.int_add(1.0).shift_right(fraction_bits) | x.rounding_magic()) - (x.rounding_magic() + x.exponent_bias())
     };
     (mantissa, exponent - (subnormal & f64::from(fraction_bits)))
 }
@@ -48,7 +48,7 @@ pub fn log2(x: Lanes) -> Lanes {
     with_special_values(x, mantissa_log(m).mul_add(LOG2_E, e))
 }
 
-/// Worked precisely, so that a power of ten gives a whole number.
+/// This is computed with extra precision, so that a power of ten gives a whole number.
 pub fn log10(x: Lanes) -> Lanes {
     let wide = x.widen();
     let log = precise_log(wide) * Pair::constant(wide, LOG10_E_PAIR);
@@ -73,14 +73,14 @@ pub fn precise_log(x: Lanes) -> Pair {
 
 /// `exp(y log|x|)`, with the special values of C's `pow`.
 pub fn pow<'a>(x: Lanes<'a>, y: Lanes<'a>) -> Lanes<'a> {
-    let size = x.abs();
+    let magnitude = x.abs();
     // At this bound every base but 1 has overflowed or underflowed, and the product is still finite.
     let bound = power_of_two(70);
-    let product = precise_log(size.widen()) * y.clamp(-bound, bound).widen().into();
+    let product = precise_log(magnitude.widen()) * y.clamp(-bound, bound).widen().into();
     let product = Pair { high: product.high.clamp(-800.0, 800.0), low: product.low.clamp(-1.0, 1.0) };
     let ordinary = precise_exp(product, &|mantissa| mantissa).narrow_like(x);
 
-    let (zero, infinite) = (size.eq(0.0), size.eq(f64::INFINITY));
+    let (zero, infinite) = (magnitude.eq(0.0), magnitude.eq(f64::INFINITY));
     let extreme = (infinite ^ y.lt(0.0)) & f64::INFINITY;
     let whole = y.trunc().eq(y);
     let half = y * 0.5;

@@ -1,4 +1,4 @@
-//! What the algorithms ask of whoever runs them.
+//! The interface between the algorithms and whatever runs them or emits code for them.
 
 /// The size of a lane. A lane is just bits: a float, an integer or a mask, as each primitive reads it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -7,10 +7,11 @@ pub enum Width {
     W64,
 }
 
-/// Some lanes, named as the machine likes. All values of one `apply` have the same number of lanes, whatever
-/// their width. A value never changes, and may be used any number of times, or not at all.
+/// A handle to a value in all lanes. What the number means is up to the machine. All values in one call of `apply` have
+/// the same number of lanes, whatever their width. A value never changes, and may be used any number of times, or not
+/// at all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Value(pub u64);
+pub struct LanesHandle(pub u64);
 
 /// A lane-wise operation that is one wasm SIMD instruction, with that instruction's operand order and meaning.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -57,22 +58,22 @@ pub enum Primitive {
     Narrow,
 }
 
-/// One turn of a loop: replaces the state by the next one.
-pub type Step<'a> = dyn FnMut(&mut dyn Machine, &mut [Value]) + 'a;
+/// The body of a loop, which replaces the state by that of the next iteration.
+pub type LoopBody<'a> = dyn FnMut(&mut dyn Machine, &mut [LanesHandle]) + 'a;
 
 /// Runs primitives, or emits code that does.
 pub trait Machine {
     /// `bits` in every lane. The same constant may be asked for many times.
-    fn constant(&mut self, width: Width, bits: u64) -> Value;
+    fn constant(&mut self, width: Width, bits: u64) -> LanesHandle;
 
     /// `width` is that of the operands, and of the result except for `Widen` and `Narrow`.
-    fn primitive(&mut self, primitive: Primitive, width: Width, operands: &[Value]) -> Value;
+    fn primitive(&mut self, primitive: Primitive, width: Width, operands: &[LanesHandle]) -> LanesHandle;
 
-    /// While any lane of the mask `state[0]` is set, replaces `state` by what `step` makes of it, all at once.
-    /// Every value of the state has the given width.
+    /// Runs `body` on `state` for as long as any lane of the mask `state[0]` is set. All values of the state have the
+    /// given width, and are replaced simultaneously.
     ///
-    /// This is for rare slow paths. `step` leaves a lane whose mask is clear as it is, so no lane depends on its
-    /// neighbours, and the loop ends whatever the lanes hold. It may use values made before the loop, but those
-    /// that it makes are used afterwards only through `state`. Loops may nest.
-    fn repeat_while_any(&mut self, width: Width, state: &mut [Value], step: &mut Step);
+    /// This is for rare slow paths. `body` must leave a lane unchanged if its mask is clear, so that no lane depends on
+    /// its neighbours, and the loop must end whatever the lanes hold. `body` may use values from before the loop, but
+    /// the values that it creates can be used afterwards only through `state`. Loops may nest.
+    fn repeat_while_any(&mut self, width: Width, state: &mut [LanesHandle], body: &mut LoopBody);
 }

@@ -1,7 +1,27 @@
-//! The float functions that are not one wasm instruction, as lane-wise algorithms without tables.
+//! The float functions that are not a single wasm instruction, such as `exp`, `sin` and `erf`.
 //!
-//! They are written once, against [`Machine`]. The code generator implements it to emit them, and
-//! [`ScalarMachine`] to compute the same bits directly.
+//! Wasm has no such functions, and a scalar library would have to be called for each lane. So each is written here as
+//! an algorithm that treats all lanes alike: it reduces the argument to a small interval, evaluates a polynomial there,
+//! and handles special values with selects. There are no lookups in memory, and branches only for rare slow paths.
+//!
+//! The algorithms are written once, against the trait [`Machine`]. The back end implements it to emit instructions
+//! (`wasm/select/functions.rs`), and [`ScalarMachine`] implements it to compute the same bits directly. So this line of
+//! an algorithm either emits three instructions or computes a number:
+//!
+//! ```text
+//! (a * b + 1.0).sqrt()        Mul(a, b), then Add with the constant 1, then Sqrt
+//! ```
+//!
+//! | file | its job |
+//! |---|---|
+//! | `machine.rs` | The trait, and the primitives that the algorithms are made of. |
+//! | `scalar.rs` | The machine that computes one lane directly. |
+//! | `lanes.rs` | Operators and methods over a machine, so that an algorithm reads like its formula. |
+//! | `pair.rs` | Double-double arithmetic, for steps that need extra precision. |
+//! | `coefficients.rs` | The polynomials and constants, which `scripts/math/fit.py` writes. |
+//! | `exponential.rs`, `logarithm.rs`, `trigonometric.rs`, `special.rs`, `arithmetic.rs` | The functions. |
+//!
+//! `docs/accuracy.md` states the error bounds, and `tests` checks them.
 
 mod arithmetic;
 mod coefficients;
@@ -16,20 +36,21 @@ mod special;
 mod tests;
 mod trigonometric;
 
-pub use machine::{Machine, Primitive, Step, Value, Width};
+pub use machine::{LanesHandle, LoopBody, Machine, Primitive, Width};
 pub use scalar::ScalarMachine;
 
 use crate::ir::{DType, Op, Scalar};
 use lanes::Session;
 
-/// Whether [`apply`] computes `op` on floats.
+/// Whether [`apply`] computes `op` on floats. Besides the math functions, that includes some operators that also take
+/// integers.
 pub fn covers(op: Op) -> bool {
     use Op::*;
-    matches!(op, FloorDiv | Mod | Sign | Pow | TruncDiv | Fmod | ExpOfNonPositive) || (Rsqrt..=Copysign).contains(&op)
+    matches!(op, FloorDiv | Mod | Sign | Pow | TruncDiv | Fmod | ExpOfNonPositive) || op.is_math_function()
 }
 
 /// Applies an operator that is [covered](covers) to floats of the given width.
-pub fn apply(machine: &mut dyn Machine, op: Op, width: Width, operands: &[Value]) -> Value {
+pub fn apply(machine: &mut dyn Machine, op: Op, width: Width, operands: &[LanesHandle]) -> LanesHandle {
     let session = Session::new(machine, width);
     let (x, y) = (session.lanes(width, operands[0]), session.lanes(width, operands[op.arity() - 1]));
     let result = match op {
@@ -65,7 +86,7 @@ pub fn apply(machine: &mut dyn Machine, op: Op, width: Width, operands: &[Value]
         Op::Mod => arithmetic::modulo(x, y),
         Op::FloorDiv => arithmetic::floor_div(x, y),
         Op::TruncDiv => (x / y).trunc(),
-        // Wasm leaves the sign of a computed NaN to the machine, so it must not show.
+        // Wasm leaves the sign of a computed NaN to the processor, so the result must not depend on it.
         Op::Copysign => x.copysign(y.and_not(y.is_nan())),
         Op::Rsqrt => 1.0 / x.sqrt(),
         _ => unreachable!("`{}` is not covered", op.name()),
@@ -77,7 +98,7 @@ pub fn apply(machine: &mut dyn Machine, op: Op, width: Width, operands: &[Value]
 pub fn evaluate(op: Op, operands: &[Scalar], fused: bool) -> Scalar {
     let dtype = operands[0].dtype();
     let width = if dtype == DType::F32 { Width::W32 } else { Width::W64 };
-    let values: Vec<Value> = operands.iter().map(|operand| Value(operand.stored_bits())).collect();
+    let values: Vec<LanesHandle> = operands.iter().map(|operand| LanesHandle(operand.stored_bits())).collect();
     let result = apply(&mut ScalarMachine { fused }, op, width, &values);
     Scalar::read(dtype, &result.0.to_le_bytes(), 0)
 }

@@ -1,7 +1,8 @@
-//! Numbers with more digits than the result, for the steps that would magnify a rounding error.
+//! Double-double arithmetic: numbers with more digits than the result, for the steps that would magnify a rounding
+//! error.
 //!
-//! For an `f64` result that is the unevaluated sum of two floats, good for about 75 bits without any fused
-//! multiply-add. For an `f32` result one `f64` is enough, and the operators leave the low part alone.
+//! For an `f64` result, a number is the unevaluated sum `high + low` of two floats, which gives about 75 bits without
+//! any fused multiply-add. For an `f32` result one `f64` is enough, and the operators ignore the low part.
 
 use std::ops;
 
@@ -24,14 +25,14 @@ impl<'a> Pair<'a> {
         Pair { high: like.number(high), low: like.number(low) }
     }
 
-    /// The rounded sum and its exact error.
+    /// The rounded sum and its exact error (the TwoSum algorithm).
     pub fn sum(a: Lanes<'a>, b: Lanes<'a>) -> Self {
         let high = a + b;
         let b_taken = high - a;
         Pair { high, low: (a - (high - b_taken)) + (b - b_taken) }
     }
 
-    /// Like `sum`, where `large` is 0 or its last digit is no finer than that of `small`.
+    /// A cheaper `sum` (Fast2Sum), for when `large` is 0 or its ulp is at least that of `small`.
     pub fn ordered_sum(large: Lanes<'a>, small: Lanes<'a>) -> Self {
         let high = large + small;
         Pair { high, low: small - (high - large) }
@@ -47,7 +48,7 @@ impl ops::Add for Pair<'_> {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        if self.high.serves_single() {
+        if self.high.result_is_f32() {
             return (self.high + other.high).into();
         }
         let sum = Pair::sum(self.high, other.high);
@@ -68,7 +69,7 @@ impl ops::Mul for Pair<'_> {
 
     fn mul(self, other: Self) -> Self {
         let high = self.high * other.high;
-        if high.serves_single() {
+        if high.result_is_f32() {
             return high.into();
         }
         let ((a, a_rest), (b, b_rest)) = (self.high.split(), other.high.split());
@@ -82,7 +83,7 @@ impl ops::Div for Pair<'_> {
 
     fn div(self, divisor: Self) -> Self {
         let high = self.high / divisor.high;
-        if high.serves_single() {
+        if high.result_is_f32() {
             return high.into();
         }
         let product = divisor * high.into();

@@ -1,8 +1,9 @@
-//! The machine of one lane, which computes at once and gives the same bits as generated code.
+//! The [`Machine`] that computes one lane directly, and gives the same bits as generated code. The playground's traces
+//! and the accuracy tests use it.
 
-use super::{Machine, Primitive, Step, Value, Width};
+use super::{LanesHandle, LoopBody, Machine, Primitive, Width};
 
-/// A value is the lane's bits.
+/// Its handles are the bits of the lane itself.
 pub struct ScalarMachine {
     /// Whether a multiply-add rounds once.
     pub fused: bool,
@@ -57,19 +58,19 @@ macro_rules! compute {
             ShiftRightUnsigned(count) => i >> count,
             ShiftRightSigned(count) => (i.cast_signed() >> count).cast_unsigned(),
             IntToFloat => (i.cast_signed() as $float).to_bits(),
-            Widen => return Value((a as f64).to_bits()),
-            Narrow => return Value((a as f32).to_bits().into()),
+            Widen => return LanesHandle((a as f64).to_bits()),
+            Narrow => return LanesHandle((a as f32).to_bits().into()),
         };
-        Value(bits as u64)
+        LanesHandle(bits as u64)
     }};
 }
 
 impl Machine for ScalarMachine {
-    fn constant(&mut self, _: Width, bits: u64) -> Value {
-        Value(bits)
+    fn constant(&mut self, _: Width, bits: u64) -> LanesHandle {
+        LanesHandle(bits)
     }
 
-    fn primitive(&mut self, primitive: Primitive, width: Width, operands: &[Value]) -> Value {
+    fn primitive(&mut self, primitive: Primitive, width: Width, operands: &[LanesHandle]) -> LanesHandle {
         let mut lanes = [0; 3];
         for (lane, operand) in lanes.iter_mut().zip(operands) {
             *lane = operand.0;
@@ -85,9 +86,9 @@ impl Machine for ScalarMachine {
         }
     }
 
-    fn repeat_while_any(&mut self, _: Width, state: &mut [Value], step: &mut Step) {
+    fn repeat_while_any(&mut self, _: Width, state: &mut [LanesHandle], body: &mut LoopBody) {
         while state[0].0 != 0 {
-            step(self, state);
+            body(self, state);
         }
     }
 }

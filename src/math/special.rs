@@ -11,25 +11,25 @@ use super::logarithm::precise_log;
 use super::pair::Pair;
 
 pub fn erf(x: Lanes) -> Lanes {
-    let size = x.abs();
-    let central = size.mul_add((size * size).polynomial(&ERF), size);
-    let log_tail = (size.at_most(x.by_width(4.0, 6.0)) - 1.0).polynomial(&ERF_TAIL);
+    let magnitude = x.abs();
+    let central = magnitude.mul_add((magnitude * magnitude).polynomial(&ERF), magnitude);
+    let log_tail = (magnitude.at_most(x.by_width(4.0, 6.0)) - 1.0).polynomial(&ERF_TAIL);
     let (mantissa, power) = exp2_factors(log_tail, x.number(1.0), 0.0);
-    size.lt(1.0).select(central, 1.0 - mantissa * power) | x.sign_bit()
+    magnitude.lt(1.0).select(central, 1.0 - mantissa * power) | x.sign_bit()
 }
 
 pub fn erfc(x: Lanes) -> Lanes {
-    let size = x.abs().at_most(x.by_width(10.5, 28.0));
-    let scaled = ((size - 3.0) / (size + 3.0)).polynomial(&ERFC);
+    let magnitude = x.abs().at_most(x.by_width(10.5, 28.0));
+    let scaled = ((magnitude - 3.0) / (magnitude + 3.0)).polynomial(&ERFC);
     // The square is kept in two parts, since `exp` would magnify its rounding error.
-    let (high, low) = size.split();
-    let minus_square = Pair { high: -high * high, low: -low * (size + high) };
-    let tail = precise_exp(minus_square, &|mantissa| mantissa.mul_add(scaled, mantissa) / size.mul_add(2.0, 1.0));
+    let (high, low) = magnitude.split();
+    let minus_square = Pair { high: -high * high, low: -low * (magnitude + high) };
+    let tail = precise_exp(minus_square, &|mantissa| mantissa.mul_add(scaled, mantissa) / magnitude.mul_add(2.0, 1.0));
     x.eq(0.0).select(1.0, x.lt(0.0).select(2.0 - tail, tail))
 }
 
 pub fn gelu(x: Lanes) -> Lanes {
-    if !x.is_narrow() {
+    if !x.is_f32() {
         // The bound makes the result 0 at minus infinity.
         return x.at_least(-40.0) * 0.5 * erfc(x * -FRAC_1_SQRT_2);
     }
@@ -39,9 +39,10 @@ pub fn gelu(x: Lanes) -> Lanes {
     (negative * power).mul_add(mantissa, x.at_least(-0.0))
 }
 
-/// `gamma(x) = exp(log) / divisor`, for wide lanes. Sizes beyond `bound` count as `bound` in `log`.
+/// Returns `log` and `divisor` such that `gamma(x) = exp(log) / divisor`, for `f64` lanes. In `log`, the magnitude of
+/// `x` is clamped to `bound`.
 ///
-/// Stirling's formula serves from 1 on. Below, `gamma(x)` is `gamma(1 + x) / x`, and for negative `x` it is
+/// Stirling's formula is used from 1 on. Below 1, `gamma(x)` is `gamma(1 + x) / x`, and for negative `x` it is
 /// `pi / (sin(pi x) gamma(1 - x))`.
 fn gamma_parts(x: Lanes, bound: f64) -> (Pair, Lanes) {
     let (shifted, negative) = (x.lt(1.0), x.lt(0.0));

@@ -1,4 +1,10 @@
 //! Sine, cosine and tangent, and their inverses.
+//!
+//! The argument is reduced to `|x| = q pi / 2 + r`, polynomials give `sin(r)` and `cos(r)`, and the quadrant `q` picks
+//! one of them and a sign. For `x = 5`, `q` is 3 and `r` is 0.288, so `sin(x)` is `-cos(r)`.
+//!
+//! Ordinary arguments are reduced by subtracting `q pi / 2` in several exact parts (Cody and Waite's method). Huge ones
+//! take a slow path, which runs only if some lane needs it.
 
 use std::f64::consts::FRAC_2_PI;
 
@@ -15,22 +21,22 @@ struct Angle<'a> {
 }
 
 impl<'a> Angle<'a> {
-    /// `r` is rounded only once if `carefully`, else twice.
-    fn of(x: Lanes<'a>, carefully: bool) -> Self {
-        let size = x.abs();
-        let quadrant = size.mul_add(FRAC_2_PI, x.rounder());
-        let q = quadrant - x.rounder();
+    /// Reduces `x`. `r` is rounded once if `round_once`, and twice otherwise, which is cheaper.
+    fn of(x: Lanes<'a>, round_once: bool) -> Self {
+        let magnitude = x.abs();
+        let quadrant = magnitude.mul_add(FRAC_2_PI, x.rounding_magic());
+        let q = quadrant - x.rounding_magic();
         let parts = x.table(&HALF_PI_PARTS);
-        let exact = q.mul_add(-parts[1], q.mul_add(-parts[0], size));
-        let r = if carefully {
+        let exact = q.mul_add(-parts[1], q.mul_add(-parts[0], magnitude));
+        let r = if round_once {
             let sum = Pair::sum(exact, q * -parts[2]);
             sum.high + q.mul_add(-parts[3], sum.low)
         } else {
             q.mul_add(-parts[3], q.mul_add(-parts[2], exact))
         };
-        // From here on, multiples of the parts would be rounded.
-        let huge = size.gt(x.by_width(6400.0, 1.6e6)) & size.lt(f64::INFINITY);
-        let mut state = [huge, size, quadrant, r];
+        // Beyond this magnitude, the products of `q` and the parts would not be exact.
+        let huge = magnitude.gt(x.by_width(6400.0, 1.6e6)) & magnitude.lt(f64::INFINITY);
+        let mut state = [huge, magnitude, quadrant, r];
         repeat(&mut state, |state| {
             (state[2], state[3]) = reduce_huge(state[1]);
             state[0] = state[0].bits(0);
@@ -50,22 +56,24 @@ const DIGIT_BITS: i32 = 48;
 /// A double lies no nearer to a multiple of `pi / 2` than 2^-61; this many digits leave an error below 2^-138.
 const DIGITS_USED: f64 = 5.0;
 
-/// The quadrant and `r` for any finite size, by Payne and Hanek's method: `size * 2 / pi` is formed modulo 4
-/// from the few digits of `2 / pi` that matter at the size's exponent.
-fn reduce_huge(size: Lanes) -> (Lanes, Lanes) {
-    let x = size.widen();
-    let exponent = (x.shift_right(52) | x.rounder()) - (x.rounder() + x.exponent_bias());
-    // Earlier digits give multiples of 4, even with the last of the size's 53 bits.
+/// The quadrant and `r` for any finite magnitude, by Payne and Hanek's method: `magnitude * 2 / pi` is formed modulo 4,
+/// from the few digits of `2 / pi` that matter at its exponent.
+fn reduce_huge(magnitude: Lanes) -> (Lanes, Lanes) {
+    let x = magnitude.widen();
+    let exponent = (x.shift_right(52) | x.rounding_magic()) - (x.rounding_magic() + x.exponent_bias());
+    // The digits before this one contribute only multiples of 4, even with the last of the magnitude's 53 bits.
     let first = ((exponent - 54.0) / f64::from(DIGIT_BITS)).floor().at_least(0.0);
-    let scale = first.mul_add(-f64::from(DIGIT_BITS), x.rounder() + x.exponent_bias()).shift_left(52);
+    let scale = first.mul_add(-f64::from(DIGIT_BITS), x.rounding_magic() + x.exponent_bias()).shift_left(52);
     let zero = x.number(0.0);
     let mut state = [x.bits(u64::MAX), first, first + DIGITS_USED, x * scale, zero, zero, zero];
     repeat(&mut state, add_digit);
     let [.., q, high, low] = state;
     let r = Pair::sum(high, low) * Pair::constant(x, HALF_PI_PAIR);
-    (q.narrow_like(size) + size.rounder(), (r.high + r.low).narrow_like(size))
+    (q.narrow_like(magnitude) + magnitude.rounding_magic(), (r.high + r.low).narrow_like(magnitude))
 }
 
+/// One iteration of [`reduce_huge`]: adds the product with one digit of `2 / pi` to the quadrant `q` and the fraction
+/// `high + low`.
 fn add_digit(state: &mut [Lanes]) {
     let &mut [_, position, end, x, mut q, high, low] = state else { unreachable!("the state has seven values") };
     let x = x * power_of_two(-DIGIT_BITS);
@@ -73,10 +81,10 @@ fn add_digit(state: &mut [Lanes]) {
     let (digit_high, digit_low) = digit_at(position).split();
     let factors = [(x_high, digit_high), (x_high, digit_low), (x_low, digit_high), (x_low, digit_low)];
     let mut fraction = Pair { high, low };
-    for &(a, b) in &factors[..if x.serves_single() { 2 } else { 4 }] {
+    for &(a, b) in &factors[..if x.result_is_f32() { 2 } else { 4 }] {
         let product = a * b;
         fraction = fraction + (product * 0.25).nearest().mul_add(-4.0, product).into();
-        // Whole quadrants leave at once, which keeps the digits of a fraction that nearly cancels.
+        // Whole quadrants are moved to `q` at once, which preserves the digits of a fraction that nearly cancels.
         let whole = fraction.high.nearest();
         q = q + whole;
         fraction.high = fraction.high - whole;
@@ -87,7 +95,7 @@ fn add_digit(state: &mut [Lanes]) {
 
 /// Looks up a digit of `2 / pi` by a tree of selects, one level for each bit of the position.
 fn digit_at(position: Lanes) -> Lanes {
-    let index = position + position.rounder();
+    let index = position + position.rounding_magic();
     let mut digits: Vec<Lanes> = index.table(&TWO_OVER_PI_DIGITS).iter().map(|&digit| index.number(digit)).collect();
     let mut bit = 0;
     while digits.len() > 1 {
@@ -114,35 +122,36 @@ pub fn tan(x: Lanes) -> Lanes {
     (odd.select(-cos_r, sin_r) / odd.select(sin_r, cos_r)) ^ x.sign_bit()
 }
 
-/// `eighths * pi / 4 + angle`, for 0 to 4 eighths of a turn.
-fn add_eighths<'a>(eighths: Lanes<'a>, angle: Lanes<'a>) -> Lanes<'a> {
-    angle.table(&QUARTER_PI_PARTS).iter().rfold(angle, |sum, &part| eighths.mul_add(part, sum))
+/// `octants * pi / 4 + angle`, for 0 to 4 octants.
+fn add_octants<'a>(octants: Lanes<'a>, angle: Lanes<'a>) -> Lanes<'a> {
+    angle.table(&QUARTER_PI_PARTS).iter().rfold(angle, |sum, &part| octants.mul_add(part, sum))
 }
 
-/// Whether `|x| > 1/2`; and then `acos|x| = 2 asin(sqrt((1 - |x|) / 2))`, otherwise `asin|x|`.
+/// Returns a mask of where `|x| > 1/2`, and an angle: `acos|x| = 2 asin(sqrt((1 - |x|) / 2))` there, and `asin|x|`
+/// elsewhere.
 fn reduced_asin(x: Lanes) -> (Lanes, Lanes) {
-    let size = x.abs();
-    let steep = size.gt(0.5);
-    let square = steep.select(size.mul_add(-0.5, 0.5), size * size);
-    let root = steep.select(square.sqrt() * 2.0, size);
+    let magnitude = x.abs();
+    let steep = magnitude.gt(0.5);
+    let square = steep.select(magnitude.mul_add(-0.5, 0.5), magnitude * magnitude);
+    let root = steep.select(square.sqrt() * 2.0, magnitude);
     (steep, (root * square).mul_add(square.polynomial(&ASIN), root))
 }
 
 pub fn asin(x: Lanes) -> Lanes {
     let (steep, angle) = reduced_asin(x);
-    add_eighths(steep & 2.0, angle ^ steep.sign_bit()) | x.sign_bit()
+    add_octants(steep & 2.0, angle ^ steep.sign_bit()) | x.sign_bit()
 }
 
 pub fn acos(x: Lanes) -> Lanes {
     let (steep, angle) = reduced_asin(x);
-    add_eighths(steep.select(x.lt(0.0) & 4.0, 2.0), angle ^ steep.select(x, -x).sign_bit())
+    add_octants(steep.select(x.lt(0.0) & 4.0, 2.0), angle ^ steep.select(x, -x).sign_bit())
 }
 
 pub fn atan(x: Lanes) -> Lanes {
     atan2(x, x.number(1.0))
 }
 
-/// Folds the point into the first eighth of the turn, and measures it from the nearer edge of that.
+/// Reflects the point into the first octant, and measures its angle from the nearer edge of that octant.
 pub fn atan2<'a>(y: Lanes<'a>, x: Lanes<'a>) -> Lanes<'a> {
     let (height, width) = (y.abs(), x.abs());
     let steep = height.gt(width);
@@ -155,8 +164,8 @@ pub fn atan2<'a>(y: Lanes<'a>, x: Lanes<'a>) -> Lanes<'a> {
     let angle = (rise / run).and_not(small.eq(large)).odd_polynomial(&ATAN);
 
     let leftward = x.has_bit(x.by_width(31, 63));
-    let eighths = near_diagonal & 1.0;
-    let eighths = steep.select(2.0 - eighths, eighths);
-    let eighths = leftward.select(4.0 - eighths, eighths);
-    add_eighths(eighths, angle ^ (steep ^ leftward).sign_bit()) | y.sign_bit()
+    let octants = near_diagonal & 1.0;
+    let octants = steep.select(2.0 - octants, octants);
+    let octants = leftward.select(4.0 - octants, octants);
+    add_octants(octants, angle ^ (steep ^ leftward).sign_bit()) | y.sign_bit()
 }

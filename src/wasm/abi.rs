@@ -19,13 +19,13 @@
 //!
 //! The caller is thread 0. To get help with a `prepare` or a `run` it
 //! 1. stores 1 in the `i32` at `base + `[`OPEN`], atomically;
-//! 2. wakes workers, each of which calls `work(base, thread)` on its own instance, with a `thread` of its own in
+//! 2. wakes workers, each of which calls `work(base, thread)` on its own instance, with a distinct `thread` in
 //!    `1..threads`;
 //! 3. makes the call, without waiting for them. The call sets [`OPEN`] back to 0 as it ends.
 //!
 //! All of that is optional: the caller claims tasks too, and spins only for those that a worker has claimed, so with no
 //! worker it does them all. `work` returns once [`OPEN`] is 0, which for a late worker is at once. A worker that is
-//! later still joins the next run, and that is harmless: it learns what a task is only after it has claimed one.
+//! even later joins the next run, and that is harmless: it learns what a task is only after it has claimed one.
 //! But it does read the header, so the range must not go to another kernel while a worker may yet call `work` on it.
 //! `work` may sleep in `memory.atomic.wait32`; the other exports never do.
 //!
@@ -36,13 +36,14 @@
 pub const MEMORY_MODULE: &str = "env";
 pub const MEMORY_NAME: &str = "memory";
 
-/// Of `base`, and so of every buffer.
+/// The alignment of `base`, and so of every buffer.
 pub const ALIGNMENT: u32 = 64;
 
 /// The status of a run in which a thread trapped.
 pub const TRAPPED: i32 = -1;
 
-// The header, as offsets from `base`. What threads contend for has a cache line of its own.
+// The fields of the header, as offsets from `base`. The two counters that threads contend for have a cache line to
+// themselves.
 
 /// `i32`: the status of the current or last call.
 pub const STATUS: u32 = 0;
@@ -52,12 +53,14 @@ pub const OPEN: u32 = 4;
 pub const FAULT_VALUE: u32 = 8;
 /// `i32`: which parallel loop the tasks belong to.
 pub const REGION: u32 = 16;
-/// `i32`: the tasks that nobody has claimed, from the low half up to, but without, the high half.
+/// `i32`: the range `front..back` of the tasks that no thread has claimed, with `front` in the low 16 bits and `back`
+/// in the high 16. They share a word so that one compare-and-swap claims a task.
 pub const UNCLAIMED: u32 = 64;
-/// `i32`: how many tasks have not ended.
+/// `i32`: how many tasks have not finished.
 pub const UNFINISHED: u32 = 68;
-/// A `u32` for each entry of [`Module::offsets`](super::Module::offsets), in that order, then for each kept buffer:
-/// its address. `init` sets them, and a caller may then point one at another aligned buffer with [`SLACK`].
+/// The table of buffer addresses. It has a `u32` for each entry of [`Module::offsets`](super::Module::offsets), in that
+/// order, and then one for each buffer that `prepare` fills. `init` sets them. A caller may then point an entry at
+/// another buffer, which must be aligned and be followed by [`SLACK`] readable bytes.
 pub const ADDRESSES: u32 = 128;
 
 /// Bytes after a buffer that a kernel may read, though it never writes them and its results do not depend on them.

@@ -1,23 +1,27 @@
-//! The functions of a module. One gets its index before its body, so that code can call it first.
+//! The list of a module's functions.
+//!
+//! A call names a function by its index, and is often generated before that function exists. So an index can be
+//! reserved first and its body defined later. Helpers, such as the loop that computes `gcd`, are built last, once each,
+//! and only if something has called them.
 
-use super::machine::{Body, Graph, Type};
-use super::select::{Group, Selector};
+use super::machine::{EncodedFunction, Graph, Type};
+use super::select::{Selector, VectorGroup};
 use crate::ir::Op;
 
-/// A function without effects that any part of the module may call.
+/// A function without side effects that any part of the module may call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Helper {
     Gcd,
     Pow,
-    /// A float function on one vector, with the width of its lanes.
+    /// A math function on one vector, whose lanes have the given width.
     Float(Op, usize),
 }
 
 #[derive(Default)]
 pub struct Library {
-    bodies: Vec<Option<Body>>,
+    bodies: Vec<Option<EncodedFunction>>,
     helpers: Vec<(Helper, u32)>,
-    /// How many nodes inlined float functions have taken.
+    /// How many graph nodes the module has spent on inlined math functions.
     pub inlined: usize,
 }
 
@@ -27,16 +31,17 @@ impl Library {
         self.bodies.len() as u32 - 1
     }
 
-    pub fn define(&mut self, index: u32, body: Body) {
+    pub fn define(&mut self, index: u32, body: EncodedFunction) {
         self.bodies[index as usize] = Some(body);
     }
 
-    pub fn add(&mut self, body: Body) -> u32 {
+    pub fn add(&mut self, body: EncodedFunction) -> u32 {
         let index = self.reserve();
         self.define(index, body);
         index
     }
 
+    /// The index of a helper, which is reserved on first use.
     pub fn helper(&mut self, helper: Helper) -> u32 {
         if let Some(&(_, index)) = self.helpers.iter().find(|(known, _)| *known == helper) {
             return index;
@@ -46,16 +51,16 @@ impl Library {
         index
     }
 
-    /// Every function in the order of the indices, with the helpers that were asked for.
-    pub fn finish(mut self, relaxed: bool) -> Vec<Body> {
+    /// Builds the helpers that were called, and returns all functions in the order of their indices.
+    pub fn finish(mut self, relaxed: bool) -> Vec<EncodedFunction> {
         for (helper, index) in std::mem::take(&mut self.helpers) {
             let body = self.build(helper, relaxed);
             self.define(index, body);
         }
-        self.bodies.into_iter().flatten().collect()
+        self.bodies.into_iter().map(|body| body.expect("every reserved function has been defined")).collect()
     }
 
-    fn build(&mut self, helper: Helper, relaxed: bool) -> Body {
+    fn build(&mut self, helper: Helper, relaxed: bool) -> EncodedFunction {
         let (result, arity, lanes) = match helper {
             Helper::Float(op, width) => (Type::V128, op.arity(), 16 / width),
             Helper::Gcd | Helper::Pow => (Type::I64, 2, 1),
@@ -67,7 +72,7 @@ impl Library {
             Helper::Gcd => selector.gcd_loop(parameters[0], parameters[1]),
             Helper::Pow => selector.power_loop(parameters[0], parameters[1]),
             Helper::Float(op, width) => {
-                let operands = parameters.iter().map(|&vector| Group { width, parts: vec![vector] });
+                let operands = parameters.iter().map(|&vector| VectorGroup { width, parts: vec![vector] });
                 selector.inline_function(op, operands.collect()).parts[0]
             }
         };

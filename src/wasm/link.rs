@@ -1,4 +1,8 @@
-//! Puts the functions, the runtime and the constants together in a module.
+//! The last step: it adds the runtime's functions to the lowered ones, and writes the sections of the module.
+//!
+//! It also refuses a function that is larger than engines accept, and builds the source map that the playground shows.
+
+use std::rc::Rc;
 
 use wasm_encoder::{
     CodeSection, ConstExpr, DataCountSection, DataSection, ElementSection, Elements, ExportKind, ExportSection,
@@ -7,39 +11,64 @@ use wasm_encoder::{
 
 use super::abi::{MEMORY_MODULE, MEMORY_NAME};
 use super::lower::{Lowered, too_large};
-use super::machine::{Body, Type};
+use super::machine::{EncodedFunction, Type};
 use super::{Module, Origin, runtime};
 use crate::diagnostic::{Result, Span};
 use crate::ir::Role;
-use crate::nest::Nest;
+use crate::nest::{Label, Nest};
 
 // The limits of the WebAssembly JavaScript interface.
 const MAX_LOCALS: usize = 50_000;
-const LARGEST_FUNCTION: usize = 7_654_321;
+const MAX_FUNCTION_BYTES: usize = 7_654_321;
 
-pub fn link(nest: &Nest, lowered: Lowered) -> Result<Module> {
-    let Lowered { mut library, memory, entries, tasks, threads, fail, dispatch, labels, statements, relaxed } = lowered;
-    let memory_bytes = memory.total(threads)?;
-    let mut exports = ExportSection::new();
-    exports.export("init", ExportKind::Func, library.add(runtime::init(&memory, threads)));
-    for (name, body) in ["prepare", "run"].into_iter().zip(entries) {
-        exports.export(name, ExportKind::Func, library.add(runtime::entry(body, threads)));
-    }
-    if let Some(fail) = fail {
-        library.define(fail, runtime::fail(threads));
-    }
-    if let Some(dispatch) = dispatch {
-        let serve = library.add(runtime::serve(&memory));
-        library.define(dispatch, runtime::dispatch(serve));
-        exports.export("work", ExportKind::Func, library.add(runtime::work(serve, threads)));
-        exports.export("abandon", ExportKind::Func, library.add(runtime::abandon(serve, &memory, threads)));
-    }
+pub fn link(nest: &Nest, mut lowered: Lowered) -> Result<Module> {
+    let memory_bytes = lowered.memory.total(lowered.threads)?;
+    let exports = add_runtime(&mut lowered);
+    let Lowered { library, memory, tasks, threads, labels, statements, relaxed, .. } = lowered;
     let bodies = library.finish(relaxed);
     bodies.iter().try_for_each(check_size)?;
 
-    let (types, functions) = signatures(&bodies);
+    let mut module = sections_before_code(&bodies, &exports, tasks, threads > 1);
+    let starts = add_code_section(&mut module, &bodies);
+    // All constants share one segment, since engines allow only 100,000 segments.
+    let constants: Vec<&[u8]> = memory.constants.iter().map(|(bytes, _)| *bytes).collect();
+    module.section(DataSection::new().passive(constants.concat()));
+
+    let origins = if crate::IS_INSPECTED { source_map(&bodies, &starts, &labels, &statements) } else { Vec::new() };
+    let offsets = memory.indirect.iter().copied().filter(|(id, _)| nest.buffers[id.0].role != Role::Kept).collect();
+    Ok(Module { bytes: module.finish(), memory_bytes, threads, offsets, faults: nest.exprs.faults.clone(), origins })
+}
+
+/// Adds the runtime's functions to the library, and returns the exports among them.
+fn add_runtime(lowered: &mut Lowered) -> ExportSection {
+    let (library, memory, threads) = (&mut lowered.library, &lowered.memory, lowered.threads);
+    let mut exports = ExportSection::new();
+    exports.export("init", ExportKind::Func, library.add(runtime::init(memory, threads)));
+    for (name, &body) in ["prepare", "run"].into_iter().zip(&lowered.entries) {
+        exports.export(name, ExportKind::Func, library.add(runtime::entry(body, threads)));
+    }
+    if let Some(fail) = lowered.fail {
+        library.define(fail, runtime::fail(threads));
+    }
+    if let Some(dispatch) = lowered.dispatch {
+        let try_run_task = library.add(runtime::try_run_task(memory));
+        library.define(dispatch, runtime::dispatch(try_run_task));
+        exports.export("work", ExportKind::Func, library.add(runtime::work(try_run_task, threads)));
+        exports.export("abandon", ExportKind::Func, library.add(runtime::abandon(try_run_task, memory, threads)));
+    }
+    exports
+}
+
+/// Begins a module. One with a `shared` memory gets a table of the `tasks` functions, which threads call indirectly.
+fn sections_before_code(
+    bodies: &[EncodedFunction],
+    exports: &ExportSection,
+    tasks: Vec<u32>,
+    shared: bool,
+) -> wasm_encoder::Module {
+    let (types, functions) = signatures(bodies);
     let mut imports = ImportSection::new();
-    let (shared, maximum) = (threads > 1, Some(1 << 16).filter(|_| threads > 1));
+    let maximum = shared.then_some(1 << 16);
     let imported = MemoryType { minimum: 0, maximum, memory64: false, shared, page_size_log2: None };
     imports.import(MEMORY_MODULE, MEMORY_NAME, imported);
     let mut module = wasm_encoder::Module::new();
@@ -49,46 +78,51 @@ pub fn link(nest: &Nest, lowered: Lowered) -> Result<Module> {
         let table = TableType { element_type, table64: false, minimum, maximum: Some(minimum), shared: false };
         module.section(TableSection::new().table(table));
     }
-    module.section(&exports);
+    module.section(exports);
     if shared {
         module.section(ElementSection::new().active(None, &ConstExpr::i32_const(0), Elements::Functions(tasks.into())));
     }
     module.section(&DataCountSection { count: 1 });
+    module
+}
 
+/// Returns the offset in the module at which each function begins.
+fn add_code_section(module: &mut wasm_encoder::Module, bodies: &[EncodedFunction]) -> Vec<usize> {
     let (mut code, mut starts) = (CodeSection::new(), Vec::new());
-    for body in &bodies {
+    for body in bodies {
         code.function(&body.function);
         starts.push(code.byte_len() - body.function.byte_len());
     }
     let code_start = module.section(&code).as_slice().len() - code.byte_len();
+    starts.iter_mut().for_each(|start| *start += code_start);
+    starts
+}
+
+fn source_map(bodies: &[EncodedFunction], starts: &[usize], labels: &[Rc<Label>], stages: &[Rc<str>]) -> Vec<Origin> {
     let mut origins = Vec::new();
-    for (body, start) in bodies.iter().zip(starts).filter(|_| crate::IS_INSPECTED) {
+    for (body, start) in bodies.iter().zip(starts) {
         let ends = body.marks.iter().skip(1).map(|mark| mark.0).chain([body.function.byte_len()]);
         for (&(from, mark), to) in body.marks.iter().zip(ends) {
             if from < to && (mark.span != Span::NONE || mark.label.is_some() || mark.statement.is_some()) {
-                let bytes = (code_start + start + from) as u32..(code_start + start + to) as u32;
+                let bytes = (start + from) as u32..(start + to) as u32;
                 let label = mark.label.map(|label| labels[label].clone());
-                let stage = mark.statement.map(|statement| statements[statement as usize].clone());
+                let stage = mark.statement.map(|statement| stages[statement as usize].clone());
                 origins.push(Origin { bytes, span: mark.span, label, stage });
             }
         }
     }
-    // One segment for all, since engines allow only 100,000.
-    let constants: Vec<&[u8]> = memory.constants.iter().map(|(bytes, _)| *bytes).collect();
-    module.section(DataSection::new().passive(constants.concat()));
-
-    let offsets = memory.named.iter().copied().filter(|(id, _)| nest.buffers[id.0].role != Role::Kept).collect();
-    Ok(Module { bytes: module.finish(), memory_bytes, threads, offsets, faults: nest.exprs.faults.clone(), origins })
+    origins
 }
 
-fn check_size(body: &Body) -> Result<()> {
-    if body.locals <= MAX_LOCALS && body.function.byte_len() <= LARGEST_FUNCTION {
+fn check_size(body: &EncodedFunction) -> Result<()> {
+    if body.locals <= MAX_LOCALS && body.function.byte_len() <= MAX_FUNCTION_BYTES {
         return Ok(());
     }
     Err(too_large(body.span))
 }
 
-fn signatures(bodies: &[Body]) -> (TypeSection, FunctionSection) {
+/// The distinct function types, and the type of each function.
+fn signatures(bodies: &[EncodedFunction]) -> (TypeSection, FunctionSection) {
     let mut known: Vec<(&[Type], &[Type])> = Vec::new();
     known.insert(runtime::TASK_TYPE as usize, (&[Type::I32; 3], &[]));
     let mut functions = FunctionSection::new();
@@ -102,7 +136,7 @@ fn signatures(bodies: &[Body]) -> (TypeSection, FunctionSection) {
     }
     let mut types = TypeSection::new();
     for (parameters, results) in known {
-        let encoded = |types: &[Type]| types.iter().map(|one| one.encoded()).collect::<Vec<_>>();
+        let encoded = |types: &[Type]| types.iter().map(|value_type| value_type.encoded()).collect::<Vec<_>>();
         types.ty().function(encoded(parameters), encoded(results));
     }
     (types, functions)

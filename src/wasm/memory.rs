@@ -1,118 +1,136 @@
-//! The memory plan. From `base`: the header, the buffers that last, the temporaries, and each thread's scratch.
+//! The memory plan: the address of every buffer that is not promoted to registers.
+//!
+//! All shapes are constants, so the whole layout is fixed at compile time, as offsets from the `base` that the caller
+//! picks. A kernel allocates nothing when it runs.
+//!
+//! ```text
+//! base: | header | inputs and outputs | buffers that `prepare` fills | constants | temporaries | scratch 0 | scratch 1 | ...
+//! ```
+//!
+//! Lowering allocates a temporary at its `Alloc` and frees it after its last use, and a later temporary takes the first
+//! gap that fits. In a chain `A → B → C → D` of temporaries of one size, `C` therefore takes the place of `A`, and `D`
+//! that of `B`.
+//!
+//! A temporary inside a parallel loop needs a copy for each thread. It lies in the thread's *scratch area*, and all
+//! scratch areas have the same layout. A kernel with one thread has none.
 
 use super::abi::{ADDRESSES, ALIGNMENT, SLACK};
 use crate::diagnostic::{Diagnostic, Kind, Result};
 use crate::ir::{Role, Tensor, TensorId};
 
-const LIMIT: u64 = 1 << 31;
+const MAX_MEMORY_BYTES: u64 = 1 << 31;
 
-/// Keeps large buffers of a round size from lying a multiple of 4 KiB apart, or nearly so, where a processor takes a
-/// load from one for a load of what it has just stored to the other.
+/// Padding after a large buffer. Without it, buffers of a round size would begin a multiple of 4 KiB from each other,
+/// or nearly so. The processor would then stall a load from one buffer behind a store to the other, because the low
+/// bits of their addresses match ("4K aliasing").
 const SKEW: u64 = 1088;
 
 /// Where a buffer lies.
 #[derive(Clone, Copy, Debug)]
 pub enum Place {
-    /// At the address that the header holds at this offset.
-    Named(u32),
-    /// This far from `base`.
+    /// At the address that is stored in the header at this offset, so that a caller can redirect it.
+    Indirect(u32),
+    /// At this offset from `base`.
     Shared(u64),
-    /// This far into the thread's scratch.
+    /// At this offset in the thread's scratch area.
     Private(u64),
 }
 
 impl Place {
-    fn at(offset: u64, is_private: bool) -> Place {
+    fn new(offset: u64, is_private: bool) -> Place {
         if is_private { Place::Private(offset) } else { Place::Shared(offset) }
     }
 }
 
-/// Hands out space, first fit.
+/// A first-fit allocator of offsets, which grows at its end when no free range fits.
 struct Arena {
-    /// Sorted, and never adjacent.
-    holes: Vec<std::ops::Range<u64>>,
+    /// Sorted. Adjacent ranges are always merged.
+    free_ranges: Vec<std::ops::Range<u64>>,
     end: u64,
 }
 
-pub struct Memory<'a> {
+pub struct MemoryPlan<'a> {
     buffers: &'a [Tensor],
     places: Vec<Option<Place>>,
-    /// The buffers that the header names, in its order, with their offsets.
-    pub named: Vec<(TensorId, u32)>,
+    /// The buffers in the header's address table, in its order, each with its initial offset from `base`.
+    pub indirect: Vec<(TensorId, u32)>,
+    /// The bytes of each constant buffer, and the offset from `base` that `init` copies them to.
     pub constants: Vec<(&'a [u8], u32)>,
-    /// Where the caller of a parallel loop leaves the loop's bounds and the variables around it.
+    /// The offset in the header at which the caller of a parallel loop stores the loop's bounds and the variables of
+    /// the enclosing loops, for its tasks to read.
     pub captures: u32,
 
-    /// Above 0 only in tests: the unused bytes before each buffer. No place is then used twice.
+    /// The number of unused bytes before each buffer. It is above 0 only in tests, and no space is then reused.
     gap: u64,
-    /// With a gap, every place that has been given out.
-    pub apart: Vec<(TensorId, Place)>,
+    /// Every place that has been allocated. It is recorded only if there is a gap.
+    pub isolated: Vec<(TensorId, Place)>,
     shared: Arena,
     private: Arena,
 }
 
+/// The bytes that a buffer takes, with its slack and padding.
 fn footprint(tensor: &Tensor) -> u64 {
-    let bytes = (tensor.bytes() as u64).min(LIMIT);
+    let bytes = (tensor.bytes() as u64).min(MAX_MEMORY_BYTES);
     (bytes + u64::from(SLACK) + if bytes >= 1 << 14 { SKEW } else { 0 }).next_multiple_of(ALIGNMENT.into())
 }
 
 impl Arena {
-    fn take(&mut self, size: u64) -> u64 {
-        let fits = |hole: &std::ops::Range<u64>| hole.end - hole.start >= size || hole.end == self.end;
-        let Some(at) = self.holes.iter().position(fits) else {
+    fn allocate(&mut self, size: u64) -> u64 {
+        let fits = |range: &std::ops::Range<u64>| range.end - range.start >= size || range.end == self.end;
+        let Some(index) = self.free_ranges.iter().position(fits) else {
             self.end += size;
             return self.end - size;
         };
-        let start = self.holes[at].start;
-        self.holes[at].start += size;
+        let start = self.free_ranges[index].start;
+        self.free_ranges[index].start += size;
         self.end = self.end.max(start + size);
-        if self.holes[at].is_empty() {
-            self.holes.remove(at);
+        if self.free_ranges[index].is_empty() {
+            self.free_ranges.remove(index);
         }
         start
     }
 
-    fn give_back(&mut self, start: u64, size: u64) {
-        let mut hole = start..start + size;
-        let mut at = self.holes.partition_point(|other| other.start < start);
-        if self.holes.get(at).is_some_and(|next| next.start == hole.end) {
-            hole.end = self.holes.remove(at).end;
+    fn free(&mut self, start: u64, size: u64) {
+        let mut range = start..start + size;
+        let mut index = self.free_ranges.partition_point(|other| other.start < start);
+        if self.free_ranges.get(index).is_some_and(|next| next.start == range.end) {
+            range.end = self.free_ranges.remove(index).end;
         }
-        if at > 0 && self.holes[at - 1].end == start {
-            at -= 1;
-            hole.start = self.holes.remove(at).start;
+        if index > 0 && self.free_ranges[index - 1].end == start {
+            index -= 1;
+            range.start = self.free_ranges.remove(index).start;
         }
-        self.holes.insert(at, hole);
+        self.free_ranges.insert(index, range);
     }
 }
 
-impl<'a> Memory<'a> {
-    /// Places all but the temporaries, with room for `captures` integers in the header.
-    pub fn new(buffers: &'a [Tensor], captures: usize, gap: u64) -> Memory<'a> {
+impl<'a> MemoryPlan<'a> {
+    /// Places all buffers except the temporaries, and leaves room for `captures` integers in the header.
+    pub fn new(buffers: &'a [Tensor], captures: usize, gap: u64) -> MemoryPlan<'a> {
         let with_role = |test: fn(&Role) -> bool| (0..buffers.len()).filter(move |&id| test(&buffers[id].role));
-        let outer = with_role(|role| matches!(role, Role::Input { .. } | Role::Output { .. }));
-        let named: Vec<usize> = outer.chain(with_role(|role| *role == Role::Kept)).collect();
-        let header = ADDRESSES + 4 * (named.len() + captures) as u32;
-        let mut memory = Memory {
+        let inputs_and_outputs = with_role(|role| matches!(role, Role::Input { .. } | Role::Output { .. }));
+        let indirect: Vec<usize> = inputs_and_outputs.chain(with_role(|role| *role == Role::Kept)).collect();
+        let header = ADDRESSES + 4 * (indirect.len() + captures) as u32;
+        let mut memory = MemoryPlan {
             buffers,
             places: vec![None; buffers.len()],
-            named: Vec::new(),
+            indirect: Vec::new(),
             constants: Vec::new(),
-            captures: ADDRESSES + 4 * named.len() as u32,
+            captures: ADDRESSES + 4 * indirect.len() as u32,
             gap,
-            apart: Vec::new(),
-            shared: Arena { holes: Vec::new(), end: header.next_multiple_of(ALIGNMENT).into() },
-            // A scratch begins with the flag that says whether its thread holds a task.
-            private: Arena { holes: Vec::new(), end: ALIGNMENT.into() },
+            isolated: Vec::new(),
+            shared: Arena { free_ranges: Vec::new(), end: header.next_multiple_of(ALIGNMENT).into() },
+            // A scratch area begins with the flag that says whether its thread holds a task.
+            private: Arena { free_ranges: Vec::new(), end: ALIGNMENT.into() },
         };
-        for id in named {
-            memory.places[id] = Some(Place::Named(ADDRESSES + 4 * memory.named.len() as u32));
-            let offset = memory.take(TensorId(id), false);
-            memory.named.push((TensorId(id), offset as u32));
+        for id in indirect {
+            memory.places[id] = Some(Place::Indirect(ADDRESSES + 4 * memory.indirect.len() as u32));
+            let offset = memory.find_space(TensorId(id), false);
+            memory.indirect.push((TensorId(id), offset as u32));
         }
         for (id, buffer) in buffers.iter().enumerate() {
             if let Role::Constant(bytes) = &buffer.role {
-                let offset = memory.take(TensorId(id), false);
+                let offset = memory.find_space(TensorId(id), false);
                 memory.places[id] = Some(Place::Shared(offset));
                 memory.constants.push((bytes, offset as u32));
             }
@@ -124,49 +142,51 @@ impl<'a> Memory<'a> {
         self.places[buffer.0].expect("a temporary is used only after its `Alloc`")
     }
 
-    fn keeps_apart(&self) -> bool {
+    fn isolates_buffers(&self) -> bool {
         cfg!(feature = "internals") && self.gap > 0
     }
 
-    /// Room for a buffer, as an offset in a scratch or from `base`.
-    fn take(&mut self, buffer: TensorId, is_private: bool) -> u64 {
+    /// Finds space for a buffer, and returns its offset in a scratch area or from `base`.
+    fn find_space(&mut self, buffer: TensorId, is_private: bool) -> u64 {
         let arena = if is_private { &mut self.private } else { &mut self.shared };
-        let offset = arena.take(self.gap + footprint(&self.buffers[buffer.0])) + self.gap;
-        if self.keeps_apart() {
-            self.apart.push((buffer, Place::at(offset, is_private)));
+        let offset = arena.allocate(self.gap + footprint(&self.buffers[buffer.0])) + self.gap;
+        if self.isolates_buffers() {
+            self.isolated.push((buffer, Place::new(offset, is_private)));
         }
         offset
     }
 
     pub fn allocate(&mut self, buffer: TensorId, is_private: bool) {
-        self.places[buffer.0] = Some(Place::at(self.take(buffer, is_private), is_private));
+        self.places[buffer.0] = Some(Place::new(self.find_space(buffer, is_private), is_private));
     }
 
-    /// Room that belongs to no buffer, and is never given back.
+    /// Allocates space that belongs to no buffer and is never freed.
     pub fn reserve(&mut self, bytes: u64, is_private: bool) -> Place {
         let arena = if is_private { &mut self.private } else { &mut self.shared };
-        let offset = arena.take(self.gap + bytes.next_multiple_of(ALIGNMENT.into())) + self.gap;
-        Place::at(offset, is_private)
+        let offset = arena.allocate(self.gap + bytes.next_multiple_of(ALIGNMENT.into())) + self.gap;
+        Place::new(offset, is_private)
     }
 
     pub fn free(&mut self, buffer: TensorId) {
         let size = footprint(&self.buffers[buffer.0]);
-        match self.places[buffer.0].take().filter(|_| !self.keeps_apart()) {
-            Some(Place::Shared(offset)) => self.shared.give_back(offset, size),
-            Some(Place::Private(offset)) => self.private.give_back(offset, size),
+        match self.places[buffer.0].take().filter(|_| !self.isolates_buffers()) {
+            Some(Place::Shared(offset)) => self.shared.free(offset, size),
+            Some(Place::Private(offset)) => self.private.free(offset, size),
             _ => {}
         }
     }
 
-    /// Where the first thread's scratch begins, and how long each is, once every temporary has had its place.
+    /// The offset of the first scratch area, and the length of each. They are known only once every temporary has been
+    /// placed.
     pub fn scratch(&self) -> (u32, u32) {
         (self.shared.end as u32, self.private.end as u32)
     }
 
+    /// The bytes that the kernel needs, or an error if that is more than 2 GiB.
     pub fn total(&self, threads: u32) -> Result<u32> {
         let total = self.shared.end + if threads > 1 { self.private.end * u64::from(threads) } else { 0 };
         match self.buffers.iter().max_by_key(|buffer| buffer.bytes()) {
-            Some(largest) if total > LIMIT => {
+            Some(largest) if total > MAX_MEMORY_BYTES => {
                 let (name, bytes) = (&largest.name, largest.bytes());
                 let message = format!("the kernel needs more than 2 GiB of memory; {name} alone takes {bytes} bytes");
                 Err(Diagnostic::new(Kind::Limit, largest.span, message).hint("use smaller sizes, or work in batches"))

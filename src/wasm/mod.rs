@@ -1,8 +1,32 @@
-//! The loop IR to a WebAssembly module: SIMD selection, the memory plan, and the calling convention.
+//! The back end: it turns a loop nest in its final form into a WebAssembly module.
+//!
+//! The schedule has already decided the loops, their order, and which of them use vectors or threads. The back end
+//! decides how they become instructions: what lives in registers, how wide each lane is, which loads and shuffles fetch
+//! a strided access, and how the code is divided into functions. It never regroups float arithmetic.
+//!
+//! ```text
+//! nest ─lower→ a graph of instructions for each function ─machine→ encoded functions ─link→ module
+//!        └─ asks `select` for the instructions of each operator
+//! ```
+//!
+//! | part | its job |
+//! |---|---|
+//! | `lower` | Walks the statements: loops, loads and stores, register promotion, and the division into functions. Start here. |
+//! | `select` | Instruction selection: one operator or cast becomes scalar or SIMD instructions. |
+//! | `machine` | The instruction graph of one function. It shares, hoists, orders and encodes instructions. |
+//! | `memory.rs` | Gives each buffer its address. |
+//! | `library.rs` | The list of the module's functions. |
+//! | `runtime.rs` | The exported functions, and the code with which threads claim tasks. |
+//! | `link.rs` | Writes the sections of the module. |
+//! | `abi.rs` | The calling convention, which the package's runtime follows. |
+//! | `isolated.rs` | For tests: the same code, with unused bytes between all buffers. |
+//!
+//! Throughout, the *width* of a lane is its size in bytes, so a 128-bit vector has `16 / width` lanes. A value is
+//! *uniform* if it is the same in all lanes of a vector loop, and *varying* otherwise.
 
 pub mod abi;
 #[cfg(feature = "internals")]
-pub mod apart;
+pub mod isolated;
 mod library;
 mod link;
 mod lower;
@@ -22,9 +46,10 @@ use crate::nest::{Label, Nest};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Target {
     pub relaxed_simd: bool,
-    /// No relaxed instruction, even where the engine has them.
+    /// Forbids relaxed SIMD instructions, even where the engine has them.
     pub strict: bool,
-    /// The most threads that may share a run. Above 1, a parallel loop makes the memory a shared one.
+    /// The maximum number of threads in a run. If it is above 1 and the nest has a parallel loop, the module imports a
+    /// shared memory.
     pub threads: u32,
 }
 
@@ -32,19 +57,19 @@ pub struct Target {
 #[derive(Clone, Debug)]
 pub struct Module {
     pub bytes: Vec<u8>,
-    /// The length of the range that it works in, a multiple of [`abi::ALIGNMENT`], and at most 2 GiB.
+    /// How many bytes from `base` the kernel works in: a multiple of [`abi::ALIGNMENT`], and at most 2 GiB.
     pub memory_bytes: u32,
     /// How many threads it can use: 1 if it has no parallel loop.
     pub threads: u32,
     /// Where each input and output lies, from `base`, in the order of their ids.
     pub offsets: Vec<(TensorId, u32)>,
-    /// What a positive status stands for.
+    /// The run-time checks that can fail. A positive status `n` stands for `faults[n - 1]`.
     pub faults: Vec<Fault>,
-    /// Where the code came from, in ascending order. Ranges do not overlap, and glue code lies in none.
+    /// The source map, in ascending order. Its ranges do not overlap, and they leave out the runtime's code.
     pub origins: Vec<Origin>,
 }
 
-/// A run of instructions that has one source.
+/// An entry of the source map: consecutive instructions that come from one place in the program.
 #[derive(Clone, Debug)]
 pub struct Origin {
     /// Offsets into [`Module::bytes`].
@@ -52,7 +77,8 @@ pub struct Origin {
     pub span: Span,
     /// The innermost loop around it.
     pub label: Option<Rc<Label>>,
-    /// The very `Rc` of the statement that it belongs to, so that a caller can tell the statements of one stage apart.
+    /// The stage of the statement that it belongs to. This is the same `Rc` as the statement's, so a caller can
+    /// distinguish the statements of one stage by pointer.
     pub stage: Option<Rc<str>>,
 }
 
@@ -64,7 +90,7 @@ pub fn emit(nest: &Nest, target: &Target) -> Result<Module> {
 impl Module {
     /// Where an input or an output lies, from `base`.
     pub fn offset(&self, tensor: TensorId) -> Option<u32> {
-        self.offsets.binary_search_by_key(&tensor, |(id, _)| *id).ok().map(|at| self.offsets[at].1)
+        self.offsets.binary_search_by_key(&tensor, |(id, _)| *id).ok().map(|index| self.offsets[index].1)
     }
 
     /// The error for a status other than 0, given the value at [`abi::FAULT_VALUE`].

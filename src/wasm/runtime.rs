@@ -1,20 +1,44 @@
-//! The functions that are the same in every module: the exports of [`abi`](super::abi), and the claiming of tasks.
+//! The functions that are the same in every module: the exports of [`abi`](super::abi), and the code with which threads
+//! claim tasks. They need atomic instructions and an exact order, so they are written directly and not through a graph.
+//!
+//! The iterations of a parallel loop are cut into numbered tasks, which are run like this:
+//!
+//! ```text
+//! dispatch(region, tasks):           # on the calling thread, which is thread 0
+//!   REGION = region; UNFINISHED = tasks; UNCLAIMED = 0..tasks
+//!   while try_run_task(0): pass
+//!   while UNFINISHED > 0: pass       # wait for the tasks that workers still hold
+//!
+//! work(thread):                      # on each worker
+//!   while OPEN:
+//!     if not try_run_task(thread): spin, and after a while sleep briefly
+//!
+//! try_run_task(thread):
+//!   take one task off UNCLAIMED by compare-and-swap, or return false
+//!   if STATUS == 0: run the task     # after a fault, the other tasks are only counted off
+//!   UNFINISHED -= 1
+//!   return true
+//! ```
+//!
+//! The caller never waits for a task that has not been claimed, so a run finishes with any number of workers, even
+//! none. While a thread holds a task, the first word of its scratch area is 1. That is how `abandon` knows, after a
+//! trap, that the task still has to be counted off.
 
 use wasm_encoder::{BlockType::Empty, Function, InstructionSink, MemArg, MemArgTarget};
 
 use super::abi::{ADDRESSES, FAULT_VALUE, OPEN, REGION, STATUS, TRAPPED, UNCLAIMED, UNFINISHED};
-use super::machine::{Body, Type};
-use super::memory::Memory;
+use super::machine::{EncodedFunction, Type};
+use super::memory::MemoryPlan;
 use crate::diagnostic::Span;
 
-/// The index of the type of a task, `(base, scratch, task)`.
+/// The index of the function type of a task: `(base, scratch, task)`.
 pub const TASK_TYPE: u32 = 0;
 
-/// How often a worker looks for a task before it begins to nap: for about 0.1 ms.
-const SPINS: i32 = 30_000;
-const NAP_NANOSECONDS: i64 = 100_000;
+/// How many times a worker looks for a task before it begins to sleep between attempts. This takes about 0.1 ms.
+const MAX_SPINS: i32 = 30_000;
+const SLEEP_NANOSECONDS: i64 = 100_000;
 
-/// Every function here takes `base` first.
+/// The index of the parameter `base`, which every function here takes first.
 const BASE: u32 = 0;
 
 fn word(offset: u32) -> MemArg {
@@ -22,12 +46,17 @@ fn word(offset: u32) -> MemArg {
 }
 
 /// A function with `locals` further `i32`s after its parameters.
-fn function(parameters: &[Type], results: &[Type], locals: u32, write: &dyn Fn(&mut InstructionSink)) -> Body {
+fn function(
+    parameters: &[Type],
+    results: &[Type],
+    locals: u32,
+    write: &dyn Fn(&mut InstructionSink),
+) -> EncodedFunction {
     let mut function = Function::new_with_locals_types(vec![Type::I32.encoded(); locals as usize]);
     write(&mut function.instructions());
     function.instructions().end();
     let locals = parameters.len() + locals as usize;
-    Body {
+    EncodedFunction {
         parameters: parameters.to_vec(),
         results: results.to_vec(),
         locals,
@@ -37,10 +66,11 @@ fn function(parameters: &[Type], results: &[Type], locals: u32, write: &dyn Fn(&
     }
 }
 
-pub fn init(memory: &Memory, threads: u32) -> Body {
+/// `(base)`: clears the header, fills its address table, copies the constants, and clears each thread's task flag.
+pub fn init(memory: &MemoryPlan, threads: u32) -> EncodedFunction {
     function(&[Type::I32], &[], 0, &|code| {
         code.local_get(BASE).i32_const(0).i32_const(ADDRESSES as i32).memory_fill(0);
-        for (slot, &(_, offset)) in (0..).zip(&memory.named) {
+        for (slot, &(_, offset)) in (0..).zip(&memory.indirect) {
             code.local_get(BASE).local_get(BASE).i32_const(offset as i32).i32_add();
             code.i32_store(word(ADDRESSES + 4 * slot));
         }
@@ -57,8 +87,8 @@ pub fn init(memory: &Memory, threads: u32) -> Body {
     })
 }
 
-/// `prepare` or `run`, around the function that does the work.
-pub fn entry(body: u32, threads: u32) -> Body {
+/// `(base) -> status`: the export `prepare` or `run`, which wraps the function `body`.
+pub fn entry(body: u32, threads: u32) -> EncodedFunction {
     function(&[Type::I32], &[Type::I32], 0, &|code| {
         code.local_get(BASE).i32_const(0).i32_store(word(STATUS));
         code.local_get(BASE).call(body);
@@ -69,8 +99,8 @@ pub fn entry(body: u32, threads: u32) -> Body {
     })
 }
 
-/// `(base, status, value)`: records a fault. Among threads, the first one counts.
-pub fn fail(threads: u32) -> Body {
+/// `(base, status, value)`: records a failed check. If several threads fail, the first one is reported.
+pub fn fail(threads: u32) -> EncodedFunction {
     let (status, value) = (1, 2);
     function(&[Type::I32, Type::I32, Type::I64], &[], 0, &|code| {
         if threads > 1 {
@@ -82,7 +112,8 @@ pub fn fail(threads: u32) -> Body {
     })
 }
 
-fn push_scratch(code: &mut InstructionSink, memory: &Memory, thread: u32) {
+/// Pushes the address of the scratch area of the thread in the local `thread`.
+fn push_scratch(code: &mut InstructionSink, memory: &MemoryPlan, thread: u32) {
     let (first, stride) = memory.scratch();
     code.local_get(thread).i32_const(stride as i32).i32_mul().local_get(BASE).i32_add();
     code.i32_const(first as i32).i32_add();
@@ -93,11 +124,13 @@ fn end_task(code: &mut InstructionSink, scratch: u32) {
     code.local_get(BASE).i32_const(1).i32_atomic_rmw_sub(word(UNFINISHED)).drop();
 }
 
-/// `(base, thread) -> bool`: claims a task and does it, if there is one. The caller takes tasks from the front and
-/// workers from the back, so that from run to run each tends to meet the data that its cache still holds.
-pub fn serve(memory: &Memory) -> Body {
+/// `(base, thread) -> bool`: claims a task and runs it, if there is one. The caller takes tasks from the front and
+/// workers take them from the back. From run to run, each thread therefore tends to get the data that is still in its
+/// cache.
+pub fn try_run_task(memory: &MemoryPlan) -> EncodedFunction {
     let (thread, seen, front, back, scratch) = (1, 2, 3, 4, 5);
     function(&[Type::I32; 2], &[Type::I32], 4, &|code| {
+        // Claim a task: add 1 to `front` on thread 0, or subtract 1 from `back`. Retry if another thread was faster.
         code.loop_(Empty);
         code.local_get(BASE).i32_atomic_load(word(UNCLAIMED)).local_set(seen);
         code.local_get(seen).i32_const(0xffff).i32_and().local_tee(front);
@@ -108,6 +141,7 @@ pub fn serve(memory: &Memory) -> Body {
         code.i32_atomic_rmw_cmpxchg(word(UNCLAIMED)).local_get(seen).i32_ne().br_if(0);
         code.end();
 
+        // Set the task flag, and run the task unless the run has already failed.
         push_scratch(code, memory, thread);
         code.local_tee(scratch).i32_const(1).i32_store(word(0));
         code.local_get(BASE).i32_atomic_load(word(STATUS)).i32_eqz().if_(Empty);
@@ -120,39 +154,41 @@ pub fn serve(memory: &Memory) -> Body {
     })
 }
 
-/// The caller's part: it serves while there are tasks, then waits for those that others hold.
-fn drain(code: &mut InstructionSink, serve: u32) {
-    code.loop_(Empty).local_get(BASE).i32_const(0).call(serve).br_if(0).end();
+/// The caller's part: it runs tasks while there are any, then waits for those that other threads hold.
+fn finish_tasks(code: &mut InstructionSink, try_run_task: u32) {
+    code.loop_(Empty).local_get(BASE).i32_const(0).call(try_run_task).br_if(0).end();
     code.loop_(Empty).local_get(BASE).i32_atomic_load(word(UNFINISHED)).br_if(0).end();
 }
 
 /// `(base, region, tasks)`: runs a parallel loop.
-pub fn dispatch(serve: u32) -> Body {
+pub fn dispatch(try_run_task: u32) -> EncodedFunction {
     let (region, tasks) = (1, 2);
     function(&[Type::I32; 3], &[], 0, &|code| {
         code.local_get(BASE).local_get(region).i32_store(word(REGION));
         code.local_get(BASE).local_get(tasks).i32_atomic_store(word(UNFINISHED));
         code.local_get(BASE).local_get(tasks).i32_const(16).i32_shl().i32_atomic_store(word(UNCLAIMED));
-        drain(code, serve);
+        finish_tasks(code, try_run_task);
     })
 }
 
-pub fn work(serve: u32, threads: u32) -> Body {
+/// `(base, thread)`: a worker's loop.
+pub fn work(try_run_task: u32, threads: u32) -> EncodedFunction {
     let (thread, idle) = (1, 2);
     function(&[Type::I32; 2], &[], 1, &|code| {
-        // Only threads 1 to `threads - 1` have a scratch to themselves.
+        // A worker must be one of the threads 1 to `threads - 1`, or it would have no scratch area to itself.
         code.local_get(thread).i32_const(1).i32_sub().i32_const(threads as i32 - 1).i32_ge_u().br_if(0);
         code.loop_(Empty);
         code.local_get(BASE).i32_atomic_load(word(OPEN)).i32_eqz().br_if(1);
-        code.local_get(BASE).local_get(thread).call(serve).if_(Empty).i32_const(0).local_set(idle).br(1).end();
-        code.local_get(idle).i32_const(SPINS).i32_lt_u().if_(Empty);
+        code.local_get(BASE).local_get(thread).call(try_run_task).if_(Empty).i32_const(0).local_set(idle).br(1).end();
+        code.local_get(idle).i32_const(MAX_SPINS).i32_lt_u().if_(Empty);
         code.local_get(idle).i32_const(1).i32_add().local_set(idle).br(1).end();
-        code.local_get(BASE).i32_const(1).i64_const(NAP_NANOSECONDS).memory_atomic_wait32(word(OPEN)).drop();
+        code.local_get(BASE).i32_const(1).i64_const(SLEEP_NANOSECONDS).memory_atomic_wait32(word(OPEN)).drop();
         code.br(0).end();
     })
 }
 
-pub fn abandon(serve: u32, memory: &Memory, threads: u32) -> Body {
+/// `(base, thread)`: fails the task that the thread held when it trapped. On thread 0 it also ends the run.
+pub fn abandon(try_run_task: u32, memory: &MemoryPlan, threads: u32) -> EncodedFunction {
     let (thread, scratch) = (1, 2);
     function(&[Type::I32; 2], &[], 1, &|code| {
         code.local_get(thread).i32_const(threads as i32).i32_ge_u().br_if(0);
@@ -163,7 +199,7 @@ pub fn abandon(serve: u32, memory: &Memory, threads: u32) -> Body {
         code.end();
         code.local_get(thread).br_if(0);
         code.local_get(BASE).i32_const(TRAPPED).i32_atomic_store(word(STATUS));
-        drain(code, serve);
+        finish_tasks(code, try_run_task);
         code.local_get(BASE).i32_const(0).i32_atomic_store(word(OPEN));
     })
 }

@@ -1,5 +1,6 @@
-//! No kernel touches memory that is not its own: random programs and schedules on hostile data, with guard bytes around
-//! every buffer and each load and store watched. `NESTLING_SEEDS=0..10000` runs other seeds than the usual few.
+//! No kernel touches memory outside its buffers. Random programs and schedules run on hostile data, with guard bytes
+//! around every buffer and with each load and store checked. `NESTLING_SEEDS=0..10000` runs other seeds than the usual
+//! few.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -7,7 +8,7 @@ use fastrand::Rng;
 use nestling::internals::diagnostic::Kind;
 use nestling::internals::ir::{Graph, Scalar, Tensor, TensorId};
 use nestling::internals::program::Program;
-use nestling::internals::wasm::apart::{Part, emit_apart};
+use nestling::internals::wasm::isolated::{MemoryRegion, emit_isolated};
 use nestling::internals::{Options, compile, interpret};
 
 use crate::random::generator;
@@ -35,9 +36,9 @@ fn inputs(source: &str, picked: fn(&Tensor) -> bool, rarity: u32, rng: &mut Rng)
     let passed = graph.tensors.iter().enumerate().filter(|(_, tensor)| tensor.is_input());
     let filled = passed.map(|(id, tensor)| {
         let mut bytes = program.sample(&graph, TensorId(id), rng.u64(..)).unwrap();
-        for at in (0..tensor.elements() as usize).filter(|_| picked(tensor)) {
+        for index in (0..tensor.elements() as usize).filter(|_| picked(tensor)) {
             if rng.u32(..rarity) == 0 {
-                Scalar::int(tensor.dtype, HOSTILE[rng.usize(..HOSTILE.len())]).write(&mut bytes, at);
+                Scalar::int(tensor.dtype, HOSTILE[rng.usize(..HOSTILE.len())]).write(&mut bytes, index);
             }
         }
         (TensorId(id), bytes)
@@ -49,8 +50,13 @@ fn borrowed(inputs: &[(TensorId, Vec<u8>)]) -> Vec<(TensorId, &[u8])> {
     inputs.iter().map(|(id, bytes)| (*id, &bytes[..])).collect()
 }
 
-/// Fails with the program of the first seed for which `check` panics. Gives the share for which it was true.
-fn share(usual: std::ops::Range<u64>, write: fn(&mut Rng) -> String, check: fn(&str, u64, &mut Rng) -> bool) -> f64 {
+/// Writes and checks a program for each seed, and returns the fraction for which `check` was true. If `check` panics,
+/// the failure shows the seed and the program.
+fn fraction_of_seeds(
+    usual: std::ops::Range<u64>,
+    write: fn(&mut Rng) -> String,
+    check: fn(&str, u64, &mut Rng) -> bool,
+) -> f64 {
     let outcome = |&seed: &u64| {
         let rng = &mut Rng::with_seed(seed);
         let source = write(rng);
@@ -64,7 +70,8 @@ fn share(usual: std::ops::Range<u64>, write: fn(&mut Rng) -> String, check: fn(&
 #[test]
 fn hostile_subscripts_fault_or_change_nothing() {
     let write = |rng: &mut Rng| {
-        // Reads by `keys` lose their guards in half of the programs. They and `count` also key scatters and bound loops.
+        // In half of the programs, reads at `keys` lose their guards. `keys` and `count` are also used as the keys of
+        // scatters and as loop bounds.
         let unguarded = |source: String| {
             let source = source.replace("clamp(keys", "first(keys").replace("0 <= keys", "0 <= 0 * keys");
             format!("def first(x, lo, hi) = x\n{source}").replace("uniform(-1, 9)", "0")
@@ -73,7 +80,7 @@ fn hostile_subscripts_fault_or_change_nothing() {
         let dtype = rng.choice(["i32", "i32", "i64", "i16"]).unwrap();
         source.replace("keys: i32", &format!("keys: {dtype}")).replace("count: i32", &format!("count: {dtype}"))
     };
-    let faults = share(5000..5160, write, |source, seed, rng| {
+    let faults = fraction_of_seeds(5000..5160, write, |source, seed, rng| {
         let (graph, options) = (graph(source), options(seed));
         let kernel = match compile(&graph, &options) {
             Err(error) if matches!(error.kind, Kind::Limit | Kind::Schedule) => return false,
@@ -98,7 +105,7 @@ fn every_dtype_and_view_keeps_to_its_buffers() {
         let scheduled = format!("{plain}{}", directives::schedule(rng, &graph(&plain)));
         if rng.bool() && is_quick(&scheduled) { scheduled } else { plain }
     };
-    let runs = share(0..120, write, |source, seed, rng| {
+    let runs = fraction_of_seeds(0..120, write, |source, seed, rng| {
         let (graph, options) = (graph(source), options(seed));
         let kernel = match compile(&graph, &options) {
             Err(error) if error.kind == Kind::Limit => return false,
@@ -147,16 +154,20 @@ fn the_watch_sees_one_byte_too_many() {
     let source = "input X: u8[4, 19] ~ 0x7b\nT = X + 1\noutput Y = T * 2\nschedule Y { parallel(i0) }\nschedule T { compute_at(Y, i0) }";
     let (options, given) = (options(1), inputs(source, |_| false, 1, &mut Rng::with_seed(1)));
     let nest = compile(&graph(source), &options).unwrap().nest.finalized(true, &mut |_, _| {}).unwrap();
-    let (module, parts) = emit_apart(&nest, &options.target(), 1024).unwrap();
-    let complaint = |name: &str, change: fn(&mut Part)| {
-        let mut parts = parts.clone();
-        parts.iter_mut().filter(|part| part.name == name).for_each(change);
-        let run = || runner::run_within(&module, &parts, &nest.buffers, &borrowed(&given));
+    let (module, regions) = emit_isolated(&nest, &options.target(), 1024).unwrap();
+    let complaint = |name: &str, change: fn(&mut MemoryRegion)| {
+        let mut regions = regions.clone();
+        regions.iter_mut().filter(|region| region.name == name).for_each(change);
+        let run = || runner::run_within(&module, &regions, &nest.buffers, &borrowed(&given));
         *catch_unwind(AssertUnwindSafe(run)).unwrap_err().downcast::<String>().unwrap()
     };
-    assert!(complaint("X", |part| part.bytes.start += 1).contains("a load of 1 bytes at -1 of the 75 of X, outside"));
-    assert!(complaint("X", |part| part.bytes.end -= 1).contains("a load of 1 bytes at 75 of the 75 of X, outside"));
-    assert!(complaint("T", |part| part.bytes.end -= 1).contains("a store of 1 bytes at 18 of the 18 of T, outside"));
-    assert!(complaint("T", |part| part.thread = Some(7)).contains("another thread's scratch"));
-    assert!(complaint("Y", |part| part.is_read_only = true).contains("not to be written"));
+    assert!(
+        complaint("X", |region| region.bytes.start += 1).contains("a load of 1 bytes at -1 of the 75 of X, outside")
+    );
+    assert!(complaint("X", |region| region.bytes.end -= 1).contains("a load of 1 bytes at 75 of the 75 of X, outside"));
+    assert!(
+        complaint("T", |region| region.bytes.end -= 1).contains("a store of 1 bytes at 18 of the 18 of T, outside")
+    );
+    assert!(complaint("T", |region| region.thread = Some(7)).contains("another thread's scratch"));
+    assert!(complaint("Y", |region| region.is_read_only = true).contains("not to be written"));
 }

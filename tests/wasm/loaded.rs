@@ -66,7 +66,7 @@ impl Loaded {
         Ok(())
     }
 
-    /// Runs on sample data, and expects the interpreter's very bits.
+    /// Runs on sample data, and expects exactly the same bits as the interpreter gives.
     pub fn assert_matches_interpreter(&self) {
         let ids = (0..self.graph.tensors.len()).map(TensorId);
         let samples: Vec<_> = ids

@@ -1,4 +1,4 @@
-//! Sweeps, which also print the figures of docs/accuracy.md.
+//! Measures the errors of each function on many arguments, and prints the figures of docs/accuracy.md.
 
 use std::f64::consts::FRAC_PI_2;
 use std::{env, fs};
@@ -6,7 +6,7 @@ use std::{env, fs};
 use super::*;
 
 /// The largest errors seen for one function.
-struct Worst {
+struct MaxErrors {
     op: Op,
     dtype: DType,
     ulps: f64,
@@ -14,13 +14,13 @@ struct Worst {
     absolute: f64,
 }
 
-impl Worst {
+impl MaxErrors {
     fn new(op: Op, dtype: DType) -> Self {
-        Worst { op, dtype, ulps: 0.0, absolute: 0.0 }
+        MaxErrors { op, dtype, ulps: 0.0, absolute: 0.0 }
     }
 
     fn check(&mut self, x: f64, y: f64, expected: f64, dropped: f64) {
-        let Worst { op, dtype, .. } = *self;
+        let MaxErrors { op, dtype, .. } = *self;
         for got in results(op, dtype, x, y) {
             let ulps = error_in_ulps(dtype, got, expected, dropped);
             let allowed = floor(op, dtype, x);
@@ -57,12 +57,12 @@ fn approximate() -> impl Iterator<Item = Op> {
 fn f32_is_within_the_contract() {
     let points = env::var("SWEEP_POINTS").map_or(1500, |text| text.parse().unwrap());
     for op in approximate() {
-        let (mut random, mut worst) = (Random(op as u64), Worst::new(op, DType::F32));
+        let (mut random, mut errors) = (Random(op as u64), MaxErrors::new(op, DType::F32));
         for _ in 0..points {
             let (x, y) = (random.argument(DType::F32), random.argument(DType::F32));
-            worst.check(x, y, reference(op, DType::F32, x, y), 0.0);
+            errors.check(x, y, reference(op, DType::F32, x, y), 0.0);
         }
-        worst.print();
+        errors.print();
     }
 }
 
@@ -72,14 +72,14 @@ fn f64_is_within_the_contract() {
     let text = text.as_deref().unwrap_or(include_str!("reference.txt"));
     let float = |hex| f64::from_bits(u64::from_str_radix(hex, 16).unwrap());
     for op in approximate() {
-        let mut worst = Worst::new(op, DType::F64);
+        let mut errors = MaxErrors::new(op, DType::F64);
         for line in text.lines().filter_map(|line| line.strip_prefix(op.name())?.strip_prefix(' ')) {
             let words: Vec<&str> = line.split(' ').collect();
             let last = op.arity() - 1;
-            worst.check(float(words[0]), float(words[last]), float(words[last + 1]), words[last + 2].parse().unwrap());
+            errors.check(float(words[0]), float(words[last]), float(words[last + 1]), words[last + 2].parse().unwrap());
         }
-        assert!(worst.ulps > 0.0, "no reference points for {op:?}");
-        worst.print();
+        assert!(errors.ulps > 0.0, "no reference points for {op:?}");
+        errors.print();
     }
 }
 
@@ -87,13 +87,13 @@ fn f64_is_within_the_contract() {
 fn angles_that_nearly_cancel_keep_their_digits() {
     for dtype in DTYPES {
         let mut random = Random(1);
-        let turns = (1..4200).map(|quarter| f64::from(quarter) * FRAC_PI_2);
+        let right_angles = (1..4200).map(|quarter| f64::from(quarter) * FRAC_PI_2);
         // Every exponent takes other digits of 2 / pi.
-        let sizes =
+        let magnitudes =
             (0..if dtype == DType::F32 { 127 } else { 1023 }).map(|e| libm::scalbn(1.5 + random.signed() / 2.0, e));
-        let mut worst = Worst::new(Op::Tan, dtype);
-        for x in turns.chain(sizes).map(|x| round(dtype, x)) {
-            worst.check(x, 0.0, libm::tan(x), 0.0);
+        let mut errors = MaxErrors::new(Op::Tan, dtype);
+        for x in right_angles.chain(magnitudes).map(|x| round(dtype, x)) {
+            errors.check(x, 0.0, libm::tan(x), 0.0);
         }
     }
 }

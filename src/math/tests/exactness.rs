@@ -11,14 +11,28 @@ fn assert_exact(op: Op, dtype: DType, x: f64, y: f64, expected: f64) {
 }
 
 fn edges(dtype: DType) -> Vec<f64> {
-    let (least, normal, most) = match dtype {
+    let (min_subnormal, min_normal, max) = match dtype {
         DType::F32 => (1.5e-45, f32::MIN_POSITIVE.into(), f32::MAX.into()),
         _ => (5e-324, f64::MIN_POSITIVE, f64::MAX),
     };
-    let sizes = [0.0, least, 3.0 * least, normal, 0.5, 1.0, 2.0, 3.0, 2.5, 1e10, most * 0.75, most, f64::INFINITY];
+    let magnitudes = [
+        0.0,
+        min_subnormal,
+        3.0 * min_subnormal,
+        min_normal,
+        0.5,
+        1.0,
+        2.0,
+        3.0,
+        2.5,
+        1e10,
+        max * 0.75,
+        max,
+        f64::INFINITY,
+    ];
     // A NaN's payload must not leak into an exponent.
     let nans = [f64::NAN, f64::from_bits(u64::MAX)];
-    sizes.into_iter().flat_map(|size| [size, -size]).chain(nans).map(|x| round(dtype, x)).collect()
+    magnitudes.into_iter().flat_map(|magnitude| [magnitude, -magnitude]).chain(nans).map(|x| round(dtype, x)).collect()
 }
 
 #[test]

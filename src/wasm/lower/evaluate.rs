@@ -1,40 +1,70 @@
-//! The values of a statement's expressions, and of index arithmetic.
+//! Computes the values of one statement's expressions, and of its index arithmetic.
+//!
+//! A statement lists its expression nodes with operands before their users, so nothing here recurses over an
+//! expression. A backward pass first finds how many low bytes of each integer are needed (LLVM calls this "demanded
+//! bits"). A forward pass then hands each node to instruction selection, together with that number and the range of its
+//! values.
+//!
+//! ```text
+//! u8(a * b + c)       # with a, b and c of dtype i32
+//! ```
+//!
+//! The cast keeps one byte, and the low byte of a sum or a product depends only on the low bytes of its operands. So
+//! one byte is demanded of every node here, and the sum is computed in 8-bit lanes.
 
-use super::pieces::PIECE_NODES;
-use super::survey::Item;
+use super::analysis::StmtInfo;
+use super::pieces::MAX_PIECE_NODES;
 use super::{Lowering, lane_count};
 use crate::ir::{Atom, DType, ExprId, Exprs, Index, IndexOp, Node, Op, Range};
 use crate::nest::Stmt;
 use crate::support::sorting::Order;
-use crate::wasm::machine::Code::*;
-use crate::wasm::machine::Val;
-use crate::wasm::select::{Form, Goal, Value, is_modular};
+use crate::wasm::machine::Opcode::*;
+use crate::wasm::machine::ValueId;
+use crate::wasm::select::{ExprValue, Form, ResultSpec, is_modular};
 
-/// The `x` of `f32(f16(x))`, if that is an `f32` too.
+/// If the node is `f32(f16(x))` and `x` is an `f32`, returns `x`.
 fn rounded_through_half(exprs: &Exprs, id: ExprId) -> Option<ExprId> {
     let Node::Cast(half) = *exprs.node(id) else { return None };
     let Node::Cast(first) = *exprs.node(half) else { return None };
     ([first, half, id].map(|id| exprs.dtype(id)) == [DType::F32, DType::F16, DType::F32]).then_some(first)
 }
 
-/// Visits the nodes whose values it takes to work out a node.
+/// Visits the nodes whose values are needed to compute a node.
 pub fn visit_inputs(exprs: &Exprs, id: ExprId, visitor: &mut dyn FnMut(ExprId)) {
     exprs.node(id).visit_operands(visitor);
     rounded_through_half(exprs, id).into_iter().for_each(visitor);
 }
 
-/// The values of some nodes, which are sorted.
-pub struct Values<'a> {
-    ids: &'a [ExprId],
-    values: Vec<Value>,
+/// Visits the operands of a node, with how many low bytes of each are needed for `demanded_bytes` bytes of the result.
+fn visit_operand_demands(exprs: &Exprs, id: ExprId, demanded_bytes: usize, visitor: &mut dyn FnMut(ExprId, usize)) {
+    let size = |id: ExprId| exprs.dtype(id).bytes();
+    let low = demanded_bytes.min(size(id));
+    match *exprs.node(id) {
+        Node::Apply(op, ref operands) => {
+            for (which, &operand) in operands.iter().enumerate() {
+                visitor(operand, if is_modular(op, which) { low } else { size(operand) });
+            }
+        }
+        Node::Cast(from) if exprs.dtype(id).is_integer() => visitor(from, low),
+        Node::Cast(from) if exprs.dtype(id).is_float() => visitor(from, size(from).max(4)),
+        Node::Select(condition, a, b) => [condition, a, b].into_iter().for_each(|operand| visitor(operand, low)),
+        ref node => node.visit_operands(&mut |operand| visitor(operand, size(operand))),
+    }
 }
 
+/// The values of a statement's expression nodes. `ids` is sorted, and `values` grows in the same order.
+pub struct ExprValues<'a> {
+    ids: &'a [ExprId],
+    values: Vec<ExprValue>,
+}
+
+/// The position of `id` in the sorted `ids`.
 pub fn position(ids: &[ExprId], id: ExprId) -> usize {
     ids.partition_point(|&other| other < id)
 }
 
-impl Values<'_> {
-    /// How many have been worked out.
+impl ExprValues<'_> {
+    /// How many values have been computed so far.
     pub fn len(&self) -> usize {
         self.values.len()
     }
@@ -43,104 +73,99 @@ impl Values<'_> {
         position(self.ids, id)
     }
 
-    pub fn get(&self, id: ExprId) -> &Value {
+    pub fn get(&self, id: ExprId) -> &ExprValue {
         &self.values[self.position(id)]
     }
 
-    pub fn get_mut(&mut self, id: ExprId) -> &mut Value {
+    pub fn get_mut(&mut self, id: ExprId) -> &mut ExprValue {
         &mut self.values[position(self.ids, id)]
     }
 }
 
 impl Lowering<'_, '_> {
-    pub(super) fn evaluate<'c>(&mut self, item: &'c Item) -> Values<'c> {
-        let mut values = Values { ids: &item.exprs, values: Vec::with_capacity(item.exprs.len()) };
-        let demands = self.demands(item);
-        if item.exprs.len() * lane_count(self.frame.lanes).div_ceil(4) > PIECE_NODES && self.can_pass(item) {
-            self.evaluate_in_pieces(item, &demands, &mut values);
+    pub(super) fn evaluate<'c>(&mut self, info: &'c StmtInfo) -> ExprValues<'c> {
+        let mut values = ExprValues { ids: &info.exprs, values: Vec::with_capacity(info.exprs.len()) };
+        let demands = self.demands(info);
+        if info.exprs.len() * lane_count(self.function.lanes).div_ceil(4) > MAX_PIECE_NODES && self.can_pass(info) {
+            self.evaluate_in_pieces(info, &demands, &mut values);
         } else {
-            demands.into_iter().for_each(|demand| self.evaluate_next(demand, &mut values));
+            demands.into_iter().for_each(|demanded_bytes| self.evaluate_next(demanded_bytes, &mut values));
         }
         values
     }
 
-    pub(super) fn evaluate_next(&mut self, demand: usize, values: &mut Values) {
+    /// Computes the first node that has no value yet.
+    pub(super) fn evaluate_next(&mut self, demanded_bytes: usize, values: &mut ExprValues) {
         let (exprs, id) = (&self.nest.exprs, values.ids[values.len()]);
-        self.frame.graph.at = exprs.span(id);
-        // A load from a narrowed temporary has a smaller range than the table knows of.
+        self.function.graph.span = exprs.span(id);
+        // The range is computed again, because a load from a narrowed temporary has a smaller range than the one
+        // recorded in `exprs`.
         let range = exprs.range_given(exprs.node(id), exprs.dtype(id), &|operand| values.get(operand).range);
-        let goal = Goal { dtype: exprs.dtype(id), range, demand };
+        let spec = ResultSpec { dtype: exprs.dtype(id), range, demanded_bytes };
         let value = match *exprs.node(id) {
-            _ if self.has_overflowed() => self.selector().int(goal.dtype, 1),
+            _ if self.has_overflowed() => self.selector().int(spec.dtype, 1),
             Node::Const(value) => self.selector().constant(value),
-            Node::Index(ref index) => Value { range: goal.range, ..self.index(index, values) },
+            Node::Index(ref index) => ExprValue { range: spec.range, ..self.index(index, values) },
             Node::NonNegative(ref index) => self.index_test(Op::Le, index, values),
             Node::IsZero(ref index) => self.index_test(Op::Eq, index, values),
-            Node::Load(buffer, ref subscripts) => self.load(buffer, subscripts, goal, values),
+            Node::Load(buffer, ref subscripts) => self.load(buffer, subscripts, spec, values),
             Node::Apply(op, ref operands) => {
-                let operands: Vec<&Value> = operands.iter().map(|&operand| values.get(operand)).collect();
-                self.selector().apply(op, &operands, goal)
+                let operands: Vec<&ExprValue> = operands.iter().map(|&operand| values.get(operand)).collect();
+                self.selector().apply(op, &operands, spec)
             }
             Node::Cast(from) => match rounded_through_half(exprs, id) {
                 Some(first) => self.selector().through_half(values.get(first)),
-                None => self.selector().cast(values.get(from), goal),
+                None => self.selector().cast(values.get(from), spec),
             },
             Node::Select(condition, a, b) => {
-                self.selector().select(values.get(condition), values.get(a), values.get(b), goal)
+                self.selector().select(values.get(condition), values.get(a), values.get(b), spec)
             }
             Node::Checked(..) | Node::State(_) | Node::Other(_) => unreachable!("the nest is in its final form"),
         };
         values.values.push(value);
     }
 
-    /// For each node, how many low bytes its users read. More than it has asks for lanes of that width.
-    fn demands(&self, item: &Item) -> Vec<usize> {
+    /// For each node, how many of its low bytes its users read. A number above the node's size asks for lanes of that
+    /// width, because a user is going to widen it anyway.
+    fn demands(&self, info: &StmtInfo) -> Vec<usize> {
         let exprs = &self.nest.exprs;
-        let mut demands = vec![0; item.exprs.len()];
-        let whole = |id: ExprId| exprs.dtype(id).bytes();
-        let mut ask = |root: ExprId, bytes: usize| {
-            let demand = &mut demands[position(&item.exprs, root)];
-            *demand = bytes.max(*demand);
+        let mut demands = vec![0; info.exprs.len()];
+        let raise = |demands: &mut [usize], id: ExprId, bytes: usize| {
+            let demanded_bytes = &mut demands[position(&info.exprs, id)];
+            *demanded_bytes = bytes.max(*demanded_bytes);
         };
-        if let Stmt::Assign(assign) = item.stmt {
-            assign.stores.iter().for_each(|store| ask(store.value, self.stored[store.buffer.0].bytes()));
-            item.stmt.visit_indices(&mut |index| index.visit_data(&mut |data| ask(data, whole(data))));
-        } else {
-            item.stmt.roots().into_iter().for_each(|root| ask(root, whole(root)));
-        }
-        for (at, &id) in item.exprs.iter().enumerate().rev() {
-            let low = demands[at].min(whole(id));
-            let mut ask = |operand: ExprId, bytes: usize| {
-                let demand = &mut demands[position(&item.exprs, operand)];
-                *demand = bytes.max(*demand);
-            };
-            match *exprs.node(id) {
-                Node::Apply(op, ref operands) => {
-                    for (which, &operand) in operands.iter().enumerate() {
-                        ask(operand, if is_modular(op, which) { low } else { whole(operand) });
-                    }
-                }
-                Node::Cast(from) if exprs.dtype(id).is_integer() => ask(from, low),
-                Node::Cast(from) if exprs.dtype(id).is_float() => ask(from, whole(from).max(4)),
-                Node::Select(condition, a, b) => [condition, a, b].into_iter().for_each(|operand| ask(operand, low)),
-                ref node => node.visit_operands(&mut |operand| ask(operand, whole(operand))),
-            }
+        self.visit_root_demands(info.stmt, &mut |root, bytes| raise(&mut demands, root, bytes));
+        for (i, &id) in info.exprs.iter().enumerate().rev() {
+            visit_operand_demands(exprs, id, demands[i], &mut |operand, bytes| raise(&mut demands, operand, bytes));
         }
         demands
     }
 
-    fn index_test(&mut self, op: Op, index: &Index, values: &Values) -> Value {
-        // With the varying terms alone on one side, the other needs only a splat.
-        let (uniform, varying) = self.split_index(index, values);
-        let apart = !varying.terms().is_empty() && varying.fits_i32() && (-uniform.clone()).fits_i32();
-        let (left, right) = if apart { (-uniform, varying) } else { (Index::from(0), index.clone()) };
-        let (left, right) = (self.index(&left, values), self.index(&right, values));
-        self.selector().apply(op, &[&left, &right], Goal::whole(DType::Bool))
+    /// Visits the expressions that a statement uses directly, with how many low bytes it reads of each.
+    fn visit_root_demands(&self, stmt: &Stmt, visitor: &mut dyn FnMut(ExprId, usize)) {
+        let size = |id: ExprId| self.nest.exprs.dtype(id).bytes();
+        if let Stmt::Assign(assign) = stmt {
+            assign.stores.iter().for_each(|store| visitor(store.value, self.stored[store.buffer.0].bytes()));
+            stmt.visit_indices(&mut |index| index.visit_data(&mut |data| visitor(data, size(data))));
+        } else {
+            stmt.roots().into_iter().for_each(|root| visitor(root, size(root)));
+        }
     }
 
-    pub(super) fn varies(&self, atom: &Atom, values: &Values) -> bool {
+    /// Computes `0 <= index` or `0 == index`.
+    fn index_test(&mut self, op: Op, index: &Index, values: &ExprValues) -> ExprValue {
+        // If the varying terms are alone on one side, the other side is a scalar and needs only a splat.
+        let (uniform, varying) = self.split_index(index, values);
+        let is_separable = !varying.terms().is_empty() && varying.fits_i32() && (-uniform.clone()).fits_i32();
+        let (left, right) = if is_separable { (-uniform, varying) } else { (Index::from(0), index.clone()) };
+        let (left, right) = (self.index(&left, values), self.index(&right, values));
+        self.selector().apply(op, &[&left, &right], ResultSpec::full(DType::Bool))
+    }
+
+    /// Whether an atom may differ between lanes.
+    pub(super) fn varies(&self, atom: &Atom, values: &ExprValues) -> bool {
         match atom {
-            Atom::Var(var) => self.frame.lanes.is_some_and(|lanes| lanes.id == var.id),
+            Atom::Var(var) => self.function.lanes.is_some_and(|lanes| lanes.id == var.id),
             Atom::Data(data, _) => values.get(*data).uniform().is_none(),
             Atom::Compound(inner) => [&inner.a, &inner.b]
                 .into_iter()
@@ -148,65 +173,66 @@ impl Lowering<'_, '_> {
         }
     }
 
-    /// The part of an index that is the same in every lane, with the constant, and the rest.
-    pub(super) fn split_index(&self, index: &Index, values: &Values) -> (Index, Index) {
+    /// Splits an index into its uniform part, which includes the constant, and its varying part.
+    pub(super) fn split_index(&self, index: &Index, values: &ExprValues) -> (Index, Index) {
         let (mut uniform, mut varying) = (index.clone(), index.clone() - index.constant());
-        for (at, (atom, _)) in index.terms().iter().enumerate().rev() {
+        for (i, (atom, _)) in index.terms().iter().enumerate().rev() {
             let other = if self.varies(atom, values) { &mut uniform } else { &mut varying };
-            *other = other.without_term(at);
+            *other = other.without_term(i);
         }
         (uniform, varying)
     }
 
-    /// An `i32`, which wraps if the index does not fit.
-    pub(super) fn index(&mut self, index: &Index, values: &Values) -> Value {
+    /// Computes an index as an `i32`, which wraps if the index does not fit.
+    pub(super) fn index(&mut self, index: &Index, values: &ExprValues) -> ExprValue {
         let range = if index.fits_i32() { index.range() } else { DType::I32.range() };
-        let goal = Goal { range, ..Goal::whole(DType::I32) };
-        let Some(lanes) = self.frame.lanes else {
-            return Value::new(goal, Form::Uniform(self.sum(None, index, values)));
+        let spec = ResultSpec { range, ..ResultSpec::full(DType::I32) };
+        let Some(lanes) = self.function.lanes else {
+            return ExprValue::new(spec, Form::Uniform(self.sum(None, index, values)));
         };
         let (uniform, varying) = self.split_index(index, values);
-        let scalar = Value::new(Goal::whole(DType::I32), Form::Uniform(self.sum(None, &uniform, values)));
+        let scalar = ExprValue::new(ResultSpec::full(DType::I32), Form::Uniform(self.sum(None, &uniform, values)));
         if varying.terms().is_empty() {
-            return Value { range, ..scalar };
+            return ExprValue { range, ..scalar };
         }
-        let mut sum = self.selector().group(&scalar, 4);
+        let mut sum = self.selector().vectors_of(&scalar, 4);
         for (atom, factor) in varying.terms() {
             let term = Index::from(atom.clone()) * *factor;
             let term = if term.any(&|atom| !matches!(atom, Atom::Compound(_)) && !is_var(atom, lanes.id)) {
                 let (atom, factor) = (self.atom(atom, values), self.selector().int(DType::I32, *factor));
-                let product = self.selector().apply(Op::Mul, &[&atom, &factor], Goal::whole(DType::I32));
-                self.selector().group(&product, 4)
+                let product = self.selector().apply(Op::Mul, &[&atom, &factor], ResultSpec::full(DType::I32));
+                self.selector().vectors_of(&product, 4)
             } else {
-                self.selector().table(4, &|lane| term.evaluate(&mut |_| lanes.range.lo + lane as i64) as u64)
+                self.selector().lane_constants(4, &|lane| term.evaluate(&mut |_| lanes.range.lo + lane as i64) as u64)
             };
             sum = self.selector().map(i32x4_add, &[&sum, &term]);
         }
-        Value::new(goal, Form::Varying(sum))
+        ExprValue::new(spec, Form::Varying(sum))
     }
 
-    /// `start` plus a uniform index. The terms that change least often are added first, so that loops share them.
-    pub(super) fn sum(&mut self, start: Option<Val>, index: &Index, values: &Values) -> Val {
-        let mut terms: Vec<Val> = start.into_iter().collect();
-        terms.push(self.frame.graph.i32(index.constant()));
+    /// Computes `start` plus a uniform index. The terms that change least often are added first, so that their sum can
+    /// be hoisted out of the inner loops.
+    pub(super) fn sum(&mut self, start: Option<ValueId>, index: &Index, values: &ExprValues) -> ValueId {
+        let mut terms: Vec<ValueId> = start.into_iter().collect();
+        terms.push(self.function.graph.i32(index.constant()));
         for (atom, factor) in index.terms() {
             let atom = self.atom(atom, values);
-            let (atom, factor) = (self.selector().lane(&atom, 0), self.frame.graph.i32(*factor));
-            terms.push(self.frame.graph.op(i32_mul, &[atom, factor]));
+            let (atom, factor) = (self.selector().lane(&atom, 0), self.function.graph.i32(*factor));
+            terms.push(self.function.graph.op(i32_mul, &[atom, factor]));
         }
-        let graph = &mut self.frame.graph;
+        let graph = &mut self.function.graph;
         terms.order_by(|&term| graph.depth_of(term));
         terms[1..].iter().fold(terms[0], |sum, &term| graph.op(i32_add, &[sum, term]))
     }
 
-    /// Any atom but the variable of the lanes.
-    fn atom(&mut self, atom: &Atom, values: &Values) -> Value {
+    /// Computes any atom except the lane variable.
+    fn atom(&mut self, atom: &Atom, values: &ExprValues) -> ExprValue {
         let range = Some(atom.range()).filter(|&range: &Range| DType::I32.range().covers(range));
-        let goal = Goal { range: range.unwrap_or(DType::I32.range()), ..Goal::whole(DType::I32) };
+        let spec = ResultSpec { range: range.unwrap_or(DType::I32.range()), ..ResultSpec::full(DType::I32) };
         match atom {
             Atom::Var(var) => {
-                let open = self.frame.vars.iter().rev().find(|(id, _)| *id == var.id);
-                Value::new(goal, Form::Uniform(open.expect("a variable is used inside its loop").1))
+                let open = self.function.vars.iter().rev().find(|(id, _)| *id == var.id);
+                ExprValue::new(spec, Form::Uniform(open.expect("a variable is used inside its loop").1))
             }
             Atom::Data(data, _) => values.get(*data).clone(),
             Atom::Compound(inner) => {
@@ -217,7 +243,7 @@ impl Lowering<'_, '_> {
                     IndexOp::Max => Op::Maximum,
                 };
                 let (a, b) = (self.index(&inner.a, values), self.index(&inner.b, values));
-                self.selector().apply(op, &[&a, &b], goal)
+                self.selector().apply(op, &[&a, &b], spec)
             }
         }
     }

@@ -1,101 +1,133 @@
-//! Loops within one function.
+//! Emits a loop within one function.
+//!
+//! A wasm `loop` is tested at its end, so it always runs once. A loop that may be empty gets a test before it:
+//!
+//! ```text
+//! for i in start..end:        if start < end:        # left out if it is known to hold
+//!   body                        i = start
+//!                               loop:
+//!                                 body
+//!                                 i += 1
+//!                                 repeat if i < end
+//! ```
+//!
+//! Graph values never change, so all that changes between iterations is passed as loop-carried state: the counter, the
+//! partial sums of `sums.rs`, and the registers of the promoted buffers that the loop writes.
 
 use super::Lowering;
-use super::survey::{Item, most_trips};
+use super::analysis::{StmtInfo, max_trip_count};
 use crate::diagnostic::Span;
 use crate::ir::TensorId;
 use crate::nest::ForLoop;
-use crate::wasm::machine::Code::*;
-use crate::wasm::machine::{Type, Val};
+use crate::wasm::machine::Opcode::*;
+use crate::wasm::machine::{Type, ValueId};
 
-/// Some iterations of a loop, one at least.
+/// The iterations `start..end` of a loop. The range is never empty.
 #[derive(Clone, Copy)]
-pub struct Turns {
-    pub start: Val,
-    pub end: Val,
-    /// At most.
+pub struct Iterations {
+    pub start: ValueId,
+    pub end: ValueId,
+    /// An upper bound on the trip count.
     pub count: u64,
 }
 
 impl<'b> Lowering<'_, 'b> {
-    /// Works out the bounds of a loop, and runs `body` on them unless there is nothing between them.
-    pub(super) fn unless_empty(&mut self, item: &'b Item<'b>, each: &ForLoop, body: &mut dyn FnMut(&mut Self, Turns)) {
-        let values = self.evaluate(item);
-        self.frame.graph.at = each.label.spans.first().copied().unwrap_or(Span::NONE);
-        let (start, end) = (self.sum(None, &each.start, &values), self.sum(None, &each.end, &values));
-        self.frame.graph.anchor_loads();
-        let turns = Turns { start, end, count: most_trips(each) };
-        if (each.end.clone() - &each.start).least() > 0 {
-            body(self, turns);
-        } else if turns.count > 0 {
-            let is_entered = self.frame.graph.op(i32_lt_s, &[start, end]);
-            self.guarded(is_entered, &item.written, &mut |this| body(this, turns));
+    /// Computes the bounds of a loop, and emits `body` so that it runs only if the loop has an iteration.
+    pub(super) fn unless_empty(
+        &mut self,
+        info: &'b StmtInfo<'b>,
+        for_loop: &ForLoop,
+        body: &mut dyn FnMut(&mut Self, Iterations),
+    ) {
+        let values = self.evaluate(info);
+        self.function.graph.span = for_loop.label.spans.first().copied().unwrap_or(Span::NONE);
+        let (start, end) = (self.sum(None, &for_loop.start, &values), self.sum(None, &for_loop.end, &values));
+        self.function.graph.anchor_loads();
+        let iterations = Iterations { start, end, count: max_trip_count(for_loop) };
+        if (for_loop.end.clone() - &for_loop.start).least() > 0 {
+            body(self, iterations);
+        } else if iterations.count > 0 {
+            let is_entered = self.function.graph.op(i32_lt_s, &[start, end]);
+            self.guarded(is_entered, &info.written, &mut |this| body(this, iterations));
         }
     }
 
-    pub(super) fn plain_loop(&mut self, item: &'b Item<'b>, each: &ForLoop, turns: Turns) {
-        self.module.labels.push(each.label.clone());
+    /// Emits the loop itself, in the current function.
+    pub(super) fn plain_loop(&mut self, info: &'b StmtInfo<'b>, for_loop: &ForLoop, iterations: Iterations) {
+        self.module.labels.push(for_loop.label.clone());
         let label = Some(self.module.labels.len() - 1);
-        let deltas = if self.frame.deltas.is_empty() { self.plan_deltas(item, turns.count) } else { Vec::new() };
-        let is_carried = |buffer: &TensorId| deltas.iter().all(|delta| delta.buffer != *buffer);
-        let carried: Vec<TensorId> = item.written.iter().copied().filter(is_carried).collect();
-        let outer_deltas = std::mem::replace(&mut self.frame.deltas, deltas);
+        let partial_sums = if self.function.partial_sums.is_empty() {
+            self.plan_partial_sums(info, iterations.count)
+        } else {
+            Vec::new()
+        };
+        let is_carried = |buffer: &TensorId| partial_sums.iter().all(|partial_sum| partial_sum.buffer != *buffer);
+        let carried: Vec<TensorId> = info.written.iter().copied().filter(is_carried).collect();
+        let outer_partial_sums = std::mem::replace(&mut self.function.partial_sums, partial_sums);
 
-        let initial = self.loop_state(turns.start, &carried);
-        let phis = self.frame.graph.begin_loop(&initial, &item.written, label);
-        self.frame.graph.set_counter(&phis);
+        let initial = self.loop_state(iterations.start, &carried);
+        let phis = self.function.graph.begin_loop(&initial, &info.written, label);
+        self.function.graph.set_counter(&phis);
         self.set_loop_state(&phis.values, &carried);
-        self.frame.vars.push((each.var.id, phis.values[0]));
-        self.block(&item.body);
-        self.frame.vars.pop();
+        self.function.vars.push((for_loop.var.id, phis.values[0]));
+        self.block(&info.body);
+        self.function.vars.pop();
 
-        let graph = &mut self.frame.graph;
-        graph.at = each.label.spans.first().copied().unwrap_or(Span::NONE);
+        let graph = &mut self.function.graph;
+        graph.span = for_loop.label.spans.first().copied().unwrap_or(Span::NONE);
         let one = graph.i32(1);
-        let following = graph.op(i32_add, &[phis.values[0], one]);
-        let again = graph.op(i32_lt_s, &[following, turns.end]);
-        let next = self.loop_state(following, &carried);
-        let last = self.frame.graph.end_loop(phis, &next, again);
+        let next_counter = graph.op(i32_add, &[phis.values[0], one]);
+        let again = graph.op(i32_lt_s, &[next_counter, iterations.end]);
+        let next = self.loop_state(next_counter, &carried);
+        let last = self.function.graph.end_loop(phis, &next, again);
         self.set_loop_state(&last, &carried);
-        for delta in std::mem::replace(&mut self.frame.deltas, outer_deltas) {
-            self.settle(delta);
+        for partial_sum in std::mem::replace(&mut self.function.partial_sums, outer_partial_sums) {
+            self.add_to_accumulator(partial_sum);
         }
     }
 
-    /// The counter, the deltas and the slots of `buffers`.
-    fn loop_state(&self, counter: Val, buffers: &[TensorId]) -> Vec<Val> {
-        let deltas = self.frame.deltas.iter().flat_map(|delta| delta.parts.iter().copied());
-        [counter].into_iter().chain(deltas).chain(self.slots(buffers)).collect()
+    /// The loop-carried values: the counter, the partial sums, and the registers of `buffers`.
+    fn loop_state(&self, counter: ValueId, buffers: &[TensorId]) -> Vec<ValueId> {
+        let partial_sums = self.function.partial_sums.iter().flat_map(|partial_sum| partial_sum.parts.iter().copied());
+        [counter].into_iter().chain(partial_sums).chain(self.slots(buffers)).collect()
     }
 
-    fn set_loop_state(&mut self, state: &[Val], buffers: &[TensorId]) {
+    /// The inverse of [`Self::loop_state`], except that it skips the counter.
+    fn set_loop_state(&mut self, state: &[ValueId], buffers: &[TensorId]) {
         let mut rest = &state[1..];
-        for delta in &mut self.frame.deltas {
-            let own;
-            (own, rest) = rest.split_at(delta.parts.len());
-            delta.parts.copy_from_slice(own);
+        for partial_sum in &mut self.function.partial_sums {
+            let parts;
+            (parts, rest) = rest.split_at(partial_sum.parts.len());
+            partial_sum.parts.copy_from_slice(parts);
         }
         self.set_slots(buffers, rest);
     }
 
     /// The first `count` of the iterations from `start` to `end`, or all if there are fewer.
-    pub(super) fn first_turns(&mut self, start: Val, end: Val, count: u64) -> Turns {
-        let graph = &mut self.frame.graph;
-        let (left, most) = (graph.op(i32_sub, &[end, start]), graph.int(Type::I32, count as i64));
-        let (is_last, further) = (graph.op(i32_lt_u, &[left, most]), graph.op(i32_add, &[start, most]));
-        Turns { start, end: graph.select(is_last, end, further), count }
+    pub(super) fn first_iterations(&mut self, start: ValueId, end: ValueId, count: u64) -> Iterations {
+        let graph = &mut self.function.graph;
+        let (remaining, max_count) = (graph.op(i32_sub, &[end, start]), graph.int(Type::I32, count as i64));
+        let (is_last, full_end) = (graph.op(i32_lt_u, &[remaining, max_count]), graph.op(i32_add, &[start, max_count]));
+        Iterations { start, end: graph.select(is_last, end, full_end), count }
     }
 
-    /// Runs `body` on consecutive parts of `turns`, each of `count` iterations but for the last.
-    pub(super) fn in_chunks(&mut self, item: &Item, turns: Turns, count: u64, body: &mut dyn FnMut(&mut Self, Turns)) {
-        let initial = self.loop_state(turns.start, &item.written);
-        let phis = self.frame.graph.begin_loop(&initial, &item.written, None);
-        self.set_loop_state(&phis.values, &item.written);
-        let chunk = self.first_turns(phis.values[0], turns.end, count);
+    /// Emits a loop that runs `body` on consecutive chunks of `iterations`. Every chunk but the last has `count`
+    /// iterations.
+    pub(super) fn in_chunks(
+        &mut self,
+        info: &StmtInfo,
+        iterations: Iterations,
+        count: u64,
+        body: &mut dyn FnMut(&mut Self, Iterations),
+    ) {
+        let initial = self.loop_state(iterations.start, &info.written);
+        let phis = self.function.graph.begin_loop(&initial, &info.written, None);
+        self.set_loop_state(&phis.values, &info.written);
+        let chunk = self.first_iterations(phis.values[0], iterations.end, count);
         body(self, chunk);
-        let again = self.frame.graph.op(i32_lt_s, &[chunk.end, turns.end]);
-        let next = self.loop_state(chunk.end, &item.written);
-        let last = self.frame.graph.end_loop(phis, &next, again);
-        self.set_loop_state(&last, &item.written);
+        let again = self.function.graph.op(i32_lt_s, &[chunk.end, iterations.end]);
+        let next = self.loop_state(chunk.end, &info.written);
+        let last = self.function.graph.end_loop(phis, &next, again);
+        self.set_loop_state(&last, &info.written);
     }
 }

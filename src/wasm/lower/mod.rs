@@ -1,6 +1,28 @@
-//! Turns the statements of a nest into functions.
+//! Lowering: it walks the statements of a nest, and builds an instruction graph for each function of the module.
+//!
+//! `analysis.rs` runs first, and annotates each statement. Two decisions about temporaries follow from that: their
+//! storage dtype and their promotion to registers. Everything else happens in one walk over the statements, which
+//! starts in this file. Each of the other files adds methods to [`Lowering`].
+//!
+//! | file | its job |
+//! |---|---|
+//! | `analysis.rs` | Finds what each statement reads, writes and costs, and where each temporary is last used. |
+//! | `storage.rs` | Stores integer temporaries in a narrower dtype. |
+//! | `promote.rs` | Keeps small temporaries, such as accumulators, in registers. |
+//! | `outline.rs` | Moves loops into separate functions, and cuts parallel loops into tasks. |
+//! | `loops.rs` | Emits a loop within one function. |
+//! | `sums.rs` | Adds small integers in 32-bit lanes, even if the accumulator has 64 bits. |
+//! | `evaluate.rs` | Computes the expressions and index arithmetic of one statement. |
+//! | `pieces.rs` | Spreads a huge statement over several functions. |
+//! | `address.rs` | Turns subscripts into a pointer and constant offsets. |
+//! | `load.rs`, `store.rs` | Turn accesses into whole vectors and shuffles where they can. |
+//!
+//! A `Lanes` statement, which is what remains of a vector loop, emits no loop. It sets the lane variable, and the
+//! statements inside it then work on all lanes at once. An `If` whose condition differs between lanes emits no branch
+//! around its body either. It sets a mask, which stores and checks obey.
 
 mod address;
+mod analysis;
 mod evaluate;
 mod load;
 mod loops;
@@ -10,93 +32,99 @@ mod promote;
 mod storage;
 mod store;
 mod sums;
-mod survey;
 
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use self::evaluate::Values;
+use self::analysis::{Analysis, StmtInfo};
+use self::evaluate::ExprValues;
 use self::promote::{Layout, Registers};
-use self::survey::{Item, Survey};
 use super::Target;
 use super::library::Library;
-use super::machine::{Code, Graph, Type, Val};
-use super::memory::Memory;
-use super::select::{Goal, Selector, Value};
+use super::machine::{Graph, Opcode, Type, ValueId};
+use super::memory::MemoryPlan;
+use super::select::{ExprValue, ResultSpec, Selector};
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
 use crate::ir::{DType, Op, TensorId, Var};
 use crate::nest::{Assign, Check, Label, Nest, Stmt};
 
-/// More threads than any machine gives a page. Each costs a scratch.
+/// More threads than any machine gives a page. There is a limit because each thread needs a scratch area.
 const MAX_THREADS: u32 = 256;
-/// A function with more nodes is about as large as engines allow. A module may have as many, and more for each
-/// buffer and each expression.
+/// A function with this many nodes is about as large as engines allow. The whole module may have as many, plus an
+/// allowance for each buffer and each expression.
 const MAX_NODES: usize = 2_500_000;
 const NODES_PER_BUFFER: usize = 4000;
 const NODES_PER_EXPRESSION: usize = 8;
 
-/// What the linker takes.
+/// The result of lowering, which is the input of linking.
 pub struct Lowered<'a> {
     pub library: Library,
-    pub memory: Memory<'a>,
+    pub memory: MemoryPlan<'a>,
     /// The functions that do the work of `prepare` and of `run`.
     pub entries: Vec<u32>,
-    /// The function for each parallel loop.
+    /// For each parallel loop, the function that runs one of its tasks.
     pub tasks: Vec<u32>,
     pub threads: u32,
-    /// Functions of the runtime that have been called, and are still to be defined.
+    /// The indices that were reserved for the runtime's `fail` and `dispatch`, if the code calls them.
     pub fail: Option<u32>,
     pub dispatch: Option<u32>,
+    /// The loops that the source map refers to.
     pub labels: Vec<Rc<Label>>,
-    /// The stage of each statement that the code names.
+    /// The stage of each statement that the source map refers to.
     pub statements: Vec<Rc<str>>,
     pub relaxed: bool,
 }
 
+/// The state of the walk over the statements.
 struct Lowering<'a, 'b> {
     nest: &'a Nest,
     module: Lowered<'a>,
-    most_threads: u32,
-    /// For each `Alloc`, the dtype that its buffer is stored in, and how that lies in locals if it does.
+    max_threads: u32,
+    /// For each `Alloc`, the dtype that its buffer is stored in, and its layout in registers if it is promoted.
     plans: Vec<(DType, Option<Rc<Layout>>)>,
-    /// For each buffer, the dtype that it is stored in now.
+    /// For each buffer, the dtype that it is currently stored in.
     stored: Vec<DType>,
-    frame: Frame<'b>,
+    function: FunctionState<'b>,
     /// How many more nodes the module's functions may have.
-    room: usize,
-    /// Where the code grew too large. What is made from then on is never used.
+    node_budget: usize,
+    /// The place in the source at which the code grew too large. Code that is generated after that is never used.
     overflow: Option<Span>,
 }
 
-/// The function being built, and the place in it.
-struct Frame<'b> {
+/// The function that is being built, and the current position in it.
+struct FunctionState<'b> {
     graph: Graph,
-    base: Val,
-    /// Only inside a parallel loop.
-    scratch: Option<Val>,
-    /// The open loops' variables, by id, outermost first.
-    vars: Vec<(u32, Val)>,
+    base: ValueId,
+    /// The address of the thread's scratch area, inside a parallel loop.
+    scratch: Option<ValueId>,
+    /// The id and the value of each enclosing loop's variable, outermost first.
+    vars: Vec<(u32, ValueId)>,
+    /// The current contents of the promoted buffers.
     registers: FxHashMap<TensorId, Registers>,
-    /// Whether its loops are handed to functions of their own.
-    delegates: bool,
+    /// Whether its loops are moved to separate functions. This is false in a function that was itself outlined.
+    outlines_loops: bool,
+    /// The lane variable, inside a `Lanes` statement.
     lanes: Option<Var>,
-    /// The lanes that the `If`s inside a `Lanes` leave active, unless all are.
-    mask: Option<Value>,
-    origins: Vec<address::Origin>,
+    /// The lanes that the enclosing `If`s leave active, or `None` if all lanes are active.
+    mask: Option<ExprValue>,
+    /// The addresses that the current run of straight-line statements has computed.
+    cached_bases: Vec<address::CachedBase>,
     windows: load::Windows<'b>,
-    deferred: Vec<store::Deferred>,
-    deltas: Vec<sums::Delta>,
+    /// Strided stores that wait to be combined with later ones.
+    deferred: Vec<store::DeferredStores>,
+    /// The 32-bit partial sums of the current loop.
+    partial_sums: Vec<sums::PartialSum>,
 }
 
-/// `gap` is that of [`Memory`].
+/// `gap` is the number of unused bytes before each buffer, which is 0 except in tests.
 pub fn lower<'a>(nest: &'a Nest, target: &Target, gap: u64) -> Result<Lowered<'a>> {
-    let most_threads = target.threads.min(MAX_THREADS);
-    let mut survey = Survey::new(nest, most_threads > 1);
-    let roots = [survey.root(&nest.prepare)?, survey.root(&nest.run)?];
+    let max_threads = target.threads.min(MAX_THREADS);
+    let mut analysis = Analysis::new(nest, max_threads > 1);
+    let roots = [analysis.root(&nest.prepare)?, analysis.root(&nest.run)?];
     let module = Lowered {
         library: Library::default(),
-        memory: Memory::new(&nest.buffers, survey.deepest + outline::BOUNDS, gap),
+        memory: MemoryPlan::new(&nest.buffers, analysis.max_loop_depth + outline::CAPTURED_BOUNDS, gap),
         entries: Vec::new(),
         tasks: Vec::new(),
         threads: 1,
@@ -106,19 +134,29 @@ pub fn lower<'a>(nest: &'a Nest, target: &Target, gap: u64) -> Result<Lowered<'a
         statements: Vec::new(),
         relaxed: target.relaxed_simd && !target.strict,
     };
-    // This bounds every size, before any address is worked out.
+    // Checking the total now bounds every size before any address is computed from it.
     module.memory.total(1)?;
-    let plans = survey.allocations.iter().map(|one| (one.dtype, Layout::plan(nest, one).map(Rc::new))).collect();
-    let stored = nest.buffers.iter().map(|buffer| buffer.dtype).collect();
-    let room = NODES_PER_BUFFER.saturating_mul(nest.buffers.len());
-    let (frame, room) =
-        (Frame::new(Vec::new()), room.saturating_add(MAX_NODES + NODES_PER_EXPRESSION * nest.exprs.size()));
-    let mut lowering = Lowering { nest, module, most_threads, plans, stored, frame, room, overflow: None };
+    let plan = |allocation: &analysis::Allocation| (allocation.dtype, Layout::plan(nest, allocation).map(Rc::new));
+    let mut lowering = Lowering {
+        nest,
+        module,
+        max_threads,
+        plans: analysis.allocations.iter().map(plan).collect(),
+        stored: nest.buffers.iter().map(|buffer| buffer.dtype).collect(),
+        function: FunctionState::new(Vec::new()),
+        node_budget: max_module_nodes(nest),
+        overflow: None,
+    };
     for root in &roots {
-        let entry = lowering.function(Frame::new(Vec::new()), &mut |this| this.root(root));
+        let entry = lowering.build_function(FunctionState::new(Vec::new()), &mut |this| this.root(root));
         lowering.module.entries.push(entry);
     }
     lowering.overflow.map_or(Ok(lowering.module), |span| Err(too_large(span)))
+}
+
+fn max_module_nodes(nest: &Nest) -> usize {
+    let for_buffers = NODES_PER_BUFFER.saturating_mul(nest.buffers.len());
+    for_buffers.saturating_add(MAX_NODES + NODES_PER_EXPRESSION * nest.exprs.size())
 }
 
 pub fn too_large(span: Span) -> Diagnostic {
@@ -126,23 +164,23 @@ pub fn too_large(span: Span) -> Diagnostic {
         .hint("unroll less, use fewer lanes, or split the definition into stages")
 }
 
-impl Frame<'_> {
+impl FunctionState<'_> {
     /// A function whose first parameter is `base`.
     fn new(results: Vec<Type>) -> Self {
         let mut graph = Graph::new(results);
-        Frame {
+        FunctionState {
             base: graph.parameter(Type::I32),
             graph,
             scratch: None,
             vars: Vec::new(),
             registers: FxHashMap::default(),
-            delegates: true,
+            outlines_loops: true,
             lanes: None,
             mask: None,
-            origins: Vec::new(),
+            cached_bases: Vec::new(),
             windows: load::Windows::default(),
             deferred: Vec::new(),
-            deltas: Vec::new(),
+            partial_sums: Vec::new(),
         }
     }
 }
@@ -154,138 +192,147 @@ fn lane_count(lanes: Option<Var>) -> usize {
 impl<'b> Lowering<'_, 'b> {
     fn selector(&mut self) -> Selector<'_> {
         Selector {
-            graph: &mut self.frame.graph,
+            graph: &mut self.function.graph,
             library: &mut self.module.library,
-            lanes: lane_count(self.frame.lanes),
+            lanes: lane_count(self.function.lanes),
             relaxed: self.module.relaxed,
         }
     }
 
     fn has_overflowed(&mut self) -> bool {
-        if self.frame.graph.size() > self.room.min(MAX_NODES) {
-            self.overflow.get_or_insert(self.frame.graph.at);
+        if self.function.graph.size() > self.node_budget.min(MAX_NODES) {
+            self.overflow.get_or_insert(self.function.graph.span);
         }
         self.overflow.is_some()
     }
 
-    fn block(&mut self, items: &'b [Item<'b>]) {
-        for run in items.chunk_by(|a, b| a.is_straight() && b.is_straight()) {
-            self.frame.windows = load::Windows::over(run);
-            self.frame.origins.clear();
+    /// Lowers the body of a function, a loop or a branch. Each run of straight-line statements in it shares addresses
+    /// and loads.
+    fn block(&mut self, infos: &'b [StmtInfo<'b>]) {
+        for run in infos.chunk_by(|a, b| a.is_straight_line() && b.is_straight_line()) {
+            self.function.windows = load::Windows::over(run);
+            self.function.cached_bases.clear();
             self.statements(run);
-            self.frame.origins.clear();
+            self.function.cached_bases.clear();
         }
         self.flush_all();
     }
 
-    fn statements(&mut self, items: &'b [Item<'b>]) {
-        for item in items {
-            // Temporaries end after an overflow too, or the loops around them would carry more slots than they began with.
+    fn statements(&mut self, infos: &'b [StmtInfo<'b>]) {
+        for info in infos {
+            // Temporaries are freed even after an overflow. Otherwise an enclosing loop would end with more registers
+            // than it began with.
             if !self.has_overflowed() {
-                self.statement(item);
+                self.statement(info);
             }
-            for &buffer in &item.frees {
+            for &buffer in &info.frees {
                 self.flush(buffer);
-                self.frame.graph.touch(buffer);
-                self.frame.registers.remove(&buffer);
+                self.function.graph.invalidate_loads(buffer);
+                self.function.registers.remove(&buffer);
                 self.module.memory.free(buffer);
             }
         }
     }
 
-    fn statement(&mut self, item: &'b Item<'b>) {
-        match item.stmt {
-            Stmt::Alloc(buffer) => self.allocate(*buffer, item.allocation),
-            Stmt::Loop(each) => {
+    fn statement(&mut self, info: &'b StmtInfo<'b>) {
+        match info.stmt {
+            Stmt::Alloc(buffer) => self.allocate(*buffer, info.allocation),
+            Stmt::Loop(for_loop) => {
                 self.flush_all();
-                self.loop_statement(item, each);
+                self.loop_statement(info, for_loop);
             }
             Stmt::Lanes(var, _) => {
-                self.frame.lanes = Some(*var);
-                self.statements(&item.body);
-                self.frame.lanes = None;
+                self.function.lanes = Some(*var);
+                self.statements(&info.body);
+                self.function.lanes = None;
             }
             Stmt::If(condition, _) => {
-                let condition = self.evaluate(item).get(*condition).clone();
-                self.frame.graph.anchor_loads();
-                self.conditional(item, condition);
+                let condition = self.evaluate(info).get(*condition).clone();
+                self.function.graph.anchor_loads();
+                self.conditional(info, condition);
             }
-            Stmt::Assign(assign) => self.assign(item, assign),
-            Stmt::Check(check) => self.check(item, check),
+            Stmt::Assign(assign) => self.assign(info, assign),
+            Stmt::Check(check) => self.check(info, check),
         }
     }
 
     fn allocate(&mut self, buffer: TensorId, allocation: usize) {
         let (dtype, layout) = self.plans[allocation].clone();
         self.stored[buffer.0] = dtype;
-        self.frame.origins.clear();
+        self.function.cached_bases.clear();
         match layout {
-            Some(layout) => _ = self.frame.registers.insert(buffer, Registers::new(layout, &mut self.frame.graph)),
-            None => self.module.memory.allocate(buffer, self.frame.scratch.is_some()),
+            Some(layout) => {
+                _ = self.function.registers.insert(buffer, Registers::new(layout, &mut self.function.graph))
+            }
+            None => self.module.memory.allocate(buffer, self.function.scratch.is_some()),
         }
     }
 
-    fn conditional(&mut self, item: &'b Item<'b>, condition: Value) {
+    /// Lowers an `If`: as a branch if its condition is uniform, and as a mask otherwise.
+    fn conditional(&mut self, info: &'b StmtInfo<'b>, condition: ExprValue) {
         if let Some(holds) = condition.uniform() {
-            return self.guarded(holds, &item.written, &mut |this| this.block(&item.body));
+            return self.guarded(holds, &info.written, &mut |this| this.block(&info.body));
         }
-        let narrowed = self.among_active(condition);
-        let outer = self.frame.mask.replace(narrowed);
-        self.statements(&item.body);
-        self.frame.mask = outer;
+        let narrowed = self.and_mask(condition);
+        let outer = self.function.mask.replace(narrowed);
+        self.statements(&info.body);
+        self.function.mask = outer;
     }
 
-    fn among_active(&mut self, condition: Value) -> Value {
-        match self.frame.mask.clone() {
-            Some(mask) => self.selector().apply(Op::And, &[&mask, &condition], Goal::whole(DType::Bool)),
+    /// The lanes in which `condition` holds and that are not masked off.
+    fn and_mask(&mut self, condition: ExprValue) -> ExprValue {
+        match self.function.mask.clone() {
+            Some(mask) => self.selector().apply(Op::And, &[&mask, &condition], ResultSpec::full(DType::Bool)),
             None => condition,
         }
     }
 
-    /// Runs `body`, which stores to no buffer but those in `written`, if the scalar `condition` holds.
-    fn guarded(&mut self, condition: Val, written: &[TensorId], body: &mut dyn FnMut(&mut Self)) {
+    /// Emits `body` in a branch on the scalar `condition`. It may store only to the buffers in `written`.
+    fn guarded(&mut self, condition: ValueId, written: &[TensorId], body: &mut dyn FnMut(&mut Self)) {
         self.flush_all();
         let skipped = self.slots(written);
-        self.frame.graph.begin_if(condition);
+        self.function.graph.begin_if(condition);
         body(self);
         let taken = self.slots(written);
-        let joined = self.frame.graph.end_if(&skipped, &taken);
+        let joined = self.function.graph.end_if(&skipped, &taken);
         self.set_slots(written, &joined);
     }
 
-    fn assign(&mut self, item: &Item, assign: &Assign) {
+    fn assign(&mut self, info: &StmtInfo, assign: &Assign) {
         if crate::IS_INSPECTED {
-            self.frame.graph.statement = Some(self.module.statements.len() as u32);
+            self.function.graph.statement = Some(self.module.statements.len() as u32);
             self.module.statements.push(assign.stage.clone());
         }
-        let values = self.evaluate(item);
-        self.frame.graph.at = assign.span;
-        if !self.add_to_delta(assign, &values) {
-            self.store_all(item, assign, &values);
+        let values = self.evaluate(info);
+        self.function.graph.span = assign.span;
+        if !self.add_to_partial_sum(assign, &values) {
+            self.store_all(info, assign, &values);
         }
-        self.frame.graph.anchor_loads();
-        self.frame.graph.statement = None;
+        self.function.graph.anchor_loads();
+        self.function.graph.statement = None;
     }
 
-    fn check(&mut self, item: &Item, check: &Check) {
-        let values: Values = self.evaluate(item);
-        self.frame.graph.at = check.span;
-        let failed = self.among_active(values.get(check.failed).clone());
+    /// Emits a run-time check, which reports the first lane that fails and returns. The check is hoisted out of the
+    /// loops that it does not depend on.
+    fn check(&mut self, info: &StmtInfo, check: &Check) {
+        let values: ExprValues = self.evaluate(info);
+        self.function.graph.span = check.span;
+        let failed = self.and_mask(values.get(check.failed).clone());
         let (value, fault) = (values.get(check.value), values.get(check.fault));
-        let lifted = self.frame.graph.leave_loops(&[failed.parts(), value.parts(), fault.parts()].concat());
+        let suspended = self.function.graph.suspend_loops(&[failed.parts(), value.parts(), fault.parts()].concat());
         let fail = *self.module.fail.get_or_insert_with(|| self.module.library.reserve());
-        let base = self.frame.base;
+        let base = self.function.base;
         let mut selector = self.selector();
         let any = selector.any(&failed);
         selector.graph.begin_if(any);
-        let value = selector.cast(value, Goal::whole(DType::I64));
+        let value = selector.cast(value, ResultSpec::full(DType::I64));
         let (reported, fault) = (selector.first_where(&failed, &value), selector.first_where(&failed, fault));
         let (one, graph) = (selector.graph.i32(1), selector.graph);
-        let status = graph.op(Code::i32_add, &[fault, one]);
+        let status = graph.op(Opcode::i32_add, &[fault, one]);
         graph.call(fail, vec![base, status, reported], &[]);
         graph.return_early();
         graph.end_if(&[], &[]);
-        graph.reenter_loops(lifted);
+        graph.resume_loops(suspended);
         graph.anchor_loads();
     }
 }

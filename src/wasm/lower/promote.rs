@@ -1,98 +1,145 @@
-//! The *promote* pass: a temporary whose every subscript is constant, given the lane, lives in locals.
+//! Register promotion: it keeps a small temporary in wasm locals instead of memory.
+//!
+//! An engine keeps locals in the processor's registers where it can, but it does not do that for memory. So promotion
+//! is what makes an accumulator fast. With eight lanes along `j`:
+//!
+//! ```text
+//! buffer acc: f32[8]
+//! acc[j] = 0                  a = 0;  b = 0              # two v128 locals
+//! for i in 0..100:            for i in 0..100:
+//!   acc[j] += X[i, j]           a += X[i, 0..4];  b += X[i, 4..8]
+//! Y[j] = acc[j]               Y[0..4] = a;  Y[4..8] = b
+//! ```
+//!
+//! Locals cannot be indexed at run time. A temporary is therefore promoted only if every subscript is a constant once
+//! the lane is known, which is often the case after unrolling. Each scalar or vector that holds a part of it is called
+//! a *slot*. A store to a promoted buffer only changes which graph value stands for a slot, and an access that does not
+//! line up with the slots takes a shuffle.
 
 use std::rc::Rc;
 
+use super::analysis::{Access, Allocation};
 use super::evaluate::is_var;
-use super::survey::Allocation;
 use super::{Lowering, lane_count, sums};
 use crate::ir::{Atom, DType, Index, TensorId, Var};
 use crate::nest::Nest;
 use crate::support::sorting::Order;
-use crate::wasm::machine::{Graph, Type, Val};
-use crate::wasm::select::{Form, Goal, Group, Value, scalar_type};
+use crate::wasm::machine::{Graph, Type, ValueId};
+use crate::wasm::select::{ExprValue, Form, ResultSpec, VectorGroup, scalar_type};
 
-/// Beyond this, locals would only be memory that is slower to compile.
+/// An engine would spill more slots than this to memory anyway, and would take longer to compile them.
 const MAX_SLOTS: usize = 128;
 
-/// How the elements of a buffer lie in its slots.
+/// How the elements of a promoted buffer are arranged in its slots. An element's *position* counts lanes through all
+/// the slots.
 pub struct Layout {
     pub dtype: DType,
     shape: Vec<i64>,
-    /// Of each dimension. That of the lanes comes last, and is padded to whole vectors.
+    /// The stride of each axis. The axis that the lanes run along is the innermost, and is padded to whole vectors.
     strides: Vec<i64>,
     /// The width of a lane, or `None` if each slot is a scalar.
     pub width: Option<usize>,
     /// Whether anything is ever stored at each position.
     is_used: Vec<bool>,
-    /// Whether the lanes of each step of a sum are only ever added together.
-    pub pools: bool,
+    /// Whether the buffer is a sum in which it does not matter which lane a term is added to. See `sums.rs`.
+    pub lanes_are_interchangeable: bool,
 }
 
+/// The current contents of a promoted buffer.
 #[derive(Clone)]
 pub struct Registers {
     pub layout: Rc<Layout>,
-    pub slots: Vec<Val>,
+    pub slots: Vec<ValueId>,
 }
 
 fn uses_lanes(subscript: &Index, lanes: Option<Var>) -> bool {
     lanes.is_some_and(|lanes| subscript.uses(lanes))
 }
 
+/// Whether each lane's subscripts are known at compile time.
+fn has_constant_subscripts(access: &Access) -> bool {
+    let is_known = |atom: &Atom| match atom {
+        Atom::Var(var) => var.range.single().is_some() || access.lanes.is_some_and(|lanes| lanes.id == var.id),
+        Atom::Data(..) => false,
+        // `Index::any` goes on to the atoms inside it.
+        Atom::Compound(_) => true,
+    };
+    !access.subscripts.iter().any(|subscript| subscript.any(&|atom| !is_known(atom)))
+}
+
+/// The access that the layout should suit: of those that use the lanes, the deepest in loops, and then the widest.
+fn hottest_vector_access<'a, 'b>(accesses: &'a [Access<'b>]) -> Option<&'a Access<'b>> {
+    let is_vector = |access: &&Access| access.subscripts.iter().any(|subscript| uses_lanes(subscript, access.lanes));
+    accesses.iter().filter(is_vector).max_by_key(|access| (access.depth, lane_count(access.lanes)))
+}
+
+/// The stride of each axis, and the number of positions in whole slots. The order is row-major, except that the axes
+/// along which the lanes of `hottest` run are innermost. If that is a single axis, it is padded to whole slots.
+fn strides_and_length(shape: &[i64], hottest: Option<&Access>, per_slot: usize) -> (Vec<i64>, usize) {
+    let mut innermost_first: Vec<usize> = (0..shape.len()).rev().collect();
+    let mut is_padded = false;
+    if let Some(access) = hottest {
+        innermost_first.order_by(|&axis| !uses_lanes(&access.subscripts[axis], access.lanes));
+        is_padded = access.subscripts.iter().filter(|subscript| uses_lanes(subscript, access.lanes)).count() == 1;
+    }
+    let (mut strides, mut count) = (vec![0; shape.len()], 1);
+    for axis in innermost_first {
+        strides[axis] = count as i64;
+        count *= shape[axis] as usize;
+        count = if is_padded { count.next_multiple_of(per_slot) } else { count };
+    }
+    (strides, count.next_multiple_of(per_slot))
+}
+
 impl Layout {
+    /// The layout of a temporary in registers, or `None` if it has to stay in memory.
     pub fn plan(nest: &Nest, allocation: &Allocation) -> Option<Layout> {
         let (tensor, accesses) = (&nest.buffers[allocation.buffer.0], &allocation.accesses);
-        let is_known = |atom: &Atom, lanes: Option<Var>| match atom {
-            Atom::Var(var) => var.range.single().is_some() || lanes.is_some_and(|lanes| lanes.id == var.id),
-            Atom::Data(..) => false,
-            Atom::Compound(_) => true,
-        };
-        let is_dynamic = accesses
-            .iter()
-            .any(|access| access.subscripts.iter().any(|at| at.any(&|atom| !is_known(atom, access.lanes))));
-        if allocation.needs_memory || is_dynamic || !(1..=16 * MAX_SLOTS as i64).contains(&tensor.elements()) {
+        let is_small = (1..=16 * MAX_SLOTS as i64).contains(&tensor.elements());
+        if allocation.needs_memory || !accesses.iter().all(has_constant_subscripts) || !is_small {
             return None;
         }
-        let in_lanes = accesses.iter().filter(|access| access.subscripts.iter().any(|at| uses_lanes(at, access.lanes)));
-        let hottest = in_lanes.max_by_key(|access| (access.depth, lane_count(access.lanes)));
-        let width = hottest
-            .map(|access| if allocation.dtype == DType::Bool { access.widest } else { allocation.dtype.bytes() });
+        let hottest = hottest_vector_access(accesses);
+        // A bool is held as a mask, which is most useful at the width of the numbers that it is used with.
+        let width =
+            hottest.map(
+                |access| if allocation.dtype == DType::Bool { access.max_load_bytes } else { allocation.dtype.bytes() },
+            );
         let per_slot = width.map_or(1, |width| 16 / width);
-        let mut order: Vec<usize> = (0..tensor.shape.len()).rev().collect();
-        let mut is_padded = false;
-        if let Some(access) = hottest {
-            order.order_by(|&axis| !uses_lanes(&access.subscripts[axis], access.lanes));
-            is_padded = access.subscripts.iter().filter(|at| uses_lanes(at, access.lanes)).count() == 1;
-        }
-        let (mut strides, mut count) = (vec![0; order.len()], 1);
-        for axis in order {
-            strides[axis] = count as i64;
-            count *= tensor.shape[axis] as usize;
-            count = if is_padded { count.next_multiple_of(per_slot) } else { count };
-        }
-        if count.div_ceil(per_slot) > MAX_SLOTS {
+        let (strides, length) = strides_and_length(&tensor.shape, hottest, per_slot);
+        if length / per_slot > MAX_SLOTS {
             return None;
         }
-        let (shape, is_used) = (tensor.shape.clone(), vec![false; count.next_multiple_of(per_slot)]);
-        let mut layout = Layout { dtype: allocation.dtype, shape, strides, width, is_used, pools: false };
+        let (shape, is_used) = (tensor.shape.clone(), vec![false; length]);
+        let mut layout =
+            Layout { dtype: allocation.dtype, shape, strides, width, is_used, lanes_are_interchangeable: false };
         for access in accesses.iter().filter(|access| access.is_store) {
-            let positions = layout.positions(access.subscripts, access.lanes);
-            for (lane, position) in positions.iter().enumerate() {
-                // Lanes that share an element rely on a mask to pick one of them.
-                if position.is_some() && positions[..lane].contains(position) {
-                    return None;
-                }
-                position.iter().for_each(|&position| layout.is_used[position] = true);
-            }
+            layout.mark_stored(access)?;
         }
-        layout.pools = sums::pools(nest, allocation, &layout);
+        layout.lanes_are_interchangeable = sums::lanes_are_interchangeable(nest, allocation, &layout);
         Some(layout)
     }
 
+    /// Marks the positions that a store writes. It fails if two lanes write the same element: they rely on a mask to
+    /// pick one of them, which works only in memory.
+    fn mark_stored(&mut self, store: &Access) -> Option<()> {
+        let positions = self.positions(store.subscripts, store.lanes);
+        for (lane, position) in positions.iter().enumerate() {
+            if position.is_some() && positions[..lane].contains(position) {
+                return None;
+            }
+            position.iter().for_each(|&position| self.is_used[position] = true);
+        }
+        Some(())
+    }
+
+    /// The number of positions, including padding.
     pub fn length(&self) -> usize {
         self.is_used.len()
     }
 
-    /// Each lane's element, unless that is out of range, as it may be in a lane that never stores.
+    /// The position of each lane's element. It is `None` if a subscript is out of range, which can happen in a lane
+    /// that is masked off.
     pub fn positions(&self, subscripts: &[Index], lanes: Option<Var>) -> Vec<Option<usize>> {
         let position = |lane: usize| {
             let mut value = |atom: &Atom| match lanes {
@@ -100,8 +147,9 @@ impl Layout {
                 _ => atom.range().lo,
             };
             (0..subscripts.len()).try_fold(0, |position, axis| {
-                let at = Some(subscripts[axis].evaluate(&mut value)).filter(|at| (0..self.shape[axis]).contains(at))?;
-                Some(position + (at * self.strides[axis]) as usize)
+                let index = Some(subscripts[axis].evaluate(&mut value))
+                    .filter(|index| (0..self.shape[axis]).contains(index))?;
+                Some(position + (index * self.strides[axis]) as usize)
             })
         };
         (0..lane_count(lanes)).map(position).collect()
@@ -119,73 +167,91 @@ impl Registers {
 }
 
 impl Lowering<'_, '_> {
-    /// The slots of those of some buffers that live in locals.
-    pub(super) fn slots(&self, buffers: &[TensorId]) -> Vec<Val> {
-        let promoted = buffers.iter().filter_map(|buffer| self.frame.registers.get(buffer));
+    /// The slots of those of `buffers` that are promoted.
+    pub(super) fn slots(&self, buffers: &[TensorId]) -> Vec<ValueId> {
+        let promoted = buffers.iter().filter_map(|buffer| self.function.registers.get(buffer));
         promoted.flat_map(|registers| registers.slots.iter().copied()).collect()
     }
 
-    pub(super) fn set_slots(&mut self, buffers: &[TensorId], mut slots: &[Val]) {
+    /// The inverse of [`Self::slots`].
+    pub(super) fn set_slots(&mut self, buffers: &[TensorId], mut slots: &[ValueId]) {
         for buffer in buffers {
-            if let Some(registers) = self.frame.registers.get_mut(buffer) {
-                let own;
-                (own, slots) = slots.split_at(registers.slots.len());
-                registers.slots.copy_from_slice(own);
+            if let Some(registers) = self.function.registers.get_mut(buffer) {
+                let of_buffer;
+                (of_buffer, slots) = slots.split_at(registers.slots.len());
+                registers.slots.copy_from_slice(of_buffer);
             }
         }
     }
 
-    pub(super) fn read_registers(&mut self, buffer: TensorId, subscripts: &[Index]) -> Value {
-        let lanes = self.frame.lanes.filter(|&lanes| subscripts.iter().any(|subscript| subscript.uses(lanes)));
-        let positions = self.frame.registers[&buffer].layout.positions(subscripts, lanes);
+    pub(super) fn read_registers(&mut self, buffer: TensorId, subscripts: &[Index]) -> ExprValue {
+        let lanes = self.function.lanes.filter(|&lanes| subscripts.iter().any(|subscript| subscript.uses(lanes)));
+        let positions = self.function.registers[&buffer].layout.positions(subscripts, lanes);
         self.read_positions(buffer, &positions)
     }
 
-    pub(super) fn read_positions(&mut self, buffer: TensorId, positions: &[Option<usize>]) -> Value {
-        let Registers { layout, slots } = self.frame.registers[&buffer].clone();
-        let (goal, position) = (Goal::whole(layout.dtype), |lane: usize| positions[lane].unwrap_or(0));
-        let Some(width) = layout.width else { return Value::new(goal, Form::Uniform(slots[position(0)])) };
-        let (all, mut selector) = (Group { width, parts: slots }, self.selector());
+    pub(super) fn read_positions(&mut self, buffer: TensorId, positions: &[Option<usize>]) -> ExprValue {
+        let Registers { layout, slots } = self.function.registers[&buffer].clone();
+        // A lane that is out of range is masked off, so any element will do for it.
+        let (spec, position) = (ResultSpec::full(layout.dtype), |lane: usize| positions[lane].unwrap_or(0));
+        let Some(width) = layout.width else { return ExprValue::new(spec, Form::Uniform(slots[position(0)])) };
+        let (all, mut selector) = (VectorGroup { width, parts: slots }, self.selector());
         selector.lanes = positions.len();
         let form = match positions {
-            [_] => Form::Uniform(selector.lane(&Value::new(goal, Form::Varying(all)), position(0))),
+            [_] => Form::Uniform(selector.lane(&ExprValue::new(spec, Form::Varying(all)), position(0))),
             _ => Form::Varying(selector.pick(width, &|lane| all.element(position(lane)))),
         };
-        Value::new(goal, form)
+        ExprValue::new(spec, form)
     }
 
-    /// Gives the new contents of the slots that change.
-    pub(super) fn write_registers(&mut self, buffer: TensorId, subscripts: &[Index], value: &Value) -> Vec<Val> {
-        let positions = self.frame.registers[&buffer].layout.positions(subscripts, self.frame.lanes);
-        let Some(mask) = self.frame.mask.clone() else { return self.write_positions(buffer, &positions, value) };
+    /// Stores the active lanes of `value`, and returns the new contents of the slots that changed.
+    pub(super) fn write_registers(
+        &mut self,
+        buffer: TensorId,
+        subscripts: &[Index],
+        value: &ExprValue,
+    ) -> Vec<ValueId> {
+        let positions = self.function.registers[&buffer].layout.positions(subscripts, self.function.lanes);
+        let Some(mask) = self.function.mask.clone() else { return self.write_positions(buffer, &positions, value) };
         let old = self.read_positions(buffer, &positions);
-        let blended = self.selector().select(&mask, value, &old, Goal::whole(value.dtype));
+        let blended = self.selector().select(&mask, value, &old, ResultSpec::full(value.dtype));
         self.write_positions(buffer, &positions, &blended)
     }
 
-    pub(super) fn write_positions(&mut self, buffer: TensorId, positions: &[Option<usize>], value: &Value) -> Vec<Val> {
-        let Registers { layout, mut slots } = self.frame.registers[&buffer].clone();
+    /// Stores lane `n` of `value` at `positions[n]`, and returns the new contents of the slots that changed.
+    pub(super) fn write_positions(
+        &mut self,
+        buffer: TensorId,
+        positions: &[Option<usize>],
+        value: &ExprValue,
+    ) -> Vec<ValueId> {
+        let Registers { layout, mut slots } = self.function.registers[&buffer].clone();
         let mut selector = self.selector();
         selector.lanes = positions.len();
         let mut changed = Vec::new();
         if let Some(width) = layout.width {
-            let (new, per_slot) = (selector.group(value, width), 16 / width);
+            let (new, per_slot) = (selector.vectors_of(value, width), 16 / width);
             let mut sources: Vec<Option<usize>> = vec![None; layout.length()];
-            (0..).zip(positions).for_each(|(lane, position)| position.iter().for_each(|&at| sources[at] = Some(lane)));
-            for (at, sources) in sources.chunks(per_slot).enumerate().filter(|(_, own)| own.iter().any(Option::is_some))
-            {
-                let old = slots[at];
-                slots[at] = selector.graph.assemble_lanes(width, width, &|lane| match sources[lane] {
+            for (lane, position) in positions.iter().enumerate() {
+                position.iter().for_each(|&position| sources[position] = Some(lane));
+            }
+            for (slot, sources) in sources.chunks(per_slot).enumerate() {
+                if sources.iter().all(Option::is_none) {
+                    continue;
+                }
+                // A lane that is not written keeps its old contents, unless it is only padding.
+                let old = slots[slot];
+                slots[slot] = selector.graph.assemble_lanes(width, width, &|lane| match sources[lane] {
                     Some(source) => Some(new.element(source)),
-                    None => layout.is_used[at * per_slot + lane].then_some((old, lane * width)),
+                    None => layout.is_used[slot * per_slot + lane].then_some((old, lane * width)),
                 });
-                changed.push(slots[at]);
+                changed.push(slots[slot]);
             }
         } else if let Some(position) = positions[0] {
             slots[position] = selector.lane(value, 0);
             changed.push(slots[position]);
         }
-        self.frame.registers.insert(buffer, Registers { layout, slots });
+        self.function.registers.insert(buffer, Registers { layout, slots });
         changed
     }
 }

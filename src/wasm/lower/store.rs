@@ -1,189 +1,212 @@
-//! Stores. This is the writing half of the *shuffle* pass: strided stores wait for those that fill their gaps.
+//! Emits stores.
+//!
+//! Consecutive lanes take a plain vector store. A strided store would need an instruction for each lane, so it is
+//! deferred in the hope that the next statements fill its gaps. The elements of all of them are then shuffled into
+//! whole vectors. For `Y: f32[4, 2]`, with four lanes along `i`:
+//!
+//! ```text
+//! Y[i, 0] = a       # deferred
+//! Y[i, 1] = b       v128.store Y,      shuffle(a, b)      # a0, b0, a1, b1
+//!                   v128.store Y + 16, shuffle(a, b)      # a2, b2, a3, b3
+//! ```
+//!
+//! Deferred stores are *flushed* when they fill whole vectors, before any other access to their buffer, and before a
+//! loop or a branch begins or ends. Unlike a load, a store never touches a byte that is not its element's. `load.rs`
+//! does the reverse.
 
-use super::address::{Site, Spread, is_dense};
-use super::evaluate::Values;
-use super::survey::Item;
+use super::address::{LaneAddresses, Location, is_dense};
+use super::analysis::StmtInfo;
+use super::evaluate::ExprValues;
 use super::{Lowering, lane_count};
 use crate::ir::{DType, TensorId};
 use crate::nest::{Assign, Store};
 use crate::support::sorting::Order;
-use crate::wasm::machine::Code::{self, *};
-use crate::wasm::machine::{Element, Val};
-use crate::wasm::select::{Form, Goal, Group, Value};
+use crate::wasm::machine::Opcode::{self, *};
+use crate::wasm::machine::{Element, ValueId};
+use crate::wasm::select::{ExprValue, Form, ResultSpec, VectorGroup};
 
-/// Waiting longer than this would keep more values alive than it could save stores.
+/// Deferring more statements than this would keep more values live than the saved stores are worth.
 const MAX_DEFERRED_STATEMENTS: usize = 16;
 
-const STORE_LANE: [Code; 4] = [v128_store8_lane, v128_store16_lane, v128_store32_lane, v128_store64_lane];
+const STORE_LANE: [Opcode; 4] = [v128_store8_lane, v128_store16_lane, v128_store32_lane, v128_store64_lane];
 
 /// Elements that are still to be stored to one buffer.
-pub struct Deferred {
+pub struct DeferredStores {
     buffer: TensorId,
-    pointer: Val,
-    /// By offset from the pointer, sorted.
+    pointer: ValueId,
+    /// Each element with its offset from the pointer, in ascending order.
     elements: Vec<(i64, Element)>,
+    /// How many statements have contributed.
     statements: usize,
-    /// The statement that the stores are said to come from.
+    /// The first of those statements, to which the source map attributes the stores.
     first: Option<u32>,
 }
 
-impl Deferred {
-    /// The elements in runs of neighbours, none longer than a vector.
+impl DeferredStores {
+    /// The elements in runs of adjacent ones, each at most one vector long.
     fn runs(&self, size: usize) -> impl Iterator<Item = &[(i64, Element)]> {
         self.elements.chunk_by(move |a, b| a.0 + size as i64 == b.0).flat_map(move |run| run.chunks(16 / size))
     }
 }
 
+fn scalar_store(dtype: DType) -> Opcode {
+    match dtype {
+        DType::F32 => f32_store,
+        DType::F64 => f64_store,
+        _ => Opcode::for_width(dtype.bytes(), [i32_store8, i32_store16, i32_store, i64_store]),
+    }
+}
+
 impl Lowering<'_, '_> {
-    pub(super) fn store_all(&mut self, item: &Item, assign: &Assign, values: &Values) {
+    /// Emits the stores of an assignment. They are simultaneous, so if it reads a buffer that it writes, all its loads
+    /// are anchored before the first store.
+    pub(super) fn store_all(&mut self, info: &StmtInfo, assign: &Assign, values: &ExprValues) {
         let mut to_memory = Vec::new();
-        // Vectors at the same place in their groups go together, so that what they share is soon dead.
-        let mut anchors: Vec<(usize, Val)> = Vec::new();
+        // If there are several stores, their first vectors are computed together, then their second ones, and so on.
+        // The intermediate values that they share then need registers only briefly.
+        let mut anchors: Vec<(usize, ValueId)> = Vec::new();
         let mut anchor =
-            |parts: &[Val]| anchors.extend((0..).zip(parts).map(|(at, part)| (at * 64 / parts.len(), *part)));
+            |parts: &[ValueId]| anchors.extend((0..).zip(parts).map(|(index, part)| (index * 64 / parts.len(), *part)));
         for store in &assign.stores {
-            let (value, stored) = (values.get(store.value), Goal::whole(self.stored[store.buffer.0]));
+            let (value, stored) = (values.get(store.value), ResultSpec::full(self.stored[store.buffer.0]));
             let range = if stored.range.covers(value.range) { value.range } else { stored.range };
-            let value = &self.selector().cast(value, Goal { range, ..stored });
-            if self.frame.registers.contains_key(&store.buffer) {
+            let value = &self.selector().cast(value, ResultSpec { range, ..stored });
+            if self.function.registers.contains_key(&store.buffer) {
                 let written = self.write_registers(store.buffer, &store.subscripts, value);
-                self.frame.graph.note_written(&written);
+                self.function.graph.note_written(&written);
                 anchor(&written);
                 continue;
             }
-            let (spread, form) = self.prepare_store(store, value, values);
+            let (addresses, form) = self.prepare_store(store, value, values);
             match &form {
-                Form::Varying(group) if item.updates => anchor(&group.parts),
+                Form::Varying(group) if info.updates => anchor(&group.parts),
                 _ => {}
             }
-            to_memory.push((store.buffer, spread, form));
+            to_memory.push((store.buffer, addresses, form));
         }
         anchors.order_by(|(place, _)| *place);
-        self.frame.graph.anchor(anchors.into_iter().map(|(_, value)| value).collect());
-        if item.updates {
-            self.frame.graph.anchor_loads();
+        self.function.graph.anchor(anchors.into_iter().map(|(_, value)| value).collect());
+        if info.updates {
+            self.function.graph.anchor_loads();
         }
-        for (buffer, spread, form) in to_memory {
-            self.store(buffer, spread, form);
-            self.frame.graph.touch(buffer);
+        for (buffer, addresses, form) in to_memory {
+            self.store(buffer, addresses, form);
+            self.function.graph.invalidate_loads(buffer);
         }
     }
 
-    /// Where a store goes, and its value as memory holds it.
-    fn prepare_store(&mut self, store: &Store, value: &Value, values: &Values) -> (Spread, Form) {
-        let spread = self.spread(store.buffer, &store.subscripts, values);
-        let spread = match spread {
-            Spread::Single(site) if self.frame.mask.is_some() || value.uniform().is_none() => {
-                Spread::Scattered(vec![site; lane_count(self.frame.lanes)])
+    /// The addresses of a store, and its value in the form that memory holds.
+    fn prepare_store(&mut self, store: &Store, value: &ExprValue, values: &ExprValues) -> (LaneAddresses, Form) {
+        let addresses = self.lane_addresses(store.buffer, &store.subscripts, values);
+        let addresses = match addresses {
+            LaneAddresses::Single(location) if self.function.mask.is_some() || value.uniform().is_none() => {
+                LaneAddresses::Scattered(vec![location; lane_count(self.function.lanes)])
             }
-            Spread::Single(_) => return (spread, value.form.clone()),
-            _ => spread,
+            LaneAddresses::Single(_) => return (addresses, value.form.clone()),
+            _ => addresses,
         };
         let mut selector = self.selector();
-        let value = if value.dtype == DType::Bool { &selector.cast(value, Goal::whole(DType::U8)) } else { value };
-        (spread, Form::Varying(selector.group(value, value.dtype.bytes())))
+        let value = if value.dtype == DType::Bool { &selector.cast(value, ResultSpec::full(DType::U8)) } else { value };
+        (addresses, Form::Varying(selector.vectors_of(value, value.dtype.bytes())))
     }
 
-    fn store(&mut self, buffer: TensorId, spread: Spread, form: Form) {
+    fn store(&mut self, buffer: TensorId, addresses: LaneAddresses, form: Form) {
         let dtype = self.stored[buffer.0];
         let size = dtype.bytes() as i64;
-        let (sites, dense) = match spread {
-            Spread::Single(site) => (vec![site], false),
-            Spread::Scattered(sites) => (sites, false),
-            Spread::Pattern { origin, elements, .. } => {
-                let sites: Vec<Site> = elements.iter().map(|element| origin.plus(element.wrapping_mul(size))).collect();
-                if let (Form::Varying(group), None, false) = (&form, &self.frame.mask, is_dense(&elements)) {
-                    return self.defer(buffer, &sites, group);
+        let (locations, dense) = match addresses {
+            LaneAddresses::Single(location) => (vec![location], false),
+            LaneAddresses::Scattered(locations) => (locations, false),
+            LaneAddresses::Pattern { origin, elements, .. } => {
+                let locations: Vec<Location> =
+                    elements.iter().map(|element| origin.plus(element.wrapping_mul(size))).collect();
+                if let (Form::Varying(group), None, false) = (&form, &self.function.mask, is_dense(&elements)) {
+                    return self.defer(buffer, &locations, group);
                 }
-                (sites, is_dense(&elements))
+                (locations, is_dense(&elements))
             }
         };
         self.flush(buffer);
-        match (form, self.frame.mask.clone()) {
-            (Form::Uniform(scalar), _) => {
-                let code = match dtype {
-                    DType::F32 => f32_store,
-                    DType::F64 => f64_store,
-                    _ => Code::for_width(dtype.bytes(), [i32_store8, i32_store16, i32_store, i64_store]),
-                };
-                self.store_at(code, 0, sites[0], scalar);
-            }
-            (Form::Varying(group), Some(mask)) => self.store_active(&sites, dense, &group, &mask),
+        match (form, self.function.mask.clone()) {
+            (Form::Uniform(scalar), _) => self.store_at(scalar_store(dtype), 0, locations[0], scalar),
+            (Form::Varying(group), Some(mask)) => self.store_masked(&locations, dense, &group, &mask),
             (Form::Varying(group), None) if dense => {
-                for (sites, &part) in sites.chunks(group.lanes_per_part()).zip(&group.parts) {
-                    self.store_prefix(sites[0], part, sites.len() * group.width);
+                for (locations, &part) in locations.chunks(group.lanes_per_part()).zip(&group.parts) {
+                    self.store_prefix(locations[0], part, locations.len() * group.width);
                 }
             }
             (Form::Varying(group), None) => {
-                for (lane, &site) in sites.iter().enumerate() {
-                    self.store_element(site, group.element(lane), group.width);
+                for (lane, &location) in locations.iter().enumerate() {
+                    self.store_element(location, group.element(lane), group.width);
                 }
             }
         }
     }
 
-    fn store_at(&mut self, code: Code, lane: usize, site: Site, value: Val) {
-        let address = self.address(site);
-        self.frame.graph.store(code, lane, address, value);
+    fn store_at(&mut self, code: Opcode, lane: usize, location: Location, value: ValueId) {
+        let address = self.address(location);
+        self.function.graph.store(code, lane, address, value);
     }
 
-    fn store_element(&mut self, site: Site, (vector, start): Element, size: usize) {
-        self.store_at(Code::for_width(size, STORE_LANE), start / size, site, vector);
+    fn store_element(&mut self, location: Location, (vector, start): Element, size: usize) {
+        self.store_at(Opcode::for_width(size, STORE_LANE), start / size, location, vector);
     }
 
     /// Stores the first `bytes` of a vector, and nothing after them.
-    fn store_prefix(&mut self, site: Site, vector: Val, bytes: usize) {
+    fn store_prefix(&mut self, location: Location, vector: ValueId, bytes: usize) {
         if bytes == 16 {
-            return self.store_at(v128_store, 0, site, vector);
+            return self.store_at(v128_store, 0, location, vector);
         }
         for size in [8, 4, 2, 1].into_iter().filter(|size| bytes & size != 0) {
             let done = bytes & !(2 * size - 1);
-            self.store_element(site.plus(done as i64), (vector, done), size);
+            self.store_element(location.plus(done as i64), (vector, done), size);
         }
     }
 
-    /// A blend with the old contents would write idle lanes, which may be another thread's.
-    fn store_active(&mut self, sites: &[Site], dense: bool, group: &Group, mask: &Value) {
-        let mask = self.selector().group(mask, group.width);
-        let bitmask = Code::for_width(group.width, [i8x16_bitmask, i16x8_bitmask, i32x4_bitmask, i64x2_bitmask]);
-        for (at, sites) in sites.chunks(group.lanes_per_part()).enumerate() {
-            let graph = &mut self.frame.graph;
-            let (bits, all) = (graph.op(bitmask, &[mask.parts[at]]), graph.i32((1 << sites.len()) - 1));
+    /// Stores only the lanes that `mask` selects: a whole vector if all of its lanes are active and consecutive, and
+    /// otherwise lane by lane. Blending with the old contents would also write the inactive lanes, which may belong to
+    /// another thread.
+    fn store_masked(&mut self, locations: &[Location], dense: bool, group: &VectorGroup, mask: &ExprValue) {
+        let mask = self.selector().vectors_of(mask, group.width);
+        let bitmask = Opcode::for_width(group.width, [i8x16_bitmask, i16x8_bitmask, i32x4_bitmask, i64x2_bitmask]);
+        for (index, locations) in locations.chunks(group.lanes_per_part()).enumerate() {
+            let graph = &mut self.function.graph;
+            let (bits, all) = (graph.op(bitmask, &[mask.parts[index]]), graph.i32((1 << locations.len()) - 1));
             let mut active = graph.op(i32_and, &[bits, all]);
             if dense {
                 let (is_full, none) = (graph.op(i32_eq, &[active, all]), graph.i32(0));
                 active = graph.select(is_full, none, active);
                 graph.begin_if(is_full);
-                self.store_prefix(sites[0], group.parts[at], sites.len() * group.width);
-                self.frame.graph.end_if(&[], &[]);
+                self.store_prefix(locations[0], group.parts[index], locations.len() * group.width);
+                self.function.graph.end_if(&[], &[]);
             }
-            self.frame.graph.begin_if(active);
-            for (lane, &site) in sites.iter().enumerate() {
-                let bit = self.frame.graph.i32(1 << lane);
-                let is_active = self.frame.graph.op(i32_and, &[active, bit]);
-                self.frame.graph.begin_if(is_active);
-                self.store_element(site, (group.parts[at], lane * group.width), group.width);
-                self.frame.graph.end_if(&[], &[]);
+            self.function.graph.begin_if(active);
+            for (lane, &location) in locations.iter().enumerate() {
+                let bit = self.function.graph.i32(1 << lane);
+                let is_active = self.function.graph.op(i32_and, &[active, bit]);
+                self.function.graph.begin_if(is_active);
+                self.store_element(location, (group.parts[index], lane * group.width), group.width);
+                self.function.graph.end_if(&[], &[]);
             }
-            self.frame.graph.end_if(&[], &[]);
+            self.function.graph.end_if(&[], &[]);
         }
     }
 
-    fn defer(&mut self, buffer: TensorId, sites: &[Site], group: &Group) {
-        let pointer = sites[0].pointer;
-        let joins = |deferred: &Deferred| deferred.buffer == buffer && deferred.pointer == pointer;
-        let at = self.frame.deferred.iter().position(joins).unwrap_or_else(|| {
+    /// Adds a strided store to the deferred ones of its buffer, and flushes them if there is no reason to wait longer.
+    fn defer(&mut self, buffer: TensorId, locations: &[Location], group: &VectorGroup) {
+        let pointer = locations[0].pointer;
+        let joins = |deferred: &DeferredStores| deferred.buffer == buffer && deferred.pointer == pointer;
+        let index = self.function.deferred.iter().position(joins).unwrap_or_else(|| {
             self.flush(buffer);
-            let first = self.frame.graph.statement;
-            self.frame.deferred.push(Deferred { buffer, pointer, elements: Vec::new(), statements: 0, first });
-            self.frame.deferred.len() - 1
+            let first = self.function.graph.statement;
+            self.function.deferred.push(DeferredStores { buffer, pointer, elements: Vec::new(), statements: 0, first });
+            self.function.deferred.len() - 1
         });
-        self.frame.graph.anchor(group.parts.clone());
-        let deferred = &mut self.frame.deferred[at];
-        for (lane, site) in sites.iter().enumerate() {
-            match deferred.elements.binary_search_by_key(&site.offset, |(offset, _)| *offset) {
-                Ok(at) => deferred.elements[at].1 = group.element(lane),
-                Err(at) => deferred.elements.insert(at, (site.offset, group.element(lane))),
+        self.function.graph.anchor(group.parts.clone());
+        let deferred = &mut self.function.deferred[index];
+        for (lane, location) in locations.iter().enumerate() {
+            match deferred.elements.binary_search_by_key(&location.offset, |(offset, _)| *offset) {
+                Ok(index) => deferred.elements[index].1 = group.element(lane),
+                Err(index) => deferred.elements.insert(index, (location.offset, group.element(lane))),
             }
         }
         deferred.statements += 1;
@@ -193,26 +216,26 @@ impl Lowering<'_, '_> {
         }
     }
 
-    /// Does the stores to a buffer that have been put off.
+    /// Emits the deferred stores to a buffer.
     pub(super) fn flush(&mut self, buffer: TensorId) {
-        let Some(at) = self.frame.deferred.iter().position(|deferred| deferred.buffer == buffer) else { return };
-        let (deferred, size) = (self.frame.deferred.remove(at), self.stored[buffer.0].bytes());
-        let present = std::mem::replace(&mut self.frame.graph.statement, deferred.first);
+        let Some(index) = self.function.deferred.iter().position(|deferred| deferred.buffer == buffer) else { return };
+        let (deferred, size) = (self.function.deferred.remove(index), self.stored[buffer.0].bytes());
+        let current = std::mem::replace(&mut self.function.graph.statement, deferred.first);
         for run in deferred.runs(size) {
-            let site = Site { pointer: deferred.pointer, offset: run[0].0 };
+            let location = Location { pointer: deferred.pointer, offset: run[0].0 };
             if let [(_, element)] = run {
-                self.store_element(site, *element, size);
+                self.store_element(location, *element, size);
             } else {
-                let vector = self.frame.graph.assemble_lanes(size, size, &|lane| Some(run.get(lane)?.1));
-                self.store_prefix(site, vector, run.len() * size);
+                let vector = self.function.graph.assemble_lanes(size, size, &|lane| Some(run.get(lane)?.1));
+                self.store_prefix(location, vector, run.len() * size);
             }
         }
-        self.frame.graph.statement = present;
-        self.frame.graph.touch(buffer);
+        self.function.graph.statement = current;
+        self.function.graph.invalidate_loads(buffer);
     }
 
     pub(super) fn flush_all(&mut self) {
-        while let Some(deferred) = self.frame.deferred.first() {
+        while let Some(deferred) = self.function.deferred.first() {
             self.flush(deferred.buffer);
         }
     }

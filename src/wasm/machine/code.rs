@@ -1,4 +1,7 @@
-//! The instructions that a graph can hold.
+//! The value types and the opcodes that a graph can hold.
+//!
+//! To add an instruction, put its name in the row of `codes!` that has its result type and its immediates. The name
+//! must be that of the method of `wasm_encoder::InstructionSink` that writes it.
 
 use wasm_encoder::{InstructionSink, MemArg, MemArgTarget, ValType};
 
@@ -12,10 +15,14 @@ pub enum Type {
 }
 
 impl Type {
-    pub const ALL: [Type; 5] = [Type::I32, Type::I64, Type::F32, Type::F64, Type::V128];
-
     pub fn encoded(self) -> ValType {
-        [ValType::I32, ValType::I64, ValType::F32, ValType::F64, ValType::V128][self as usize]
+        match self {
+            Type::I32 => ValType::I32,
+            Type::I64 => ValType::I64,
+            Type::F32 => ValType::F32,
+            Type::F64 => ValType::F64,
+            Type::V128 => ValType::V128,
+        }
     }
 }
 
@@ -24,17 +31,17 @@ macro_rules! codes {
         /// An instruction, under the name that the specification gives it.
         #[allow(non_camel_case_types)]
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        pub enum Code { $($($name,)*)* }
+        pub enum Opcode { $($($name,)*)* }
 
-        impl Code {
+        impl Opcode {
             /// The type of the result, or of the value that a store takes.
             pub fn result(self) -> Type {
-                match self { $($(Code::$name)|* => Type::$type,)* }
+                match self { $($(Opcode::$name)|* => Type::$type,)* }
             }
 
             pub(super) fn encode(self, sink: &mut InstructionSink, $lane: u8, offset: u32) {
                 let $memory = MemArg { offset: offset.into(), align: 0, target: MemArgTarget::Memory(0), ordering: None };
-                match self { $($(Code::$name => sink.$name $immediates,)*)* };
+                match self { $($(Opcode::$name => sink.$name $immediates,)*)* };
             }
         }
     };
@@ -113,20 +120,23 @@ codes! {
         v128_store8_lane v128_store16_lane v128_store32_lane v128_store64_lane;
 }
 
-impl Code {
-    /// Of instructions for lanes of 1, 2, 4 and 8 bytes, the one for `width`.
-    pub fn for_width(width: usize, codes: [Code; 4]) -> Code {
+impl Opcode {
+    /// Picks the instruction for lanes of `width` bytes, given those for 1, 2, 4 and 8 bytes.
+    pub fn for_width(width: usize, codes: [Opcode; 4]) -> Opcode {
         codes[width.ilog2() as usize]
     }
 
-    /// Whether it is a load that splats or extends.
-    pub(super) fn transforms(self) -> bool {
-        (Code::v128_load8_splat as usize..=Code::v128_load32x2_u as usize).contains(&(self as usize))
+    pub(super) fn is_splat_or_extending_load(self) -> bool {
+        use Opcode::*;
+        matches!(self, v128_load8_splat | v128_load16_splat | v128_load32_splat | v128_load64_splat)
+            || matches!(self, v128_load8x8_s | v128_load16x4_s | v128_load32x2_s)
+            || matches!(self, v128_load8x8_u | v128_load16x4_u | v128_load32x2_u)
     }
 
-    /// Whether it may count on the conditions around it not to trap.
-    pub(super) fn divides(self) -> bool {
-        use Code::*;
+    /// Whether it is an integer division or remainder. These can trap, so they must stay inside the branches that guard
+    /// them.
+    pub(super) fn is_division(self) -> bool {
+        use Opcode::*;
         matches!(self, i32_div_s | i32_div_u | i32_rem_s | i32_rem_u | i64_div_s | i64_div_u | i64_rem_s | i64_rem_u)
     }
 }

@@ -1,92 +1,112 @@
-//! Values, effects and blocks, and where a new value is placed.
+//! The graph of a function: its values, its effects, and the blocks that they are in.
+//!
+//! Every value is created by [`Graph::intern`]. That returns an existing value if an equal one is in scope, and
+//! otherwise places the new value in the outermost block that it can move to, which is called its *home*:
+//!
+//! ```text
+//! for i in 0..n:                      t = sqrt(s)          # depends on no loop
+//!   for j in 0..m:                    for i in 0..n:
+//!     Y[i, j] = sqrt(s) * X[i]          u = t * X[i]       # the inner loop does not store to X
+//!                                       for j in 0..m:
+//!                                         Y[i, j] = u
+//! ```
+//!
+//! Loads are values too, so two things keep them in order with stores. Each buffer has a *version*, which changes at
+//! every store, so that loads on either side of a store are different values. And an *anchor* is an effect that forces
+//! values to be computed by that point, so that a load is not delayed past a later store.
 
 use rustc_hash::FxHashMap;
 
-use super::{Code, Type};
+use super::{Opcode, Type};
 use crate::diagnostic::Span;
 use crate::ir::TensorId;
 
-/// Each hoisted value holds a local through a whole loop, and a function has only so many.
+/// A hoisted value occupies a local for a whole loop, and engines limit the number of locals.
 const MAX_HOISTED: usize = 4000;
 
+/// A value: the position of its node in the graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Val(pub(super) u32);
+pub struct ValueId(pub(super) u32);
 
 pub(super) type BlockId = usize;
 
-/// A dynamic part, and an offset that is added to it without wrapping.
+/// A pointer that is computed at run time, and a constant offset that is added to it without wrapping.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Address {
-    pub pointer: Val,
+    pub pointer: ValueId,
     pub offset: u32,
 }
 
 /// What a load reads, which decides how far it may move.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Source {
-    /// Memory that is always there and does not change while the function runs.
+    /// Memory that can always be read, and does not change while the function runs. The load may leave any loop.
     Fixed,
+    /// The load may leave a loop that does not store to this buffer, but never a branch.
     Buffer(TensorId),
-    /// Memory that may change at any time.
+    /// Memory that may change at any time. The load is neither shared nor hoisted.
     Volatile,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Kind {
+pub(super) enum NodeKind {
     /// The little-endian bytes of a value of any type.
     Const([u8; 16]),
     Parameter(u32),
-    /// Set by effects.
+    /// A value that is set by effects: the result of a call, a branch or a loop, or a loop-carried value.
     Variable,
-    Op(Code, u8),
-    /// Of scalars, given both sides and then the condition.
+    /// An instruction, with its lane immediate if it has one.
+    Op(Opcode, u8),
+    /// A choice between scalars. The operands are the two sides, and then the condition.
     Select,
     Shuffle([u8; 16]),
     Load {
-        code: Code,
+        code: Opcode,
         lane: u8,
         offset: u32,
         source: Source,
-        /// Loads of one version have no store to their buffer between them.
+        /// Loads with the same version have no store to their buffer between them.
         version: u32,
     },
-    /// Of a function without effects.
+    /// A call of a function without side effects.
     Call(u32),
 }
 
+/// What a value computes. It is the key by which [`Graph::intern`] finds an equal value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Key {
-    pub kind: Kind,
+pub(super) struct NodeKey {
+    pub kind: NodeKind,
     pub result: Type,
     arity: u8,
-    operands: [Val; 3],
+    operands: [ValueId; 3],
 }
 
-impl Key {
-    pub fn new(kind: Kind, result: Type, given: &[Val]) -> Key {
-        let mut operands = [Val(0); 3];
+impl NodeKey {
+    pub fn new(kind: NodeKind, result: Type, given: &[ValueId]) -> NodeKey {
+        let mut operands = [ValueId(0); 3];
         operands[..given.len()].copy_from_slice(given);
-        Key { kind, result, arity: given.len() as u8, operands }
+        NodeKey { kind, result, arity: given.len() as u8, operands }
     }
 
-    pub fn operands(&self) -> &[Val] {
+    pub fn operands(&self) -> &[ValueId] {
         &self.operands[..self.arity as usize]
     }
 
     pub fn is_computed(&self) -> bool {
-        !matches!(self.kind, Kind::Parameter(_) | Kind::Variable)
+        !matches!(self.kind, NodeKind::Parameter(_) | NodeKind::Variable)
     }
 
-    /// Whether it is cheaper to write at each use than to hold.
+    /// Whether it is a constant that is cheaper to write at each use than to keep in a local.
     pub fn is_immediate(&self) -> bool {
-        matches!(self.kind, Kind::Const(bytes) if self.result != Type::V128 || bytes == [0; 16])
+        matches!(self.kind, NodeKind::Const(bytes) if self.result != Type::V128 || bytes == [0; 16])
     }
 }
 
 pub(super) struct Node {
-    pub key: Key,
+    pub key: NodeKey,
+    /// The block in which it is computed.
     pub home: BlockId,
-    /// The longest chain of operands below it.
+    /// The length of the longest chain of operands below it.
     pub height: u32,
     /// The nodes that are emitted together with it, itself included.
     pub bundle: std::ops::Range<u32>,
@@ -96,12 +116,13 @@ pub(super) struct Node {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Action {
-    /// Works out its inputs by now, if anything needs them.
+    /// Forces its inputs to be computed by this point, if they are live. It emits no instruction.
     Anchor,
-    Store(Code, u8, u32),
+    /// A store instruction, with its lane and its offset.
+    Store(Opcode, u8, u32),
     /// Sets the outputs to the inputs, all at once.
     Copy,
-    /// Like `Copy`, with a first input that says whether the loop goes on.
+    /// The end of a loop's body. It is like `Copy`, with an extra first input that says whether the loop repeats.
     Repeat,
     If(BlockId),
     Loop(BlockId),
@@ -111,67 +132,69 @@ pub(super) enum Action {
 
 pub(super) struct Effect {
     pub action: Action,
-    pub inputs: Vec<Val>,
-    pub outputs: Vec<Val>,
+    pub inputs: Vec<ValueId>,
+    pub outputs: Vec<ValueId>,
     pub span: Span,
     pub statement: Option<u32>,
 }
 
+/// The body of the function, of a loop or of a branch.
 #[derive(Default)]
-pub(super) struct Block {
+pub(super) struct CodeBlock {
     pub parent: BlockId,
     pub depth: usize,
     pub is_loop: bool,
-    /// What a loop stores to, sorted.
+    /// The buffers that a loop stores to, sorted.
     pub written: Vec<TensorId>,
-    /// The caller's name for the innermost loop.
+    /// Identifies the innermost enclosing loop in the source map.
     pub label: Option<usize>,
-    /// A variable of a loop that grows by 1 each turn, and its first value.
-    pub counter: Option<(Val, Val)>,
+    /// A variable of the loop that grows by 1 in each iteration, and its initial value.
+    pub counter: Option<(ValueId, ValueId)>,
     pub effects: Vec<Effect>,
 }
 
 /// One function.
 pub struct Graph {
     pub(super) nodes: Vec<Node>,
-    pub(super) blocks: Vec<Block>,
+    pub(super) blocks: Vec<CodeBlock>,
     /// The blocks being built, outermost first.
     pub(super) open: Vec<BlockId>,
     pub(super) parameters: Vec<Type>,
     pub(super) results: Vec<Type>,
-    interned: FxHashMap<Key, Val>,
+    interned: FxHashMap<NodeKey, ValueId>,
     versions: FxHashMap<TensorId, usize>,
-    /// Loads that no anchor has yet tied to their place among the stores.
-    loose_loads: Vec<Val>,
+    /// The loads that have been created since the last [`Self::anchor_loads`].
+    unanchored_loads: Vec<ValueId>,
     hoisted: usize,
-    /// The span that new values and effects get.
-    pub at: Span,
-    /// The caller's name for the statement that they belong to.
+    /// The source span that new values and effects get.
+    pub span: Span,
+    /// Identifies their statement in the source map.
     pub statement: Option<u32>,
-    /// The statement that last put each value in a register.
-    pub(super) writers: FxHashMap<Val, Option<u32>>,
+    /// For each value, the statement that last stored it in a promoted buffer.
+    pub(super) writers: FxHashMap<ValueId, Option<u32>>,
 }
 
 impl Graph {
     pub fn new(results: Vec<Type>) -> Graph {
         Graph {
             nodes: Vec::new(),
-            blocks: vec![Block::default()],
+            blocks: vec![CodeBlock::default()],
             open: vec![0],
             parameters: Vec::new(),
             results,
             interned: FxHashMap::default(),
             versions: FxHashMap::default(),
-            loose_loads: Vec::new(),
+            unanchored_loads: Vec::new(),
             hoisted: 0,
-            at: Span::NONE,
+            span: Span::NONE,
             statement: None,
             writers: FxHashMap::default(),
         }
     }
 
-    /// Notes that the present statement puts these in registers. That takes no instruction until a loop takes them over.
-    pub fn note_written(&mut self, values: &[Val]) {
+    /// Notes, for the source map, that the current statement stores these values in a promoted buffer. Such a store has
+    /// no instruction until a loop copies the values to its variables.
+    pub fn note_written(&mut self, values: &[ValueId]) {
         if crate::IS_INSPECTED {
             self.writers.extend(values.iter().map(|&value| (value, self.statement)));
         }
@@ -181,16 +204,16 @@ impl Graph {
         self.nodes.len()
     }
 
-    pub(super) fn node(&self, value: Val) -> &Node {
+    pub(super) fn node(&self, value: ValueId) -> &Node {
         &self.nodes[value.0 as usize]
     }
 
-    pub fn type_of(&self, value: Val) -> Type {
+    pub fn type_of(&self, value: ValueId) -> Type {
         self.node(value).key.result
     }
 
-    /// How many blocks lie around a value: one with less changes less often.
-    pub fn depth_of(&self, value: Val) -> usize {
+    /// How many blocks enclose a value. A value with a smaller depth changes less often.
+    pub fn depth_of(&self, value: ValueId) -> usize {
         self.blocks[self.node(value).home].depth
     }
 
@@ -198,15 +221,16 @@ impl Graph {
         self.open[self.open.len() - 1]
     }
 
-    pub(super) fn push(&mut self, key: Key, home: BlockId) -> Val {
+    pub(super) fn push(&mut self, key: NodeKey, home: BlockId) -> ValueId {
         let id = self.nodes.len() as u32;
         let height = key.operands().iter().map(|&operand| self.node(operand).height + 1).max().unwrap_or(0);
-        self.nodes.push(Node { key, home, height, bundle: id..id + 1, span: self.at, statement: self.statement });
-        Val(id)
+        self.nodes.push(Node { key, home, height, bundle: id..id + 1, span: self.span, statement: self.statement });
+        ValueId(id)
     }
 
-    pub(super) fn intern(&mut self, kind: Kind, result: Type, operands: &[Val]) -> Val {
-        let key = Key::new(kind, result, operands);
+    /// Returns the value that computes this, which is a new one only if no equal value is in an open block.
+    pub(super) fn intern(&mut self, kind: NodeKind, result: Type, operands: &[ValueId]) -> ValueId {
+        let key = NodeKey::new(kind, result, operands);
         if let Some(&known) = self.interned.get(&key)
             && self.open.get(self.depth_of(known)) == Some(&self.node(known).home)
         {
@@ -215,26 +239,27 @@ impl Graph {
         let home = self.home_for(&key);
         let value = self.push(key, home);
         self.interned.insert(key, value);
-        if matches!(kind, Kind::Load { source: Source::Buffer(_), .. }) {
-            self.loose_loads.push(value);
+        if matches!(kind, NodeKind::Load { source: Source::Buffer(_), .. }) {
+            self.unanchored_loads.push(value);
         }
         value
     }
 
-    /// Just outside the outermost loop that the value can leave. It leaves an `if` only on its way out of a loop.
-    fn home_for(&mut self, key: &Key) -> BlockId {
+    /// The block just outside the outermost loop that a new value can be hoisted from. A value leaves a branch only if
+    /// it also leaves a loop around that branch.
+    fn home_for(&mut self, key: &NodeKey) -> BlockId {
         if key.is_immediate() {
             return 0;
         }
-        let floor = key.operands().iter().map(|&operand| self.depth_of(operand)).max().unwrap_or(0);
+        let min_depth = key.operands().iter().map(|&operand| self.depth_of(operand)).max().unwrap_or(0);
         let mut home = self.current();
-        for &id in self.open[floor + 1..].iter().rev() {
+        for &id in self.open[min_depth + 1..].iter().rev() {
             let block = &self.blocks[id];
             let stays = match key.kind {
-                Kind::Load { source: Source::Buffer(buffer), .. } => {
+                NodeKind::Load { source: Source::Buffer(buffer), .. } => {
                     !block.is_loop || block.written.binary_search(&buffer).is_ok()
                 }
-                Kind::Op(code, _) => code.divides() && !block.is_loop,
+                NodeKind::Op(code, _) => code.is_division() && !block.is_loop,
                 _ => false,
             };
             if stays || self.hoisted >= MAX_HOISTED {
@@ -248,58 +273,59 @@ impl Graph {
         home
     }
 
-    pub fn parameter(&mut self, result: Type) -> Val {
+    pub fn parameter(&mut self, result: Type) -> ValueId {
         self.parameters.push(result);
-        self.push(Key::new(Kind::Parameter(self.parameters.len() as u32 - 1), result, &[]), 0)
+        self.push(NodeKey::new(NodeKind::Parameter(self.parameters.len() as u32 - 1), result, &[]), 0)
     }
 
-    pub fn constant(&mut self, result: Type, bits: u128) -> Val {
-        self.intern(Kind::Const(bits.to_le_bytes()), result, &[])
+    pub fn constant(&mut self, result: Type, bits: u128) -> ValueId {
+        self.intern(NodeKind::Const(bits.to_le_bytes()), result, &[])
     }
 
-    pub fn i32(&mut self, value: i64) -> Val {
+    pub fn i32(&mut self, value: i64) -> ValueId {
         self.constant(Type::I32, (value as u32).into())
     }
 
     /// An `i32` or an `i64`.
-    pub fn int(&mut self, result: Type, value: i64) -> Val {
+    pub fn int(&mut self, result: Type, value: i64) -> ValueId {
         if result == Type::I32 { self.i32(value) } else { self.constant(result, (value as u64).into()) }
     }
 
     /// A vector with the low `width` bytes of `lane(n)` in lane `n`.
-    pub fn vector(&mut self, width: usize, lane: &dyn Fn(usize) -> u64) -> Val {
-        let bytes = std::array::from_fn(|at| lane(at / width).to_le_bytes()[at % width]);
-        self.intern(Kind::Const(bytes), Type::V128, &[])
+    pub fn vector(&mut self, width: usize, lane: &dyn Fn(usize) -> u64) -> ValueId {
+        let bytes = std::array::from_fn(|byte| lane(byte / width).to_le_bytes()[byte % width]);
+        self.intern(NodeKind::Const(bytes), Type::V128, &[])
     }
 
-    pub fn as_constant(&self, value: Val) -> Option<u128> {
-        if let Kind::Const(bytes) = self.node(value).key.kind { Some(u128::from_le_bytes(bytes)) } else { None }
+    pub fn as_constant(&self, value: ValueId) -> Option<u128> {
+        if let NodeKind::Const(bytes) = self.node(value).key.kind { Some(u128::from_le_bytes(bytes)) } else { None }
     }
 
-    pub fn op(&mut self, code: Code, operands: &[Val]) -> Val {
+    pub fn op(&mut self, code: Opcode, operands: &[ValueId]) -> ValueId {
         self.lane_op(code, 0, operands)
     }
 
-    pub fn lane_op(&mut self, code: Code, lane: usize, operands: &[Val]) -> Val {
+    pub fn lane_op(&mut self, code: Opcode, lane: usize, operands: &[ValueId]) -> ValueId {
         self.simplified(code, lane, operands)
-            .unwrap_or_else(|| self.intern(Kind::Op(code, lane as u8), code.result(), operands))
+            .unwrap_or_else(|| self.intern(NodeKind::Op(code, lane as u8), code.result(), operands))
     }
 
-    pub fn select(&mut self, condition: Val, then: Val, otherwise: Val) -> Val {
+    pub fn select(&mut self, condition: ValueId, then: ValueId, otherwise: ValueId) -> ValueId {
         match self.as_constant(condition) {
             Some(0) => otherwise,
             Some(_) => then,
-            None => self.intern(Kind::Select, self.type_of(then), &[then, otherwise, condition]),
+            None => self.intern(NodeKind::Select, self.type_of(then), &[then, otherwise, condition]),
         }
     }
 
     /// Calls a function that has no effects and cannot trap.
-    pub fn pure_call(&mut self, function: u32, result: Type, operands: &[Val]) -> Val {
-        self.intern(Kind::Call(function), result, operands)
+    pub fn pure_call(&mut self, function: u32, result: Type, operands: &[ValueId]) -> ValueId {
+        self.intern(NodeKind::Call(function), result, operands)
     }
 
-    /// Has values that were just made, one after another, emitted side by side.
-    pub fn bundle(&mut self, values: &[Val], made_from: usize) {
+    /// Asks for `values` to be emitted next to each other. It has an effect only if they are exactly the nodes from
+    /// `made_from` on, and all are in one block.
+    pub fn bundle(&mut self, values: &[ValueId], made_from: usize) {
         let (start, end) = (made_from as u32, self.nodes.len() as u32);
         let home = self.node(values[0]).home;
         if values.iter().map(|value| value.0).eq(start..end) && values.iter().all(|&v| self.node(v).home == home) {
@@ -307,18 +333,24 @@ impl Graph {
         }
     }
 
-    pub fn load(&mut self, code: Code, source: Source, address: Address) -> Val {
+    pub fn load(&mut self, code: Opcode, source: Source, address: Address) -> ValueId {
         self.load_into(code, source, address, None)
     }
 
-    /// With `into`, a load that replaces one lane of a vector.
-    pub fn load_into(&mut self, code: Code, source: Source, address: Address, into: Option<(Val, usize)>) -> Val {
+    /// Like [`Self::load`], but if `into` gives a vector and a lane, the load replaces that lane.
+    pub fn load_into(
+        &mut self,
+        code: Opcode,
+        source: Source,
+        address: Address,
+        into: Option<(ValueId, usize)>,
+    ) -> ValueId {
         let (version, offset) = (self.version(source), address.offset);
-        let kind = Kind::Load { code, lane: into.map_or(0, |(_, lane)| lane as u8), offset, source, version };
+        let kind = NodeKind::Load { code, lane: into.map_or(0, |(_, lane)| lane as u8), offset, source, version };
         match into {
             Some((vector, _)) => self.intern(kind, code.result(), &[address.pointer, vector]),
             None if source != Source::Volatile => self.intern(kind, code.result(), &[address.pointer]),
-            None => self.push(Key::new(kind, code.result(), &[address.pointer]), self.current()),
+            None => self.push(NodeKey::new(kind, code.result(), &[address.pointer]), self.current()),
         }
     }
 
@@ -330,18 +362,19 @@ impl Graph {
         }
     }
 
-    /// Notes that a buffer's contents change here.
-    pub fn touch(&mut self, buffer: TensorId) {
+    /// Notes that a buffer's contents change here, so that later loads are not shared with earlier ones.
+    pub fn invalidate_loads(&mut self, buffer: TensorId) {
         *self.versions.entry(buffer).or_default() += 1;
     }
 
-    /// The caller [touches](Self::touch) the buffer, and first anchors the loads that must not see the store.
-    pub fn store(&mut self, code: Code, lane: usize, address: Address, value: Val) {
+    /// Emits a store. The caller must first anchor the loads that are not to see it, and afterwards call
+    /// [`Self::invalidate_loads`].
+    pub fn store(&mut self, code: Opcode, lane: usize, address: Address, value: ValueId) {
         self.effect(Action::Store(code, lane as u8, address.offset), vec![address.pointer, value], Vec::new());
     }
 
-    /// Has these values worked out here, in this order, unless nothing ever uses them.
-    pub fn anchor(&mut self, values: Vec<Val>) {
+    /// Forces these values to be computed by this point, in this order, unless they are never used.
+    pub fn anchor(&mut self, values: Vec<ValueId>) {
         if !values.is_empty() {
             self.effect(Action::Anchor, values, Vec::new());
         }
@@ -349,32 +382,32 @@ impl Graph {
 
     /// Keeps every load so far from moving past a later store.
     pub fn anchor_loads(&mut self) {
-        let loads = std::mem::take(&mut self.loose_loads);
+        let loads = std::mem::take(&mut self.unanchored_loads);
         self.anchor(loads);
     }
 
-    pub fn call(&mut self, function: u32, arguments: Vec<Val>, results: &[Type]) -> Vec<Val> {
-        let outputs: Vec<Val> = results.iter().map(|&result| self.variable(result, self.current())).collect();
+    pub fn call(&mut self, function: u32, arguments: Vec<ValueId>, results: &[Type]) -> Vec<ValueId> {
+        let outputs: Vec<ValueId> = results.iter().map(|&result| self.variable(result, self.current())).collect();
         self.effect(Action::Call(function), arguments, outputs.clone());
         outputs
     }
 
-    pub fn return_with(&mut self, values: Vec<Val>) {
+    pub fn return_with(&mut self, values: Vec<ValueId>) {
         self.effect(Action::Return, values, Vec::new());
     }
 
-    /// Returns with results that nobody will read.
+    /// Returns after a fault, with zeros for results that will not be read.
     pub fn return_early(&mut self) {
         let zeros = self.results.clone().into_iter().map(|result| self.constant(result, 0)).collect();
         self.return_with(zeros);
     }
 
-    pub(super) fn variable(&mut self, result: Type, home: BlockId) -> Val {
-        self.push(Key::new(Kind::Variable, result, &[]), home)
+    pub(super) fn variable(&mut self, result: Type, home: BlockId) -> ValueId {
+        self.push(NodeKey::new(NodeKind::Variable, result, &[]), home)
     }
 
-    pub(super) fn effect(&mut self, action: Action, inputs: Vec<Val>, outputs: Vec<Val>) {
+    pub(super) fn effect(&mut self, action: Action, inputs: Vec<ValueId>, outputs: Vec<ValueId>) {
         let block = self.current();
-        self.blocks[block].effects.push(Effect { action, inputs, outputs, span: self.at, statement: self.statement });
+        self.blocks[block].effects.push(Effect { action, inputs, outputs, span: self.span, statement: self.statement });
     }
 }

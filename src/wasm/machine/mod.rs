@@ -1,7 +1,29 @@
-//! A function as a graph of wasm instructions, and its encoding.
+//! One function as a graph of wasm instructions, and the steps from that graph to bytes.
 //!
-//! Equal values are one node, and each lives in the outermost loop where its operands exist, so sharing and hoisting
-//! need no pass of their own. Only effects are ordered. A value is worked out just before its first use.
+//! The graph has two kinds of things. *Values* are the results of instructions without side effects, loads included.
+//! They never change and have no order, as in SSA form. *Effects* are stores, calls, branches and loops, and are listed
+//! in order in their blocks.
+//!
+//! Two optimizations happen as a value is created, and so need no pass. An instruction with the same operands as an
+//! earlier one gives the same value (common subexpression elimination), and a value is placed outside every loop that
+//! its operands do not depend on (loop-invariant code motion).
+//!
+//! | file | its job |
+//! |---|---|
+//! | `code.rs` | The opcodes and the value types. |
+//! | `graph.rs` | Creates values and effects, and picks the block of each value. |
+//! | `control.rs` | Creates branches and loops. |
+//! | `simplify.rs` | Peephole rewrites, which are tried as each value is created. |
+//! | `shuffle.rs` | Builds a vector from the lanes of other vectors. |
+//!
+//! [`Graph::finish`] then runs these, in order:
+//!
+//! | file | its job |
+//! |---|---|
+//! | `pointers.rs` | Makes the address arithmetic of innermost loops cheaper. |
+//! | `liveness.rs` | Finds the values that are needed. The others are never emitted. |
+//! | `order.rs` | Puts each value just before its first use. |
+//! | `encode.rs` | Assigns locals, and writes the bytes. |
 
 mod code;
 mod control;
@@ -13,7 +35,7 @@ mod pointers;
 mod shuffle;
 mod simplify;
 
-pub use code::{Code, Type};
-pub use encode::Body;
-pub use graph::{Address, Graph, Source, Val};
+pub use code::{Opcode, Type};
+pub use encode::EncodedFunction;
+pub use graph::{Address, Graph, Source, ValueId};
 pub use shuffle::Element;

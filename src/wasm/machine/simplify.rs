@@ -1,14 +1,25 @@
-//! Exact rewrites, tried as each node is made.
+//! Peephole rewrites, which are tried as each value is created. All of them are exact.
+//!
+//! They let the rest of the back end emit the general form of everything, and still get the short instruction:
+//!
+//! ```text
+//! i32.add(x, 0)                              x
+//! v128.and(a, v128.not(b))                   v128.andnot(a, b)
+//! f32x4.splat(f32.load(p))                   v128.load32_splat(p)
+//! i16x8.extend_high_i8x16_u(v128.load(p))    v128.load8x8_u(p + 8)
+//! f32x4.extract_lane(f32x4.splat(x))         x
+//! ```
 
-use super::Code::{self, *};
-use super::graph::Kind;
-use super::{Address, Graph, Val};
+use super::Opcode::{self, *};
+use super::graph::NodeKind;
+use super::{Address, Graph, ValueId};
 
-/// Through how many shuffles a lane is followed.
-const FURTHEST_LOOK: usize = 4;
+/// Through how many shuffles an extracted lane is traced back.
+const MAX_SHUFFLES_TRACED: usize = 4;
 
 impl Graph {
-    pub(super) fn simplified(&mut self, code: Code, lane: usize, operands: &[Val]) -> Option<Val> {
+    /// A cheaper value that equals the instruction's result, if there is one.
+    pub(super) fn simplified(&mut self, code: Opcode, lane: usize, operands: &[ValueId]) -> Option<ValueId> {
         let (a, b) = (operands[0], operands[operands.len() - 1]);
         let (x, y) = (self.as_constant(a), self.as_constant(b));
         match (code, x, y) {
@@ -20,9 +31,9 @@ impl Graph {
             (i32_add | i32x4_add | i64x2_add | v128_or, Some(0), _) => Some(b),
             (i32_add | i32x4_add | i64x2_add | v128_or, _, Some(0)) => Some(a),
             (v128_and, _, Some(u128::MAX)) => Some(a),
-            (v128_and, ..) => [(a, b), (b, a)].into_iter().find_map(|(kept, inverted)| {
+            (v128_and, ..) => [(a, b), (b, a)].into_iter().find_map(|(other, inverted)| {
                 let removed = self.operand_of(v128_not, inverted)?;
-                Some(self.op(v128_andnot, &[kept, removed]))
+                Some(self.op(v128_andnot, &[other, removed]))
             }),
             (v128_not, ..) => self.operand_of(v128_not, a),
             (i32_wrap_i64, ..) => self.operand_of(i64_extend_i32_s, a),
@@ -34,59 +45,82 @@ impl Graph {
                 Some(self.constant(code.result(), ((x >> (32 * lane)) as u32).into()))
             }
             (i32x4_extract_lane, ..) => self
-                .reload(a, &[v128_load], i32_load, 4 * lane as u32)
+                .replace_load(a, &[v128_load], i32_load, 4 * lane as u32)
                 .or_else(|| self.simplified_extract(code, i32x4_splat, 4, a, lane)),
             (f32x4_extract_lane, ..) => self.simplified_extract(code, f32x4_splat, 4, a, lane),
             (i64x2_extract_lane, ..) => self.simplified_extract(code, i64x2_splat, 8, a, lane),
             (f64x2_extract_lane, ..) => self.simplified_extract(code, f64x2_splat, 8, a, lane),
-            (i16x8_extend_low_i8x16_s, ..) => self.reload(a, &[v128_load, v128_load64_zero], v128_load8x8_s, 0),
-            (i16x8_extend_low_i8x16_u, ..) => self.reload(a, &[v128_load, v128_load64_zero], v128_load8x8_u, 0),
-            (i16x8_extend_high_i8x16_s, ..) => self.reload(a, &[v128_load], v128_load8x8_s, 8),
-            (i16x8_extend_high_i8x16_u, ..) => self.reload(a, &[v128_load], v128_load8x8_u, 8),
-            (i32x4_extend_low_i16x8_s, ..) => self.reload(a, &[v128_load, v128_load64_zero], v128_load16x4_s, 0),
-            (i32x4_extend_low_i16x8_u, ..) => self.reload(a, &[v128_load, v128_load64_zero], v128_load16x4_u, 0),
-            (i32x4_extend_high_i16x8_s, ..) => self.reload(a, &[v128_load], v128_load16x4_s, 8),
-            (i32x4_extend_high_i16x8_u, ..) => self.reload(a, &[v128_load], v128_load16x4_u, 8),
-            (i64x2_extend_low_i32x4_s, ..) => self.reload(a, &[v128_load, v128_load64_zero], v128_load32x2_s, 0),
-            (i64x2_extend_low_i32x4_u, ..) => self.reload(a, &[v128_load, v128_load64_zero], v128_load32x2_u, 0),
-            (i64x2_extend_high_i32x4_s, ..) => self.reload(a, &[v128_load], v128_load32x2_s, 8),
-            (i64x2_extend_high_i32x4_u, ..) => self.reload(a, &[v128_load], v128_load32x2_u, 8),
-            _ => None,
+            _ => self.simplified_extend(code, a),
         }
     }
 
-    /// The first operand of `value`, if that is a `code`, and one on lane 0 if it has a lane.
-    pub fn operand_of(&self, code: Code, value: Val) -> Option<Val> {
+    /// Extending half of a loaded vector is an extending load of that half.
+    fn simplified_extend(&mut self, code: Opcode, vector: ValueId) -> Option<ValueId> {
+        let (load, is_high_half) = match code {
+            i16x8_extend_low_i8x16_s => (v128_load8x8_s, false),
+            i16x8_extend_low_i8x16_u => (v128_load8x8_u, false),
+            i16x8_extend_high_i8x16_s => (v128_load8x8_s, true),
+            i16x8_extend_high_i8x16_u => (v128_load8x8_u, true),
+            i32x4_extend_low_i16x8_s => (v128_load16x4_s, false),
+            i32x4_extend_low_i16x8_u => (v128_load16x4_u, false),
+            i32x4_extend_high_i16x8_s => (v128_load16x4_s, true),
+            i32x4_extend_high_i16x8_u => (v128_load16x4_u, true),
+            i64x2_extend_low_i32x4_s => (v128_load32x2_s, false),
+            i64x2_extend_low_i32x4_u => (v128_load32x2_u, false),
+            i64x2_extend_high_i32x4_s => (v128_load32x2_s, true),
+            i64x2_extend_high_i32x4_u => (v128_load32x2_u, true),
+            _ => return None,
+        };
+        if is_high_half {
+            self.replace_load(vector, &[v128_load], load, 8)
+        } else {
+            self.replace_load(vector, &[v128_load, v128_load64_zero], load, 0)
+        }
+    }
+
+    /// The first operand of `value`, if `value` is the instruction `code`. An instruction with a lane matches only for
+    /// lane 0.
+    pub fn operand_of(&self, code: Opcode, value: ValueId) -> Option<ValueId> {
         self.operands_of(code, value).map(|operands| operands[0])
     }
 
-    pub fn operands_of(&self, code: Code, value: Val) -> Option<&[Val]> {
+    pub fn operands_of(&self, code: Opcode, value: ValueId) -> Option<&[ValueId]> {
         let key = &self.node(value).key;
-        (key.kind == Kind::Op(code, 0)).then(|| key.operands())
+        (key.kind == NodeKind::Op(code, 0)).then(|| key.operands())
     }
 
-    fn simplified_splat(&mut self, width: usize, scalar: Val, loads: &[Code], splat: Code) -> Option<Val> {
+    /// A splat of a constant is a constant, and a splat of one of `loads` is the load `splat`.
+    fn simplified_splat(&mut self, width: usize, scalar: ValueId, loads: &[Opcode], splat: Opcode) -> Option<ValueId> {
         match self.as_constant(scalar) {
             Some(bits) => Some(self.vector(width, &|_| bits as u64)),
-            None => self.reload(scalar, loads, splat, 0),
+            None => self.replace_load(scalar, loads, splat, 0),
         }
     }
 
-    fn simplified_extract(&mut self, code: Code, splat: Code, width: usize, vector: Val, lane: usize) -> Option<Val> {
+    /// Extracts a lane from the vector that it was shuffled out of, or takes the scalar that it was splatted from.
+    fn simplified_extract(
+        &mut self,
+        code: Opcode,
+        splat: Opcode,
+        width: usize,
+        vector: ValueId,
+        lane: usize,
+    ) -> Option<ValueId> {
         let mut origin = (vector, lane);
-        for _ in 0..FURTHEST_LOOK {
+        for _ in 0..MAX_SHUFFLES_TRACED {
             origin = self.lane_before(origin.0, width, origin.1).unwrap_or(origin);
         }
-        let extracted = Kind::Op(code, origin.1 as u8);
+        let extracted = NodeKind::Op(code, origin.1 as u8);
         self.operand_of(splat, origin.0)
             .or_else(|| (origin.0 != vector).then(|| self.intern(extracted, code.result(), &[origin.0])))
     }
 
-    /// If `value` is one of the loads in `old` and memory still holds it, a `new` load from `skip` bytes further on.
-    fn reload(&mut self, value: Val, old: &[Code], new: Code, skip: u32) -> Option<Val> {
+    /// If `value` is one of the loads `old`, and its memory has not changed since, returns the load `new` from `skip`
+    /// bytes further on.
+    fn replace_load(&mut self, value: ValueId, old: &[Opcode], new: Opcode, skip: u32) -> Option<ValueId> {
         let key = self.node(value).key;
-        let Kind::Load { code, offset, source, version, .. } = key.kind else { return None };
-        // A load from an outer block is better kept there.
+        let NodeKind::Load { code, offset, source, version, .. } = key.kind else { return None };
+        // A load that was hoisted out of this block is cheaper than a new one inside it.
         let is_here = self.node(value).home == self.current();
         (old.contains(&code) && version == self.version(source) && is_here)
             .then(|| self.load(new, source, Address { pointer: key.operands()[0], offset: offset + skip }))

@@ -1,110 +1,129 @@
 //! Integer division and remainder in lanes, for which wasm has no instruction.
+//!
+//! The method depends on what is known of the operands:
+//!
+//! | case | method |
+//! |---|---|
+//! | The divisor is a constant power of two. | A shift, or a mask for `%`. |
+//! | It is another positive constant. | A multiplication by its reciprocal in fixed point, where the dividend's range makes that exact. |
+//! | It is anything else, and both operands fit in 32 bits. | A float division. |
+//! | None of these applies. | A scalar division for each lane. |
+//!
+//! For example, `x // 3` on `u8` lanes becomes `i16x8.q15mulr_sat_s(x - 1, 10923)`, where 10923 is 2^15 / 3, rounded. A
+//! remainder is `a - quotient * b`. No divisor is 0 here, because the guard pass has replaced it.
 
 use super::integer::{ADD, SHR_S, SHR_U, SUB, exact_width};
-use super::value::{fit, signed};
-use super::{Form, Goal, Group, Selector, Value};
+use super::value::{min_width, signed};
+use super::{ExprValue, Form, ResultSpec, Selector, VectorGroup};
 use crate::ir::{DType, Op, Range};
-use crate::wasm::machine::Code::{self, *};
+use crate::wasm::machine::Opcode::{self, *};
 
 impl Selector<'_> {
-    pub(super) fn divide(&mut self, op: Op, a: &Value, b: &Value, goal: Goal) -> Form {
+    pub(super) fn divide(&mut self, op: Op, a: &ExprValue, b: &ExprValue, spec: ResultSpec) -> Form {
         let floors = matches!(op, Op::FloorDiv | Op::Mod);
-        let (width, _) = exact_width(&[a, b], goal.range);
+        let (width, _) = exact_width(&[a, b], spec.range);
         let divisor = b.range.single().filter(|&divisor| divisor > 0);
         let quotient = match divisor {
             _ if a.uniform().is_some() && b.uniform().is_some() => None,
             Some(divisor) if op == Op::Mod && divisor.count_ones() == 1 => {
-                let group = self.group(a, width);
+                let group = self.vectors_of(a, width);
                 return Form::Varying(self.map_with(v128_and, &group, divisor as u64 - 1));
             }
             Some(divisor) => self.by_constant(a, divisor, floors, width),
             None => self.through_floats(a, b, floors, width),
         };
         let Some(quotient) = quotient else {
-            return self.in_scalars(&[a, b], a.dtype, &|this, pair| this.scalar_divide(op, pair[0], pair[1]));
+            return self.scalarized(&[a, b], a.dtype, &|this, pair| this.scalar_divide(op, pair[0], pair[1]));
         };
         if matches!(op, Op::FloorDiv | Op::TruncDiv) {
             return Form::Varying(quotient);
         }
-        let quotient = Value::new(Goal::whole(DType::I64), Form::Varying(quotient));
-        let (whole, dividend) = (self.multiply(&quotient, b, width), self.group(a, width));
-        Form::Varying(self.map(Code::for_width(width, SUB), &[&dividend, &whole]))
+        let quotient = ExprValue::new(ResultSpec::full(DType::I64), Form::Varying(quotient));
+        let (product, dividend) = (self.multiply(&quotient, b, width), self.vectors_of(a, width));
+        Form::Varying(self.map(Opcode::for_width(width, SUB), &[&dividend, &product]))
     }
 
-    fn by_constant(&mut self, a: &Value, divisor: i64, floors: bool, width: usize) -> Option<Group> {
-        let mut group = self.group(a, width);
+    /// Divides by a positive constant. The quotient is rounded down if `floors`, and toward zero otherwise.
+    fn by_constant(&mut self, a: &ExprValue, divisor: i64, floors: bool, width: usize) -> Option<VectorGroup> {
+        let mut group = self.vectors_of(a, width);
         if a.range.lo >= 0 {
-            return self.natural_quotient(&group, a.range.hi, divisor);
+            return self.unsigned_quotient(&group, a.range.hi, divisor);
         }
         let top = 8 * width as i64 - 1;
         if !floors {
             let sign = self.shift_by(SHR_S, &group, top);
             let bias = self.map_with(v128_and, &sign, divisor as u64 - 1);
-            group = self.map(Code::for_width(width, ADD), &[&group, &bias]);
+            group = self.map(Opcode::for_width(width, ADD), &[&group, &bias]);
         }
         if divisor.count_ones() == 1 {
             return Some(self.shift_by(SHR_S, &group, divisor.ilog2().into()));
         }
         // For a negative x, the floor of x / d is ~(~x / d).
         let sign = self.shift_by(SHR_S, &group, top);
-        let natural = self.map(v128_xor, &[&group, &sign]);
-        let quotient = self.natural_quotient(&natural, a.range.hi.max(!a.range.lo).max(divisor), divisor)?;
+        let non_negative = self.map(v128_xor, &[&group, &sign]);
+        let quotient = self.unsigned_quotient(&non_negative, a.range.hi.max(!a.range.lo).max(divisor), divisor)?;
         Some(self.map(v128_xor, &[&quotient, &sign]))
     }
 
-    /// Divides values in `0..=greatest` by multiplying with a rounded-up reciprocal, if 64 bits are enough for that.
-    fn natural_quotient(&mut self, group: &Group, greatest: i64, divisor: i64) -> Option<Group> {
+    /// Divides values in `0..=max` by multiplying them by a reciprocal that is rounded up, if 64 bits are enough for
+    /// that to be exact.
+    fn unsigned_quotient(&mut self, group: &VectorGroup, max: i64, divisor: i64) -> Option<VectorGroup> {
         if divisor.count_ones() == 1 {
             return Some(self.shift_by(SHR_U, group, divisor.ilog2().into()));
         }
-        if let Some(quotient) = self.small_quotient(group, greatest, divisor) {
+        if let Some(quotient) = self.small_quotient(group, max, divisor) {
             return Some(quotient);
         }
         let (shift, factor, product) = (1..64).find_map(|shift| {
             let factor = (1u64 << shift).div_ceil(divisor as u64);
             let excess = factor * divisor as u64 - (1 << shift);
-            let is_exact = excess.checked_mul(greatest as u64)? < 1 << shift;
-            is_exact.then_some((shift, factor as i64, greatest.checked_mul(factor as i64)?))
+            let is_exact = excess.checked_mul(max as u64)? < 1 << shift;
+            is_exact.then_some((shift, factor as i64, max.checked_mul(factor as i64)?))
         })?;
-        let wide = fit(Range::new(0, product)).max(group.width).max((shift as usize / 8 + 1).next_power_of_two());
-        let value = Value { dtype: DType::I64, range: Range::new(0, greatest), form: Form::Varying(group.clone()) };
+        let wide = min_width(Range::new(0, product)).max(group.width).max((shift as usize / 8 + 1).next_power_of_two());
+        let value = ExprValue { dtype: DType::I64, range: Range::new(0, max), form: Form::Varying(group.clone()) };
         let factor = self.int(DType::I64, factor);
         let scaled = self.multiply(&value, &factor, wide);
         let quotient = self.shift_by(SHR_U, &scaled, shift);
-        Some(self.resize(&quotient, Range::new(0, greatest / divisor), group.width))
+        Some(self.resize(&quotient, Range::new(0, max / divisor), group.width))
     }
 
-    /// For an odd `d`, the floor of `x / d` is `(x - (d - 1) / 2) / d` rounded, which is at least `1 / 2d` from a tie.
-    /// So the rounding multiplication of 16-bit lanes gives it, while its error stays below that.
-    fn small_quotient(&mut self, group: &Group, greatest: i64, divisor: i64) -> Option<Group> {
+    /// Divides with the rounding multiplication of 16-bit lanes, if that is exact.
+    ///
+    /// For an odd `d`, the floor of `x / d` is `(x - (d - 1) / 2) / d` rounded to nearest, and that quotient is at
+    /// least `1 / 2d` away from a tie. So the result is right as long as the error of the multiplication stays below
+    /// that.
+    fn small_quotient(&mut self, group: &VectorGroup, max: i64, divisor: i64) -> Option<VectorGroup> {
         let twos = divisor.trailing_zeros();
-        let (odd, greatest) = (divisor >> twos, greatest >> twos);
+        let (odd, max) = (divisor >> twos, max >> twos);
         let factor = ((1 << 15) + odd / 2) / odd;
-        if group.width > 2 || greatest.max(odd).saturating_mul((factor * odd - (1 << 15)).abs()) >= 1 << 14 {
+        if group.width > 2 || max.max(odd).saturating_mul((factor * odd - (1 << 15)).abs()) >= 1 << 14 {
             return None;
         }
         let halved = self.shift_by(SHR_U, group, twos.into());
-        let wide = self.resize(&halved, Range::new(0, greatest), 2);
+        let wide = self.resize(&halved, Range::new(0, max), 2);
         let centred = self.map_with(i16x8_sub, &wide, odd as u64 / 2);
         let quotient = self.map_with(i16x8_q15mulr_sat_s, &centred, factor as u64);
-        Some(self.resize(&quotient, Range::new(0, greatest / odd), group.width))
+        Some(self.resize(&quotient, Range::new(0, max / odd), group.width))
     }
 
-    /// A float quotient is an integer only if the true one is, while the operands have far fewer bits than it does.
-    fn through_floats(&mut self, a: &Value, b: &Value, floors: bool, width: usize) -> Option<Group> {
+    /// Divides as floats. The operands have far fewer bits than the float, so the rounded quotient is an integer only
+    /// if the true quotient is, and its floor is right.
+    fn through_floats(&mut self, a: &ExprValue, b: &ExprValue, floors: bool, width: usize) -> Option<VectorGroup> {
         let both = a.range.hull(b.range);
         if width == 8 || !signed(4).covers(both) {
             return None;
         }
         let float = if signed(3).covers(both) { DType::F32 } else { DType::F64 };
-        let (a, b) = (self.cast(a, Goal::whole(float)), self.cast(b, Goal::whole(float)));
-        let exact = self.plain(Op::Div, &[&a, &b]);
-        let whole = self.plain(if floors { Op::Floor } else { Op::Trunc }, &[&exact]);
-        let whole = self.group(&whole, float.bytes());
+        let (a, b) = (self.cast(a, ResultSpec::full(float)), self.cast(b, ResultSpec::full(float)));
+        let exact = self.apply_full(Op::Div, &[&a, &b]);
+        let integral = self.apply_full(if floors { Op::Floor } else { Op::Trunc }, &[&exact]);
+        let integral = self.vectors_of(&integral, float.bytes());
         let quotient = match float {
-            DType::F32 => self.map(i32x4_trunc_sat_f32x4_s, &[&whole]),
-            // This leaves the integer in the low bits, where 2^31 wraps as it must.
-            _ => self.map_with(f64x2_add, &whole, (1.5 * (1u64 << 52) as f64).to_bits()),
+            DType::F32 => self.map(i32x4_trunc_sat_f32x4_s, &[&integral]),
+            // Adding this leaves the integer in the low bits. Unlike a saturating conversion, it wraps 2^31, as the
+            // result must.
+            _ => self.map_with(f64x2_add, &integral, (1.5 * (1u64 << 52) as f64).to_bits()),
         };
         Some(self.resize(&quotient, signed(8), width))
     }

@@ -1,92 +1,106 @@
-//! Emits the float functions of [`math`].
+//! Emits the math functions of [`math`], such as `exp` and `sin`.
+//!
+//! Each algorithm is written once, against the trait [`Machine`]. This file implements that trait so that every
+//! primitive appends one SIMD instruction for each vector. Up to four vectors go through a function together, one step
+//! at a time, so that the processor can overlap their chains of dependent instructions:
+//!
+//! ```text
+//! y = f(x), with two vectors:       a0 = step1(x0);  a1 = step1(x1)
+//!                                   b0 = step2(a0);  b1 = step2(a1)
+//! ```
+//!
+//! Functions are inlined until the module has too much of such code. After that they are called, one vector at a time.
 
 use super::integer::{ADD, SHL, SHR_S, SHR_U, SUB};
-use super::{Form, Goal, Group, Selector, Value};
+use super::{ExprValue, Form, ResultSpec, Selector, VectorGroup};
 use crate::ir::{DType, Op};
-use crate::math::{self, Machine, Primitive, Step, Width};
+use crate::math::{self, LanesHandle, LoopBody, Machine, Primitive, Width};
 use crate::wasm::library::Helper;
-use crate::wasm::machine::Code::{self, *};
-use crate::wasm::machine::{Type, Val};
+use crate::wasm::machine::Opcode::{self, *};
+use crate::wasm::machine::{Type, ValueId};
 
-/// So many vectors go through a function side by side: enough to hide latency, and few enough for the registers.
-const TOGETHER: usize = 4;
+/// How many vectors go through a function together: enough to hide latency, and few enough to fit in registers.
+const MAX_INTERLEAVED_VECTORS: usize = 4;
 
 /// Once a module has this many nodes of inlined functions, it calls them instead.
-const MAX_INLINED: usize = 12_000;
+const MAX_INLINED_NODES: usize = 12_000;
 
 impl Selector<'_> {
-    pub(super) fn function(&mut self, op: Op, operands: &[&Value]) -> Group {
+    pub(super) fn math_function(&mut self, op: Op, operands: &[&ExprValue]) -> VectorGroup {
         let (width, lanes) = (operands[0].dtype.bytes(), self.lanes);
-        let groups: Vec<Group> = operands.iter().map(|operand| self.group(operand, width)).collect();
+        let groups: Vec<VectorGroup> = operands.iter().map(|operand| self.vectors_of(operand, width)).collect();
         let (count, mut parts) = (self.parts(width), Vec::new());
         while parts.len() < count {
             let (first, size) = (parts.len(), self.graph.size());
-            if self.library.inlined > MAX_INLINED {
-                let arguments: Vec<Val> = groups.iter().map(|group| group.parts[first]).collect();
+            if self.library.inlined > MAX_INLINED_NODES {
+                let arguments: Vec<ValueId> = groups.iter().map(|group| group.parts[first]).collect();
                 parts.push(self.graph.pure_call(self.library.helper(Helper::Float(op, width)), Type::V128, &arguments));
                 continue;
             }
-            self.lanes = (lanes - first * 16 / width).min(TOGETHER * 16 / width);
+            self.lanes = (lanes - first * 16 / width).min(MAX_INTERLEAVED_VECTORS * 16 / width);
             let batch = first..first + self.parts(width);
-            let batches = groups.iter().map(|group| Group { width, parts: group.parts[batch.clone()].to_vec() });
+            let batches = groups.iter().map(|group| VectorGroup { width, parts: group.parts[batch.clone()].to_vec() });
             parts.extend(self.inline_function(op, batches.collect()).parts);
             self.library.inlined += self.graph.size() - size;
         }
         self.lanes = lanes;
-        Group { width, parts }
+        VectorGroup { width, parts }
     }
 
-    pub fn inline_function(&mut self, op: Op, operands: Vec<Group>) -> Group {
+    pub fn inline_function(&mut self, op: Op, operands: Vec<VectorGroup>) -> VectorGroup {
         let width = if operands[0].width == 4 { Width::W32 } else { Width::W64 };
-        let names: Vec<math::Value> = (0..operands.len() as u64).map(math::Value).collect();
-        let mut machine = Emitting { selector: self, groups: operands };
-        let result = math::apply(&mut machine, op, width, &names);
+        let handles: Vec<LanesHandle> = (0..operands.len() as u64).map(LanesHandle).collect();
+        let mut machine = EmittingMachine { selector: self, groups: operands };
+        let result = math::apply(&mut machine, op, width, &handles);
         machine.groups.swap_remove(result.0 as usize)
     }
 }
 
-/// A value is a position in `groups`.
-struct Emitting<'a, 'b> {
+/// The [`Machine`] that emits code. A handle is a position in `groups`.
+struct EmittingMachine<'a, 'b> {
     selector: &'a mut Selector<'b>,
-    groups: Vec<Group>,
+    groups: Vec<VectorGroup>,
 }
 
 fn bytes(width: Width) -> usize {
     if width == Width::W32 { 4 } else { 8 }
 }
 
-impl Emitting<'_, '_> {
-    fn name(&mut self, group: Group) -> math::Value {
+impl EmittingMachine<'_, '_> {
+    fn handle(&mut self, group: VectorGroup) -> LanesHandle {
         self.groups.push(group);
-        math::Value(self.groups.len() as u64 - 1)
+        LanesHandle(self.groups.len() as u64 - 1)
     }
 
-    fn vectors(&self, state: &[math::Value]) -> Vec<Val> {
+    /// All the vectors of a loop's state, in one list.
+    fn vectors(&self, state: &[LanesHandle]) -> Vec<ValueId> {
         state.iter().flat_map(|value| self.groups[value.0 as usize].parts.iter().copied()).collect()
     }
 
-    fn rename(&mut self, state: &mut [math::Value], width: usize, vectors: &[Val]) {
+    /// The inverse of [`Self::vectors`]: it points the handles in `state` at `vectors`.
+    fn set_state(&mut self, state: &mut [LanesHandle], width: usize, vectors: &[ValueId]) {
         for (value, parts) in state.iter_mut().zip(vectors.chunks(self.selector.parts(width))) {
-            *value = self.name(Group { width, parts: parts.to_vec() });
+            *value = self.handle(VectorGroup { width, parts: parts.to_vec() });
         }
     }
 
-    fn any(&mut self, mask: math::Value) -> Val {
-        self.selector.any(&Value::new(Goal::whole(DType::Bool), Form::Varying(self.groups[mask.0 as usize].clone())))
+    fn any(&mut self, mask: LanesHandle) -> ValueId {
+        self.selector
+            .any(&ExprValue::new(ResultSpec::full(DType::Bool), Form::Varying(self.groups[mask.0 as usize].clone())))
     }
 }
 
-impl Machine for Emitting<'_, '_> {
-    fn constant(&mut self, width: Width, bits: u64) -> math::Value {
-        let group = self.selector.filled(bytes(width), bits);
-        self.name(group)
+impl Machine for EmittingMachine<'_, '_> {
+    fn constant(&mut self, width: Width, bits: u64) -> LanesHandle {
+        let group = self.selector.splat_constant(bytes(width), bits);
+        self.handle(group)
     }
 
-    fn primitive(&mut self, primitive: Primitive, width: Width, operands: &[math::Value]) -> math::Value {
-        let groups: Vec<&Group> = operands.iter().map(|operand| &self.groups[operand.0 as usize]).collect();
+    fn primitive(&mut self, primitive: Primitive, width: Width, operands: &[LanesHandle]) -> LanesHandle {
+        let groups: Vec<&VectorGroup> = operands.iter().map(|operand| &self.groups[operand.0 as usize]).collect();
         let (this, size) = (&mut *self.selector, bytes(width));
         let made_from = this.graph.size();
-        let mut simple = |codes: [Code; 2]| this.map(codes[size / 8], &groups);
+        let mut simple = |codes: [Opcode; 2]| this.map(codes[size / 8], &groups);
         let result = match primitive {
             Primitive::Add => simple([f32x4_add, f64x2_add]),
             Primitive::Sub => simple([f32x4_sub, f64x2_sub]),
@@ -116,22 +130,22 @@ impl Machine for Emitting<'_, '_> {
             Primitive::ShiftLeft(count) => this.shift_by(SHL, groups[0], count.into()),
             Primitive::ShiftRightUnsigned(count) => this.shift_by(SHR_U, groups[0], count.into()),
             Primitive::ShiftRightSigned(count) => this.shift_by(SHR_S, groups[0], count.into()),
-            Primitive::Widen => this.spread(f64x2_promote_low_f32x4, groups[0]),
-            Primitive::Narrow => this.squeeze(f32x4_demote_f64x2_zero, groups[0]),
+            Primitive::Widen => this.convert_to_64(f64x2_promote_low_f32x4, groups[0]),
+            Primitive::Narrow => this.convert_to_32(f32x4_demote_f64x2_zero, groups[0]),
         };
         this.graph.bundle(&result.parts, made_from);
-        self.name(result)
+        self.handle(result)
     }
 
-    fn repeat_while_any(&mut self, width: Width, state: &mut [math::Value], step: &mut Step) {
-        let (initial, begins) = (self.vectors(state), self.any(state[0]));
-        self.selector.graph.begin_if(begins);
+    fn repeat_while_any(&mut self, width: Width, state: &mut [LanesHandle], body: &mut LoopBody) {
+        let (initial, is_entered) = (self.vectors(state), self.any(state[0]));
+        self.selector.graph.begin_if(is_entered);
         let carried = self.selector.graph.begin_loop(&initial, &[], None);
-        self.rename(state, bytes(width), &carried.values);
-        step(self, state);
+        self.set_state(state, bytes(width), &carried.values);
+        body(self, state);
         let (next, again) = (self.vectors(state), self.any(state[0]));
         let last = self.selector.graph.end_loop(carried, &next, again);
         let results = self.selector.graph.end_if(&initial, &last);
-        self.rename(state, bytes(width), &results);
+        self.set_state(state, bytes(width), &results);
     }
 }

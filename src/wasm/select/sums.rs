@@ -1,14 +1,19 @@
-//! Adding neighbouring lanes while widening them, for sums that do not care which lane a term lands in.
+//! Instructions that add neighbouring lanes while they widen them.
+//!
+//! Widening 16 bytes to 32-bit lanes gives four vectors to add. Two pairwise additions give one vector with the same
+//! total, and `i32x4.dot_i16x8_s` does the like for products. This moves terms between lanes, so `lower/sums.rs` uses
+//! it only where that cannot matter.
 
-use super::value::{fit, signed};
-use super::{Group, Selector, Value};
-use crate::wasm::machine::Code::*;
+use super::value::{min_width, signed};
+use super::{ExprValue, Selector, VectorGroup};
+use crate::wasm::machine::Opcode::*;
 
 impl Selector<'_> {
-    /// 32-bit lanes with the same total as `value`, or as its product with `factor`. The total wraps.
-    pub fn pooled(&mut self, value: &Value, factor: Option<&Value>) -> Option<Group> {
+    /// Returns 32-bit lanes that have the same total, modulo 2^32, as `value`, or as its product with `factor`. Returns
+    /// `None` if no instruction suits the operands, or if they do not fill whole vectors.
+    pub fn pairwise_sums(&mut self, value: &ExprValue, factor: Option<&ExprValue>) -> Option<VectorGroup> {
         let fills = |width: usize| (self.lanes * width).is_multiple_of(16);
-        let (is_signed, width) = (value.range.lo < 0, fit(value.range).max(value.width()));
+        let (is_signed, width) = (value.range.lo < 0, min_width(value.range).max(value.width()));
         let pairs = match factor {
             Some(factor) if fills(2) && signed(2).covers(value.range.hull(factor.range)) => {
                 self.lanewise(i32x4_dot_i16x8_s, 2, &[value, factor])
@@ -25,6 +30,6 @@ impl Selector<'_> {
             }
             _ => return None,
         };
-        Some(Group { width: 4, ..pairs })
+        Some(VectorGroup { width: 4, ..pairs })
     }
 }

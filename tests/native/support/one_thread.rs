@@ -1,4 +1,4 @@
-//! Rewrites a module with threads for `wasmi`, which has one.
+//! Rewrites a module that uses threads so that it runs in `wasmi`, which has no threads or atomic instructions.
 
 use nestling::internals::wasm::{Module, abi};
 use wasm_encoder::reencode::{self, Reencode};
@@ -17,7 +17,7 @@ pub fn without_atomics(module: &Module, tasks: Tasks) -> Vec<u8> {
 /// Replaces atomic instructions by plain ones. A worker is called as soon as there are tasks, until they are done.
 struct OneThread {
     worker: Option<i32>,
-    /// The index of the export.
+    /// The function index of the export `work`.
     work: u32,
 }
 
@@ -69,15 +69,20 @@ impl Reencode for OneThread {
                     }
                 }
                 Operator::I32AtomicRmwSub { memarg } => {
-                    let at = self.mem_arg(memarg)?;
-                    sink.local_set(first).local_tee(address).i32_load(at);
-                    sink.local_get(address).local_get(address).i32_load(at).local_get(first).i32_sub().i32_store(at);
+                    let word = self.mem_arg(memarg)?;
+                    sink.local_set(first).local_tee(address).i32_load(word);
+                    sink.local_get(address)
+                        .local_get(address)
+                        .i32_load(word)
+                        .local_get(first)
+                        .i32_sub()
+                        .i32_store(word);
                 }
                 Operator::I32AtomicRmwCmpxchg { memarg } => {
-                    let at = self.mem_arg(memarg)?;
-                    sink.local_set(second).local_set(first).local_tee(address).i32_load(at);
-                    sink.local_get(address).local_get(second).local_get(address).i32_load(at);
-                    sink.local_get(address).i32_load(at).local_get(first).i32_eq().select().i32_store(at);
+                    let word = self.mem_arg(memarg)?;
+                    sink.local_set(second).local_set(first).local_tee(address).i32_load(word);
+                    sink.local_get(address).local_get(second).local_get(address).i32_load(word);
+                    sink.local_get(address).i32_load(word).local_get(first).i32_eq().select().i32_store(word);
                 }
                 Operator::MemoryAtomicWait32 { .. } => _ = sink.unreachable(),
                 other => _ = function.instruction(&self.instruction(other)?),

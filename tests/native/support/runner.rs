@@ -3,7 +3,7 @@
 use nestling::internals::diagnostic::Diagnostic;
 use nestling::internals::ir::{Role, Tensor, TensorId};
 use nestling::internals::nest::Stmt;
-use nestling::internals::wasm::apart::{Part, emit_apart};
+use nestling::internals::wasm::isolated::{MemoryRegion, emit_isolated};
 use nestling::internals::wasm::{Module, abi};
 use nestling::internals::{Kernel, Options};
 use wasmparser::Operator;
@@ -11,17 +11,18 @@ use wasmparser::Operator;
 use super::one_thread::without_atomics;
 use super::watch::{self, Watch};
 
-/// Before and after a module's range, and so its `base`.
+/// The number of guard bytes before and after a module's memory range. It is therefore also the module's `base`.
 pub const GUARD: usize = 4096;
-/// As a float it is huge, and as a subscript far out of range, so reading what was never written shows.
+/// The byte that memory is filled with. It makes a huge float and a subscript far out of range, so a read of memory
+/// that was never written shows in the result.
 const FILLER: u8 = 0x7b;
 
-/// `wasmi` has one thread, so one party does all the tasks of a parallel loop.
+/// Who runs the tasks of a parallel loop. `wasmi` has one thread, so either the caller or a worker runs them all.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tasks {
-    /// In ascending order.
+    /// The caller, which takes them in ascending order.
     ToCaller,
-    /// To the last worker, which takes them in descending order.
+    /// The last worker, which takes them in descending order.
     ToWorker,
 }
 
@@ -46,14 +47,14 @@ pub fn run(module: &Module, tensors: &[Tensor], inputs: &Inputs) -> Outcome {
 /// The same for a kernel's code with guard bytes around every buffer, and each load and store watched.
 pub fn run_watched(kernel: &Kernel, options: &Options, inputs: &Inputs) -> Outcome {
     let nest = kernel.nest.finalized(options.threads > 1, &mut |_, _| {})?;
-    let (module, parts) = emit_apart(&nest, &options.target(), 1024)?;
-    run_within(&module, &parts, &nest.buffers, inputs)
+    let (module, regions) = emit_isolated(&nest, &options.target(), 1024)?;
+    run_within(&module, &regions, &nest.buffers, inputs)
 }
 
-/// With no `parts`, nothing is watched.
-pub fn run_within(module: &Module, parts: &[Part], tensors: &[Tensor], inputs: &Inputs) -> Outcome {
+/// Like [`run`], and checks that every access stays within one of `regions`, unless there are none.
+pub fn run_within(module: &Module, regions: &[MemoryRegion], tensors: &[Tensor], inputs: &Inputs) -> Outcome {
     let once = |tasks| {
-        let mut instance = Instance::within(module, parts, tensors, tasks);
+        let mut instance = Instance::within(module, regions, tensors, tasks);
         inputs.iter().for_each(|(tensor, bytes)| instance.write(*tensor, bytes));
         instance.call("prepare")?;
         instance.call("run")?;
@@ -70,7 +71,7 @@ pub fn run_within(module: &Module, parts: &[Part], tensors: &[Tensor], inputs: &
 /// About how many statements a run goes through, at most.
 pub fn statements_run(list: &[Stmt]) -> f64 {
     let count = |stmt: &Stmt| match stmt {
-        Stmt::Loop(each) => each.trips().greatest().max(0) as f64 * statements_run(&each.body).max(1.0),
+        Stmt::Loop(for_loop) => for_loop.trips().greatest().max(0) as f64 * statements_run(&for_loop.body).max(1.0),
         _ => 1.0 + statements_run(stmt.body()),
     };
     list.iter().map(count).sum()
@@ -91,18 +92,19 @@ impl<'a> Instance<'a> {
         Instance::within(module, &[], tensors, tasks)
     }
 
-    fn within(module: &'a Module, parts: &[Part], tensors: &'a [Tensor], tasks: Tasks) -> Instance<'a> {
+    fn within(module: &'a Module, regions: &[MemoryRegion], tensors: &'a [Tensor], tasks: Tasks) -> Instance<'a> {
         wasmparser::Validator::new().validate_all(&module.bytes).expect("the module is invalid");
         let bytes = if module.threads > 1 { without_atomics(module, tasks) } else { module.bytes.clone() };
-        let bytes = if parts.is_empty() { bytes } else { watch::reporting(&bytes) };
+        let bytes = if regions.is_empty() { bytes } else { watch::reporting(&bytes) };
         let engine = wasmi::Engine::default();
-        let mut store = wasmi::Store::new(&engine, Watch::new(parts));
+        let mut store = wasmi::Store::new(&engine, Watch::new(regions));
         let pages = (module.memory_bytes as usize + 2 * GUARD).div_ceil(1 << 16) as u32;
         let memory = wasmi::Memory::new(&mut store, wasmi::MemoryType::new(pages, None)).unwrap();
         memory.data_mut(&mut store).fill(FILLER);
         let compiled = wasmi::Module::new(&engine, &bytes).unwrap();
         let imports = [wasmi::Func::wrap(&mut store, watch::access).into(), memory.into()];
-        let instance = wasmi::Instance::new(&mut store, &compiled, &imports[usize::from(parts.is_empty())..]).unwrap();
+        let instance =
+            wasmi::Instance::new(&mut store, &compiled, &imports[usize::from(regions.is_empty())..]).unwrap();
         instance.get_typed_func::<i32, ()>(&store, "init").unwrap().call(&mut store, GUARD as i32).unwrap();
         store.data_mut().thread = Some(if tasks == Tasks::ToCaller { 0 } else { module.threads - 1 });
         Instance { module, tensors, store, instance, memory }

@@ -1,58 +1,61 @@
-//! Makes a module report each load and store, and traps on one that leaves the memory that is its own.
+//! Instruments a module so that it reports each load and store, and traps on one that leaves its buffer.
 
 use std::ops::Range;
 
 use nestling::internals::wasm::abi::SLACK;
-use nestling::internals::wasm::apart::Part;
+use nestling::internals::wasm::isolated::MemoryRegion;
 use wasm_encoder::reencode::{self, Reencode};
 use wasm_encoder::{CodeSection, EntityType, Function, ImportSection, MemArg, TypeSection, ValType};
 
 use super::runner::GUARD;
 
 pub struct Watch {
-    parts: Vec<Part>,
-    /// For each instruction, the part that it has touched. So one that leaps a gap shows too.
+    regions: Vec<MemoryRegion>,
+    /// For each instruction, the region that it accessed first. It must stay in that region, so an access that jumps
+    /// over a gap into another buffer is caught too.
     homes: Vec<Option<usize>>,
-    /// The one that does the tasks. There is none during `init`, which sets up every scratch.
+    /// The thread that runs the tasks. It is `None` during `init`, which sets up every scratch area.
     pub thread: Option<u32>,
 }
 
 impl Watch {
-    pub fn new(parts: &[Part]) -> Watch {
-        Watch { parts: parts.to_vec(), homes: Vec::new(), thread: None }
+    pub fn new(regions: &[MemoryRegion]) -> Watch {
+        Watch { regions: regions.to_vec(), homes: Vec::new(), thread: None }
     }
 
-    /// The addresses between the parts.
+    /// The addresses between the regions.
     pub fn gaps(&self) -> impl Iterator<Item = Range<usize>> {
-        self.parts.windows(2).map(|pair| GUARD + pair[0].bytes.end as usize..GUARD + pair[1].bytes.start as usize)
+        self.regions.windows(2).map(|pair| GUARD + pair[0].bytes.end as usize..GUARD + pair[1].bytes.start as usize)
     }
 
     fn check(&mut self, instruction: usize, start: i64, size: i64, is_store: bool) -> Result<(), String> {
         if self.homes.len() <= instruction {
             self.homes.resize(instruction + 1, None);
         }
-        let parts = &self.parts;
-        let nearest = || parts.partition_point(|part| i64::from(part.bytes.start) <= start + 512).saturating_sub(1);
-        let home = self.homes[instruction].filter(|&home| parts[home].name != "a task's flag");
-        let within = || parts.iter().position(|part| (part.bytes.start.into()..part.bytes.end.into()).contains(&start));
+        let regions = &self.regions;
+        let nearest =
+            || regions.partition_point(|region| i64::from(region.bytes.start) <= start + 512).saturating_sub(1);
+        let home = self.homes[instruction].filter(|&home| regions[home].name != "a task's flag");
+        let within =
+            || regions.iter().position(|region| (region.bytes.start.into()..region.bytes.end.into()).contains(&start));
         let home = home.or_else(within).unwrap_or_else(nearest);
         self.homes[instruction] = Some(home);
 
-        let part = &parts[home];
-        let (at, length) = (start - i64::from(part.bytes.start), part.bytes.len() as i64);
+        let region = &regions[home];
+        let (offset, length) = (start - i64::from(region.bytes.start), region.bytes.len() as i64);
         // A load must begin at an element. Only the rest of its vector may lie in the slack.
         let end = if is_store { length } else { length + i64::from(SLACK) };
-        let problem = if at < 0 || at >= length || at + size > end {
+        let problem = if offset < 0 || offset >= length || offset + size > end {
             "outside it"
-        } else if is_store && part.is_read_only {
+        } else if is_store && region.is_read_only {
             "which is not to be written"
-        } else if part.thread.is_some() && self.thread.is_some_and(|own| Some(own) != part.thread) {
+        } else if region.thread.is_some() && self.thread.is_some_and(|thread| Some(thread) != region.thread) {
             "in another thread's scratch"
         } else {
             return Ok(());
         };
         let action = if is_store { "store" } else { "load" };
-        Err(format!("a {action} of {size} bytes at {at} of the {length} of {}, {problem}", part.name))
+        Err(format!("a {action} of {size} bytes at {offset} of the {length} of {}, {problem}", region.name))
     }
 }
 
@@ -68,7 +71,7 @@ pub fn access(
     caller.data_mut().check(instruction as usize, start, size.abs().into(), size < 0).map_err(wasmi::Error::new)
 }
 
-/// For a module without atomic instructions. It imports [`access`] before its memory.
+/// Instruments a module, which must have no atomic instructions. The result imports [`access`] before its memory.
 pub fn reporting(bytes: &[u8]) -> Vec<u8> {
     let mut rewritten = wasm_encoder::Module::new();
     Reporter::default().parse_core_module(&mut rewritten, wasmparser::Parser::new(0), bytes).unwrap();
@@ -77,18 +80,19 @@ pub fn reporting(bytes: &[u8]) -> Vec<u8> {
 
 #[derive(Default)]
 struct Reporter {
-    /// How many parameters each type has, and then each function that is still to come, the last first.
+    /// The number of parameters of each function type.
     parameters: Vec<usize>,
+    /// The number of parameters of each function that is still to be rewritten, in reverse order.
     functions: Vec<usize>,
     instructions: i32,
-    /// That of the instruction just read, if it has one.
+    /// The memory immediate of the instruction that was just read, if it has one.
     memarg: Option<wasmparser::MemArg>,
 }
 
 type Rewritten<T = ()> = Result<T, reencode::Error>;
 
 /// The added locals: one for a value of each type, by the start of an instruction's name, then one for an address.
-const HELD: [(&str, ValType); 5] = [
+const SPILL_LOCALS: [(&str, ValType); 5] = [
     ("I32", ValType::I32),
     ("I64", ValType::I64),
     ("F32", ValType::F32),
@@ -109,7 +113,8 @@ impl Reencode for Reporter {
     }
 
     fn parse_type_section(&mut self, types: &mut TypeSection, section: wasmparser::TypeSectionReader) -> Rewritten {
-        self.parameters = section.clone().into_iter_err_on_gc_types().map(|own| own.unwrap().params().len()).collect();
+        self.parameters =
+            section.clone().into_iter_err_on_gc_types().map(|signature| signature.unwrap().params().len()).collect();
         reencode::utils::parse_type_section(self, types, section)?;
         types.ty().function([ValType::I32; 4], []);
         Ok(())
@@ -129,7 +134,8 @@ impl Reencode for Reporter {
         functions: &mut wasm_encoder::FunctionSection,
         section: wasmparser::FunctionSectionReader,
     ) -> Rewritten {
-        self.functions = section.clone().into_iter().map(|own| self.parameters[own.unwrap() as usize]).collect();
+        self.functions =
+            section.clone().into_iter().map(|type_index| self.parameters[type_index.unwrap() as usize]).collect();
         self.functions.reverse();
         reencode::utils::parse_function_section(self, functions, section)
     }
@@ -141,16 +147,16 @@ impl Reencode for Reporter {
             first_added += count;
             locals.push((count, self.val_type(local_type)?));
         }
-        locals.extend(HELD.iter().map(|held| (1, held.1)).chain([(1, ValType::I32)]));
-        let (mut function, address) = (Function::new(locals), first_added + HELD.len() as u32);
+        locals.extend(SPILL_LOCALS.iter().map(|local| (1, local.1)).chain([(1, ValType::I32)]));
+        let (mut function, address) = (Function::new(locals), first_added + SPILL_LOCALS.len() as u32);
         for operator in body.get_operators_reader()? {
             let operator = operator?;
             let instruction = self.instruction(operator.clone())?;
             if let Some(memarg) = self.memarg.take() {
                 let name = format!("{operator:?}");
                 let (is_store, size) = (name.contains("Store"), 1 << memarg.max_align);
-                let value = HELD.iter().position(|held| name.starts_with(held.0));
-                let value = value.filter(|_| is_store || name.contains("Lane")).map(|at| first_added + at as u32);
+                let value = SPILL_LOCALS.iter().position(|local| name.starts_with(local.0));
+                let value = value.filter(|_| is_store || name.contains("Lane")).map(|index| first_added + index as u32);
                 let mut sink = function.instructions();
                 value.iter().for_each(|&value| _ = sink.local_set(value));
                 sink.local_tee(address).i32_const(memarg.offset as i32).i32_const(if is_store { -size } else { size });

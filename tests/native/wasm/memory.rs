@@ -6,7 +6,7 @@ use nestling::internals::ir::{Fault, FaultKind, Index, Op, Role};
 use nestling::internals::nest::{Check, Stmt};
 use nestling::internals::wasm::emit;
 
-use super::kit::*;
+use super::builder::*;
 
 #[test]
 fn every_pattern_of_lanes_is_loaded_and_stored() {
@@ -21,65 +21,72 @@ fn every_pattern_of_lanes_is_loaded_and_stored() {
         |n| (n.clone() - 4).maximum(&0.into()) + &n,
     ];
     for dtype in [U8, I16, F32, I64] {
-        for (lanes, pattern) in [2, 3, 7, 16, 33, 64].into_iter().flat_map(|lanes| patterns.map(|one| (lanes, one))) {
-            let mut kit = Kit::default();
-            let x = kit.input(dtype, &[1000], |n| n % 120);
-            let (gathered, scattered) = (kit.output(I32, &[2 * lanes]), kit.output(dtype, &[1000]));
-            let (all, i, lane, zero) = (kit.var(1000), kit.var(2), kit.var(lanes), kit.int(dtype, 0));
-            let (dense, strided) = ([at(i) * lanes + &at(lane)], [pattern(at(i) * lanes + &at(lane))]);
-            let (wide, element) = (kit.load_as(I32, x, &strided), kit.load(x, &dense));
+        for (lanes, pattern) in
+            [2, 3, 7, 16, 33, 64].into_iter().flat_map(|lanes| patterns.map(|pattern| (lanes, pattern)))
+        {
+            let mut builder = NestBuilder::default();
+            let x = builder.input(dtype, &[1000], |n| n % 120);
+            let (gathered, scattered) = (builder.output(I32, &[2 * lanes]), builder.output(dtype, &[1000]));
+            let (all, i, lane, zero) = (builder.var(1000), builder.var(2), builder.var(lanes), builder.int(dtype, 0));
+            let (dense, strided) =
+                ([index_of(i) * lanes + &index_of(lane)], [pattern(index_of(i) * lanes + &index_of(lane))]);
+            let (wide, element) = (builder.load_as(I32, x, &strided), builder.load(x, &dense));
             let body = vec![set_lanes(lane, gathered, &dense, wide), set_lanes(lane, scattered, &strided, element)];
-            let module = kit.emit(RELAXED, vec![each(all, vec![set(scattered, &[at(all)], zero)]), each(i, body)]);
+            let module = builder.emit(
+                RELAXED,
+                vec![serial_loop(all, vec![set(scattered, &[index_of(all)], zero)]), serial_loop(i, body)],
+            );
             let place = |n: i64| pattern(n.into()).constant();
             let mut expected = vec![0; 1000];
             (0..2 * lanes).for_each(|n| expected[place(n) as usize] = n % 120);
             let expected = [table(2 * lanes, |n| place(n) % 120), expected];
-            assert_eq!(kit.try_run(&module).unwrap(), expected, "{dtype:?} {lanes} {strided:?}");
+            assert_eq!(builder.try_run(&module).unwrap(), expected, "{dtype:?} {lanes} {strided:?}");
         }
     }
 }
 
 #[test]
-fn idle_lanes_store_nothing_to_memory_or_to_locals() {
+fn masked_lanes_store_nothing_to_memory_or_to_locals() {
     for dtype in DType::ALL {
         for lanes in [2, 5, 16, 21] {
-            let mut kit = Kit::default();
+            let mut builder = NestBuilder::default();
             let is_active = |n: i64| i64::from(n % 7 != 5 && n != 0);
-            let (flags, y) = (kit.input(Bool, &[lanes], is_active), kit.output(dtype, &[2, lanes]));
-            let (local, lane) = (kit.temporary(dtype, &[lanes]), kit.var(lanes));
-            let (zero, one, flag) = (kit.int(dtype, 0), kit.int(dtype, 1), kit.load(flags, &[at(lane)]));
-            let both = |value| vec![set(y, &[0.into(), at(lane)], value), set(local, &[at(lane)], value)];
-            let copy = set_lanes(lane, y, &[1.into(), at(lane)], kit.load(local, &[at(lane)]));
-            let masked = Stmt::Lanes(lane, vec![Stmt::If(flag, both(one))]);
-            let module = kit.emit(RELAXED, vec![Stmt::Alloc(local), Stmt::Lanes(lane, both(zero)), masked, copy]);
-            assert_eq!(kit.run(&module), table(2 * lanes, |n| is_active(n % lanes)), "{dtype:?} {lanes}");
+            let (flags, y) = (builder.input(Bool, &[lanes], is_active), builder.output(dtype, &[2, lanes]));
+            let (local, lane) = (builder.temporary(dtype, &[lanes]), builder.var(lanes));
+            let (zero, pattern, flag) =
+                (builder.int(dtype, 0), builder.int(dtype, 1), builder.load(flags, &[index_of(lane)]));
+            let both = |value| vec![set(y, &[0.into(), index_of(lane)], value), set(local, &[index_of(lane)], value)];
+            let copy = set_lanes(lane, y, &[1.into(), index_of(lane)], builder.load(local, &[index_of(lane)]));
+            let masked = Stmt::Lanes(lane, vec![Stmt::If(flag, both(pattern))]);
+            let module = builder.emit(RELAXED, vec![Stmt::Alloc(local), Stmt::Lanes(lane, both(zero)), masked, copy]);
+            assert_eq!(builder.run(&module), table(2 * lanes, |n| is_active(n % lanes)), "{dtype:?} {lanes}");
         }
     }
 }
 
 /// Copies `X[ids[n]]` for 12 ids, in 4 steps of 3 lanes.
-pub fn checked_gather(kit: &mut Kit, parallel: bool, id: fn(i64) -> i64) -> Vec<Stmt> {
-    let (ids, x, y) = (kit.input(I32, &[12], id), kit.input(I16, &[10], |n| -n), kit.output(I16, &[12]));
-    let (i, lane) = (kit.var(4), kit.var(3));
-    let place = [at(i) * 3 + &at(lane)];
-    let value = kit.load(ids, &place);
-    let clamped = kit.nest.exprs.to_index(value).clamped(10);
-    let safe = kit.nest.exprs.index(clamped.clone());
+pub fn checked_gather(builder: &mut NestBuilder, parallel: bool, id: fn(i64) -> i64) -> Vec<Stmt> {
+    let (ids, x, y) = (builder.input(I32, &[12], id), builder.input(I16, &[10], |n| -n), builder.output(I16, &[12]));
+    let (i, lane) = (builder.var(4), builder.var(3));
+    let place = [index_of(i) * 3 + &index_of(lane)];
+    let value = builder.load(ids, &place);
+    let clamped = builder.nest.exprs.to_index(value).clamped(10);
+    let safe = builder.nest.exprs.index(clamped.clone());
     let kind = FaultKind::Subscript { tensor: "X".into(), axis: 0, extent: 10 };
-    kit.nest.exprs.faults.push(Fault { kind, span: Span::NONE });
-    let (failed, fault) = (kit.op(Op::Ne, &[value, safe]), kit.int(I32, 0));
+    builder.nest.exprs.faults.push(Fault { kind, span: Span::NONE });
+    let (failed, fault) = (builder.op(Op::Ne, &[value, safe]), builder.int(I32, 0));
     let check = Stmt::Check(Check { failed, value, fault, span: Span::NONE });
-    let copy = set(y, &place, kit.load(x, &[clamped]));
-    vec![looped(i, parallel, vec![Stmt::Lanes(lane, vec![check, copy])])]
+    let copy = set(y, &place, builder.load(x, &[clamped]));
+    vec![for_loop(i, parallel, vec![Stmt::Lanes(lane, vec![check, copy])])]
 }
 
 #[test]
-fn a_check_reports_the_first_lane_that_fails_and_ignores_idle_ones() {
+fn a_check_reports_the_first_lane_that_fails_and_ignores_unused_ones() {
     let outcome = |id| {
-        let mut kit = Kit::default();
-        let stmts = checked_gather(&mut kit, false, id);
-        let module = kit.emit(RELAXED, stmts);
-        kit.try_run(&module)
+        let mut builder = NestBuilder::default();
+        let stmts = checked_gather(&mut builder, false, id);
+        let module = builder.emit(RELAXED, stmts);
+        builder.try_run(&module)
     };
     assert_eq!(outcome(|n| n * 7 % 10).unwrap(), [table(12, |n| -(n * 7 % 10))]);
     let error = outcome(|n| if n >= 7 { -n } else { n }).unwrap_err();
@@ -89,65 +96,66 @@ fn a_check_reports_the_first_lane_that_fails_and_ignores_idle_ones() {
 #[test]
 fn ten_thousand_stages_compile_and_share_the_space_of_two() {
     for length in [3, 300] {
-        let mut kit = Kit::default();
-        let (mut previous, y) = (kit.input(I32, &[length], |n| n), kit.output(I32, &[length]));
-        let (i, one, mut stmts) = (kit.var(3), kit.int(I32, 1), Vec::new());
+        let mut builder = NestBuilder::default();
+        let (mut previous, y) = (builder.input(I32, &[length], |n| n), builder.output(I32, &[length]));
+        let (i, pattern, mut stmts) = (builder.var(3), builder.int(I32, 1), Vec::new());
         for stage in 1..=10_000 {
-            let next = if stage < 10_000 { kit.temporary(I32, &[length]) } else { y };
-            let old = kit.load(previous, &[at(i)]);
-            let step = set(next, &[at(i)], kit.op(Op::Add, &[old, one]));
+            let next = if stage < 10_000 { builder.temporary(I32, &[length]) } else { y };
+            let old = builder.load(previous, &[index_of(i)]);
+            let step = set(next, &[index_of(i)], builder.op(Op::Add, &[old, pattern]));
             stmts.extend((next != y).then_some(Stmt::Alloc(next)));
-            stmts.push(if length == 3 { Stmt::Lanes(i, vec![step]) } else { each(i, vec![step]) });
+            stmts.push(if length == 3 { Stmt::Lanes(i, vec![step]) } else { serial_loop(i, vec![step]) });
             previous = next;
         }
-        let module = kit.emit(RELAXED, stmts);
-        assert_eq!(kit.run(&module)[..3], [10_000, 10_001, 10_002]);
+        let module = builder.emit(RELAXED, stmts);
+        assert_eq!(builder.run(&module)[..3], [10_000, 10_001, 10_002]);
         assert!(module.memory_bytes < 6000, "{}", module.memory_bytes);
     }
 }
 
 #[test]
 fn a_chain_of_a_hundred_thousand_terms_needs_no_deep_stack_and_few_locals() {
-    let mut kit = Kit::default();
-    let (x, y, i, lane) = (kit.input(I32, &[2, 4], |n| n), kit.output(I32, &[2, 4]), kit.var(2), kit.var(4));
-    let place = [at(i), at(lane)];
-    let mut chain = kit.load(x, &place);
+    let mut builder = NestBuilder::default();
+    let (x, y, i, lane) =
+        (builder.input(I32, &[2, 4], |n| n), builder.output(I32, &[2, 4]), builder.var(2), builder.var(4));
+    let place = [index_of(i), index_of(lane)];
+    let mut chain = builder.load(x, &place);
     for term in 1..=100_000 {
-        let term = kit.int(I32, term);
-        chain = kit.op(Op::Sub, &[term, chain]);
+        let term = builder.int(I32, term);
+        chain = builder.op(Op::Sub, &[term, chain]);
     }
-    let module = kit.emit(RELAXED, vec![each(i, vec![set_lanes(lane, y, &place, chain)])]);
-    assert_eq!(kit.run(&module), table(8, |n| n + 50_000));
+    let module = builder.emit(RELAXED, vec![serial_loop(i, vec![set_lanes(lane, y, &place, chain)])]);
+    assert_eq!(builder.run(&module), table(8, |n| n + 50_000));
 }
 
 #[test]
-fn constants_and_kept_buffers_are_there_for_a_run() {
-    let mut kit = Kit::default();
-    let list = kit.buffer(Role::Constant(bytes(I16, [5, -6, 7]).into()), I16, &[3]);
-    let (kept, y, lane) = (kit.buffer(Role::Kept, I16, &[3]), kit.output(I16, &[3]), kit.var(3));
-    let (reversed, copied) = (kit.load(list, &[-at(lane) + 2]), kit.load(kept, &[at(lane)]));
-    kit.nest.prepare = vec![set_lanes(lane, kept, &[at(lane)], reversed)];
-    let module = kit.emit(RELAXED, vec![set_lanes(lane, y, &[at(lane)], copied)]);
-    assert_eq!(kit.run(&module), [7, -6, 5]);
+fn constants_and_prepared_buffers_are_there_for_a_run() {
+    let mut builder = NestBuilder::default();
+    let list = builder.buffer(Role::Constant(bytes(I16, [5, -6, 7]).into()), I16, &[3]);
+    let (prepared, y, lane) = (builder.buffer(Role::Kept, I16, &[3]), builder.output(I16, &[3]), builder.var(3));
+    let (reversed, copied) = (builder.load(list, &[-index_of(lane) + 2]), builder.load(prepared, &[index_of(lane)]));
+    builder.nest.prepare = vec![set_lanes(lane, prepared, &[index_of(lane)], reversed)];
+    let module = builder.emit(RELAXED, vec![set_lanes(lane, y, &[index_of(lane)], copied)]);
+    assert_eq!(builder.run(&module), [7, -6, 5]);
     assert_eq!(module.offsets.len(), 1);
 }
 
 #[test]
 fn more_than_two_gibibytes_is_a_limit_error() {
     for role in [Role::Output { adds: false }, Role::Temporary] {
-        let mut kit = Kit::default();
-        let large = kit.buffer(role.clone(), F64, &[1 << 30, 1 << 30, 1 << 30]);
-        kit.nest.run.extend((role == Role::Temporary).then_some(Stmt::Alloc(large)));
-        let error = emit(&kit.nest, &RELAXED).unwrap_err();
+        let mut builder = NestBuilder::default();
+        let large = builder.buffer(role.clone(), F64, &[1 << 30, 1 << 30, 1 << 30]);
+        builder.nest.run.extend((role == Role::Temporary).then_some(Stmt::Alloc(large)));
+        let error = emit(&builder.nest, &RELAXED).unwrap_err();
         assert_eq!((error.kind, error.message.contains("T0")), (Kind::Limit, true));
     }
 }
 
 #[test]
-fn the_side_table_leads_from_a_store_to_its_statement_and_loop() {
-    let mut kit = Kit::default();
-    let (y, i, one) = (kit.output(F64, &[9]), kit.var(9), kit.int(F64, 1));
-    let module = kit.emit(RELAXED, vec![each(i, vec![set(y, &[at(i)], one)])]);
+fn the_source_map_leads_from_a_store_to_its_statement_and_loop() {
+    let mut builder = NestBuilder::default();
+    let (y, i, pattern) = (builder.output(F64, &[9]), builder.var(9), builder.int(F64, 1));
+    let module = builder.emit(RELAXED, vec![serial_loop(i, vec![set(y, &[index_of(i)], pattern)])]);
     assert!(module.origins.windows(2).all(|pair| pair[0].bytes.end <= pair[1].bytes.start));
     let payloads = wasmparser::Parser::new(0).parse_all(&module.bytes);
     let bodies = payloads.filter_map(|payload| match payload.unwrap() {

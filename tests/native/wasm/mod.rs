@@ -1,6 +1,6 @@
-//! The code generator, mostly on nests that are built by hand.
+//! Tests of the back end, mostly on nests that are built by hand.
 
-mod kit;
+mod builder;
 mod memory;
 mod operators;
 mod passes;

@@ -6,7 +6,7 @@ use nestling::internals::nest::Stmt;
 use nestling::internals::wasm::{Module, Target};
 use nestling::internals::{interpret, math};
 
-use super::kit::*;
+use super::builder::*;
 use crate::support::runner::instructions;
 
 const PLAIN: Target = Target { relaxed_simd: false, ..RELAXED };
@@ -56,36 +56,43 @@ fn describe(exprs: &Exprs, root: ExprId) -> String {
 }
 
 /// Evaluates what `build` makes of some columns, row by row, and compares the bits with the reference.
-fn agrees(
+fn assert_agrees(
     columns: &[Vec<Scalar>],
     lanes: i64,
     target: Target,
     build: &mut dyn FnMut(&mut Exprs, &[ExprId]) -> Vec<ExprId>,
 ) -> Module {
-    let (mut kit, steps) = (Kit::default(), columns[0].len().div_ceil(lanes as usize) as i64);
-    let (step, lane, rows) = (kit.var(steps), kit.var(lanes), (steps * lanes) as usize);
-    let place = [at(step) * lanes + &if lanes > 1 { at(lane) } else { Index::from(0) }];
+    let (mut builder, steps) = (NestBuilder::default(), columns[0].len().div_ceil(lanes as usize) as i64);
+    let (step, lane, rows) = (builder.var(steps), builder.var(lanes), (steps * lanes) as usize);
+    let place = [index_of(step) * lanes + &if lanes > 1 { index_of(lane) } else { Index::from(0) }];
     let row = |row: usize| -> Vec<Scalar> { columns.iter().map(|column| column[row % column.len()]).collect() };
     let mut loads = Vec::new();
     for column in columns {
         let (dtype, mut bytes) = (column[0].dtype(), vec![0; rows * column[0].dtype().bytes()]);
         (0..rows).for_each(|row| column[row % column.len()].write(&mut bytes, row));
-        let input = kit.input_of(dtype, &[rows as i64], bytes);
-        loads.push(kit.load(input, &place));
+        let input = builder.input_of(dtype, &[rows as i64], bytes);
+        loads.push(builder.load(input, &place));
     }
-    let roots = build(&mut kit.nest.exprs, &loads);
-    let stores = roots.iter().map(|&root| set(kit.output(kit.nest.exprs.dtype(root), &[rows as i64]), &place, root));
+    let roots = build(&mut builder.nest.exprs, &loads);
+    let stores =
+        roots.iter().map(|&root| set(builder.output(builder.nest.exprs.dtype(root), &[rows as i64]), &place, root));
     let stores: Vec<Stmt> = stores.collect();
-    let module = kit.emit(target, vec![each(step, if lanes > 1 { vec![Stmt::Lanes(lane, stores)] } else { stores })]);
-    let (outputs, exprs) = (kit.outputs(&module).unwrap(), &kit.nest.exprs);
+    let module =
+        builder.emit(target, vec![serial_loop(step, if lanes > 1 { vec![Stmt::Lanes(lane, stores)] } else { stores })]);
+    let (outputs, exprs) = (builder.outputs(&module).unwrap(), &builder.nest.exprs);
     let order = exprs.reachable(&roots);
-    for at in 0..rows {
-        let expected = reference(exprs, &roots, &order, &row(at), target.relaxed_simd);
+    for position in 0..rows {
+        let expected = reference(exprs, &roots, &order, &row(position), target.relaxed_simd);
         for ((&root, expected), (_, bytes)) in roots.iter().zip(expected).zip(&outputs) {
-            let found = Scalar::read(expected.dtype(), bytes, at);
+            let found = Scalar::read(expected.dtype(), bytes, position);
             let same = found == expected || (found.as_f64().is_nan() && expected.as_f64().is_nan());
             let (found, expected) = ((found.as_i64(), found.as_f64()), (expected.as_i64(), expected.as_f64()));
-            assert!(same, "{found:?} for {expected:?} in {lanes} lanes, on {:?}\n{}", row(at), describe(exprs, root));
+            assert!(
+                same,
+                "{found:?} for {expected:?} in {lanes} lanes, on {:?}\n{}",
+                row(position),
+                describe(exprs, root)
+            );
         }
     }
     module
@@ -118,7 +125,7 @@ fn every_operator_agrees_with_the_interpreter() {
     for dtype in DType::ALL.into_iter().filter(|&dtype| dtype != F16) {
         let ops = Op::ALL.iter().filter(|&&op| takes(op, dtype) && !(dtype.is_float() && math::covers(op)));
         for (lanes, target) in [(1, PLAIN), (2, RELAXED), (7, PLAIN), (16, RELAXED), (35, RELAXED)] {
-            agrees(&pairs(dtype), lanes, target, &mut |exprs, x| {
+            assert_agrees(&pairs(dtype), lanes, target, &mut |exprs, x| {
                 ops.clone().map(|&op| apply(exprs, op, x[0], x[1])).collect()
             });
         }
@@ -132,7 +139,7 @@ fn every_operator_agrees_when_an_operand_is_a_constant() {
             .iter()
             .filter(|&&op| op.arity() == 2 && takes(op, dtype) && !(dtype.is_float() && math::covers(op)));
         for lanes in [1, 5] {
-            agrees(&[edges(dtype)], lanes, RELAXED, &mut |exprs, x| {
+            assert_agrees(&[edges(dtype)], lanes, RELAXED, &mut |exprs, x| {
                 let constants: Vec<ExprId> = edges(dtype).into_iter().map(|edge| exprs.constant(edge)).collect();
                 let pairs = constants.into_iter().flat_map(|constant| [(x[0], constant), (constant, x[0])]);
                 let cases = pairs.flat_map(|pair| ops.clone().map(move |&op| (op, pair)));
@@ -149,7 +156,7 @@ fn float_functions_give_the_same_bits_as_scalars_in_lanes_and_as_calls() {
         let columns = [edges.clone(), edges.iter().cycle().step_by(5).take(edges.len()).copied().collect()];
         for (lanes, target) in [(1, RELAXED), (3, PLAIN), (63, RELAXED)] {
             let ops = Op::ALL.iter().filter(|&&op| math::covers(op));
-            let module = agrees(&columns, lanes, target, &mut |exprs, x| {
+            let module = assert_agrees(&columns, lanes, target, &mut |exprs, x| {
                 ops.clone().map(|&op| apply(exprs, op, x[0], x[1])).collect()
             });
             assert_eq!(count(&instructions(&module).concat(), "Call") > 20, lanes == 63, "long code calls functions");
@@ -163,7 +170,7 @@ fn every_cast_and_select_agrees() {
         for (lanes, target) in [(1, PLAIN), (3, RELAXED), (8, PLAIN), (21, RELAXED)] {
             let flags = (0..edges(from).len()).map(|row| Scalar::bool(row % 3 == 0)).collect();
             let columns = [edges(from), edges(from).into_iter().rev().collect(), flags];
-            agrees(&columns, lanes, target, &mut |exprs, x| {
+            assert_agrees(&columns, lanes, target, &mut |exprs, x| {
                 let picked = exprs.select(x[2], x[0], x[1]);
                 [x[0], picked, exprs.cast(x[0], F16)]
                     .into_iter()
@@ -178,12 +185,15 @@ fn every_cast_and_select_agrees() {
 fn halves_round_once_and_to_even() {
     let half = |bits: u16| Scalar::read(F16, &bits.to_le_bytes(), 0);
     let some: Vec<u16> = (0..=u16::MAX).filter(|bits| bits % 97 == 0 || (bits & 0x3ff).abs_diff(512) > 509).collect();
-    agrees(&[some.iter().map(|&bits| half(bits)).collect()], 8, RELAXED, &mut |exprs, x| vec![exprs.cast(x[0], F32)]);
-    for (dtype, nudge) in [(F32, f64::from(f32::EPSILON)), (F64, f64::EPSILON)] {
+    assert_agrees(&[some.iter().map(|&bits| half(bits)).collect()], 8, RELAXED, &mut |exprs, x| {
+        vec![exprs.cast(x[0], F32)]
+    });
+    for (dtype, epsilon) in [(F32, f64::from(f32::EPSILON)), (F64, f64::EPSILON)] {
         let next = |bits: u16| half(bits.wrapping_add(1)).as_f64().clamp(-65536.0, 65536.0);
         let ties = some.iter().map(|&bits| (half(bits).as_f64() + next(bits)) / 2.0);
-        let near = ties.flat_map(|tie| [1.0 - nudge, 1.0, 1.0 + nudge].map(|scale| Scalar::float(dtype, tie * scale)));
-        agrees(&[near.collect()], 8, RELAXED, &mut |exprs, x| {
+        let near =
+            ties.flat_map(|tie| [1.0 - epsilon, 1.0, 1.0 + epsilon].map(|scale| Scalar::float(dtype, tie * scale)));
+        assert_agrees(&[near.collect()], 8, RELAXED, &mut |exprs, x| {
             let half = exprs.cast(x[0], F16);
             vec![half, exprs.cast(half, F32)]
         });
@@ -199,14 +209,14 @@ fn random_integer_expressions_agree_however_they_are_narrowed() {
         let column = |dtype| (0..48).map(|_| random.choice(edges(dtype)).unwrap()).collect();
         let columns = [U8, U8, I8, I16, I32, Bool].map(column);
         let (lanes, target) = (random.choice([1, 2, 4, 7, 16, 24]).unwrap(), random.choice([PLAIN, RELAXED]).unwrap());
-        agrees(&columns, lanes, target, &mut |exprs, loads| {
-            let mut pool = loads.to_vec();
+        assert_agrees(&columns, lanes, target, &mut |exprs, loads| {
+            let mut nodes = loads.to_vec();
             for _ in 0..30 {
                 let dtype = random.choice([&INTEGERS[..], &[I32, I64]].concat()).unwrap();
-                let [a, b, c] = [0; 3].map(|_| exprs.cast(random.choice(&pool).copied().unwrap(), dtype));
+                let [a, b, c] = [0; 3].map(|_| exprs.cast(random.choice(&nodes).copied().unwrap(), dtype));
                 let constant = exprs.int(dtype, random.choice([1, 2, 3, 5, 8, 10, 255, 1000, 70_000, -1, -7]).unwrap());
                 let op = *random.choice(&ops).unwrap();
-                pool.push(match random.u8(..8) {
+                nodes.push(match random.u8(..8) {
                     0 => {
                         let condition = exprs.apply(Op::Lt, &[c, constant]);
                         exprs.select(condition, a, b)
@@ -215,9 +225,38 @@ fn random_integer_expressions_agree_however_they_are_narrowed() {
                     _ => apply(exprs, op, a, b),
                 });
             }
-            pool.iter().map(|&value| exprs.cast(value, random.choice(DType::ALL).unwrap())).collect()
+            nodes.iter().map(|&value| exprs.cast(value, random.choice(DType::ALL).unwrap())).collect()
         });
     }
+}
+
+/// For some operators, a part of the name of the instruction that each must use on vectors of `shape`.
+fn expected_instructions(dtype: DType, shape: &str) -> Vec<(Op, String)> {
+    let of_shape = |name: &str| format!("{shape}{name}");
+    let (negation, maximum, minimum) = match dtype {
+        F32 | F64 => ("Neg", "PMax", "PMin"),
+        I64 => ("Sub", "Lt", "Lt"),
+        _ => ("Sub", "Max", "Min"),
+    };
+    let mut expected = vec![
+        (Op::Add, of_shape("Add")),
+        (Op::Sub, of_shape("Sub")),
+        (Op::Neg, of_shape(negation)),
+        (Op::Mul, if dtype.bytes() == 1 { "I16x8ExtMul".into() } else { of_shape("Mul") }),
+        (Op::Div, of_shape("Div")),
+        (Op::Eq, of_shape("Eq")),
+        (Op::Lt, of_shape("Lt")),
+        (Op::Shl, of_shape("Shl")),
+        (Op::Shr, of_shape("Shr")),
+        (Op::Xor, "V128Xor".into()),
+        (Op::Maximum, of_shape(maximum)),
+        (Op::Minimum, of_shape(minimum)),
+    ];
+    if dtype.is_integer() && dtype != I64 {
+        let division = if dtype == I32 { "F64x2Div" } else { "F32x4Div" };
+        expected.extend([Op::FloorDiv, Op::Mod].map(|op| (op, division.into())));
+    }
+    expected
 }
 
 #[test]
@@ -225,51 +264,10 @@ fn arithmetic_takes_vector_instructions_for_every_dtype() {
     for (dtype, shape) in
         [(U8, "I8x16"), (I8, "I8x16"), (I16, "I16x8"), (I32, "I32x4"), (I64, "I64x2"), (F32, "F32x4"), (F64, "F64x2")]
     {
-        let is_float = dtype.is_float();
-        let expected = [
-            (Op::Add, format!("{shape}Add")),
-            (Op::Sub, format!("{shape}Sub")),
-            (Op::Neg, format!("{shape}{}", if is_float { "Neg" } else { "Sub" })),
-            (Op::Mul, if dtype.bytes() == 1 { "I16x8ExtMul".into() } else { format!("{shape}Mul") }),
-            (Op::Div, format!("{shape}Div")),
-            (Op::Eq, format!("{shape}Eq")),
-            (Op::Lt, format!("{shape}Lt")),
-            (Op::Shl, format!("{shape}Shl")),
-            (Op::Shr, format!("{shape}Shr")),
-            (Op::Xor, "V128Xor".into()),
-            (
-                Op::Maximum,
-                format!(
-                    "{shape}{}",
-                    if is_float {
-                        "PMax"
-                    } else if dtype == I64 {
-                        "Lt"
-                    } else {
-                        "Max"
-                    }
-                ),
-            ),
-            (
-                Op::Minimum,
-                format!(
-                    "{shape}{}",
-                    if is_float {
-                        "PMin"
-                    } else if dtype == I64 {
-                        "Lt"
-                    } else {
-                        "Min"
-                    }
-                ),
-            ),
-        ];
-        let divisions =
-            [Op::FloorDiv, Op::Mod].map(|op| (op, if dtype == I32 { "F64x2Div" } else { "F32x4Div" }.into()));
-        let divisions = divisions.into_iter().filter(|_| !is_float && dtype != I64);
-        for (op, name) in expected.into_iter().chain(divisions).filter(|(op, _)| takes(*op, dtype)) {
+        for (op, name) in expected_instructions(dtype, shape).into_iter().filter(|(op, _)| takes(*op, dtype)) {
             let columns = [edges(dtype), edges(dtype)];
-            let body = hot_loop(&agrees(&columns, 16, RELAXED, &mut |exprs, x| vec![apply(exprs, op, x[0], x[1])]));
+            let body =
+                hot_loop(&assert_agrees(&columns, 16, RELAXED, &mut |exprs, x| vec![apply(exprs, op, x[0], x[1])]));
             assert!(count(&body, &name) > 0 && count(&body, "ExtractLane") == 0, "{op:?} on {dtype:?}: {body:?}");
         }
     }
@@ -279,7 +277,7 @@ fn arithmetic_takes_vector_instructions_for_every_dtype() {
 fn a_negated_factor_costs_a_multiply_add_nothing() {
     let column: Vec<Scalar> = (0..9).map(|n| Scalar::int(F32, n)).collect();
     for lanes in [1, 8] {
-        let body = hot_loop(&agrees(std::slice::from_ref(&column), lanes, RELAXED, &mut |exprs, x| {
+        let body = hot_loop(&assert_agrees(std::slice::from_ref(&column), lanes, RELAXED, &mut |exprs, x| {
             let negated = exprs.apply(Op::Neg, x);
             vec![exprs.apply(Op::MulAdd, &[x[0], negated, x[0]])]
         }));

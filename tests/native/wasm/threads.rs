@@ -1,33 +1,36 @@
-//! Parallel loops, with the tasks done by the caller and by a worker in turn.
+//! Parallel loops. Each test runs once with the caller doing all the tasks, and once with a worker doing them.
 
 use nestling::internals::ir::DType::*;
 use nestling::internals::ir::{Op, TensorId};
 use nestling::internals::nest::Stmt;
 use nestling::internals::wasm::{Target, abi};
 
-use super::kit::*;
+use super::builder::*;
 use super::memory::checked_gather;
 use crate::support::runner::{Instance, Tasks, instructions};
 
 const THREADS: Target = Target { threads: 3, ..RELAXED };
 
 #[test]
-fn tasks_see_the_variables_and_buffers_around_them_and_have_scratch_of_their_own() {
+fn tasks_see_the_variables_and_buffers_around_them_and_have_private_scratch() {
     for (rows, threads) in [(1, 1), (2, 2), (5, 3), (1001, 3)] {
-        let mut kit = Kit::default();
-        let (y, outer, inner) = (kit.output(I32, &[2, rows, 3]), kit.temporary(I32, &[]), kit.temporary(I32, &[3]));
-        let (pass, row, column) = (kit.var(2), kit.var(rows), kit.var(3));
-        let (start, offset) =
-            (kit.nest.exprs.index(at(pass) * (3 * rows)), kit.nest.exprs.index(at(row) * 3 + &at(column)));
-        let (shared, own) = (kit.load(outer, &[]), kit.load(inner, &[at(column)]));
-        let fill = each(column, vec![set(inner, &[at(column)], kit.op(Op::Add, &[shared, offset]))]);
-        let copy = each(column, vec![set(y, &[at(pass), at(row), at(column)], own)]);
-        let tasks = looped(row, true, vec![Stmt::Alloc(inner), fill, copy]);
-        let stmts = vec![each(pass, vec![Stmt::Alloc(outer), set(outer, &[], start), tasks])];
+        let mut builder = NestBuilder::default();
+        let (y, outer, inner) =
+            (builder.output(I32, &[2, rows, 3]), builder.temporary(I32, &[]), builder.temporary(I32, &[3]));
+        let (pass, row, column) = (builder.var(2), builder.var(rows), builder.var(3));
+        let (start, offset) = (
+            builder.nest.exprs.index(index_of(pass) * (3 * rows)),
+            builder.nest.exprs.index(index_of(row) * 3 + &index_of(column)),
+        );
+        let (shared, private) = (builder.load(outer, &[]), builder.load(inner, &[index_of(column)]));
+        let fill = serial_loop(column, vec![set(inner, &[index_of(column)], builder.op(Op::Add, &[shared, offset]))]);
+        let copy = serial_loop(column, vec![set(y, &[index_of(pass), index_of(row), index_of(column)], private)]);
+        let tasks = for_loop(row, true, vec![Stmt::Alloc(inner), fill, copy]);
+        let stmts = vec![serial_loop(pass, vec![Stmt::Alloc(outer), set(outer, &[], start), tasks])];
         for (target, threads) in [(THREADS, threads), (RELAXED, 1)] {
-            let module = kit.emit(target, stmts.clone());
+            let module = builder.emit(target, stmts.clone());
             assert_eq!((module.threads, count(&instructions(&module).concat(), "Atomic") > 0), (threads, threads > 1));
-            assert_eq!(kit.run(&module), table(6 * rows, |n| n));
+            assert_eq!(builder.run(&module), table(6 * rows, |n| n));
         }
     }
 }
@@ -35,10 +38,10 @@ fn tasks_see_the_variables_and_buffers_around_them_and_have_scratch_of_their_own
 #[test]
 fn a_fault_in_a_task_ends_that_run_alone() {
     for tasks in [Tasks::ToCaller, Tasks::ToWorker] {
-        let mut kit = Kit::default();
-        let stmts = checked_gather(&mut kit, true, |_| 0);
-        let module = kit.emit(THREADS, stmts);
-        let mut instance = Instance::new(&module, &kit.nest.buffers, tasks);
+        let mut builder = NestBuilder::default();
+        let stmts = checked_gather(&mut builder, true, |_| 0);
+        let module = builder.emit(THREADS, stmts);
+        let mut instance = Instance::new(&module, &builder.nest.buffers, tasks);
         let (ids, x, y) = (TensorId(0), TensorId(1), TensorId(2));
         instance.write(x, &bytes(I16, 0..10));
         instance.write(ids, &bytes(I32, table(12, |n| if n == 4 { 10 } else { 0 })));
@@ -52,10 +55,10 @@ fn a_fault_in_a_task_ends_that_run_alone() {
 #[test]
 fn after_a_trap_the_run_is_closed_and_the_next_one_works() {
     for (tasks, threads) in [(Tasks::ToCaller, &[0][..]), (Tasks::ToWorker, &[200, 1, 0])] {
-        let mut kit = Kit::default();
-        let stmts = checked_gather(&mut kit, true, |_| 0);
-        let module = kit.emit(THREADS, stmts);
-        let mut instance = Instance::new(&module, &kit.nest.buffers, tasks);
+        let mut builder = NestBuilder::default();
+        let stmts = checked_gather(&mut builder, true, |_| 0);
+        let module = builder.emit(THREADS, stmts);
+        let mut instance = Instance::new(&module, &builder.nest.buffers, tasks);
         instance.write(TensorId(0), &bytes(I32, [3; 12]));
         instance.write(TensorId(1), &bytes(I16, 0..10));
         let address = instance.swap_word(abi::ADDRESSES, i32::MAX);

@@ -1,4 +1,4 @@
-//! Short ways to build a nest in its final form, and to run it.
+//! Helpers that build a nest in its final form by hand, compile it and run it.
 
 use std::rc::Rc;
 
@@ -12,7 +12,7 @@ use crate::support::runner;
 pub const RELAXED: Target = Target { relaxed_simd: true, strict: false, threads: 1 };
 
 #[derive(Default)]
-pub struct Kit {
+pub struct NestBuilder {
     pub nest: Nest,
     inputs: Vec<(TensorId, Vec<u8>)>,
 }
@@ -23,18 +23,18 @@ pub fn bytes(dtype: DType, values: impl IntoIterator<Item = i64>) -> Vec<u8> {
 }
 
 pub fn numbers(dtype: DType, bytes: &[u8]) -> Vec<i64> {
-    (0..bytes.len() / dtype.bytes()).map(|at| Scalar::read(dtype, bytes, at).as_i64()).collect()
+    (0..bytes.len() / dtype.bytes()).map(|index| Scalar::read(dtype, bytes, index).as_i64()).collect()
 }
 
-pub fn at(var: Var) -> Index {
+pub fn index_of(var: Var) -> Index {
     var.into()
 }
 
-pub fn each(var: Var, body: Vec<Stmt>) -> Stmt {
-    looped(var, false, body)
+pub fn serial_loop(var: Var, body: Vec<Stmt>) -> Stmt {
+    for_loop(var, false, body)
 }
 
-pub fn looped(var: Var, parallel: bool, body: Vec<Stmt>) -> Stmt {
+pub fn for_loop(var: Var, parallel: bool, body: Vec<Stmt>) -> Stmt {
     let label =
         Rc::new(Label { stage: "Y".into(), name: format!("v{}", var.id), is_reduction: false, spans: Vec::new() });
     let (start, end) = (var.range.lo.into(), (var.range.hi + 1).into());
@@ -63,7 +63,7 @@ pub fn count(instructions: &[String], part: &str) -> usize {
     instructions.iter().filter(|name| name.contains(part)).count()
 }
 
-impl Kit {
+impl NestBuilder {
     pub fn buffer(&mut self, role: Role, dtype: DType, shape: &[i64]) -> TensorId {
         let name = format!("T{}", self.nest.buffers.len());
         self.nest.buffers.push(Tensor { name, dtype, shape: shape.to_vec(), role, span: Span::NONE });
