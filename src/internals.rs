@@ -3,6 +3,7 @@
 //! The modules themselves are private, so that `rustc` reports code that the product does not use.
 
 pub use crate::compile::*;
+use crate::diagnostic::{Diagnostic, Span};
 
 pub mod auto {
     pub use crate::auto::*;
@@ -57,4 +58,30 @@ pub mod schedule {
 
 pub mod wasm {
     pub use crate::wasm::*;
+}
+
+impl Span {
+    /// The 1-based line and column of its start, unless it is [`Span::NONE`]. Columns count code points.
+    pub fn line_and_column(self, source: &str) -> Option<(usize, usize)> {
+        let before = source.get(..self.start as usize).filter(|_| self != Span::NONE)?;
+        let before = before.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let lines: Vec<&str> = before.split(['\n', '\r']).collect();
+        Some((lines.len(), lines.last()?.chars().count() + 1))
+    }
+}
+
+impl Diagnostic {
+    /// All that it holds, with the text of each span in place of its offsets, for snapshots and failed assertions.
+    pub fn render(&self, source: &str) -> String {
+        let place = |span: Span| {
+            let (line, column) = span.line_and_column(source)?;
+            let text = source[span.start as usize..span.end as usize].lines().next().unwrap_or_default();
+            Some(format!("{line}:{column}, `{text}`"))
+        };
+        let mut lines = vec![format!("{}: {}", self.kind.name(), self.message)];
+        lines.extend(place(self.span).map(|place| format!("at {place}")));
+        lines.extend(self.labels.iter().filter_map(|(span, note)| Some(format!("see {}: {note}", place(*span)?))));
+        lines.extend(self.hint.iter().map(|hint| format!("hint: {hint}")));
+        lines.join("\n  ")
+    }
 }

@@ -14,7 +14,8 @@
 //! 3. If none stands outside all the reduction loops yet, `Y.total` is put there. Where it would be a whole array, the
 //!    result's own buffer is used instead if it can be, which is called *in place*.
 //! 4. If the innermost one has to live in memory, the innermost reduction loops get `Y.running`, which can be a
-//!    register.
+//!    register. If no
+//!    reduction loop lies around it, it has no earlier state to continue, and is called `Y.total` too.
 //!
 //! A vector sum uses rule 2. Its `Y.lanes` stands outside the only reduction loop, so rule 3 has nothing to add:
 //!
@@ -59,8 +60,10 @@
 //!     Y[i] = Y.running
 //! ```
 //!
-//! A *position* is a place between the stage's loops, given as the number of loops around it. There, `Y` stands at
-//! position 0 and `Y.running` at position 2.
+//! A *position* is a place between the stage's loops, given as the number of loops around it. In the second example,
+//! the total that is kept in `Y` stands at position 0, and `Y.running` at position 2. The code works on an [`Instance`],
+//! which is a stage with the extents of its loops, and whose `headers` list those loops by position. `first_carrying` is
+//! the position of the outermost reduction loop.
 
 use super::build::Builder;
 use super::instance::Instance;
@@ -133,9 +136,6 @@ impl Instance {
     }
 
     /// Rule 2: a parallel or vector reduction loop gets a state for each block or lane.
-    ///
-    /// Merging lanes is slow, so theirs stands as far out as it can stay in registers, but inside the accumulators that
-    /// are there already. It is then merged once after several reduction loops, and not after each run of the last.
     fn add_partial_results(&self, accumulators: &mut Vec<Accumulator>) {
         let mut inside_last_partial = 0;
         for position in (0..self.headers.len()).filter(|&position| self.is_reduction_loop(position)) {
@@ -143,16 +143,25 @@ impl Instance {
             let start = if header.parallel {
                 position
             } else if header.lanes.is_some_and(|lanes| lanes.count > 1) {
-                let around = accumulators.iter().map(|accumulator| accumulator.position).filter(|&at| at <= position);
-                let in_registers = self.register_run_start(position + 1).unwrap_or(position);
-                let earliest = around.fold(inside_last_partial.max(in_registers), usize::max);
-                (earliest..position).find(|&at| self.is_reduction_loop(at)).unwrap_or(position)
+                self.lanes_start(position, accumulators, inside_last_partial)
             } else {
                 continue;
             };
             accumulators.push(Accumulator { position: start, partial: Some(position), ..Accumulator::default() });
             inside_last_partial = position + 1;
         }
+    }
+
+    /// Where the lanes' accumulator of the vector loop at `position` stands.
+    ///
+    /// Merging lanes is slow, so it should happen seldom. In `sum[r, k]` with `vectorize(k)`, the accumulator stands
+    /// outside `r` too, and is merged once and not for every `r`. It moves out only through loops that let it stay in
+    /// registers, and stays inside the accumulators that are there already and inside `inside_last_partial`.
+    fn lanes_start(&self, position: usize, accumulators: &[Accumulator], inside_last_partial: usize) -> usize {
+        let in_registers_from = self.register_run_start(position + 1).unwrap_or(position);
+        let around = accumulators.iter().map(|accumulator| accumulator.position).filter(|&at| at <= position);
+        let earliest = around.chain([in_registers_from]).fold(inside_last_partial, usize::max);
+        (earliest..position).find(|&at| self.is_reduction_loop(at)).unwrap_or(position)
     }
 
     /// Rule 3: some accumulator must stand outside all reduction loops, to hold the final states.
@@ -171,7 +180,7 @@ impl Instance {
         let innermost = accumulators.iter().map(|accumulator| accumulator.position).max().expect("there is a total");
         let is_in_memory =
             (innermost..start).any(|at| self.keeps_states_in_memory(at) && self.headers[at].kind != LoopKind::Scan);
-        if is_in_memory && self.scheduled.keys.is_empty() {
+        if is_in_memory && !self.scheduled.has_loop(LoopKind::Scattered) {
             let continues_outer = start > self.scheduled.loops.first_carrying();
             accumulators.push(Accumulator { position: start, continues_outer, ..Accumulator::default() });
         }
@@ -198,8 +207,9 @@ impl Instance {
         (first..end).find(|&at| self.is_reduction_loop(at))
     }
 
-    /// An accumulator inside a reduction loop is merged into the one around it if the reducer can merge, and continues
-    /// that one if not. Whatever is merged may have seen no element, and the reducer is made ready for that.
+    /// An accumulator inside a reduction loop is merged into the one around it if the reducer has a `merge`, and
+    /// continues that one if not. A state that is merged may have seen no element, so where the reducer's `merge` cannot
+    /// take such a state, it gets a flag that records whether it has seen one.
     fn choose_how_to_combine(&mut self, builder: &mut Builder, accumulators: &mut [Accumulator]) {
         let has_merge = self.reduction().is_some_and(|reduction| reduction.merge.is_some());
         let mut merges = false;

@@ -1,4 +1,4 @@
-//! Errors and warnings as a user sees them. `UPDATE_EXPECT=1` writes the snapshots anew.
+//! Errors and warnings with their places and hints. `UPDATE_EXPECT=1` writes the snapshots anew.
 
 use expect_test::{expect, expect_file};
 use nestling::internals::diagnostic::Kind;
@@ -33,14 +33,6 @@ fn line_ends_and_a_byte_order_mark_do_not_shift_positions() {
 }
 
 #[test]
-fn a_long_line_is_cut_around_the_error() {
-    let shown = diagnostics(&format!("output Y = {}oops{}", "1 + ".repeat(5000), " + 1".repeat(5000)));
-    let lines: Vec<&str> = shown.lines().collect();
-    assert!(shown.len() < 500, "{shown}");
-    assert_eq!(lines[1].split("oops").next().unwrap().chars().count(), lines[2].find("^^^^").unwrap());
-}
-
-#[test]
 fn sizes_and_shapes_from_the_caller() {
     let source = "size K = 2, H = K * 2\ninput A: f32[M, K]\ninput B: f32[K + 1, M]\noutput Y += A";
     let program = Program::parse(source).unwrap();
@@ -64,33 +56,26 @@ fn sizes_and_shapes_from_the_caller() {
         check(&[("M", 1)], &[("Y", &[2])]),
     ];
     expect![[r#"
-        2:14: input: the size `M` has no value
-           2 | input A: f32[M, K]
-             |              ^
-             = hint: pass `A` or the size, or give it a default: `size M = 64`
+        input: the size `M` has no value
+          at 2:14, `M`
+          hint: pass `A` or the size, or give it a default: `size M = 64`
         input: the program has no size `m`
-             = hint: did you mean `M`?
-        1:17: shape: the size `H` has a formula, so it cannot be set
-           1 | size K = 2, H = K * 2
-             |                 ^^^^^
-        2:14: shape: the extent -1 is negative
-           2 | input A: f32[M, K]
-             |              ^
+          hint: did you mean `M`?
+        shape: the size `H` has a formula, so it cannot be set
+          at 1:17, `K * 2`
+        shape: the extent -1 is negative
+          at 2:14, `M`
         input: the program has no input `Q`
-             = hint: its inputs are `A`, `B`, `Y`
-        2:14: shape: `A` must have shape [1, 2], but is given with shape [3, 2]
-           2 | input A: f32[M, K]
-             |              ^
-             = hint: `M` is already 1
-        2:7: shape: `A` is declared with rank 2, but is given with shape [3]
-           2 | input A: f32[M, K]
-             |       ^
-        3:14: shape: `B` must have shape [3, 3], but is given with shape [2, 3]
-           3 | input B: f32[K + 1, M]
-             |              ^^^^^
-        4:8: shape: `Y` must have shape [1, 2], but is given with shape [2]
-           4 | output Y += A
-             |        ^
+          hint: its inputs are `A`, `B`, `Y`
+        shape: `A` must have shape [1, 2], but is given with shape [3, 2]
+          at 2:14, `M`
+          hint: `M` is already 1
+        shape: `A` is declared with rank 2, but is given with shape [3]
+          at 2:7, `A`
+        shape: `B` must have shape [3, 3], but is given with shape [2, 3]
+          at 3:14, `K + 1`
+        shape: `Y` must have shape [1, 2], but is given with shape [2]
+          at 4:8, `Y`
     "#]]
     .assert_eq(&errors.map(|outcome| outcome.unwrap_err().render(source) + "\n").concat());
 }
