@@ -22,6 +22,7 @@ export interface RawDiagnostic {
 
 /** How many characters of a long line an excerpt shows on each side of the place. */
 const CONTEXT = 60;
+const LINE_END = /\r\n?|\n/;
 const WIDE = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Hangul}\p{Emoji_Presentation}]/gu;
 
 /** How many cells of a terminal a text takes. */
@@ -31,9 +32,9 @@ const width = (text: string) => [...text.replace(/\p{Mn}/gu, "").replace(WIDE, "
 function locate(source: string, [start, end]: Span, mark: string) {
   const bytes = new TextEncoder().encode(source);
   const text = (from: number, to: number) => new TextDecoder().decode(bytes.subarray(from, to));
-  const linesBefore = text(0, start).split("\n");
+  const linesBefore = text(0, start).split(LINE_END);
   const before = [...(linesBefore.at(-1) ?? "")];
-  const rest = [...(text(start, start + 8 * CONTEXT).split(/\r?\n/)[0] ?? "")];
+  const rest = [...(text(start, start + 8 * CONTEXT).split(LINE_END)[0] ?? "")];
 
   const left = printable((before.length > CONTEXT ? "…" : "") + before.slice(-CONTEXT).join(""));
   const right = printable(rest.slice(0, CONTEXT).join("") + (rest.length > CONTEXT ? "…" : ""));

@@ -33,6 +33,18 @@ test("an error has its place, its line with a caret, and a hint", async () => {
   });
 });
 
+test("line ends and a byte order mark do not shift the place of an error", async () => {
+  for (const end of ["\n", "\r\n", "\r"]) {
+    const source = ["\ufeffα = 1", "", "output y = α + β", "z = 2"].join(end);
+    await assert.rejects(compile(source), {
+      line: 3,
+      column: 16,
+      excerpt: "3 | output y = α + β\n  |                ^",
+    });
+  }
+  await assert.rejects(compile("\ufeff$"), { line: 1, column: 1 });
+});
+
 test("an excerpt of a long line is short", async () => {
   const terms = "1 + ".repeat(500);
   await assert.rejects(compile(`output y = ${terms}zebra + ${terms}1`), ({ column, excerpt }) => {
