@@ -12,6 +12,18 @@
 //! (a * b + 1.0).sqrt()        Mul(a, b), then Add with the constant 1, then Sqrt
 //! ```
 //!
+//! To add a function, write it with the notation of `lanes.rs`, and name it in [`apply`]. A plain number stands for a
+//! constant in every lane, and `select` takes the place of `if`, so both of its sides are always computed. This
+//! `expm1` is less accurate than the real one, but shows the notation:
+//!
+//! ```text
+//! pub fn simple_expm1(x: Lanes) -> Lanes {
+//!     let is_tiny = x.abs().lt(x.by_width(1e-4, 1e-8)); // a mask; the first limit is for f32, the second for f64
+//!     let series = (x * x).mul_add(0.5, x);             // x + x^2 / 2
+//!     is_tiny.select(series, exp(x) - 1.0)
+//! }
+//! ```
+//!
 //! | file | its job |
 //! |---|---|
 //! | `machine.rs` | The trait, and the primitives that the algorithms are made of. |

@@ -78,7 +78,11 @@ fn f64_is_within_the_contract() {
             let last = op.arity() - 1;
             errors.check(float(words[0]), float(words[last]), float(words[last + 1]), words[last + 2].parse().unwrap());
         }
-        assert!(errors.ulps > 0.0, "no reference points for {op:?}");
+        assert!(
+            errors.ulps > 0.0,
+            "no reference points for {op:?}: add a row at the end of FUNCTIONS in scripts/math/reference.py, and run \
+             `python3 scripts/math/reference.py 100 > src/math/tests/reference.txt`"
+        );
         errors.print();
     }
 }

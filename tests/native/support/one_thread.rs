@@ -2,7 +2,7 @@
 
 use nestling::internals::wasm::{Module, abi};
 use wasm_encoder::reencode::{self, Reencode};
-use wasm_encoder::{CodeSection, Function, MemoryType, ValType};
+use wasm_encoder::{CodeSection, Function, InstructionSink, MemArg, MemoryType, ValType};
 use wasmparser::Operator;
 
 use super::runner::Tasks;
@@ -19,6 +19,24 @@ struct OneThread {
     worker: Option<i32>,
     /// The function index of the export `work`.
     work: u32,
+}
+
+/// Three spare locals. The functions that use atomics have so few locals that these are among the 16 that are added.
+const SPARE_LOCALS: [u32; 3] = [13, 14, 15];
+
+/// Writes `i32.atomic.rmw.sub` with plain loads and stores.
+fn subtract(sink: &mut InstructionSink, word: MemArg) {
+    let [address, amount, _] = SPARE_LOCALS;
+    sink.local_set(amount).local_tee(address).i32_load(word);
+    sink.local_get(address).local_get(address).i32_load(word).local_get(amount).i32_sub().i32_store(word);
+}
+
+/// Writes `i32.atomic.rmw.cmpxchg` with plain loads and stores.
+fn compare_and_swap(sink: &mut InstructionSink, word: MemArg) {
+    let [address, expected, replacement] = SPARE_LOCALS;
+    sink.local_set(replacement).local_set(expected).local_tee(address).i32_load(word);
+    sink.local_get(address).local_get(replacement).local_get(address).i32_load(word);
+    sink.local_get(address).i32_load(word).local_get(expected).i32_eq().select().i32_store(word);
 }
 
 impl Reencode for OneThread {
@@ -44,8 +62,6 @@ impl Reencode for OneThread {
         code: &mut CodeSection,
         body: wasmparser::FunctionBody,
     ) -> Result<(), reencode::Error> {
-        // The functions that use atomics have so few locals that these three are among the added ones.
-        let (address, first, second) = (13, 14, 15);
         let mut locals = Vec::new();
         for local in body.get_locals_reader()? {
             let (count, local_type) = local?;
@@ -68,22 +84,8 @@ impl Reencode for OneThread {
                         sink.local_get(0).i32_const(worker).call(self.work);
                     }
                 }
-                Operator::I32AtomicRmwSub { memarg } => {
-                    let word = self.mem_arg(memarg)?;
-                    sink.local_set(first).local_tee(address).i32_load(word);
-                    sink.local_get(address)
-                        .local_get(address)
-                        .i32_load(word)
-                        .local_get(first)
-                        .i32_sub()
-                        .i32_store(word);
-                }
-                Operator::I32AtomicRmwCmpxchg { memarg } => {
-                    let word = self.mem_arg(memarg)?;
-                    sink.local_set(second).local_set(first).local_tee(address).i32_load(word);
-                    sink.local_get(address).local_get(second).local_get(address).i32_load(word);
-                    sink.local_get(address).i32_load(word).local_get(first).i32_eq().select().i32_store(word);
-                }
+                Operator::I32AtomicRmwSub { memarg } => subtract(&mut sink, self.mem_arg(memarg)?),
+                Operator::I32AtomicRmwCmpxchg { memarg } => compare_and_swap(&mut sink, self.mem_arg(memarg)?),
                 Operator::MemoryAtomicWait32 { .. } => _ = sink.unreachable(),
                 other => _ = function.instruction(&self.instruction(other)?),
             }
