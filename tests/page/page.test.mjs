@@ -202,7 +202,12 @@ describe("Reduction", () => {
 
   test("a broken merge gets a counterexample", async () => {
     await it.enter(example("variance").replace(" + d * d * n * w", ""));
-    await it.sees(it.region("Counterexample"), /Reducing \[.*\] in order gives .* Merging/);
+    await it.sees(page.locator(".problems"), /of spread changes its result: \[1, 2\] gives 0.25/);
+    // The compiler cannot check a reducer that reads data, so there it is Reduction that finds the fault.
+    await it.enter(`input X: f32[4] ~ [3, 5, 2, 7]
+reducer r(x) { init s = 0 * X[0]; step s = s + x; merge s = s - other.s }
+output S = r[k](X[k])`);
+    await it.sees(it.region("Counterexample"), /Reducing \[3, 5\] in order gives 8\. Merging .* gives -2/);
   });
 
   test("a sum too long to follow is shown at smaller sizes", async () => {
