@@ -19,7 +19,7 @@ const LONGEST_TILED: i64 = 1 << 30;
 const TURNED_LOAD: f64 = 3.0;
 
 /// One stage, while its loops are chosen.
-pub struct Subject<'a> {
+pub struct StageView<'a> {
     pub context: &'a Context,
     pub id: StageId,
     pub scheduled: &'a Scheduled,
@@ -38,7 +38,7 @@ enum Shape {
     Tile(tiles::Tile),
 }
 
-impl Subject<'_> {
+impl StageView<'_> {
     pub fn reduction(&self) -> Option<&Reduction> {
         self.scheduled.stage.reduction.as_ref()
     }
@@ -135,7 +135,7 @@ impl Subject<'_> {
     /// Joins the innermost loops of one kind while they are short and all accesses run straight through them.
     fn fuse_flat_loops(&self, plan: &mut Plan) {
         let vars: Vec<_> = self.scheduled.stage.all_axes().map(|axis| axis.var).collect();
-        let has_seams = self.scheduled.stage.axes.iter().any(|axis| !axis.seams.is_empty());
+        let has_seams = self.scheduled.stage.axes.iter().any(|axis| !axis.cat_boundaries.is_empty());
         for position in (plan.frozen..plan.loops.len().saturating_sub(1)).rev().filter(|_| !has_seams) {
             let (outer, inner) = (&plan.loops[position], &plan.loops[position + 1]);
             let inner_axes = outer.axis + 1..=inner.axis;
@@ -188,7 +188,7 @@ pub fn loops_for(context: &mut Context, id: StageId, frames: &[FusedRegion]) -> 
     let context = &*context;
     let scheduled = &context.pipeline.stages[id.0];
     let profile = Profile::new(&context.pipeline, scheduled);
-    let subject = Subject { context, id, scheduled, profile, frame, frames };
+    let subject = StageView { context, id, scheduled, profile, frame, frames };
     let points = plan.loops.iter().map(|own| own.extent as f64).product::<f64>();
     let work = frame.strip.as_ref().map_or(points * (subject.profile.cost + 1.0), |strip| strip.work);
     if let Some(one_pass) = &one_pass {

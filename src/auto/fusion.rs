@@ -139,7 +139,8 @@ impl Context {
                         !index.has_data() && !index.any(&wraps) && stride(exprs, index, var) == Some(1)
                     })?;
                     let offset = subscripts[axis].clone() - &Index::from(var);
-                    Some((axis, offset.least(), offset.greatest() + halo)).filter(|_| !self.may_be_one_pass(id, axis))
+                    Some((axis, offset.lower_bound(), offset.upper_bound() + halo))
+                        .filter(|_| !self.may_be_one_pass(id, axis))
                 };
                 let own = follows.iter().map_while(follow);
                 found = Some(match found {

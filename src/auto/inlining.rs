@@ -157,7 +157,7 @@ impl Context {
             return None;
         }
         // Each input of a `cat` has a loop of its own only in the stage that joins them.
-        if stage.axes.iter().any(|axis| !axis.seams.is_empty()) {
+        if stage.axes.iter().any(|axis| !axis.cat_boundaries.is_empty()) {
             return None;
         }
         if repeats <= 1.0

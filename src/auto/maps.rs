@@ -1,6 +1,6 @@
 //! Loops for a stage without a reduction, or with one so short that it is unrolled.
 
-use super::choice::Subject;
+use super::choice::StageView;
 use super::knobs::Knob;
 use super::plan::{Plan, PlannedLoop};
 use super::profile::{Access, VECTOR_BYTES, collides};
@@ -21,7 +21,7 @@ pub const LINE_WORDS: i64 = CACHE_LINE / 4;
 /// The rows that a transposition reads side by side. Prefetchers lose track of more, and many caches have 8 ways.
 pub const TURNED_ROWS: i64 = 8;
 
-pub fn plan(subject: &Subject, plan: &mut Plan, lanes: &PlannedLoop) {
+pub fn plan(subject: &StageView, plan: &mut Plan, lanes: &PlannedLoop) {
     let (profile, knobs) = (&subject.profile, &subject.context.machine.knobs);
     let window = plan.reduction_names();
     let cost = (profile.cost + profile.accesses.len() as f64) * plan.reduced() as f64;
@@ -104,7 +104,13 @@ pub fn plan(subject: &Subject, plan: &mut Plan, lanes: &PlannedLoop) {
     }
 }
 
-fn turn_in_registers(subject: &Subject, plan: &mut Plan, across: &PlannedLoop, lanes: &PlannedLoop, store_stride: i64) {
+fn turn_in_registers(
+    subject: &StageView,
+    plan: &mut Plan,
+    across: &PlannedLoop,
+    lanes: &PlannedLoop,
+    store_stride: i64,
+) {
     let (profile, knobs) = (&subject.profile, &subject.context.machine.knobs);
     let side = (VECTOR_BYTES / profile.narrowest).min(4);
     plan.because("reads and writes run crosswise: blocks stay in the cache, and turn in registers");
@@ -121,7 +127,7 @@ fn turn_in_registers(subject: &Subject, plan: &mut Plan, across: &PlannedLoop, l
     plan.vectorize(&lanes_inner, width);
 }
 
-fn can_stage(subject: &Subject, access: &Access, loops: [&PlannedLoop; 2]) -> bool {
+fn can_stage(subject: &StageView, access: &Access, loops: [&PlannedLoop; 2]) -> bool {
     let subscripts = subject.context.pipeline.exprs.node(access.load).indices();
     subject.context.machine.knobs.get(Knob::Block).is_none()
         && !subject.frame.is_guest
@@ -133,7 +139,13 @@ fn can_stage(subject: &Subject, access: &Access, loops: [&PlannedLoop; 2]) -> bo
 }
 
 /// Rows that evict each other would be fetched again for every four columns, so each line is read once, whole.
-fn turn_through_a_copy(subject: &Subject, plan: &mut Plan, access: &Access, across: &PlannedLoop, lanes: &PlannedLoop) {
+fn turn_through_a_copy(
+    subject: &StageView,
+    plan: &mut Plan,
+    access: &Access,
+    across: &PlannedLoop,
+    lanes: &PlannedLoop,
+) {
     plan.because("reads and writes run crosswise: blocks use whole cache lines of both");
     let [columns, across_inner] = plan.split(&across.name, LINE_WORDS, Tail::Loop);
     let [rows, lanes_inner] = plan.split(&lanes.name, LINE_WORDS, Tail::Loop);
@@ -152,14 +164,14 @@ fn turn_through_a_copy(subject: &Subject, plan: &mut Plan, access: &Access, acro
 }
 
 /// Takes out the few iterations at each end in which a condition or a clamp acts.
-fn peel_borders(subject: &Subject, plan: &mut Plan, own: &PlannedLoop) {
+fn peel_borders(subject: &StageView, plan: &mut Plan, own: &PlannedLoop) {
     let axis = &subject.scheduled.stage.axes[own.axis];
     let Some((start, end)) = interior(&subject.context.pipeline.exprs, &subject.profile.nodes, axis.var) else {
         return;
     };
     let (head, tail) = (start, axis.extent - end);
     if own.extent == axis.extent
-        && axis.seams.is_empty()
+        && axis.cat_boundaries.is_empty()
         && head.max(tail) <= WIDEST_BORDER
         && axis.extent > 4 * (head + tail)
     {
@@ -172,7 +184,7 @@ fn peel_borders(subject: &Subject, plan: &mut Plan, own: &PlannedLoop) {
 }
 
 /// Whether one row reads an element that the next row reads too.
-fn shares_rows(subject: &Subject, rows: &PlannedLoop) -> bool {
+fn shares_rows(subject: &StageView, rows: &PlannedLoop) -> bool {
     let exprs = &subject.context.pipeline.exprs;
     let var = subject.scheduled.stage.axes[rows.axis].var;
     let accesses = &subject.profile.accesses;

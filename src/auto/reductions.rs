@@ -1,7 +1,7 @@
 //! Loops for reductions whose operands are each used once.
 
 use super::Context;
-use super::choice::Subject;
+use super::choice::StageView;
 use super::fusion::CACHE_BYTES;
 use super::knobs::Knob;
 use super::plan::{Plan, PlannedLoop};
@@ -26,17 +26,17 @@ const LONG_ROW_BYTES: i64 = 3072;
 const STREAMED_BYTES: f64 = 1_048_576.0;
 
 /// Whether the reduction is a few steps, like a stencil's.
-pub fn is_window(subject: &Subject, plan: &Plan, lanes: &PlannedLoop) -> bool {
+pub fn is_window(subject: &StageView, plan: &Plan, lanes: &PlannedLoop) -> bool {
     plan.reduced() <= 27 && plan.reduced() as usize * subject.profile.nodes.len() <= 400 && !turns(subject, plan, lanes)
 }
 
 /// Whether an operand is read along the reduction, and turned to fill the lanes.
-fn turns(subject: &Subject, plan: &Plan, lanes: &PlannedLoop) -> bool {
+fn turns(subject: &StageView, plan: &Plan, lanes: &PlannedLoop) -> bool {
     subject.profile.accesses.iter().any(|access| access.turns(plan, lanes))
 }
 
 /// The lanes whose states fill about `vectors` registers.
-fn lanes_for(subject: &Subject, vectors: i64) -> i64 {
+fn lanes_for(subject: &StageView, vectors: i64) -> i64 {
     let exprs = &subject.context.pipeline.exprs;
     let fields = subject.reduction().map_or(&[][..], |reduction| &reduction.init);
     let bytes: i64 = fields.iter().map(|&init| (exprs.dtype(init).bytes() as i64).min(subject.profile.widest)).sum();
@@ -51,7 +51,7 @@ fn lanes_for(subject: &Subject, vectors: i64) -> i64 {
 
 /// The outermost loop of one kind along which a large operand can be cut into streams, and into how many. With
 /// `shares_loads`, a step also loads something that serves all streams at once, so that more of them pay.
-fn streams(subject: &Subject, plan: &Plan, of_reduction: bool, shares_loads: bool) -> Option<(PlannedLoop, i64)> {
+fn streams(subject: &StageView, plan: &Plan, of_reduction: bool, shares_loads: bool) -> Option<(PlannedLoop, i64)> {
     let is_large = |access: &&Access| {
         let walked = plan.open().iter().filter(|own| access.moves(own.axis));
         access.strides.iter().all(Option::is_some)
@@ -88,7 +88,7 @@ fn cut_into_streams(plan: &mut Plan, whole: &PlannedLoop, count: i64, unit: i64)
 }
 
 /// The lanes run along the reduction.
-pub fn along_rows(subject: &Subject, plan: &mut Plan, lanes: &PlannedLoop) {
+pub fn along_rows(subject: &StageView, plan: &mut Plan, lanes: &PlannedLoop) {
     let (mut count, least) = (lanes_for(subject, ACCUMULATORS), VECTOR_BYTES / subject.profile.narrowest);
     // Setting up and merging a lane must cost less than its steps.
     while count >= 2 * least && (count > lanes.extent || plan.reduced() < 4 * count) {
@@ -120,7 +120,7 @@ pub fn along_rows(subject: &Subject, plan: &mut Plan, lanes: &PlannedLoop) {
 }
 
 /// The lanes run along a kept axis, and the reduction takes row after row.
-pub fn across_rows(subject: &Subject, plan: &mut Plan, lanes: &PlannedLoop) {
+pub fn across_rows(subject: &StageView, plan: &mut Plan, lanes: &PlannedLoop) {
     let (profile, in_registers) = (&subject.profile, lanes_for(subject, ACCUMULATORS));
     let mut reduced = plan.reduction_names();
     let Some(rows) = reduced.last().map(|name| plan.get(name).clone()) else { return };
@@ -187,7 +187,7 @@ pub fn across_rows(subject: &Subject, plan: &mut Plan, lanes: &PlannedLoop) {
 
 /// Moves a spatial loop that lies between reduced ones in memory to its place among them, in `order`. Further out, it
 /// would break off every stream after each of its results.
-fn follow_memory(subject: &Subject, plan: &mut Plan, lanes: &PlannedLoop, order: &mut Vec<String>) {
+fn follow_memory(subject: &StageView, plan: &mut Plan, lanes: &PlannedLoop, order: &mut Vec<String>) {
     let accesses = &subject.profile.accesses;
     let is_other = |own: &&PlannedLoop| !own.is_reduction && own.axis != lanes.axis && own.extent > 1 && !own.is_serial;
     let Some(kept) = plan.open().iter().rfind(is_other).cloned() else { return };
@@ -209,19 +209,19 @@ fn follow_memory(subject: &Subject, plan: &mut Plan, lanes: &PlannedLoop, order:
 }
 
 /// Whether rounding errors pile up from step to step.
-pub fn is_float_sum(subject: &Subject) -> bool {
+pub fn is_float_sum(subject: &StageView) -> bool {
     subject.reduction().is_some_and(|reduction| is_f32_sum(reduction, &subject.context.pipeline.exprs))
 }
 
 /// Cuts a long sum into blocks, and those into blocks, so that no total grows far beyond what is added to it.
-pub fn block_long_sums(subject: &Subject, plan: &mut Plan) {
+pub fn block_long_sums(subject: &StageView, plan: &mut Plan) {
     if is_float_sum(subject) {
         block_chains(subject, plan, LONGEST_CHAIN, plan.loops.len());
     }
 }
 
 /// The same, for the reduction loops before position `end`.
-pub fn block_chains(subject: &Subject, plan: &mut Plan, longest: i64, end: usize) {
+pub fn block_chains(subject: &StageView, plan: &mut Plan, longest: i64, end: usize) {
     let (mut chain, mut position) = (1, end);
     while let Some(found) = plan.loops[..position].iter().rposition(|own| own.is_reduction) {
         let own = plan.loops[found].clone();
@@ -267,7 +267,7 @@ pub fn one_pass(context: &mut Context, id: StageId, plan: &mut Plan) -> Option<S
 }
 
 /// Gives the lanes to a kept axis along which a scatter's keys stay the same.
-pub fn around_one_pass(subject: &Subject, plan: &mut Plan, one_pass: &Scheduled) {
+pub fn around_one_pass(subject: &StageView, plan: &mut Plan, one_pass: &Scheduled) {
     let (exprs, profile) = (&subject.context.pipeline.exprs, &subject.profile);
     let last = plan.open().iter().rfind(|own| !own.is_reduction && own.extent > 1).cloned();
     let suits = |own: &PlannedLoop| {

@@ -1,6 +1,6 @@
 //! When threads pay, and which loop they share.
 
-use super::choice::Subject;
+use super::choice::StageView;
 use super::plan::{Plan, PlannedLoop};
 use crate::schedule::Directive;
 
@@ -9,7 +9,7 @@ pub const WORTH_SHARING: f64 = 1_000_000.0;
 /// With fewer kept tasks than this, a reduction loop is shared instead.
 const MIN_TASKS: i64 = 4;
 
-pub fn share(subject: &Subject, plan: &mut Plan, work: f64, may_regroup: bool) {
+pub fn share(subject: &StageView, plan: &mut Plan, work: f64, may_regroup: bool) {
     let machine = &subject.context.machine;
     if work < WORTH_SHARING {
         return;

@@ -1,6 +1,6 @@
 //! Register tiles, for a reduction in which one operand is shared along one kept axis and another along another.
 
-use super::choice::Subject;
+use super::choice::StageView;
 use super::knobs::Knob;
 use super::plan::{Plan, PlannedLoop};
 use super::profile::{Access, VECTOR_BYTES};
@@ -30,7 +30,7 @@ pub struct Tile {
 
 /// The operands that the lanes load, and that every row of a tile shares.
 fn shared_by_rows<'a>(
-    subject: &'a Subject,
+    subject: &'a StageView,
     rows: &'a PlannedLoop,
     columns: &'a PlannedLoop,
 ) -> impl Iterator<Item = &'a Access> {
@@ -42,26 +42,26 @@ fn shared_by_rows<'a>(
 }
 
 /// How many rows use each element of a shared operand, in the whole stage.
-fn reuse(subject: &Subject, access: &Access) -> f64 {
+fn reuse(subject: &StageView, access: &Access) -> f64 {
     let axes = subject.scheduled.stage.axes.iter().enumerate();
     axes.filter(|(axis, _)| !access.moves(*axis)).map(|(_, axis)| axis.extent as f64).product()
 }
 
-fn can_pack(subject: &Subject, access: &Access, rows: &PlannedLoop, columns: &PlannedLoop) -> bool {
+fn can_pack(subject: &StageView, access: &Access, rows: &PlannedLoop, columns: &PlannedLoop) -> bool {
     let is_simple = |index: &Index| !index.has_data() && !index.uses(subject.scheduled.stage.axes[rows.axis].var);
     subject.can_cache(access, &|other| other.moves(columns.axis))
         && subject.context.pipeline.exprs.node(access.load).indices().iter().all(is_simple)
 }
 
 /// The arithmetic of one step.
-fn operations(subject: &Subject) -> Vec<Op> {
+fn operations(subject: &StageView) -> Vec<Op> {
     let operation =
         |&id: &ExprId| if let Node::Apply(op, _) = subject.context.pipeline.exprs.node(id) { Some(*op) } else { None };
     subject.profile.nodes.iter().filter_map(operation).collect()
 }
 
 /// Each tile that applies, with its instructions for one element.
-pub fn candidates(subject: &Subject, plan: &Plan) -> Vec<(f64, Tile)> {
+pub fn candidates(subject: &StageView, plan: &Plan) -> Vec<(f64, Tile)> {
     let (profile, machine) = (&subject.profile, &subject.context.machine);
     let Some(reduction) = subject.reduction().filter(|_| plan.reduced() >= 4 && profile.nodes.len() <= 64) else {
         return Vec::new();
@@ -124,7 +124,7 @@ pub fn candidates(subject: &Subject, plan: &Plan) -> Vec<(f64, Tile)> {
     found
 }
 
-pub fn plan(subject: &Subject, plan: &mut Plan, tile: &Tile) {
+pub fn plan(subject: &StageView, plan: &mut Plan, tile: &Tile) {
     let (context, Tile { rows, columns, height, width }) = (subject.context, tile);
     let shared: Vec<&Access> = shared_by_rows(subject, rows, columns).collect();
     let is_walked = |own: &&PlannedLoop| !own.is_reduction && own.name != rows.name && own.name != columns.name;

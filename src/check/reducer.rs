@@ -136,7 +136,7 @@ impl<'a> Checker<'a> {
         let axes = input.axes.iter().map(|&var| Axis {
             var,
             extent: self.extent_of(var),
-            seams: Vec::new(),
+            cat_boundaries: Vec::new(),
             span: self.var_info[var.id as usize].span,
         });
         let reduction = Reduction {

@@ -157,7 +157,7 @@ fn loop_info(session: &Session, for_loop: &NumberedLoop) -> LoopInfo {
         stage: header.label.stage.to_string(),
         name: header.label.name.clone(),
         variable: nest.exprs.var_name(header.var).into(),
-        extent: (header.end.clone() - &header.start).greatest().clamp(0, max_extent),
+        extent: (header.end.clone() - &header.start).upper_bound().clamp(0, max_extent),
         range: (!is_plain)
             .then(|| format!("{}..{}", Printer::bound(nest, &header.start), Printer::bound(nest, &header.end))),
         is_reduction: header.label.is_reduction,

@@ -14,12 +14,12 @@ const MAX_FACTS: usize = 512;
 
 impl Index {
     /// An upper bound that sees what the terms have in common, as in `min(i + 2, 9) - max(i, 0)`.
-    pub fn greatest(&self) -> i64 {
-        self.greatest_within(&mut { MAX_CASE_SPLITS })
+    pub fn upper_bound(&self) -> i64 {
+        self.upper_bound_within(&mut { MAX_CASE_SPLITS })
     }
 
-    pub fn least(&self) -> i64 {
-        if self.has_related_terms() { (-self.clone()).greatest().saturating_neg() } else { self.range().lo }
+    pub fn lower_bound(&self) -> i64 {
+        if self.has_related_terms() { (-self.clone()).upper_bound().saturating_neg() } else { self.range().lo }
     }
 
     /// Whether two terms may share a variable, so that they cannot be bounded one by one.
@@ -27,7 +27,7 @@ impl Index {
         self.terms().len() > 1 && self.terms().iter().any(|(atom, _)| matches!(atom, Atom::Compound(_)))
     }
 
-    fn greatest_within(&self, effort: &mut u32) -> i64 {
+    fn upper_bound_within(&self, effort: &mut u32) -> i64 {
         let quick = self.range().hi;
         if *effort == 0 || !self.has_related_terms() {
             return quick;
@@ -49,7 +49,7 @@ impl Index {
         let factor = self.terms()[at].1;
         let mut case = |mut rest: Index, value: &Index| {
             rest.add_scaled(value, factor);
-            rest.greatest_within(effort)
+            rest.upper_bound_within(effort)
         };
         let rest = self.without_term(at);
         let bound = match rank {
@@ -140,7 +140,7 @@ impl Interval {
 
     /// The most integers that it can hold.
     pub fn extent(&self) -> i64 {
-        (self.hi.clone() - &self.lo).greatest().saturating_add(1).max(0)
+        (self.hi.clone() - &self.lo).upper_bound().saturating_add(1).max(0)
     }
 }
 
@@ -163,15 +163,15 @@ impl Facts {
 
     /// Whether `claim >= 0` follows from the ranges and a multiple of one fact.
     pub fn prove(&self, claim: &Index) -> bool {
-        claim.least() >= 0
+        claim.lower_bound() >= 0
             || claim.conjuncts().iter().all(|part| {
-                part.least() >= 0
+                part.lower_bound() >= 0
                     || self.0.iter().any(|fact| {
                         let shared = fact.terms().iter().find_map(|(atom, known_factor)| {
                             let (_, factor) = part.terms().iter().find(|term| term.0 == *atom)?;
                             Some(factor / known_factor).filter(|&scale| scale > 0)
                         });
-                        (part.clone() - &(fact.clone() * shared.unwrap_or(1))).least() >= 0
+                        (part.clone() - &(fact.clone() * shared.unwrap_or(1))).lower_bound() >= 0
                     })
             })
     }

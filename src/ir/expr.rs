@@ -239,9 +239,9 @@ impl Exprs {
     }
 
     pub fn non_negative(&mut self, index: Index) -> ExprId {
-        if index.least() >= 0 {
+        if index.lower_bound() >= 0 {
             self.bool(true)
-        } else if index.greatest() < 0 {
+        } else if index.upper_bound() < 0 {
             self.bool(false)
         } else {
             self.intern(Node::NonNegative(index), DType::Bool)
@@ -249,7 +249,7 @@ impl Exprs {
     }
 
     pub fn is_zero(&mut self, index: Index) -> ExprId {
-        let range = Range::new(index.least(), index.greatest());
+        let range = Range::new(index.lower_bound(), index.upper_bound());
         if range.lo > 0 || range.hi < 0 || range.single().is_some() {
             return self.bool(range.single() == Some(0));
         }

@@ -118,7 +118,7 @@ pub struct Axis {
     pub var: Var,
     pub extent: i64,
     /// Where one input of a `cat` ends and the next begins, ascending. Each part gets a loop of its own.
-    pub seams: Vec<i64>,
+    pub cat_boundaries: Vec<i64>,
     pub span: Span,
 }
 

@@ -142,7 +142,7 @@ impl Index {
         subscripts.iter().zip(shape).fold(Index::from(0), |sum, (subscript, &extent)| sum * extent + subscript)
     }
 
-    /// A quick range, term by term. [`Index::least`] and [`Index::greatest`] try harder.
+    /// A quick range, term by term. [`Index::lower_bound`] and [`Index::upper_bound`] try harder.
     pub fn range(&self) -> Range {
         self.terms.iter().fold(Range::new(self.constant, self.constant), |sum, (atom, factor)| {
             let range = atom.range();
@@ -287,10 +287,10 @@ impl Index {
     fn extreme(op: IndexOp, a: &Index, b: &Index) -> Index {
         let is_min = op == IndexOp::Min;
         let difference = a.clone() - b;
-        if difference.greatest() <= 0 {
+        if difference.upper_bound() <= 0 {
             return if is_min { a.clone() } else { b.clone() };
         }
-        if difference.least() >= 0 {
+        if difference.lower_bound() >= 0 {
             return if is_min { b.clone() } else { a.clone() };
         }
         // In min(min(x, y) + c, z), z may make x or y needless.

@@ -12,7 +12,7 @@ pub fn size(exprs: &Exprs, list: &[Stmt]) -> i64 {
     let mut nodes = 0;
     Stmt::visit_all(list, &mut |stmt| {
         stmt.visit_indices(&mut |index| nodes += 1 + index.size() as i64);
-        nodes += stmt.own_nodes(exprs).into_iter().fold(1, |sum, id| sum + exprs.node(id).size() as i64);
+        nodes += stmt.direct_nodes(exprs).into_iter().fold(1, |sum, id| sum + exprs.node(id).size() as i64);
     });
     nodes
 }
@@ -22,7 +22,7 @@ pub fn weight(exprs: &Exprs, list: &[Stmt]) -> i64 {
     let weight_of = |stmt: &Stmt| {
         let copies = match stmt {
             Stmt::Loop(for_loop) => {
-                let steps = for_loop.trips().greatest().max(1) / for_loop.lanes.map_or(1, |lanes| lanes.count);
+                let steps = for_loop.trips().upper_bound().max(1) / for_loop.lanes.map_or(1, |lanes| lanes.count);
                 match for_loop.unroll {
                     Unroll::No => 1,
                     Unroll::By(factor) => steps.min(factor + 1).max(1),
@@ -31,7 +31,7 @@ pub fn weight(exprs: &Exprs, list: &[Stmt]) -> i64 {
             }
             _ => 1,
         };
-        weight(exprs, stmt.body()).saturating_mul(copies).saturating_add(stmt.own_nodes(exprs).len() as i64 + 1)
+        weight(exprs, stmt.body()).saturating_mul(copies).saturating_add(stmt.direct_nodes(exprs).len() as i64 + 1)
     };
     list.iter().map(weight_of).fold(0, i64::saturating_add)
 }

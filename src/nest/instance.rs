@@ -78,7 +78,7 @@ impl Instance {
         for ((axis, need), &root) in scheduled.stage.all_axes().zip(&region).zip(&scheduled.loops.roots) {
             let value = need.frame.lo.clone() + &domain.values[root];
             if let (Some(position), Some(origin)) = (scheduled.loops.position(root), need.frame.lo.as_constant()) {
-                headers[position].cuts.extend(axis.seams.iter().map(|seam| seam - origin));
+                headers[position].cuts.extend(axis.cat_boundaries.iter().map(|boundary| boundary - origin));
             }
             limits.extend(region_edges(&builder.facts, axis, need, &domain.values[root]));
             values.push((axis.var, value));

@@ -94,7 +94,7 @@ impl Header {
         cuts.order();
         // Loops that come in parts multiply the parts of those inside them.
         let (mut parts, mut room) =
-            (Vec::new(), if self.is_peeled { MAX_NODES } else { room_for_seams(exprs, &whole) });
+            (Vec::new(), if self.is_peeled { MAX_NODES } else { room_for_cat_parts(exprs, &whole) });
         for ends in cuts.windows(2) {
             let Some(part) = segment(exprs, &whole, ends[0], ends[1]) else { continue };
             room -= size(exprs, &part.body);
@@ -110,7 +110,7 @@ impl Header {
 }
 
 /// The nodes that a loop's parts may come to before it stays whole, with its conditions.
-fn room_for_seams(exprs: &Exprs, whole: &ForLoop) -> i64 {
+fn room_for_cat_parts(exprs: &Exprs, whole: &ForLoop) -> i64 {
     MAX_NODES / 16 + 3 * Stmt::nodes(&whole.body, exprs).len() as i64
 }
 

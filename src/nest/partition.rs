@@ -190,8 +190,8 @@ fn steady_part(conditions: &[Condition], var: Var) -> Option<(i64, i64)> {
             (factor, rest) = (-factor, -rest - gap);
         }
         // Whatever the other variables are, it fails below the first of these and holds from the second on.
-        let fails_below = (-rest.greatest() - gap).div_euclid(factor) + 1;
-        let holds_from = (factor - 1 - rest.least()).div_euclid(factor);
+        let fails_below = (-rest.upper_bound() - gap).div_euclid(factor) + 1;
+        let holds_from = (factor - 1 - rest.lower_bound()).div_euclid(factor);
         let (fails_below, holds_from) = (fails_below.clamp(first, end), holds_from.clamp(first, end));
         if fails_below > holds_from {
             cuts.push(if holds_from - first < end - fails_below { holds_from } else { fails_below });

@@ -156,7 +156,7 @@ fn streams(nest: &Nest, rows: &ForLoop) -> Vec<Stream> {
                 Atom::Var(var) if inner.contains(&var.id) => Some(var.range.lo.into()),
                 _ => None,
             });
-            let reach = (position - &start).greatest();
+            let reach = (position - &start).upper_bound();
             if ROW_BYTES.contains(&(length * tensor.dtype.bytes() as i64)) && (length / 2..length).contains(&reach) {
                 streams.push(Stream { buffer, start, length, first_use });
             }

@@ -202,7 +202,7 @@ impl Stmt {
     }
 
     /// The nodes that it evaluates itself, operands first.
-    pub fn own_nodes(&self, exprs: &Exprs) -> Vec<ExprId> {
+    pub fn direct_nodes(&self, exprs: &Exprs) -> Vec<ExprId> {
         exprs.reachable(&self.roots())
     }
 

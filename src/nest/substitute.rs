@@ -56,8 +56,9 @@ pub fn rebounded(
     end: Index,
     values: &[(Var, Index)],
 ) -> Option<ForLoop> {
-    let (first, last) = (start.least().max(for_loop.var.range.lo), (end.greatest() - 1).min(for_loop.var.range.hi));
-    if first > last || (end.clone() - &start).greatest() <= 0 {
+    let (first, last) =
+        (start.lower_bound().max(for_loop.var.range.lo), (end.upper_bound() - 1).min(for_loop.var.range.hi));
+    if first > last || (end.clone() - &start).upper_bound() <= 0 {
         return None;
     }
     let var = for_loop.var.within(first, last + 1);

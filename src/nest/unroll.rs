@@ -87,7 +87,7 @@ fn in_list(exprs: &mut Exprs, list: Vec<Stmt>) -> Vec<Stmt> {
     for mut stmt in list {
         if let Stmt::Loop(for_loop) = &mut stmt {
             let (max_trips, unroll) = (
-                for_loop.trips().greatest().min(for_loop.var.range.hi + 1 - for_loop.var.range.lo),
+                for_loop.trips().upper_bound().min(for_loop.var.range.hi + 1 - for_loop.var.range.lo),
                 std::mem::take(&mut for_loop.unroll),
             );
             let unrolled = match unroll {

@@ -41,7 +41,7 @@ fn in_list(exprs: &mut Exprs, list: Vec<Stmt>) -> Result<Vec<Stmt>> {
             *body = in_list(exprs, std::mem::take(body))?;
         }
         match stmt {
-            Stmt::Loop(for_loop) if for_loop.trips().greatest() <= 0 || for_loop.body.is_empty() => {}
+            Stmt::Loop(for_loop) if for_loop.trips().upper_bound() <= 0 || for_loop.body.is_empty() => {}
             Stmt::Loop(for_loop) => match for_loop.lanes {
                 Some(lanes) => {
                     let steps = steps(exprs, &for_loop, lanes);
@@ -65,7 +65,7 @@ fn holds_lanes(list: &[Stmt]) -> bool {
 
 fn steps(exprs: &mut Exprs, for_loop: &ForLoop, lanes: Lanes) -> Vec<Stmt> {
     let trips = for_loop.trips().maximum(&0.into());
-    let max_trips = trips.greatest().min(for_loop.var.range.hi + 1 - for_loop.var.range.lo);
+    let max_trips = trips.upper_bound().min(for_loop.var.range.hi + 1 - for_loop.var.range.lo);
     let whole = trips.floor_div(lanes.count);
     let mut result = Vec::new();
     if max_trips >= lanes.count {

@@ -84,7 +84,7 @@ impl Scope<'_> {
         let mut fault = Ok(());
         stmt.visit_indices(&mut |index| fault = fault.clone().and(self.index(index)));
         fault?;
-        for id in stmt.own_nodes(exprs) {
+        for id in stmt.direct_nodes(exprs) {
             exprs.node(id).indices().iter().try_for_each(|index| self.index(index))?;
             match exprs.node(id) {
                 Node::Load(buffer, subscripts) => self.access(*buffer, exprs.dtype(id), subscripts)?,

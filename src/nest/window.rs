@@ -68,8 +68,8 @@ impl Slide {
     /// The greatest distance from the end of one iteration's frame to the start of the next.
     fn gap(&self, Need { frame, .. }: &Need, var: Var) -> i64 {
         match self.forward {
-            true => (frame.lo.clone() - &previous(&frame.hi, var)).greatest(),
-            false => (previous(&frame.lo, var) - &frame.hi).greatest(),
+            true => (frame.lo.clone() - &previous(&frame.hi, var)).upper_bound(),
+            false => (previous(&frame.lo, var) - &frame.hi).upper_bound(),
         }
     }
 }
@@ -77,8 +77,8 @@ impl Slide {
 /// Whether what is needed `per_iteration` reaches both ends of `all`, as `var` goes from one of its `ends` to the other.
 /// It need not: bounds inference takes `x % 4` to be anything below 4, however few values of `x` there are.
 fn spans(per_iteration: &Need, var: Var, ends: &[Index; 2], all: &Need) -> bool {
-    ends.iter().any(|end| (all.exact.lo.clone() - &per_iteration.exact.lo.with(var, end)).least() >= 0)
-        && ends.iter().any(|end| (per_iteration.exact.hi.with(var, end) - &all.exact.hi).least() >= 0)
+    ends.iter().any(|end| (all.exact.lo.clone() - &per_iteration.exact.lo.with(var, end)).lower_bound() >= 0)
+        && ends.iter().any(|end| (per_iteration.exact.hi.with(var, end) - &all.exact.hi).lower_bound() >= 0)
 }
 
 /// What an index was one iteration earlier.

@@ -96,7 +96,7 @@ impl Scheduled {
                 .iter()
                 .zip(shape)
                 .flat_map(|(at, extent)| [at.clone(), -at.clone() + (extent - 1)]);
-            let edges: Vec<Node> = ends.filter(|edge| edge.least() < 0).map(Node::NonNegative).collect();
+            let edges: Vec<Node> = ends.filter(|edge| edge.lower_bound() < 0).map(Node::NonNegative).collect();
             let terms = exprs.conjuncts(condition);
             if terms.len() == edges.len() && terms.iter().all(|&term| edges.contains(exprs.node(term))) {
                 let (conditionals, first) = found.get_or_insert((Vec::new(), constant));

@@ -173,7 +173,7 @@ impl Scheduled {
         self.place.iter_mut().for_each(|index| *index = exprs.substitute_index(index, &values));
         self.element[axis] = element;
         let scanned = &mut self.stage.axes[axis];
-        (scanned.var, scanned.extent, scanned.seams) = (var, result_axis.extent + early, Vec::new());
+        (scanned.var, scanned.extent, scanned.cat_boundaries) = (var, result_axis.extent + early, Vec::new());
     }
 }
 

@@ -130,7 +130,7 @@ fn reduction_leaves(whole: &Scheduled, domain: &Domain, factored: DimId) -> Vec<
     let mut leaves = Vec::new();
     for (&id, &var) in whole.loops.order.iter().zip(&domain.vars) {
         let dim = whole.loops.dims[id].clone();
-        let axis = Axis { var, extent: domain.extents[id], seams: Vec::new(), span: dim.spans[0] };
+        let axis = Axis { var, extent: domain.extents[id], cat_boundaries: Vec::new(), span: dim.spans[0] };
         if id == factored {
             leaves.insert(0, (axis, Dim { kind: LoopKind::Spatial, ..dim }));
         } else if dim.kind == LoopKind::Reduction {

@@ -5,8 +5,8 @@
 mod inspect;
 mod language;
 mod layers;
+mod memory_safety;
 mod numerics;
-mod own_memory;
 mod random;
 mod schedule;
 mod strict;

@@ -83,7 +83,8 @@ pub fn is_proven(exprs: &Exprs, subscript: ExprId, extent: i64, conditions: &[Ex
         index.map(&mut |atom| if let Atom::Var(var) = atom { Some(narrowed(*var, &known).into()) } else { None });
     let facts = facts(&known);
     let headroom = |index: &Index| -index.clone() + (extent - 1);
-    (tight.least() >= 0 || facts.prove(&index)) && (headroom(&tight).least() >= 0 || facts.prove(&headroom(&index)))
+    (tight.lower_bound() >= 0 || facts.prove(&index))
+        && (headroom(&tight).lower_bound() >= 0 || facts.prove(&headroom(&index)))
 }
 
 /// A value out of range that the subscript really takes, and the values of the indices at which it does, as text. Only

@@ -240,7 +240,7 @@ impl Checker<'_> {
             let name = names.find(is_free).expect("the numbers never end");
             let (VarInfo { is_named, span, .. }, extent) = (self.var_info[var.id as usize], self.extent_of(var));
             let span = if is_named { span } else { pending.span };
-            axes.push(Axis { var: self.graph.exprs.var(&name, extent), extent, seams: Vec::new(), span });
+            axes.push(Axis { var: self.graph.exprs.var(&name, extent), extent, cat_boundaries: Vec::new(), span });
         }
         axes
     }
@@ -255,11 +255,11 @@ impl Checker<'_> {
                 && let Some(axis) = axes.iter_mut().find(|axis| axis.var == var)
             {
                 let steps = index.constant().div_euclid(factor.abs());
-                axis.seams.push(if factor > 0 { -steps } else { steps + 1 });
+                axis.cat_boundaries.push(if factor > 0 { -steps } else { steps + 1 });
             }
         }
         for axis in axes {
-            axis.seams.order_distinct();
+            axis.cat_boundaries.order_distinct();
         }
     }
 }

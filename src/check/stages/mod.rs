@@ -118,7 +118,7 @@ pub struct StageBatch {
     placeholders: Vec<(usize, usize)>,
     local_counts: FxHashMap<String, usize>,
     definitions: usize,
-    /// Whether the statement has a `cat` or a `stack`. A seam is a position where one piece ends and the next begins.
+    /// Whether the statement has a `cat` or a `stack`. A boundary is a position where one piece ends and the next begins.
     pub has_seams: bool,
 }
 

@@ -69,7 +69,7 @@ impl Checker<'_> {
                         Atom::Var(var) => Some(var.within(0, self.extent_of(var)).into()),
                         _ => None,
                     });
-                    Range::new(index.least(), index.greatest())
+                    Range::new(index.lower_bound(), index.upper_bound())
                 }
                 (node, _) => exprs.range_given(node, exprs.dtype(id), &|operand| ranges[&operand]),
             };

@@ -57,7 +57,7 @@ fn approximate() -> impl Iterator<Item = Op> {
 fn f32_is_within_the_contract() {
     let points = env::var("SWEEP_POINTS").map_or(1500, |text| text.parse().unwrap());
     for op in approximate() {
-        let (mut random, mut errors) = (Random(op as u64), MaxErrors::new(op, DType::F32));
+        let (mut random, mut errors) = (Random(1), MaxErrors::new(op, DType::F32));
         for _ in 0..points {
             let (x, y) = (random.argument(DType::F32), random.argument(DType::F32));
             errors.check(x, y, reference(op, DType::F32, x, y), 0.0);

@@ -150,7 +150,7 @@ pub fn total(infos: &[StmtInfo], measure: fn(&StmtInfo) -> u64) -> u64 {
 
 /// An upper bound on the trip count of a loop.
 pub fn max_trip_count(for_loop: &ForLoop) -> u64 {
-    (for_loop.end.clone() - &for_loop.start).greatest().clamp(0, for_loop.var.range.hi - for_loop.var.range.lo + 1)
+    (for_loop.end.clone() - &for_loop.start).upper_bound().clamp(0, for_loop.var.range.hi - for_loop.var.range.lo + 1)
         as u64
 }
 
@@ -200,7 +200,7 @@ impl<'a> Analysis<'a> {
     }
 
     fn statement(&mut self, stmt: &'a Stmt) -> Result<StmtInfo<'a>> {
-        let mut info = StmtInfo::new(stmt, stmt.own_nodes(&self.nest.exprs), self.allocations.len());
+        let mut info = StmtInfo::new(stmt, stmt.direct_nodes(&self.nest.exprs), self.allocations.len());
         self.record_accesses_and_cost(&mut info);
         let outer = (self.lanes, self.depth, self.nesting, self.is_threaded);
         self.enter(&mut info)?;

@@ -44,7 +44,7 @@ impl<'b> Lowering<'_, 'b> {
         let (start, end) = (self.sum(None, &for_loop.start, &values), self.sum(None, &for_loop.end, &values));
         self.function.graph.anchor_loads();
         let iterations = Iterations { start, end, count: max_trip_count(for_loop) };
-        if (for_loop.end.clone() - &for_loop.start).least() > 0 {
+        if (for_loop.end.clone() - &for_loop.start).lower_bound() > 0 {
             body(self, iterations);
         } else if iterations.count > 0 {
             let is_entered = self.function.graph.op(i32_lt_s, &[start, end]);

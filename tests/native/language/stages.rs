@@ -1,4 +1,4 @@
-//! The stages that a program becomes: their names, loops, checks and seams.
+//! The stages that a program becomes: their names, loops, checks and the boundaries of a `cat`.
 
 use nestling::internals::ir::{Axis, DType, Graph, Meaning, Node, Scalar};
 
@@ -97,7 +97,10 @@ fn a_condition_in_the_consumer_proves_a_read_in_the_producer() {
 #[test]
 fn cat_marks_its_seams() {
     let graph = check("output Y = 2 * cat([A, B[:2], A[:, :1]], 1)[:, ::-1]");
-    assert_eq!(graph.stages[0].axes.iter().map(|axis| &axis.seams[..]).collect::<Vec<_>>(), [&[][..], &[1, 5]]);
+    assert_eq!(
+        graph.stages[0].axes.iter().map(|axis| &axis.cat_boundaries[..]).collect::<Vec<_>>(),
+        [&[][..], &[1, 5]]
+    );
 }
 
 #[test]

@@ -67,7 +67,7 @@ fn every_spelling_of_a_contraction_gives_one_module() {
 
 #[test]
 fn no_intermediate_is_stored_whole_that_some_rows_could_hold() {
-    for (source, most_bytes) in [
+    for (source, max_bytes) in [
         ("input X: f32[1024, 1024]\noutput Y = softmax(X)", 4096),
         (
             "input X: f32[1024, 768]\nD = X - mean(X, axis=1, keepdims=true)\noutput Y = D * rsqrt(mean(D * D, axis=1, keepdims=true))",
@@ -86,7 +86,7 @@ fn no_intermediate_is_stored_whole_that_some_rows_could_hold() {
         let nest = compile(&graph(source), &OPTIONS).unwrap().nest;
         Stmt::visit_all(&nest.run, &mut |stmt| {
             if let Stmt::Alloc(buffer) = stmt {
-                assert!(nest.buffers[buffer.0].bytes() <= most_bytes, "{nest}");
+                assert!(nest.buffers[buffer.0].bytes() <= max_bytes, "{nest}");
             }
         });
     }

@@ -70,7 +70,7 @@ fn simplifying_keeps_every_value_and_bounds_hold() {
         let interval =
             index.interval(&|var| (var == vars[0]).then(|| Interval { lo: range.lo.into(), hi: range.hi.into() }));
         let (fixed, parts) = (index.with(vars[1], &vars[1].range.hi.into()), index.conjuncts());
-        let (least, greatest) = (index.least().max(index.range().lo), index.greatest().min(index.range().hi));
+        let (least, greatest) = (index.lower_bound().max(index.range().lo), index.upper_bound().min(index.range().hi));
         assert!(!interval.lo.uses(vars[0]) && !interval.hi.uses(vars[0]));
         for (point, &value) in points.iter().zip(&values) {
             assert_eq!(at(&index, &vars, point), value, "seed {seed}");

@@ -18,7 +18,7 @@ fn visit_computing(list: &[Stmt], times: i64, guarded: bool, visit: &mut dyn FnM
     for stmt in list {
         match stmt {
             Stmt::Loop(for_loop) => {
-                visit_computing(&for_loop.body, times * for_loop.trips().greatest(), guarded, visit)
+                visit_computing(&for_loop.body, times * for_loop.trips().upper_bound(), guarded, visit)
             }
             Stmt::Lanes(lane, body) => {
                 visit_computing(body, times * (lane.range.hi + 1 - lane.range.lo), guarded, visit)

@@ -71,7 +71,7 @@ pub fn run_within(module: &Module, regions: &[MemoryRegion], tensors: &[Tensor],
 /// About how many statements a run goes through, at most.
 pub fn statements_run(list: &[Stmt]) -> f64 {
     let count = |stmt: &Stmt| match stmt {
-        Stmt::Loop(for_loop) => for_loop.trips().greatest().max(0) as f64 * statements_run(&for_loop.body).max(1.0),
+        Stmt::Loop(for_loop) => for_loop.trips().upper_bound().max(0) as f64 * statements_run(&for_loop.body).max(1.0),
         _ => 1.0 + statements_run(stmt.body()),
     };
     list.iter().map(count).sum()
