@@ -60,7 +60,7 @@ impl From<Fields> for SpotCheck {
             output: fields.text("output"),
             positions: fields.integers("positions").into_iter().map(|position| position as u32).collect(),
             work: fields.integers("work").try_into().unwrap_or_default(),
-            nudge: fields.integer("nudge") as i32,
+            perturbation: fields.integer("perturbation") as i32,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The functions that JavaScript calls. They take and return plain data, whose types the package declares by hand.
+//! The functions that JavaScript calls. They take and return plain data, whose types js/compiler/compiler.ts declares.
 //!
 //! This file has the exports that the package needs, and `playground` adds those of the feature `inspect`. No call
 //! depends on an earlier one, so the package can replace the instance after a trap. An error is thrown as a plain

@@ -26,13 +26,13 @@ pub struct SpotCheck {
     /// The most elements and reduction steps that the first position may take, and that all may take together.
     pub work: [i64; 2],
     /// Every float `x` that is about to become a whole number is moved by this many millionths of `max(abs(x), 1)`.
-    pub nudge: i32,
+    pub perturbation: i32,
 }
 
 /// The bytes of the elements at the first positions, as many as the work allows.
 pub fn spot_values(mut graph: Graph, inputs: &Inputs, check: &SpotCheck) -> Result<Vec<u8>> {
-    if check.nudge != 0 {
-        perturb_roundings(&mut graph, f64::from(check.nudge) / 1e6);
+    if check.perturbation != 0 {
+        perturb_roundings(&mut graph, f64::from(check.perturbation) / 1e6);
     }
     let output = graph.tensors.iter().position(|tensor| tensor.name == check.output);
     let Some((output, target)) = output.and_then(|id| Some((TensorId(id), producers(&graph)[id]?))) else {

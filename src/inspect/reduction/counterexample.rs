@@ -27,7 +27,9 @@ pub struct Counterexample {
     pub right: Vec<Vec<ScalarText>>,
     /// Whether the results differ when the left state is merged into the right one, instead of the right into the left.
     pub is_swapped: bool,
-    pub folded: Vec<ScalarText>,
+    /// The result of reducing in order.
+    pub sequential: Vec<ScalarText>,
+    /// The result of merging the two states.
     pub merged: Vec<ScalarText>,
 }
 
@@ -59,7 +61,7 @@ pub fn counterexample(
     let elements = &elements[..elements.len().min(MAX_ELEMENTS)];
     for group in (2..=MAX_GROUP_LENGTH).flat_map(|length| elements.windows(length)) {
         let whole = element.state_after(definitions, group, true);
-        let folded = element.results(definitions, &whole, true);
+        let sequential = element.results(definitions, &whole, true);
         for (cut, is_swapped) in (1..group.len()).flat_map(|cut| [(cut, false), (cut, true)]) {
             let (left, right) = group.split_at(cut);
             let states = [left, right].map(|side| element.state_after(definitions, side, true));
@@ -69,14 +71,14 @@ pub fn counterexample(
             let merged = element.results(definitions, &joined, true);
 
             let scale = cancellation_scale(&states);
-            if folded.iter().zip(&merged).any(|(&a, &b)| differ(a, b, scale)) {
+            if sequential.iter().zip(&merged).any(|(&a, &b)| differ(a, b, scale)) {
                 let [left, right] = [left, right]
                     .map(|side| side.iter().map(|&at| scalar_texts(&element.arguments(definitions, at))).collect());
                 return Some(Counterexample {
                     left,
                     right,
                     is_swapped,
-                    folded: scalar_texts(&folded),
+                    sequential: scalar_texts(&sequential),
                     merged: scalar_texts(&merged),
                 });
             }

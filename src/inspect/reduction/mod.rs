@@ -40,7 +40,7 @@ use crate::ir::{DType, ExprId, Graph, Reduction, Scalar, StageId};
 
 /// The longest reduction that is followed. Each of its elements becomes a node of the tree.
 const MAX_ELEMENTS: i64 = 1_000_000;
-const COURSE_POINTS: usize = 160;
+const MAX_TRAJECTORY_POINTS: usize = 160;
 
 /// A summary of how one element of a reduction was computed.
 #[derive(Serialize)]
@@ -70,7 +70,7 @@ pub struct ReductionReport {
     pub operands: Vec<Operand>,
     /// If a single run takes every element: evenly spaced samples of its state's first field, or null where not finite.
     #[cfg_attr(test, ts(type = "Array<number | null>"))]
-    pub course: Vec<f64>,
+    pub trajectory: Vec<f64>,
     pub worst: Option<Rounding>,
     pub ties: Option<Ties>,
     pub counterexample: Option<Counterexample>,
@@ -100,7 +100,7 @@ pub struct Rounding {
     /// Its result in `f64`.
     pub exact: f64,
     /// Its result in the state's dtype.
-    pub kept: f64,
+    pub rounded: f64,
 }
 
 /// One element of a stage with a reduction.
@@ -172,16 +172,16 @@ impl<'a> ReducedElement<'a> {
                 format!("the step at {}", places.collect::<Vec<_>>().join(", "))
             }
         };
-        let kept = runs.tree.state(id)[usize::from(node.error_field)].as_f64();
-        Some(Rounding { node: id, label, exact: kept - node.error, kept })
+        let rounded = runs.tree.state(id)[usize::from(node.error_field)].as_f64();
+        Some(Rounding { node: id, label, exact: rounded - node.error, rounded })
     }
 }
 
 /// Samples the state's first field along the only run. Empty if there are merges.
-fn course(runs: &RunTree) -> Vec<f64> {
+fn trajectory(runs: &RunTree) -> Vec<f64> {
     let only_run = runs.tree.root.map(|root| runs.run(root)).filter(|run| run.base.is_none());
     let steps = only_run.map(|run| run.steps).unwrap_or_default();
-    let points = steps.len().min(COURSE_POINTS);
+    let points = steps.len().min(MAX_TRAJECTORY_POINTS);
     (1..=points).map(|point| runs.tree.state(steps[point * steps.len() / points - 1])[0].as_f64()).collect()
 }
 
@@ -250,7 +250,7 @@ impl FollowedElement {
             lanes: runs.lanes,
             results,
             operands: operands(&element, definitions, &runs),
-            course: course(&runs),
+            trajectory: trajectory(&runs),
             worst: element.worst_rounding(&runs),
             ties: ties(&element, definitions, &selected),
             counterexample: counterexample(&element, definitions, &selected),

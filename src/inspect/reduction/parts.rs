@@ -39,7 +39,7 @@ pub struct TreeWindow {
 pub enum PartKind {
     Run,
     Merge,
-    Folded,
+    Collapsed,
 }
 
 /// A node of a reduction's tree, as it is drawn.
@@ -216,7 +216,7 @@ impl Drawing<'_, '_> {
         let (tree, run) = (self.runs.tree, self.runs.run(id));
         let node = tree.node(id);
         let (kind, label, mut children) = if run.base.is_some_and(|merge| !self.opened.contains(&merge)) {
-            (PartKind::Folded, format!("{} runs", node.runs), Vec::new())
+            (PartKind::Collapsed, format!("{} runs", node.runs), Vec::new())
         } else if run.steps.is_empty() {
             (PartKind::Merge, "merge".into(), tree.children(id).to_vec())
         } else {

@@ -24,7 +24,7 @@ fn drawn(part: &TreePart) -> String {
     match part.kind {
         PartKind::Merge => format!("({})", children.join(" ")),
         PartKind::Run => [children, steps].concat().join("+"),
-        PartKind::Folded => format!("<{}>", part.elements),
+        PartKind::Collapsed => format!("<{}>", part.elements),
     }
 }
 
@@ -130,7 +130,7 @@ fn the_rounding_error_is_found_where_it_happens() {
     let (report, _) = follow(&case, &[]);
     let (result, worst) = (&report.results[0], report.worst.unwrap());
     assert_eq!((result.value.0.as_f64(), result.wide.0.as_f64()), (16777218.0, 16777219.0));
-    assert_eq!((&*worst.label, worst.exact, worst.kept), ("the step at k = 1", 16777217.0, 16777216.0));
+    assert_eq!((&*worst.label, worst.exact, worst.rounded), ("the step at k = 1", 16777217.0, 16777216.0));
 }
 
 #[test]
@@ -152,7 +152,7 @@ fn a_merge_that_disagrees_with_its_step_gets_a_counterexample() {
         follow(&case, &[])
             .0
             .counterexample
-            .map(|found| (found.folded[0].0.as_f64(), found.merged[0].0.as_f64(), found.is_swapped))
+            .map(|found| (found.sequential[0].0.as_f64(), found.merged[0].0.as_f64(), found.is_swapped))
     };
     assert_eq!(found("0.0", "s + x", "s + other.s"), None);
     assert_eq!(found("0.0", "s + x", "s - other.s"), Some((8.0, -2.0, false)));

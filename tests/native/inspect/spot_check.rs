@@ -5,8 +5,8 @@ use nestling::internals::interpret;
 use super::{Case, reductions};
 use crate::schedule::random::{scheduled_program, seeds};
 
-fn values(case: &Case, output: &str, positions: &[u32], work: [i64; 2], nudge: i32) -> Vec<u8> {
-    let check = SpotCheck { output: output.into(), positions: positions.into(), work, nudge };
+fn values(case: &Case, output: &str, positions: &[u32], work: [i64; 2], perturbation: i32) -> Vec<u8> {
+    let check = SpotCheck { output: output.into(), positions: positions.into(), work, perturbation };
     spot_values(case.session.graph.clone(), &case.samples, &check).unwrap()
 }
 
@@ -66,7 +66,7 @@ fn a_perturbation_moves_only_what_lies_on_the_edge_of_rounding() {
     ] {
         let case = Case::new(&format!("{inputs}\noutput Y = {formula}"));
         assert_eq!(
-            [-200, 200].map(|nudge| values(&case, "Y", &[0, 1, 2, 3], [99; 2], nudge)),
+            [-200, 200].map(|perturbation| values(&case, "Y", &[0, 1, 2, 3], [99; 2], perturbation)),
             [below, above],
             "{formula}"
         );

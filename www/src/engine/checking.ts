@@ -36,7 +36,7 @@ const AGREED: Agreement = { sizes: null, sampled: null, edges: 0, difference: nu
 /** The interpreter's elements at as many of the positions as it has time for. */
 async function interpretAt(request: Request, name: string, { dtype }: Tensor, positions: number[], perturbation = 0) {
   const inputs = bytesByName((await inputsFor(request)).tensors);
-  const check: SpotCheck = { output: name, positions, work: MAX_SPOT_CHECK_WORK, nudge: perturbation };
+  const check: SpotCheck = { output: name, positions, work: MAX_SPOT_CHECK_WORK, perturbation };
   const bytes = (await loading).call((glue) => glue.spotValues(JSON.stringify(request), inputs, JSON.stringify(check)));
   return viewOf({ dtype, shape: [bytes.length / DTYPES[dtype].arrayClass.BYTES_PER_ELEMENT] }, bytes.buffer, 0);
 }

@@ -67,7 +67,15 @@ left: Array<Array<ScalarText>>, right: Array<Array<ScalarText>>,
 /**
  * Whether the results differ when the left state is merged into the right one, instead of the right into the left.
  */
-isSwapped: boolean, folded: Array<ScalarText>, merged: Array<ScalarText>, };
+isSwapped: boolean,
+/**
+ * The result of reducing in order.
+ */
+sequential: Array<ScalarText>,
+/**
+ * The result of merging the two states.
+ */
+merged: Array<ScalarText>, };
 
 export type Counts = { loads: number, loadedValues: number, stores: number, storedValues: number, recomputed: number, misses: number, };
 
@@ -198,7 +206,7 @@ statement: number | null, };
 /**
  * A run takes elements one by one, a merge combines states, and a collapsed part hides more of both.
  */
-export type PartKind = "run" | "merge" | "folded";
+export type PartKind = "run" | "merge" | "collapsed";
 
 export type Pass = { name: string, text: string, };
 
@@ -263,7 +271,7 @@ results: Array<ReductionResult>, operands: Array<Operand>,
 /**
  * If a single run takes every element: evenly spaced samples of its state's first field, or null where not finite.
  */
-course: Array<number | null>, worst: Rounding | null, ties: Ties | null, counterexample: Counterexample | null, };
+trajectory: Array<number | null>, worst: Rounding | null, ties: Ties | null, counterexample: Counterexample | null, };
 
 export type ReductionResult = { name: string, dtype: DType,
 /**
@@ -307,7 +315,7 @@ exact: number,
 /**
  * Its result in the state's dtype.
  */
-kept: number, };
+rounded: number, };
 
 /**
  * A scalar as text, since JSON has neither NaN nor 64-bit integers. A float is written as the `f64` that it equals.
@@ -360,7 +368,7 @@ work: [number, number],
 /**
  * Every float `x` that is about to become a whole number is moved by this many millionths of `max(abs(x), 1)`.
  */
-nudge: number, };
+perturbation: number, };
 
 export type StageInfo = { name: string, span: Span | null, axes: Array<string>, shape: Array<number>, results: Array<string>,
 /**

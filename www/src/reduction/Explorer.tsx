@@ -38,9 +38,7 @@ function KernelCheck({ followed: { report, cell }, outputs }: { followed: Follow
     <p class="verdict">
       <b class={isSame ? "agrees" : "differs"}>
         <Icon name={isSame ? "check" : "alert"} />{" "}
-        {isSame
-          ? "The kernel’s own result, bit for bit"
-          : `The kernel gave ${pairs.map((pair) => pair[1]).join(", ")}`}
+        {isSame ? "The kernel’s own result, bit for bit" : `The kernel gave ${pairs.map((pair) => pair[1]).join(", ")}`}
       </b>
     </p>
   );

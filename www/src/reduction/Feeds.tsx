@@ -49,7 +49,7 @@ export function Feeds(props: Props) {
     120,
     box.width < 500
       ? box.width
-      : (box.width - (report.course.length > 0 ? 260 : 0) - (rows > 4 ? 190 : PICKER_WIDTH) - 44) /
+      : (box.width - (report.trajectory.length > 0 ? 260 : 0) - (rows > 4 ? 190 : PICKER_WIDTH) - 44) /
           Math.max(1, report.operands.length) -
           20,
   );

@@ -142,7 +142,7 @@ function Winner({ report: { ties, results }, reducer }: { report: ReductionRepor
   );
 }
 
-function WrongMerge({ example: { left, right, isSwapped, folded, merged } }: { example: Counterexample }) {
+function WrongMerge({ example: { left, right, isSwapped, sequential, merged } }: { example: Counterexample }) {
   const list = (values: ScalarText[]) => values.map((value) => shortValue(value, 7)).join(", ");
   const group = (elements: ScalarText[][]) =>
     `[${elements.map((values) => (values.length > 1 ? `(${list(values)})` : list(values))).join(", ")}]`;
@@ -153,8 +153,8 @@ function WrongMerge({ example: { left, right, isSwapped, folded, merged } }: { e
         <Icon name="alert" /> This merge disagrees with its step
       </h3>
       <p>
-        Reducing <code>{group([...left, ...right])}</code> in order gives <b>{list(folded)}</b>. Merging the states of{" "}
-        <code>{group(first)}</code> and <code>{group(second)}</code> gives <b>{list(merged)}</b>.
+        Reducing <code>{group([...left, ...right])}</code> in order gives <b>{list(sequential)}</b>. Merging the states
+        of <code>{group(first)}</code> and <code>{group(second)}</code> gives <b>{list(merged)}</b>.
       </p>
       <p class="caption">
         So the result depends on the schedule. Correct the merge, or take it out to reduce in order.
@@ -183,8 +183,8 @@ export function Findings({ report, reducer }: { report: ReductionReport; reducer
           </h3>
           <dl>
             <Row name="Exactly" value={worst.exact.toPrecision(10)} />
-            <Row name="Rounded" value={worst.kept.toPrecision(10)} />
-            <Row name="Error" value={signed(worst.kept - worst.exact)} style="error" />
+            <Row name="Rounded" value={worst.rounded.toPrecision(10)} />
+            <Row name="Error" value={signed(worst.rounded - worst.exact)} style="error" />
           </dl>
           <p class="caption">A dot marks a rounded state; bigger is worse.</p>
         </section>

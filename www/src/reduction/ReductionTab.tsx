@@ -73,8 +73,7 @@ function Following({ version, stage, stages }: { version: Version; stage: StageI
       </div>
       {followed?.outputs && (
         <p class="caption smaller">
-          Too long to follow at the program’s own sizes, so this is the kernel for{" "}
-          {sizesText(followed.request.sizes)}.
+          Too long to follow at the program’s own sizes, so this is the kernel for {sizesText(followed.request.sizes)}.
         </p>
       )}
       {followed ? (

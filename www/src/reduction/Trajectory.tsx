@@ -4,9 +4,9 @@ import { shareOf } from "../output/paint.ts";
 const MIN_POINTS = 8;
 
 /** How the state of a sequential reduction changes as it takes in its elements. */
-export function Trajectory({ report: { course, fields } }: { report: ReductionReport }) {
-  const points = course.filter((value) => value !== null);
-  if (points.length < Math.max(MIN_POINTS, course.length)) return null;
+export function Trajectory({ report: { trajectory, fields } }: { report: ReductionReport }) {
+  const points = trajectory.filter((value) => value !== null);
+  if (points.length < Math.max(MIN_POINTS, trajectory.length)) return null;
   const [low, high] = [Math.min(...points), Math.max(...points)];
   const line = points.map((value, at) => `${at / (points.length - 1)} ${1 - shareOf(value, low, high)}`).join("L");
   return (

@@ -88,7 +88,7 @@ function TreeBox({ box, boxWidth, tree }: { box: Box; boxWidth: number; tree: Pr
       </button>
     );
   }
-  const worst = Math.abs(report.worst ? report.worst.kept - report.worst.exact : 1);
+  const worst = Math.abs(report.worst ? report.worst.rounded - report.worst.exact : 1);
   const states = {
     last: step?.rank === part.length - 1,
     worst: node === report.worst?.node,

@@ -66,7 +66,7 @@ export function arrange(root: TreePart, boxWidth: number): Arrangement {
     };
 
     if (part.kind === "merge") add({ kind: "merge" }, stateHeight + 4);
-    if (part.kind === "folded") add({ kind: "collapsed" }, stateHeight + 2 * LINE + 4);
+    if (part.kind === "collapsed") add({ kind: "collapsed" }, stateHeight + 2 * LINE + 4);
     if (part.kind === "run") add({ kind: "title" }, LINE + 2);
     part.steps.forEach((step, at) => {
       const hidden = step.rank - (part.steps[at - 1]?.rank ?? -1) - 1;
