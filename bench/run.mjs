@@ -4,7 +4,6 @@ import { build } from "../scripts/lib/build.mjs";
 import { ensurePackages } from "../scripts/lib/setup.mjs";
 import { Failure, main, root, say } from "../scripts/lib/system.mjs";
 import { readOptions, USAGE } from "./lib/options.mjs";
-import { markdown } from "./lib/report.mjs";
 
 await main(async () => {
   const options = readOptions();
@@ -13,8 +12,9 @@ await main(async () => {
   await ensurePackages(join(root, "bench"));
   if (options.build) await build({ site: options.extras.includes("keystroke") });
 
-  // This needs the packages that were just installed.
+  // These need the packages that were just installed.
   const { measure } = await import("./lib/measure.mjs");
+  const { markdown } = await import("./lib/report.mjs");
   const folder = options.out ? resolve(process.env.INIT_CWD ?? ".", options.out) : join(root, "bench/out");
   const results = await measure(options, folder);
   console.log(markdown(results));
