@@ -63,6 +63,7 @@ test("typed values and files are kept through a reload and Back, in storage that
   await it.sees(it.region("Data"), /sample/i);
   await page.reload();
   await page.goBack();
+  await it.shows(summing("Sums", 4));
   await it.tab("Output");
   await gives(10);
   await it.sees(it.region("Data"), "four.npy");
@@ -81,6 +82,24 @@ test("a second tab's copy has the data too, and keeps it when the first gives it
   await other.page.close();
   await page.reload();
   await gives(4);
+});
+
+test("Back is followed while the page is still loading its program", async () => {
+  const other = await it.secondTab("#example=row-sum");
+  await other.shows(example("row-sum"));
+  await other.page.addInitScript(() => {
+    const { fetch } = window;
+    window.fetch = async (...request) => {
+      if (request[0] !== "./opened.nest") return fetch(...request);
+      history.back();
+      await new Promise((resolve) => addEventListener("popstate", resolve));
+      return new Response("output Y = 1");
+    };
+  });
+  await other.page.evaluate(() => history.pushState(null, "", "#opened"));
+  await other.page.reload();
+  await other.shows(example("row-sum"));
+  await other.page.close();
 });
 
 test("data alone makes an example work of its own", async () => {

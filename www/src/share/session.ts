@@ -100,9 +100,18 @@ export async function deleteWork(id: string) {
   if (id === currentWork.peek()?.id) await follow("", null, false);
 }
 
+/** What the address names. Back may be pressed while that is loaded, before the history is followed. */
+async function resolveAddress(): Promise<Opened> {
+  const address = () => JSON.stringify([location.hash, history.state]);
+  const asked = address();
+  const result = resolve(location.hash, history.state);
+  await Promise.allSettled([result]);
+  return address() === asked ? result : resolveAddress();
+}
+
 /** Opens what the page's address names, and follows the history from then on. */
 export async function startSession() {
-  const first = await resolve(location.hash, history.state).catch((error: Error) => warn(error.message));
+  const first = await resolveAddress().catch((error: Error) => warn(error.message));
   show(first ?? (await resolve("", null)));
   // A link that could not be opened stays in the address, where it can be mended or tried again.
   if (first) {
