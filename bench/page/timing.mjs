@@ -1,11 +1,11 @@
 // The benchmark's timing loop, which runs in a tab. It is not the package's (js/tools/timing.ts), because the peers'
 // runs are asynchronous, and because no contender should be timed by its own code.
 
-/** A sample lasts at minMs this long, since an isolated page's clock ticks every 5 µs. */
+/** A sample lasts at least this long, since an isolated page's clock ticks every 5 µs. */
 const SAMPLE_MS = 1;
 
 /**
- * The mean time of a run, over at minMs `minMs` ms. Only a run that gives a promise is awaited.
+ * The mean time of a run, over at least `minMs` ms. Only a run that gives a promise is awaited.
  * @param {() => unknown} run
  */
 export async function sample(run, minMs = SAMPLE_MS) {
@@ -19,7 +19,7 @@ export async function sample(run, minMs = SAMPLE_MS) {
 }
 
 /**
- * Samples for `ms`, and at minMs `minSamples` times.
+ * Samples for `ms`, and at least `minSamples` times.
  * @param {() => unknown} run
  * @param {number} ms
  */
