@@ -14,7 +14,14 @@ import { readPage } from "../js/manual.mjs";
 import { exec, inEachBrowser, tarball } from "./support.mjs";
 
 const BLOCK = /(?:Save this as `(?<file>\S+)`:\n\n)?^```(?<language>\w*)\n(?<code>.*?)^```/gms;
-const env = { ...process.env, NO_COLOR: "1", npm_config_offline: "true", npm_config_update_notifier: "false" };
+// npm warns of settings that it does not know, which is no part of what the commands print.
+const env = {
+  ...process.env,
+  NO_COLOR: "1",
+  npm_config_offline: "true",
+  npm_config_loglevel: "error",
+  npm_config_update_notifier: "false",
+};
 
 /** Gives what the commands print, on both streams. They must fail if, and only if, the page shows an error. */
 async function runCommands(commands, cwd, shown = "") {
