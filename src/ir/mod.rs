@@ -1,4 +1,10 @@
 //! What a checked program is: a graph of stages over typed expressions and affine indices.
+//!
+//! - `graph.rs` has the stages and their tensors, and `block.rs` the `schedule` blocks as they were written.
+//! - `dtype.rs` and `op.rs` are the tables of element types and of operators.
+//! - `expr.rs` has the expressions, `rewrite.rs` walks and rewrites them, and `value_range.rs` bounds their integers.
+//! - `index.rs` has the arithmetic of subscripts and loop bounds, and `bounds.rs` reasons about it.
+//! - `fault.rs` describes the checks that can fail when a kernel runs.
 
 mod block;
 mod bounds;

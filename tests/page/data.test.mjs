@@ -4,17 +4,11 @@ import { readFileSync } from "node:fs";
 import { describe, test } from "node:test";
 import { zipSync } from "fflate";
 import { readNpy, writeNpy } from "../../dist/io.js";
-import { example, usePlayground } from "./support.mjs";
+import { example, PRODUCT, usePlayground } from "./support.mjs";
 
 const open = usePlayground();
 let it;
 let page;
-
-const PRODUCT = `size M = 8, K = 8, N = 8
-input A: f32[M, K]
-input B: f32[K, N]
-output C[i, j] = sum[k](A[i, k] * B[k, j])
-schedule C { reorder(k, j); vectorize(j, 4) }`;
 
 const npy = (shape, values) => writeNpy({ dtype: "f64", shape, data: Float64Array.from(values) });
 const dialog = () => page.getByRole("dialog");

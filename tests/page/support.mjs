@@ -17,6 +17,12 @@ export const examples = readdirSync(join(root, "examples")).map((name) => ({
 
 export const example = (part) => examples.find(({ name }) => name === `${part}.nest`).source;
 
+export const PRODUCT = `size M = 8, K = 8, N = 8
+input A: f32[M, K]
+input B: f32[K, N]
+output C[i, j] = sum[k](A[i, k] * B[k, j])
+schedule C { reorder(k, j); vectorize(j, 4) }`;
+
 export class Playground {
   /** Whatever the page threw or logged as an error. */
   errors = [];

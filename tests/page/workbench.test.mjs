@@ -6,17 +6,11 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { describe, test } from "node:test";
 import { unzipSync } from "fflate";
-import { usePlayground } from "./support.mjs";
+import { PRODUCT, usePlayground } from "./support.mjs";
 
 const open = usePlayground();
 let it;
 let page;
-
-const PRODUCT = `size M = 8, K = 8, N = 8
-input A: f32[M, K]
-input B: f32[K, N]
-output C[i, j] = sum[k](A[i, k] * B[k, j])
-schedule C { reorder(k, j); vectorize(j, 4) }`;
 
 const dialog = () => page.getByRole("dialog");
 
