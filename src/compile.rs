@@ -2,6 +2,7 @@
 
 use crate::diagnostic::{Kind, Result};
 use crate::ir::Graph;
+use crate::machine::Machine;
 use crate::nest::{self, Nest};
 use crate::schedule::{Pipeline, Schedule};
 use crate::{auto, wasm};
@@ -16,13 +17,16 @@ pub struct Options {
     pub scheduled: bool,
     pub threads: u32,
     pub strict: bool,
-    /// Whether the engine has relaxed SIMD, and with it fused multiply-adds.
-    pub relaxed_simd: bool,
+    /// What the kernel will run on. `strict` ignores it.
+    pub machine: Machine,
 }
 
 impl Options {
     pub fn target(&self) -> wasm::Target {
-        wasm::Target { relaxed_simd: self.relaxed_simd, strict: self.strict, threads: self.threads }
+        wasm::Target {
+            machine: if self.strict { Machine::portable(false) } else { self.machine },
+            threads: self.threads,
+        }
     }
 
     pub fn machine(&self, knobs: auto::Knobs) -> auto::Machine {
@@ -31,7 +35,7 @@ impl Options {
     }
 
     fn fuses_multiply_adds(&self) -> bool {
-        self.relaxed_simd && !self.strict
+        self.target().machine.relaxed_simd
     }
 }
 

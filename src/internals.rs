@@ -4,6 +4,7 @@
 
 pub use crate::compile::*;
 use crate::diagnostic::{Diagnostic, Span};
+pub use crate::machine::Machine;
 
 pub mod auto {
     pub use crate::auto::*;
@@ -38,6 +39,10 @@ pub mod interpret {
 
 pub mod ir {
     pub use crate::ir::*;
+}
+
+pub mod machine {
+    pub use crate::machine::*;
 }
 
 pub mod math {

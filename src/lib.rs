@@ -24,6 +24,7 @@ mod inspect;
 pub mod internals;
 mod interpret;
 mod ir;
+mod machine;
 mod math;
 mod nest;
 mod program;

@@ -21,6 +21,7 @@ mod tests {
 }
 
 use libfuzzer_sys::{fuzz_mutator, fuzz_target};
+use nestling::internals::Machine;
 use nestling::internals::diagnostic::Result;
 use nestling::internals::ir::{ExprId, Graph, TensorId};
 
@@ -52,7 +53,7 @@ fn exercise(source: &str, program: &Program) -> Result<()> {
         scheduled: !choice.is_multiple_of(7),
         threads: 1 + choice as u32 % 2,
         strict: choice.is_multiple_of(5),
-        relaxed_simd: !choice.is_multiple_of(3),
+        machine: Machine::portable(!choice.is_multiple_of(3)),
     };
     let kernel = compile(&graph, &options)?;
     wasmparser::Validator::new().validate_all(&kernel.module.bytes).expect("the module is invalid");

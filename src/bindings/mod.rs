@@ -19,6 +19,7 @@ use crate::auto::Knobs;
 use crate::compile::{self, Kernel, Options, choose_schedule};
 use crate::diagnostic::Result;
 use crate::ir::{Fault, Graph, Role, Tensor, TensorId};
+use crate::machine::Machine;
 use crate::program::{Dimension, Program};
 use crate::{host, interpret};
 
@@ -57,7 +58,7 @@ impl Settings {
             scheduled: self.scheduled(),
             threads: self.threads(),
             strict: self.strict(),
-            relaxed_simd: self.relaxed(),
+            machine: Machine::portable(self.relaxed()),
         }
     }
 }

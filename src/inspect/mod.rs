@@ -59,6 +59,7 @@ use crate::auto::Knobs;
 use crate::compile::{self, Options};
 use crate::diagnostic::Result;
 use crate::ir::{Axis, Graph, Role, TensorId};
+use crate::machine::Machine;
 use crate::nest::{self, Nest};
 use crate::program::Program;
 use crate::schedule::{Pipeline, Schedule};
@@ -127,7 +128,8 @@ impl Session {
 
     fn of(request: &ProgramRequest, engine: Engine, program: Program, graph: Graph) -> Result<Session> {
         let threads = request.threads.max(1);
-        let options = Options { scheduled: true, threads, strict: false, relaxed_simd: engine.has_relaxed_simd };
+        let options =
+            Options { scheduled: true, threads, strict: false, machine: Machine::portable(engine.has_relaxed_simd) };
         let schedule = compile::choose_schedule(&graph, &options, Knobs::default())?;
         let nest = compile::lower(&graph, &schedule, &options)?;
         let fuses_multiply_add = engine.has_relaxed_simd && engine.fuses_multiply_add;
@@ -145,7 +147,7 @@ impl Session {
     /// The graph with the same multiply-adds as the kernel, so that evaluating a definition gives the kernel's bits.
     fn fused_graph(&self) -> Result<Graph> {
         let mut pipeline = Pipeline::new(&self.graph)?;
-        if self.options.relaxed_simd {
+        if self.options.machine.relaxed_simd {
             nest::fuse_multiply_adds(&mut pipeline);
         }
         let stages = pipeline.stages.into_iter().map(|scheduled| scheduled.stage).collect();

@@ -40,14 +40,13 @@ use std::rc::Rc;
 
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
 use crate::ir::{Fault, TensorId};
+use crate::machine::Machine;
 use crate::nest::{Label, Nest};
 
-/// What the engine offers, and what the user allows.
+/// What a module is made for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Target {
-    pub relaxed_simd: bool,
-    /// Forbids relaxed SIMD instructions, even where the engine has them.
-    pub strict: bool,
+    pub machine: Machine,
     /// The maximum number of threads in a run. If it is above 1 and the nest has a parallel loop, the module imports a
     /// shared memory.
     pub threads: u32,

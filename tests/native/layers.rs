@@ -6,21 +6,22 @@ use std::path::Path;
 const COMMON: [&str; 4] = ["support", "diagnostic", "help", "IS_INSPECTED"];
 
 /// Each part may use only some of those above it, so no import runs in a circle. Those with `*` may use them all.
-const LAYERS: [(&str, &str); 17] = [
+const LAYERS: [(&str, &str); 18] = [
     ("support", ""),
     ("diagnostic", ""),
     ("syntax", ""),
     ("ir", ""),
+    ("machine", "ir"),
     ("math", "ir"),
     ("interpret", "ir"),
     ("check", "syntax ir interpret"),
     ("program", "syntax ir check interpret"),
     ("schedule", "ir"),
     ("nest", "ir schedule"),
-    ("auto", "ir schedule nest"),
-    ("wasm", "ir math nest"),
-    ("compile", "ir schedule nest auto wasm"),
-    ("host", "wasm"),
+    ("auto", "ir machine schedule nest"),
+    ("wasm", "ir machine math nest"),
+    ("compile", "ir machine schedule nest auto wasm"),
+    ("host", "machine wasm"),
     ("inspect", "*"),
     ("bindings", "*"),
     ("internals", "*"),

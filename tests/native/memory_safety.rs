@@ -5,6 +5,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
+use nestling::internals::Machine;
 use nestling::internals::diagnostic::Kind;
 use nestling::internals::ir::{Graph, Scalar, Tensor, TensorId};
 use nestling::internals::program::Program;
@@ -23,7 +24,12 @@ const HOSTILE: [i64; 14] = {
 };
 
 fn options(seed: u64) -> Options {
-    Options { scheduled: true, threads: 1 + seed as u32 % 3, strict: false, relaxed_simd: seed.is_multiple_of(2) }
+    Options {
+        scheduled: true,
+        threads: 1 + seed as u32 % 3,
+        strict: false,
+        machine: Machine::portable(seed.is_multiple_of(2)),
+    }
 }
 
 fn graph(source: &str) -> Graph {

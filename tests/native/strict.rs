@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::fs;
 
+use nestling::internals::Machine;
 use nestling::internals::ir::{DType, Role, TensorId};
 use nestling::internals::program::Program;
 use nestling::internals::{Options, compile};
@@ -43,7 +44,7 @@ fn results_hash_as_they_do_in_every_engine() {
     let mut lines = String::new();
     for file in files {
         let graph = Program::parse(&fs::read_to_string(&file).unwrap()).unwrap().check(&[], &[]).unwrap();
-        let options = Options { scheduled: true, threads: 1, strict: true, relaxed_simd: false };
+        let options = Options { scheduled: true, threads: 1, strict: true, machine: Machine::portable(false) };
         let module = compile(&graph, &options).unwrap().module;
         let inputs = graph.tensors.iter().enumerate().filter(|(_, tensor)| matches!(tensor.role, Role::Input { .. }));
         let filled: Vec<_> = inputs.map(|(id, tensor)| (TensorId(id), noise(tensor.bytes() as usize))).collect();

@@ -132,7 +132,7 @@ pub fn lower<'a>(nest: &'a Nest, target: &Target, gap: u64) -> Result<Lowered<'a
         dispatch: None,
         labels: Vec::new(),
         statements: Vec::new(),
-        relaxed: target.relaxed_simd && !target.strict,
+        relaxed: target.machine.relaxed_simd,
     };
     // Checking the total now bounds every size before any address is computed from it.
     module.memory.total(1)?;

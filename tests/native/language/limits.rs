@@ -1,5 +1,6 @@
 //! What is within the limits works, and what is past them is a `limit` error.
 
+use nestling::internals::Machine;
 use nestling::internals::diagnostic::Kind;
 
 use super::{check, last_output};
@@ -72,7 +73,8 @@ fn what_doubles_is_refused_before_it_is_expanded() {
 #[test]
 fn a_directive_with_endless_arguments_is_refused() {
     let graph = check(&format!("{X}output Y[i] = X[i]\nschedule Y {{ reorder({}) }}", "i, ".repeat(100_000))).unwrap();
-    let options = nestling::internals::Options { scheduled: true, threads: 1, strict: false, relaxed_simd: false };
+    let options =
+        nestling::internals::Options { scheduled: true, threads: 1, strict: false, machine: Machine::portable(false) };
     assert_eq!(nestling::internals::compile(&graph, &options).unwrap_err().message, "reorder lists the loop i twice");
 }
 

@@ -7,6 +7,7 @@ pub mod generator;
 mod reductions;
 
 use fastrand::Rng;
+use nestling::internals::Machine;
 use nestling::internals::ir::{DType, Scalar, Tensor, TensorId};
 use nestling::internals::program::Program;
 use nestling::internals::{Options, compile, interpret};
@@ -55,7 +56,8 @@ fn compare(source: &str, outputs: &[generator::Output], seed: u64) -> Result<(),
     let expected = interpret::run(&graph, &inputs).map_err(|error| error.render(source))?;
 
     for scheduled in [false, true] {
-        let options = Options { scheduled, threads: 1 + (seed / 16 % 2) as u32, strict: true, relaxed_simd: false };
+        let options =
+            Options { scheduled, threads: 1 + (seed / 16 % 2) as u32, strict: true, machine: Machine::portable(false) };
         let failure = |problem: String| format!("with scheduled = {scheduled}: {problem}");
         let kernel = compile(&graph, &options).map_err(|error| failure(error.render(source)))?;
         let found =

@@ -1,5 +1,6 @@
 //! What the automatic schedule promises.
 
+use nestling::internals::Machine;
 use nestling::internals::auto::{self, Knobs};
 use nestling::internals::diagnostic::{Diagnostic, Kind, Span};
 use nestling::internals::ir::Scalar;
@@ -37,7 +38,7 @@ const PROGRAMS: &[&str] = &[
 fn its_kernels_agree_with_the_interpreter() {
     for source in PROGRAMS {
         assert_agrees(source, &OPTIONS);
-        assert_agrees(source, &Options { threads: 3, relaxed_simd: false, ..OPTIONS });
+        assert_agrees(source, &Options { threads: 3, machine: Machine::portable(false), ..OPTIONS });
     }
 }
 

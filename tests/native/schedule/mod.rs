@@ -10,13 +10,14 @@ pub mod random;
 mod snapshots;
 mod windows;
 
+use nestling::internals::Machine;
 use nestling::internals::ir::{Graph, Scalar, TensorId};
 use nestling::internals::program::Program;
 use nestling::internals::{Kernel, Options, compile, interpret};
 
 use crate::support::runner;
 
-pub const OPTIONS: Options = Options { scheduled: true, threads: 1, strict: false, relaxed_simd: true };
+pub const OPTIONS: Options = Options { scheduled: true, threads: 1, strict: false, machine: Machine::portable(true) };
 
 type Tensors = Vec<(TensorId, Vec<u8>)>;
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::panic::catch_unwind;
 
 use fastrand::Rng;
+use nestling::internals::Machine;
 use nestling::internals::auto::Knobs;
 use nestling::internals::diagnostic::Kind;
 
@@ -56,7 +57,8 @@ fn legal_schedules_agree_with_the_interpreter() {
         seeds(0..300),
         |source| source,
         |source, seed| {
-            let options = Options { threads: 1 + seed as u32 % 3, relaxed_simd: seed % 2 == 0, ..OPTIONS };
+            let options =
+                Options { threads: 1 + seed as u32 % 3, machine: Machine::portable(seed % 2 == 0), ..OPTIONS };
             let (graph, inputs) = (graph(source), samples(source));
             let kernel = match compile(&graph, &options) {
                 Err(error) if error.kind == Kind::Limit && error.message.starts_with("unrolling") => return,
@@ -78,7 +80,11 @@ fn strict_bits_do_not_depend_on_the_threads_or_the_engine() {
     for_each_seed(seeds(1000..1060), inexact, |source, _| {
         let (graph, inputs) = (graph(source), samples(source));
         let results = [(1, false), (2, true), (3, false)].map(|(threads, relaxed_simd)| {
-            let kernel = compile(&graph, &Options { threads, relaxed_simd, strict: true, ..OPTIONS }).ok()?;
+            let kernel = compile(
+                &graph,
+                &Options { threads, machine: Machine::portable(relaxed_simd), strict: true, ..OPTIONS },
+            )
+            .ok()?;
             Some(run(&graph, &kernel, &inputs))
         });
         assert!(results[0] == results[1] && results[0] == results[2]);

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use nestling::internals::Machine;
 use nestling::internals::diagnostic::{Diagnostic, Span};
 use nestling::internals::ir::{DType, ExprId, Index, Op, Role, Scalar, Tensor, TensorId, Var};
 use nestling::internals::nest::{Assign, ForLoop, Label, Nest, Purpose, Stmt, Store, Unroll};
@@ -9,7 +10,7 @@ use nestling::internals::wasm::{Module, Target, emit};
 
 use crate::support::runner;
 
-pub const RELAXED: Target = Target { relaxed_simd: true, strict: false, threads: 1 };
+pub const RELAXED: Target = Target { machine: Machine::portable(true), threads: 1 };
 
 #[derive(Default)]
 pub struct NestBuilder {

@@ -1,5 +1,6 @@
 //! Every operator and cast against the interpreter, on edge values, as scalars and at several lane counts.
 
+use nestling::internals::Machine;
 use nestling::internals::ir::DType::{self, *};
 use nestling::internals::ir::{ExprId, Exprs, Index, Node, Op, Scalar, TypeRule};
 use nestling::internals::nest::Stmt;
@@ -9,7 +10,7 @@ use nestling::internals::{interpret, math};
 use super::builder::*;
 use crate::support::runner::instructions;
 
-const PLAIN: Target = Target { relaxed_simd: false, ..RELAXED };
+const PLAIN: Target = Target { machine: Machine::portable(false), ..RELAXED };
 const INTEGERS: [DType; 5] = [U8, I8, I16, I32, I64];
 
 fn edges(dtype: DType) -> Vec<Scalar> {
@@ -82,7 +83,7 @@ fn assert_agrees(
     let (outputs, exprs) = (builder.outputs(&module).unwrap(), &builder.nest.exprs);
     let order = exprs.reachable(&roots);
     for position in 0..rows {
-        let expected = reference(exprs, &roots, &order, &row(position), target.relaxed_simd);
+        let expected = reference(exprs, &roots, &order, &row(position), target.machine.relaxed_simd);
         for ((&root, expected), (_, bytes)) in roots.iter().zip(expected).zip(&outputs) {
             let found = Scalar::read(expected.dtype(), bytes, position);
             let same = found == expected || (found.as_f64().is_nan() && expected.as_f64().is_nan());

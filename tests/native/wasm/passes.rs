@@ -1,5 +1,6 @@
 //! Register promotion, shuffles, narrowing, outlining and hoisting each take place, and leave the result unchanged.
 
+use nestling::internals::Machine;
 use nestling::internals::ir::DType::{self, *};
 use nestling::internals::ir::{Index, Op};
 use nestling::internals::nest::Stmt;
@@ -47,7 +48,8 @@ fn a_tile_lives_in_locals_and_each_splat_comes_just_before_its_use() {
 
 #[test]
 fn nothing_is_relaxed_under_strict_or_without_the_feature() {
-    for target in [Target { strict: true, ..RELAXED }, Target { relaxed_simd: false, ..RELAXED }] {
+    let options = nestling::internals::Options { scheduled: true, threads: 1, strict: true, machine: RELAXED.machine };
+    for target in [options.target(), Target { machine: Machine::portable(false), ..RELAXED }] {
         let all = instructions(&tile(8, target)).concat();
         assert_eq!((count(&all, "Relaxed"), count(&all, "F32x4Mul")), (0, 12));
     }

@@ -1,5 +1,6 @@
 //! The instructions that whole programs compile to.
 
+use nestling::internals::Machine;
 use nestling::internals::ir::{DType, Role, TensorId};
 use nestling::internals::program::Program;
 use nestling::internals::wasm::Module;
@@ -12,7 +13,7 @@ use crate::support::runner;
 fn compile_and_check(source: &str) -> Module {
     let program = Program::parse(source).unwrap();
     let graph = program.check(&[], &[]).unwrap();
-    let options = Options { scheduled: true, threads: 1, strict: false, relaxed_simd: true };
+    let options = Options { scheduled: true, threads: 1, strict: false, machine: Machine::portable(true) };
     let module = compile(&graph, &options).unwrap().module;
     let ids = (0..graph.tensors.len()).filter(|&id| matches!(graph.tensors[id].role, Role::Input { .. })).map(TensorId);
     let samples: Vec<_> = ids.map(|id| (id, program.sample(&graph, id, 1).unwrap())).collect();
@@ -106,7 +107,7 @@ fn many_checks_in_one_statement_report_the_first_that_fails() {
     let reads: String = (0..100).map(|k| format!("X[ids[i] + {k}] + 7 // (ids[i] + {k} - 350) + ")).collect();
     let source = format!("input ids: i32[5]\nX = arange(400)\noutput Y[i] = {reads}0\nschedule Y {{ vectorize(i) }}");
     let graph = Program::parse(&source).unwrap().check(&[], &[]).unwrap();
-    let options = Options { scheduled: true, threads: 1, strict: false, relaxed_simd: false };
+    let options = Options { scheduled: true, threads: 1, strict: false, machine: Machine::portable(false) };
     let kernel = compile(&graph, &options).unwrap();
     for (id, message) in [(3, None), (-9, Some("subscript -9 ")), (300, Some("by zero")), (360, Some("subscript 400 "))]
     {
@@ -122,7 +123,7 @@ fn many_checks_in_one_statement_report_the_first_that_fails() {
 fn lists_share_one_data_segment() {
     let source = "output Y[i < 2] = [1, 2][i] + [10, 20][i] + [100, 200][i]";
     let graph = Program::parse(source).unwrap().check(&[], &[]).unwrap();
-    let options = Options { scheduled: true, threads: 1, strict: false, relaxed_simd: false };
+    let options = Options { scheduled: true, threads: 1, strict: false, machine: Machine::portable(false) };
     let module = compile(&graph, &options).unwrap().module;
     let mut sections = wasmparser::Parser::new(0).parse_all(&module.bytes).map(Result::unwrap);
     assert!(sections.any(|section| matches!(section, wasmparser::Payload::DataCountSection { count: 1, .. })));
@@ -137,7 +138,7 @@ fn only_an_exp_that_cannot_overflow_goes_without_its_upper_clamp() {
     let is_clamped = |body: &str| {
         let source = format!("input x: f32[8, 8]; input z: f32[8, 8]; input h: f16[8, 8]\n{body}");
         let graph = Program::parse(&source).unwrap().check(&[], &[]).unwrap();
-        let options = Options { scheduled: true, threads: 1, strict: false, relaxed_simd: true };
+        let options = Options { scheduled: true, threads: 1, strict: false, machine: Machine::portable(true) };
         count(&runner::instructions(&compile(&graph, &options).unwrap().module).concat(), "PMin") > 0
     };
     let minus_top = |top: &str| format!("top[i] = {top}\noutput y[i, j] = exp(x[i, j] - top[i])");
