@@ -2,6 +2,8 @@
 //!
 //! The automatic schedule and the back end ask it, and nothing else, what the machine is like.
 
+pub mod costs;
+
 /// What the relaxed dot product of bytes does where WebAssembly leaves it open: for a second operand above 127.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ByteDot {
