@@ -75,10 +75,7 @@ function interpreterEngine(spec: EngineSpec): Engine {
 function compileModule({ compiler, request, settings, generate }: EngineSpec, threads: number): KernelCode {
   const options = { scheduled: settings.schedule === "auto", threads, strict: settings.strict };
   const compile = (text: boolean): Compiled =>
-    compiler.call(
-      (glue) => (generate ?? glue.compile)(request, { ...options, text, relaxed: glue.hasRelaxedSimd() }),
-      request.source,
-    );
+    compiler.call((glue) => (generate ?? glue.compile)(request, { ...options, text, target: "host" }), request.source);
   const textOf = ({ loops, schedule }: Compiled) => ({ loops, schedule });
   let text: KernelText | undefined;
   return { ...compile(false), text: () => (text ??= textOf(compile(true))) };

@@ -177,8 +177,8 @@ export function standaloneFiles(
 ): Record<string, Uint8Array<ArrayBuffer> | string> {
   const { sizes, schedule, strict } = readOptions(options);
   const { compiler, source } = program;
-  const [plain, fused] = [false, true].map((relaxed): Compiled => {
-    const settings = { scheduled: schedule === "auto", threads: 1, strict, relaxed, text: false };
+  const [plain, fused] = (["simd", "relaxed-simd"] as const).map((target): Compiled => {
+    const settings = { scheduled: schedule === "auto", threads: 1, strict, target, text: false };
     return compiler.call((glue) => glue.compile({ source, sizes, shapes }, settings), source);
   });
   // The loader holds one table of faults for both.

@@ -101,7 +101,7 @@ class Candidates {
     const { sizes, threads, strict } = this.#settings;
     const request = { source: this.#program.source, sizes, shapes: {} };
     return this.#program.compiler.call((glue) => {
-      const settings = { scheduled: true, threads, strict, relaxed: glue.hasRelaxedSimd(), text: true };
+      const settings = { scheduled: true, threads, strict, target: "host", text: true } as const;
       return glue.schedule(request, settings, Uint8Array.from(knobs));
     });
   }

@@ -35,9 +35,8 @@ extern "C" {
     #[wasm_bindgen(method, getter)]
     fn shapes(this: &Request) -> Object;
 
-    #[wasm_bindgen(
-        typescript_type = "{ scheduled: boolean, threads: number, strict: boolean, relaxed: boolean, text: boolean }"
-    )]
+    #[wasm_bindgen(typescript_type = "{ scheduled: boolean, threads: number, strict: boolean, text: boolean, \
+        target: 'host' | 'simd' | 'relaxed-simd' }")]
     pub type Settings;
     #[wasm_bindgen(method, getter)]
     fn scheduled(this: &Settings) -> bool;
@@ -45,8 +44,9 @@ extern "C" {
     fn threads(this: &Settings) -> u32;
     #[wasm_bindgen(method, getter)]
     fn strict(this: &Settings) -> bool;
+    /// Where the module is to run: in this engine on this processor, or wherever there is SIMD or relaxed SIMD.
     #[wasm_bindgen(method, getter)]
-    fn relaxed(this: &Settings) -> bool;
+    fn target(this: &Settings) -> String;
     /// Whether to print the loops and the schedule.
     #[wasm_bindgen(method, getter)]
     fn text(this: &Settings) -> bool;
@@ -58,7 +58,10 @@ impl Settings {
             scheduled: self.scheduled(),
             threads: self.threads(),
             strict: self.strict(),
-            machine: Machine::portable(self.relaxed()),
+            machine: match self.target().as_str() {
+                "host" => host::machine(),
+                portable => Machine::portable(portable == "relaxed-simd"),
+            },
         }
     }
 }
@@ -208,11 +211,6 @@ pub fn sample(request: &Request, names: Vec<String>, seed: u32) -> Result<JsValu
         samples.push(&with(describe(tensor), "bytes", &Uint8Array::from(&bytes[..])));
     }
     Ok(samples.into())
-}
-
-#[wasm_bindgen(js_name = hasRelaxedSimd)]
-pub fn has_relaxed_simd() -> bool {
-    host::has_relaxed_simd()
 }
 
 /// Gives the compiled `module`, for workers, and the `exports` of an instance on `memory`.

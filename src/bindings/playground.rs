@@ -1,10 +1,9 @@
 //! The exports that only the playground calls. Requests and reports are JSON, with the types of www/src/engine/wire.ts.
 
-use std::cell::{LazyCell, RefCell};
+use std::cell::RefCell;
 
-use js_sys::{Function, Object, Reflect, Uint8Array, WebAssembly};
+use js_sys::{Object, Reflect, Uint8Array};
 use wasm_bindgen::prelude::*;
-use wasm_encoder::{CodeSection, ExportKind, ExportSection, FunctionSection, TypeSection, ValType};
 
 use super::messages::{read, write};
 use super::{Settings, check_request, describe_kernel};
@@ -12,7 +11,7 @@ use crate::auto::Knobs;
 use crate::compile::{self, Kernel};
 use crate::diagnostic::Result;
 use crate::host;
-use crate::inspect::{self, Engine, FollowedElement, ProgramRequest, Session};
+use crate::inspect::{self, FollowedElement, ProgramRequest, Session};
 use crate::ir::TensorId;
 
 /// The last program whose reduction was followed, so that opening a part of the tree, or picking another element, does
@@ -26,41 +25,11 @@ struct ReductionCache {
 
 thread_local! {
     static REDUCTION_CACHE: RefCell<Option<ReductionCache>> = const { RefCell::new(None) };
-    static ENGINE: LazyCell<Engine> = LazyCell::new(|| {
-        let has_relaxed_simd = host::has_relaxed_simd();
-        Engine { has_relaxed_simd, fuses_multiply_add: has_relaxed_simd && probe_fused_multiply_add() == Some(true) }
-    });
-}
-
-fn engine() -> Engine {
-    ENGINE.with(|engine| **engine)
-}
-
-/// Finds out whether the engine fuses a relaxed multiply-add, by running `a * a - b` where the product rounds to
-/// exactly `b`. The operands are parameters, so that the engine cannot fold them as constants.
-fn probe_fused_multiply_add() -> Option<bool> {
-    let mut types = TypeSection::new();
-    types.ty().function([ValType::F32; 2], [ValType::F32]);
-    let mut probe = wasm_encoder::Function::new([]);
-    let mut code = probe.instructions();
-    code.local_get(0).f32x4_splat().local_get(0).f32x4_splat().local_get(1).f32x4_splat();
-    code.f32x4_relaxed_madd().f32x4_extract_lane(0).end();
-    let mut module = wasm_encoder::Module::new();
-    module.section(&types).section(FunctionSection::new().function(0));
-    module
-        .section(ExportSection::new().export("probe", ExportKind::Func, 0))
-        .section(CodeSection::new().function(&probe));
-
-    let module = host::compile(module.as_slice()).ok()?;
-    let exports = WebAssembly::Instance::new(&module, &Object::new()).ok()?.exports();
-    let probe: Function = Reflect::get(&exports, &"probe".into()).ok()?.unchecked_into();
-    let (a, b): (f64, f64) = (1.0 + 1.0 / 4096.0, 1.0 + 1.0 / 2048.0);
-    Some(probe.call2(&JsValue::NULL, &a.into(), &(-b).into()).ok()?.as_f64()? != 0.0)
 }
 
 #[wasm_bindgen]
 pub fn analyze(request: &str) -> Result<String> {
-    write(&inspect::analyze(&read(request)?, engine()))
+    write(&inspect::analyze(&read(request)?, host::machine()))
 }
 
 #[wasm_bindgen]
@@ -85,18 +54,18 @@ fn bytes_in(given: &Object) -> impl Fn(&str) -> Option<Vec<u8>> {
 
 #[wasm_bindgen]
 pub fn trace(request: &str, given: &Object) -> Result<String> {
-    let session = Session::new(&read(request)?, engine())?;
+    let session = Session::new(&read(request)?, host::machine())?;
     write(&inspect::trace(&session, &session.inputs(&bytes_in(given))?))
 }
 
 #[wasm_bindgen]
 pub fn lowering(request: &str) -> Result<String> {
-    write(&inspect::lowering(&Session::new(&read(request)?, engine())?)?)
+    write(&inspect::lowering(&Session::new(&read(request)?, host::machine())?)?)
 }
 
 #[wasm_bindgen]
 pub fn sections(request: &str) -> Result<String> {
-    write(&inspect::sections(&Session::new(&read(request)?, engine())?.nest))
+    write(&inspect::sections(&Session::new(&read(request)?, host::machine())?.nest))
 }
 
 /// Like `compile`, but the module's `run` executes only one section.
@@ -131,7 +100,7 @@ fn with_followed(
     let mut cache = match REDUCTION_CACHE.take().filter(|cache| cache.request == request) {
         Some(cache) => cache,
         None => {
-            let session = Session::new(&read(request)?, engine())?;
+            let session = Session::new(&read(request)?, host::machine())?;
             FollowedElement::check_followable(&session, stage, &cell)?;
             ReductionCache {
                 request: request.into(),

@@ -1,23 +1,13 @@
-//! The engine that the compiler itself runs in: what it supports, instantiating a module, and timing a call.
-//! Nothing here keeps state.
+//! The engine that the compiler itself runs in: what it is like, instantiating a module, and timing a call.
+
+mod probe;
 
 use js_sys::{Function, Object, Reflect, Uint8Array, WebAssembly};
 use wasm_bindgen::{JsCast, JsValue};
-use wasm_encoder::{CodeSection, FunctionSection, TypeSection};
 
+pub use self::probe::machine;
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
 use crate::wasm::abi::{MEMORY_MODULE, MEMORY_NAME};
-
-/// Whether the engine accepts relaxed SIMD.
-pub fn has_relaxed_simd() -> bool {
-    let mut types = TypeSection::new();
-    types.ty().function([], []);
-    let mut probe = wasm_encoder::Function::new([]);
-    probe.instructions().v128_const(0).v128_const(0).v128_const(0).f32x4_relaxed_madd().drop().end();
-    let mut module = wasm_encoder::Module::new();
-    module.section(&types).section(FunctionSection::new().function(0)).section(CodeSection::new().function(&probe));
-    WebAssembly::validate(&Uint8Array::from(module.as_slice())).unwrap_or(false)
-}
 
 /// Compiles at once. A browser's main thread may refuse a large module, which `WebAssembly.compile` would take.
 pub fn compile(bytes: &[u8]) -> Result<WebAssembly::Module> {

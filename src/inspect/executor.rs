@@ -135,7 +135,7 @@ impl<'a> Executor<'a> {
         let memory = Memory::new(&nest.buffers, inputs);
         Executor {
             evaluator: Evaluator::new(&nest.exprs),
-            precision: Precision::Kernel { fused: session.fuses_multiply_add },
+            precision: Precision::Kernel { fused: session.fuses_multiply_add() },
             environment: Environment { buffers: &nest.buffers, memory, variables: Vec::new(), reads: Vec::new() },
             tensor_count: session.graph.tensors.len(),
             shapes: session.graph.stages.iter().map(|stage| super::extents(&stage.axes)).collect(),

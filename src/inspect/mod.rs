@@ -78,14 +78,6 @@ pub struct ProgramRequest {
     pub threads: u32,
 }
 
-/// What the engine that runs the kernel can do.
-#[derive(Clone, Copy)]
-pub struct Engine {
-    pub has_relaxed_simd: bool,
-    /// Whether its relaxed multiply-add rounds only once. WebAssembly allows it to round twice.
-    pub fuses_multiply_add: bool,
-}
-
 impl ProgramRequest {
     /// The value of every size that can be set: from the request, or else from the source, or else `DEFAULT_SIZE`.
     fn sizes_for(&self, program: &Program) -> sizes::Sizes {
@@ -117,31 +109,24 @@ pub struct Session {
     pub options: Options,
     schedule: Schedule,
     pub nest: Nest,
-    fuses_multiply_add: bool,
 }
 
 impl Session {
-    pub fn new(request: &ProgramRequest, engine: Engine) -> Result<Session> {
+    pub fn new(request: &ProgramRequest, machine: Machine) -> Result<Session> {
         let (program, graph) = request.check()?;
-        Session::of(request, engine, program, graph)
+        Session::of(request, machine, program, graph)
     }
 
-    fn of(request: &ProgramRequest, engine: Engine, program: Program, graph: Graph) -> Result<Session> {
+    fn of(request: &ProgramRequest, machine: Machine, program: Program, graph: Graph) -> Result<Session> {
         let threads = request.threads.max(1);
-        let options =
-            Options { scheduled: true, threads, strict: false, machine: Machine::portable(engine.has_relaxed_simd) };
+        let options = Options { scheduled: true, threads, strict: false, machine };
         let schedule = compile::choose_schedule(&graph, &options, Knobs::default())?;
         let nest = compile::lower(&graph, &schedule, &options)?;
-        let fuses_multiply_add = engine.has_relaxed_simd && engine.fuses_multiply_add;
-        Ok(Session {
-            source: Source::new(&request.source),
-            program,
-            graph,
-            options,
-            schedule,
-            nest,
-            fuses_multiply_add,
-        })
+        Ok(Session { source: Source::new(&request.source), program, graph, options, schedule, nest })
+    }
+
+    fn fuses_multiply_add(&self) -> bool {
+        self.options.machine.fused_multiply_add
     }
 
     /// The graph with the same multiply-adds as the kernel, so that evaluating a definition gives the kernel's bits.

@@ -7,9 +7,10 @@ use super::definitions::{loads_of, producers};
 use super::nest_view::NestView;
 use super::notes::{Note, notes};
 use super::numbered::NumberedNest;
-use super::{EditorSpan, Engine, ProgramRequest, Session, Source, extents, flops};
+use super::{EditorSpan, ProgramRequest, Session, Source, extents, flops};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{DType, Role, StageId, Tensor};
+use crate::machine::Machine;
 use crate::program::Program;
 use crate::support::sorting::Order;
 use crate::{auto, schedule};
@@ -125,7 +126,7 @@ struct Directive {
     reason: Option<String>,
 }
 
-pub fn analyze(request: &ProgramRequest, engine: Engine) -> Analysis {
+pub fn analyze(request: &ProgramRequest, machine: Machine) -> Analysis {
     let source = Source::new(&request.source);
     let problem = |severity, found: &Diagnostic| Problem {
         severity,
@@ -142,7 +143,7 @@ pub fn analyze(request: &ProgramRequest, engine: Engine) -> Analysis {
         }
     };
     let given = request.sizes_for(&program);
-    let session = program.check(&given, &[]).and_then(|graph| Session::of(request, engine, program, graph));
+    let session = program.check(&given, &[]).and_then(|graph| Session::of(request, machine, program, graph));
     let sizes = given.into_iter().map(|(name, value)| Size { name, value, is_formula: false }).collect();
     match session {
         Ok(session) => {

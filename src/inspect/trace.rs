@@ -145,7 +145,7 @@ pub fn trace(session: &Session, inputs: &Inputs) -> Trace {
     let mut tracer = Tracer {
         session,
         grids: &grids,
-        definitions: Definitions::new(graph, inputs, session.fuses_multiply_add, FxHashMap::default()),
+        definitions: Definitions::new(graph, inputs, session.fuses_multiply_add(), FxHashMap::default()),
         reads_inlined: graph.stages.iter().map(reads_inlined).collect(),
         events: Vec::new(),
         element_accesses: 0,

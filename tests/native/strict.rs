@@ -5,6 +5,7 @@ use std::fs;
 
 use nestling::internals::Machine;
 use nestling::internals::ir::{DType, Role, TensorId};
+use nestling::internals::machine::ByteDot;
 use nestling::internals::program::Program;
 use nestling::internals::{Options, compile};
 
@@ -56,4 +57,22 @@ fn results_hash_as_they_do_in_every_engine() {
         }
     }
     expect_test::expect_file!["../strict/hashes.txt"].assert_eq(&lines);
+}
+
+#[test]
+fn a_strict_module_is_the_same_for_every_machine() {
+    let bytes = "input A: u8[24, 64]\ninput B: i8[64, 32]\noutput C[i, j] = sum[k](i32(A[i, k]) * B[k, j])";
+    let unusual = Machine {
+        byte_dot: ByteDot::Signed,
+        vector_registers: 32,
+        cache_bytes: [1 << 10, 1 << 12, 1 << 14],
+        ..Machine::portable(true)
+    };
+    for source in [bytes, include_str!("../strict/network.nest"), include_str!("../strict/reductions.nest")] {
+        let graph = Program::parse(source).unwrap().check(&[], &[]).unwrap();
+        let [plain, other] = [Machine::portable(false), unusual].map(|machine| {
+            compile(&graph, &Options { scheduled: true, threads: 1, strict: true, machine }).unwrap().module.bytes
+        });
+        assert!(plain == other, "{source}");
+    }
 }

@@ -55,7 +55,7 @@ fn reductions_with_ties_masks_and_a_scatter() {
 fn multiply_adds_fuse_only_where_the_engine_can_and_never_under_strict() {
     const RELAXED_MADD: [u8; 3] = [0xfd, 0x85, 0x02];
     let usual = Loaded::new(MATMUL, &default_options());
-    assert_eq!(has_instruction(&usual, &RELAXED_MADD), host::has_relaxed_simd());
+    assert_eq!(has_instruction(&usual, &RELAXED_MADD), host::machine().relaxed_simd);
     let strict = Loaded::new(MATMUL, &Options { strict: true, ..default_options() });
     assert!(!has_instruction(&strict, &RELAXED_MADD));
     strict.assert_matches_interpreter();
@@ -84,4 +84,15 @@ fn timing_makes_every_run() {
 #[wasm_bindgen_test]
 fn a_module_that_the_engine_refuses_is_an_environment_error() {
     assert_eq!(host::compile(b"no module").unwrap_err().kind, Kind::Environment);
+}
+
+#[wasm_bindgen_test]
+fn the_probe_knows_whether_kernels_round_a_multiply_add_once() {
+    // The square of `A` is 1 + 2 ** -11 + 2 ** -24, which rounds to `B`.
+    let kernel = Loaded::new("input A: f32[1]\ninput B: f32[1]\noutput Y = A * A - B", &default_options());
+    kernel.tensor("A").copy_from(&(1.0 + 2f32.powi(-12)).to_le_bytes());
+    kernel.tensor("B").copy_from(&(1.0 + 2f32.powi(-11)).to_le_bytes());
+    kernel.run().unwrap();
+    let expected = if host::machine().fused_multiply_add { 2f32.powi(-24) } else { 0.0 };
+    assert_eq!(kernel.tensor("Y").to_vec(), expected.to_le_bytes());
 }

@@ -1,7 +1,6 @@
 //! A kernel on a memory of its own, as the package would place it.
 
 use js_sys::{Function, Object, Reflect, Uint8Array, WebAssembly};
-use nestling::internals::Machine;
 use nestling::internals::diagnostic::Result;
 use nestling::internals::ir::{Graph, Role, TensorId};
 use nestling::internals::program::Program;
@@ -21,7 +20,7 @@ pub struct Loaded {
 }
 
 pub fn default_options() -> Options {
-    Options { scheduled: true, threads: 1, strict: false, machine: Machine::portable(host::has_relaxed_simd()) }
+    Options { scheduled: true, threads: 1, strict: false, machine: host::machine() }
 }
 
 impl Loaded {

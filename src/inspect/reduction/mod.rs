@@ -214,7 +214,7 @@ impl FollowedElement {
     }
 
     fn definitions<'a>(&'a self, session: &Session, inputs: &'a Inputs) -> Definitions<'a> {
-        Definitions::new(&self.graph, inputs, session.fuses_multiply_add, self.tree.stored.clone())
+        Definitions::new(&self.graph, inputs, session.fuses_multiply_add(), self.tree.stored.clone())
     }
 
     /// A `runtime` error means that the kernel itself fails on this element.

@@ -111,7 +111,7 @@ pub fn record(session: &Session, inputs: &Inputs, element: &ReducedElement) -> R
         place: cell.iter().copied().chain(reduction.axes.iter().map(|_| 0)).collect(),
         result: (result, position_in(&graph.tensors[result.0].shape, cell)),
         dependencies: &dependencies,
-        definitions: Definitions::new(element.graph, inputs, session.fuses_multiply_add, FxHashMap::default()),
+        definitions: Definitions::new(element.graph, inputs, session.fuses_multiply_add(), FxHashMap::default()),
         tree: Tree::default(),
     };
     let numbered = NumberedNest::new(graph, &session.nest);

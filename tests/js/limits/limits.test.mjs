@@ -50,7 +50,7 @@ test("ten times the stages take at most 15 times the memory and the code", () =>
     const glue = newGlue();
     const { memory } = glue.initSync({ module });
     const before = memory.buffer.byteLength;
-    const settings = { scheduled: true, threads: 1, strict: false, relaxed: false, text: true };
+    const settings = { scheduled: true, threads: 1, strict: false, target: "simd", text: true };
     const code = glue.compile({ source, sizes: {}, shapes: {} }, settings).wasm.length;
     return [memory.buffer.byteLength - before, code];
   };

@@ -16,7 +16,8 @@ test("the automatic schedule's first choice is legal for realistic programs", as
   await forEachSeed("0..2000", (seed) => {
     const source = realisticProgram(seed, seed % 3 === 0 ? 1000 : undefined).source(seed % 5 === 0 ? "f64" : "f32");
     const relaxed = seed % 2 === 0;
-    const settings = { scheduled: true, threads: [1, 2, 1, 8, 1, 2, 3][seed % 7], strict: seed % 11 === 0, relaxed };
+    const target = relaxed ? "relaxed-simd" : "simd";
+    const settings = { scheduled: true, threads: [1, 2, 1, 8, 1, 2, 3][seed % 7], strict: seed % 11 === 0, target };
     try {
       const { schedule, wasm } = compiler.compile({ source, sizes: {}, shapes: {} }, { ...settings, text: true });
       assert.doesNotMatch(schedule, /was dropped/);

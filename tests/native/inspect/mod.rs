@@ -8,14 +8,12 @@ mod sections;
 mod spot_check;
 mod trace;
 
-use nestling::internals::inspect::{Engine, ProgramRequest, Session};
+use nestling::internals::Machine;
+use nestling::internals::inspect::{ProgramRequest, Session};
 use nestling::internals::ir::{Scalar, TensorId};
 
 /// `wasmi` fuses its relaxed multiply-adds.
-const ENGINES: [Engine; 2] = [
-    Engine { has_relaxed_simd: false, fuses_multiply_add: false },
-    Engine { has_relaxed_simd: true, fuses_multiply_add: true },
-];
+const ENGINES: [Machine; 2] = [Machine::portable(false), Machine::portable(true)];
 
 fn request(source: &str) -> ProgramRequest {
     ProgramRequest { source: source.into(), sizes: Default::default(), threads: 2 }
@@ -31,8 +29,9 @@ impl Case {
         Case::on(&request(source), ENGINES[0])
     }
 
-    fn on(request: &ProgramRequest, engine: Engine) -> Case {
-        let session = Session::new(request, engine).unwrap_or_else(|error| panic!("{}", error.render(&request.source)));
+    fn on(request: &ProgramRequest, machine: Machine) -> Case {
+        let session =
+            Session::new(request, machine).unwrap_or_else(|error| panic!("{}", error.render(&request.source)));
         Case { samples: session.inputs(&|_| None).unwrap(), session }
     }
 
