@@ -4,6 +4,7 @@
 //! fills it in for the engine that the compiler runs in.
 
 pub mod costs;
+pub mod dot;
 
 /// What the relaxed dot product of bytes does where WebAssembly leaves it open: for a second operand above 127.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
