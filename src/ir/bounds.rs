@@ -5,7 +5,7 @@
 //!   inference is built on these.
 //! - Proofs from [`Facts`]: inside `for k in 0..n`, it follows that `n - k >= 0`.
 
-use super::{Atom, Index, IndexOp, Var};
+use super::{Atom, Exprs, Index, IndexOp, Range, Var};
 
 /// Case splits that one question may take. Giving up only loosens a bound.
 const MAX_CASE_SPLITS: u32 = 24;
@@ -67,6 +67,14 @@ impl Index {
 
     /// Bounds in terms of the variables for which `varying` gives nothing. Data atoms count as their whole range.
     pub fn interval(&self, varying: &dyn Fn(Var) -> Option<Interval>) -> Interval {
+        self.interval_of_leaves(&|atom| match atom {
+            Atom::Var(var) => varying(*var),
+            _ => Some(atom.range().into()),
+        })
+    }
+
+    /// Bounds in terms of the variables and data atoms for which `varying` gives nothing.
+    fn interval_of_leaves(&self, varying: &dyn Fn(&Atom) -> Option<Interval>) -> Interval {
         let mut sum = Interval::point(self.constant().into());
         for (atom, factor) in self.terms() {
             let term = atom_interval(atom, varying);
@@ -74,6 +82,22 @@ impl Index {
             sum = Interval { lo: sum.lo + &(lo * *factor), hi: sum.hi + &(hi * *factor) };
         }
         sum
+    }
+
+    /// `(factor, rest)` such that `self >= 0` just where `factor * var + rest >= 0`. Unlike [`Index::linear_in`], it
+    /// sees through a division: `x // 3 - 2 >= 0` is `x - 6 >= 0`.
+    pub fn linear_condition(&self, var: Var) -> Option<(i64, Index)> {
+        self.linear_in(var).or_else(|| {
+            let (at, factor, division) =
+                self.terms().iter().enumerate().find_map(|(at, (atom, factor))| match atom {
+                    Atom::Compound(c) if c.op == IndexOp::Div && c.a.uses(var) => Some((at, *factor, c)),
+                    _ => None,
+                })?;
+            let (rest, divisor) = (self.without_term(at), division.b.constant());
+            let multiple = Some(rest).filter(|rest| !rest.uses(var))?.floor_div(factor.abs()) * divisor;
+            let undivided = if factor > 0 { multiple + &division.a } else { multiple + (divisor - 1) - &division.a };
+            Some(undivided).filter(Index::fits_i32)?.linear_condition(var)
+        })
     }
 
     /// Conditions `c >= 0` that together say `self >= 0`, with each `min` split into its two sides.
@@ -96,17 +120,27 @@ impl Index {
     }
 }
 
-fn atom_interval(atom: &Atom, varying: &dyn Fn(Var) -> Option<Interval>) -> Interval {
-    let whole = || Interval { lo: atom.range().lo.into(), hi: atom.range().hi.into() };
+impl Exprs {
+    /// Bounds of an index while each of some variables runs through an interval. Unlike [`Index::interval`], it keeps
+    /// the data atoms that use none of them.
+    pub fn interval(&self, index: &Index, varying: &[(Var, Interval)]) -> Interval {
+        index.interval_of_leaves(&|atom| match atom {
+            Atom::Var(var) => varying.iter().find(|(known, _)| known.id == var.id).map(|(_, values)| values.clone()),
+            Atom::Data(data, range) => varying.iter().any(|(var, _)| self.uses(*data, *var)).then(|| (*range).into()),
+            Atom::Compound(_) => None,
+        })
+    }
+}
+
+fn atom_interval(atom: &Atom, varying: &dyn Fn(&Atom) -> Option<Interval>) -> Interval {
     match atom {
-        Atom::Var(var) => varying(*var).unwrap_or_else(|| Interval::point((*var).into())),
-        Atom::Data(..) => whole(),
+        Atom::Var(_) | Atom::Data(..) => varying(atom).unwrap_or_else(|| Interval::point(atom.clone().into())),
         Atom::Compound(compound) => {
-            let (a, b) = (compound.a.interval(varying), compound.b.interval(varying));
+            let (a, b) = (compound.a.interval_of_leaves(varying), compound.b.interval_of_leaves(varying));
             if a.lo == a.hi && b.lo == b.hi {
                 Interval::point(Index::apply(compound.op, &a.lo, &b.lo))
             } else if compound.op == IndexOp::Mod {
-                whole()
+                atom.range().into()
             } else {
                 Interval { lo: Index::apply(compound.op, &a.lo, &b.lo), hi: Index::apply(compound.op, &a.hi, &b.hi) }
             }
@@ -119,6 +153,12 @@ fn atom_interval(atom: &Atom, varying: &dyn Fn(Var) -> Option<Interval>) -> Inte
 pub struct Interval {
     pub lo: Index,
     pub hi: Index,
+}
+
+impl From<Range> for Interval {
+    fn from(range: Range) -> Interval {
+        Interval { lo: range.lo.into(), hi: range.hi.into() }
+    }
 }
 
 impl Interval {

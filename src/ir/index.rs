@@ -11,6 +11,9 @@ use std::rc::Rc;
 
 use super::{DType, ExprId};
 
+/// Writing out a remainder doubles its operand, so that is not done to one that is heavier than this.
+const MAX_EXPANDED_WEIGHT: usize = 128;
+
 /// The integers from `lo` to `hi`, both included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Range {
@@ -30,6 +33,11 @@ impl Range {
     /// The smallest range that covers both.
     pub fn hull(self, other: Range) -> Range {
         Range::new(self.lo.min(other.lo), self.hi.max(other.hi))
+    }
+
+    /// How many integers it holds.
+    pub fn count(self) -> i64 {
+        self.hi - self.lo + 1
     }
 
     pub fn single(self) -> Option<i64> {
@@ -137,9 +145,40 @@ impl Index {
         }
     }
 
-    /// The row-major position of `subscripts` in `shape`.
+    /// The row-major position of `subscripts` in `shape`. The digits into which a fused loop or a reshape has taken a
+    /// position apart, such as `[x // 609, x % 609 // 21, x % 21]`, come together again.
     pub fn flatten(subscripts: &[Index], shape: &[i64]) -> Index {
-        subscripts.iter().zip(shape).fold(Index::from(0), |sum, (subscript, &extent)| sum * extent + subscript)
+        let position =
+            subscripts.iter().zip(shape).fold(Index::from(0), |sum, (subscript, &extent)| sum * extent + subscript);
+        if !position.any(&|atom| matches!(atom, Atom::Compound(compound) if compound.op == IndexOp::Mod)) {
+            return position;
+        }
+        let expanded = position.without_remainders();
+        if expanded.weight() < position.weight() && expanded.fits_i32() { expanded } else { position }
+    }
+
+    /// The same value with each `x % d` written as `x - x // d * d`, in which form the digits of a number cancel.
+    fn without_remainders(&self) -> Index {
+        let mut sum = Index::from(self.constant);
+        for (atom, factor) in &self.terms {
+            if let Atom::Compound(compound) = atom
+                && let IndexOp::Div | IndexOp::Mod = compound.op
+                && let dividend = compound.a.without_remainders()
+                && dividend.weight() <= MAX_EXPANDED_WEIGHT
+                && dividend.fits_i32()
+            {
+                let quotient = dividend.floor_div(compound.b.constant);
+                if compound.op == IndexOp::Div {
+                    sum.add_scaled(&quotient, *factor);
+                } else {
+                    sum.add_scaled(&dividend, *factor);
+                    sum.add_scaled(&quotient, factor.saturating_mul(-compound.b.constant));
+                }
+            } else {
+                sum.add_term(atom, *factor);
+            }
+        }
+        sum
     }
 
     /// A quick range, term by term. [`Index::lower_bound`] and [`Index::upper_bound`] try harder.

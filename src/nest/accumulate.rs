@@ -183,6 +183,7 @@ impl Builder {
         let state = self.states(accumulator, &accumulator.slot.iter().map(first).collect::<Vec<_>>());
         let assign = match depth.checked_sub(1).map(|outer| &instance.accumulators[outer]) {
             None if accumulator.in_place
+                && instance.mask.on_states.is_empty()
                 && matches!(self.pipeline.exprs.node(instance.scheduled.stage.results[0].1), Node::State(_)) =>
             {
                 return Ok(Vec::new());
@@ -213,7 +214,8 @@ impl Builder {
         let stage = &instance.scheduled.stage;
         let (mut values, mut purpose) = (state.to_vec(), Purpose::Copy);
         if stage.reduction.is_some() {
-            let results = self.lower(instance, &stage.result_exprs(), false);
+            let results = instance.masked_results(&mut self.pipeline.exprs);
+            let results = self.lower(instance, &results, false);
             values = self.pipeline.exprs.with_states(&results, state, &[]);
             purpose = if instance.scheduled.is_partial { Purpose::Copy } else { Purpose::Finish };
         }
@@ -260,7 +262,7 @@ impl Builder {
                 ..assign
             })];
         };
-        let mask = self.pipeline.exprs.all(&instance.mask);
+        let mask = self.pipeline.exprs.all(&instance.mask.on_steps);
         let mut step = self.lower(instance, &[&reduction.step[..], &[mask]].concat(), true);
         let mask = step.remove(reduction.step.len());
         let state = self.states(accumulator, &accumulator.slot);

@@ -365,6 +365,12 @@ impl Builder {
 
     /// The loop at `position` with all inside it, or the innermost statement.
     pub fn next_loop(&mut self, instance: &mut Instance, position: usize) -> Result<Vec<Stmt>> {
+        let stmts = self.unguarded_loop(instance, position)?;
+        let tests = if position == instance.steps_start() { &instance.mask.around_loops[..] } else { &[] };
+        Ok(Stmt::where_non_negative(&mut self.pipeline.exprs, tests, stmts))
+    }
+
+    fn unguarded_loop(&mut self, instance: &mut Instance, position: usize) -> Result<Vec<Stmt>> {
         let Some(header) = instance.headers.get(position).cloned() else { return Ok(self.innermost(instance)) };
         if header.kind == LoopKind::Scattered {
             return self.inside(instance, position + 1);

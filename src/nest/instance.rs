@@ -26,14 +26,12 @@
 use super::accumulators::Accumulator;
 use super::build::Builder;
 use super::looping::{Bounds, Header};
+use super::mask::Mask;
 use super::read_cache::ReadCache;
 use super::window::Window;
 use crate::diagnostic::Result;
-use crate::ir::{Axis, DType, ExprId, Exprs, Facts, Index, Interval, Node, Op, StageId, Tensor, Var};
-use crate::schedule::{Domain, Limit, LoopKind, Need, Placement, Scheduled, Tail, in_any_order};
-
-/// Once a loop's bounds are this heavy, further terms of a mask stay conditions.
-const MAX_BOUNDS_WEIGHT: usize = 64;
+use crate::ir::{Axis, ExprId, Exprs, Facts, Index, Interval, Node, StageId, Tensor, Var};
+use crate::schedule::{Domain, Limit, LoopKind, Need, Scheduled, Tail, in_any_order};
 
 pub struct Instance {
     pub id: StageId,
@@ -49,9 +47,7 @@ pub struct Instance {
     /// The limits of padded tiles that only the last write-out observes.
     pub padding: Vec<Limit>,
     pub bounds: Bounds,
-    /// The conditions on a step that did not become bounds.
-    pub mask: Vec<ExprId>,
-    pub mask_bounds_a_loop: bool,
+    pub mask: Mask,
     /// Outermost first.
     pub accumulators: Vec<Accumulator>,
     pub read_caches: Vec<Option<ReadCache>>,
@@ -95,8 +91,7 @@ impl Instance {
             limits,
             padding: Vec::new(),
             bounds,
-            mask: Vec::new(),
-            mask_bounds_a_loop: false,
+            mask: Mask::default(),
             accumulators: Vec::new(),
             read_caches,
             windows: Vec::new(),
@@ -171,33 +166,6 @@ impl Instance {
         };
         (self.padding, self.limits) = self.limits.iter().cloned().partition(can_run_whole);
     }
-
-    /// Turns the terms of `where=` that compare indices into bounds of the loops inside the reduction.
-    fn plan_mask(&mut self, builder: &mut Builder) {
-        let Some(reduction) = self.scheduled.stage.reduction.clone() else { return };
-        let from = self.scan_end().unwrap_or(self.scheduled.loops.first_carrying());
-        let terms: Vec<ExprId> = reduction
-            .guard
-            .iter()
-            .chain(&reduction.mask)
-            .flat_map(|&all| builder.pipeline.exprs.conjuncts(all))
-            .collect();
-        for term in terms {
-            let has_room =
-                self.bounds.ranges.iter().all(|(start, end)| start.weight() + end.weight() < MAX_BOUNDS_WEIGHT);
-            let margin = margin(&mut builder.pipeline.exprs, term, &reduction.axes)
-                .filter(|margin| has_room && is_settled_before(builder, margin));
-            let before = self.bounds.ranges.clone();
-            let is_bound = margin.is_some_and(|margin| {
-                let margin = builder.lower_index(self, &margin, false);
-                self.bounds.tighten(&builder.pipeline.exprs, &self.headers, &margin, from)
-            });
-            self.mask_bounds_a_loop |= before != self.bounds.ranges;
-            if !is_bound {
-                self.mask.push(term);
-            }
-        }
-    }
 }
 
 /// The limits that keep an axis within what is really needed of it, where `offset` is its place in the frame.
@@ -211,42 +179,4 @@ fn region_edges(facts: &Facts, axis: &Axis, need: &Need, offset: &Index) -> Vec<
     let edges = [within_frame.clone() - &need.exact.lo, need.exact.hi.clone() - &within_frame];
     let unproven = edges.iter().flat_map(Index::conjuncts).filter(|edge| !facts.prove(edge));
     unproven.map(|edge| Limit { index: edge.with(axis.var, offset), tail: Tail::Loop }).collect()
-}
-
-/// An index that is not negative just where `term` holds: `n - k - 1` for `k < n`.
-fn margin(exprs: &mut Exprs, term: ExprId, reduced: &[Axis]) -> Option<Index> {
-    match exprs.node(term).clone() {
-        Node::NonNegative(index) => Some(index),
-        Node::Apply(op @ (Op::Lt | Op::Le), sides) if matches!(exprs.dtype(sides[0]), DType::I32 | DType::I64) => {
-            let side =
-                (0..2).find(|&side| exprs.as_index(sides[side]).is_some_and(|index| index.as_constant().is_none()))?;
-            let (index, mut bound) = (exprs.as_index(sides[side])?, sides[1 - side]);
-            if reduced.iter().any(|axis| exprs.uses(bound, axis.var)) {
-                return None;
-            }
-            // Beyond the index's range all bounds compare alike, and within it nothing overflows.
-            for (op, edge) in [(Op::Maximum, index.range().lo - 1), (Op::Minimum, index.range().hi + 1)] {
-                let edge = exprs.int(exprs.dtype(bound), i32::try_from(edge).ok()?.into());
-                bound = exprs.apply(op, &[bound, edge]);
-            }
-            let margin = (exprs.to_index(bound) - &index) * if side == 0 { 1 } else { -1 } - i64::from(op == Op::Lt);
-            margin.fits_i32().then_some(margin)
-        }
-        _ => None,
-    }
-}
-
-/// Whether the data in an index can be read safely before the stage's loops begin.
-fn is_settled_before(builder: &Builder, index: &Index) -> bool {
-    let pipeline = &builder.pipeline;
-    let mut roots = Vec::new();
-    index.visit_data(&mut |data| roots.push(data));
-    let is_stored_whole = |id: ExprId| match pipeline.exprs.node(id) {
-        Node::Load(tensor, _) => {
-            pipeline.producer(*tensor).is_none_or(|id| pipeline.stages[id.0].placement == Placement::Root)
-        }
-        _ => true,
-    };
-    pipeline.exprs.is_harmless(&roots, &pipeline.tensors)
-        && pipeline.exprs.reachable(&roots).into_iter().all(is_stored_whole)
 }

@@ -56,12 +56,17 @@ impl Header {
             let is_reduction = matches!(dim.kind, LoopKind::Reduction | LoopKind::Scan);
             let label = Rc::new(Label { stage: stage.clone(), name, is_reduction, spans: dim.spans.clone() });
             let cuts = vec![dim.marks.head, extent - dim.marks.tail];
+            let steps = (extent - 1) / lanes.map_or(1, |lanes| lanes.count) + 1;
+            let unroll = match dim.marks.unroll {
+                Unroll::By(factor) if steps <= factor && !dim.marks.parallel => Unroll::Full,
+                written => written,
+            };
             Header {
                 var,
                 extent,
                 kind: dim.kind,
                 parallel: dim.marks.parallel,
-                unroll: dim.marks.unroll,
+                unroll,
                 lanes,
                 cuts,
                 is_peeled: dim.marks.head + dim.marks.tail > 0,
@@ -73,14 +78,9 @@ impl Header {
 
     /// Whether no loop is left of it in the end, so that what it subscripts can live in registers.
     pub fn is_fully_unrolled(&self) -> bool {
-        let per_step = self.lanes.map_or(1, |lanes| lanes.count);
         !self.parallel
             && self.kind != LoopKind::Scattered
-            && match self.unroll {
-                Unroll::No => self.extent <= per_step,
-                Unroll::By(factor) => self.extent <= per_step * factor,
-                Unroll::Full => true,
-            }
+            && (self.unroll == Unroll::Full || self.extent <= self.lanes.map_or(1, |lanes| lanes.count))
     }
 
     pub fn around(&self, exprs: &mut Exprs, (start, end): (Index, Index), body: Vec<Stmt>) -> Result<Vec<Stmt>> {
@@ -148,7 +148,7 @@ impl Bounds {
             if !exprs.index_uses(&at_best, header.var) {
                 continue;
             }
-            let linear = at_best.linear_in(header.var).filter(|(_, rest)| !exprs.index_uses(rest, header.var));
+            let linear = at_best.linear_condition(header.var).filter(|(_, rest)| !exprs.index_uses(rest, header.var));
             is_exact.get_or_insert(linear.is_some());
             at_best = match linear {
                 Some((factor, rest)) if factor > 0 => {
@@ -159,9 +159,7 @@ impl Bounds {
                     *end = end.minimum(&(rest.floor_div(-factor) + 1));
                     rest
                 }
-                None => {
-                    at_best.interval(&|var| (var.id == header.var.id).then(|| Interval::of_extent(header.extent))).hi
-                }
+                None => exprs.interval(&at_best, &[(header.var, Interval::of_extent(header.extent))]).hi,
             };
         }
         is_exact == Some(true)

@@ -4,20 +4,24 @@
 //!
 //! 1. Before any directive is applied, `exp_range.rs` and `mul_add.rs` rewrite the stages' definitions.
 //! 2. `build.rs` makes the *scheduled* nest, which is what users see printed and traced. It plans each stage with
-//!    `instance.rs`, `accumulators.rs` and `window.rs`, and writes the statements with `accumulate.rs`, `read_cache.rs`
-//!    and `looping.rs`.
+//!    `instance.rs`, `accumulators.rs`, `mask.rs` and `window.rs`, and writes the statements with `accumulate.rs`,
+//!    `read_cache.rs` and `looping.rs`.
 //! 3. The [`PASSES`] take that to the *final* nest, which is what `src/wasm` compiles. Each has a file of its own.
 //!
 //! The examples in these files' comments are checked by `tests/native/schedule/doc_examples.rs`.
 
 mod accumulate;
 mod accumulators;
+mod border;
 mod build;
+mod conditions;
+mod diagonal;
 mod exp_range;
 mod growth;
 mod guard;
 mod instance;
 mod looping;
+mod mask;
 mod mul_add;
 mod partition;
 mod prefetch;
@@ -50,8 +54,8 @@ type Pass = fn(&mut Nest, Vec<Stmt>) -> Result<Vec<Stmt>>;
 /// From the scheduled form to the final one.
 const PASSES: [(&str, Pass, Form); 7] = [
     ("vectorize", vectorize::take_steps, Form::Between),
-    ("partition", partition::interiors, Form::Between),
     ("sink", sink::sink_lanes, Form::Between),
+    ("partition", partition::interiors, Form::Between),
     ("unroll", unroll::unroll, Form::Between),
     ("guard", guard::make_eager, Form::Final),
     ("prefetch", prefetch::fetch_ahead, Form::Final),

@@ -27,57 +27,70 @@
 //!   Y[99] = X[98] + X[99]
 //! ```
 //!
+//! These cuts are at constant places. `diagonal.rs` makes those that move with an outer loop or with data, and
+//! `border.rs` chooses what is unrolled in the parts that keep their conditions.
+//!
 //! The same code runs once before, as [`tails`], on nothing but the bounds of vector and unrolled loops.
 
+use super::conditions::{Condition, Hot};
 use super::growth::weight;
 use super::substitute::segment;
-use super::{ForLoop, Nest, Stmt, Unroll};
+use super::{ForLoop, Nest, Stmt, Unroll, border, diagonal, sink};
 use crate::diagnostic::Result;
-use crate::ir::{Atom, ExprId, Exprs, Index, IndexOp, Node, Var};
+use crate::ir::{ExprId, Exprs, Var};
 use crate::support::sorting::Order;
 
-/// The nodes that copies may add to one root statement, once unrolled. Past that, conditions simply stay.
-const MAX_GROWTH: i64 = 12_000;
-/// A loop is not copied for the sake of a statement that runs this many times less often than its busiest.
-const RARE: f64 = 64.0;
+/// The nodes that copies may add to one root statement, once unrolled. Past that, conditions simply stay. The interior
+/// has an allowance of its own, which its borders cannot use up.
+const MAX_GROWTH_OF_BORDERS: i64 = 8_000;
+const MAX_GROWTH_OF_INTERIOR: i64 = 60_000;
 /// A border shorter than this is not cut further.
 const MIN_BORDER: i64 = 4;
+/// A part is cold if its loop is more than this many times as long.
+const COLD: i64 = 6;
 
 /// Gives the remainder of a split a copy of its own where a vector or unrolled loop would have a varying extent.
 pub fn tails(nest: &mut Nest, list: Vec<Stmt>) -> Result<Vec<Stmt>> {
-    Ok(partition_roots(&mut nest.exprs, list, true))
+    Ok(partition_roots(nest, list, true))
 }
 
 pub fn interiors(nest: &mut Nest, list: Vec<Stmt>) -> Result<Vec<Stmt>> {
-    Ok(partition_roots(&mut nest.exprs, list, false))
+    let mut list = partition_roots(nest, list, false);
+    border::unroll_gathers(nest, &mut list);
+    // A condition among lanes may now be the same in all of them, or depend on the lane alone.
+    sink::sink_lanes(nest, list)
 }
 
-fn partition_roots(exprs: &mut Exprs, list: Vec<Stmt>, only_tails: bool) -> Vec<Stmt> {
-    list.into_iter().flat_map(|stmt| Partition { exprs, only_tails, budget: MAX_GROWTH }.list(vec![stmt])).collect()
+fn partition_roots(nest: &mut Nest, list: Vec<Stmt>, only_tails: bool) -> Vec<Stmt> {
+    let budgets = [MAX_GROWTH_OF_INTERIOR, MAX_GROWTH_OF_BORDERS];
+    list.into_iter().flat_map(|stmt| Partition { nest, only_tails, budgets }.list(vec![stmt], Part::Interior)).collect()
 }
 
-/// `margin >= 0`. With `ties`, a margin of 0 can also count as the other case, as in a `min`.
-#[derive(PartialEq)]
-struct Condition {
-    margin: Index,
-    ties: bool,
+/// Where a statement lies, after the cuts of all the loops around it.
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    Interior,
+    Border,
+    /// A border that seldom runs.
+    Cold,
 }
 
 struct Partition<'a> {
-    exprs: &'a mut Exprs,
+    nest: &'a mut Nest,
     only_tails: bool,
-    budget: i64,
+    /// What is left for the interior, and for the borders.
+    budgets: [i64; 2],
 }
 
 impl Partition<'_> {
-    fn list(&mut self, list: Vec<Stmt>) -> Vec<Stmt> {
+    fn list(&mut self, list: Vec<Stmt>, part: Part) -> Vec<Stmt> {
         let mut result = Vec::with_capacity(list.len());
         for mut stmt in list {
             match stmt {
-                Stmt::Loop(for_loop) => result.extend(self.cut(*for_loop, true)),
+                Stmt::Loop(for_loop) => result.extend(self.cut(*for_loop, part, true)),
                 _ => {
                     if let Some(body) = stmt.body_mut() {
-                        *body = self.list(std::mem::take(body));
+                        *body = self.list(std::mem::take(body), part);
                     }
                     result.push(stmt);
                 }
@@ -86,106 +99,78 @@ impl Partition<'_> {
         result
     }
 
-    fn cut(&mut self, mut for_loop: ForLoop, may_cut: bool) -> Vec<Stmt> {
-        let conditions = self.conditions(&for_loop.body);
-        if conditions.is_empty() {
-            return vec![for_loop.into()];
-        }
-        let (first, end) = (for_loop.var.range.lo, for_loop.var.range.hi + 1);
-        let may_cut = may_cut && for_loop.lanes.is_none() && for_loop.unroll != Unroll::Full;
-        if let Some((from, to)) = steady_part(&conditions, for_loop.var).filter(|_| may_cut) {
-            let cost = weight(self.exprs, &for_loop.body).saturating_mul(i64::from(from > first) + i64::from(to < end));
-            if cost <= self.budget {
-                self.budget -= cost;
-                let [steady, head, tail] = [(from, to), (first, from), (to, end)].map(|(start, stop)| {
-                    let is_worth_cutting = self.only_tails || start == from || stop - start >= MIN_BORDER;
-                    segment(self.exprs, &for_loop, start, stop)
-                        .map_or(Vec::new(), |part| self.cut(part, is_worth_cutting))
-                });
-                return head.into_iter().chain(steady).chain(tail).collect();
+    /// Takes some more copies of a loop's body out of the budget, if it has room for them.
+    fn can_afford(&mut self, for_loop: &ForLoop, copies: i64, part: Part) -> bool {
+        let cost = weight(&self.nest.exprs, &for_loop.body).saturating_mul(copies);
+        let budget = &mut self.budgets[usize::from(part != Part::Interior)];
+        let has_room = cost <= *budget;
+        *budget -= if has_room { cost } else { 0 };
+        has_room
+    }
+
+    fn cut(&mut self, mut for_loop: ForLoop, part: Part, may_cut: bool) -> Vec<Stmt> {
+        let is_cold_window = part == Part::Cold && for_loop.label.is_reduction && !self.only_tails;
+        if may_cut && !is_cold_window && for_loop.lanes.is_none() && for_loop.unroll != Unroll::Full {
+            let hot = Hot::of(&self.nest.exprs, &for_loop, self.only_tails);
+            let parts = self.cut_at_constants(&for_loop, &hot.conditions, part);
+            if let Some(parts) = parts.or_else(|| self.cut_at_diagonal(&for_loop, &hot.nodes, part)) {
+                return parts;
             }
         }
-        for_loop.body = self.list(for_loop.body);
+        for_loop.body = self.list(for_loop.body, part);
         vec![for_loop.into()]
     }
 
-    fn conditions(&self, body: &[Stmt]) -> Vec<Condition> {
-        let (mut found, mut roots) = (Vec::new(), Vec::new());
-        let min_frequency = if self.only_tails { 0.0 } else { frequency(body) / RARE };
-        self.collect(body, min_frequency, &mut found, &mut roots);
-        add_node_conditions(self.exprs, &self.exprs.reachable(&roots), &mut found);
-        found
+    fn cut_at_constants(&mut self, for_loop: &ForLoop, conditions: &[Condition], part: Part) -> Option<Vec<Stmt>> {
+        let (first, end) = (for_loop.var.range.lo, for_loop.var.range.hi + 1);
+        let (from, to) = steady_part(conditions, for_loop.var)?;
+        self.can_afford(for_loop, i64::from(from > first) + i64::from(to < end), part).then_some(())?;
+        let [steady, head, tail] = [(from, to), (first, from), (to, end)].map(|(start, stop)| {
+            let Some(mut piece) = segment(&mut self.nest.exprs, for_loop, start, stop) else { return Vec::new() };
+            let part = match part {
+                _ if start == from => part,
+                Part::Interior | Part::Border if (stop - start) * COLD >= end - first => Part::Border,
+                _ => Part::Cold,
+            };
+            if part == Part::Cold && !self.only_tails {
+                border::roll_windows(self.nest, &mut piece.body);
+            }
+            self.cut(piece, part, self.only_tails || start == from || stop - start >= MIN_BORDER)
+        });
+        Some(head.into_iter().chain(steady).chain(tail).collect())
     }
 
-    /// Gathers from the statements in which something runs at least `min_frequency` times.
-    fn collect(&self, list: &[Stmt], min_frequency: f64, found: &mut Vec<Condition>, roots: &mut Vec<ExprId>) {
-        for stmt in
-            list.iter().filter(|stmt| min_frequency <= 1.0 || frequency(std::slice::from_ref(stmt)) >= min_frequency)
-        {
-            if !self.only_tails {
-                stmt.add_roots(roots);
+    fn cut_at_diagonal(&mut self, for_loop: &ForLoop, nodes: &[ExprId], part: Part) -> Option<Vec<Stmt>> {
+        let diagonal = diagonal::find(self.nest, for_loop, nodes).filter(|_| part != Part::Cold)?;
+        self.can_afford(for_loop, 2, part).then_some(())?;
+        let (mut pieces, mut whole) = (Vec::new(), for_loop.with(for_loop.start.clone(), for_loop.end.clone(), vec![]));
+        for (piece, is_decided) in diagonal.pieces(&mut self.nest.exprs, for_loop) {
+            let part = if is_decided { Part::Border } else { Part::Cold };
+            if !for_loop.parallel {
+                pieces.extend(self.cut(piece, part, is_decided));
+                continue;
             }
-            if !self.only_tails
-                || matches!(stmt, Stmt::Loop(for_loop) if for_loop.lanes.is_some() || for_loop.unroll == Unroll::Full)
-            {
-                stmt.visit_indices(&mut |index| add_conditions(index, found));
-            }
-            self.collect(stmt.body(), min_frequency / repeats(stmt), found, roots);
+            // Threads share out one loop, whose iterations each pick their piece.
+            let (at, body) = (for_loop.var.into(), self.list(piece.body, part));
+            let inside = [-piece.start + &at, piece.end - &at - 1];
+            whole.body.extend(Stmt::where_non_negative(&mut self.nest.exprs, &inside, body));
         }
+        Some(if for_loop.parallel { vec![whole.into()] } else { pieces })
     }
-}
-
-fn repeats(stmt: &Stmt) -> f64 {
-    if let Stmt::Loop(for_loop) = stmt { (for_loop.var.range.hi + 1 - for_loop.var.range.lo) as f64 } else { 1.0 }
-}
-
-/// How often the busiest of these statements runs.
-fn frequency(list: &[Stmt]) -> f64 {
-    list.iter().map(|stmt| repeats(stmt) * frequency(stmt.body())).fold(1.0, f64::max)
 }
 
 /// The longest stretch of `var`'s range in which no condition or clamp among `nodes` changes, unless that is all.
 pub fn interior(exprs: &Exprs, nodes: &[ExprId], var: Var) -> Option<(i64, i64)> {
-    let mut conditions = Vec::new();
-    add_node_conditions(exprs, nodes, &mut conditions);
-    steady_part(&conditions, var)
-}
-
-fn add_node_conditions(exprs: &Exprs, nodes: &[ExprId], found: &mut Vec<Condition>) {
-    for node in nodes.iter().map(|&id| exprs.node(id)) {
-        node.indices().iter().for_each(|index| add_conditions(index, found));
-        if let Node::NonNegative(margin) | Node::IsZero(margin) = node {
-            found.push(Condition { margin: margin.clone(), ties: false });
-        }
-        if let Node::IsZero(margin) = node {
-            found.push(Condition { margin: margin.clone() - 1, ties: false });
-        }
-    }
-}
-
-fn add_conditions(index: &Index, found: &mut Vec<Condition>) {
-    index.visit(&mut |atom| {
-        let Atom::Compound(compound) = atom else { return };
-        if let IndexOp::Min | IndexOp::Max = compound.op {
-            found.push(Condition { margin: compound.a.clone() - &compound.b, ties: true });
-            return;
-        }
-        // Only a wrap-around at the edges, as in `(x + 1) % W`, can be cut off.
-        let (range, divisor) = (compound.a.range(), compound.b.constant());
-        if range.hi - range.lo < 2 * divisor {
-            let wraps = range.lo.div_euclid(divisor) + 1..=range.hi.div_euclid(divisor);
-            found.extend(wraps.map(|wrap| Condition { margin: compound.a.clone() - wrap * divisor, ties: false }));
-        }
-    });
+    steady_part(&Condition::among(exprs, nodes, var), var)
 }
 
 /// The longest stretch of `var`'s range in which no condition changes, if that is not all of it.
 fn steady_part(conditions: &[Condition], var: Var) -> Option<(i64, i64)> {
     let (first, end) = (var.range.lo, var.range.hi + 1);
     let mut cuts = vec![first, end];
-    for condition in conditions.iter().filter(|condition| condition.margin.uses(var)) {
-        let Some((mut factor, mut rest)) = condition.margin.linear_in(var) else { continue };
-        let gap = i64::from(!condition.ties);
+    for condition in conditions {
+        let Some((mut factor, mut rest)) = condition.margin.linear_condition(var) else { continue };
+        let gap = i64::from(!condition.ties || condition.margin.linear_in(var).is_none());
         if factor < 0 {
             (factor, rest) = (-factor, -rest - gap);
         }

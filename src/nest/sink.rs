@@ -42,7 +42,7 @@ use std::rc::Rc;
 use super::substitute::substitute;
 use super::{ForLoop, Label, Nest, Stmt, Unroll};
 use crate::diagnostic::Result;
-use crate::ir::{ExprId, Exprs, Index, Interval, Node, Tensor, TensorId, Var};
+use crate::ir::{ExprId, Exprs, Index, Interval, Node, TensorId, Var};
 use crate::schedule::MAX_LANES;
 
 pub fn sink_lanes(nest: &mut Nest, list: Vec<Stmt>) -> Result<Vec<Stmt>> {
@@ -66,39 +66,59 @@ fn in_list(nest: &mut Nest, list: Vec<Stmt>) -> Vec<Stmt> {
     result
 }
 
+/// The axis that `buffer` gets for the lanes of a step. It goes before any that the lanes of an inner step run along, so
+/// that the elements lie in the order of the lanes when the two steps become one.
+fn lane_axis(nest: &Nest, buffer: TensorId, body: &[Stmt]) -> usize {
+    let mut axis = nest.buffers[buffer.0].shape.len();
+    Stmt::visit_all(body, &mut |stmt| {
+        let Stmt::Lanes(inner, body) = stmt else { return };
+        Stmt::visit_all(body, &mut |stmt| {
+            let Stmt::Assign(assign) = stmt else { return };
+            for store in assign.stores.iter().filter(|store| store.buffer == buffer) {
+                axis = store.subscripts[..axis].iter().position(|index| index.uses(*inner)).unwrap_or(axis);
+            }
+        });
+    });
+    axis
+}
+
 fn widen(nest: &mut Nest, lane: Var, body: &mut [Stmt]) {
-    let mut wider: Vec<(TensorId, TensorId)> = Vec::new();
+    // Each buffer that the step allocates, its wider successor, and the new axis of that.
+    let mut wider: Vec<(TensorId, TensorId, usize)> = Vec::new();
     Stmt::visit_all(body, &mut |stmt| {
         if let Stmt::Alloc(narrow) = *stmt
-            && wider.iter().all(|pair| pair.0 != narrow)
+            && wider.iter().all(|known| known.0 != narrow)
         {
-            let old = &nest.buffers[narrow.0];
-            nest.buffers.push(Tensor { shape: [&old.shape[..], &[lane.range.hi + 1]].concat(), ..old.clone() });
-            wider.push((narrow, TensorId(nest.buffers.len() - 1)));
+            let (mut wide, axis) = (nest.buffers[narrow.0].clone(), lane_axis(nest, narrow, body));
+            wide.shape.insert(axis, lane.range.hi + 1);
+            wider.push((narrow, TensorId(nest.buffers.len()), axis));
+            nest.buffers.push(wide);
         }
     });
     if wider.is_empty() {
         return;
     }
-    let find = |buffer: TensorId| wider.iter().find(|pair| pair.0 == buffer).map(|pair| pair.1);
+    let find = |buffer: TensorId| wider.iter().find(|known| known.0 == buffer).map(|known| (known.1, known.2));
     let mut replace = |exprs: &mut Exprs, _, new: ExprId| match exprs.node(new) {
         Node::Load(buffer, subscripts) => match find(*buffer) {
-            Some(wide) => exprs.load(wide, exprs.dtype(new), [&subscripts[..], &[lane.into()]].concat()),
+            Some((wide, axis)) => {
+                exprs.load(wide, exprs.dtype(new), [&subscripts[..axis], &[lane.into()], &subscripts[axis..]].concat())
+            }
             None => new,
         },
         _ => new,
     };
     let exprs = &mut nest.exprs;
     Stmt::edit_all(body, &mut |stmt| match stmt {
-        Stmt::Alloc(buffer) => *buffer = find(*buffer).unwrap_or(*buffer),
+        Stmt::Alloc(buffer) => *buffer = find(*buffer).map_or(*buffer, |(wide, _)| wide),
         Stmt::If(condition, _) => *condition = exprs.rewrite(&[*condition], &mut replace)[0],
         Stmt::Assign(assign) => {
             for store in &mut assign.stores {
                 store.value = exprs.rewrite(&[store.value], &mut replace)[0];
                 store.subscripts.iter_mut().for_each(|index| *index = exprs.rewrite_index(index, &mut replace));
-                if let Some(wide) = find(store.buffer) {
+                if let Some((wide, axis)) = find(store.buffer) {
                     store.buffer = wide;
-                    store.subscripts.push(lane.into());
+                    store.subscripts.insert(axis, lane.into());
                 }
             }
         }

@@ -1,7 +1,8 @@
 //! The pass `vectorize` turns each vector loop into a loop of whole SIMD steps, and one narrower step for what is left.
 //!
 //! A step is a [`Stmt::Lanes`], in which a variable runs over the lanes. Its width is a constant, as the back end
-//! needs. If the number of iterations left is known only at run time, the last step tests which lanes are live.
+//! needs. If the number of iterations left is known only at run time, the last step tests which lanes are live, and
+//! keeps even its idle lanes within the loop's range, so that it can load whole vectors.
 //!
 //! ```nest
 //! input X: f32[10]
@@ -85,11 +86,27 @@ fn steps(exprs: &mut Exprs, for_loop: &ForLoop, lanes: Lanes) -> Vec<Stmt> {
     match left.as_constant() {
         Some(0) => {}
         Some(left) => result.extend(one_step(exprs, for_loop, lanes.var.within(0, left), &done, None)),
-        None => {
-            let body = one_step(exprs, for_loop, lanes.var.within(0, max_trips.min(lanes.count)), &done, Some(&left));
-            let is_needed = exprs.non_negative(left - 1);
-            result.extend(Stmt::guarded(exprs, is_needed, body));
-        }
+        None => result.extend(last_step(exprs, for_loop, lanes, &done, max_trips.min(lanes.count))),
+    }
+    result
+}
+
+/// The iterations from `done` on, which are fewer than a step takes, and at most `width`.
+fn last_step(exprs: &mut Exprs, for_loop: &ForLoop, lanes: Lanes, done: &Index, width: i64) -> Vec<Stmt> {
+    let (start, range) = (&for_loop.start, for_loop.var.range);
+    let (first, left) = (start.clone() + done, for_loop.trips() - done);
+    // Each place where the step may begin, with its width and the condition for that place.
+    let mut cases = vec![(first.clone(), width, Index::from(0))];
+    if let Some(overhang) = (-start.clone() + range.hi + 1).modulo(lanes.count).as_constant() {
+        // A step that begins at `edge` is cut short by the end of the range, and any earlier one lies within it.
+        let edge = range.hi + 1 - overhang;
+        let within = first.minimum(&(edge - lanes.count).into());
+        cases = vec![(within, width, -first.clone() + (edge - 1)), (edge.into(), overhang.min(width), first - edge)];
+    }
+    let mut result = Vec::new();
+    for (first, width, is_here) in cases.into_iter().filter(|case| case.1 > 0 && case.2.upper_bound() >= 0) {
+        let body = one_step(exprs, for_loop, lanes.var.within(0, width), &(first - start), Some(&left));
+        result.extend(Stmt::where_non_negative(exprs, &[left.clone() - 1, is_here], body));
     }
     result
 }

@@ -193,7 +193,7 @@ impl Builder {
         let loops = &instance.scheduled.loops;
         !loops.has_fuse()
             && loops.keeps_order_of_each_root()
-            && !instance.mask_bounds_a_loop
+            && !instance.mask.skips_iterations
             && instance.bounds.guards[position].is_empty()
             && self.fused_into(instance.id).iter().all(|producer| producer.position != position)
     }

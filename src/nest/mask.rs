@@ -1,0 +1,244 @@
+//! Plans how a reduction leaves out the steps that its `where=` excludes, and those whose result nothing uses.
+//!
+//! A term that compares indices becomes a bound of the reduction's loops, or a test around them if it depends on none.
+//! But the rows and lanes of a register tile must keep their constant bounds, or its states could not live in registers.
+//! So the loops around a tile are bounded by whether the term can hold *anywhere* in the tile, and the term stays a test
+//! inside it. The pass `partition` later takes that test out of all but the steps on the diagonal.
+//!
+//! ```nest
+//! input A: f32[8, 8]
+//! input B: f32[8, 4]
+//! output C[i, j] = sum[k](A[i, k] * B[k, j], where=k <= i)
+//! schedule C { split(i, io, ii, 2); reorder(k, ii, j); unroll(ii); vectorize(j) }
+//! ```
+//!
+//! ```scheduled
+//! output C: f32[8, 4]
+//! for io in 0..4:
+//!   buffer C.total: f32[2, 4]
+//!   unrolled for ii in 0..2:
+//!     vector(4) for j in 0..4:
+//!       C.total[ii, j] = 0
+//!   reduce k in 0..io*2 + 2:
+//!     unrolled for ii in 0..2:
+//!       vector(4) for j in 0..4:
+//!         if k <= io*2 + ii:
+//!           C.total[ii, j] += A[io*2 + ii, k] * B[k, j]
+//!   unrolled for ii in 0..2:
+//!     vector(4) for j in 0..4:
+//!       C[io*2 + ii, j] = C.total[ii, j]
+//! ```
+//!
+//! A term that depends only on the result's indices needs no test in the steps at all. A tile that it cuts through runs
+//! whole, and the excluded states are set back to `init` at the end. In `sum[k](...) if j <= i else 0` not even that is
+//! needed, since those states are never looked at.
+
+use super::build::Builder;
+use super::conditions::margins;
+use super::instance::Instance;
+use crate::ir::{Atom, ExprId, Exprs, Index, Interval, Node, Op, Reduction, Var};
+use crate::schedule::{LoopKind, Placement};
+
+/// Once a loop's bounds are this heavy, further terms of a mask stay conditions.
+const MAX_BOUNDS_WEIGHT: usize = 64;
+/// The most terms that are traced from the conditionals around a reduction.
+const MAX_GUARD_TERMS: usize = 8;
+
+/// What has become of the conditions of a reduction, beside bounds.
+#[derive(Default)]
+pub struct Mask {
+    /// The terms that each step tests.
+    pub on_steps: Vec<ExprId>,
+    /// Where one of these fails, the steps may run, and the final state is replaced with `init`.
+    pub on_states: Vec<ExprId>,
+    /// Conditions `>= 0` without which the loops from [`Instance::steps_start`] on are skipped.
+    pub around_loops: Vec<Index>,
+    /// Whether any iterations of the stage's loops are left out.
+    pub skips_iterations: bool,
+}
+
+/// A condition, and the value that it must have.
+type Term = (ExprId, bool);
+
+impl Instance {
+    /// The position from which on the loops do nothing but take steps, and so can be cut short.
+    pub fn steps_start(&self) -> usize {
+        self.scan_end().unwrap_or(self.scheduled.loops.first_carrying())
+    }
+
+    pub fn plan_mask(&mut self, builder: &mut Builder) {
+        let Some(reduction) = self.scheduled.stage.reduction.clone() else { return };
+        let (exprs, before) = (&builder.pipeline.exprs, self.bounds.ranges.clone());
+        let terms: Vec<ExprId> =
+            reduction.guard.iter().chain(&reduction.mask).flat_map(|&all| exprs.conjuncts(all)).collect();
+        let has_plain_states = self.scan_end().is_none() && !self.scheduled.has_loop(LoopKind::Scattered);
+        let mut roots = reduction.unmasked_exprs();
+        roots.extend(reduction.mask);
+        let can_overrun = has_plain_states && exprs.is_harmless(&roots, &builder.pipeline.tensors);
+        for term in terms {
+            let exprs = &builder.pipeline.exprs;
+            let may_overrun = can_overrun && reduction.axes.iter().all(|axis| !exprs.uses(term, axis.var));
+            match self.bound_by(builder, &reduction, (term, true), may_overrun) {
+                Some(true) => {}
+                Some(false) if may_overrun => self.mask.on_states.push(term),
+                _ => self.mask.on_steps.push(term),
+            }
+        }
+        if has_plain_states {
+            for term in where_state_is_used(&builder.pipeline.exprs, &self.scheduled.stage.result_exprs()) {
+                self.bound_by(builder, &reduction, term, true);
+            }
+        }
+        self.align_vector_reductions(&before);
+        self.mask.skips_iterations = before != self.bounds.ranges || !self.mask.around_loops.is_empty();
+    }
+
+    /// Skips iterations in which a term cannot hold, and says whether it then holds in all that are left. Gives nothing
+    /// if the term is no comparison of indices. `may_overrun` says that steps do no harm where it fails.
+    fn bound_by(
+        &mut self,
+        builder: &mut Builder,
+        reduction: &Reduction,
+        (term, holds): Term,
+        may_overrun: bool,
+    ) -> Option<bool> {
+        let (from, mut is_exact) = (self.steps_start(), true);
+        for margin in margins(&mut builder.pipeline.exprs, term, holds)? {
+            let has_room =
+                self.bounds.ranges.iter().all(|(start, end)| start.weight() + end.weight() < MAX_BOUNDS_WEIGHT);
+            if !has_room || !is_settled_before(builder, reduction, &margin) {
+                return None;
+            }
+            let margin = builder.lower_index(self, &margin, false);
+            let exprs = &builder.pipeline.exprs;
+            let in_tile = self.loops_of_tile(exprs, &margin, may_overrun);
+            let at_best = exprs.interval(&margin, &in_tile).hi;
+            if !at_best.fits_i32() || self.reads_padding(exprs, &at_best) {
+                return None;
+            }
+            is_exact &= in_tile.is_empty();
+            let is_stepped = |at: usize| at >= from || self.headers[at].kind == LoopKind::Scattered;
+            if (0..self.headers.len()).any(|at| is_stepped(at) && exprs.index_uses(&at_best, self.headers[at].var)) {
+                is_exact &= self.bounds.tighten(exprs, &self.headers, &at_best, from);
+            } else if at_best.lower_bound() < 0 {
+                self.mask.around_loops.push(at_best);
+            }
+        }
+        Some(is_exact)
+    }
+
+    /// The loops that a margin uses and that should run whole, each with the values that it takes in one tile.
+    /// With `may_overrun`, the lanes of a vector loop around the reduction also stay together.
+    fn loops_of_tile(&self, exprs: &Exprs, margin: &Index, may_overrun: bool) -> Vec<(Var, Interval)> {
+        let (from, mut found) = (self.steps_start(), Vec::new());
+        for (position, header) in self.headers.iter().enumerate() {
+            if header.kind != LoopKind::Spatial || !exprs.index_uses(margin, header.var) {
+                continue;
+            }
+            if position >= from && header.is_fully_unrolled() {
+                found.push((header.var, Interval::of_extent(header.extent)));
+            } else if let Some(lanes) = header.lanes.filter(|_| position < from && may_overrun) {
+                let first = Index::from(header.var) - &lanes.var.into();
+                found.push((header.var, Interval { hi: first.clone() + (lanes.count - 1), lo: first }));
+            }
+        }
+        found
+    }
+
+    /// Whether an index reads data at a place that may lie in the padding of a tile, and so outside its tensor.
+    fn reads_padding(&self, exprs: &Exprs, index: &Index) -> bool {
+        let padded = self.headers.iter().filter(|header| self.padding.iter().any(|limit| limit.index.uses(header.var)));
+        index.any(&|atom| matches!(atom, Atom::Data(data, _) if padded.clone().any(|l| exprs.uses(*data, l.var))))
+    }
+
+    /// Lets a vector loop whose start alone varies begin at a multiple of its lanes, with a test for the first ones.
+    /// Its last step would otherwise reach past the end by a varying amount, and have to load lane by lane.
+    fn align_vector_reductions(&mut self, before: &[(Index, Index)]) {
+        for (position, header) in self.headers.iter().enumerate() {
+            let (start, end) = &mut self.bounds.ranges[position];
+            if let Some(lanes) = header.lanes.filter(|_| header.kind == LoopKind::Reduction)
+                && *start != before[position].0
+                && start.as_constant().is_none()
+                && end.as_constant().is_some()
+            {
+                self.bounds.guards[position + 1].push(Index::from(header.var) - &*start);
+                *start = start.floor_div(lanes.count) * lanes.count;
+            }
+        }
+    }
+
+    /// The stage's results, with `init` in the place of the states that the mask excludes.
+    pub fn masked_results(&self, exprs: &mut Exprs) -> Vec<ExprId> {
+        let (is_included, init) = (exprs.all(&self.mask.on_states), self.reduction().map_or(&[][..], |r| &r.init));
+        let mut states = Vec::new();
+        for (field, &init) in init.iter().enumerate() {
+            let state = exprs.state(field, exprs.dtype(init));
+            states.push(exprs.select(is_included, state, init));
+        }
+        exprs.with_states(&self.scheduled.stage.result_exprs(), &states, &[])
+    }
+}
+
+/// Terms that hold wherever one of `results` depends on the reduction's state.
+fn where_state_is_used(exprs: &Exprs, results: &[ExprId]) -> Vec<Term> {
+    let nodes = exprs.reachable(results);
+    // For each node, the terms that hold where it depends on the state, if it ever does.
+    let mut known: Vec<Option<Vec<Term>>> = Vec::with_capacity(nodes.len());
+    let narrow = |common: &mut Option<Vec<Term>>, terms: Option<Vec<Term>>| {
+        let Some(terms) = terms else { return };
+        common.get_or_insert_with(|| terms.clone()).retain(|term| terms.contains(term));
+    };
+    let position = |id: ExprId| nodes.partition_point(|&other| other < id);
+    for &id in &nodes {
+        let mut common = None;
+        match *exprs.node(id) {
+            Node::State(_) => common = Some(Vec::new()),
+            Node::Select(condition, then, otherwise) if known[position(condition)].is_none() => {
+                for (side, holds) in [(then, true), (otherwise, false)] {
+                    let mut terms = known[position(side)].clone();
+                    terms.iter_mut().for_each(|terms| add_terms(exprs, (condition, holds), terms));
+                    narrow(&mut common, terms);
+                }
+            }
+            ref node => node.visit_operands(&mut |operand| narrow(&mut common, known[position(operand)].clone())),
+        }
+        known.push(common);
+    }
+    let mut common = None;
+    results.iter().for_each(|&result| narrow(&mut common, known[position(result)].clone()));
+    common.unwrap_or_default()
+}
+
+/// Adds the terms of an `and` that holds, or of an `or` that does not.
+fn add_terms(exprs: &Exprs, whole: Term, terms: &mut Vec<Term>) {
+    let mut pending = vec![whole];
+    for _ in 0..2 * MAX_GUARD_TERMS {
+        let Some((id, holds)) = pending.pop().filter(|_| terms.len() < MAX_GUARD_TERMS) else { return };
+        let both = match *exprs.node(id) {
+            Node::Select(a, b, no) if holds && exprs.as_bool(no) == Some(false) => [a, b],
+            Node::Select(a, yes, b) if !holds && exprs.as_bool(yes) == Some(true) => [a, b],
+            Node::Apply(op, ref both) if op == if holds { Op::And } else { Op::Or } => [both[0], both[1]],
+            _ => {
+                terms.push((id, holds));
+                continue;
+            }
+        };
+        pending.extend(both.map(|part| (part, holds)));
+    }
+}
+
+/// Whether the data in an index can be read safely before the reduction's loops begin.
+fn is_settled_before(builder: &Builder, reduction: &Reduction, index: &Index) -> bool {
+    let (pipeline, exprs) = (&builder.pipeline, &builder.pipeline.exprs);
+    let mut roots = Vec::new();
+    index.visit_data(&mut |data| roots.push(data));
+    let is_stored_whole = |id: ExprId| match exprs.node(id) {
+        Node::Load(tensor, _) => {
+            pipeline.producer(*tensor).is_none_or(|id| pipeline.stages[id.0].placement == Placement::Root)
+        }
+        _ => true,
+    };
+    roots.iter().all(|&data| reduction.axes.iter().all(|axis| !exprs.uses(data, axis.var)))
+        && exprs.is_harmless(&roots, &pipeline.tensors)
+        && exprs.reachable(&roots).into_iter().all(is_stored_whole)
+}
