@@ -13,8 +13,8 @@ export interface Pass {
 const PURPOSES: Record<string, string> = {
   scheduled: "The loops as the schedule arranges them. No pass changes a float operation or its grouping.",
   vectorize: "A vector loop becomes whole steps of lanes, and one narrower step for what is left.",
-  partition: "A loop is cut where a condition changes, so that its largest part has none.",
   sink: "A step of lanes moves inside the loops that it surrounds.",
+  partition: "A loop is cut where a condition changes, so that its largest part has none.",
   unroll: "Unrolled loops are written out.",
   guard: "Conditionals become safe to evaluate on both sides, and run-time checks become statements.",
   rejoin: "The parts of a parallel loop become one loop again.",
