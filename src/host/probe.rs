@@ -17,9 +17,15 @@ use crate::machine::{ByteDot, Machine};
 pub fn machine() -> Machine {
     static MACHINE: LazyLock<Machine> = LazyLock::new(|| {
         let machine = with_relaxed_simd().unwrap_or(Machine::portable(false));
-        Machine { vector_registers: if is_x86() { 16 } else { 32 }, ..machine }
+        Machine { vector_registers: if is_x86() { 16 } else { 32 }, reorders_loads: is_old_engine(), ..machine }
     });
     *MACHINE
+}
+
+/// No result shows how an engine orders instructions, so its age has to tell. V8 got `Float16Array` in version 13.5,
+/// and to take another engine for an old V8 does no harm.
+fn is_old_engine() -> bool {
+    Reflect::get(&js_sys::global(), &"Float16Array".into()).is_ok_and(|class| class.is_undefined())
 }
 
 /// Only x86 sets the sign of the NaN that an invalid operation gives.

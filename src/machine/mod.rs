@@ -28,6 +28,9 @@ pub struct Machine {
     pub byte_dot: ByteDot,
     /// The processor's vector registers: 16 on x86-64, and 32 on ARM. The engine keeps one for itself.
     pub vector_registers: i64,
+    /// Whether the engine may move the loads of a block ahead of its arithmetic, as V8 did before version 13. The back
+    /// end then keeps them in place, with instructions that cost nothing once they are optimized.
+    pub reorders_loads: bool,
     /// The bytes that one core can count on in each level of the cache.
     pub cache_bytes: [i64; 3],
 }
@@ -40,6 +43,7 @@ impl Machine {
             fused_multiply_add: relaxed_simd,
             byte_dot: ByteDot::Unusable,
             vector_registers: 16,
+            reorders_loads: true,
             cache_bytes: [32 << 10, 512 << 10, 16 << 20],
         }
     }

@@ -7,6 +7,7 @@
 use super::machine::{EncodedFunction, Graph, Type};
 use super::select::{Selector, VectorGroup};
 use crate::ir::Op;
+use crate::machine::Machine;
 
 /// A function without side effects that any part of the module may call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,22 +53,22 @@ impl Library {
     }
 
     /// Builds the helpers that were called, and returns all functions in the order of their indices.
-    pub fn finish(mut self, relaxed: bool) -> Vec<EncodedFunction> {
+    pub fn finish(mut self, machine: &Machine) -> Vec<EncodedFunction> {
         for (helper, index) in std::mem::take(&mut self.helpers) {
-            let body = self.build(helper, relaxed);
+            let body = self.build(helper, machine);
             self.define(index, body);
         }
         self.bodies.into_iter().map(|body| body.expect("every reserved function has been defined")).collect()
     }
 
-    fn build(&mut self, helper: Helper, relaxed: bool) -> EncodedFunction {
+    fn build(&mut self, helper: Helper, machine: &Machine) -> EncodedFunction {
         let (result, arity, lanes) = match helper {
             Helper::Float(op, width) => (Type::V128, op.arity(), 16 / width),
             Helper::Gcd | Helper::Pow => (Type::I64, 2, 1),
         };
         let mut graph = Graph::new(vec![result]);
         let parameters: Vec<_> = (0..arity).map(|_| graph.parameter(result)).collect();
-        let mut selector = Selector { graph: &mut graph, library: self, lanes, relaxed };
+        let mut selector = Selector { graph: &mut graph, library: self, lanes, relaxed: machine.relaxed_simd };
         let value = match helper {
             Helper::Gcd => selector.gcd_loop(parameters[0], parameters[1]),
             Helper::Pow => selector.power_loop(parameters[0], parameters[1]),
@@ -77,6 +78,6 @@ impl Library {
             }
         };
         graph.return_with(vec![value]);
-        graph.finish()
+        graph.finish(machine)
     }
 }

@@ -24,8 +24,8 @@ const MAX_FUNCTION_BYTES: usize = 7_654_321;
 pub fn link(nest: &Nest, mut lowered: Lowered) -> Result<Module> {
     let memory_bytes = lowered.memory.total(lowered.threads)?;
     let exports = add_runtime(&mut lowered);
-    let Lowered { library, memory, tasks, threads, labels, statements, relaxed, .. } = lowered;
-    let bodies = library.finish(relaxed);
+    let Lowered { library, memory, tasks, threads, labels, statements, machine, .. } = lowered;
+    let bodies = library.finish(&machine);
     bodies.iter().try_for_each(check_size)?;
 
     let mut module = sections_before_code(&bodies, &exports, tasks, threads > 1);

@@ -28,7 +28,8 @@ fn options(seed: u64) -> Options {
         scheduled: true,
         threads: 1 + seed as u32 % 3,
         strict: false,
-        machine: Machine::portable(seed.is_multiple_of(2)),
+        // With few registers, even small programs repeat their loads.
+        machine: Machine { vector_registers: 2 + seed as i64 % 5 * 7, ..Machine::portable(seed.is_multiple_of(2)) },
     }
 }
 

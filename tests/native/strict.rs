@@ -65,6 +65,7 @@ fn a_strict_module_is_the_same_for_every_machine() {
     let unusual = Machine {
         byte_dot: ByteDot::Signed,
         vector_registers: 32,
+        reorders_loads: false,
         cache_bytes: [1 << 10, 1 << 12, 1 << 14],
         ..Machine::portable(true)
     };

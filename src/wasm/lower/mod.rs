@@ -47,6 +47,7 @@ use super::memory::MemoryPlan;
 use super::select::{ExprValue, ResultSpec, Selector};
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
 use crate::ir::{DType, Op, TensorId, Var};
+use crate::machine::Machine;
 use crate::nest::{Assign, Check, Label, Nest, Stmt};
 
 /// More threads than any machine gives a page. There is a limit because each thread needs a scratch area.
@@ -73,7 +74,7 @@ pub struct Lowered<'a> {
     pub labels: Vec<Rc<Label>>,
     /// The stage of each statement that the source map refers to.
     pub statements: Vec<Rc<str>>,
-    pub relaxed: bool,
+    pub machine: Machine,
 }
 
 /// The state of the walk over the statements.
@@ -132,7 +133,7 @@ pub fn lower<'a>(nest: &'a Nest, target: &Target, gap: u64) -> Result<Lowered<'a
         dispatch: None,
         labels: Vec::new(),
         statements: Vec::new(),
-        relaxed: target.machine.relaxed_simd,
+        machine: target.machine,
     };
     // Checking the total now bounds every size before any address is computed from it.
     module.memory.total(1)?;
@@ -195,7 +196,7 @@ impl<'b> Lowering<'_, 'b> {
             graph: &mut self.function.graph,
             library: &mut self.module.library,
             lanes: lane_count(self.function.lanes),
-            relaxed: self.module.relaxed,
+            relaxed: self.module.machine.relaxed_simd,
         }
     }
 

@@ -54,7 +54,7 @@ impl<'b> Lowering<'_, 'b> {
         body(self);
         let callee = std::mem::replace(&mut self.function, caller);
         self.node_budget = self.node_budget.saturating_sub(callee.graph.size());
-        if self.overflow.is_some() { 0 } else { self.module.library.add(callee.graph.finish()) }
+        if self.overflow.is_some() { 0 } else { self.module.library.add(callee.graph.finish(&self.module.machine)) }
     }
 
     /// Lowers the top-level statements of `prepare` or `run`. If there are very many, they are spread over several

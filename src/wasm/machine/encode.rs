@@ -17,8 +17,10 @@ use wasm_encoder::{BlockType, Function, Ieee32, Ieee64, InstructionSink};
 
 use super::graph::{Action, BlockId, Effect, NodeKind};
 use super::order::{Sequence, SequenceItem};
+use super::ties::{TIE, plan_ties};
 use super::{Graph, Type, ValueId};
 use crate::diagnostic::Span;
+use crate::machine::Machine;
 
 /// How deeply an expression may nest on the stack. This also bounds the recursion of the encoder.
 const MAX_TREE_DEPTH: u8 = 24;
@@ -66,6 +68,8 @@ impl FreeLocals {
 
 struct Encoder<'a> {
     graph: &'a Graph,
+    /// The ties of the vector loads that are still to be written.
+    ties: std::slice::Iter<'a, Vec<ValueId>>,
     stacked: Vec<bool>,
     locals: Vec<Option<u32>>,
     local_types: Vec<Type>,
@@ -77,16 +81,21 @@ struct Encoder<'a> {
 
 impl Graph {
     /// Optimizes and encodes the function. If it has results, every path must have ended with a return.
-    pub fn finish(mut self) -> EncodedFunction {
+    pub fn finish(mut self, machine: &Machine) -> EncodedFunction {
         self.optimize_addresses();
         let liveness = self.eliminate_dead_code();
-        self.encode(&Sequence::of(&self, &liveness))
+        let mut sequence = Sequence::of(&self, &liveness);
+        // The engine keeps one register for itself.
+        sequence.repeat_loads(&self, machine.vector_registers - 1);
+        let ties = if machine.reorders_loads { plan_ties(&self, &sequence) } else { Vec::new() };
+        self.encode(&sequence, &ties)
     }
 
-    fn encode(&self, sequence: &Sequence) -> EncodedFunction {
-        let Lifetimes { stacked, first_death, next_death } = lifetimes(self, sequence);
+    fn encode(&self, sequence: &Sequence, ties: &[Vec<ValueId>]) -> EncodedFunction {
+        let Lifetimes { stacked, first_death, next_death } = lifetimes(self, sequence, ties);
         let mut encoder = Encoder {
             graph: self,
+            ties: ties.iter(),
             stacked,
             locals: vec![None; self.nodes.len()],
             local_types: Vec::new(),
@@ -122,8 +131,10 @@ struct Lifetimes {
     next_death: Vec<Option<ValueId>>,
 }
 
-fn lifetimes(graph: &Graph, sequence: &Sequence) -> Lifetimes {
-    let (uses, last_use) = count_uses(graph, sequence);
+fn lifetimes(graph: &Graph, sequence: &Sequence, ties: &[Vec<ValueId>]) -> Lifetimes {
+    let (mut uses, last_use) = count_uses(graph, sequence);
+    // A tie comes before the first real use, so it never lengthens a lifetime.
+    ties.iter().flatten().for_each(|tied| uses[tied.0 as usize] += 1);
     let stacked = find_stacked(graph, sequence, &uses);
     let (mut first_death, mut next_death) = (vec![None; sequence.items.len()], vec![None; uses.len()]);
     for id in (0..uses.len()).filter(|&id| uses[id] > 0 && !stacked[id]) {
@@ -312,6 +323,14 @@ impl Encoder<'_> {
             NodeKind::Shuffle(lanes) => _ = sink.i8x16_shuffle(lanes),
             NodeKind::Load { code, lane, offset, .. } => code.encode(&mut sink, lane, offset),
             NodeKind::Call(function) => _ = sink.call(function),
+        }
+        if matches!(node.key.kind, NodeKind::Load { .. })
+            && node.key.result == Type::V128
+            && let Some(tied) = self.ties.next()
+        {
+            // The result that is nested deepest is scheduled first.
+            tied.iter().rev().for_each(|&earlier| self.get(earlier));
+            tied.iter().for_each(|_| _ = self.sink().i8x16_shuffle(TIE));
         }
     }
 }

@@ -23,6 +23,8 @@
 //! | `pointers.rs` | Makes the address arithmetic of innermost loops cheaper. |
 //! | `liveness.rs` | Finds the values that are needed. The others are never emitted. |
 //! | `order.rs` | Puts each value just before its first use. |
+//! | `reload.rs` | Loads a vector again where no register is left to keep it in. |
+//! | `ties.rs` | Makes engines that would reorder loads keep that order. |
 //! | `encode.rs` | Assigns locals, and writes the bytes. |
 
 mod code;
@@ -32,8 +34,10 @@ mod graph;
 mod liveness;
 mod order;
 mod pointers;
+mod reload;
 mod shuffle;
 mod simplify;
+mod ties;
 
 pub use code::{Opcode, Type};
 pub use encode::EncodedFunction;

@@ -57,6 +57,20 @@ impl<'a> Sequence<'a> {
         sequence
     }
 
+    /// Computes each value once more, before the item at its position. The positions ascend.
+    pub fn insert(&mut self, values: &[(usize, ValueId)]) {
+        let mut values = values.iter().peekable();
+        for (position, (item, block)) in std::mem::take(&mut self.items).into_iter().enumerate() {
+            while let Some(&(_, value)) = values.next_if(|value| value.0 == position) {
+                self.items.push((SequenceItem::Value(value), block));
+            }
+            if matches!(item, SequenceItem::End) {
+                self.ends[block] = self.items.len();
+            }
+            self.items.push((item, block));
+        }
+    }
+
     fn place_block(&mut self, block: BlockId) {
         let (graph, liveness) = (self.graph, self.liveness);
         for effect in &graph.blocks[block].effects {

@@ -77,9 +77,13 @@ pub fn statements_run(list: &[Stmt]) -> f64 {
     list.iter().map(count).sum()
 }
 
-/// The name of each instruction, as `wasmparser` spells it, function by function.
+/// The name of each instruction, as `wasmparser` spells it, function by function. A shuffle that only keeps a load in
+/// its place is called `Tie`.
 pub fn instructions(module: &Module) -> Vec<Vec<String>> {
-    let name = |operator: Operator| format!("{operator:?}").split([' ', '(']).next().unwrap().to_string();
+    let name = |operator: Operator| match operator {
+        Operator::I8x16Shuffle { lanes } if lanes.into_iter().eq(0..16) => "Tie".to_string(),
+        _ => format!("{operator:?}").split([' ', '(']).next().unwrap().to_string(),
+    };
     let bodies = wasmparser::Parser::new(0).parse_all(&module.bytes).filter_map(|payload| match payload.unwrap() {
         wasmparser::Payload::CodeSectionEntry(body) => Some(body.get_operators_reader().unwrap()),
         _ => None,

@@ -5,4 +5,5 @@ mod memory;
 mod operators;
 mod passes;
 mod programs;
+mod registers;
 mod threads;

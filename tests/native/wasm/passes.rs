@@ -39,7 +39,7 @@ fn a_tile_lives_in_locals_and_each_splat_comes_just_before_its_use() {
         let mut body = hot_loop(&tile(columns, RELAXED));
         // Two pointers and the counter are bumped, and two more pointers leave the six splats two offsets.
         assert_eq!(["I32Mul", "I32Add"].map(|part| count(&body, part)), [0, 5]);
-        body.retain(|name| !name.starts_with("Local") && !name.starts_with("I32"));
+        body.retain(|name| !name.starts_with("Local") && !name.starts_with("I32") && name != "Tie");
         let (load, splat, madd) = ("V128Load", "V128Load32Splat", "F32x4RelaxedMadd");
         assert_eq!((count(&body[..5], load), count(&body[..5], splat), count(&body[..5], madd)), (3, 1, 2));
         assert_eq!(body[5..], [splat, madd, madd].repeat(5));
