@@ -17,6 +17,7 @@ use super::accumulators::Accumulator;
 use super::build::Builder;
 use super::instance::Instance;
 use super::looping::{Header, nest_of};
+use super::scan::start_sums_at_minus_zero;
 use super::substitute::substitute_assign;
 use super::{Assign, Label, Lanes, Purpose, Stmt, Store, Unroll};
 use crate::diagnostic::Result;
@@ -24,7 +25,7 @@ use crate::ir::{ExprId, Index, Node, TensorId, Var};
 use crate::schedule::{Limit, LoopKind};
 
 impl Instance {
-    fn assign(&self, buffers: &[TensorId], slot: &[Index], values: Vec<ExprId>, purpose: Purpose) -> Assign {
+    pub(super) fn assign(&self, buffers: &[TensorId], slot: &[Index], values: Vec<ExprId>, purpose: Purpose) -> Assign {
         let store = |(&buffer, value)| Store { buffer, subscripts: slot.to_vec(), value };
         let stores = buffers.iter().zip(values).map(store).collect();
         Assign {
@@ -45,7 +46,7 @@ impl Instance {
     }
 
     /// A loop over some of an accumulator's partial results.
-    fn partial_loop(
+    pub(super) fn partial_loop(
         &self,
         builder: &mut Builder,
         accumulator: &Accumulator,
@@ -84,7 +85,7 @@ impl Builder {
         instance.scheduled.place.iter().take(count).map(|index| self.lower_index(instance, index, false)).collect()
     }
 
-    fn states(&mut self, accumulator: &Accumulator, slot: &[Index]) -> Vec<ExprId> {
+    pub(super) fn states(&mut self, accumulator: &Accumulator, slot: &[Index]) -> Vec<ExprId> {
         let pipeline = &mut self.pipeline;
         accumulator
             .buffers
@@ -105,6 +106,10 @@ impl Builder {
             accumulator.buffers.iter().filter(|_| !accumulator.in_place).map(|&buffer| Stmt::Alloc(buffer)).collect();
         stmts.extend(self.set_up(instance, depth)?);
         stmts.extend(self.accumulate(instance, position, depth + 1)?);
+        if instance.scan_lanes() == Some(accumulator.position) {
+            stmts.extend(self.finish_scan_step(instance, &accumulator)?);
+            return Ok(stmts);
+        }
         stmts.extend(self.merge_partials(instance, &accumulator)?);
         if depth > 0 || instance.scan_end().is_none() {
             stmts.extend(self.write_out(instance, depth)?);
@@ -112,7 +117,7 @@ impl Builder {
         Ok(stmts)
     }
 
-    fn over_accumulator(
+    pub(super) fn over_accumulator(
         &mut self,
         instance: &Instance,
         accumulator: &Accumulator,
@@ -135,7 +140,10 @@ impl Builder {
             let outer = &instance.accumulators[depth - 1];
             instance.assign(&accumulator.buffers, &accumulator.slot, self.states(outer, &outer.slot), Purpose::Copy)
         } else {
-            let init = self.lower(instance, &reduction.init, false);
+            let mut init = self.lower(instance, &reduction.init, false);
+            if instance.scan_lanes() == Some(accumulator.position) {
+                start_sums_at_minus_zero(&mut self.pipeline.exprs, reduction, &mut init);
+            }
             Assign {
                 place: self.place(instance, false),
                 ..instance.assign(&accumulator.buffers, &accumulator.slot, init, Purpose::Init)
@@ -148,7 +156,7 @@ impl Builder {
         self.over_accumulator(instance, accumulator, partial, assign)
     }
 
-    fn merged(&mut self, instance: &Instance, state: &[ExprId], other: &[ExprId]) -> Vec<ExprId> {
+    pub(super) fn merged(&mut self, instance: &Instance, state: &[ExprId], other: &[ExprId]) -> Vec<ExprId> {
         let merge = instance.reduction().and_then(|reduction| reduction.merge.as_ref());
         let fields = self.lower(instance, &merge.expect("only a reducer with merge is regrouped").fields, false);
         self.pipeline.exprs.with_states(&fields, state, other)
@@ -210,7 +218,7 @@ impl Builder {
     }
 
     /// Stores the stage's results, given the final state or, without a reduction, their values.
-    fn finish(&mut self, instance: &Instance, state: &[ExprId]) -> Assign {
+    pub(super) fn finish(&mut self, instance: &Instance, state: &[ExprId]) -> Assign {
         let stage = &instance.scheduled.stage;
         let (mut values, mut purpose) = (state.to_vec(), Purpose::Copy);
         if stage.reduction.is_some() {
@@ -222,29 +230,6 @@ impl Builder {
         let tensors: Vec<TensorId> = stage.results.iter().map(|result| result.0).collect();
         let place = if purpose == Purpose::Finish { self.place(instance, false) } else { Vec::new() };
         Assign { place, ..instance.assign(&tensors, &self.destination(instance, tensors[0]), values, purpose) }
-    }
-
-    /// What follows each position of a scan: its results there.
-    pub fn finish_scan(&mut self, instance: &Instance, position: usize) -> Result<Vec<Stmt>> {
-        let accumulator = &instance.accumulators[0];
-        let state = self.states(accumulator, &accumulator.slot);
-        let assign = self.finish(instance, &state);
-        let inner: Vec<usize> = accumulator.covered.iter().copied().filter(|&covered| covered >= position).collect();
-        let headers: Vec<Header> = inner.iter().map(|&position| instance.headers[position].clone()).collect();
-        let stmts = nest_of(&mut self.pipeline.exprs, &headers, &instance.limits_on(&inner, false), assign)?;
-        let mut in_range = Vec::new();
-        for axis in
-            (0..instance.scheduled.element.len()).filter(|&axis| instance.scheduled.axis_kind(axis) == LoopKind::Scan)
-        {
-            let extent = self.pipeline.tensors[instance.scheduled.stage.results[0].0.0].shape[axis];
-            let element = &instance.scheduled.element[axis];
-            in_range.extend(
-                [element.clone(), -element.clone() + (extent - 1)].map(|index| self.pipeline.exprs.non_negative(index)),
-            );
-        }
-        let in_range = self.pipeline.exprs.all(&in_range);
-        let in_range = self.lower(instance, &[in_range], false)[0];
-        Ok(Stmt::guarded(&self.pipeline.exprs, in_range, stmts))
     }
 
     /// The statement inside all of a stage's loops.

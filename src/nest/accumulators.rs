@@ -10,7 +10,7 @@
 //!
 //! 1. Each `cache_write` is one, under its own name.
 //! 2. A vector reduction loop gets `Y.lanes`, and a parallel one `Y.blocks`, with a partial result for each lane or
-//!    block.
+//!    block. The vector loop of a scan gets `Y.lanes` too (`scan.rs`).
 //! 3. If none stands outside all the reduction loops yet, `Y.total` is put there. Where it would be a whole array, the
 //!    result's own buffer is used instead if it can be, which is called *in place*.
 //! 4. If the innermost one has to live in memory, the innermost reduction loops get `Y.running`, which can be a
@@ -65,10 +65,12 @@
 //! which is a stage with the extents of its loops, and whose `headers` list those loops by position. `first_carrying` is
 //! the position of the outermost reduction loop.
 
+use std::rc::Rc;
+
 use super::build::Builder;
 use super::instance::Instance;
 use crate::diagnostic::Span;
-use crate::ir::{DType, Index, Reduction, TensorId, Var};
+use crate::ir::{DType, Exprs, Index, Reduction, TensorId, Var};
 use crate::schedule::{LoopKind, Pipeline, with_seen_flag};
 use crate::support::sorting::Order;
 
@@ -106,13 +108,20 @@ impl Instance {
     /// The variable that picks a partial result, and how many there are. Even an empty loop has a first.
     pub fn partial_of(&self, accumulator: &Accumulator) -> Option<(Var, i64)> {
         let header = &self.headers[accumulator.partial?];
-        Some(header.lanes.map_or((header.var, header.extent.max(1)), |lanes| (lanes.var, lanes.count)))
+        let lanes = header.lanes.filter(|_| header.kind == LoopKind::Reduction);
+        Some(lanes.map_or((header.var, header.extent.max(1)), |lanes| (lanes.var, lanes.count)))
+    }
+
+    /// The position of a scan's vector loop, if it has one.
+    pub fn scan_lanes(&self) -> Option<usize> {
+        self.headers.iter().position(|header| header.kind == LoopKind::Scan && header.lanes.is_some())
     }
 
     pub fn plan_accumulators(&mut self, builder: &mut Builder) {
         let mut accumulators = self.write_caches();
         if self.reduction().is_some() {
-            self.add_partial_results(&mut accumulators);
+            self.add_scan_lanes(&mut accumulators);
+            self.add_partial_results(&builder.pipeline.exprs, &mut accumulators);
             self.add_total(&mut accumulators);
             self.add_running_total(&mut accumulators);
         }
@@ -135,14 +144,24 @@ impl Instance {
         accumulators.collect()
     }
 
-    /// Rule 2: a parallel or vector reduction loop gets a state for each block or lane.
-    fn add_partial_results(&self, accumulators: &mut Vec<Accumulator>) {
+    /// Rule 2 for a scan: each lane starts anew, so its loop no longer carries anything.
+    fn add_scan_lanes(&mut self, accumulators: &mut Vec<Accumulator>) {
+        let Some(position) = self.scan_lanes() else { return };
+        Rc::make_mut(&mut self.headers[position].label).is_reduction = false;
+        accumulators.push(Accumulator { position, partial: Some(position), ..Accumulator::default() });
+    }
+
+    /// Rule 2: a parallel or vector reduction loop gets a state for each block or lane. Lanes with different keys of a
+    /// scatter get none, and take turns instead (`scatter_lanes.rs`).
+    fn add_partial_results(&self, exprs: &Exprs, accumulators: &mut Vec<Accumulator>) {
         let mut inside_last_partial = 0;
         for position in (0..self.headers.len()).filter(|&position| self.is_reduction_loop(position)) {
             let header = &self.headers[position];
             let start = if header.parallel {
                 position
-            } else if header.lanes.is_some_and(|lanes| lanes.count > 1) {
+            } else if header.lanes.is_some_and(|lanes| lanes.count > 1)
+                && !self.scheduled.scatters_along(exprs, self.scheduled.loops.order[position])
+            {
                 self.lanes_start(position, accumulators, inside_last_partial)
             } else {
                 continue;

@@ -29,6 +29,8 @@ mod print;
 mod products;
 mod read_cache;
 mod rejoin;
+mod scan;
+mod scatter_lanes;
 mod sink;
 mod stmt;
 mod substitute;

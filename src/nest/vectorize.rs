@@ -26,12 +26,14 @@
 //! ```
 
 use super::growth::{MAX_NODES, size, too_large};
+use super::scatter_lanes::order_updates;
 use super::substitute::substitute;
 use super::{ForLoop, Lanes, Nest, Stmt};
 use crate::diagnostic::Result;
 use crate::ir::{Exprs, Index, Var};
 
 pub fn take_steps(nest: &mut Nest, list: Vec<Stmt>) -> Result<Vec<Stmt>> {
+    let list = order_updates(nest, list);
     in_list(&mut nest.exprs, list)
 }
 

@@ -58,7 +58,7 @@
 
 use super::refusal;
 use super::widen::widen_long_sum;
-use super::{LoopKind, Scheduled, in_any_order};
+use super::{DimId, LoopKind, Scheduled, Tail, Unroll, in_any_order};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ir::{DType, ExprId, Exprs, Index, Node, Op, Reduction, Var};
 
@@ -150,6 +150,24 @@ impl Scheduled {
         self.loops.check_tails()
     }
 
+    /// Whether the iterations of a loop may have different keys.
+    pub fn scatters_along(&self, exprs: &Exprs, dim: DimId) -> bool {
+        self.keys.iter().any(|(_, key)| self.loops_behind(exprs, key).contains(&dim))
+    }
+
+    /// Splits a scan's vector loop into a loop over blocks, which carries the state, and one step for each block.
+    pub(super) fn block_vector_scan(&mut self) {
+        let dims = &self.loops.dims;
+        let mut scans = self.loops.order.iter().copied().filter(|&dim| dims[dim].kind == LoopKind::Scan);
+        let Some(dim) = scans.find(|&dim| dims[dim].marks.blocks || dims[dim].marks.vector.is_some()) else { return };
+        let (name, marks) = (dims[dim].name.clone(), dims[dim].marks);
+        let Some(lanes) = marks.lanes(self.loops.extents(&self.root_extents())[dim]) else { return };
+        let [outer, inner] = self.loops.split_dim(dim, [&format!("{name}.block"), &name], lanes, Tail::Loop);
+        let dims = &mut self.loops.dims;
+        (dims[outer].marks.blocks, dims[outer].marks.unroll) = (true, marks.unroll);
+        (dims[inner].marks.vector, dims[inner].marks.unroll) = (Some(Some(lanes)), Unroll::No);
+    }
+
     /// Lets one new variable run along both the result's `axis` and the reduction's, so that each iteration takes in
     /// one element and gives one result. `terms` are the rest of the condition.
     fn share_loop(&mut self, exprs: &mut Exprs, axis: usize, name: &str, bound: ScanBound, terms: &[ExprId]) {
@@ -188,7 +206,7 @@ fn whole_index_needed(directive: &str, name: &str) -> Diagnostic {
         .hint(format!("write {directive} first in the block"))
 }
 
-/// For a term `key == var`: the key as a place in `0..extent`, and whether it names one.
+/// For a term `key == var`: the key as an index, and whether that lies in `0..extent`.
 fn scatter_key(exprs: &mut Exprs, term: ExprId, var: Var, extent: i64) -> Option<(Index, ExprId)> {
     let (key, is_whole) = match exprs.node(term).clone() {
         Node::IsZero(difference) => {
@@ -211,10 +229,11 @@ fn scatter_key(exprs: &mut Exprs, term: ExprId, var: Var, extent: i64) -> Option
     }
     let (value, range) = (exprs.index(key.clone()), key.range());
     let (zero, end) = (exprs.int(DType::I32, 0), exprs.int(DType::I32, extent));
-    let mut terms = vec![is_whole];
+    let mut terms = Vec::new();
     terms.extend((range.lo < 0).then(|| exprs.apply(Op::Le, &[zero, value])));
     terms.extend((range.hi >= extent).then(|| exprs.apply(Op::Lt, &[value, end])));
-    Some((key.clamped(extent), exprs.all(&terms)))
+    terms.push(is_whole);
+    Some((key, exprs.all(&terms)))
 }
 
 /// A term `j <= i + reach`, which is scanned forward, or `j >= i - reach`.

@@ -111,6 +111,7 @@ impl Pipeline {
                 .hint("put the cache in its consumer's block")
                 .at(span));
         }
+        self.stages[id.0].block_vector_scan();
         self.stages[id.0].block_parallel_reductions();
         self.stages[id.0].settle_caches(&self.exprs)
     }
@@ -216,7 +217,7 @@ impl Pipeline {
             Directive::CacheWrite { cache, at } => self.add_cache(id, cache, at.as_deref(), CacheKind::Write, span)?,
             _ => _ = scheduled.loops.apply(directive, span)?,
         }
-        self.stages[id.0].check_loops(adds)
+        self.stages[id.0].check_loops(&self.exprs, adds)
     }
 
     fn add_cache(&mut self, id: StageId, name: &str, at: Option<&str>, kind: CacheKind, span: Span) -> Result<()> {

@@ -176,12 +176,12 @@ impl Scheduled {
     }
 
     /// Checks what the order and the marks of the loops must leave true.
-    pub(super) fn check_loops(&self, adds: bool) -> Result<()> {
+    pub(super) fn check_loops(&self, exprs: &Exprs, adds: bool) -> Result<()> {
         if adds && self.loops.has_shift() {
             let message = format!("overlapping tiles would add to some elements of {} twice", self.stage.name);
             return Err(refusal(message).hint(r#"with += use the tail "loop", "mask" or "pad""#));
         }
-        self.check_scan()?;
+        self.check_scan(exprs)?;
         let Some(reduction) = self.stage.reduction.as_ref().filter(|reduction| reduction.merge.is_none()) else {
             return Ok(());
         };
@@ -207,13 +207,23 @@ impl Scheduled {
         })
     }
 
-    fn check_scan(&self) -> Result<()> {
+    fn check_scan(&self, exprs: &Exprs) -> Result<()> {
         let kinds: Vec<LoopKind> = self.loops.order.iter().map(|&dim| self.loops.dims[dim].kind).collect();
         let Some(last) = kinds.iter().rposition(|&kind| kind == LoopKind::Scan) else { return Ok(()) };
-        if let Some((dim, mark)) = self.regrouping_mark(LoopKind::Scan) {
-            let message =
-                format!("each iteration of the scan's loop {} needs the one before", self.loops.dims[dim].name);
-            return Err(refusal(message).hint(format!("{mark} another loop, or leave scan out")));
+        let merge = self.stage.reduction.as_ref().and_then(|reduction| reduction.merge.as_ref());
+        let axis = (0..self.stage.axes.len()).find(|&axis| self.axis_kind(axis) == LoopKind::Scan);
+        let scanned = self.stage.axes[axis.expect("a scan's loops come from an axis")].var;
+        let merge_varies = merge.is_some_and(|merge| merge.fields.iter().any(|&field| exprs.uses(field, scanned)));
+        for position in (0..=last).filter(|&position| kinds[position] == LoopKind::Scan) {
+            let Dim { name, marks, .. } = &self.loops.dims[self.loops.order[position]];
+            let hint = match marks.vector {
+                _ if marks.parallel => "run another loop in parallel, or leave scan out",
+                Some(_) if merge.is_none() => "vectorize another loop, or give the reducer a merge line",
+                Some(_) if merge_varies => "vectorize another loop, or give the reduction a definition of its own",
+                Some(_) if position < last => "vectorize the innermost of the scan's loops",
+                _ => continue,
+            };
+            return Err(refusal(format!("each iteration of the scan's loop {name} needs the one before")).hint(hint));
         }
         if !self.loops.keeps_order(LoopKind::Scan) || kinds[..last].contains(&LoopKind::Reduction) {
             return Err(refusal("a scan must take its positions in order, and finish each before the next")

@@ -40,6 +40,12 @@ impl Selector<'_> {
             let factor = self.constant(reciprocal);
             return self.float(Op::Mul, &[operands[0], &factor]);
         }
+        if op == Op::Add
+            && operands[0].uniform().is_none() == operands[1].uniform().is_none()
+            && self.as_number(operands[0]).is_some_and(|number| number.to_bits() == (-0.0f64).to_bits())
+        {
+            return operands[1].form.clone();
+        }
         let Some(codes) = single_instruction(op) else { return self.compound_float(op, operands) };
         let width = operands[0].dtype.bytes();
         match operands.iter().map(|operand| operand.uniform()).collect::<Option<Vec<ValueId>>>() {
@@ -76,10 +82,13 @@ impl Selector<'_> {
         }
     }
 
-    /// The value of a constant that is not NaN.
+    /// The value of a constant that is the same in all lanes, and is not NaN.
     fn as_number(&self, value: &ExprValue) -> Option<f64> {
-        let bits = self.graph.as_constant(value.uniform()?)?;
-        Some(Scalar::read(value.dtype, &bits.to_le_bytes(), 0).as_f64()).filter(|number| !number.is_nan())
+        let (parts, width) = (value.parts(), value.dtype.bytes());
+        let bytes = self.graph.as_constant(parts[0])?.to_le_bytes();
+        let is_splat = parts.iter().all(|&part| part == parts[0]) && bytes[width..] == bytes[..16 - width];
+        let number = Scalar::read(value.dtype, &bytes, 0).as_f64();
+        ((is_splat || value.uniform().is_some()) && !number.is_nan()).then_some(number)
     }
 
     /// Dividing by a power of two gives the same bits as multiplying by its reciprocal, if that is a normal number.
@@ -97,6 +106,9 @@ impl Selector<'_> {
         let code = if op == Op::Maximum { [f32x4_pmax, f64x2_pmax] } else { [f32x4_pmin, f64x2_pmin] }[width / 8];
         if self.as_number(b).is_some() {
             return self.lanewise(code, width, &[a, b]);
+        }
+        if self.as_number(a) == Some(if op == Op::Maximum { f64::NEG_INFINITY } else { f64::INFINITY }) {
+            return self.vectors_of(b, width);
         }
         if self.as_number(a).is_some_and(|number| number != 0.0) {
             return self.lanewise(code, width, &[b, a]);

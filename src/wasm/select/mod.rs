@@ -108,9 +108,31 @@ impl Selector<'_> {
             _ => unreachable!("the operator takes no bools"),
         };
         match (a.uniform(), b.uniform()) {
+            (Some(a), Some(b))
+                if scalar == i32_and
+                    && let Some(within) = self.range_test(a, b) =>
+            {
+                Form::Uniform(within)
+            }
             (Some(a), Some(b)) => Form::Uniform(self.graph.op(scalar, &[a, b])),
             _ => Form::Varying(self.lanewise(vector, a.width().max(b.width()), &[a, b])),
         }
+    }
+
+    /// `0 <= x and x < n` as one unsigned comparison, for a constant `n`. Other conditions may come before it.
+    fn range_test(&mut self, above: ValueId, below: ValueId) -> Option<ValueId> {
+        if let Some(&[others, last]) = self.graph.operands_of(i32_and, above)
+            && self.graph.operand_of(i32_le_s, last).is_some()
+        {
+            return self.range_test(last, below).map(|within| self.graph.op(i32_and, &[others, within]));
+        }
+        let (&[start, x], &[same, end]) =
+            (self.graph.operands_of(i32_le_s, above)?, self.graph.operands_of(i32_lt_s, below)?)
+        else {
+            unreachable!("a comparison has two operands")
+        };
+        let is_range = x == same && self.graph.as_constant(start)? == 0 && self.graph.as_constant(end)? < 1 << 31;
+        is_range.then(|| self.graph.op(i32_lt_u, &[x, end]))
     }
 
     fn logical_not(&mut self, a: &ExprValue) -> Form {

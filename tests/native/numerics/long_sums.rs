@@ -42,3 +42,19 @@ fn a_running_sum_goes_past_two_to_the_24_and_never_decreases() {
     assert_eq!(values(&format!("{start}\noutput Y = C[-2]")), [2f64.powi(24) + 998.0]);
     assert_eq!(values(&format!("{start}\noutput Y = all(C[1:] >= C[:-1])")), [1.0]);
 }
+
+#[test]
+fn a_running_sum_in_lanes_never_decreases() {
+    // Terms near one ulp of the sum are lost or kept by their grouping, and a zero shows any step back.
+    let data = "input X: f32[250] ~ 2.0 ** -(arange(250) * 7 % 27) * (arange(250) % 3 > 0)";
+    for lanes in [3, 4, 16, 64] {
+        let scan = format!("{data}\nC = cumsum(X, 0)\nschedule C {{ scan(i0); vectorize(i0, {lanes}) }}");
+        assert_eq!(values(&format!("{scan}\noutput Y = all(C[1:] >= C[:-1])")), [1.0], "{lanes} lanes");
+    }
+}
+
+#[test]
+fn a_running_sum_in_lanes_starts_from_plus_zero() {
+    let scan = "input X: f32[9] ~ -0.0\nC = cumsum(X, 0)\nschedule C { scan(i0); vectorize(i0, 4) }";
+    assert_eq!(values(&format!("{scan}\noutput Y = all(1 / C > 0)")), [1.0]);
+}

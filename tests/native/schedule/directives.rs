@@ -66,9 +66,16 @@ pub fn schedule(rng: &mut Rng, graph: &Graph) -> Schedule {
     let mut draft = Draft { graph, schedule: Schedule::default(), pipeline: Pipeline::new(graph).unwrap() };
     // These must come before their loops are split.
     for stage in graph.stages.iter().filter(|stage| stage.reduction.as_ref().is_some_and(|fold| fold.mask.is_some())) {
-        for name in stage.axes.iter().map(|axis| graph.exprs.var_name(axis.var)).filter(|_| rng.u32(..4) > 0) {
-            _ = draft.add(&stage.name, Directive::Scatter(name.into()))
-                || draft.add(&stage.name, Directive::Scan(name.into()));
+        for name in stage.axes.iter().map(|axis| graph.exprs.var_name(axis.var)) {
+            if rng.u32(..4) == 0 {
+                continue;
+            }
+            let is_scatter = draft.add(&stage.name, Directive::Scatter(name.into()));
+            if (is_scatter || draft.add(&stage.name, Directive::Scan(name.into()))) && rng.bool() {
+                let innermost = stage.all_axes().last().map(|axis| graph.exprs.var_name(axis.var));
+                let along = innermost.filter(|_| is_scatter).unwrap_or(name);
+                draft.add(&stage.name, Directive::Vectorize(along.into(), Some(rng.i64(2..10))));
+            }
         }
     }
     let count = rng.usize(..24);
