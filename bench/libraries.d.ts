@@ -1,6 +1,3 @@
-// The libraries of bench/package.json take 250 MB, and only `npm run bench` installs them. They are declared without
-// types, so that `tsc` gives the same result whether they are installed or not.
+// The libraries of bench/package.json take 300 MB, and only `npm run bench` installs them. A tab imports them by
+// their paths, and the runner's one is declared without types, so that `tsc` gives the same result without them.
 declare module "wabt";
-declare module "*/ort.wasm.min.mjs";
-declare module "*/vendor/jax.js";
-declare module "*/vendor/onnx-proto.js";

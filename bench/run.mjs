@@ -6,7 +6,7 @@ import { Failure, main, root, say } from "../scripts/lib/system.mjs";
 import { readOptions, USAGE } from "./lib/options.mjs";
 
 await main(async () => {
-  const options = readOptions();
+  const options = readOptions(process.argv.slice(2));
   if (options.help) return console.log(USAGE);
   await ensurePackages();
   await ensurePackages(join(root, "bench"));

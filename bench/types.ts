@@ -1,7 +1,7 @@
 // The benchmark's types. Its code is JavaScript with JSDoc, because Node and the browser's tabs both load it unbuilt.
 
 export type Sizes = Record<string, number>;
-export type DType = "u8" | "i8" | "i32" | "f32" | "f64";
+export type DType = "u8" | "i8" | "i32" | "f16" | "f32" | "f64";
 export type Data = Uint8Array | Int8Array | Uint16Array | Int32Array | Float32Array | Float64Array;
 /** The data of each input, by name. */
 export type Arrays = Record<string, Data>;
@@ -15,11 +15,11 @@ export interface Tensor {
 }
 
 export interface InputDefinition {
-  /** Names of sizes and constants, separated by spaces, as in "H W 4". */
+  /** Names of sizes and constants, separated by spaces, as in "H W 4". A 0-d input has none. */
   dims: string;
   /** By default `f32`. */
   dtype?: DType;
-  /** The values lie from the first bound up to the second. By default [-1, 1). */
+  /** The values lie from the first bound up to the second. By default [-1, 1), or all that a byte holds. */
   range?: number[] | ((sizes: Sizes) => number[]);
   fixed?: boolean;
 }
@@ -34,23 +34,31 @@ export interface WorkloadDefinition {
   /** The sizes that follow from the others. */
   derived?(sizes: Sizes): Sizes;
   inputs: Record<string, InputDefinition>;
-  /** The Nestling source after the inputs. It defines `y`. */
+  /** The Nestling source after the inputs. It has one output. */
   program: string;
+  /** The dtype of the result, which C needs to know. By default `f32`. */
+  dtype?: DType;
   /** The number of elements of the result. */
   outputs(sizes: Sizes): number;
   /** The number of arithmetic operations, for a contraction. */
   operations?(sizes: Sizes): number;
-  /** Returns the reference: a function from a flat position of the result to its value in `f64`. */
-  expected(arrays: Arrays, sizes: Sizes): (position: number) => number;
+  /**
+   * Returns the reference: a function from a flat position of the result to its value in `f64`. Without it, the result
+   * of the workload's C is the reference.
+   */
+  expected?(arrays: Arrays, sizes: Sizes): (position: number) => number;
   /** The error allowed, relative to the expected magnitude plus `scale`. */
   tolerance?: number;
+  /** An error that is allowed besides, for a result that is rounded to whole numbers. */
+  slack?: number;
   /** By default the root mean square of the result. */
   scale?(sizes: Sizes): number;
   /** Returns a function that converts an element of the result before it is compared with `expected`. */
   meaning?(arrays: Arrays, sizes: Sizes): (position: number, value: number) => number;
 }
 
-export type Workload = WorkloadDefinition & { group: string; kind: string; peers: string[]; tolerance: number };
+export type Workload = WorkloadDefinition &
+  Required<Pick<WorkloadDefinition, "kind" | "peers" | "dtype" | "tolerance" | "slack">> & { group: string };
 
 /** One way to write a workload with a library. Each is timed, and the library's fastest counts. */
 export interface Spelling<Compute, Input = Tensor> {
@@ -77,16 +85,25 @@ export interface KernelFacts {
   moduleBytes: number;
 }
 
+/** A schedule that the compiler's search has considered, with the cost model's estimate in cycles. */
+export interface Candidate {
+  schedule: string;
+  cost: number;
+}
+
 /** A spelling that is ready to run. */
 export interface Runnable {
   run(): unknown;
   read(): Data | Promise<Data>;
   dispose(): unknown;
   facts?: KernelFacts;
+  candidate?: Candidate;
 }
 
 /** A module of contenders/: Nestling, or a peer that it is compared with. */
 export interface Contender {
+  /** Whether all its spellings take part in the rounds, and not only those that may be the fastest. */
+  timesAllSpellings?: boolean;
   start(threads: number): unknown;
   spellings(workload: Workload, sizes: Sizes): Spellings<() => unknown>;
   build(spelling: Problem & { compute: unknown }): Runnable | Promise<Runnable>;
@@ -95,8 +112,11 @@ export interface Contender {
 }
 
 export interface Settings {
+  engines: string[];
   variants: string[];
   threads: number[];
+  /** Whether all rows are measured on several threads, and not only the heavy ones at their listed sizes. */
+  threadsEverywhere: boolean;
   peers: string[];
   rounds: number;
   seed: number;
@@ -110,6 +130,7 @@ export interface Report extends Partial<KernelFacts> {
   /** The spelling's name. */
   form: string;
   failure?: string;
+  candidate?: Candidate;
   firstRunMs?: number;
   nextRunsMs?: number[];
   /** The best time of the warm-up. */
@@ -123,8 +144,9 @@ export interface Report extends Partial<KernelFacts> {
 export type Timed = Required<Pick<Report, "firstRunMs" | "rounds" | "medianMs" | "bestMs">>;
 export type ContenderReport = Report & { contender: string };
 
-/** One line of the table: a workload at one set of sizes and one thread count. */
+/** One line of the table: a workload in one engine, at one set of sizes and one thread count. */
 export interface Row {
+  engine: string;
   name: string;
   group: string;
   variant: string;
@@ -136,42 +158,91 @@ export interface Row {
   peer?: ContenderReport & Timed;
   /** The peer's time over Nestling's. */
   ratio?: number;
+  /** The same between the best samples of the whole race. */
+  bestRatio?: number;
   gflops?: number;
   /** Nestling's best rate, as a fraction of the machine's rate of multiply-adds. */
   ofCeiling?: number;
-  readyAgainMs?: number;
 }
 
 /** Measurements by label. */
 export type Figures = Record<string, number>;
+
+/** What has been found for one workload of a survey, or for one pair. */
+export interface Finding {
+  workload: string;
+  figures: Figures;
+  spellings?: Report[];
+}
+
+/** The outcome of an extra, a row of pairs or a survey in one engine. */
+export interface ExtraResult {
+  name: string;
+  engine: string;
+  figures: Figures;
+  findings?: Finding[];
+}
 
 export interface Results {
   machine: string;
   versions: Record<string, string>;
   settings: Settings;
   rows: Row[];
-  extras: Record<string, Figures>;
+  extras: ExtraResult[];
   failures: string[];
+}
+
+/** A global scope in a process of its own: a page of a browser, or a Node process. */
+export interface Realm {
+  /** Calls a function of any module of page/. */
+  callIn<Result>(module: string, name: string, ...args: unknown[]): Promise<Result>;
+  close(): Promise<unknown>;
+  /** Only Chromium has it. */
+  page?: import("playwright-core").Page;
+}
+
+/** What a module of engines/ gives. */
+export interface Driver {
+  /** The engine's name and version. */
+  title: string;
+  openRealm(): Promise<Realm>;
+  /** The processor time that all realms have used, if the engine tells it. */
+  cpuMs?(): Promise<number>;
+  /** Opens a path of the checkout. Only Chromium has it. */
+  openPage?(
+    path: string,
+    options?: import("playwright-core").BrowserContextOptions,
+  ): Promise<import("playwright-core").Page>;
+  close(): Promise<unknown>;
 }
 
 type Harness = typeof import("./page/harness.mjs");
 
-/** A page in which one contender is loaded. */
-export interface Tab {
+/** A realm in which one contender is loaded. */
+export interface Tab extends Realm {
   contender: string;
-  page: import("playwright-core").Page;
   /** Calls a function of page/harness.mjs. */
   call<Name extends keyof Harness>(
     name: Name,
     ...args: Parameters<Harness[Name]>
   ): Promise<Awaited<ReturnType<Harness[Name]>>>;
-  /** Calls a function of any module of page/. */
-  callIn<Result>(module: string, name: string, ...args: unknown[]): Promise<Result>;
-  browserIdle(): Promise<void>;
-  close(): Promise<void>;
+  engineIdle(): Promise<void>;
 }
 
-export type Browser = Awaited<ReturnType<typeof import("./lib/tabs.mjs").openBrowser>>;
+/** A tab, with what it runs in a race. */
+export interface Entry {
+  tab: Tab;
+  workload: Workload;
+  sizes: Sizes;
+}
+
+export type Engine = Awaited<ReturnType<typeof import("./lib/tabs.mjs").openEngine>>;
 
 /** A measurement that is not a workload against the peers. */
-export type Extra = (browser: Browser, settings: Settings) => Promise<Figures>;
+export type Extra = (engine: Engine, settings: Settings) => Promise<Figures>;
+
+/** An extra that is taken on each of many workloads, and then summed up. */
+export interface Survey {
+  measure(engine: Engine, workload: Workload, settings: Settings): Promise<Omit<Finding, "workload">>;
+  summarize(findings: Finding[]): Figures;
+}

@@ -1,4 +1,5 @@
 // jax-js on its wasm backend, under `jit`.
+import { importFile } from "../page/host.mjs";
 import { EPSILON } from "../workloads/reference.mjs";
 import { filled, mapValues, permute, reshape, transposed } from "../workloads/tensors.mjs";
 
@@ -17,7 +18,7 @@ export async function start(threads) {
   // It has no setting for threads: it takes one a core wherever memory can be shared.
   if (threads === 1) Reflect.deleteProperty(globalThis, "SharedArrayBuffer");
   Object.defineProperty(navigator, "hardwareConcurrency", { value: threads });
-  jax = await import("/bench/out/vendor/jax.js");
+  jax = await importFile("bench/out/vendor/jax.js");
   np = jax.numpy;
   await jax.init("wasm");
   jax.defaultDevice("wasm");

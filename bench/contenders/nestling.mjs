@@ -1,7 +1,9 @@
 // Nestling, through its public package: the plain program, with no schedule.
+import { importFile } from "../page/host.mjs";
 import { sourceOf } from "../workloads/index.mjs";
 
-/** @import { Problem, Sizes } from "../types.ts" */
+/** @import { Data, Problem, Runnable, Sizes } from "../types.ts" */
+/** @import { Options } from "/dist/index.js" */
 
 /** @type {typeof import("/dist/index.js")} */
 let nestling;
@@ -10,7 +12,7 @@ let threads;
 
 /** @param {number} threadCount */
 export async function start(threadCount) {
-  nestling = await import("/dist/index.js");
+  nestling = await importFile("dist/index.js");
   threads = threadCount;
 }
 
@@ -18,12 +20,12 @@ export const spellings = () => ({ auto: {} });
 
 /**
  * @param {string} source
- * @param {Sizes} sizes
+ * @param {Options} options
  */
-async function readyKernel(source, sizes) {
+async function readyKernel(source, options) {
   const begin = performance.now();
   const program = await nestling.compile(source);
-  const kernel = await program.kernel({ sizes, threads });
+  const kernel = await program.kernel({ ...options, threads });
   const readyMs = performance.now() - begin;
   const dispose = () => {
     kernel.dispose();
@@ -32,12 +34,24 @@ async function readyKernel(source, sizes) {
   return { kernel, readyMs, dispose };
 }
 
-/** @param {Problem} problem */
-export async function build({ workload, inputs, sizes }) {
-  const { kernel, readyMs, dispose } = await readyKernel(sourceOf(workload), sizes);
+/**
+ * @param {Problem} problem
+ * @param {string} source
+ * @param {Options["schedule"]} [schedule]
+ */
+export async function buildSource({ inputs, sizes }, source, schedule) {
+  const { kernel, readyMs, dispose } = await readyKernel(source, { sizes, schedule });
   for (const [name, { data }] of Object.entries(inputs)) kernel.inputs[name].data.set(data);
-  const facts = { readyMs, threadsUsed: kernel.threads, moduleBytes: kernel.wasm.length };
-  return { facts, dispose, run: () => kernel.run(), read: () => kernel.read("y") };
+  const [output] = Object.keys(kernel.outputs);
+  /** @type {Runnable} */
+  const runnable = { dispose, run: () => kernel.run(), read: () => /** @type {Data} */ (kernel.read(output)) };
+  return { runnable, facts: { readyMs, threadsUsed: kernel.threads, moduleBytes: kernel.wasm.length } };
+}
+
+/** @param {Problem} problem */
+export async function build(problem) {
+  const { runnable, facts } = await buildSource(problem, sourceOf(problem.workload));
+  return { ...runnable, facts };
 }
 
 /**
@@ -49,7 +63,7 @@ export async function build({ workload, inputs, sizes }) {
 export async function timeCompiles(source, sizes, repeats) {
   const times = [];
   while (times.length < repeats) {
-    const { readyMs, dispose } = await readyKernel(source, sizes);
+    const { readyMs, dispose } = await readyKernel(source, { sizes });
     dispose();
     times.push(readyMs);
   }

@@ -1,5 +1,5 @@
 // Writes an ONNX model from a function that calls operators.
-import onnxProto from "/bench/out/vendor/onnx-proto.js";
+import { importFile } from "../page/host.mjs";
 
 /** @import { Tensor } from "../types.ts" */
 
@@ -9,15 +9,17 @@ import onnxProto from "/bench/out/vendor/onnx-proto.js";
 /** @typedef {(type: string, operands: Operand[], attributes?: Record<string, Attribute>) => string} Op */
 /** @typedef {(op: Op, names: Record<string, string>) => string} Compute */
 
+const { default: onnxProto } = await importFile("bench/out/vendor/onnx-proto.js");
 const { ModelProto, TensorProto, AttributeProto } = onnxProto.onnx;
-const { FLOAT, INT32, INT64 } = TensorProto.DataType;
+const { UINT8, INT8, INT32, INT64, FLOAT16, FLOAT, DOUBLE } = TensorProto.DataType;
 /** @type {Record<string, number>} */
-const ELEMENTS = { f32: FLOAT, i32: INT32, i64: INT64 };
+const ELEMENTS = { u8: UINT8, i8: INT8, i32: INT32, i64: INT64, f16: FLOAT16, f32: FLOAT, f64: DOUBLE };
 const Kind = AttributeProto.AttributeType;
 
 /** @param {[string, Attribute]} entry */
 function attribute([name, value]) {
   if (Array.isArray(value)) return { name, type: Kind.INTS, ints: value };
+  if (name === "to") return { name, type: Kind.INT, i: ELEMENTS[value] };
   if (typeof value === "string") return { name, type: Kind.STRING, s: new TextEncoder().encode(value) };
   return Number.isInteger(value) ? { name, type: Kind.INT, i: value } : { name, type: Kind.FLOAT, f: value };
 }
@@ -34,7 +36,8 @@ function asTensor(operand) {
 
 /**
  * `compute(op, names)` calls `op(type, operands, attributes)`; a type that starts with "ms." is one of ONNX
- * Runtime's own. The model's outputs are `y`, the result, and `probe`, its first element.
+ * Runtime's own, and the attribute `to` of a `Cast` is a dtype. An operand that is left out is "". The model's outputs
+ * are `y`, the result, and `probe`, its first element.
  * @param {Record<string, Tensor>} inputs
  * @param {Compute} compute
  */

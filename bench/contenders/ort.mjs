@@ -1,7 +1,10 @@
 // ONNX Runtime Web on its wasm provider. Inputs are resident, and a timed run fetches one element.
+import { importFile, inNode } from "../page/host.mjs";
 import { EPSILON } from "../workloads/reference.mjs";
 import { filled, permute, reshape, transposed } from "../workloads/tensors.mjs";
 import { encodeModel } from "./onnx-model.mjs";
+import { HOLDOUT_SPELLINGS } from "./ort-holdout.mjs";
+import { WIDE_SPELLINGS } from "./ort-wide.mjs";
 
 /** @import { Problem, Runnable, Sizes, Spellings, Tensor, Workload } from "../types.ts" */
 /** @import { Compute, Op } from "./onnx-model.mjs" */
@@ -11,7 +14,7 @@ let ort;
 
 /** @param {number} threads */
 export async function start(threads) {
-  ort = await import("/bench/node_modules/onnxruntime-web/dist/ort.wasm.min.mjs");
+  ort = await importFile(`bench/node_modules/onnxruntime-web/dist/ort.${inNode ? "node" : "wasm"}.min.mjs`);
   ort.env.wasm.numThreads = threads;
   ort.env.logLevel = "error";
 }
@@ -167,6 +170,8 @@ const SPELLINGS = {
     },
   }),
   encoder,
+  ...WIDE_SPELLINGS,
+  ...HOLDOUT_SPELLINGS,
 };
 
 /**

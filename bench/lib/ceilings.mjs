@@ -1,5 +1,4 @@
 // What one thread of this machine can do at best, from loops that do nothing else.
-import loadWabt from "wabt";
 
 /** @import { Figures, Settings, Tab } from "../types.ts" */
 
@@ -45,6 +44,8 @@ const TEXT = `(module (memory (export "memory") ${2 ** 28 / 2 ** 16})
     ${storeSums(READERS)}))`;
 
 export async function ceilingsModule() {
+  // The tests load this file without the benchmark's packages.
+  const { default: loadWabt } = await import("wabt");
   return (await loadWabt()).parseWat("ceilings.wat", TEXT, { relaxed_simd: true }).toBinary({}).buffer;
 }
 

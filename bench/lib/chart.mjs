@@ -1,9 +1,10 @@
 // The ratios as an SVG bar chart: a panel for each table, on one logarithmic axis.
+import { GROUPS } from "../workloads/index.mjs";
 import { figure, sections, summary } from "./report.mjs";
 
 /** @import { Row } from "../types.ts" */
 
-const [WIDTH, LABELS, MARGIN, ROW, HEADING] = [480, 96, 72, 18, 72];
+const [WIDTH, LABELS, MARGIN, ROW, HEADING] = [520, 136, 72, 18, 72];
 const STYLE = `text { font: 12px system-ui, sans-serif; fill: #24292f } .title { font-weight: 600; font-size: 14px }
 .note { fill: #57606a } line { stroke: #d8dee4 } .par { stroke: #57606a } .faster { fill: #2f7d6d } .slower { fill: #c2491d }`;
 
@@ -44,7 +45,7 @@ function panel({ title, rows }, [lowest, highest]) {
 export function chart(rows) {
   const powers = rows.flatMap(({ ratio }) => (ratio ? Math.log2(ratio) : []));
   const range = [Math.floor(Math.min(0, ...powers)), Math.ceil(Math.max(1, ...powers))];
-  const panels = sections(rows.toSorted((a, b) => b.group.localeCompare(a.group))).map((section) =>
+  const panels = sections(rows.toSorted((a, b) => GROUPS.indexOf(a.group) - GROUPS.indexOf(b.group))).map((section) =>
     panel(section, range),
   );
   const title = "The fastest peer's time over Nestling's";

@@ -3,30 +3,63 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { root } from "../../scripts/lib/system.mjs";
-import { findWorkload } from "../workloads/index.mjs";
+import { findWorkload, sizesOf } from "../workloads/index.mjs";
 import { measureCeilings } from "./ceilings.mjs";
 import { keystroke } from "./keystroke.mjs";
 import { lesson } from "./lesson.mjs";
-import { fastest, race } from "./race.mjs";
+import { expectAllRight, race, ratioOf, timed } from "./race.mjs";
 import { median } from "./statistics.mjs";
 
-/** @import { Extra } from "../types.ts" */
+/** @import { Engine, Entry, Extra, Figures, Settings, Tab } from "../types.ts" */
+
+/** @type {(tab: Tab, name: string) => Entry} */
+function entry(tab, name) {
+  const workload = findWorkload(name);
+  return { tab, workload, sizes: sizesOf(workload, "listed", 0) };
+}
+
+/**
+ * Races two of Nestling's tabs, for more rounds than a row has, since the figure stands alone.
+ * @param {Entry[]} pair
+ * @param {Settings & { threaded?: boolean }} settings
+ */
+async function duel(pair, settings) {
+  const reports = (await race(pair, { ...settings, rounds: 3 * settings.rounds })).flat();
+  expectAllRight(reports);
+  return timed(reports);
+}
 
 /** @type {Extra} */
-async function scaling(browser, settings) {
-  const workload = findWorkload("matmul-l");
-  const tabs = [await browser.tab("nestling", 1), await browser.tab("nestling", 2)];
-  const reports = await race(tabs, workload, workload.sizes, {
-    ...settings,
-    rounds: 3 * settings.rounds,
-    threaded: true,
-  });
-  const [single, dual] = reports.map(fastest);
-  if (!single || !dual) throw new Error(reports.flat().find(({ failure }) => failure)?.failure);
+async function scaling(engine, settings) {
+  const tabs = [await engine.tab("nestling", 1), await engine.tab("nestling", 2)];
+  /** @type {Figures} */
+  const figures = {};
+  for (const [label, name] of Object.entries({ "1024³": "matmul-l", "x[1, 2048] @ W[2048, 2048]": "f32-row" })) {
+    const pair = tabs.map((tab) => entry(tab, name));
+    const [single, dual] = await duel(pair, { ...settings, threaded: true });
+    figures[`${label} on one thread, best ms`] = single.bestMs;
+    figures[`${label} on two threads, best ms`] = dual.bestMs;
+    figures[`${label}, speed-up`] = single.bestMs / dual.bestMs;
+  }
+  return figures;
+}
+
+/**
+ * One of the pairs of ../workloads/pairs.mjs.
+ * @param {Engine} engine
+ * @param {string[]} names
+ * @param {Settings} settings
+ * @returns {Promise<Figures>}
+ */
+export async function measurePair(engine, [name, baselineName], settings) {
+  const tabs = [await engine.tab("nestling", 1), await engine.tab("nestling", 1, "baseline")];
+  const [measured, baseline] = await duel([entry(tabs[0], name), entry(tabs[1], baselineName)], settings);
   return {
-    "1024³ on one thread, best ms": single.bestMs,
-    "1024³ on two threads, best ms": dual.bestMs,
-    "speed-up": single.bestMs / dual.bestMs,
+    ms: measured.medianMs,
+    "baseline ms": baseline.medianMs,
+    "time ÷ baseline's": ratioOf(measured, baseline),
+    "module kB": Number(measured.moduleBytes) / 1000,
+    "baseline's kB": Number(baseline.moduleBytes) / 1000,
   };
 }
 
@@ -46,8 +79,8 @@ function chainOfStages(count) {
 }
 
 /** @type {Extra} */
-async function stages(browser, { rounds }) {
-  const tab = await browser.tab("nestling", 1);
+async function stages(engine, { rounds }) {
+  const tab = await engine.tab("nestling", 1);
   /** @type {number[][]} */
   const [few, many] = [[], []];
   for (let round = 0; round < rounds; round++) {
@@ -61,13 +94,14 @@ async function stages(browser, { rounds }) {
  * Every load is in a new browser context, so nothing is cached.
  * @type {Extra}
  */
-async function loading(browser, { rounds, peers, seed }) {
-  const names = ["nestling", ...peers.filter((peer) => peer !== "loop")];
+async function loading(engine, { rounds, peers, seed }) {
+  const names = ["nestling", ...findWorkload("matmul-s").peers.filter((peer) => peers.includes(peer))];
   /** @type {{ name: string, times: number[], paths: Set<string> }[]} */
   const loads = names.map((name) => ({ name, times: [], paths: new Set() }));
   for (let round = 0; round < rounds; round++) {
     for (const { name, times, paths } of loads) {
-      const tab = await browser.freshTab(name);
+      const tab = await engine.freshTab(name);
+      if (!tab.page) throw new Error("only Chromium tells what a page fetches");
       tab.page.on(
         "request",
         (request) => request.url().startsWith("http") && paths.add(new URL(request.url()).pathname),
@@ -89,7 +123,7 @@ async function loading(browser, { rounds, peers, seed }) {
 
 /** @type {Record<string, Extra>} */
 export const EXTRAS = {
-  ceilings: async (browser, settings) => measureCeilings(await browser.tab("nestling", 1), settings),
+  ceilings: async (engine, settings) => measureCeilings(await engine.tab("nestling", 1), settings),
   scaling,
   stages,
   loading,

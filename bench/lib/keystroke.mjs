@@ -47,12 +47,13 @@ function watchNest(selector) {
 }
 
 /** @type {Extra} */
-export async function keystroke(browser, { rounds }) {
-  const page = await browser.openPage("dist/playground/", { viewport: { width: 1440, height: 900 } });
+export async function keystroke(engine, { rounds }) {
+  if (!engine.openPage) throw new Error("only Chromium opens the playground");
+  const page = await engine.openPage("dist/playground/", { viewport: { width: 1440, height: 900 } });
   page.setDefaultTimeout(TIMEOUT_MS);
   await page.waitForSelector(NEST);
   await page.focus(".cm-content");
-  await browser.idle();
+  await engine.idle();
   const delays = [];
   while (delays.length < KEYS_A_ROUND * rounds) {
     const digit = await page.evaluate(selectDigit);

@@ -1,29 +1,57 @@
 // The benchmark's command line.
 import { parseArgs } from "node:util";
 import { Failure } from "../../scripts/lib/system.mjs";
-import { WORKLOADS } from "../workloads/index.mjs";
+import { GROUPS, HEAVY, isMeasured, WORKLOADS } from "../workloads/index.mjs";
+import { PAIRS } from "../workloads/pairs.mjs";
 
-const PEERS = ["ort", "tfjs", "jax", "loop"];
+const ENGINES = ["chromium", "firefox", "node", "node20", "node22", "node24"];
+const PEERS = ["ort", "tfjs", "jax", "loop", "c", "litert"];
 const VARIANTS = ["listed", "odd"];
 const EXTRAS = ["ceilings", "scaling", "stages", "loading", "keystroke", "lesson"];
+/** The groups of workloads that each is taken over. The cost model is tuned by its survey, so that has no holdout. */
+const SURVEYS = { compiling: GROUPS, unscheduled: GROUPS, model: ["core", "wide"] };
+
+/**
+ * The peers and extras that need certain engines.
+ * @type {Record<string, string[] | undefined>}
+ */
+const ONLY_IN = {
+  tfjs: ["chromium", "firefox"],
+  jax: ["chromium", "firefox"],
+  loading: ["chromium"],
+  keystroke: ["chromium"],
+};
+
+/** @type {(peerOrExtra: string, engine: string) => boolean} */
+export const runsIn = (peerOrExtra, engine) => ONLY_IN[peerOrExtra]?.includes(engine) ?? true;
+
+const ROWS = [
+  ...WORKLOADS,
+  ...EXTRAS.map((name) => ({ name, group: "extras" })),
+  ...Object.keys(PAIRS).map((name) => ({ name, group: "pairs" })),
+  ...Object.keys(SURVEYS).map((name) => ({ name, group: "surveys" })),
+];
 
 /** @param {string} group */
-const namesIn = (group) => WORKLOADS.flatMap((workload) => (workload.group === group ? workload.name : [])).join(" ");
+const listed = (group) => `  ${group}: ${ROWS.flatMap((row) => (row.group === group ? row.name : [])).join(" ")}`;
 
 export const USAGE = `Usage: npm run bench -- [ROW...] [OPTION...]
 
 A row is a name below, the start of some names and a dash ("matmul", "sum"), or a group. By default, all.
-  core: ${namesIn("core")}
-  added: ${namesIn("added")}
-  extras: ${EXTRAS.join(" ")}
+${[...GROUPS, "extras", "pairs", "surveys"].map(listed).join("\n")}
+  heavy: ${HEAVY.join(" ")}
 
-  --sizes listed,odd   the listed sizes, and odd and prime ones near them (both)
-  --threads 1,2        thread counts (both)
-  --peers ${PEERS.join(",")}   whom to run beside Nestling (all), or none
-  --rounds N           interleaved rounds (7)
+  --engine NAME,...    ${ENGINES.join(", ")} (chromium); "node" is the one that runs this
+  --sizes listed,odd   the listed sizes, and odd and prime ones near them (both; against C, only listed)
+  --threads 1,2        thread counts (1, and 2 for the heavy rows at the listed sizes; against C, only 1)
+  --peers NAME,...     whom to run beside Nestling: ${PEERS.join(", ")} (all), or none
+  --over ROW,...       the workloads of the surveys (all; for model, core and wide)
+  --rounds N           interleaved rounds (7); more take longer, and give steadier figures
+  --round-ms N         how long each formulation runs in a round (25)
   --seed N             of the odd sizes and the data (1)
   --quick              listed sizes, one thread and three short rounds, unless other options say more
   --no-build           measure dist/ as it is
+  --add                keep the results that are in the folder, except those that are measured again
   --out FOLDER         for results.md, results.json and chart.svg (bench/out)`;
 
 /**
@@ -46,40 +74,78 @@ function positive(option, text) {
   return Number(text);
 }
 
-function parse() {
+/**
+ * The names of the rows that some words select. A whole name selects nothing else.
+ * @param {string[]} words
+ * @param {{ name: string, group: string }[]} rows
+ */
+function select(words, rows) {
+  return words.flatMap((word) => {
+    if (word === "heavy") return HEAVY;
+    if (rows.some(({ name }) => name === word)) return word;
+    const selected = rows.filter(({ name, group }) => group === word || name.startsWith(`${word}-`));
+    if (!selected.length) throw new Failure(`There is no row "${word}". See --help.`);
+    return selected.map(({ name }) => name);
+  });
+}
+
+/** @param {string[]} names */
+const workloadsNamed = (names) => WORKLOADS.filter(({ name }) => names.includes(name));
+
+/** @param {string[]} args */
+function parse(args) {
   const [text, flag] = /** @type {const} */ ([{ type: "string" }, { type: "boolean" }]);
-  const strings = { sizes: text, threads: text, peers: text, rounds: text, seed: text, out: text };
+  const strings = { engine: text, sizes: text, threads: text, peers: text, over: text, rounds: text, seed: text };
+  const options = { ...strings, "round-ms": text, out: text, add: flag, quick: flag, "no-build": flag, help: flag };
   try {
-    return parseArgs({ allowPositionals: true, options: { ...strings, quick: flag, "no-build": flag, help: flag } });
+    return parseArgs({ args, allowPositionals: true, options });
   } catch (error) {
     throw new Failure(`${/** @type {Error} */ (error).message}\nSee --help.`);
   }
 }
 
-export function readOptions() {
-  const { values, positionals } = parse();
-  const rows = [...WORKLOADS, ...EXTRAS.map((name) => ({ name, group: "extras" }))];
-  /** @type {(word: string, row: { name: string, group: string }) => boolean} */
-  const selects = (word, { name, group }) => word === group || `${name}-`.startsWith(`${word}-`);
-  const unknown = positionals.find((word) => !rows.some((row) => selects(word, row)));
-  if (unknown) throw new Failure(`There is no row "${unknown}". See --help.`);
-  /** @param {{ name: string, group: string }} row */
-  const isChosen = (row) => !positionals.length || positionals.some((word) => selects(word, row));
-  const { quick } = values;
+/** @param {string[]} args */
+export function readOptions(args) {
+  const { values, positionals } = parse(args);
+  const { quick, over } = values;
+  const settings = {
+    engines: choices("engine", values.engine ?? "chromium", ENGINES),
+    variants: choices("sizes", values.sizes ?? (quick ? "listed" : "listed,odd"), VARIANTS),
+    threads: (values.threads ?? (quick ? "1" : "1,2")).split(",").map((text) => positive("threads", text)),
+    threadsEverywhere: values.threads !== undefined,
+    peers: choices("peers", values.peers ?? PEERS.join(","), [...PEERS, "none"]).filter((peer) => peer !== "none"),
+    rounds: positive("rounds", values.rounds ?? (quick ? "3" : "7")),
+    seed: positive("seed", values.seed ?? "1"),
+    roundMs: positive("round-ms", values["round-ms"] ?? (quick ? "15" : "25")),
+    warmUpMs: quick ? 80 : 160,
+  };
+  const chosen = positionals.length ? select(positionals, ROWS) : ROWS.map(({ name }) => name);
+  const workloads = workloadsNamed(chosen);
+
+  // What cannot be measured is passed over, unless it is just what was asked for.
+  for (const name of [...positionals, ...(values.peers ? settings.peers : [])]) {
+    if (settings.engines.some((engine) => runsIn(name, engine))) continue;
+    throw new Failure(`"${name}" needs --engine ${ONLY_IN[name]?.join(" or ")}.`);
+  }
+  const { variants, threads } = settings;
+  const isAnyMeasured = workloads.some((workload) =>
+    variants.some((variant) => threads.some((count) => isMeasured(workload, variant, count, settings))),
+  );
+  if (workloads.length && !isAnyMeasured) {
+    throw new Failure("The rows that meet C are measured only with --sizes listed and --threads 1.");
+  }
+
   return {
     help: values.help,
     build: !values["no-build"],
     out: values.out,
-    workloads: WORKLOADS.filter(isChosen),
-    extras: EXTRAS.filter((name) => isChosen({ name, group: "extras" })),
-    settings: {
-      variants: choices("sizes", values.sizes ?? (quick ? "listed" : "listed,odd"), VARIANTS),
-      threads: (values.threads ?? (quick ? "1" : "1,2")).split(",").map((text) => positive("threads", text)),
-      peers: choices("peers", values.peers ?? PEERS.join(","), [...PEERS, "none"]).filter((peer) => peer !== "none"),
-      rounds: positive("rounds", values.rounds ?? (quick ? "3" : "7")),
-      seed: positive("seed", values.seed ?? "1"),
-      roundMs: quick ? 20 : 40,
-      warmUpMs: quick ? 80 : 160,
-    },
+    add: values.add,
+    workloads,
+    extras: EXTRAS.filter((name) => chosen.includes(name)),
+    pairs: Object.keys(PAIRS).filter((name) => chosen.includes(name)),
+    surveys: Object.entries(SURVEYS)
+      .filter(([name]) => chosen.includes(name))
+      .map(([name, groups]) => ({ name, over: workloadsNamed(select(over?.split(",") ?? groups, WORKLOADS)) })),
+    settings,
   };
 }

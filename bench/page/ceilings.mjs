@@ -1,4 +1,5 @@
 // Times the loops of lib/ceilings.mjs, in a tab.
+import { readFile } from "./host.mjs";
 import { samples } from "./timing.mjs";
 
 /** @type {WebAssembly.Exports | undefined} */
@@ -13,7 +14,7 @@ let loops;
  */
 export async function rate(name, args, work, ms) {
   if (!loops) {
-    loops = (await WebAssembly.instantiateStreaming(fetch("/bench/out/vendor/ceilings.wasm"))).instance.exports;
+    loops = (await WebAssembly.instantiate(await readFile("bench/out/vendor/ceilings.wasm"))).instance.exports;
     // Pages that were never written would all be one page of zeros.
     new Float32Array(/** @type {WebAssembly.Memory} */ (loops.memory).buffer).fill(1);
   }

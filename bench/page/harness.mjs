@@ -1,11 +1,14 @@
-// What the runner calls in a contender's tab. For each workload it calls `setUp` once, `sampleRound` in every round,
-// and then `tearDown`. `Contender` in ../types.ts describes what a contender exports.
+// What the runner calls in a contender's tab. For each workload it calls `prepare` and `setUp` once, `sampleRound`
+// in every round, and then `tearDown`.
+// `Contender` in ../types.ts describes what a contender exports.
+import * as c from "../contenders/c.mjs";
 import { checker } from "../workloads/check.mjs";
 import { findWorkload, inputsOf } from "../workloads/index.mjs";
 import { mapValues } from "../workloads/tensors.mjs";
+import { inNode } from "./host.mjs";
 import { sample, samples } from "./timing.mjs";
 
-/** @import { Contender, Data, Report, Runnable, Sizes, Spelling, Spellings, Tensor, Workload } from "../types.ts" */
+/** @import { Contender, Data, Problem, Report, Runnable, Sizes, Spelling, Spellings } from "../types.ts" */
 
 /** Spellings this much slower than a contender's best are dropped before the rounds. */
 const MAX_RATIO_TO_BEST = 1.5;
@@ -14,17 +17,19 @@ const MAX_RATIO_TO_RIVAL = 4;
 
 /** @type {Contender} */
 let contender;
+/** @type {Problem} */
+let problem;
 /** @type {(result: Data) => void} */
 let check;
 /** @type {(Runnable & { form: string, trialMs: number })[]} */
-let candidates = [];
+let runners = [];
 
 /** @param {unknown} error */
 const messageOf = (error) => (error instanceof Error ? error.message : String(error));
 
 /** @param {string} name */
 export async function load(name) {
-  if (!crossOriginIsolated) throw new Error("the page is not cross-origin isolated");
+  if (!inNode && !crossOriginIsolated) throw new Error("the page is not cross-origin isolated");
   contender = await import(`../contenders/${name}.mjs`);
 }
 
@@ -42,12 +47,10 @@ export function timeCompiles(source, sizes, repeats) {
 }
 
 /**
- * @param {Workload} workload
- * @param {Sizes} sizes
- * @param {Record<string, Tensor>} inputs
+ * @param {Problem} problem
  * @param {Spellings<() => unknown>[string]} spelling
  */
-async function build(workload, sizes, inputs, spelling) {
+async function build({ workload, sizes, inputs }, spelling) {
   /** @type {Spelling<unknown>} */
   const {
     layout,
@@ -60,6 +63,14 @@ async function build(workload, sizes, inputs, spelling) {
   );
   const built = await contender.build({ ...rest, workload, sizes, inputs: { ...inputs, ...changed } });
   return { ...built, read: async () => restore(await built.read()) };
+}
+
+/** @param {Problem} problem */
+async function checkerOf(problem) {
+  if (problem.workload.expected) return checker(problem);
+  const { run, read } = await c.build(problem);
+  run();
+  return checker(problem, await read());
 }
 
 /**
@@ -75,20 +86,29 @@ async function warmUp(run, ms, rivalMs) {
 }
 
 /**
+ * Makes the inputs and the reference. Nothing is timed here, so all tabs may do it at once.
+ * @param {string} name
+ * @param {Sizes} sizes
+ * @param {number} seed
+ */
+export async function prepare(name, sizes, seed) {
+  const workload = findWorkload(name);
+  problem = { workload, sizes, inputs: inputsOf(workload, sizes, seed) };
+  check = await checkerOf(problem);
+}
+
+/**
  * Builds, checks and warms up every spelling, and keeps those that may be the fastest. Reports on all.
- * @param {{ name: string, sizes: Sizes, seed: number, warmUpMs: number, rivalMs: number }} request
+ * @param {{ warmUpMs: number, rivalMs: number }} request
  * @returns {Promise<Report[]>}
  */
-export async function setUp({ name, sizes, seed, warmUpMs, rivalMs }) {
-  const workload = findWorkload(name);
-  const inputs = inputsOf(workload, sizes, seed);
-  check = checker(workload, inputs, sizes);
+export async function setUp({ warmUpMs, rivalMs }) {
   const reports = [];
   let bestMs = Infinity;
-  for (const [form, spelling] of Object.entries(contender.spellings(workload, sizes))) {
+  for (const [form, spelling] of Object.entries(contender.spellings(problem.workload, problem.sizes))) {
     let built;
     try {
-      built = await build(workload, sizes, inputs, spelling);
+      built = await build(problem, spelling);
       const firstRunMs = await sample(built.run, 0);
       const first = (await built.read()).slice();
       // The machine's speed drifts, so a first run is compared with those right after it.
@@ -96,17 +116,17 @@ export async function setUp({ name, sizes, seed, warmUpMs, rivalMs }) {
       check(first);
       const trialMs = await warmUp(built.run, warmUpMs, Math.min(bestMs, rivalMs));
       bestMs = Math.min(bestMs, trialMs);
-      candidates.push({ ...built, form, trialMs });
-      reports.push({ form, firstRunMs, nextRunsMs, trialMs, ...built.facts });
+      runners.push({ ...built, form, trialMs });
+      reports.push({ form, firstRunMs, nextRunsMs, trialMs, candidate: built.candidate, ...built.facts });
     } catch (error) {
       await built?.dispose();
       reports.push({ form, failure: messageOf(error) });
     }
   }
-  /** @param {{ trialMs: number }} candidate */
-  const isTooSlow = ({ trialMs }) => trialMs > MAX_RATIO_TO_BEST * bestMs;
-  for (const candidate of candidates.filter(isTooSlow)) await candidate.dispose();
-  candidates = candidates.filter((candidate) => !isTooSlow(candidate));
+  /** @param {{ trialMs: number }} runner */
+  const isTooSlow = ({ trialMs }) => !contender.timesAllSpellings && trialMs > MAX_RATIO_TO_BEST * bestMs;
+  for (const runner of runners.filter(isTooSlow)) await runner.dispose();
+  runners = runners.filter((runner) => !isTooSlow(runner));
   return reports;
 }
 
@@ -117,7 +137,7 @@ export async function setUp({ name, sizes, seed, warmUpMs, rivalMs }) {
 export async function sampleRound(ms) {
   /** @type {Record<string, number[]>} */
   const times = {};
-  for (const { form, run, trialMs } of candidates) {
+  for (const { form, run, trialMs } of runners) {
     // Another tab has just run, so the caches are cold.
     if (trialMs < ms) await run();
     times[form] = await samples(run, ms);
@@ -129,7 +149,7 @@ export async function sampleRound(ms) {
 export async function tearDown() {
   /** @type {Record<string, string>} */
   const failures = {};
-  for (const { form, read, dispose } of candidates.splice(0)) {
+  for (const { form, read, dispose } of runners.splice(0)) {
     try {
       check(await read());
     } catch (error) {
@@ -147,18 +167,13 @@ export async function tearDown() {
  */
 export async function firstResult(name, seed) {
   const workload = findWorkload(name);
-  const inputs = inputsOf(workload, workload.sizes, seed);
+  problem = { workload, sizes: workload.sizes, inputs: inputsOf(workload, workload.sizes, seed) };
   const begin = performance.now();
   await contender.start(1);
-  const built = await build(
-    workload,
-    workload.sizes,
-    inputs,
-    Object.values(contender.spellings(workload, workload.sizes))[0],
-  );
+  const built = await build(problem, Object.values(contender.spellings(workload, workload.sizes))[0]);
   await built.run();
   const result = await built.read();
   const elapsed = performance.now() - begin;
-  checker(workload, inputs, workload.sizes)(result);
+  checker(problem)(result);
   return elapsed;
 }

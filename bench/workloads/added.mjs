@@ -5,7 +5,7 @@ import { byCell, byRow, dot, EPSILON, gelu, layerNorm, list, softmax, sum } from
 /** @import { Data, InputDefinition, WorkloadDefinition } from "../types.ts" */
 
 /** @type {(dims: string) => InputDefinition} */
-const bytes = (dims) => ({ dims, dtype: "u8", range: [0, 256] });
+const bytes = (dims) => ({ dims, dtype: "u8" });
 /** @type {(dims: string) => InputDefinition} */
 const weights = (dims) => ({ dims, fixed: true, range: [-0.1, 0.1] });
 
@@ -55,10 +55,7 @@ output y[i, j, c < 4] = u8(minimum(edge[i, j], 255)) if c < 3 else 255`,
   {
     name: "dot-i8",
     sizes: { N: 50000, D: 384 },
-    inputs: {
-      rows: { dims: "N D", dtype: "i8", range: [-128, 128] },
-      query: { dims: "D", dtype: "i8", range: [-128, 128] },
-    },
+    inputs: { rows: { dims: "N D", dtype: "i8" }, query: { dims: "D", dtype: "i8" } },
     program: "output y = i32(rows) @ i32(query)",
     outputs: ({ N }) => N,
     operations: ({ N, D }) => 2 * N * D,
@@ -120,8 +117,7 @@ const ENCODER = {
     b1: weights("F"),
     w2: weights("F E"),
   },
-  program: `size H = 12, D = 32
-def heads(t) = permute(reshape(t, [T, H, -1]), [1, 0, 2])
+  program: `def heads(t) = permute(reshape(t, [T, H, -1]), [1, 0, 2])
 def norm(t, scale, shift) {
   centred = t - mean(t, axis=1, keepdims=true)
   result centred * rsqrt(mean(square(centred), axis=1, keepdims=true) + ${EPSILON}) * scale + shift
@@ -153,4 +149,4 @@ output y = norm(attended + gelu(attended @ w1 + b1) @ w2 + b2, scale2, shift2)`,
   },
 };
 
-export const ADDED = [...AGAINST_LOOPS.map((workload) => ({ ...workload, peers: ["loop"] })), ENCODER];
+export const ADDED = [...AGAINST_LOOPS, ENCODER];

@@ -1,7 +1,8 @@
-// Checks a result against its workload's f64 reference.
+// Checks a result against its workload's reference: a sample of it in f64, or all of what its C gives.
+import { dot } from "./reference.mjs";
 import { mapValues } from "./tensors.mjs";
 
-/** @import { Data, Sizes, Tensor, Workload } from "../types.ts" */
+/** @import { Data, Problem } from "../types.ts" */
 
 /** How much of a reference is computed: at most so many elements, and about so many operations. */
 const MAX_ELEMENTS = 2 ** 17;
@@ -25,24 +26,29 @@ function samplePositions(total, operations) {
 
 /**
  * Gives a function that throws unless its argument, a flat array, is the workload's result.
- * @param {Workload} workload
- * @param {Record<string, Tensor>} inputs
- * @param {Sizes} sizes
+ * @param {Problem} problem
+ * @param {Data} [wholeResult] The reference of a workload that has no `expected`.
  * @returns {(result: Data) => void}
  */
-export function checker(workload, inputs, sizes) {
+export function checker({ workload, inputs, sizes }, wholeResult) {
+  const { name, tolerance, slack } = workload;
   const arrays = mapValues(inputs, ({ data }) => data);
   const total = workload.outputs(sizes);
-  const positions = samplePositions(total, workload.operations?.(sizes) ?? 1);
-  const expected = Float64Array.from(positions).map(workload.expected(arrays, sizes));
-  const scale = workload.scale?.(sizes) ?? Math.sqrt(expected.reduce((sum, x) => sum + x * x, 0) / expected.length);
-  const meaning = workload.meaning?.(arrays, sizes) ?? ((_, value) => value);
+  const reference = workload.expected?.(arrays, sizes);
+  const positions = reference && samplePositions(total, workload.operations?.(sizes) ?? 1);
+  const expected = positions ? Float64Array.from(positions).map(reference) : wholeResult;
+  if (!expected) throw new Error(`${name} has no reference`);
+  const scale = workload.scale?.(sizes) ?? Math.sqrt(dot(expected.length, expected, 0, expected, 0) / expected.length);
+  // An infinite scale would pass anything, and zeros are what a kernel leaves if it does nothing.
+  if (!(scale > 0 && scale < Infinity)) throw new Error(`the reference of ${name} has a magnitude of ${scale}`);
+  const meaning = workload.meaning?.(arrays, sizes);
   return (result) => {
     if (result.length !== total) throw new Error(`wrong result: ${result.length} elements, not ${total}`);
-    positions.forEach((position, i) => {
-      const got = meaning(position, Number(result[position]));
-      const close = Math.abs(got - expected[i]) <= workload.tolerance * (Math.abs(expected[i]) + scale);
+    for (let i = 0; i < expected.length; i++) {
+      const position = positions ? positions[i] : i;
+      const got = meaning ? meaning(position, Number(result[position])) : Number(result[position]);
+      const close = Math.abs(got - expected[i]) <= slack + tolerance * (Math.abs(expected[i]) + scale);
       if (!close) throw new Error(`wrong result: element ${position} is ${got}, not ${expected[i]}`);
-    });
+    }
   };
 }

@@ -1,26 +1,65 @@
 // The list of workloads, and their sizes, inputs and source. `WorkloadDefinition` in ../types.ts describes the fields.
 import { ADDED } from "./added.mjs";
 import { CORE } from "./core.mjs";
+import { HOLDOUT } from "./holdout.mjs";
+import { PRODUCTS } from "./products.mjs";
 import { mapValues, random, uniform } from "./tensors.mjs";
+import { WIDE } from "./wide.mjs";
 
-/** @import { Sizes, Workload, WorkloadDefinition } from "../types.ts" */
+/** @import { DType, InputDefinition, Sizes, Workload, WorkloadDefinition } from "../types.ts" */
 
-/** @type {(group: string) => (workload: WorkloadDefinition) => Workload} */
-const withDefaults = (group) => (workload) => ({
-  group,
-  kind: workload.name,
-  peers: ["ort", "tfjs", "jax"],
-  tolerance: 1e-4,
-  ...workload,
-});
+/** @type {Partial<Record<DType, number>>} */
+const TOLERANCES = { f32: 1e-4, f64: 1e-11 };
+/** @type {Partial<Record<DType, number[]>>} */
+const BYTE_RANGES = { u8: [0, 256], i8: [-128, 128] };
 
-export const WORKLOADS = [...CORE.map(withDefaults("core")), ...ADDED.map(withDefaults("added"))];
+/** @type {(group: string, peers: string[], workloads: WorkloadDefinition[]) => Workload[]} */
+const inGroup = (group, peers, workloads) =>
+  workloads.map(({ dtype = "f32", ...workload }) => ({
+    group,
+    kind: workload.name,
+    peers,
+    dtype,
+    tolerance: TOLERANCES[dtype] ?? 0,
+    slack: 0,
+    ...workload,
+  }));
+
+export const WORKLOADS = [
+  ...inGroup("core", ["ort", "tfjs", "jax"], CORE),
+  ...inGroup("added", ["loop"], ADDED),
+  ...inGroup("wide", ["c"], WIDE),
+  ...inGroup("holdout", ["c"], HOLDOUT),
+];
+
+export const GROUPS = [...new Set(WORKLOADS.map(({ group }) => group))];
+
+/** The core workloads with enough arithmetic in them for threads to pay. */
+export const HEAVY = CORE.flatMap(({ name }) =>
+  /^(matmul-.*|linear|bmm|attention|conv|softmax|gelu|chain|nearest)$/.test(name) ? name : [],
+);
+
+/** These have no peers. The pairs and the extras compare them with each other. */
+export const UNLISTED = inGroup("unlisted", [], [...PRODUCTS]);
 
 /** @param {string} name */
 export function findWorkload(name) {
-  const found = WORKLOADS.find((workload) => workload.name === name);
+  const found = [...WORKLOADS, ...UNLISTED].find((workload) => workload.name === name);
   if (!found) throw new Error(`there is no workload ${name}`);
   return found;
+}
+
+/**
+ * Whether a workload is measured at these sizes and on so many threads. C has one thread, and is written for the
+ * listed sizes.
+ * @param {Workload} workload
+ * @param {string} variant
+ * @param {number} threads
+ * @param {{ threadsEverywhere: boolean }} settings
+ */
+export function isMeasured({ name, peers }, variant, threads, { threadsEverywhere }) {
+  if (peers.includes("c")) return variant === "listed" && threads === 1;
+  return threads === 1 || threadsEverywhere || (variant === "listed" && HEAVY.includes(name));
 }
 
 /** @param {number} n */
@@ -49,24 +88,33 @@ export function sizesOf(workload, variant, seed) {
   return { ...sizes, ...workload.derived?.(sizes) };
 }
 
+/** @param {InputDefinition} input */
+const dimsOf = ({ dims }) => (dims ? dims.split(" ") : []);
+
 /**
  * @param {Workload} workload
  * @param {Sizes} sizes
  * @param {number} seed
  */
 export function inputsOf(workload, sizes, seed) {
-  return mapValues(workload.inputs, ({ dims, dtype = "f32", range = [-1, 1], fixed = false }, name) => {
-    const shape = dims.split(" ").map((dim) => sizes[dim] ?? Number(dim));
+  return mapValues(workload.inputs, (input, name) => {
+    const { dtype = "f32", range = BYTE_RANGES[dtype] ?? [-1, 1], fixed = false } = input;
+    const shape = dimsOf(input).map((dim) => sizes[dim] ?? Number(dim));
     const bounds = Array.isArray(range) ? range : range(sizes);
     return { ...uniform(dtype, shape, bounds, random(`${seed} ${name}`)), fixed };
   });
 }
 
 /** @param {Workload} workload */
-export function sourceOf(workload) {
-  const declarations = Object.entries(workload.inputs).map(
-    ([name, { dims, dtype = "f32", fixed }]) =>
-      `${fixed ? "fixed " : ""}input ${name}: ${dtype}[${dims.replaceAll(" ", ", ")}]\n`,
-  );
-  return `${declarations.join("")}${workload.program}\n`;
+export function sourceOf({ sizes, inputs, program }) {
+  const dims = Object.values(inputs).flatMap(dimsOf);
+  const otherSizes = Object.entries(sizes).filter(([name]) => !dims.includes(name));
+  return [
+    ...otherSizes.map(([name, value]) => `size ${name} = ${value}`),
+    ...Object.entries(inputs).map(
+      ([name, input]) =>
+        `${input.fixed ? "fixed " : ""}input ${name}: ${input.dtype ?? "f32"}[${dimsOf(input).join(", ")}]`,
+    ),
+    `${program}\n`,
+  ].join("\n");
 }

@@ -1,0 +1,12 @@
+// Nestling against itself. Each key is a row of the benchmark, and each pair names a workload and the one by whose
+// time its own is divided.
+
+/** @type {Record<string, string[][]>} */
+export const PAIRS = {
+  narrow: [
+    ["i8-product", "f32-product"],
+    ["u8-product", "f32-product"],
+    ["f16-batch-of-16", "f32-batch-of-16"],
+    ["f16-batch-of-64", "f32-batch-of-64"],
+  ],
+};
