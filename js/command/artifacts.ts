@@ -5,7 +5,7 @@ import { isStandaloneFile, standaloneFiles } from "../tools/standalone.ts";
 import type { Call } from "./call.ts";
 import { readBytes, readPackageFile } from "./files.ts";
 import { Session } from "./session.ts";
-import { print, printDiagnostic } from "./terminal.ts";
+import { print } from "./terminal.ts";
 import { writeAll } from "./write.ts";
 
 export async function loops(call: Call): Promise<void> {
@@ -22,10 +22,8 @@ export async function wat(call: Call): Promise<void> {
 
 export async function build(call: Call): Promise<void> {
   const { program } = await Session.open(call);
-  if ((call.options.threads ?? 1) !== 1) {
-    printDiagnostic("warning", { reason: "a built kernel runs on one thread", hint: "for threads, use the package" });
-  }
-  const contents = standaloneFiles(program, parse(call.file as string).name, call.options);
+  const options = { ...call.options, threads: call.options.threads ?? "auto" };
+  const contents = standaloneFiles(program, parse(call.file as string).name, options);
   const foreign = { reason: "nestling build did not write it", hint: "move it, or give --out another folder" };
   const files = Object.entries(contents).map(([name, content]) => {
     const path = join(call.out as string, name);

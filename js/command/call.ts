@@ -10,7 +10,7 @@ export class UsageError extends Error {}
 /** `value` names what a flag takes. */
 const FLAGS: Record<string, { value?: string; repeats?: true; help: string }> = {
   size: { value: "NAME=N", repeats: true, help: "sets a size; repeat it for others" },
-  threads: { value: "N", help: "a count, or auto (default 1)" },
+  threads: { value: "N", help: "a count, or auto (default 1; for build, the most: 8)" },
   strict: { help: "the same bits on every machine" },
   schedule: { value: "none", help: "plain scalar loops, with schedule blocks ignored" },
   out: { value: "DIR", help: "the folder to write to" },

@@ -2,12 +2,11 @@
 // that are known to be valid, one of them with SIMD, and sees which fails.
 import { NestlingError } from "../base/error.ts";
 
-export const EMPTY_MODULE = [0, 97, 115, 109, 1, 0, 0, 0];
+const EMPTY_MODULE = [0, 97, 115, 109, 1, 0, 0, 0];
 /** A module with one `i8x16.splat`. */
-export const SIMD_MODULE = [...EMPTY_MODULE, 1, 5, 1, 96, 0, 1, 123, 3, 2, 1, 0, 10, 8, 1, 6, 0, 65, 0, 253, 15, 11];
+const SIMD_MODULE = [...EMPTY_MODULE, 1, 5, 1, 96, 0, 1, 123, 3, 2, 1, 0, 10, 8, 1, 6, 0, 65, 0, 253, 15, 11];
 
-/** The loaders of standalone kernels give the same reasons. */
-export const OBSTACLES = {
+const OBSTACLES = {
   absent: {
     reason: "this engine has no WebAssembly",
     hint: "it may be turned off, as by Safari's Lockdown Mode or Node's --jitless",
@@ -16,7 +15,7 @@ export const OBSTACLES = {
     reason: "this host forbids compiling WebAssembly",
     hint:
       "a content security policy must have 'wasm-unsafe-eval' in script-src. Where a host takes only modules that " +
-      "were deployed with the code, make one with `nestling build`, and pass its WebAssembly.Module to `load`",
+      "were deployed with the code, make one with `nestling build`, and pass `load` its WebAssembly.Module",
   },
   noSimd: {
     reason: "this engine has no WebAssembly SIMD",

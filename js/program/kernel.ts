@@ -7,6 +7,7 @@ import type { Diagnostic, Kernel, Tensor } from "../base/types.ts";
 import { toWarning } from "../compiler/report.ts";
 import type { Engine } from "../runtime/engine.ts";
 import { copyBytes, type Data, DTYPES, holds, zeros } from "../tensor/dtype.ts";
+import { type Preparation, watchedInputs } from "./fixed.ts";
 
 /**
  * Releases the engine of a threaded kernel that is collected without `dispose`, since the workers still refer to it.
@@ -20,26 +21,6 @@ interface KernelState {
   warnings: Diagnostic[];
 }
 
-/** A separate object, so that the getters of `inputs` do not keep a dropped kernel alive. */
-interface Preparation {
-  isCurrent: boolean;
-}
-
-/** Code that gets a fixed input may be about to change it, so its getter makes the next run prepare again. */
-function inputsOf({ buffers, code }: Engine, preparation: Preparation): Kernel["inputs"] {
-  const inputs = Object.fromEntries(buffers.inputs);
-  for (const { name } of code.ports.filter(({ fixed }) => fixed)) {
-    const tensor = inputs[name];
-    Object.defineProperty(inputs, name, {
-      get() {
-        preparation.isCurrent = false;
-        return tensor;
-      },
-    });
-  }
-  return Object.freeze(inputs) as Kernel["inputs"];
-}
-
 /** Fills inputs from tensors that are known to have their dtypes and shapes. */
 export function fillInputs(kernel: Pick<Kernel, "inputs">, tensors: Record<string, Tensor>): void {
   for (const [name, { data }] of Object.entries(tensors)) copyBytes(data, kernel.inputs[name].data);
@@ -51,7 +32,7 @@ export class UserKernel implements Kernel {
 
   constructor(engine: Engine) {
     const warnings = engine.warnings.map(toWarning);
-    const inputs = inputsOf(engine, this.#preparation);
+    const inputs = watchedInputs(engine.buffers.inputs, engine.code.ports, this.#preparation) as Kernel["inputs"];
     const outputs = Object.freeze(Object.fromEntries(engine.buffers.outputs)) as Kernel["outputs"];
     this.#state = { engine, inputs, outputs, warnings };
     finalizer ??= new FinalizationRegistry((orphan) => orphan.release());

@@ -6,14 +6,14 @@
 // Threads are never a reason to fail: if they cannot be had, the program is compiled for one thread, and a warning says
 // why.
 
-import { NestlingError } from "../base/error.ts";
-import { messageOf } from "../base/show.ts";
+import type { NestlingError } from "../base/error.ts";
 import type { Compiled, Compiler, Glue, Port, Request } from "../compiler/compiler.ts";
 import { obstacleToWasm } from "../compiler/environment.ts";
 import { type RawDiagnostic, toError } from "../compiler/report.ts";
 import { bytesOf } from "../tensor/dtype.ts";
-import { FAULT_VALUE, type KernelExports, OPEN } from "./abi.ts";
 import { type Buffers, type ModuleBuffers, moduleBuffers, plainBuffers } from "./buffers.ts";
+import { type Cause, failureOfThreads, fewerThreads, NO_PARALLEL_LOOP, TOO_FEW_TASKS } from "./fewer-threads.ts";
+import { type FaultReporter, KernelInstance } from "./instance.ts";
 import type { MemoryRange } from "./memory.ts";
 import type { Settings } from "./options.ts";
 import { MAX_THREADS, obstacleToThreads, workerPool } from "./worker-pool.ts";
@@ -81,29 +81,31 @@ function compileModule({ compiler, request, settings, generate }: EngineSpec, th
   return { ...compile(false), text: () => (text ??= textOf(compile(true))) };
 }
 
+function faultReporter(source: string, faults: RawDiagnostic[]): FaultReporter {
+  return (index, value) =>
+    toError(source, { ...faults[index], message: faults[index].message.replace("{value}", value) });
+}
+
 /** A module on its range of memory. */
 class WasmEngine implements Engine {
   readonly buffers: ModuleBuffers;
   readonly code: KernelCode;
   readonly bytes: number;
   readonly warnings: NestlingError[];
-  readonly #source: string;
   readonly #range: MemoryRange;
   readonly #module: WebAssembly.Module;
-  readonly #exports: KernelExports;
-  readonly #open: Int32Array;
+  readonly #instance: KernelInstance;
   /** Its id in the worker pool, if it uses threads. */
   #jobId: number | undefined;
 
   constructor(spec: EngineSpec, code: KernelCode) {
     this.buffers = moduleBuffers(code, spec.exposed);
     this.#range = this.buffers.range;
-    const { memory, base } = this.#range;
+    const { memory } = this.#range;
     try {
       const { module, exports } = spec.compiler.call((glue) => glue.instantiate(code.wasm, memory));
       this.#module = module;
-      this.#exports = exports;
-      this.#exports.init(base);
+      this.#instance = new KernelInstance(exports, this.#range, faultReporter(spec.request.source, code.faults));
     } catch (error) {
       this.#range.release();
       throw obstacleToWasm(error) ?? error;
@@ -111,50 +113,26 @@ class WasmEngine implements Engine {
     this.code = code;
     this.bytes = code.memoryBytes + code.wasm.length;
     this.warnings = toErrors(spec, code.warnings);
-    this.#source = spec.request.source;
-    this.#open = new Int32Array(memory.buffer, base + OPEN, 1);
   }
 
   async registerWithWorkers(): Promise<void> {
     const { memory, base } = this.#range;
     const { memoryBytes: bytes, threads } = this.code;
-    this.#jobId = await workerPool().register({ module: this.#module, memory, base, bytes, threads });
+    const id = await workerPool().register({ module: this.#module, memory, base, bytes, threads });
+    this.#jobId = id;
+    this.#instance.wakeWorkers = () => workerPool().wake(id);
   }
 
   prepare(): void {
     this.buffers.mirror?.beforePrepare();
-    this.#call(this.#exports.prepare);
+    this.#instance.call("prepare");
   }
 
   run(): void {
     const { mirror } = this.buffers;
     mirror?.beforeRun();
-    this.#call(this.#exports.run);
+    this.#instance.call("run");
     mirror?.afterRun();
-  }
-
-  #call(entry: (base: number) => number): void {
-    const { base } = this.#range;
-    if (this.#jobId !== undefined) {
-      Atomics.store(this.#open, 0, 1);
-      workerPool().wake(this.#jobId);
-    }
-    let status: number;
-    try {
-      status = entry(base);
-    } catch (cause) {
-      if (this.#jobId !== undefined) this.#exports.abandon(base, 0);
-      throw new NestlingError("runtime", `the kernel trapped: ${messageOf(cause)}`, { cause });
-    }
-    if (status !== 0) throw this.#failure(status);
-  }
-
-  /** A positive status is the number of the run-time check that failed, from 1. */
-  #failure(status: number): NestlingError {
-    const fault = this.code.faults[status - 1];
-    if (!fault) return new NestlingError("runtime", "a thread of the kernel trapped");
-    const [value] = new BigInt64Array(this.#range.memory.buffer, this.#range.base + FAULT_VALUE, 1);
-    return toError(this.#source, { ...fault, message: fault.message.replace("{value}", String(value)) });
   }
 
   release(): void {
@@ -164,13 +142,9 @@ class WasmEngine implements Engine {
 }
 
 /** Adds the warning that an engine has fewer threads than were asked for, if it has. */
-function explainThreads(engine: WasmEngine, { settings }: EngineSpec, why: { reason: string; hint?: string }): Engine {
+function explainThreads(engine: WasmEngine, { settings }: EngineSpec, why: Cause): Engine {
   const { threads } = engine.code;
-  if (threads < settings.threads) {
-    const count = threads === 1 ? "one thread" : `${threads} threads`;
-    const reason = `the kernel runs on ${count}, not ${settings.threads}: ${why.reason}`;
-    engine.warnings.push(new NestlingError("environment", reason, { hint: why.hint }));
-  }
+  if (threads < settings.threads) engine.warnings.push(fewerThreads(threads, settings.threads, why));
   return engine;
 }
 
@@ -179,12 +153,10 @@ async function threadedEngine(spec: EngineSpec, code: KernelCode): Promise<Engin
   try {
     engine = new WasmEngine(spec, code);
     await engine.registerWithWorkers();
-    const reason = code.threads === MAX_THREADS ? "that is the most" : "its parallel loops have no work for more";
-    return explainThreads(engine, spec, { reason });
+    return explainThreads(engine, spec, code.threads === MAX_THREADS ? { reason: "that is the most" } : TOO_FEW_TASKS);
   } catch (error) {
     engine?.release();
-    const reason = error instanceof NestlingError ? error.reason : `a worker failed: ${messageOf(error)}`;
-    return explainThreads(new WasmEngine(spec, compileModule(spec, 1)), spec, { reason });
+    return explainThreads(new WasmEngine(spec, compileModule(spec, 1)), spec, failureOfThreads(error));
   }
 }
 
@@ -195,6 +167,5 @@ export function buildEngine(spec: EngineSpec): Engine | PendingEngine {
   const obstacle = threads > 1 ? obstacleToThreads() : undefined;
   const code = compileModule(spec, obstacle ? 1 : Math.min(threads, MAX_THREADS));
   if (code.threads > 1) return { ports: code.ports, ready: threadedEngine(spec, code) };
-  const reason = "its schedule has no parallel loop, which the automatic one adds only where threads pay";
-  return explainThreads(new WasmEngine(spec, code), spec, obstacle ?? { reason });
+  return explainThreads(new WasmEngine(spec, code), spec, obstacle ?? NO_PARALLEL_LOOP);
 }

@@ -15,7 +15,7 @@ export interface Settings {
 }
 
 /** Beyond this, kernels wait for memory and not for cores. */
-const MAX_AUTOMATIC_THREADS = 8;
+export const MAX_AUTOMATIC_THREADS = 8;
 
 export function readSizes(sizes: unknown = {}): Sizes {
   expectRecord(sizes, "the option sizes");
@@ -28,7 +28,7 @@ export function readSizes(sizes: unknown = {}): Sizes {
   return { ...sizes };
 }
 
-function readThreads(threads: Options["threads"] = 1): number {
+export function readThreads(threads: Options["threads"] = 1): number {
   if (threads === "auto") return Math.min(coreCount(), MAX_AUTOMATIC_THREADS);
   expectOption("threads", threads, Number.isInteger(threads) && threads >= 1, 'a count from 1, or "auto"');
   return threads;

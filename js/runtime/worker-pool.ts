@@ -14,8 +14,9 @@
 // the workers, which makes each return to its event loop.
 
 import { nodeModule } from "../base/platform.ts";
+import type { Cause } from "./fewer-threads.ts";
 import { CONTROL_WORDS, CURRENT_JOB, type Job, LATEST_MESSAGE, SIGNAL } from "./messages.ts";
-import { type ScriptSource, WorkerThread } from "./worker-thread.ts";
+import { type Launcher, launchFromFile, launchFromText, WorkerThread } from "./worker-thread.ts";
 
 export const MAX_THREADS = 64;
 /** A sleeping worker collects no garbage, so workers are replaced once they may hold this much unused memory. */
@@ -27,10 +28,9 @@ const MAX_IDLE_STALE_BYTES = 64 << 20;
 const IDLE_MS = 2000;
 
 /** The reason why workers cannot be used here, if that is known without starting one. */
-export function obstacleToThreads(): { reason: string; hint?: string } | undefined {
+export function obstacleToThreads(): Cause | undefined {
   if (globalThis.crossOriginIsolated === false) {
-    const headers =
-      "Cross-ScriptSource-Opener-Policy: same-origin and Cross-ScriptSource-Embedder-Policy: require-corp";
+    const headers = "Cross-Origin-Opener-Policy: same-origin and Cross-Origin-Embedder-Policy: require-corp";
     const hint = `serve it ${globalThis.isSecureContext ? "" : "over HTTPS or from localhost, "}with ${headers}`;
     return { reason: "the page is not cross-origin isolated", hint };
   }
@@ -42,13 +42,13 @@ export function obstacleToThreads(): { reason: string; hint?: string } | undefin
   return { reason: globalThis.process ? "threads need Node 20.16 or later" : "workers cannot be started here" };
 }
 
-class WorkerPool {
+export class WorkerPool {
   readonly #control = new Int32Array(new SharedArrayBuffer(CONTROL_WORDS * Int32Array.BYTES_PER_ELEMENT));
   readonly #jobs = new Map<number, Job>();
-  /** WorkerThread `n` is at `n - 1`. */
+  /** Thread `n` is at `n - 1`. */
   readonly #threads: WorkerThread[] = [];
-  /** The source that worked last. */
-  #scriptSource: ScriptSource = "file";
+  /** The one that worked last. */
+  #launch: Launcher;
   #lastId = 0;
   /** The highest address that a kernel has used in each memory. Pages above it take no physical memory. */
   readonly #usedBytes = new WeakMap<WebAssembly.Memory, number>();
@@ -57,6 +57,10 @@ class WorkerPool {
   #idleTimer: ReturnType<typeof setTimeout> | undefined;
   /** Changes to the pool run one after another, so that all workers have the same jobs. */
   #queue: Promise<unknown> = Promise.resolve();
+
+  constructor(launch: Launcher) {
+    this.#launch = launch;
+  }
 
   #enqueue<T>(change: () => Promise<T>): Promise<T> {
     const result = this.#queue.then(change);
@@ -79,16 +83,17 @@ class WorkerPool {
       add: [...this.#jobs.values()],
       remove: [],
     };
-    const attempt = async (source: ScriptSource) => {
-      const worker = new WorkerThread(source);
+    const attempt = async (launch: Launcher) => {
+      const worker = new WorkerThread(launch);
       await worker.send(message).catch((error: Error) => {
         worker.stop(error.message);
         throw error;
       });
-      this.#scriptSource = source;
+      this.#launch = launch;
       return worker;
     };
-    return this.#scriptSource === "file" ? attempt("file").catch(() => attempt("inline")) : attempt("inline");
+    const first = attempt(this.#launch);
+    return this.#launch === launchFromText ? first : first.catch(() => attempt(launchFromText));
   }
 
   /** Sends a message to every worker, and waits until each has acknowledged it or failed. */
@@ -179,6 +184,6 @@ class WorkerPool {
 let pool: WorkerPool | undefined;
 
 export function workerPool(): WorkerPool {
-  pool ??= new WorkerPool();
+  pool ??= new WorkerPool(launchFromFile);
   return pool;
 }

@@ -1,6 +1,7 @@
 // One worker of the pool. It hides the difference between Node's workers and a browser's, and turns each message
 // into a promise of its acknowledgement.
 
+import type { Worker as NodeWorker } from "node:worker_threads";
 import { nodeModule } from "../base/platform.ts";
 import workerText from "../generated/worker-text.js";
 import type { Message } from "./messages.ts";
@@ -13,23 +14,35 @@ interface Port {
   terminate(): unknown;
 }
 
-/** Where the worker's code comes from: worker.js, or the copy of that file inside this module. */
-export type ScriptSource = "file" | "inline";
+/** Starts a worker on the code of worker.ts. */
+export type Launcher = () => Worker | NodeWorker;
 
-function spawn(source: ScriptSource, onAcknowledge: () => void, onFailure: (reason: string) => void): Port {
+/** The parent's flags, such as --input-type, may not suit a worker. */
+const NODE_OPTIONS = { execArgv: [] };
+
+export const launchFromFile: Launcher = () => {
   const node = nodeModule("worker_threads");
-  if (node) {
-    const code = source === "file" ? new URL("./worker.js", import.meta.url) : workerText;
-    // The parent's flags, such as --input-type, may not suit a worker.
-    const worker = new node.Worker(code, { eval: source === "inline", execArgv: [] });
+  if (node) return new node.Worker(new URL("./worker.js", import.meta.url), NODE_OPTIONS);
+  // Bundlers look for exactly this form.
+  return new Worker(new URL("./worker.js", import.meta.url), { type: "module" });
+};
+
+/** Uses the copy of worker.js that is inside this module. */
+export const launchFromText: Launcher = () => {
+  const node = nodeModule("worker_threads");
+  if (node) return new node.Worker(workerText, { ...NODE_OPTIONS, eval: true });
+  const blob = URL.createObjectURL(new Blob([workerText], { type: "text/javascript" }));
+  const worker = new Worker(blob);
+  URL.revokeObjectURL(blob);
+  return worker;
+};
+
+function listenTo(worker: Worker | NodeWorker, onAcknowledge: () => void, onFailure: (reason: string) => void): Port {
+  if ("unref" in worker) {
     worker.on("message", onAcknowledge).on("error", (error) => onFailure(error.message));
     worker.on("exit", () => onFailure("it stopped")).unref();
     return worker;
   }
-  const blob = source === "inline" && URL.createObjectURL(new Blob([workerText], { type: "text/javascript" }));
-  // Bundlers look for exactly this form.
-  const worker = blob ? new Worker(blob) : new Worker(new URL("./worker.js", import.meta.url), { type: "module" });
-  if (blob) URL.revokeObjectURL(blob);
   worker.onmessage = onAcknowledge;
   worker.onmessageerror = () => onFailure("it could not be sent a kernel");
   worker.onerror = (event) => {
@@ -44,9 +57,9 @@ export class WorkerThread {
   readonly #pending: { resolve(): void; reject(error: Error): void }[] = [];
   #failure: Error | undefined;
 
-  constructor(source: ScriptSource) {
-    this.#port = spawn(
-      source,
+  constructor(launch: Launcher) {
+    this.#port = listenTo(
+      launch(),
       () => this.#pending.shift()?.resolve(),
       (reason) => this.stop(reason),
     );

@@ -5,27 +5,66 @@ import { writeNotices } from "./notices.mjs";
 import { at, filesUnder, root, runTool } from "./system.mjs";
 import { writeText } from "./text-module.mjs";
 
-const PUBLIC_ENTRIES = ["index", "builder", "io"];
+const LIBRARIES = ["index", "slim", "builder", "io"];
+const PLUGINS = ["vite", "webpack", "esbuild", "rollup"];
+const PUBLIC_ENTRIES = [...LIBRARIES, ...PLUGINS];
+/** The modules that this step writes, each with a script as its text. */
+export const TEXT_MODULES = ["worker", "loader", "threaded-loader"].map((name) => `js/generated/${name}-text`);
 
 /** @param {boolean} dev */
 export async function buildPackage(dev) {
   const esbuild = await import("esbuild");
   /** @type {import("esbuild").BuildOptions} */
-  const common = { absWorkingDir: root, bundle: true, format: "esm", target: "es2022", external: ["node:*"] };
-  const entryPoints = [...PUBLIC_ENTRIES, "cli"].map((name) => `js/${name}.ts`);
+  const common = {
+    absWorkingDir: root,
+    bundle: true,
+    format: "esm",
+    target: "es2022",
+    external: ["node:*", "unplugin"],
+  };
+  const [workerText, loaderText, threadedLoaderText] = TEXT_MODULES;
+  /** @param {string[]} names */
+  const entries = (names) => ({ entryPoints: names.map((name) => `js/${name}.ts`), outdir: "dist" });
+  /**
+   * The loader that `nestling build` writes after a kernel's `MANIFEST`. It imports nothing.
+   * @param {string} threads
+   */
+  async function loaderWith(threads) {
+    const contents = `import { loadKernel, startThreads } from "./js/loader.ts";
+      export const load = (options) => loadKernel(MANIFEST, options, ${threads});`;
+    const stdin = { contents, resolveDir: root };
+    return (await esbuild.build({ ...common, stdin, minify: true, write: false })).outputFiles[0].text;
+  }
+
   for (const file of packageFiles()) rmSync(file);
   // The worker imports nothing, so that it works wherever a bundler puts it.
-  await esbuild.build({ ...common, entryPoints: ["js/runtime/worker.ts"], minify: true, outdir: "dist" });
-  writeText("js/generated/worker-text", readFileSync(at("dist/worker.js"), "utf8"));
+  await esbuild.build({ ...common, ...entries(["runtime/worker"]), minify: true });
+  writeText(workerText, readFileSync(at("dist/worker.js"), "utf8"));
+  writeText(loaderText, await loaderWith("undefined"));
+  writeText(threadedLoaderText, await loaderWith("startThreads"));
   // Each entry is one file. A browser would ask for a shared one only after the entry had arrived.
   // The footer is for tools that tell a module by an `export` at the start of a statement, and miss a minified one.
   const output = { minifyWhitespace: !dev, minifySyntax: !dev, footer: { js: "export {};" } };
-  const { metafile } = await esbuild.build({ ...common, ...output, entryPoints, outdir: "dist", metafile: true });
+  const builds = await Promise.all([
+    esbuild.build({ ...common, ...output, ...entries([...LIBRARIES, "cli"]), metafile: true }),
+    esbuild.build({ ...common, ...output, ...entries(["loader"]), metafile: true, minifyIdentifiers: !dev }),
+    // The plugins run only in Node, so they can share a file.
+    esbuild.build({
+      ...common,
+      ...output,
+      ...entries(PLUGINS),
+      metafile: true,
+      platform: "node",
+      splitting: true,
+      chunkNames: "plugin",
+    }),
+  ]);
+  const bundled = builds.flatMap(({ metafile }) => Object.keys(metafile.inputs));
   cpSync(at("js/generated/core/compiler_bg.wasm"), at("dist/compiler.wasm"));
   cpSync(at("js/generated/full/compiler_bg.wasm"), at("dist/compiler-full.wasm"));
   cpSync(at("js/generated/printer/compiler_bg.wasm"), at("dist/printer.wasm"));
   await writeTypes();
-  if (!dev) await writeNotices(Object.keys(metafile.inputs), at("dist/THIRD-PARTY-LICENSES.txt"));
+  if (!dev) await writeNotices(bundled, at("dist/THIRD-PARTY-LICENSES.txt"));
 }
 
 /** Keeps only the declarations that the public entries reach. */

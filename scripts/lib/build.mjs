@@ -1,7 +1,7 @@
 // The build: Rust to js/generated, js/ to dist/, www/ to dist/playground. A step whose inputs are unchanged is skipped.
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { buildCompilers } from "./build-compilers.mjs";
-import { buildPackage } from "./build-package.mjs";
+import { buildPackage, TEXT_MODULES } from "./build-package.mjs";
 import { restoreCrates } from "./crate-cache.mjs";
 import { ensurePackages } from "./setup.mjs";
 import { at, fingerprint, runTool, say } from "./system.mjs";
@@ -49,7 +49,7 @@ export async function build({ dev = false, site = !dev } = {}) {
   };
   await step("the compiler", compilers, () => buildCompilers(dev));
   // What a step writes among its inputs must be named here, or test parts that run side by side would each build again.
-  const written = ["js/generated/worker-text.js", "js/generated/worker-text.d.ts"];
+  const written = TEXT_MODULES.flatMap((path) => [`${path}.js`, `${path}.d.ts`]);
   const library = { mode, inputs: JS_INPUTS, outputs: ["dist/index.js", ...written] };
   await step("the package", library, () => buildPackage(dev));
   if (!site) return;

@@ -6,14 +6,33 @@ import { test } from "node:test";
 import { at, filesUnder } from "../../scripts/lib/system.mjs";
 
 /** The folders, lowest first. Each may import only from itself and from those before it. */
-const LAYERS = ["base", "tensor", "io", "builder", "generated", "compiler", "runtime", "program", "tools", "command"];
+const LAYERS = [
+  "base",
+  "tensor",
+  "io",
+  "builder",
+  "generated",
+  "compiler",
+  "runtime",
+  "program",
+  "standalone",
+  "tools",
+  "command",
+  "plugin",
+];
 /** The only files outside the folders, each with the highest layer that it may import. */
 const ENTRY_POINTS = {
   "io.ts": "io",
   "builder.ts": "builder",
   "index.ts": "tools",
+  "loader.ts": "standalone",
+  "slim.ts": "tools",
   "playground.ts": "tools",
   "cli.ts": "command",
+  "vite.ts": "plugin",
+  "webpack.ts": "plugin",
+  "esbuild.ts": "plugin",
+  "rollup.ts": "plugin",
 };
 /** Users of these must not download the compiler, nor the other of the two. */
 const WITHOUT_COMPILER = ["io", "builder"];

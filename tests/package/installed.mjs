@@ -9,11 +9,12 @@ import { test } from "node:test";
 import { gzipSync } from "node:zlib";
 import { compile } from "nestling";
 import { serve } from "../../scripts/lib/serve.mjs";
-import { root, runTool } from "../../scripts/lib/system.mjs";
+import { runTool } from "../../scripts/lib/system.mjs";
 import { inNode, MATMUL, temporaryFolder, writeFiles } from "../js/helpers.mjs";
 import { codeBlocks, readPage } from "../js/manual.mjs";
 import { exec, folder, inEachBrowser, installed, pageOf, tarball } from "./support.mjs";
 
+const MAX_DOWNLOAD_BYTES = 520_000;
 const command = join(folder, "node_modules", ".bin", "nestling");
 const gzipped = (paths) => paths.reduce((sum, path) => sum + gzipSync(readFileSync(path)).length, 0);
 const typeCheck = (cwd, file) =>
@@ -33,15 +34,11 @@ test("the types take what works, and refuse what does not", async () => {
   await typeCheck(folder, "usage.ts");
 });
 
-test("the download to compile and run a kernel is one file, about as large as the manual says", () => {
+test("the download to compile and run a kernel is one file, within its budget", () => {
   const file = join(installed, "dist/index.js");
   assert.doesNotMatch(readFileSync(file, "utf8"), /(from|import) ?"\.\//);
   const bytes = gzipped([file]);
-  const [, kilobytes] = readFileSync(join(root, "docs/performance.md"), "utf8").match(
-    /download, gzipped kB.*?\| Nestling \| (\d+)/s,
-  );
-  // Each version of Rust gives a slightly different size.
-  assert.ok(bytes < kilobytes * 1000 * 1.05, `${bytes} bytes`);
+  assert.ok(bytes < MAX_DOWNLOAD_BYTES, `${bytes} bytes`);
 });
 
 test("nestling play serves its own files and the one named, and no other", async (context) => {
@@ -75,9 +72,10 @@ test("nestling build gives a small, typed kernel that runs with no Nestling", as
   const files = readdirSync(out).sort();
   assert.deepEqual(files, ["matmul.d.ts", "matmul.fma.wasm", "matmul.js", "matmul.wasm"]);
   assert.ok(gzipped(files.map((name) => join(out, name))) < 10_000);
-  // It is the very module that the package would run, and so as fast.
-  const { wasm } = await (await compile(MATMUL)).kernel({ sizes: { M: 512, K: 512, N: 512 } });
-  assert.ok(files.some((name) => readFileSync(join(out, name)).equals(wasm)));
+  // For one thread, it is the very module that the package would run, and so as fast.
+  await exec(command, ["build", "matmul.nest", "--out", "alone", "--threads", "1", "--strict"], { cwd: folder });
+  const { wasm } = await (await compile(MATMUL)).kernel({ strict: true });
+  assert.ok(readFileSync(join(folder, "alone/matmul.wasm")).equals(wasm));
   await exec(command, ["build", "it's #1.nest", "--out", out], { cwd: folder });
 
   const main = `

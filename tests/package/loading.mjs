@@ -1,7 +1,8 @@
 // Every way of loading the package.
 import assert from "node:assert/strict";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { test } from "node:test";
+import { gzipSync } from "node:zlib";
 import * as esbuild from "esbuild";
 import * as vite from "vite";
 import webpack from "webpack";
@@ -145,4 +146,23 @@ test("esbuild, minified, for a page and for Node", async (context) => {
   });
   await inEachBrowser(context, async ({ open }) => assert.deepEqual((await open("esbuild/main.js")).result, THREADED));
   assert.deepEqual(JSON.parse(await inNode('import "./esbuild/server.mjs"', { cwd: folder })), THREADED);
+});
+
+test("a bundle of the libraries has nothing of the plugins, and one of nestling/slim has no compiler", async (context) => {
+  async function bundle(contents) {
+    const options = { stdin: { contents, resolveDir: folder }, absWorkingDir: folder, format: "esm", write: false };
+    const { outputFiles, metafile } = await esbuild.build({ ...options, bundle: true, minify: true, metafile: true });
+    return { text: outputFiles[0].text, inputs: Object.keys(metafile.inputs).map((path) => basename(path)) };
+  }
+  assert.deepEqual((await bundle(app(BARE))).inputs.sort(), ["<stdin>", "builder.js", "index.js", "io.js"]);
+
+  const { text } = await bundle(`import { compile, NestlingError } from "nestling/slim";
+    const refusal = await compile("output y = 1").catch((error) => error instanceof NestlingError && error.reason);
+    const program = await compile("input x: f32\\noutput y = x * 2", { compiler: "node_modules/nestling/dist/compiler.wasm" });
+    globalThis.result = [refusal, (await program.run({ x: 21 })).y.data[0]];`);
+  context.diagnostic(`${gzipSync(text).length} bytes gzipped`);
+  assert.ok(gzipSync(text).length < 30_000);
+  writeFiles(folder, { "main.js": text });
+  const expected = ["nestling/slim needs the option compiler", 42];
+  await inEachBrowser(context, async ({ open }) => assert.deepEqual(await open("main.js"), expected));
 });

@@ -1,5 +1,6 @@
 // In one process, so that the package is installed, and each browser started, only once.
 import "./installed.mjs";
 import "./loading.mjs";
+import "./plugins.mjs";
 import "./engines.mjs";
 import "./tutorial.mjs";

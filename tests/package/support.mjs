@@ -26,7 +26,7 @@ async function install() {
   const { stdout } = await npm(["pack", "--ignore-scripts", "--silent", "--pack-destination", folder], root);
   const packed = join(folder, stdout.trim());
   writeFiles(folder, { "package.json": '{ "type": "module", "private": true }' });
-  await npm(["install", "--offline", "--no-audit", "--no-fund", packed], folder);
+  await npm(["install", "--prefer-offline", "--no-audit", "--no-fund", packed], folder);
   return packed;
 }
 
@@ -38,38 +38,48 @@ after(() => Promise.all(browsers.map((browser) => browser.close())));
 export { tarball };
 
 /** Firefox reports these as errors of the page, though no script threw them. */
-const NOTICES = /^(Security Error|Content-Security-Policy|Loading Worker)\b/;
+const NOTICES = /^(Security Error|Content-Security-Policy|Loading Worker|Loading module from \S+\.nest)\b/;
 
-/** Gives `visit(url)`, which waits for the page to set `globalThis.result`, through a reload too. */
+/**
+ * Gives `until(read)`, which waits until that function gives something in the page, through a reload too, and
+ * `visit(url)`, which waits for a new page to set `globalThis.result`.
+ */
 async function visitorIn(browser) {
   const page = await browser.newPage();
   let crash;
   page.on?.("pageerror", (error) => {
     if (!NOTICES.test(error.message)) crash = error;
   });
-  return async function visit(url) {
+  async function until(read, isReady = Boolean) {
+    for (const end = Date.now() + PATIENCE_MS; !crash && Date.now() < end; await setTimeout(50)) {
+      const result = await page.evaluate(read).catch(() => undefined);
+      if (isReady(result)) return result;
+    }
+    throw crash ?? new Error(`the page gave no result for ${read}`);
+  }
+  async function visit(url) {
     crash = undefined;
     await page.goto(url, { timeout: PATIENCE_MS });
-    for (const end = Date.now() + PATIENCE_MS; !crash && Date.now() < end; await setTimeout(50)) {
-      const result = await page.evaluate(() => globalThis.result).catch(() => undefined);
-      if (result !== undefined) return result;
-    }
-    throw crash ?? new Error(`${url} gave no result`);
-  };
+    return until(
+      () => globalThis.result,
+      (result) => result !== undefined,
+    );
+  }
+  return { visit, until };
 }
 
 const visitors = await Promise.all(browsers.map(visitorIn));
 
-/** Runs a subtest in each browser. It gets `visit(url)`, and `open(script, headers)` for a script of the folder. */
+/** Runs a subtest in each browser. It gets `visit`, `until`, and `open(script, headers)` for a script of the folder. */
 export async function inEachBrowser(context, check) {
   for (const [i, name] of names.entries()) {
-    const visit = visitors[i];
+    const { visit, until } = visitors[i];
     async function open(script, headers = ISOLATED) {
       writeFiles(folder, { "index.html": pageOf(script) });
       const { url, close } = await serve(folder, { headers });
       return visit(url).finally(close);
     }
-    await context.test(name, () => check({ name, open, visit }));
+    await context.test(name, () => check({ name, open, visit, until }));
   }
 }
 

@@ -18,7 +18,8 @@ const BLOCK = /(?:Save this as `(?<file>\S+)`:\n\n)?^```(?<language>\w*)\n(?<cod
 const env = {
   ...process.env,
   NO_COLOR: "1",
-  npm_config_offline: "true",
+  npm_config_prefer_offline: "true",
+  npm_config_audit: "false",
   npm_config_loglevel: "error",
   npm_config_update_notifier: "false",
 };

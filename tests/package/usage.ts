@@ -2,6 +2,8 @@
 import { compile, NestlingError, type Tensor } from "nestling";
 import { compute, placeholder, reduce, Sum, size } from "nestling/builder";
 import { readCsv, readNpy, writeNpy } from "nestling/io";
+import * as slim from "nestling/slim";
+import plugin from "nestling/vite";
 
 const program = await compile("");
 const A = readNpy(new Uint8Array());
@@ -47,3 +49,11 @@ reduce("total", {}, Sum, squares, { i: N });
 squares.schedule("unroll(i)");
 // @ts-expect-error
 new NestlingError("mine");
+
+(await slim.compile("output y = 1", { compiler: "compiler.wasm" })) satisfies slim.Program;
+// @ts-expect-error
+slim.compile("output y = 1");
+
+plugin({ threads: 1, strict: true, types: false }).name satisfies string;
+// @ts-expect-error
+plugin({ thread: 1 });

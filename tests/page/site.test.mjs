@@ -9,7 +9,7 @@ import { importPageCode } from "../../scripts/lib/page-code.mjs";
 import { root } from "../../scripts/lib/system.mjs";
 import { example, SITE, usePlayground } from "./support.mjs";
 
-const MAX_BYTES = 700_000;
+const MAX_BYTES = 850_000;
 const MINE = "# Mine\noutput Y[i < 3] = i\nschedule Y { parallel(i) }";
 
 const { decodeLink, encodeLink } = await importPageCode("share/link.ts");

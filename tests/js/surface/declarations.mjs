@@ -3,22 +3,26 @@ import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 
 const LINK = /^(import|export)(?: type)? \{([^}]*)\}(?: from "(.+)\.ts")?;$/;
-const DECLARATION = /^(export )?(?:declare )?(?:type|interface|class|function|const) (\w+)/;
+const DECLARATION = /^(export )?(default )?(?:declare )?(?:type|interface|class|function|const) (\w+)/;
 
 /** What a file declares, where its other names come from, and which names it exports. */
 function parse(file) {
   const text = readFileSync(file, "utf8").replace(/^ *\/\*\*[\s\S]*?\*\/\n/gm, "");
   const [declared, origins, exported] = [new Map(), new Map(), []];
-  for (const statement of text.split(/\n(?=[a-z])/).map((part) => part.trim())) {
+  for (const statement of text
+    .trim()
+    .split(/\n(?=[a-z])/)
+    .map((part) => part.trim())) {
     const [, word, list, path] = statement.match(LINK) ?? [];
-    const [, isExported, name] = statement.match(DECLARATION) ?? [];
+    const [, isExported, isDefault, name] = statement.match(DECLARATION) ?? [];
     if (word) {
       const names = list.replaceAll("type ", "").match(/\w+/g) ?? [];
       if (path) for (const linked of names) origins.set(linked, join(dirname(file), `${path}.d.ts`));
       if (word === "export") exported.push(...names);
     } else if (name) {
-      declared.set(name, [...(declared.get(name) ?? []), statement.replace(/^(export )?(declare )?/, "")]);
-      if (isExported) exported.push(name);
+      const key = isDefault ? "default" : name;
+      declared.set(key, [...(declared.get(key) ?? []), statement.replace(/^(export )?(default )?(declare )?/, "")]);
+      if (isExported) exported.push(key);
     } else {
       throw new Error(`${file} has a statement of an unknown form: ${statement}`);
     }

@@ -9,6 +9,7 @@ import { promisify } from "node:util";
 import { compile } from "nestling";
 import { placeholder } from "nestling/builder";
 import { readCsv } from "nestling/io";
+import plugin from "nestling/rollup";
 import { filesUnder, root } from "../../../scripts/lib/system.mjs";
 import { MATMUL, temporaryFolder, writeFiles } from "../helpers.mjs";
 import { surfaceOf } from "./declarations.mjs";
@@ -26,9 +27,17 @@ async function entries() {
     const { names, declarations } = surfaceOf(join(root, types));
     const values = Object.keys(await import(name));
     const onlyTypes = names.filter((exported) => !values.includes(exported));
-    return [name, [`values: ${values.join(" ")}`, `types: ${onlyTypes.join(" ")}`, "", ...declarations]];
+    return { name, lists: [`values: ${values.join(" ")}`, `types: ${onlyTypes.join(" ")}`, ""], declarations };
   });
-  return Object.fromEntries(await Promise.all(sections));
+  // What several entries share is listed under the first.
+  const listed = new Set();
+  const isNew = (declaration) => !listed.has(declaration) && listed.add(declaration);
+  return Object.fromEntries(
+    (await Promise.all(sections)).map(({ name, lists, declarations }) => [
+      name,
+      [...lists, ...declarations.filter(isNew)],
+    ]),
+  );
 }
 
 /** What plain JavaScript can reach, whatever the types say. */
@@ -57,6 +66,7 @@ async function options() {
     "program.kernel": program.kernel,
     "program.tune": program.tune,
     placeholder: (given) => placeholder("X", "f32", [], given),
+    "a plugin": plugin,
     readCsv: (given) => readCsv("1", given),
   };
   const lines = Object.entries(calls).map(async ([name, call]) => {

@@ -1,0 +1,3 @@
+// What the module that a plugin makes of a .nest file imports. It is not public.
+export { loadKernel } from "./standalone/load.ts";
+export { startThreads } from "./standalone/threads.ts";
