@@ -105,7 +105,11 @@ impl ProgramRequest {
 pub struct Session {
     source: Source,
     program: Program,
+    /// The stages that the nest computes: with the kernel's multiply-adds, so that evaluating a definition gives the
+    /// kernel's bits, and restructured as the schedule says.
     pub graph: Graph,
+    /// Those of the program as it is written.
+    flops: Option<f64>,
     pub options: Options,
     schedule: Schedule,
     pub nest: Nest,
@@ -122,21 +126,18 @@ impl Session {
         let options = Options { scheduled: true, threads, strict: false, machine };
         let schedule = compile::choose_schedule(&graph, &options, Knobs::default())?;
         let nest = compile::lower(&graph, &schedule, &options)?;
-        Ok(Session { source: Source::new(&request.source), program, graph, options, schedule, nest })
+        let (flops, mut pipeline) = (flops(&graph), Pipeline::new(&graph)?);
+        if machine.relaxed_simd {
+            nest::fuse_multiply_adds(&mut pipeline);
+        }
+        pipeline.restructure(&schedule)?;
+        let stages = pipeline.stages.into_iter().map(|scheduled| scheduled.stage).collect();
+        let graph = Graph { exprs: pipeline.exprs, tensors: pipeline.tensors, stages, ..graph };
+        Ok(Session { source: Source::new(&request.source), program, graph, flops, options, schedule, nest })
     }
 
     fn fuses_multiply_add(&self) -> bool {
         self.options.machine.fused_multiply_add
-    }
-
-    /// The graph with the same multiply-adds as the kernel, so that evaluating a definition gives the kernel's bits.
-    fn fused_graph(&self) -> Result<Graph> {
-        let mut pipeline = Pipeline::new(&self.graph)?;
-        if self.options.machine.relaxed_simd {
-            nest::fuse_multiply_adds(&mut pipeline);
-        }
-        let stages = pipeline.stages.into_iter().map(|scheduled| scheduled.stage).collect();
-        Ok(Graph { exprs: pipeline.exprs, tensors: pipeline.tensors, stages, ..Graph::default() })
     }
 
     pub fn inputs(&self, given: &dyn Fn(&str) -> Option<Vec<u8>>) -> Result<Vec<(TensorId, Vec<u8>)>> {

@@ -7,7 +7,7 @@ use super::definitions::{loads_of, producers};
 use super::nest_view::NestView;
 use super::notes::{Note, notes};
 use super::numbered::NumberedNest;
-use super::{EditorSpan, ProgramRequest, Session, Source, extents, flops};
+use super::{EditorSpan, ProgramRequest, Session, Source, extents};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{DType, Role, StageId, Tensor};
 use crate::machine::Machine;
@@ -186,7 +186,7 @@ impl Compiled {
             nest: NestView::of(session, &numbered),
             blocks: blocks(session),
             notes: notes(session),
-            flops: flops(graph),
+            flops: session.flops,
         }
     }
 }

@@ -20,7 +20,7 @@ use super::memory::{Cell, Inputs, position_in};
 use super::numbered::{NumberedNest, Statement};
 use super::report::{Compiled, TensorInfo};
 use super::{ScalarText, Session, work};
-use crate::ir::{ExprId, StageId, Tensor, TensorId};
+use crate::ir::{ExprId, Role, StageId, Tensor, TensorId};
 use crate::nest::Purpose;
 use crate::support::sorting::Order;
 
@@ -168,6 +168,8 @@ fn grids(session: &Session, numbered: &NumberedNest) -> Vec<Grid> {
     let grid = |(id, buffer): (usize, &Tensor)| {
         let kind = match producers.get(id) {
             None => GridKind::Cache,
+            // Its stage was absorbed by another.
+            Some(None) if buffer.role == Role::Temporary => GridKind::Inlined,
             Some(None) => GridKind::Input,
             Some(&Some(stage)) if numbered.is_inlined(&session.graph, stage) => GridKind::Inlined,
             Some(_) => GridKind::Stage,

@@ -16,6 +16,9 @@ pub const DIRECTIVES: &[(&str, &str, &str)] = &[
     ("vectorize", "vectorize(i, 8)", help("Runs a loop's iterations in SIMD lanes.")),
     ("parallel", "parallel(i)", help("Shares a loop's iterations among threads.")),
     ("rfactor", "rfactor(k, P)", help("Makes a stage with one partial result for each iteration of a reduction loop.")),
+    ("precompute", "precompute(G, t, i)", help("Moves what depends on just these indices to a new stage, where it is computed once.")),
+    ("contract", "contract(P, k)", help("Reduces over these indices first, in a new stage with the factors that depend on them.")),
+    ("absorb", "absorb(H)", help("Takes over a stage that only this one reads, with its reduction.")),
     ("inline", "inline()", help("Computes each element where it is read, and stores nothing.")),
     ("compute_root", "compute_root()", help("Stores the stage whole, before its consumers run.")),
     ("compute_at", "compute_at(Y, io)", help("Computes just what one iteration of a consumer's loop reads.")),
@@ -85,6 +88,15 @@ pub enum Directive {
         name: String,
         partial: String,
     },
+    Precompute {
+        stage: String,
+        indices: Vec<String>,
+    },
+    Contract {
+        stage: String,
+        indices: Vec<String>,
+    },
+    Absorb(String),
     Inline,
     ComputeRoot,
     ComputeAt {
@@ -112,6 +124,13 @@ pub enum Directive {
     Layout(Vec<String>),
 }
 
+impl Directive {
+    /// Whether it changes which stages there are, and so is applied before all others.
+    pub fn restructures(&self) -> bool {
+        matches!(self, Directive::Precompute { .. } | Directive::Contract { .. } | Directive::Absorb(_))
+    }
+}
+
 impl fmt::Display for Directive {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let tail_text =
@@ -119,6 +138,7 @@ impl fmt::Display for Directive {
         let count = |count: &Option<i64>| count.map(|count| format!(", {count}")).unwrap_or_default();
         let option =
             |key: &str, name: &Option<String>| name.as_ref().map(|name| format!(", {key}={name}")).unwrap_or_default();
+        let rest = |names: &[String]| names.iter().map(|name| format!(", {name}")).collect::<String>();
         match self {
             Directive::Split { whole, outer, inner, factor, tail } => {
                 write!(out, "split({whole}, {outer}, {inner}, {factor}{})", tail_text(tail))
@@ -134,6 +154,9 @@ impl fmt::Display for Directive {
             Directive::Vectorize(name, lanes) => write!(out, "vectorize({name}{})", count(lanes)),
             Directive::Parallel(name) => write!(out, "parallel({name})"),
             Directive::Rfactor { name, partial } => write!(out, "rfactor({name}, {partial})"),
+            Directive::Precompute { stage, indices } => write!(out, "precompute({stage}{})", rest(indices)),
+            Directive::Contract { stage, indices } => write!(out, "contract({stage}{})", rest(indices)),
+            Directive::Absorb(stage) => write!(out, "absorb({stage})"),
             Directive::Inline => write!(out, "inline()"),
             Directive::ComputeRoot => write!(out, "compute_root()"),
             Directive::ComputeAt { stage, name } => write!(out, "compute_at({stage}, {name})"),

@@ -3,6 +3,7 @@
 //!
 //! - `parse.rs` reads a written block into the [`Directive`] values of `directive.rs`.
 //! - `pipeline.rs` holds all stages, and applies each block to its [`Scheduled`] stage (`stage.rs`).
+//! - `restructure` has the directives that change which stages there are. They are applied before all others.
 //! - `loops.rs` has the directives that only rearrange or mark a stage's loops. The others have files of their own:
 //!   `inline.rs`, `cache.rs`, `rfactor.rs`, `one_pass.rs` for `scatter` and `scan`, and `placement.rs` for `compute_at`
 //!   and `store_at`.
@@ -21,6 +22,7 @@ mod pipeline;
 mod placement;
 mod region;
 mod regroup;
+pub mod restructure;
 mod rfactor;
 mod stage;
 mod widen;

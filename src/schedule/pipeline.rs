@@ -6,7 +6,7 @@ use super::refusal;
 use super::stage::NamedSite;
 use super::{Cache, CacheKind, Directive, Loops, Placement, Schedule, ScheduleStep, Scheduled, StageBlock};
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
-use crate::ir::{Exprs, Graph, Role, StageId, Tensor, TensorId};
+use crate::ir::{Exprs, Graph, Role, Stage, StageId, Tensor, TensorId};
 use crate::support::sorting::Order;
 use crate::support::spelling::nearest;
 
@@ -21,13 +21,14 @@ pub struct Target {
 pub struct Pipeline {
     pub exprs: Exprs,
     pub tensors: Vec<Tensor>,
-    /// The graph's stages, then those that `rfactor` made.
+    /// The graph's stages as restructuring has left them, then those that `rfactor` made.
     pub stages: Vec<Scheduled>,
     producers: FxHashMap<TensorId, StageId>,
     targets: FxHashMap<String, Target>,
     graph_stages: usize,
     /// That of the graph's expressions.
     pub(super) graph_size: usize,
+    pub(super) is_restructured: bool,
 }
 
 impl Pipeline {
@@ -41,17 +42,33 @@ impl Pipeline {
             targets: FxHashMap::default(),
             graph_stages: graph.stages.len(),
             graph_size: graph.exprs.size(),
+            is_restructured: false,
         };
         for stage in &graph.stages {
-            let mut scheduled = Scheduled::new(stage.clone(), &pipeline.exprs);
-            scheduled.settle_guard(&mut pipeline.exprs, &pipeline.tensors);
+            let scheduled = pipeline.plain_loops(stage.clone());
             pipeline.add_stage(scheduled)?;
         }
         Ok(pipeline)
     }
 
+    pub(super) fn plain_loops(&mut self, stage: Stage) -> Scheduled {
+        let mut scheduled = Scheduled::new(stage, &self.exprs);
+        scheduled.settle_guard(&mut self.exprs, &self.tensors);
+        scheduled
+    }
+
+    /// Makes these the graph's stages, in this order, and drops the others.
+    pub(super) fn keep_stages(&mut self, order: &[StageId]) -> Result<()> {
+        let mut old: Vec<Option<Scheduled>> = self.stages.drain(..).map(Some).collect();
+        self.producers.clear();
+        self.targets.clear();
+        self.graph_stages = order.len();
+        order.iter().try_for_each(|id| self.add_stage(old[id.0].take().expect("no stage is listed twice")).map(drop))
+    }
+
     /// Applies blocks in the order of their stages, so that the order in which they were written changes nothing.
     pub fn apply(&mut self, schedule: &Schedule) -> Result<()> {
+        self.restructure(schedule)?;
         let mut waiting: FxHashMap<&str, &StageBlock> =
             schedule.blocks.iter().map(|block| (&*block.stage, block)).collect();
         let mut next = 0;
@@ -87,6 +104,9 @@ impl Pipeline {
                 apply_to_copy(cache, accumulates, &step.directive, step.span).map_err(|error| error.at(step.span))
             });
         }
+        // Those that restructure have been applied, unless the stage did not exist then.
+        let applied = steps.iter().take_while(|step| id.0 < self.graph_stages && step.directive.restructures()).count();
+        let steps = &steps[applied..];
         // An inlined stage that a cache copies from is computed by that copy.
         let copied = steps.iter().filter_map(|step| match &step.directive {
             Directive::CacheRead { source, .. } => Some(source.as_str()),
@@ -165,6 +185,11 @@ impl Pipeline {
     }
 
     pub(super) fn no_such_stage(&self, name: &str) -> Diagnostic {
+        let mut tensors = self.tensors.iter().enumerate().filter(|(_, tensor)| tensor.role == Role::Temporary);
+        if tensors.any(|(id, tensor)| tensor.name == name && self.producer(TensorId(id)).is_none()) {
+            return refusal(format!("{name} is absorbed by the stage that reads it, and has no loops of its own"))
+                .hint("schedule that stage instead, or leave absorb out");
+        }
         let caches = self.stages.iter().flat_map(|scheduled| &scheduled.caches).map(|cache| &*cache.name);
         let names: Vec<&str> = self.stages.iter().map(|scheduled| &*scheduled.stage.name).chain(caches).collect();
         let hint = match nearest(name, &mut names.iter().copied()).filter(|_| names.len() > 12) {
@@ -184,13 +209,20 @@ impl Pipeline {
         let name = scheduled.stage.name.clone();
         let site = |stage: &str, name: &str| Some(NamedSite { names: Some((stage.into(), name.into())), span });
         match directive {
+            _ if directive.restructures() => {
+                return Err(refusal(format!(
+                    "{directive} changes a definition, and so must come before its loops change"
+                ))
+                .hint("write it first in the block of a stage, and before any rfactor that makes that stage"));
+            }
             Directive::Inline | Directive::ComputeAt { .. } | Directive::Layout(_) if is_output => {
                 return Err(refusal(format!("{name} is an output, so it is stored whole and row by row"))
                     .hint(format!("make {name} a plain definition, and define the output from it")));
             }
             Directive::Inline if scheduled.stage.reduction.is_some() => {
-                return Err(refusal(format!("{name} is a reduction, which cannot be inlined"))
-                    .hint("compute_at the consumer's innermost loop computes each element just before it is read"));
+                return Err(refusal(format!("{name} is a reduction, which cannot be inlined")).hint(format!(
+                    "write absorb({name}) in its consumer's block, or compute_at one of that stage's loops"
+                )));
             }
             Directive::Inline => (scheduled.placement, scheduled.compute_at) = (Placement::Inline, None),
             Directive::ComputeRoot => (scheduled.placement, scheduled.compute_at) = (Placement::Root, None),

@@ -110,8 +110,12 @@ impl Checker<'_> {
             Statement::Schedule(block) if *block.stage.text == *name => Some(block),
             _ => None,
         });
-        blocks
-            .flat_map(|block| &block.directives)
+        let directives = blocks.flat_map(|block| &block.directives);
+        // Such a block names the loops that it gets by its own means, from a stage that must still be there.
+        if directives.clone().any(|directive| &*directive.name.text == "absorb") {
+            return false;
+        }
+        directives
             // `compute_at` and `store_at` name the loops of another stage.
             .filter(|directive| !directive.name.text.ends_with("_at"))
             .flat_map(|directive| &directive.arguments)

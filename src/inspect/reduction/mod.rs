@@ -207,7 +207,7 @@ impl FollowedElement {
 
     pub fn new(session: &Session, inputs: &Inputs, stage: &str, cell: &[i64]) -> Result<FollowedElement> {
         Self::check_followable(session, stage, cell)?;
-        let graph = session.fused_graph()?;
+        let graph = session.graph.clone();
         let tree =
             record::record(session, inputs, &ReducedElement::new(&graph, stage, cell)?).map_err(|_| too_long())?;
         Ok(FollowedElement { stage: stage.into(), cell: cell.into(), graph, tree })

@@ -45,6 +45,28 @@ impl Draft<'_> {
         }
     }
 
+    /// These must come first in their blocks. Few lists of indices are legal, so this tries several.
+    fn add_restructurings(&mut self, rng: &mut Rng, tries: usize) {
+        for serial in 0..tries {
+            let pipeline = &self.pipeline;
+            let scheduled = &pipeline.stages[rng.usize(..pipeline.stages.len())];
+            let mut indices: Vec<String> = scheduled.loops.names().into_iter().map(String::from).collect();
+            let (kind, stage) = (rng.u32(..8), format!("G{serial}"));
+            if kind < 2 {
+                indices.drain(..scheduled.stage.axes.len());
+            }
+            rng.shuffle(&mut indices);
+            indices.truncate(rng.usize(..7).div_ceil(2));
+            let source = rng.choice(scheduled.sources(&pipeline.exprs));
+            let directive = match (kind, source) {
+                (0 | 1, _) => Directive::Contract { stage, indices },
+                (2 | 3, Some(source)) => Directive::Absorb(pipeline.tensors[source.0].name.clone()),
+                _ => Directive::Precompute { stage, indices },
+            };
+            self.add(&scheduled.stage.name.clone(), directive);
+        }
+    }
+
     /// Few places are legal, so this tries several. Consumers go first, which makes more of them legal.
     fn add_placements(&mut self, rng: &mut Rng) {
         for id in self.pipeline.order().into_iter().rev() {
@@ -62,8 +84,17 @@ impl Draft<'_> {
     }
 }
 
+/// Only directives that make and remove stages. The stages that get none are scheduled automatically.
+pub fn restructuring(rng: &mut Rng, graph: &Graph) -> Schedule {
+    let mut draft = Draft { graph, schedule: Schedule::default(), pipeline: Pipeline::new(graph).unwrap() };
+    draft.add_restructurings(rng, 16);
+    draft.schedule
+}
+
 pub fn schedule(rng: &mut Rng, graph: &Graph) -> Schedule {
     let mut draft = Draft { graph, schedule: Schedule::default(), pipeline: Pipeline::new(graph).unwrap() };
+    let tries = rng.usize(..8);
+    draft.add_restructurings(rng, tries);
     // These must come before their loops are split.
     for stage in graph.stages.iter().filter(|stage| stage.reduction.as_ref().is_some_and(|fold| fold.mask.is_some())) {
         for name in stage.axes.iter().map(|axis| graph.exprs.var_name(axis.var)) {

@@ -63,12 +63,15 @@ fn refreshed(text: &str) -> (String, usize) {
 }
 
 fn sources(folder: &str) -> impl Iterator<Item = PathBuf> {
-    std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path().canonicalize().unwrap())
+    std::fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path().canonicalize().unwrap())
+        .filter(|path| path.is_file())
 }
 
 #[test]
 fn comments_show_the_nests_that_the_compiler_makes() {
-    for path in sources("src/nest").chain(sources("src/schedule")) {
+    for path in sources("src/nest").chain(sources("src/schedule")).chain(sources("src/schedule/restructure")) {
         let (text, shown) = refreshed(&std::fs::read_to_string(&path).unwrap());
         assert!(shown > 0 || !text.contains("```nest"), "{} has a program, and shows no nest of it", path.display());
         expect_file![path].assert_eq(&text);

@@ -7,6 +7,7 @@ mod indices;
 mod passes;
 mod programs;
 pub mod random;
+mod restructure;
 mod snapshots;
 mod windows;
 

@@ -142,10 +142,10 @@ export function withFirstDirectives(
   return `${applied(source, blanks)}\n${texts.join("")}`;
 }
 
-/** The cache or partial result that a directive brings into being, as a list of none or one. */
+/** The stage or cache that a directive brings into being, as a list of none or one. */
 export function stageMadeBy(text: string): string[] {
   const [directive] = directivesIn(text, 0, text.length);
-  const place = { cache_read: 1, cache_write: 0, rfactor: 1 }[directive?.name ?? ""];
+  const place = { cache_read: 1, cache_write: 0, rfactor: 1, precompute: 0, contract: 0 }[directive?.name ?? ""];
   return place === undefined ? [] : (directive?.arguments.slice(place, place + 1) ?? []);
 }
 

@@ -19,6 +19,7 @@ const KINDS: Record<string, string> = {
   unroll: "unrolled",
   parallel: "parallel",
   rfactor: "reduction",
+  contract: "reduction",
 };
 
 /** Each step's time on a log scale, from 0 for the fastest to 1 for the slowest. Less than 4× does not fill it. */

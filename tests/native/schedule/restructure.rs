@@ -1,0 +1,106 @@
+//! The directives that make and remove stages: the values that they must keep.
+
+use fastrand::Rng;
+use nestling::internals::ir::Scalar;
+use nestling::internals::{Machine, Options, compile, interpret};
+
+use super::random::seeds;
+use super::{OPTIONS, directives, graph, reference, run, samples};
+use crate::support::runner;
+
+fn first_result(source: &str) -> Scalar {
+    let (graph, inputs) = (graph(source), samples(source));
+    let outputs = run(&graph, &compile(&graph, &OPTIONS).unwrap(), &inputs);
+    assert_eq!(outputs, reference(&graph, &inputs), "{source}");
+    Scalar::read(graph.tensors[outputs[0].0.0].dtype, &outputs[0].1, 0)
+}
+
+#[test]
+fn contraction_keeps_wraps_roundings_and_empty_sums() {
+    let contracted =
+        |inputs: &str, sum: &str| first_result(&format!("{inputs}\noutput Y = {sum}\nschedule Y {{ contract(P, k) }}"));
+    // Each product wraps to 0 in 32 bits, and is then summed in 64.
+    let large = "input a: i32[2] ~ 65536; input b: i32[3] ~ 65536";
+    assert_eq!(contracted(large, "sum[j, k](a[j] * b[k])").as_i64(), 0);
+    assert_eq!(contracted(large, "sum[j, k](i64(a[j]) * b[k])").as_i64(), 6 << 32);
+    // 63 * 65 = 4095, which is 4096 in `f16`.
+    let halves = "input a: f16[1] ~ 63; input b: f16[3] ~ 65";
+    assert_eq!(contracted(halves, "sum[j, k](a[j] * b[k])").as_f64(), 12288.0);
+    let infinite = "input a: f32[2] ~ inf; input b: f32[0]";
+    assert_eq!(contracted(infinite, "sum[j, k](a[j] * b[k])").as_f64(), 0.0);
+    let zeros = "input a: f32 ~ -1; input b: f32[3] ~ 0";
+    assert!(contracted(zeros, "sum[k](a * b[k])").as_f64().is_sign_positive());
+    // The scale keeps the squares finite.
+    let huge = "input a: f32 ~ 2.0 ** -100; input b: f32[3] ~ 2.0 ** 100";
+    assert_eq!(contracted(huge, "sum[k]((b[k] * a) * (b[k] * a))").as_f64(), 3.0);
+}
+
+#[test]
+fn precomputing_neither_adds_nor_loses_a_run_time_error() {
+    for (mask, fails) in [("", true), (", where=k < 2", false)] {
+        let source = format!(
+            "input X: f32[4]; input ids: i32[3] ~ [0, 3, 4]; input W: f32[5, 3]
+            output Y[o] = sum[k](exp(X[ids[k]]) * W[o, k] + sin(W[0, k]){mask})
+            schedule Y {{ precompute(G, k) }}"
+        );
+        let (graph, inputs) = (graph(&source), samples(&source));
+        let inputs: Vec<_> = inputs.iter().map(|(tensor, bytes)| (*tensor, &bytes[..])).collect();
+        let kernel = compile(&graph, &OPTIONS).unwrap();
+        assert_eq!(interpret::run(&graph, &inputs).is_err(), fails);
+        assert_eq!(runner::run(&kernel.module, &graph.tensors, &inputs).is_err(), fails);
+    }
+}
+
+/// A reduction over a product of a few small whole numbers, which are read through windows, clamps and conditions.
+fn product_program(rng: &mut Rng) -> String {
+    let dtype = ["f32", "f64", "i32", "i64"][rng.usize(..4)];
+    let [i, j, k, l, m] =
+        [(); 5].map(|()| if rng.u32(..60) == 0 { 0 } else { [1, 2, 3, 3, 4, 5, 5, 7, 9][rng.usize(..9)] });
+    let mut conditions: Vec<String> = Vec::new();
+    let mut factors = Vec::new();
+    for _ in 0..rng.usize(1..5) {
+        let mut guards = Vec::new();
+        let [row, column] = [(); 2].map(|()| {
+            let forms = ["i", "j", "k", "l", "m", "k", "l", "i + k", "j + l", "2 * i + k - 1", "j - 2 * l + 3", "0"];
+            let subscript = forms[rng.usize(..forms.len())];
+            match rng.u32(..4) {
+                _ if subscript.len() == 1 => return subscript.to_string(),
+                0 => return format!("clamp({subscript}, 0, 8)"),
+                1 => return format!("ids[({subscript}) % 9]"),
+                2 => guards.push(format!("0 <= {subscript} < 9")),
+                _ => conditions.push(format!("0 <= {subscript} < 9")),
+            }
+            subscript.to_string()
+        });
+        let load = format!("{dtype}({}[{row}, {column}])", ["A", "B"][rng.usize(..2)]);
+        let value = if rng.bool() { load } else { format!("abs({load} - 3)") };
+        factors.push(if guards.is_empty() { value } else { format!("({value} if {} else 1)", guards.join(" and ")) });
+    }
+    conditions.extend(["k <= i", "l < j", "A[i, m] > 1", "i != 2"].get(rng.usize(..10)).map(|term| term.to_string()));
+    let reducer = if conditions.is_empty() || rng.u32(..4) > 0 { "sum" } else { "max" };
+    conditions.push("true".into());
+    let (product, mask) = (factors.join(" * "), conditions.join(" and "));
+    format!(
+        "input A: u8[9, 9] ~ uniform(0, 5); fixed input B: i8[9, 9] ~ uniform(-2, 4); input ids: i32[9] ~ uniform(0, 9)
+        S[i < {i}, j < {j}] = {reducer}[k < {k}, l < {l}, m < {m}]({product}, where={mask})
+        output Y = i64(S.T) + 1\n"
+    )
+}
+
+#[test]
+fn restructured_products_agree_with_the_interpreter() {
+    let mut all = String::new();
+    for seed in seeds(0..120) {
+        let mut rng = Rng::with_seed(seed);
+        let plain = product_program(&mut rng);
+        let source = format!("{plain}{}", directives::restructuring(&mut rng, &graph(&plain)));
+        let (graph, inputs) = (graph(&source), samples(&source));
+        let kernel = compile(&graph, &Options { machine: Machine::portable(seed % 2 == 0), ..OPTIONS });
+        let kernel = kernel.unwrap_or_else(|error| panic!("seed {seed}: {}\n{source}", error.render(&source)));
+        assert!(run(&graph, &kernel, &inputs) == reference(&graph, &inputs), "seed {seed}:\n{source}");
+        all += &source;
+    }
+    for name in ["precompute(", "contract(", "absorb("] {
+        assert!(all.matches(name).count() >= 10, "few schedules have {name}");
+    }
+}
