@@ -105,6 +105,9 @@ impl Scheduled {
             _ => None,
         };
         let key = key.ok_or_else(|| wrong_shape("scatter", name, &format!("the condition is not key == {name}")))?;
+        if extent == 0 {
+            terms = vec![exprs.bool(false)];
+        }
         if let Some(reduction) = &mut self.stage.reduction {
             reduction.mask = Some(exprs.all(&terms));
         }
