@@ -21,6 +21,8 @@ export interface InputDefinition {
   dtype?: DType;
   /** The values lie from the first bound up to the second. By default [-1, 1), or all that a byte holds. */
   range?: number[] | ((sizes: Sizes) => number[]);
+  /** What is added to each element of a matrix's diagonal. */
+  diagonal?(sizes: Sizes): number;
   fixed?: boolean;
 }
 
@@ -34,7 +36,7 @@ export interface WorkloadDefinition {
   /** The sizes that follow from the others. */
   derived?(sizes: Sizes): Sizes;
   inputs: Record<string, InputDefinition>;
-  /** The Nestling source after the inputs. It has one output. */
+  /** The Nestling source after the inputs. The result is the elements of its outputs, one after another. */
   program: string;
   /** The dtype of the result, which C needs to know. By default `f32`. */
   dtype?: DType;

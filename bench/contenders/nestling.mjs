@@ -1,6 +1,7 @@
 // Nestling, through its public package: the plain program, with no schedule.
 import { importFile } from "../page/host.mjs";
 import { sourceOf } from "../workloads/index.mjs";
+import { joined } from "../workloads/tensors.mjs";
 
 /** @import { Data, Problem, Runnable, Sizes } from "../types.ts" */
 /** @import { Options } from "/dist/index.js" */
@@ -42,9 +43,9 @@ async function readyKernel(source, options) {
 export async function buildSource({ inputs, sizes }, source, schedule) {
   const { kernel, readyMs, dispose } = await readyKernel(source, { sizes, schedule });
   for (const [name, { data }] of Object.entries(inputs)) kernel.inputs[name].data.set(data);
-  const [output] = Object.keys(kernel.outputs);
+  const read = () => joined(Object.keys(kernel.outputs).map((name) => /** @type {Data} */ (kernel.read(name))));
   /** @type {Runnable} */
-  const runnable = { dispose, run: () => kernel.run(), read: () => /** @type {Data} */ (kernel.read(output)) };
+  const runnable = { dispose, run: () => kernel.run(), read };
   return { runnable, facts: { readyMs, threadsUsed: kernel.threads, moduleBytes: kernel.wasm.length } };
 }
 

@@ -1,8 +1,8 @@
 // Compiles the workloads' C to wasm. The compiler is the clang inside Zig, whose one package on PyPI also has the
 // linker and the C library for wasm, and is the same version on every system.
 import { createHash } from "node:crypto";
-import { copyFileSync, existsSync, mkdirSync, renameSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { copyFileSync, existsSync, mkdirSync, readFileSync, renameSync } from "node:fs";
+import { dirname, join, posix } from "node:path";
 import { at, executableSuffix, Failure, fingerprint, run, say, toolCache, which } from "../../scripts/lib/system.mjs";
 import { modulePath, sourcePath } from "../contenders/c.mjs";
 import { sizesOf } from "../workloads/index.mjs";
@@ -30,6 +30,16 @@ async function ensureZig() {
 }
 
 /**
+ * The files of the checkout that a C file includes, however indirectly.
+ * @param {string} path
+ * @returns {string[]}
+ */
+const headersOf = (path) =>
+  [...readFileSync(at(path), "utf8").matchAll(/^#include "(.*)"/gm)]
+    .map(([, name]) => posix.join(posix.dirname(path), name))
+    .flatMap((header) => [header, ...headersOf(header)]);
+
+/**
  * Puts each workload's module where the tabs look for it. Modules are kept in the tool cache, under a hash of all that
  * they were made from.
  * @param {Workload[]} workloads
@@ -39,7 +49,7 @@ export async function compileC(workloads, relaxedSimd) {
   for (const workload of workloads) {
     const sizes = Object.entries(sizesOf(workload, "listed", 0)).map(([name, value]) => `-D${name}=${value}`);
     const flags = [...TARGET, ...OPTIMIZATION, ...(relaxedSimd ? ["-mrelaxed-simd"] : []), ...sizes];
-    const sources = fingerprint([sourcePath(workload), "bench/contenders/c/kernel.h"]);
+    const sources = fingerprint([sourcePath(workload), ...headersOf(sourcePath(workload))]);
     const recipe = JSON.stringify([process.env.ZIG ?? ZIG_VERSION, flags, sources]);
     const cached = join(CACHE, `${createHash("sha256").update(recipe).digest("hex").slice(0, 16)}.wasm`);
     if (!existsSync(cached)) {

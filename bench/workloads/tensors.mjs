@@ -1,6 +1,6 @@
 // Plain `{ dtype, shape, data }` tensors, and the seeded numbers that fill them.
 
-/** @import { DType, Tensor } from "../types.ts" */
+/** @import { Data, DType, Tensor } from "../types.ts" */
 
 /** An `f16` is kept as its bits. */
 export const ARRAYS = {
@@ -95,6 +95,13 @@ export const unsigned = ({ shape, data }) => tabulate("u8", shape, (i) => data[i
  * @param {Tensor} tensor
  */
 export const widened = ({ shape, data }) => tabulate("f32", shape, (i) => fromHalf(data[i]));
+
+/**
+ * The elements of several arrays, one after another.
+ * @param {Data[]} arrays
+ */
+export const joined = (arrays) =>
+  arrays.length === 1 ? arrays[0] : Float64Array.from(arrays.flatMap((data) => Array.from(data, Number)));
 
 /** @type {(shape: number[], value: number) => Tensor} */
 export const filled = (shape, value) => ({ dtype: "f32", shape, data: new Float32Array(count(shape)).fill(value) });

@@ -17,7 +17,7 @@ import { ranking, SURVEYS } from "../../bench/lib/surveys.mjs";
 import { openEngine } from "../../bench/lib/tabs.mjs";
 import { checker } from "../../bench/workloads/check.mjs";
 import { findWorkload, inputsOf, sizesOf, sourceOf, UNLISTED, WORKLOADS } from "../../bench/workloads/index.mjs";
-import { count, mapValues } from "../../bench/workloads/tensors.mjs";
+import { count, joined, mapValues } from "../../bench/workloads/tensors.mjs";
 import { at } from "../../scripts/lib/system.mjs";
 
 const IN_C = WORKLOADS.filter(({ peers }) => peers.includes("c"));
@@ -33,7 +33,9 @@ for (const workload of [...WORKLOADS, ...UNLISTED]) {
     const problem = smallProblem(workload);
     const program = await compile(sourceOf(workload));
     const resultIn = async (engine) =>
-      Object.values(await program.run(problem.inputs, { sizes: problem.sizes, engine }))[0].data;
+      joined(
+        Object.values(await program.run(problem.inputs, { sizes: problem.sizes, engine })).map(({ data }) => data),
+      );
     // The interpreter stands in for C.
     const check = checker(problem, workload.expected ? undefined : await resultIn("interpreter"));
     const result = Float64Array.from(await resultIn("wasm"), Number);
@@ -56,11 +58,13 @@ test("each kernel in C takes its program's inputs in order, and then its result"
   for (const workload of IN_C) {
     const sizes = sizesOf(workload, "listed", 1);
     const { inputs, outputs } = (await compile(sourceOf(workload))).describe({ sizes });
-    const [result] = Object.values(outputs);
-    assert.deepEqual([workload.dtype, workload.outputs(sizes)], [result.dtype, count(result.shape)], workload.name);
+    const results = Object.values(outputs);
+    const elements = results.reduce((total, { shape }) => total + count(shape), 0);
+    assert.equal(workload.outputs(sizes), elements, workload.name);
+    for (const { dtype } of results) assert.equal(dtype, workload.dtype, workload.name);
     const parameters = readFileSync(at(sourcePath(workload)), "utf8").match(/\w+ \w+(?=\[restrict)/g);
     const declared = Object.entries(inputs).map(([name, { dtype }]) => `${dtype} ${name}`);
-    assert.deepEqual(parameters, [...declared, `${result.dtype} out`], workload.name);
+    assert.deepEqual(parameters, [...declared, `${workload.dtype} out`], workload.name);
   }
 });
 
