@@ -4,6 +4,9 @@
 //! load for each lane. Once `s` is a constant, so is the pattern of the lanes, and a load and a shuffle do. The loop `s`
 //! is therefore unrolled there, whatever the schedule says. The loop `r` does not matter to the pattern, and in a border
 //! that seldom runs it is rolled up again, which leaves a 7 by 7 window a seventh of its code.
+//!
+//! The same serves a pattern that repeats. `bias[(step*16 + lane) % 3]` is the same in every third step, so that loop is
+//! unrolled by 3.
 
 use super::growth::weight;
 use super::{Nest, Stmt, Unroll};
@@ -15,6 +18,8 @@ const MIN_ROLLED_WEIGHT: i64 = 100;
 const MAX_IN_REGISTERS: i64 = 512;
 /// The most copies that are made of a statement for the sake of one load.
 const MAX_COPIES: i64 = 48;
+/// The most steps after which a pattern may repeat.
+const MAX_PERIOD: i64 = 24;
 /// The nodes that those copies may add to one root statement.
 const MAX_GROWTH: i64 = 6_000;
 
@@ -61,25 +66,34 @@ pub fn unroll_gathers(nest: &Nest, roots: &mut [Stmt]) {
     }
 }
 
-/// Gives the variables of the loops further out that should be unrolled too.
-fn unroll_in(nest: &Nest, list: &mut [Stmt], budget: &mut i64) -> Vec<Var> {
+/// Gives the variables of the loops further out that should be unrolled too, each with the factor.
+fn unroll_in(nest: &Nest, list: &mut [Stmt], budget: &mut i64) -> Vec<(Var, i64)> {
     let mut wanted = Vec::new();
     for stmt in list {
         match stmt {
             Stmt::Lanes(lane, body) => visit_accesses(nest, body, &mut |buffer, subscripts| {
-                let vars = in_the_way(subscripts, &nest.buffers[buffer.0].shape, *lane);
+                let position = position(subscripts, &nest.buffers[buffer.0].shape);
+                let vars = in_the_way(&position, *lane);
                 if vars.iter().fold(1i64, |copies, var| copies.saturating_mul(var.range.count())) <= MAX_COPIES {
-                    wanted.extend(vars);
+                    wanted.extend(vars.into_iter().map(|var| (var, var.range.count())));
+                } else if let [var] = vars[..] {
+                    let repeats =
+                        |&period: &i64| in_the_way(&position.with(var, &(Index::from(var) * period)), *lane).is_empty();
+                    wanted.extend((2..=MAX_PERIOD).find(repeats).map(|period| (var, period)));
                 }
             }),
             Stmt::Loop(for_loop) => {
                 let inside = unroll_in(nest, &mut for_loop.body, budget);
-                let is_rolled = for_loop.unroll != Unroll::Full && !for_loop.parallel;
-                if is_rolled && for_loop.start.as_constant().is_some() && inside.contains(&for_loop.var) {
-                    let cost = weight(&nest.exprs, &for_loop.body).saturating_mul(for_loop.var.range.count() - 1);
-                    if cost <= *budget {
-                        (*budget, for_loop.unroll) = (*budget - cost, Unroll::Full);
-                    }
+                let factor = inside.iter().filter(|(var, _)| var.id == for_loop.var.id).map(|found| found.1).max();
+                if let Some(factor) = factor.filter(|_| for_loop.unroll != Unroll::Full)
+                    && for_loop.start.as_constant().is_some()
+                    && let is_whole = factor >= for_loop.var.range.count()
+                    && !(is_whole && for_loop.parallel)
+                    && let cost = weight(&nest.exprs, &for_loop.body).saturating_mul(factor - 1)
+                    && cost <= *budget
+                {
+                    (*budget, for_loop.unroll) =
+                        (*budget - cost, if is_whole { Unroll::Full } else { Unroll::By(factor) });
                 }
                 wanted.extend(inside);
             }
@@ -90,14 +104,17 @@ fn unroll_in(nest: &Nest, list: &mut [Stmt], budget: &mut i64) -> Vec<Var> {
     wanted
 }
 
-/// The variables on which the distances between the lanes of an access depend.
-fn in_the_way(subscripts: &[Index], shape: &[i64], lane: Var) -> Vec<Var> {
-    // A subscript that may be out of range is going to be clamped.
+/// The position of an access in its buffer, with the clamps that the pass `guard` is going to add.
+fn position(subscripts: &[Index], shape: &[i64]) -> Index {
     let bounded = |(subscript, &extent): (&Index, &i64)| match Range::new(0, extent - 1).covers(subscript.range()) {
         true => subscript.clone(),
         false => subscript.clamped(extent),
     };
-    let position = Index::flatten(&subscripts.iter().zip(shape).map(bounded).collect::<Vec<_>>(), shape);
+    Index::flatten(&subscripts.iter().zip(shape).map(bounded).collect::<Vec<_>>(), shape)
+}
+
+/// The variables on which the distances between the lanes of an access depend.
+fn in_the_way(position: &Index, lane: Var) -> Vec<Var> {
     let mut vars = Vec::new();
     for (atom, _) in position.terms().iter().filter(|(atom, _)| matches!(atom, Atom::Compound(_))) {
         let bent = Index::from(atom.clone());

@@ -366,8 +366,9 @@ impl Builder {
     /// The loop at `position` with all inside it, or the innermost statement.
     pub fn next_loop(&mut self, instance: &mut Instance, position: usize) -> Result<Vec<Stmt>> {
         let stmts = self.unguarded_loop(instance, position)?;
-        let tests = if position == instance.steps_start() { &instance.mask.around_loops[..] } else { &[] };
-        Ok(Stmt::where_non_negative(&mut self.pipeline.exprs, tests, stmts))
+        let here = instance.mask.around_loops.iter().filter(|(at, _)| *at == position);
+        let test = self.pipeline.exprs.all(&here.map(|&(_, test)| test).collect::<Vec<_>>());
+        Ok(Stmt::guarded(&self.pipeline.exprs, test, stmts))
     }
 
     fn unguarded_loop(&mut self, instance: &mut Instance, position: usize) -> Result<Vec<Stmt>> {

@@ -9,10 +9,12 @@
 //! ```
 
 use super::{ForLoop, Stmt, Unroll};
-use crate::ir::{Atom, DType, ExprId, Exprs, Index, IndexOp, Node, Op, Var};
+use crate::ir::{Atom, DType, ExprId, Exprs, Index, IndexOp, Interval, Node, Op, Var};
 
 /// A loop is not copied for the sake of what runs this many times less often than its busiest statement.
 const RARE: f64 = 24.0;
+/// The most rows or lanes of a tile whose data is looked at one by one.
+const MAX_ROWS: i64 = 16;
 
 /// `margin >= 0`. With `ties`, a margin of 0 can also count as the other case, as in a `min`.
 pub struct Condition {
@@ -37,10 +39,16 @@ impl Condition {
     }
 }
 
+/// A margin with a `min` or a `max` in it is taken apart, so that both ends of a clamp are found at once.
 fn add(margin: Index, ties: bool, var: Var, found: &mut Vec<Condition>) {
-    if margin.uses(var) {
-        found.push(Condition { margin, ties });
+    if !margin.uses(var) {
+        return;
     }
+    let mut parts = margin.conjuncts();
+    if parts.iter().any(|part| part.linear_condition(var).is_none()) {
+        parts = (-margin - i64::from(!ties)).conjuncts();
+    }
+    found.extend(parts.into_iter().filter(|part| part.uses(var)).map(|margin| Condition { margin, ties }));
 }
 
 /// Adds the conditions at which an index bends or jumps.
@@ -107,7 +115,7 @@ fn repeats(stmt: &Stmt) -> f64 {
 }
 
 /// How often the busiest of these statements runs.
-fn frequency(list: &[Stmt]) -> f64 {
+pub fn frequency(list: &[Stmt]) -> f64 {
     list.iter().map(|stmt| repeats(stmt) * frequency(stmt.body())).fold(1.0, f64::max)
 }
 
@@ -133,4 +141,12 @@ pub fn margins(exprs: &mut Exprs, comparison: ExprId, holds: bool) -> Option<Vec
     let margin = if holds { margin } else { -margin - 1 };
     let parts = margin.conjuncts();
     (margin.fits_i32() && parts.iter().all(Index::fits_i32)).then_some(parts)
+}
+
+/// Of some variables that run through short intervals, the first on which the data in a margin depends, with its
+/// values. No arithmetic says how `n[i]` moves with `i`, so it has to be looked at for each row of a tile.
+pub fn short_variable_in_data(exprs: &Exprs, margin: &Index, varying: &[(Var, Interval)]) -> Option<(Var, Vec<Index>)> {
+    let is_in_data = |var: Var| margin.any(&|atom| matches!(atom, Atom::Data(data, _) if exprs.uses(*data, var)));
+    let (var, values) = varying.iter().find(|(var, values)| is_in_data(*var) && values.extent() <= MAX_ROWS)?;
+    Some((*var, (0..values.extent()).map(|offset| values.lo.clone() + offset).collect()))
 }

@@ -26,7 +26,7 @@
 //!
 //! The rows of a register tile count as lanes do, so a triangular product runs the plain tile up to the diagonal.
 
-use super::conditions::margins;
+use super::conditions::{margins, short_variable_in_data};
 use super::substitute::rebounded;
 use super::{ForLoop, Nest, Stmt, Unroll};
 use crate::ir::{ExprId, Exprs, Index, Interval, TensorId, Var};
@@ -69,12 +69,18 @@ pub fn find(nest: &mut Nest, for_loop: &ForLoop, nodes: &[ExprId]) -> Option<Dia
             if (factor * trips).abs() < MIN_SWEEP || nest.exprs.index_uses(&rest, var) {
                 continue;
             }
-            let Interval { lo, hi } = nest.exprs.interval(&rest, &inner);
+            let rows = short_variable_in_data(&nest.exprs, &rest, &inner);
+            let cases = rows.as_ref().map_or(vec![rest.clone()], |(row, values)| {
+                values.iter().map(|at| nest.exprs.substitute_index(&rest, &[(*row, at.clone())])).collect()
+            });
+            let intervals = cases.iter().map(|case| nest.exprs.interval(case, &inner));
+            let Some(Interval { lo, hi }) = intervals.reduce(|a, b| a.union(&b)) else { continue };
             let [start, end] = match factor > 0 {
                 true => [hi, lo].map(|rest| (-rest).ceil_div(factor)),
                 false => [lo, hi].map(|rest| rest.floor_div(-factor) + 1),
             };
-            let is_narrow = 2 * (end.clone() - &start).upper_bound() + 2 <= trips;
+            // How far the data of neighbouring rows differs is known only at run time.
+            let is_narrow = rows.is_some() || 2 * (end.clone() - &start).upper_bound() + 2 <= trips;
             if is_narrow && [&start, &end].into_iter().all(|cut| is_known_before(nest, cut, &written)) {
                 other_margins.remove(at);
                 return Some(Diagonal { comparison, value, other_margins, rises: factor > 0, start, end });
@@ -84,6 +90,7 @@ pub fn find(nest: &mut Nest, for_loop: &ForLoop, nodes: &[ExprId]) -> Option<Dia
     None
 }
 
+/// The variables of the loops and lanes in a body, each with its values, and the buffers that it writes.
 fn inner_variables_and_stores(body: &[Stmt]) -> (Vec<(Var, Interval)>, Vec<TensorId>) {
     let (mut inner, mut written) = (Vec::<Var>::new(), Vec::new());
     Stmt::visit_all(body, &mut |stmt| {

@@ -34,10 +34,11 @@
 //! needed, since those states are never looked at.
 
 use super::build::Builder;
-use super::conditions::margins;
+use super::conditions::{margins, short_variable_in_data};
 use super::instance::Instance;
+use super::looping::Header;
 use crate::ir::{Atom, ExprId, Exprs, Index, Interval, Node, Op, Reduction, Var};
-use crate::schedule::{LoopKind, Placement};
+use crate::schedule::{Limit, LoopKind, Placement, Tail};
 
 /// Once a loop's bounds are this heavy, further terms of a mask stay conditions.
 const MAX_BOUNDS_WEIGHT: usize = 64;
@@ -51,8 +52,10 @@ pub struct Mask {
     pub on_steps: Vec<ExprId>,
     /// Where one of these fails, the steps may run, and the final state is replaced with `init`.
     pub on_states: Vec<ExprId>,
-    /// Conditions `>= 0` without which the loops from [`Instance::steps_start`] on are skipped.
-    pub around_loops: Vec<Index>,
+    /// Tests that depend on none of the loops inside them, each with the number of loops around it.
+    pub around_loops: Vec<(usize, ExprId)>,
+    /// Conditions `>= 0` on the loops outside the tile, which hold wherever a step runs.
+    pub limits: Vec<Limit>,
     /// Whether any iterations of the stage's loops are left out.
     pub skips_iterations: bool,
 }
@@ -62,7 +65,7 @@ type Term = (ExprId, bool);
 
 impl Instance {
     /// The position from which on the loops do nothing but take steps, and so can be cut short.
-    pub fn steps_start(&self) -> usize {
+    fn steps_start(&self) -> usize {
         self.scan_end().unwrap_or(self.scheduled.loops.first_carrying())
     }
 
@@ -78,15 +81,19 @@ impl Instance {
         for term in terms {
             let exprs = &builder.pipeline.exprs;
             let may_overrun = can_overrun && reduction.axes.iter().all(|axis| !exprs.uses(term, axis.var));
-            match self.bound_by(builder, &reduction, (term, true), may_overrun) {
-                Some(true) => {}
-                Some(false) if may_overrun => self.mask.on_states.push(term),
-                _ => self.mask.on_steps.push(term),
+            let is_exact = self.bound_by(builder, &reduction, (term, true), may_overrun);
+            if is_exact == Some(true) || is_exact.is_none() && self.test_further_out(builder, term, may_overrun) {
+                continue;
             }
+            let is_on_states = may_overrun && is_settled(builder, &[term]);
+            if is_on_states { &mut self.mask.on_states } else { &mut self.mask.on_steps }.push(term);
         }
         if has_plain_states {
             for term in where_state_is_used(&builder.pipeline.exprs, &self.scheduled.stage.result_exprs()) {
-                self.bound_by(builder, &reduction, term, true);
+                if self.bound_by(builder, &reduction, term, true).is_none() {
+                    let term = if term.1 { term.0 } else { builder.pipeline.exprs.not(term.0) };
+                    self.test_further_out(builder, term, true);
+                }
             }
         }
         self.align_vector_reductions(&before);
@@ -106,33 +113,82 @@ impl Instance {
         for margin in margins(&mut builder.pipeline.exprs, term, holds)? {
             let has_room =
                 self.bounds.ranges.iter().all(|(start, end)| start.weight() + end.weight() < MAX_BOUNDS_WEIGHT);
-            if !has_room || !is_settled_before(builder, reduction, &margin) {
+            let mut data = Vec::new();
+            margin.visit_data(&mut |id| data.push(id));
+            let is_reduced = |&id: &ExprId| reduction.axes.iter().any(|axis| builder.pipeline.exprs.uses(id, axis.var));
+            if !has_room || data.iter().any(is_reduced) || !is_settled(builder, &data) {
                 return None;
             }
-            let margin = builder.lower_index(self, &margin, false);
-            let exprs = &builder.pipeline.exprs;
-            let in_tile = self.loops_of_tile(exprs, &margin, may_overrun);
-            let at_best = exprs.interval(&margin, &in_tile).hi;
-            if !at_best.fits_i32() || self.reads_padding(exprs, &at_best) {
+            let lowered = builder.lower_index(self, &margin, false);
+            let in_tile = self.loops_of_tile(&|var| builder.pipeline.exprs.index_uses(&lowered, var), may_overrun);
+            let cases = match short_variable_in_data(&builder.pipeline.exprs, &lowered, &in_tile) {
+                Some((row, values)) => values.iter().map(|at| self.lower_in_row(builder, &margin, row, at)).collect(),
+                None => vec![lowered],
+            };
+            let exprs = &mut builder.pipeline.exprs;
+            let at_best = cases.iter().map(|case| exprs.interval(case, &in_tile).hi).reduce(|a, b| a.maximum(&b))?;
+            let in_data = |var: Var| at_best.any(&|atom| matches!(atom, Atom::Data(id, _) if exprs.uses(*id, var)));
+            if !at_best.fits_i32() || self.may_be_padding(&in_data) {
                 return None;
             }
-            is_exact &= in_tile.is_empty();
-            let is_stepped = |at: usize| at >= from || self.headers[at].kind == LoopKind::Scattered;
-            if (0..self.headers.len()).any(|at| is_stepped(at) && exprs.index_uses(&at_best, self.headers[at].var)) {
-                is_exact &= self.bounds.tighten(exprs, &self.headers, &at_best, from);
-            } else if at_best.lower_bound() < 0 {
-                self.mask.around_loops.push(at_best);
-            }
+            let is_bound = if self.position_inside(&|var| exprs.index_uses(&at_best, var)) > from {
+                self.bounds.tighten(exprs, &self.headers, &at_best, from)
+            } else {
+                let test = exprs.non_negative(at_best.clone());
+                self.mask.around_loops.extend((exprs.as_bool(test) != Some(true)).then_some((from, test)));
+                true
+            };
+            self.mask.limits.extend(is_bound.then_some(Limit { index: at_best, tail: Tail::Loop }));
+            is_exact &= is_bound && in_tile.is_empty();
         }
         Some(is_exact)
     }
 
-    /// The loops that a margin uses and that should run whole, each with the values that it takes in one tile.
+    /// A margin in one row of a tile. The last tile may have rows past the end, which take the last real row's data.
+    fn lower_in_row(&mut self, builder: &mut Builder, margin: &Index, row: Var, at: &Index) -> Index {
+        let values = self.values.clone();
+        for ((_, value), axis) in self.values.iter_mut().zip(self.scheduled.stage.all_axes()) {
+            if value.uses(row) {
+                *value = value.with(row, at).clamped(axis.extent);
+            }
+        }
+        let lowered = builder.lower_index(self, margin, false);
+        self.values = values;
+        lowered
+    }
+
+    /// Tests any other term, such as `keep[k]`, outside the loops that it does not depend on. Says whether there are any.
+    fn test_further_out(&mut self, builder: &mut Builder, term: ExprId, may_overrun: bool) -> bool {
+        if !is_settled(builder, &[term]) {
+            return false;
+        }
+        let lowered = builder.lower(self, &[term], false)[0];
+        let uses = |var: Var| builder.pipeline.exprs.uses(lowered, var);
+        let position = self.position_inside(&uses).max(self.steps_start());
+        let is_worth_it = position < self.headers.len()
+            && !self.may_be_padding(&uses)
+            && (!may_overrun || self.loops_of_tile(&uses, true).is_empty());
+        if is_worth_it {
+            self.mask.around_loops.push((position, lowered));
+        }
+        is_worth_it
+    }
+
+    /// The outermost position at which all the loops that something `uses` are open. A scattered one never is.
+    fn position_inside(&self, uses: &dyn Fn(Var) -> bool) -> usize {
+        let after = |(position, header): (usize, &Header)| match header.kind {
+            LoopKind::Scattered => self.headers.len() + 1,
+            _ => position + 1,
+        };
+        self.headers.iter().enumerate().filter(|(_, header)| uses(header.var)).map(after).max().unwrap_or(0)
+    }
+
+    /// The loops that something `uses` and that should run whole, each with the values that it takes in one tile.
     /// With `may_overrun`, the lanes of a vector loop around the reduction also stay together.
-    fn loops_of_tile(&self, exprs: &Exprs, margin: &Index, may_overrun: bool) -> Vec<(Var, Interval)> {
+    fn loops_of_tile(&self, uses: &dyn Fn(Var) -> bool, may_overrun: bool) -> Vec<(Var, Interval)> {
         let (from, mut found) = (self.steps_start(), Vec::new());
         for (position, header) in self.headers.iter().enumerate() {
-            if header.kind != LoopKind::Spatial || !exprs.index_uses(margin, header.var) {
+            if header.kind != LoopKind::Spatial || !uses(header.var) {
                 continue;
             }
             if position >= from && header.is_fully_unrolled() {
@@ -145,10 +201,9 @@ impl Instance {
         found
     }
 
-    /// Whether an index reads data at a place that may lie in the padding of a tile, and so outside its tensor.
-    fn reads_padding(&self, exprs: &Exprs, index: &Index) -> bool {
-        let padded = self.headers.iter().filter(|header| self.padding.iter().any(|limit| limit.index.uses(header.var)));
-        index.any(&|atom| matches!(atom, Atom::Data(data, _) if padded.clone().any(|l| exprs.uses(*data, l.var))))
+    /// Whether something that `uses` these loops may be worked out for the padding of a tile, where it has no data.
+    fn may_be_padding(&self, uses: &dyn Fn(Var) -> bool) -> bool {
+        self.headers.iter().any(|header| uses(header.var) && self.padding.iter().any(|at| at.index.uses(header.var)))
     }
 
     /// Lets a vector loop whose start alone varies begin at a multiple of its lanes, with a test for the first ones.
@@ -227,18 +282,14 @@ fn add_terms(exprs: &Exprs, whole: Term, terms: &mut Vec<Term>) {
     }
 }
 
-/// Whether the data in an index can be read safely before the reduction's loops begin.
-fn is_settled_before(builder: &Builder, reduction: &Reduction, index: &Index) -> bool {
+/// Whether these expressions can be worked out safely at any place in the stage's loops.
+fn is_settled(builder: &Builder, roots: &[ExprId]) -> bool {
     let (pipeline, exprs) = (&builder.pipeline, &builder.pipeline.exprs);
-    let mut roots = Vec::new();
-    index.visit_data(&mut |data| roots.push(data));
     let is_stored_whole = |id: ExprId| match exprs.node(id) {
         Node::Load(tensor, _) => {
             pipeline.producer(*tensor).is_none_or(|id| pipeline.stages[id.0].placement == Placement::Root)
         }
         _ => true,
     };
-    roots.iter().all(|&data| reduction.axes.iter().all(|axis| !exprs.uses(data, axis.var)))
-        && exprs.is_harmless(&roots, &pipeline.tensors)
-        && exprs.reachable(&roots).into_iter().all(is_stored_whole)
+    exprs.is_harmless(roots, &pipeline.tensors) && exprs.reachable(roots).into_iter().all(is_stored_whole)
 }

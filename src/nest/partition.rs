@@ -32,12 +32,12 @@
 //!
 //! The same code runs once before, as [`tails`], on nothing but the bounds of vector and unrolled loops.
 
-use super::conditions::{Condition, Hot};
+use super::conditions::{Condition, Hot, frequency};
 use super::growth::weight;
-use super::substitute::segment;
+use super::substitute::{segment, substitute};
 use super::{ForLoop, Nest, Stmt, Unroll, border, diagonal, sink};
 use crate::diagnostic::Result;
-use crate::ir::{ExprId, Exprs, Var};
+use crate::ir::{ExprId, Exprs, Index, Var};
 use crate::support::sorting::Order;
 
 /// The nodes that copies may add to one root statement, once unrolled. Past that, conditions simply stay. The interior
@@ -48,6 +48,8 @@ const MAX_GROWTH_OF_INTERIOR: i64 = 60_000;
 const MIN_BORDER: i64 = 4;
 /// A part is cold if its loop is more than this many times as long.
 const COLD: i64 = 6;
+/// An iteration is long if a statement in it runs this many times.
+const LONG_ITERATION: f64 = 64.0;
 
 /// Gives the remainder of a split a copy of its own where a vector or unrolled loop would have a varying extent.
 pub fn tails(nest: &mut Nest, list: Vec<Stmt>) -> Result<Vec<Stmt>> {
@@ -124,12 +126,17 @@ impl Partition<'_> {
     fn cut_at_constants(&mut self, for_loop: &ForLoop, conditions: &[Condition], part: Part) -> Option<Vec<Stmt>> {
         let (first, end) = (for_loop.var.range.lo, for_loop.var.range.hi + 1);
         let (from, to) = steady_part(conditions, for_loop.var)?;
+        let is_cold = |length: i64| length * COLD < end - first;
+        if first < from && to < end && is_cold(from - first + end - to) && self.can_share_borders(for_loop, conditions)
+        {
+            return self.can_afford(for_loop, 1, part).then(|| self.with_shared_borders(for_loop, (from, to), part));
+        }
         self.can_afford(for_loop, i64::from(from > first) + i64::from(to < end), part).then_some(())?;
         let [steady, head, tail] = [(from, to), (first, from), (to, end)].map(|(start, stop)| {
             let Some(mut piece) = segment(&mut self.nest.exprs, for_loop, start, stop) else { return Vec::new() };
             let part = match part {
                 _ if start == from => part,
-                Part::Interior | Part::Border if (stop - start) * COLD >= end - first => Part::Border,
+                Part::Interior | Part::Border if !is_cold(stop - start) => Part::Border,
                 _ => Part::Cold,
             };
             if part == Part::Cold && !self.only_tails {
@@ -138,6 +145,30 @@ impl Partition<'_> {
             self.cut(piece, part, self.only_tails || start == from || stop - start >= MIN_BORDER)
         });
         Some(head.into_iter().chain(steady).chain(tail).collect())
+    }
+
+    /// Whether one copy can serve both borders at no cost: no pattern of lanes depends on which it is, and an iteration
+    /// is long enough for a test not to matter.
+    fn can_share_borders(&self, for_loop: &ForLoop, conditions: &[Condition]) -> bool {
+        let mut is_in_lanes = false;
+        Stmt::visit_all(&for_loop.body, &mut |stmt| {
+            is_in_lanes |= matches!(stmt, Stmt::Lanes(lane, _) if conditions.iter().any(|c| c.margin.uses(*lane)));
+        });
+        !self.only_tails && !is_in_lanes && for_loop.unroll == Unroll::No && frequency(&for_loop.body) >= LONG_ITERATION
+    }
+
+    /// The whole loop, in which each iteration picks the interior's code or the borders'.
+    fn with_shared_borders(&mut self, for_loop: &ForLoop, (from, to): (i64, i64), part: Part) -> Vec<Stmt> {
+        let (exprs, var) = (&mut self.nest.exprs, for_loop.var);
+        let tests = [Index::from(var) - from, -Index::from(var) + (to - 1)].map(|margin| exprs.non_negative(margin));
+        let is_inside = exprs.all(&tests);
+        let is_outside = exprs.not(is_inside);
+        let interior = substitute(exprs, &for_loop.body, &[(var, var.within(from, to).into())]);
+        let mut borders = for_loop.body.clone();
+        border::roll_windows(self.nest, &mut borders);
+        let body =
+            vec![Stmt::If(is_inside, self.list(interior, part)), Stmt::If(is_outside, self.list(borders, Part::Cold))];
+        vec![for_loop.with(for_loop.start.clone(), for_loop.end.clone(), body).into()]
     }
 
     fn cut_at_diagonal(&mut self, for_loop: &ForLoop, nodes: &[ExprId], part: Part) -> Option<Vec<Stmt>> {

@@ -48,7 +48,7 @@ use super::looping::{Header, nest_of};
 use super::substitute::substitute_assign;
 use super::{Assign, Purpose, Stmt, Store};
 use crate::diagnostic::Result;
-use crate::ir::{ExprId, Exprs, Index, Interval, Node, Scalar, TensorId, Var};
+use crate::ir::{Atom, ExprId, Exprs, Index, Interval, Node, Scalar, TensorId, Var};
 use crate::schedule::{Cache, CacheDimension, CacheKind, DimId, Domain, Limit, Need, Tail};
 
 /// A cache that has been filled.
@@ -101,12 +101,21 @@ impl CopyPlan {
     }
 
     /// The stage's limits that the copy can observe: those that use no loop inside `position` but the covered ones.
-    fn tail_limits(&self, instance: &Instance, position: usize) -> Vec<Limit> {
+    /// With `only_for_steps`, what the mask keeps all steps from reading is left out too.
+    fn limits(&self, exprs: &Exprs, instance: &Instance, position: usize, only_for_steps: bool) -> Vec<Limit> {
         let is_known = |limit: &Limit| {
             (position..instance.headers.len())
-                .all(|at| self.covered.contains(&at) || !limit.index.uses(instance.headers[at].var))
+                .all(|at| self.covered.contains(&at) || !exprs.index_uses(&limit.index, instance.headers[at].var))
         };
-        instance.limits_on(&self.covered, false).into_iter().filter(is_known).collect()
+        let mut limits = instance.limits_on(&self.covered, false);
+        // Data is read in a copy's own order of loops, and so must not depend on them.
+        let is_plain = |limit: &&Limit| {
+            let is_moved = |data| self.dimensions.iter().any(|&(var, _)| exprs.uses(data, var));
+            !limit.index.any(&|atom| matches!(*atom, Atom::Data(data, _) if is_moved(data)))
+        };
+        limits.extend(instance.mask.limits.iter().filter(|_| only_for_steps).filter(is_plain).cloned());
+        limits.retain(is_known);
+        limits
     }
 }
 
@@ -189,7 +198,12 @@ impl Builder {
         if let Some(parent) = parent {
             self.stay_within_parent(&mut copy, parent);
         }
-        let mut limits = copy.tail_limits(instance, position);
+        // A cache without a loop is moved out as far as it can go, which a mask would hinder.
+        let outer_nodes = self.pipeline.exprs.reachable(&instance.scheduled.outer_exprs());
+        let only_for_steps = cache.at.is_some()
+            && copy.loads.iter().all(|load| outer_nodes.binary_search(load).is_err())
+            && instance.mask.on_states.iter().all(|&term| !self.pipeline.exprs.loaded(&[term]).contains(&source));
+        let mut limits = copy.limits(&self.pipeline.exprs, instance, position, only_for_steps);
         let edges = self.unproven_edges(&copy, cache, &limits);
         let mut value = self.load_element(&copy, cache, parent);
         match self.value_beyond_edges(&copy, instance) {

@@ -83,6 +83,26 @@ fn simplifying_keeps_every_value_and_bounds_hold() {
 }
 
 #[test]
+fn flattening_and_solving_keep_every_value() {
+    let mut through_division = 0;
+    for seed in 0..2000 {
+        let rng = &mut Rng::with_seed(seed);
+        let vars = random_vars(rng);
+        let points = points(&vars);
+        let [(row, rows), (column, columns)] = [3, 2].map(|depth| random_index(rng, &vars, &points, depth));
+        let (flat, solved) = (Index::flatten(&[row, column.clone()], &[9, 4]), column.linear_condition(vars[0]));
+        through_division += usize::from(solved.is_some() && column.linear_in(vars[0]).is_none());
+        for (number, point) in points.iter().enumerate() {
+            assert_eq!(at(&flat, &vars, point), rows[number] * 4 + columns[number], "seed {seed}");
+            if let Some((factor, rest)) = &solved {
+                assert_eq!(factor * point[0] + at(rest, &vars, point) >= 0, columns[number] >= 0, "seed {seed}");
+            }
+        }
+    }
+    assert!(through_division > 20, "only {through_division} conditions were solved through a division");
+}
+
+#[test]
 fn what_is_proved_is_true() {
     let mut proofs = 0;
     for seed in 0..2000 {

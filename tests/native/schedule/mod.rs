@@ -4,6 +4,7 @@ mod automatic;
 pub mod directives;
 mod doc_examples;
 mod indices;
+mod masks;
 mod passes;
 mod programs;
 pub mod random;
