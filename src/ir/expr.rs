@@ -213,7 +213,8 @@ impl Exprs {
     pub fn index(&mut self, index: Index) -> ExprId {
         match index.terms() {
             [] => self.int(DType::I32, index.constant()),
-            [(Atom::Data(data, _), 1)] if index.constant() == 0 => *data,
+            // An atom may know a narrower range than its expression does, if a run-time check has come before it.
+            [(Atom::Data(data, range), 1)] if index.constant() == 0 && range.covers(self.range(*data)) => *data,
             _ => self.intern(Node::Index(index), DType::I32),
         }
     }

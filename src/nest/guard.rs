@@ -24,16 +24,21 @@
 //!   fail if 0 <= J[i] and (J[i] < 0) | (8 <= J[i])
 //!   Y[i] = X[maximum(minimum(J[i], 7), 0)] if 0 <= J[i] else 0
 //! ```
+//!
+//! A check that always runs ends the kernel before its subscript is used, so that subscript needs no clamp. Nor does it
+//! hide the index arithmetic in it: the lanes of `X[checked(start + i)]` are seen to be consecutive.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Check, Nest, Stmt};
 use crate::diagnostic::Result;
-use crate::ir::{Atom, DType, ExprId, Exprs, Facts, FaultId, FaultKind, Index, Node, Op, Scalar, Tensor};
+use crate::ir::{Atom, DType, ExprId, Exprs, Facts, FaultId, FaultKind, Index, Node, Op, Range, Scalar, Tensor};
 
 /// A statement with more checks or nodes gets one for them all, since each would work out anew all that leads to it.
 const MAX_CHECKS: usize = 64;
 const MAX_NODES: usize = 5000;
+/// Through how many additions a subscript is searched for index arithmetic.
+const MAX_ADDITIONS: usize = 4;
 
 pub fn make_eager(nest: &mut Nest, list: Vec<Stmt>) -> Result<Vec<Stmt>> {
     Ok(Guard { exprs: &mut nest.exprs, buffers: &nest.buffers }.list(list, &Facts::default(), Lanes::None))
@@ -125,11 +130,14 @@ impl Guard<'_> {
         if is_safe {
             return None;
         }
-        let checks = self.checks(roots, &nodes);
+        let (checks, passed_below) = self.checks(roots, &nodes);
         let all: Vec<ExprId> = roots.iter().copied().chain(checks.iter().flat_map(Check::parts)).collect();
-        let mut safe = self
-            .exprs
-            .rewrite(&all, &mut |exprs, old, new| safe_form(exprs, self.buffers, new, facts, always.contains(&old)));
+        let mut atoms = Vec::new();
+        let mut safe = self.exprs.rewrite(&all, &mut |exprs, old, new| {
+            let passed =
+                if old < passed_below && !some_idle { passed_subscript(exprs, old, new, &mut atoms) } else { None };
+            passed.unwrap_or_else(|| safe_form(exprs, self.buffers, new, facts, always.contains(&old)))
+        });
         let tests = safe.split_off(roots.len());
         let checks = checks
             .iter()
@@ -139,12 +147,13 @@ impl Guard<'_> {
         Some((checks.collect(), safe))
     }
 
-    /// A check for each checked value, operands first.
-    fn checks(&mut self, roots: &[ExprId], nodes: &[ExprId]) -> Vec<Check> {
+    /// A check for each checked value, operands first. Also gives a node below which every checked value has passed its
+    /// check by the time that it is used. A check with a condition ends those, as the condition may use any later one.
+    fn checks(&mut self, roots: &[ExprId], nodes: &[ExprId]) -> (Vec<Check>, ExprId) {
         let exprs = &mut *self.exprs;
         let yes = exprs.bool(true);
         let mut used_if: FxHashMap<ExprId, ExprId> = roots.iter().map(|&root| (root, yes)).collect();
-        let mut checks = Vec::new();
+        let (mut checks, mut passed_below) = (Vec::new(), ExprId(exprs.count() as u32));
         for &id in nodes.iter().rev() {
             let Some(&used) = used_if.get(&id).filter(|_| exprs.may_fault(id)) else { continue };
             let mut operands = Vec::new();
@@ -159,6 +168,9 @@ impl Guard<'_> {
                 }
                 Node::Checked(value, fault) => {
                     operands.push((value, used));
+                    if used != yes {
+                        passed_below = id;
+                    }
                     let is_bad = is_bad(exprs, value, fault);
                     let (number, span) = (exprs.int(DType::I32, fault.0.into()), exprs.faults[fault.0 as usize].span);
                     checks.push(Check { failed: exprs.and(used, is_bad), value, fault: number, span });
@@ -174,10 +186,11 @@ impl Guard<'_> {
             }
         }
         if checks.len() > MAX_CHECKS || nodes.len() > MAX_NODES {
-            return checks.into_iter().reduce(|later, check| first_of(exprs, &check, &later)).into_iter().collect();
+            let for_all = checks.into_iter().reduce(|later, check| first_of(exprs, &check, &later));
+            return (for_all.into_iter().collect(), ExprId(0));
         }
         checks.reverse();
-        checks
+        (checks, passed_below)
     }
 }
 
@@ -208,6 +221,53 @@ fn is_bad(exprs: &mut Exprs, value: ExprId, fault: FaultId) -> ExprId {
     exprs.apply(Op::Or, &outside)
 }
 
+/// Splits an integer into a base and the index arithmetic that is added to it. The additions may wrap around.
+fn base_and_offset(exprs: &Exprs, mut base: ExprId) -> (ExprId, Index) {
+    let mut offset = Index::from(0);
+    for _ in 0..MAX_ADDITIONS {
+        let Node::Apply(op @ (Op::Add | Op::Sub), operands) = exprs.node(base) else { break };
+        (base, offset) = match (exprs.as_index(operands[0]), exprs.as_index(operands[1])) {
+            _ if exprs.dtype(base).bytes() < 4 => break,
+            (_, Some(term)) => (operands[0], if *op == Op::Add { offset + &term } else { offset - &term }),
+            (Some(term), _) if *op == Op::Add => (operands[1], offset + &term),
+            _ => break,
+        };
+    }
+    (base, offset)
+}
+
+/// If the node `id`, which was `old`, is a checked subscript: its value once the check has passed, with the range that
+/// this proves. `atoms` has the bases of other ones. One whose check comes first is used again, so that `X[j]` and
+/// `X[j + 1]` are seen to be neighbours.
+fn passed_subscript(exprs: &mut Exprs, old: ExprId, id: ExprId, atoms: &mut Vec<(ExprId, Atom)>) -> Option<ExprId> {
+    let Node::Checked(value, fault) = *exprs.node(id) else { return None };
+    let FaultKind::Subscript { extent, .. } = exprs.faults[fault.0 as usize].kind else { return None };
+    let (base, offset) = base_and_offset(exprs, value);
+    let range = Range::new(-offset.range().hi, extent - 1 - offset.range().lo);
+    if extent == 0 || !DType::I32.range().covers(range) {
+        return None;
+    }
+    let base = exprs.cast(base, DType::I32);
+    let index = exprs.as_index(base).unwrap_or_else(|| {
+        let known =
+            atoms.iter().find(|(other, atom)| *other < old && matches!(atom, Atom::Data(data, _) if *data == base));
+        let atom = known.map_or(Atom::Data(base, range), |known| known.1.clone());
+        atoms.push((old, atom.clone()));
+        atom.into()
+    });
+    Some(exprs.index(index + &offset))
+}
+
+/// The subscript with its index arithmetic taken out of its data atoms, where that cannot wrap around.
+fn with_offsets_apart(exprs: &mut Exprs, subscript: &Index) -> Index {
+    subscript.map(&mut |atom| {
+        let Atom::Data(data, range) = *atom else { return None };
+        let (base, offset) = base_and_offset(exprs, data);
+        let is_apart = base != data && range == exprs.range(data);
+        is_apart.then(|| exprs.to_index(base) + &offset).filter(Index::fits_i32)
+    })
+}
+
 /// A node that has the same value wherever it was meant to be evaluated, and does no harm elsewhere.
 fn safe_form(exprs: &mut Exprs, buffers: &[Tensor], id: ExprId, facts: &Facts, is_always_used: bool) -> ExprId {
     let dtype = exprs.dtype(id);
@@ -233,7 +293,12 @@ fn safe_form(exprs: &mut Exprs, buffers: &[Tensor], id: ExprId, facts: &Facts, i
             exprs.apply(op, &[dividend, divisor])
         }
         Node::Load(buffer, _) if buffers[buffer.0].elements() == 0 => exprs.constant(Scalar::int(dtype, 0)),
-        Node::Load(buffer, ref subscripts) if !is_always_used => {
+        Node::Load(buffer, ref subscripts) if !is_always_used || subscripts.iter().any(Index::has_data) => {
+            let subscripts: Vec<Index> =
+                subscripts.clone().iter().map(|index| with_offsets_apart(exprs, index)).collect();
+            if is_always_used {
+                return exprs.load(buffer, dtype, subscripts);
+            }
             let clamp = |(index, &extent): (&Index, &i64)| {
                 let above = if facts.prove(&(-index.clone() + (extent - 1))) {
                     index.clone()

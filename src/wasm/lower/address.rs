@@ -9,13 +9,14 @@
 //! X[i, 5]                      f32.load offset=20 p
 //! ```
 //!
-//! In a vector loop, an access has an address for each lane. [`LaneAddresses`] says how those relate to each other,
-//! which decides the instructions that `load.rs` and `store.rs` can use.
+//! In a vector loop, an access has an address for each lane. Lanes that are at constant distances from each other, as
+//! in `X[2*j]`, get the same pointer too, and so do the channels of a pixel in `X[ids[j], c]`. From that, `load.rs` and
+//! `store.rs` see which lanes one instruction can serve.
 
-use super::evaluate::ExprValues;
+use super::evaluate::{ExprValues, is_var};
 use super::{Lowering, lane_count};
 use crate::ir::{Atom, Index, TensorId, Var};
-use crate::wasm::machine::Opcode::{i32_add, i32_load};
+use crate::wasm::machine::Opcode::{i32_add, i32_load, i32_mul};
 use crate::wasm::machine::{Address, Source, ValueId};
 use crate::wasm::memory::Place;
 
@@ -40,22 +41,23 @@ pub struct CachedBase {
 pub enum LaneAddresses {
     /// All lanes access the same element, as in `X[i]` with lanes along `j`.
     Single(Location),
-    /// The lanes are at constant distances from each other, as in `X[i, j]` or `X[2*j]`. `elements` has each lane's
-    /// distance, in elements, from `origin`, which is the location of the position `terms`.
-    Pattern { origin: Location, terms: Index, elements: Vec<i64> },
-    /// Each lane's address is computed at run time, as in `X[ids[j]]`.
-    Scattered(Vec<Location>),
+    PerLane(Vec<Location>),
 }
 
 impl Location {
     pub fn plus(self, bytes: i64) -> Location {
         Location { offset: self.offset.wrapping_add(bytes), ..self }
     }
+
+    /// How many bytes this is after `other`, if that is a constant.
+    pub fn after(self, other: Location) -> Option<i64> {
+        (self.pointer == other.pointer).then(|| self.offset.saturating_sub(other.offset))
+    }
 }
 
 /// Splits an index into terms that all lanes share and a constant for each lane, if that is possible. With four lanes
 /// along `j`, `i*8 + 2*j + 1` gives `i*8` and `[1, 3, 5, 7]`. Atoms that are loaded from data are treated as uniform.
-pub fn pattern(index: &Index, lanes: Var) -> Option<(Index, Vec<i64>)> {
+fn pattern(index: &Index, lanes: Var) -> Option<(Index, Vec<i64>)> {
     let values = lanes.range.lo..=lanes.range.hi;
     if let Some((stride, rest)) = index.linear_in(lanes) {
         let elements = values.map(|lane| rest.constant().wrapping_add(stride.wrapping_mul(lane)));
@@ -69,9 +71,9 @@ pub fn pattern(index: &Index, lanes: Var) -> Option<(Index, Vec<i64>)> {
     Some((first.clone() - first.constant(), elements.collect::<Option<_>>()?))
 }
 
-/// Whether the elements are consecutive and ascending.
-pub fn is_dense(elements: &[i64]) -> bool {
-    elements.windows(2).all(|pair| pair[0].wrapping_add(1) == pair[1])
+/// Whether elements of `size` bytes at these locations are consecutive and ascending.
+pub fn is_dense(locations: &[Location], size: usize) -> bool {
+    locations.windows(2).all(|pair| pair[1].after(pair[0]) == Some(size as i64))
 }
 
 impl Lowering<'_, '_> {
@@ -122,29 +124,66 @@ impl Lowering<'_, '_> {
         Location { pointer: self.sum(Some(start), &above_min, values), offset: min.wrapping_add(offset as i64) }
     }
 
-    pub(super) fn lane_addresses(
-        &mut self,
-        buffer: TensorId,
-        subscripts: &[Index],
-        values: &ExprValues,
-    ) -> LaneAddresses {
-        let position = Index::flatten(subscripts, &self.nest.buffers[buffer.0].shape);
+    /// The row-major position of an element.
+    pub(super) fn position_in(&self, buffer: TensorId, subscripts: &[Index]) -> Index {
+        Index::flatten(subscripts, &self.nest.buffers[buffer.0].shape)
+    }
+
+    pub(super) fn lane_addresses(&mut self, buffer: TensorId, position: &Index, values: &ExprValues) -> LaneAddresses {
         let Some(lanes) = self.function.lanes.filter(|_| position.any(&|atom| self.varies(atom, values))) else {
-            return LaneAddresses::Single(self.location(buffer, &position, values));
+            return LaneAddresses::Single(self.location(buffer, position, values));
         };
+        let size = self.stored[buffer.0].bytes() as i64;
         let depends_on_data = position.any(&|atom| matches!(atom, Atom::Data(..)) && self.varies(atom, values));
-        if !depends_on_data && let Some((terms, elements)) = pattern(&position, lanes) {
-            return LaneAddresses::Pattern { origin: self.location(buffer, &terms, values), terms, elements };
+        if !depends_on_data && let Some((terms, elements)) = pattern(position, lanes) {
+            let origin = self.location(buffer, &terms, values);
+            return LaneAddresses::PerLane(elements.iter().map(|at| origin.plus(at.wrapping_mul(size))).collect());
         }
-        let (uniform, varying) = self.split_index(&position, values);
-        let (above_min, min) = split_at_min(varying * self.stored[buffer.0].bytes() as i64);
+        let (uniform, varying) = self.split_index(position, values);
+        // The terms that depend on nothing but the lane go into the offsets.
+        let mut computed = varying.clone();
+        for (at, (atom, _)) in varying.terms().iter().enumerate().rev() {
+            if !Index::from(atom.clone()).any(&|atom| !matches!(atom, Atom::Compound(_)) && !is_var(atom, lanes.id)) {
+                computed = computed.without_term(at);
+            }
+        }
+        let known = varying - &computed;
+        let (above_min, min) = split_at_min(computed * size);
         let origin = self.location(buffer, &uniform, values).plus(min);
-        let distances = self.index(&above_min, values);
+        let (mut pointers, mut group_size) = (Vec::new(), 1);
+        if let Some(groups) = &values.groups
+            && let Some(shared) = groups.index(&above_min)
+        {
+            group_size = groups.size;
+            self.per_group(groups, &mut |this, values| pointers = this.pointers(origin.pointer, &shared, values));
+        } else {
+            pointers = self.pointers(origin.pointer, &above_min, values);
+        }
         let locations = (0..lane_count(Some(lanes))).map(|lane| {
-            let distance = self.selector().lane(&distances, lane);
-            Location { pointer: self.function.graph.op(i32_add, &[origin.pointer, distance]), ..origin }
+            let element = known.evaluate(&mut |_| lanes.range.lo + lane as i64);
+            Location { pointer: pointers[lane / group_size], ..origin }.plus(element.wrapping_mul(size))
         });
-        LaneAddresses::Scattered(locations.collect())
+        LaneAddresses::PerLane(locations.collect())
+    }
+
+    /// Computes `start + distance` for each lane.
+    fn pointers(&mut self, start: ValueId, distance: &Index, values: &ExprValues) -> Vec<ValueId> {
+        // A lone subscript is scaled as a scalar. An engine merges that with the addition, and if the subscript comes
+        // straight from memory, no lane has to be extracted.
+        let (distances, factor) = match *distance.terms() {
+            [(Atom::Data(data, _), factor)] => (values.get(data).clone(), factor),
+            _ => (self.index(&(distance.clone() - distance.constant()), values), 1),
+        };
+        let graph = &mut self.function.graph;
+        let (constant, factor) = (graph.i32(distance.constant()), graph.i32(factor));
+        let start = graph.op(i32_add, &[start, constant]);
+        let count = lane_count(self.function.lanes);
+        let pointer = |lane: usize| {
+            let scalar = self.selector().lane(&distances, lane);
+            let scaled = self.function.graph.op(i32_mul, &[scalar, factor]);
+            self.function.graph.op(i32_add, &[start, scaled])
+        };
+        (0..count).map(pointer).collect()
     }
 }
 

@@ -13,8 +13,9 @@
 //! one byte is demanded of every node here, and the sum is computed in 8-bit lanes.
 
 use super::analysis::StmtInfo;
+use super::groups::Groups;
 use super::pieces::MAX_PIECE_NODES;
-use super::{Lowering, lane_count};
+use super::{Lowering, lane_count, quotient};
 use crate::ir::{Atom, DType, ExprId, Exprs, Index, IndexOp, Node, Op, Range};
 use crate::nest::Stmt;
 use crate::support::sorting::Order;
@@ -56,6 +57,7 @@ fn visit_operand_demands(exprs: &Exprs, id: ExprId, demanded_bytes: usize, visit
 pub struct ExprValues<'a> {
     ids: &'a [ExprId],
     values: Vec<ExprValue>,
+    pub groups: Option<Box<Groups<'a>>>,
 }
 
 /// The position of `id` in the sorted `ids`.
@@ -63,7 +65,15 @@ pub fn position(ids: &[ExprId], id: ExprId) -> usize {
     ids.partition_point(|&other| other < id)
 }
 
-impl ExprValues<'_> {
+impl<'a> ExprValues<'a> {
+    pub fn new(ids: &'a [ExprId]) -> Self {
+        ExprValues { ids, values: Vec::with_capacity(ids.len()), groups: None }
+    }
+
+    pub fn push(&mut self, value: ExprValue) {
+        self.values.push(value);
+    }
+
     /// How many values have been computed so far.
     pub fn len(&self) -> usize {
         self.values.len()
@@ -84,11 +94,12 @@ impl ExprValues<'_> {
 
 impl Lowering<'_, '_> {
     pub(super) fn evaluate<'c>(&mut self, info: &'c StmtInfo) -> ExprValues<'c> {
-        let mut values = ExprValues { ids: &info.exprs, values: Vec::with_capacity(info.exprs.len()) };
+        let mut values = ExprValues::new(&info.exprs);
         let demands = self.demands(info);
         if info.exprs.len() * lane_count(self.function.lanes).div_ceil(4) > MAX_PIECE_NODES && self.can_pass(info) {
             self.evaluate_in_pieces(info, &demands, &mut values);
         } else {
+            values.groups = self.find_groups(info);
             demands.into_iter().for_each(|demanded_bytes| self.evaluate_next(demanded_bytes, &mut values));
         }
         values
@@ -96,13 +107,29 @@ impl Lowering<'_, '_> {
 
     /// Computes the first node that has no value yet.
     pub(super) fn evaluate_next(&mut self, demanded_bytes: usize, values: &mut ExprValues) {
-        let (exprs, id) = (&self.nest.exprs, values.ids[values.len()]);
+        let id = values.ids[values.len()];
+        let value = match values.groups {
+            Some(_) => self.evaluate_in_groups(id, demanded_bytes, values),
+            None => self.evaluate_node(id, self.nest.exprs.node(id), demanded_bytes, values),
+        };
+        values.push(value);
+    }
+
+    /// Computes `node`, which is that of `id` as it reads in the current lanes.
+    pub(super) fn evaluate_node(
+        &mut self,
+        id: ExprId,
+        node: &Node,
+        demanded_bytes: usize,
+        values: &ExprValues,
+    ) -> ExprValue {
+        let exprs = &self.nest.exprs;
         self.function.graph.span = exprs.span(id);
         // The range is computed again, because a load from a narrowed temporary has a smaller range than the one
         // recorded in `exprs`.
-        let range = exprs.range_given(exprs.node(id), exprs.dtype(id), &|operand| values.get(operand).range);
+        let range = exprs.range_given(node, exprs.dtype(id), &|operand| values.get(operand).range);
         let spec = ResultSpec { dtype: exprs.dtype(id), range, demanded_bytes };
-        let value = match *exprs.node(id) {
+        match *node {
             _ if self.has_overflowed() => self.selector().int(spec.dtype, 1),
             Node::Const(value) => self.selector().constant(value),
             Node::Index(ref index) => ExprValue { range: spec.range, ..self.index(index, values) },
@@ -110,6 +137,12 @@ impl Lowering<'_, '_> {
             Node::IsZero(ref index) => self.index_test(Op::Eq, index, values),
             Node::Load(buffer, ref subscripts) => self.load(buffer, subscripts, spec, values),
             Node::Apply(op, ref operands) => {
+                if op == Op::Div
+                    && let dividend @ ExprValue { form: Form::Varying(_), .. } = values.get(operands[0])
+                    && let Some(parts) = quotient::split_reciprocal(exprs, operands)
+                {
+                    return quotient::multiply(&mut self.selector(), dividend, parts);
+                }
                 let operands: Vec<&ExprValue> = operands.iter().map(|&operand| values.get(operand)).collect();
                 self.selector().apply(op, &operands, spec)
             }
@@ -121,8 +154,7 @@ impl Lowering<'_, '_> {
                 self.selector().select(values.get(condition), values.get(a), values.get(b), spec)
             }
             Node::Checked(..) | Node::State(_) | Node::Other(_) => unreachable!("the nest is in its final form"),
-        };
-        values.values.push(value);
+        }
     }
 
     /// For each node, how many of its low bytes its users read. A number above the node's size asks for lanes of that

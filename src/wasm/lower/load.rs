@@ -1,9 +1,10 @@
 //! Emits loads.
 //!
-//! Wasm has no gather instruction, and loading a vector lane by lane is slow. So when the lanes of a load are at
-//! constant distances, whole vectors are loaded and the wanted elements are shuffled out of them. Such a whole vector
-//! of memory is called a *window*. Windows are chosen for a whole run of straight-line statements, so that the copies
-//! of an unrolled loop share their loads. For `X: f32[4, 2]`, with four lanes along `i`:
+//! Consecutive lanes need only a plain vector load. For any others wasm has no instruction, so the memory around them is
+//! loaded into vectors, and their elements are shuffled out of those. That happens in one of two ways.
+//!
+//! If the lanes lie close together, whole vectors of memory are loaded, which are called *windows*. For `X: f32[4, 2]`,
+//! with four lanes along `i`:
 //!
 //! ```text
 //!                         a = v128.load X          # elements 0 to 3
@@ -12,104 +13,27 @@
 //! Y[1, i] = X[i, 1]       shuffle(a, b)            # 1, 3, 5, 7
 //! ```
 //!
-//! Consecutive lanes need only a plain vector load. Lanes are loaded one by one if their addresses depend on data, or
-//! if too few elements of each window would be used. A window begins at an element that is read, so it ends less than
-//! `abi::SLACK` bytes past the buffer. `store.rs` does the reverse.
-
-use rustc_hash::FxHashMap;
+//! If they lie far apart, or where data says, they are gathered. Each load then fetches a *record* of up to 16 bytes,
+//! which serves a whole run of adjacent lanes, and the siblings of the load too (see `siblings.rs`). For
+//! `P: u8[256, 4]`, a record is a pixel:
+//!
+//! ```text
+//!                         a = v128.load32_lane P + J[i]*4, for each of the four lanes
+//! Y[0, i] = P[J[i], 0]    swizzle(a)               # bytes 0, 4, 8, 12
+//! Y[1, i] = P[J[i], 1]    swizzle(a)               # bytes 1, 5, 9, 13
+//! ```
+//!
+//! A window or a record begins inside the buffer, so it ends less than `abi::SLACK` bytes past it. `store.rs` does the
+//! reverse.
 
 use super::Lowering;
-use super::address::{LaneAddresses, Location, is_dense, pattern};
-use super::analysis::StmtInfo;
+use super::address::{LaneAddresses, Location, is_dense};
 use super::evaluate::ExprValues;
-use crate::ir::{DType, Index, Node, TensorId, Var};
-use crate::nest::{Nest, Stmt};
-use crate::support::sorting::Order;
+use super::siblings::Margins;
+use crate::ir::{DType, Index, TensorId};
 use crate::wasm::machine::Opcode::{self, *};
-use crate::wasm::machine::{Source, ValueId};
+use crate::wasm::machine::{Element, Source, ValueId};
 use crate::wasm::select::{ExprValue, Form, ResultSpec, VectorGroup};
-
-/// A vector's worth of memory that several lanes or statements read from.
-#[derive(Clone, Copy)]
-struct Window {
-    /// The position of its first element, which is always one that is read.
-    start: i64,
-    /// How many of its elements are read.
-    used: usize,
-}
-
-/// The strided loads of a run of straight-line statements, from which their windows are chosen.
-#[derive(Default)]
-pub struct Windows<'a> {
-    run: &'a [StmtInfo<'a>],
-    /// The elements that are read, by buffer and by the uniform terms of the position. It is computed on first use.
-    found: Option<FxHashMap<(TensorId, Index), Vec<i64>>>,
-}
-
-impl<'a> Windows<'a> {
-    pub fn over(run: &'a [StmtInfo<'a>]) -> Windows<'a> {
-        Windows { run, found: None }
-    }
-
-    /// All the elements that the run's strided loads read at `key`, sorted, provided that they include `wanted`.
-    fn elements_read(&mut self, nest: &Nest, key: (TensorId, Index), wanted: &[i64]) -> Option<&[i64]> {
-        let found = self.found.get_or_insert_with(|| {
-            let mut found = FxHashMap::default();
-            collect_strided_loads(nest, self.run, None, &mut found);
-            for elements in found.values_mut() {
-                elements.order_distinct();
-            }
-            found
-        });
-        let all = found.get(&key)?;
-        wanted.iter().all(|element| all.binary_search(element).is_ok()).then_some(all)
-    }
-}
-
-/// Adds the elements of each strided load in `infos` to `found`.
-fn collect_strided_loads(
-    nest: &Nest,
-    infos: &[StmtInfo],
-    lanes: Option<Var>,
-    found: &mut FxHashMap<(TensorId, Index), Vec<i64>>,
-) {
-    for info in infos {
-        for &id in &info.exprs {
-            if let (Node::Load(buffer, subscripts), Some(lanes)) = (nest.exprs.node(id), lanes)
-                && let position = Index::flatten(subscripts, &nest.buffers[buffer.0].shape)
-                && position.uses(lanes)
-                && let Some((terms, elements)) = pattern(&position, lanes)
-                && !is_dense(&elements)
-            {
-                found.entry((*buffer, terms)).or_default().extend(elements);
-            }
-        }
-        collect_strided_loads(
-            nest,
-            &info.body,
-            if let Stmt::Lanes(var, _) = info.stmt { Some(*var) } else { lanes },
-            found,
-        );
-    }
-}
-
-/// Covers the sorted elements `all` with windows of `length` elements, from left to right, and returns the window that
-/// contains `element`. It looks only at the part of `all` near that element, so that the cost of a load does not grow
-/// with the length of the run.
-fn window_of(all: &[i64], element: i64, length: i64) -> Window {
-    const MAX_LOOKBACK: usize = 256;
-    let index = all.partition_point(|&other| other < element);
-    let floor = index / MAX_LOOKBACK * MAX_LOOKBACK;
-    // A gap of a whole window always starts a new window, so the cover can begin there.
-    let mut first = (floor + 1..=index).rev().find(|&index| all[index] - all[index - 1] >= length).unwrap_or(floor);
-    loop {
-        let used = all[first..].iter().take_while(|&&other| other - all[first] < length).count();
-        if first + used > index {
-            return Window { start: all[first], used };
-        }
-        first += used;
-    }
-}
 
 impl Lowering<'_, '_> {
     /// Loads an element for each lane, and widens it if the buffer is stored in a narrower dtype.
@@ -136,16 +60,11 @@ impl Lowering<'_, '_> {
             return self.read_registers(buffer, subscripts);
         }
         self.flush(buffer);
-        let size = spec.dtype.bytes();
-        let group = match self.lane_addresses(buffer, subscripts, values) {
+        let position = self.position_in(buffer, subscripts);
+        let group = match self.lane_addresses(buffer, &position, values) {
             LaneAddresses::Single(location) => return self.load_scalar(buffer, location, spec),
-            LaneAddresses::Pattern { origin, terms, elements } => {
-                self.load_pattern(buffer, origin, terms, &elements, spec)
-            }
-            LaneAddresses::Scattered(locations) => VectorGroup {
-                width: size,
-                parts: locations.chunks(16 / size).map(|locations| self.gather(buffer, locations)).collect(),
-            },
+            LaneAddresses::PerLane(lanes) if is_dense(&lanes, spec.dtype.bytes()) => self.load_dense(buffer, &lanes),
+            LaneAddresses::PerLane(lanes) => self.load_shuffled(buffer, &position, &lanes, spec),
         };
         let is_bool = spec.dtype == DType::Bool;
         ExprValue::new(spec, Form::Varying(if is_bool { self.selector().map_with(i8x16_ne, &group, 0) } else { group }))
@@ -175,100 +94,127 @@ impl Lowering<'_, '_> {
         ExprValue::new(spec, Form::Uniform(scalar))
     }
 
-    /// Loads one vector lane by lane.
-    fn gather(&mut self, buffer: TensorId, locations: &[Location]) -> ValueId {
-        let size = self.stored[buffer.0].bytes();
-        let first = Opcode::for_width(size, [v128_load8_splat, v128_load16_splat, v128_load32_zero, v128_load64_zero]);
-        let rest = Opcode::for_width(size, [v128_load8_lane, v128_load16_lane, v128_load32_lane, v128_load64_lane]);
-        let mut vector = self.load_at(first, buffer, locations[0]);
-        for (lane, &location) in locations.iter().enumerate().skip(1) {
-            let address = self.address(location);
-            vector = self.function.graph.load_into(rest, Source::Buffer(buffer), address, Some((vector, lane)));
-        }
-        vector
-    }
-
-    /// Loads lanes that are at the constant distances `elements` from `origin`.
-    fn load_pattern(
-        &mut self,
-        buffer: TensorId,
-        origin: Location,
-        terms: Index,
-        elements: &[i64],
-        spec: ResultSpec,
-    ) -> VectorGroup {
-        if is_dense(elements) {
-            return self.load_dense(buffer, origin, elements);
-        }
-        let length = 16 / spec.dtype.bytes() as i64;
-        let mut wanted = elements.to_vec();
-        wanted.order_distinct();
-        let all = self.function.windows.elements_read(self.nest, (buffer, terms), &wanted).unwrap_or(&wanted);
-        let windows: Vec<Window> = elements.iter().map(|&element| window_of(all, element, length)).collect();
-        let width = shuffled_width(elements, spec);
-        let vectors = elements.chunks(16 / width).zip(windows.chunks(16 / width));
-        let parts = vectors.map(|(elements, windows)| self.load_strided(buffer, origin, elements, windows, width));
-        VectorGroup { width, parts: parts.collect() }
-    }
-
     /// Loads consecutive elements. A last vector that is at most half full takes a shorter load.
-    fn load_dense(&mut self, buffer: TensorId, origin: Location, elements: &[i64]) -> VectorGroup {
+    fn load_dense(&mut self, buffer: TensorId, lanes: &[Location]) -> VectorGroup {
         let size = self.stored[buffer.0].bytes();
-        let parts = elements.chunks(16 / size).map(|part| {
+        let parts = lanes.chunks(16 / size).map(|part| {
             let code = [v128_load32_zero, v128_load64_zero, v128_load, v128_load][(part.len() * size - 1) / 4];
-            self.load_at(code, buffer, origin.plus(part[0].wrapping_mul(size as i64)))
+            self.load_at(code, buffer, part[0])
         });
         VectorGroup { width: size, parts: parts.collect() }
     }
 
-    /// Loads one vector with lanes of `width` bytes. Lane `n` gets `elements[n]`, which lies in `windows[n]`.
-    fn load_strided(
+    /// Loads lanes that are not consecutive, through windows or records.
+    fn load_shuffled(
         &mut self,
         buffer: TensorId,
-        origin: Location,
-        elements: &[i64],
-        windows: &[Window],
-        width: usize,
-    ) -> ValueId {
-        let size = self.stored[buffer.0].bytes();
-        let (length, location) = (16 / size as i64, |element: i64| origin.plus(element.wrapping_mul(size as i64)));
-        let mut starts: Vec<i64> = windows.iter().map(|window| window.start).collect();
-        let (lowest, reach) = extent(elements);
-        if reach < length && extent(&starts).1 > 0 {
-            // One load covers all the lanes, which is better than sharing two.
-            starts.fill(lowest);
-        } else if reach >= length && !are_worth_loading(windows, length as usize) {
-            return self.gather(buffer, &elements.iter().map(|&element| location(element)).collect::<Vec<_>>());
+        position: &Index,
+        lanes: &[Location],
+        spec: ResultSpec,
+    ) -> VectorGroup {
+        let size = spec.dtype.bytes();
+        let is_adjacent = |a: &Location, b: &Location| b.after(*a).is_some_and(|gap| (0..=size as i64).contains(&gap));
+        let runs: Vec<&[Location]> = lanes.chunk_by(is_adjacent).collect();
+        let longest = runs.iter().fold(0, |longest, run| longest.max(run[run.len() - 1].offset - run[0].offset));
+        let longest = longest + size as i64;
+        // Margins stop short of the next run, whose elements are fetched anyway.
+        let pitch = runs.get(1).map_or(0, |next| next[0].after(lanes[0]).map_or(16, i64::saturating_abs));
+        // Four bytes that lie in one vector take a single shuffle to widen, which is worth more than longer records.
+        let is_widened = spec.dtype == DType::U8 && spec.demanded_bytes > 1;
+        let room = pitch.min(if is_widened { 4 } else { 16 }) - longest;
+        let margins = self.function.siblings.margins(self.nest, buffer, position, size as i64, room.max(0));
+        let enough = (runs[0].len() + 1).max(if is_widened { 4 } else { 0 }).min(lanes.len());
+        let are_close = longest > 16 || window(lanes, size, margins).1 >= enough;
+        let records = (!are_close).then(|| self.load_records(buffer, &runs, longest, margins));
+
+        let has_one_source = |first: usize, count: usize| match &records {
+            Some(records) => records[first].0 == records[first + count - 1].0,
+            None => fitting(&lanes[first..], size as i64).1 >= count,
+        };
+        let width = shuffled_width(spec, lanes.len(), &has_one_source);
+        let mut parts = Vec::new();
+        for (index, part) in lanes.chunks(16 / width).enumerate() {
+            let elements = match &records {
+                Some(records) => &records[index * 16 / width..][..part.len()],
+                None => &self.load_windows(buffer, part, margins, runs.len() == lanes.len()),
+            };
+            parts.push(self.function.graph.assemble_lanes(size.min(width), width, &|lane| elements.get(lane).copied()));
         }
-        let vectors: Vec<ValueId> =
-            starts.iter().map(|&start| self.load_at(v128_load, buffer, location(start))).collect();
-        let element = |lane: usize| Some((*vectors.get(lane)?, (elements[lane] - starts[lane]) as usize * size));
-        self.function.graph.assemble_lanes(size.min(width), width, &element)
+        VectorGroup { width, parts }
+    }
+
+    /// Loads windows that cover the lanes, and returns where each lane's element is.
+    fn load_windows(&mut self, buffer: TensorId, lanes: &[Location], margins: Margins, is_even: bool) -> Vec<Element> {
+        let (size, mut elements) = (self.stored[buffer.0].bytes(), Vec::with_capacity(lanes.len()));
+        while elements.len() < lanes.len() {
+            let rest = &lanes[elements.len()..];
+            let (before, mut count) = window(rest, size, margins);
+            // Shuffles interleave windows most cheaply if each gives a half, a quarter or an eighth of the lanes.
+            if is_even && count < rest.len() {
+                count = 1 << count.ilog2();
+            }
+            let start = fitting(&rest[..count], size as i64).0.plus(-before);
+            let vector = self.load_at(v128_load, buffer, start);
+            elements.extend(rest[..count].iter().map(|lane| (vector, (lane.offset - start.offset) as usize)));
+        }
+        elements
+    }
+
+    /// Loads a record for each run of lanes, as many to a vector as fit, and returns where each lane's element is. No
+    /// run has more than `longest` bytes.
+    fn load_records(&mut self, buffer: TensorId, runs: &[&[Location]], longest: i64, margins: Margins) -> Vec<Element> {
+        const FIRST: [Opcode; 5] = [v128_load8_splat, v128_load16_splat, v128_load32_zero, v128_load64_zero, v128_load];
+        const OTHER: [Opcode; 4] = [v128_load8_lane, v128_load16_lane, v128_load32_lane, v128_load64_lane];
+        let (bytes, mut elements) = (((longest + margins.total) as usize).next_power_of_two(), Vec::new());
+        for runs in runs.chunks(16 / bytes) {
+            let mut vector = self.load_at(FIRST[bytes.ilog2() as usize], buffer, runs[0][0].plus(-margins.before));
+            for (slot, run) in runs.iter().enumerate().skip(1) {
+                let (code, address) = (Opcode::for_width(bytes, OTHER), self.address(run[0].plus(-margins.before)));
+                vector = self.function.graph.load_into(code, Source::Buffer(buffer), address, Some((vector, slot)));
+            }
+            for (slot, run) in runs.iter().enumerate() {
+                let start = run[0].offset - margins.before;
+                elements.extend(run.iter().map(|lane| (vector, slot * bytes + (lane.offset - start) as usize)));
+            }
+        }
+        elements
     }
 }
 
-/// The lane width for the result of a strided load. As long as each vector comes from a single load, its shuffle can
-/// also zero-extend a `u8`, or drop the bytes of an integer that are not demanded, at no cost.
-fn shuffled_width(elements: &[i64], spec: ResultSpec) -> usize {
+/// How many of the first lanes fit in one vector if each takes `bytes`, and the lowest location among those.
+fn fitting(lanes: &[Location], bytes: i64) -> (Location, usize) {
+    let (mut lowest, mut highest) = (0, 0);
+    let fits = |lane: &&Location| {
+        let distance = lane.after(lanes[0]).unwrap_or(16).clamp(-16, 16);
+        let fits = highest.max(distance) - lowest.min(distance) + bytes <= 16;
+        if fits {
+            (lowest, highest) = (lowest.min(distance), highest.max(distance));
+        }
+        fits
+    };
+    let count = lanes.iter().take_while(fits).count();
+    (lanes[0].plus(lowest), count)
+}
+
+/// How many bytes before its lowest element a window for the first lanes begins, and how many lanes it holds. It does
+/// without the margins if that saves a shuffle, since loads are cheaper than shuffles.
+fn window(lanes: &[Location], size: usize, margins: Margins) -> (i64, usize) {
+    let (shared, alone) = (fitting(lanes, size as i64 + margins.total).1, fitting(lanes, size as i64).1);
+    if alone > shared && (alone == lanes.len() || size >= 4) { (0, alone) } else { (margins.before, shared) }
+}
+
+/// The lane width for the result of a load of `count` lanes that are not consecutive. As long as each vector of it has
+/// one source, its shuffle can also zero-extend a `u8`, or drop the bytes of an integer that are not demanded, at no
+/// cost. `has_one_source` takes the first lane of a vector and the number of its lanes.
+fn shuffled_width(spec: ResultSpec, count: usize, has_one_source: &dyn Fn(usize, usize) -> bool) -> usize {
     let size = spec.dtype.bytes();
-    let fits = |width: usize| elements.chunks(16 / width).all(|part| extent(part).1 < 16 / size as i64);
-    let suits = |&width: &usize| match spec.dtype {
-        DType::U8 => width <= spec.demanded_bytes && fits(width),
-        dtype => dtype.is_integer() && width == spec.demanded_bytes.min(size) && fits(width),
+    let suits = |&width: &usize| {
+        let is_wanted = match spec.dtype {
+            // Narrower lanes are of no use if they leave half a vector empty.
+            DType::U8 => width == spec.demanded_bytes.min(4) || width < spec.demanded_bytes && count * width > 8,
+            dtype => dtype.is_integer() && width == spec.demanded_bytes.min(size),
+        };
+        is_wanted && (0..count).step_by(16 / width).all(|first| has_one_source(first, (count - first).min(16 / width)))
     };
     [1, 2, 4].into_iter().find(suits).unwrap_or(size)
-}
-
-/// The minimum of some numbers, and the distance from it to their maximum.
-fn extent(numbers: &[i64]) -> (i64, i64) {
-    let (lowest, highest) = numbers.iter().fold((i64::MAX, i64::MIN), |(lo, hi), &n| (lo.min(n), hi.max(n)));
-    (lowest, highest.saturating_sub(lowest))
-}
-
-/// Whether enough elements of these windows are used, by all statements together, that whole loads and shuffles beat a
-/// load for each lane.
-fn are_worth_loading(windows: &[Window], length: usize) -> bool {
-    let distinct = windows.chunk_by(|a, b| a.start == b.start);
-    let (count, used) = distinct.fold((0, 0), |(count, used), same| (count + 1, used + same[0].used));
-    used >= count * if count <= 4 { 2 } else { length / 2 }
 }

@@ -13,9 +13,13 @@
 //! | `loops.rs` | Emits a loop within one function. |
 //! | `sums.rs` | Adds small integers in 32-bit lanes, even if the accumulator has 64 bits. |
 //! | `evaluate.rs` | Computes the expressions and index arithmetic of one statement. |
+//! | `groups.rs` | Computes once what the lanes of a group share, such as the channels of a pixel. |
+//! | `quotient.rs` | Divides a small integer by a constant without a division. |
+//! | `check.rs` | Emits run-time checks. |
 //! | `pieces.rs` | Spreads a huge statement over several functions. |
 //! | `address.rs` | Turns subscripts into a pointer and constant offsets. |
 //! | `load.rs`, `store.rs` | Turn accesses into whole vectors and shuffles where they can. |
+//! | `siblings.rs` | Finds the loads that can share their instructions. |
 //!
 //! A `Lanes` statement, which is what remains of a vector loop, emits no loop. It sets the lane variable, and the
 //! statements inside it then work on all lanes at once. An `If` whose condition differs between lanes emits no branch
@@ -23,12 +27,16 @@
 
 mod address;
 mod analysis;
+mod check;
 mod evaluate;
+mod groups;
 mod load;
 mod loops;
 mod outline;
 mod pieces;
 mod promote;
+mod quotient;
+mod siblings;
 mod storage;
 mod store;
 mod sums;
@@ -38,17 +46,16 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use self::analysis::{Analysis, StmtInfo};
-use self::evaluate::ExprValues;
 use self::promote::{Layout, Registers};
 use super::Target;
 use super::library::Library;
-use super::machine::{Graph, Opcode, Type, ValueId};
+use super::machine::{Graph, Type, ValueId};
 use super::memory::MemoryPlan;
 use super::select::{ExprValue, ResultSpec, Selector};
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
 use crate::ir::{DType, Op, TensorId, Var};
 use crate::machine::Machine;
-use crate::nest::{Assign, Check, Label, Nest, Stmt};
+use crate::nest::{Assign, Label, Nest, Stmt};
 
 /// More threads than any machine gives a page. There is a limit because each thread needs a scratch area.
 const MAX_THREADS: u32 = 256;
@@ -111,7 +118,9 @@ struct FunctionState<'b> {
     mask: Option<ExprValue>,
     /// The addresses that the current run of straight-line statements has computed.
     cached_bases: Vec<address::CachedBase>,
-    windows: load::Windows<'b>,
+    /// The tests of the run-time checks that the run has passed.
+    passed_tests: Vec<ValueId>,
+    siblings: siblings::Siblings<'b>,
     /// Strided stores that wait to be combined with later ones.
     deferred: Vec<store::DeferredStores>,
     /// The 32-bit partial sums of the current loop.
@@ -179,7 +188,8 @@ impl FunctionState<'_> {
             lanes: None,
             mask: None,
             cached_bases: Vec::new(),
-            windows: load::Windows::default(),
+            passed_tests: Vec::new(),
+            siblings: siblings::Siblings::default(),
             deferred: Vec::new(),
             partial_sums: Vec::new(),
         }
@@ -211,10 +221,11 @@ impl<'b> Lowering<'_, 'b> {
     /// and loads.
     fn block(&mut self, infos: &'b [StmtInfo<'b>]) {
         for run in infos.chunk_by(|a, b| a.is_straight_line() && b.is_straight_line()) {
-            self.function.windows = load::Windows::over(run);
+            self.function.siblings = siblings::Siblings::in_run(run);
             self.function.cached_bases.clear();
             self.statements(run);
             self.function.cached_bases.clear();
+            self.function.passed_tests.clear();
         }
         self.flush_all();
     }
@@ -311,29 +322,5 @@ impl<'b> Lowering<'_, 'b> {
         }
         self.function.graph.anchor_loads();
         self.function.graph.statement = None;
-    }
-
-    /// Emits a run-time check, which reports the first lane that fails and returns. The check is hoisted out of the
-    /// loops that it does not depend on.
-    fn check(&mut self, info: &StmtInfo, check: &Check) {
-        let values: ExprValues = self.evaluate(info);
-        self.function.graph.span = check.span;
-        let failed = self.and_mask(values.get(check.failed).clone());
-        let (value, fault) = (values.get(check.value), values.get(check.fault));
-        let suspended = self.function.graph.suspend_loops(&[failed.parts(), value.parts(), fault.parts()].concat());
-        let fail = *self.module.fail.get_or_insert_with(|| self.module.library.reserve());
-        let base = self.function.base;
-        let mut selector = self.selector();
-        let any = selector.any(&failed);
-        selector.graph.begin_if(any);
-        let value = selector.cast(value, ResultSpec::full(DType::I64));
-        let (reported, fault) = (selector.first_where(&failed, &value), selector.first_where(&failed, fault));
-        let (one, graph) = (selector.graph.i32(1), selector.graph);
-        let status = graph.op(Opcode::i32_add, &[fault, one]);
-        graph.call(fail, vec![base, status, reported], &[]);
-        graph.return_early();
-        graph.end_if(&[], &[]);
-        graph.resume_loops(suspended);
-        graph.anchor_loads();
     }
 }

@@ -11,8 +11,8 @@
 //! ```
 //!
 //! Deferred stores are *flushed* when they fill whole vectors, before any other access to their buffer, and before a
-//! loop or a branch begins or ends. Unlike a load, a store never touches a byte that is not its element's. `load.rs`
-//! does the reverse.
+//! loop or a branch begins or ends. Unlike a load, a store never touches a byte outside the elements that are being
+//! stored. `load.rs` does the reverse.
 
 use super::address::{LaneAddresses, Location, is_dense};
 use super::analysis::StmtInfo;
@@ -43,9 +43,9 @@ pub struct DeferredStores {
 }
 
 impl DeferredStores {
-    /// The elements in runs of adjacent ones, each at most one vector long.
+    /// The elements in runs of adjacent ones.
     fn runs(&self, size: usize) -> impl Iterator<Item = &[(i64, Element)]> {
-        self.elements.chunk_by(move |a, b| a.0 + size as i64 == b.0).flat_map(move |run| run.chunks(16 / size))
+        self.elements.chunk_by(move |a, b| a.0 + size as i64 == b.0)
     }
 }
 
@@ -97,10 +97,10 @@ impl Lowering<'_, '_> {
 
     /// The addresses of a store, and its value in the form that memory holds.
     fn prepare_store(&mut self, store: &Store, value: &ExprValue, values: &ExprValues) -> (LaneAddresses, Form) {
-        let addresses = self.lane_addresses(store.buffer, &store.subscripts, values);
+        let addresses = self.lane_addresses(store.buffer, &self.position_in(store.buffer, &store.subscripts), values);
         let addresses = match addresses {
             LaneAddresses::Single(location) if self.function.mask.is_some() || value.uniform().is_none() => {
-                LaneAddresses::Scattered(vec![location; lane_count(self.function.lanes)])
+                LaneAddresses::PerLane(vec![location; lane_count(self.function.lanes)])
             }
             LaneAddresses::Single(_) => return (addresses, value.form.clone()),
             _ => addresses,
@@ -112,19 +112,19 @@ impl Lowering<'_, '_> {
 
     fn store(&mut self, buffer: TensorId, addresses: LaneAddresses, form: Form) {
         let dtype = self.stored[buffer.0];
-        let size = dtype.bytes() as i64;
-        let (locations, dense) = match addresses {
-            LaneAddresses::Single(location) => (vec![location], false),
-            LaneAddresses::Scattered(locations) => (locations, false),
-            LaneAddresses::Pattern { origin, elements, .. } => {
-                let locations: Vec<Location> =
-                    elements.iter().map(|element| origin.plus(element.wrapping_mul(size))).collect();
-                if let (Form::Varying(group), None, false) = (&form, &self.function.mask, is_dense(&elements)) {
-                    return self.defer(buffer, &locations, group);
-                }
-                (locations, is_dense(&elements))
-            }
+        let locations = match addresses {
+            LaneAddresses::Single(location) => vec![location],
+            LaneAddresses::PerLane(locations) => locations,
         };
+        let dense = is_dense(&locations, dtype.bytes());
+        // Three quarters of a vector take two stores, but only one if the next statement stores what follows them.
+        let has_gaps = !dense || locations.len() * dtype.bytes() % 16 == 12;
+        if let (Form::Varying(group), None) = (&form, &self.function.mask)
+            && has_gaps
+            && locations.iter().all(|location| location.pointer == locations[0].pointer)
+        {
+            return self.defer(buffer, &locations, group);
+        }
         self.flush(buffer);
         match (form, self.function.mask.clone()) {
             (Form::Uniform(scalar), _) => self.store_at(scalar_store(dtype), 0, locations[0], scalar),
@@ -210,7 +210,7 @@ impl Lowering<'_, '_> {
             }
         }
         deferred.statements += 1;
-        let is_complete = deferred.runs(group.width).all(|run| run.len() == group.lanes_per_part());
+        let is_complete = deferred.runs(group.width).all(|run| run.len() % group.lanes_per_part() == 0);
         if is_complete || deferred.statements == MAX_DEFERRED_STATEMENTS {
             self.flush(buffer);
         }
@@ -221,17 +221,32 @@ impl Lowering<'_, '_> {
         let Some(index) = self.function.deferred.iter().position(|deferred| deferred.buffer == buffer) else { return };
         let (deferred, size) = (self.function.deferred.remove(index), self.stored[buffer.0].bytes());
         let current = std::mem::replace(&mut self.function.graph.statement, deferred.first);
-        for run in deferred.runs(size) {
-            let location = Location { pointer: deferred.pointer, offset: run[0].0 };
-            if let [(_, element)] = run {
-                self.store_element(location, *element, size);
-            } else {
-                let vector = self.function.graph.assemble_lanes(size, size, &|lane| Some(run.get(lane)?.1));
-                self.store_prefix(location, vector, run.len() * size);
+        for mut run in deferred.runs(size) {
+            while !run.is_empty() {
+                run = &run[self.store_start_of(deferred.pointer, run, size)..];
             }
         }
         self.function.graph.statement = current;
         self.function.graph.invalidate_loads(buffer);
+    }
+
+    /// Stores at most one vector from the start of a run of adjacent elements, and returns how many of them are done.
+    fn store_start_of(&mut self, pointer: ValueId, run: &[(i64, Element)], size: usize) -> usize {
+        let ((offset, first), length) = (run[0], run.len().min(16 / size));
+        let location = Location { pointer, offset };
+        let in_place = (0..length).take_while(|&lane| run[lane].1 == (first.0, lane * size)).count();
+        if in_place * size >= 12 {
+            // That needs no shuffle. The elements after these overwrite the rest of the vector.
+            self.store_prefix(location, first.0, length * size);
+            return in_place;
+        }
+        if length == 1 {
+            self.store_element(location, first, size);
+        } else {
+            let vector = self.function.graph.assemble_lanes(size, size, &|lane| Some(run.get(lane)?.1));
+            self.store_prefix(location, vector, length * size);
+        }
+        length
     }
 
     pub(super) fn flush_all(&mut self) {

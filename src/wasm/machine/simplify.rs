@@ -44,9 +44,9 @@ impl Graph {
             (i32x4_extract_lane | f32x4_extract_lane, Some(x), _) => {
                 Some(self.constant(code.result(), ((x >> (32 * lane)) as u32).into()))
             }
-            (i32x4_extract_lane, ..) => self
-                .replace_load(a, &[v128_load], i32_load, 4 * lane as u32)
-                .or_else(|| self.simplified_extract(code, i32x4_splat, 4, a, lane)),
+            (i8x16_extract_lane_u, ..) => self.replace_load(a, &[v128_load], i32_load8_u, lane as u32),
+            (i16x8_extract_lane_s, ..) => self.replace_load(a, &[v128_load], i32_load16_s, 2 * lane as u32),
+            (i32x4_extract_lane, ..) => self.simplified_extract(code, i32x4_splat, 4, a, lane),
             (f32x4_extract_lane, ..) => self.simplified_extract(code, f32x4_splat, 4, a, lane),
             (i64x2_extract_lane, ..) => self.simplified_extract(code, i64x2_splat, 8, a, lane),
             (f64x2_extract_lane, ..) => self.simplified_extract(code, f64x2_splat, 8, a, lane),
@@ -109,6 +109,11 @@ impl Graph {
         let mut origin = (vector, lane);
         for _ in 0..MAX_SHUFFLES_TRACED {
             origin = self.lane_before(origin.0, width, origin.1).unwrap_or(origin);
+        }
+        if code == i32x4_extract_lane
+            && let Some(loaded) = self.replace_load(origin.0, &[v128_load], i32_load, 4 * origin.1 as u32)
+        {
+            return Some(loaded);
         }
         let extracted = NodeKind::Op(code, origin.1 as u8);
         self.operand_of(splat, origin.0)

@@ -44,7 +44,7 @@ pub fn run(graph: &Graph, kernel: &Kernel, inputs: &Tensors) -> Tensors {
     runner::run(&kernel.module, &graph.tensors, &inputs).unwrap()
 }
 
-fn reference(graph: &Graph, inputs: &Tensors) -> Tensors {
+pub fn reference(graph: &Graph, inputs: &Tensors) -> Tensors {
     interpret::run(graph, &inputs.iter().map(|(tensor, bytes)| (*tensor, &bytes[..])).collect::<Vec<_>>()).unwrap()
 }
 

@@ -1,6 +1,7 @@
 //! Tests of the back end, mostly on nests that are built by hand.
 
 mod builder;
+mod gathers;
 mod memory;
 mod operators;
 mod passes;
