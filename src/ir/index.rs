@@ -332,8 +332,16 @@ impl Index {
         if difference.lower_bound() >= 0 {
             return if is_min { b.clone() } else { a.clone() };
         }
+        let (x, y, pick) = (a.range(), b.range(), if is_min { i64::min } else { i64::max });
+        let plain = Range::new(pick(x.lo, y.lo), pick(x.hi, y.hi));
+        // The two lie on either side of their mean, which shows that an absolute value is never negative.
+        let range = match (a.fits_i32() && b.fits_i32()).then(|| (a.clone() + b).range().single()).flatten() {
+            Some(sum) if is_min => Range::new(plain.lo, plain.hi.min(sum >> 1)),
+            Some(sum) => Range::new(plain.lo.max((sum + 1) >> 1), plain.hi),
+            None => plain,
+        };
         // In min(min(x, y) + c, z), z may make x or y needless.
-        for (nested, other) in [(a, b), (b, a)] {
+        for (nested, other) in [(a, b), (b, a)].into_iter().filter(|_| range == plain) {
             if let [(Atom::Compound(inner), 1)] = &nested.terms[..]
                 && inner.op == op
             {
@@ -345,10 +353,8 @@ impl Index {
                 }
             }
         }
-        let (x, y) = (a.range(), b.range());
-        let pick = if is_min { i64::min } else { i64::max };
         let (first, second) = if a >= b { (a, b) } else { (b, a) };
-        Index::compound(op, first.clone(), second.clone(), Range::new(pick(x.lo, y.lo), pick(x.hi, y.hi)))
+        Index::compound(op, first.clone(), second.clone(), range)
     }
 
     /// Python's `//` by a positive constant.

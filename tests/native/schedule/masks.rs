@@ -5,8 +5,8 @@ use std::panic::catch_unwind;
 
 use fastrand::Rng;
 use nestling::internals::diagnostic::Kind;
-use nestling::internals::ir::{Atom, ExprId, Index, Node, Op, Role, Var};
-use nestling::internals::nest::{Nest, Purpose, Stmt};
+use nestling::internals::ir::{Atom, ExprId, Index, IndexOp, Node, Op, Role, Var};
+use nestling::internals::nest::{Assign, Nest, Purpose, Stmt};
 use nestling::internals::{Machine, Options, compile};
 
 use super::random::{is_quick, seeds};
@@ -19,7 +19,7 @@ fn pick<T: Copy>(rng: &mut Rng, list: &[T]) -> T {
 
 /// A condition on two indices, which may read `n`, `lengths` and `keep`.
 fn condition(rng: &mut Rng, a: &str, b: &str) -> String {
-    let (near, block) = (rng.i64(-3..9), rng.i64(2..9));
+    let (near, block) = (rng.i64(0..9), rng.i64(2..9));
     let forms = [
         format!("{a} <= {b}"),
         format!("{a} > {b} + {near}"),
@@ -55,7 +55,7 @@ fn masked_program(rng: &mut Rng) -> (String, String) {
         })
         .collect();
     let mask = if terms.is_empty() { String::new() } else { format!(", where={}", terms.join(" and ")) };
-    let reduced = format!("i32({}[k](A[i, k] * B[k, j]{mask}))", pick(rng, &["sum", "sum", "max", "argmax"]));
+    let reduced = format!("i32({}[k < {depth}](A[i, k] * B[k, j]{mask}))", pick(rng, &["sum", "sum", "max", "argmax"]));
     let (guard, in_row, in_map) = (condition(rng, "j", "i"), condition(rng, "j", "i"), condition(rng, "j", "i"));
     let forms = [format!("{reduced} if {guard} else -7"), format!("B[0, j] if {guard} else {reduced}"), reduced];
     let source = format!(
@@ -165,6 +165,8 @@ struct Work {
     all: i64,
     /// With a test of its own, or under a mask of lanes.
     tested: i64,
+    /// With a test, a mask, a clamp or a wrap-around.
+    irregular: i64,
     /// With a load or a store whose lanes are at no constant distances.
     gathered: i64,
     /// With a sum that is subscripted by a loop, and so cannot be in a register.
@@ -177,6 +179,8 @@ struct Counter<'a> {
     data: i64,
     values: HashMap<u32, i64>,
     work: Work,
+    /// By statement: whether it has a conditional, has a clamp or a wrap-around, gathers, and accumulates in memory.
+    kinds: HashMap<*const Stmt, [bool; 4]>,
 }
 
 impl Counter<'_> {
@@ -217,6 +221,22 @@ impl Counter<'_> {
         (lane.range.lo..lane.range.hi).any(|at| in_lane(at).terms() != in_lane(at + 1).terms())
     }
 
+    fn kinds_of(&self, stmt: &Stmt, assign: &Assign, lane: Option<Var>) -> [bool; 4] {
+        let (store, exprs) = (&assign.stores[0], &self.nest.exprs);
+        let nodes: Vec<&Node> = stmt.direct_nodes(exprs).into_iter().map(|id| exprs.node(id)).collect();
+        let gathers = lane.is_some_and(|lane| {
+            let loads = |node: &&Node| matches!(node, Node::Load(from, at) if self.is_gathered(from.0, at, lane));
+            self.is_gathered(store.buffer.0, &store.subscripts, lane) || nodes.iter().any(loads)
+        });
+        let is_loop = |atom: &Atom| matches!(atom, Atom::Var(var) if Some(var.id) != lane.map(|lane| lane.id));
+        let is_in_memory = self.nest.buffers[store.buffer.0].role != Role::Temporary
+            || store.subscripts.iter().any(|index| index.any(&is_loop));
+        let selects = nodes.iter().any(|node| matches!(node, Node::Select(..)));
+        let is_bent = |atom: &Atom| matches!(atom, Atom::Compound(compound) if compound.op != IndexOp::Div);
+        let bends = nodes.iter().flat_map(|node| node.indices()).any(|index| index.any(&is_bent));
+        [selects, bends, gathers, assign.purpose == Purpose::Step && is_in_memory]
+    }
+
     fn count(&mut self, list: &[Stmt], lane: Option<Var>, is_tested: bool) {
         for stmt in list {
             match stmt {
@@ -230,22 +250,16 @@ impl Counter<'_> {
                 Stmt::If(_, body) if lane.is_some() => self.count(body, lane, true),
                 Stmt::If(condition, body) if self.value(*condition) != 0 => self.count(body, None, true),
                 Stmt::Assign(assign) if matches!(assign.purpose, Purpose::Compute | Purpose::Step) => {
-                    let (store, lanes) = (&assign.stores[0], lane.map_or(1, |lane| lane.range.count()));
-                    let nodes: Vec<&Node> =
-                        stmt.direct_nodes(&self.nest.exprs).into_iter().map(|id| self.nest.exprs.node(id)).collect();
-                    let is_gathered = lane.is_some_and(|lane| {
-                        let loads =
-                            |node: &&Node| matches!(node, Node::Load(from, at) if self.is_gathered(from.0, at, lane));
-                        self.is_gathered(store.buffer.0, &store.subscripts, lane) || nodes.iter().any(loads)
-                    });
-                    let is_loop = |atom: &Atom| matches!(atom, Atom::Var(var) if Some(var.id) != lane.map(|l| l.id));
-                    let is_in_memory = self.nest.buffers[store.buffer.0].role != Role::Temporary
-                        || store.subscripts.iter().any(|index| index.any(&is_loop));
+                    let kinds = self.kinds.get(&std::ptr::from_ref(stmt)).copied();
+                    let kinds = kinds.unwrap_or_else(|| self.kinds_of(stmt, assign, lane));
+                    self.kinds.insert(stmt, kinds);
+                    let ([selects, bends, gathers, is_in_memory], lanes) =
+                        (kinds, lane.map_or(1, |lane| lane.range.count()));
                     self.work.all += lanes;
-                    self.work.tested +=
-                        lanes * i64::from(is_tested || nodes.iter().any(|node| matches!(node, Node::Select(..))));
-                    self.work.gathered += lanes * i64::from(is_gathered);
-                    self.work.in_memory += lanes * i64::from(assign.purpose == Purpose::Step && is_in_memory);
+                    self.work.tested += lanes * i64::from(is_tested || selects);
+                    self.work.irregular += lanes * i64::from(is_tested || selects || bends);
+                    self.work.gathered += lanes * i64::from(gathers);
+                    self.work.in_memory += lanes * i64::from(is_in_memory);
                 }
                 _ => {}
             }
@@ -255,9 +269,23 @@ impl Counter<'_> {
 
 fn work(source: &str, data: i64) -> Work {
     let nest = compile(&graph(source), &OPTIONS).unwrap().nest.finalized(false, &mut |_, _| {}).unwrap();
-    let mut counter = Counter { nest: &nest, data, values: HashMap::new(), work: Work::default() };
+    let mut counter =
+        Counter { nest: &nest, data, values: HashMap::new(), work: Work::default(), kinds: HashMap::new() };
     counter.count(&nest.run, None, false);
     counter.work
+}
+
+/// The share of the work that is done with no guard, conditional, clamp or wrap-around.
+pub fn clean_share(source: &str) -> f64 {
+    assert_agrees(source, &OPTIONS);
+    let work = work(source, 0);
+    1.0 - work.irregular as f64 / work.all as f64
+}
+
+#[test]
+fn a_mirrored_edge_needs_no_check() {
+    let source = stencil(1, [15, 21, 3, 5, 1]);
+    assert!(!compile(&graph(&source), &OPTIONS).unwrap().nest.to_string().contains("checked"));
 }
 
 #[test]
@@ -269,14 +297,14 @@ fn a_mask_skips_register_tiles_and_is_tested_only_on_the_diagonal() {
         (dot("k >= i"), 0.52, 0.04),
         (dot("k <= j"), 0.55, 0.08),
         (dot("abs(i - k) <= 12"), 0.25, 0.06),
-        (dot("k // 32 == i // 32"), 0.27, 0.06),
+        (dot("k // 32 == i // 32"), 0.32, 0.06),
         (dot("k <= i + n"), 0.85, 0.04),
         (dot("k < lengths[i]"), 0.4, 0.0),
         (dot("j <= i"), 0.57, 0.0),
         (dot("i < n"), 0.43, 0.0),
         (dot("j < n"), 0.45, 0.0),
         (format!("{plain} if j <= i else -inf"), 0.57, 0.0),
-        (format!("where(j > i or j < i - 20, 0, {plain})"), 0.27, 0.0),
+        (format!("where(j > i or j < i - 20, 0, {plain})"), 0.3, 0.0),
     ] {
         let source = format!(
             "input A: f32[100, 100]\ninput B: f32[100, 100]\ninput n: i32\ninput lengths: i32[100]

@@ -2,9 +2,9 @@
 
 use nestling::internals::compile;
 use nestling::internals::diagnostic::Kind;
-use nestling::internals::ir::{Atom, IndexOp, Node};
 use nestling::internals::nest::{Nest, Purpose, Stmt};
 
+use super::masks::clean_share;
 use super::{OPTIONS, assert_agrees, graph, samples};
 use crate::support::runner;
 
@@ -13,37 +13,17 @@ fn finalized(source: &str) -> Nest {
     compile(&graph(source), &OPTIONS).unwrap().nest.finalized(false, &mut |_, _| {}).unwrap()
 }
 
-/// Calls `visit` on each statement that computes, with how many elements it makes and whether an `If` is around it.
-fn visit_computing(list: &[Stmt], times: i64, guarded: bool, visit: &mut dyn FnMut(&Stmt, i64, bool)) {
+/// Calls `visit` for each statement that computes, with the most elements that it makes.
+fn visit_computing(list: &[Stmt], times: i64, visit: &mut dyn FnMut(i64)) {
     for stmt in list {
         match stmt {
-            Stmt::Loop(for_loop) => {
-                visit_computing(&for_loop.body, times * for_loop.trips().upper_bound(), guarded, visit)
-            }
-            Stmt::Lanes(lane, body) => {
-                visit_computing(body, times * (lane.range.hi + 1 - lane.range.lo), guarded, visit)
-            }
-            Stmt::If(_, body) => visit_computing(body, times, true, visit),
-            Stmt::Assign(assign) if matches!(assign.purpose, Purpose::Compute | Purpose::Step) => {
-                visit(stmt, times, guarded)
-            }
+            Stmt::Loop(for_loop) => visit_computing(&for_loop.body, times * for_loop.trips().upper_bound(), visit),
+            Stmt::Lanes(lane, body) => visit_computing(body, times * (lane.range.hi + 1 - lane.range.lo), visit),
+            Stmt::If(_, body) => visit_computing(body, times, visit),
+            Stmt::Assign(assign) if matches!(assign.purpose, Purpose::Compute | Purpose::Step) => visit(times),
             _ => {}
         }
     }
-}
-
-/// The share of the work that is done with no guard, conditional, clamp or wrap-around.
-fn clean_share(source: &str) -> f64 {
-    let (nest, mut clean, mut all) = (finalized(source), 0, 0);
-    visit_computing(&nest.run, 1, false, &mut |stmt, times, guarded| {
-        let is_bent = |atom: &Atom| matches!(atom, Atom::Compound(compound) if compound.op != IndexOp::Div);
-        let is_clean =
-            |node: &Node| !matches!(node, Node::Select(..)) && !node.indices().iter().any(|index| index.any(&is_bent));
-        let nodes = Stmt::nodes(std::slice::from_ref(stmt), &nest.exprs);
-        clean += times * i64::from(!guarded && nodes.iter().all(|&id| is_clean(nest.exprs.node(id))));
-        all += times;
-    });
-    clean as f64 / all as f64
 }
 
 #[test]
@@ -83,7 +63,7 @@ fn a_scatter_and_a_scan_take_one_step_for_each_element() {
         "Y = cumsum(X, 0)",
     ] {
         let (nest, mut steps) = (finalized(&format!("input X: f32[500]\ninput K: i32[500]\noutput {definition}\n")), 0);
-        visit_computing(&nest.run, 1, false, &mut |_, times, _| steps += times);
+        visit_computing(&nest.run, 1, &mut |times| steps += times);
         assert_eq!(steps, 500, "{definition}");
     }
 }

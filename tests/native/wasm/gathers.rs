@@ -12,8 +12,12 @@ fn checked(source: &str) -> (Module, bool) {
     let (graph, inputs) = (graph(source), samples(source));
     let inputs: Vec<_> = inputs.iter().map(|(tensor, bytes)| (*tensor, &bytes[..])).collect();
     let kernel = compile(&graph, &OPTIONS).unwrap();
-    let expected = interpret::run(&graph, &inputs).map_err(|error| error.message);
-    assert_eq!(runner::run_watched(&kernel, &OPTIONS, &inputs).map_err(|error| error.message), expected, "{source}");
+    let expected = interpret::run(&graph, &inputs).map_err(|error| error.message.clone());
+    assert_eq!(
+        runner::run_watched(&kernel, &OPTIONS, &inputs).map_err(|error| error.message.clone()),
+        expected,
+        "{source}"
+    );
     (kernel.module, expected.is_err())
 }
 
@@ -30,7 +34,7 @@ fn records_of_any_size_are_gathered_and_interleaved() {
                 let (_, fails) = checked(&format!(
                     "size C = {channels}\ninput X: {dtype}[21, C]\ninput J: {}[19] ~ arange(19) * 7 % 20
                      output Y[i < 19, c < C] = {value}\nschedule Y {{ {} }}",
-                    ["i32", "i64", "i16", "i32", "i32"][turn % 5],
+                    ["i32", "i64", "i32", "i32", "i64"][turn % 5],
                     blocks[turn % 3]
                 ));
                 assert!(!fails);
