@@ -13,7 +13,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{lane_count, storage};
+use super::lane_count;
+use super::sum_plan::Update;
 use crate::diagnostic::{Diagnostic, Kind, Result};
 use crate::ir::{DType, ExprId, Index, Node, TensorId, Var};
 use crate::math;
@@ -65,8 +66,11 @@ pub struct Allocation<'a> {
     /// Whether it cannot be promoted, because several threads or several top-level functions use it.
     pub needs_memory: bool,
     pub accesses: Vec<Access<'a>>,
+    /// For an integer accumulator, the axis along which only its total matters, and the vector statements that add to
+    /// it. `storage.rs` fills them in for `sum_plan.rs`.
+    pub summed_axis: Option<usize>,
+    pub updates: Vec<Update<'a>>,
     is_threaded: bool,
-    nesting: usize,
 }
 
 /// A load from a temporary, or a store to it.
@@ -78,8 +82,6 @@ pub struct Access<'a> {
     pub assign: Option<&'a Assign>,
     /// How many loops lie around it.
     pub depth: usize,
-    /// Whether no loop and no `If` lies between the `Alloc` and it.
-    pub is_unconditional: bool,
     /// The size in bytes of the widest element that its statement loads.
     pub max_load_bytes: usize,
 }
@@ -94,8 +96,6 @@ pub struct Analysis<'a> {
     live: FxHashMap<TensorId, usize>,
     lanes: Option<Var>,
     depth: usize,
-    /// How many loops and `If`s are open.
-    nesting: usize,
     is_threaded: bool,
 }
 
@@ -164,7 +164,6 @@ impl<'a> Analysis<'a> {
             live: FxHashMap::default(),
             lanes: None,
             depth: 0,
-            nesting: 0,
             is_threaded: false,
         }
     }
@@ -177,7 +176,6 @@ impl<'a> Analysis<'a> {
                 self.allocations[info.allocation].needs_memory = true;
             }
         }
-        storage::narrow(self.nest, &infos, &mut self.allocations);
         Ok(infos)
     }
 
@@ -202,10 +200,10 @@ impl<'a> Analysis<'a> {
     fn statement(&mut self, stmt: &'a Stmt) -> Result<StmtInfo<'a>> {
         let mut info = StmtInfo::new(stmt, stmt.direct_nodes(&self.nest.exprs), self.allocations.len());
         self.record_accesses_and_cost(&mut info);
-        let outer = (self.lanes, self.depth, self.nesting, self.is_threaded);
+        let outer = (self.lanes, self.depth, self.is_threaded);
         self.enter(&mut info)?;
         let (body, touched) = self.list(stmt.body())?;
-        (self.lanes, self.depth, self.nesting, self.is_threaded) = outer;
+        (self.lanes, self.depth, self.is_threaded) = outer;
         info.add_body(body, touched);
         Ok(info)
     }
@@ -221,7 +219,8 @@ impl<'a> Analysis<'a> {
                     needs_memory: false,
                     accesses: Vec::new(),
                     is_threaded: self.is_threaded,
-                    nesting: self.nesting,
+                    summed_axis: None,
+                    updates: Vec::new(),
                 });
             }
             Stmt::Loop(for_loop) => {
@@ -229,12 +228,11 @@ impl<'a> Analysis<'a> {
                 info.is_threaded =
                     for_loop.parallel && self.has_threads && !self.is_threaded && max_trip_count(for_loop) > 1;
                 self.is_threaded |= info.is_threaded;
-                (self.depth, self.nesting) = (self.depth + 1, self.nesting + 1);
+                self.depth += 1;
                 self.max_loop_depth = self.max_loop_depth.max(self.depth);
             }
             Stmt::Lanes(var, _) => self.lanes = Some(*var),
-            Stmt::If(..) => self.nesting += 1,
-            Stmt::Assign(_) | Stmt::Check(_) => {}
+            Stmt::If(..) | Stmt::Assign(_) | Stmt::Check(_) => {}
         }
         Ok(())
     }
@@ -268,16 +266,8 @@ impl<'a> Analysis<'a> {
             let Some(&index) = self.live.get(&buffer) else { continue };
             let allocation = &mut self.allocations[index];
             allocation.needs_memory |= allocation.is_threaded != self.is_threaded;
-            let (lanes, depth, is_unconditional) = (self.lanes, self.depth, self.nesting == allocation.nesting);
-            allocation.accesses.push(Access {
-                subscripts,
-                lanes,
-                is_store,
-                assign,
-                depth,
-                is_unconditional,
-                max_load_bytes,
-            });
+            let (lanes, depth) = (self.lanes, self.depth);
+            allocation.accesses.push(Access { subscripts, lanes, is_store, assign, depth, max_load_bytes });
         }
     }
 }

@@ -30,10 +30,20 @@ fn rounded_through_half(exprs: &Exprs, id: ExprId) -> Option<ExprId> {
     ([first, half, id].map(|id| exprs.dtype(id)) == [DType::F32, DType::F16, DType::F32]).then_some(first)
 }
 
+/// If the node is `abs(a - b)` on integers, returns `a` and `b`.
+fn distance_operands(exprs: &Exprs, id: ExprId) -> Option<[ExprId; 2]> {
+    let Node::Apply(Op::Abs, difference) = exprs.node(id) else { return None };
+    let Node::Apply(Op::Sub, operands) = exprs.node(difference[0]) else { return None };
+    exprs.dtype(id).is_integer().then(|| [operands[0], operands[1]])
+}
+
 /// Visits the nodes whose values are needed to compute a node.
 pub fn visit_inputs(exprs: &Exprs, id: ExprId, visitor: &mut dyn FnMut(ExprId)) {
     exprs.node(id).visit_operands(visitor);
-    rounded_through_half(exprs, id).into_iter().for_each(visitor);
+    rounded_through_half(exprs, id)
+        .into_iter()
+        .chain(distance_operands(exprs, id).into_iter().flatten())
+        .for_each(visitor);
 }
 
 /// Visits the operands of a node, with how many low bytes of each are needed for `demanded_bytes` bytes of the result.
@@ -41,6 +51,14 @@ fn visit_operand_demands(exprs: &Exprs, id: ExprId, demanded_bytes: usize, visit
     let size = |id: ExprId| exprs.dtype(id).bytes();
     let low = demanded_bytes.min(size(id));
     match *exprs.node(id) {
+        _ if demanded_bytes == 0 => {}
+        // Of a bit field that fits a byte, one byte has to be shifted into place.
+        Node::Apply(Op::And, ref operands)
+            if matches!(exprs.node(operands[0]), Node::Apply(Op::Shr, _))
+                && exprs.range(operands[1]).single().is_some_and(|mask| (0..256).contains(&mask)) =>
+        {
+            operands.iter().for_each(|&operand| visitor(operand, 1));
+        }
         Node::Apply(op, ref operands) => {
             for (which, &operand) in operands.iter().enumerate() {
                 visitor(operand, if is_modular(op, which) { low } else { size(operand) });
@@ -130,7 +148,7 @@ impl Lowering<'_, '_> {
         let range = exprs.range_given(node, exprs.dtype(id), &|operand| values.get(operand).range);
         let spec = ResultSpec { dtype: exprs.dtype(id), range, demanded_bytes };
         match *node {
-            _ if self.has_overflowed() => self.selector().int(spec.dtype, 1),
+            _ if demanded_bytes == 0 || self.has_overflowed() => self.selector().int(spec.dtype, 1),
             Node::Const(value) => self.selector().constant(value),
             Node::Index(ref index) => ExprValue { range: spec.range, ..self.index(index, values) },
             Node::NonNegative(ref index) => self.index_test(Op::Le, index, values),
@@ -144,7 +162,9 @@ impl Lowering<'_, '_> {
                     return quotient::multiply(&mut self.selector(), dividend, parts);
                 }
                 let operands: Vec<&ExprValue> = operands.iter().map(|&operand| values.get(operand)).collect();
-                self.selector().apply(op, &operands, spec)
+                let ends = distance_operands(exprs, id).map(|ends| ends.map(|end| values.get(end)));
+                let distance = ends.and_then(|[a, b]| self.selector().distance(a, b, spec));
+                distance.unwrap_or_else(|| self.selector().apply(op, &operands, spec))
             }
             Node::Cast(from) => match rounded_through_half(exprs, id) {
                 Some(first) => self.selector().through_half(values.get(first)),
@@ -158,7 +178,7 @@ impl Lowering<'_, '_> {
     }
 
     /// For each node, how many of its low bytes its users read. A number above the node's size asks for lanes of that
-    /// width, because a user is going to widen it anyway.
+    /// width, because a user is going to widen it anyway. A node of which none are read is not computed.
     fn demands(&self, info: &StmtInfo) -> Vec<usize> {
         let exprs = &self.nest.exprs;
         let mut demands = vec![0; info.exprs.len()];
@@ -177,6 +197,9 @@ impl Lowering<'_, '_> {
     fn visit_root_demands(&self, stmt: &Stmt, visitor: &mut dyn FnMut(ExprId, usize)) {
         let size = |id: ExprId| self.nest.exprs.dtype(id).bytes();
         if let Stmt::Assign(assign) = stmt {
+            if let Some((plan, step)) = self.step_of(assign) {
+                return step.operands.iter().for_each(|&operand| visitor(operand, plan.operand_width(step)));
+            }
             assign.stores.iter().for_each(|store| visitor(store.value, self.stored[store.buffer.0].bytes()));
             stmt.visit_indices(&mut |index| index.visit_data(&mut |data| visitor(data, size(data))));
         } else {
@@ -186,6 +209,15 @@ impl Lowering<'_, '_> {
 
     /// Computes `0 <= index` or `0 == index`.
     fn index_test(&mut self, op: Op, index: &Index, values: &ExprValues) -> ExprValue {
+        if let Some(lanes) = self.function.lanes
+            && index.uses(lanes)
+            && !index.any(&|atom| !matches!(atom, Atom::Compound(_)) && !is_var(atom, lanes.id))
+        {
+            let holds = |value: i64| value == 0 || (value > 0 && op == Op::Le);
+            let in_lane = |lane: usize| index.evaluate(&mut |_| lanes.range.lo + lane as i64);
+            let mask = self.selector().lane_constants(1, &|lane| if holds(in_lane(lane)) { u64::MAX } else { 0 });
+            return ExprValue::new(ResultSpec::full(DType::Bool), Form::Varying(mask));
+        }
         // If the varying terms are alone on one side, the other side is a scalar and needs only a splat.
         let (uniform, varying) = self.split_index(index, values);
         let is_separable = !varying.terms().is_empty() && varying.fits_i32() && (-uniform.clone()).fits_i32();

@@ -64,7 +64,9 @@ impl Lowering<'_, '_> {
         let group = match self.lane_addresses(buffer, &position, values) {
             LaneAddresses::Single(location) => return self.load_scalar(buffer, location, spec),
             LaneAddresses::PerLane(lanes) if is_dense(&lanes, spec.dtype.bytes()) => self.load_dense(buffer, &lanes),
-            LaneAddresses::PerLane(lanes) => self.load_shuffled(buffer, &position, &lanes, spec),
+            LaneAddresses::PerLane(lanes) => self
+                .load_repeating(buffer, &lanes)
+                .unwrap_or_else(|| self.load_shuffled(buffer, &position, &lanes, spec)),
         };
         let is_bool = spec.dtype == DType::Bool;
         ExprValue::new(spec, Form::Varying(if is_bool { self.selector().map_with(i8x16_ne, &group, 0) } else { group }))
@@ -102,6 +104,17 @@ impl Lowering<'_, '_> {
             self.load_at(code, buffer, part[0])
         });
         VectorGroup { width: size, parts: parts.collect() }
+    }
+
+    /// If the lanes go through the same few consecutive elements again and again, loads them with a splat.
+    fn load_repeating(&mut self, buffer: TensorId, lanes: &[Location]) -> Option<VectorGroup> {
+        let size = self.stored[buffer.0].bytes();
+        let period = lanes[1..].iter().position(|lane| lane.after(lanes[0]) == Some(0))? + 1;
+        let repeats = lanes[period..].iter().zip(lanes).all(|(later, &earlier)| later.after(earlier) == Some(0));
+        let splats = [(2, v128_load16_splat), (4, v128_load32_splat), (8, v128_load64_splat)];
+        let (_, code) = splats.into_iter().find(|&(bytes, _)| bytes == period * size)?;
+        let vector = (repeats && is_dense(&lanes[..period], size)).then(|| self.load_at(code, buffer, lanes[0]))?;
+        Some(VectorGroup { width: size, parts: vec![vector; (lanes.len() * size).div_ceil(16)] })
     }
 
     /// Loads lanes that are not consecutive, through windows or records.

@@ -11,8 +11,8 @@
 //!                                 repeat if i < end
 //! ```
 //!
-//! Graph values never change, so all that changes between iterations is passed as loop-carried state: the counter, the
-//! partial sums of `sums.rs`, and the registers of the promoted buffers that the loop writes.
+//! Graph values never change, so all that changes between iterations is passed as loop-carried state: the counter, and
+//! the registers of the promoted buffers that the loop writes.
 
 use super::Lowering;
 use super::analysis::{StmtInfo, max_trip_count};
@@ -52,23 +52,27 @@ impl<'b> Lowering<'_, 'b> {
         }
     }
 
-    /// Emits the loop itself, in the current function.
+    /// Emits the loop itself, in the current function. It runs in blocks if a partial sum could otherwise overflow.
     pub(super) fn plain_loop(&mut self, info: &'b StmtInfo<'b>, for_loop: &ForLoop, iterations: Iterations) {
+        let (sums, max_count) = self.summed_in_blocks(&info.written);
+        let mut block = |this: &mut Self, iterations: Iterations| {
+            this.single_loop(info, for_loop, iterations);
+            sums.iter().for_each(|&buffer| this.flush_partial_sums(buffer));
+        };
+        if iterations.count > max_count {
+            self.in_chunks(info, iterations, max_count, &mut block);
+        } else {
+            block(self, iterations);
+        }
+    }
+
+    fn single_loop(&mut self, info: &'b StmtInfo<'b>, for_loop: &ForLoop, iterations: Iterations) {
         self.module.labels.push(for_loop.label.clone());
         let label = Some(self.module.labels.len() - 1);
-        let partial_sums = if self.function.partial_sums.is_empty() {
-            self.plan_partial_sums(info, iterations.count)
-        } else {
-            Vec::new()
-        };
-        let is_carried = |buffer: &TensorId| partial_sums.iter().all(|partial_sum| partial_sum.buffer != *buffer);
-        let carried: Vec<TensorId> = info.written.iter().copied().filter(is_carried).collect();
-        let outer_partial_sums = std::mem::replace(&mut self.function.partial_sums, partial_sums);
-
-        let initial = self.loop_state(iterations.start, &carried);
+        let initial = self.loop_state(iterations.start, &info.written);
         let phis = self.function.graph.begin_loop(&initial, &info.written, label);
         self.function.graph.set_counter(&phis);
-        self.set_loop_state(&phis.values, &carried);
+        self.set_loop_state(&phis.values, &info.written);
         self.function.vars.push((for_loop.var.id, phis.values[0]));
         self.block(&info.body);
         self.function.vars.pop();
@@ -78,29 +82,19 @@ impl<'b> Lowering<'_, 'b> {
         let one = graph.i32(1);
         let next_counter = graph.op(i32_add, &[phis.values[0], one]);
         let again = graph.op(i32_lt_s, &[next_counter, iterations.end]);
-        let next = self.loop_state(next_counter, &carried);
+        let next = self.loop_state(next_counter, &info.written);
         let last = self.function.graph.end_loop(phis, &next, again);
-        self.set_loop_state(&last, &carried);
-        for partial_sum in std::mem::replace(&mut self.function.partial_sums, outer_partial_sums) {
-            self.add_to_accumulator(partial_sum);
-        }
+        self.set_loop_state(&last, &info.written);
     }
 
-    /// The loop-carried values: the counter, the partial sums, and the registers of `buffers`.
+    /// The loop-carried values: the counter, and the registers of `buffers`.
     fn loop_state(&self, counter: ValueId, buffers: &[TensorId]) -> Vec<ValueId> {
-        let partial_sums = self.function.partial_sums.iter().flat_map(|partial_sum| partial_sum.parts.iter().copied());
-        [counter].into_iter().chain(partial_sums).chain(self.slots(buffers)).collect()
+        [counter].into_iter().chain(self.slots(buffers)).collect()
     }
 
     /// The inverse of [`Self::loop_state`], except that it skips the counter.
     fn set_loop_state(&mut self, state: &[ValueId], buffers: &[TensorId]) {
-        let mut rest = &state[1..];
-        for partial_sum in &mut self.function.partial_sums {
-            let parts;
-            (parts, rest) = rest.split_at(partial_sum.parts.len());
-            partial_sum.parts.copy_from_slice(parts);
-        }
-        self.set_slots(buffers, rest);
+        self.set_slots(buffers, &state[1..]);
     }
 
     /// The first `count` of the iterations from `start` to `end`, or all if there are fewer.

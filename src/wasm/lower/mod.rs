@@ -11,7 +11,7 @@
 //! | `promote.rs` | Keeps small temporaries, such as accumulators, in registers. |
 //! | `outline.rs` | Moves loops into separate functions, and cuts parallel loops into tasks. |
 //! | `loops.rs` | Emits a loop within one function. |
-//! | `sums.rs` | Adds small integers in 32-bit lanes, even if the accumulator has 64 bits. |
+//! | `sum_plan.rs`, `sums.rs` | Add small integers with dot products, and in 32-bit lanes even if the sum has 64 bits. |
 //! | `evaluate.rs` | Computes the expressions and index arithmetic of one statement. |
 //! | `groups.rs` | Computes once what the lanes of a group share, such as the channels of a pixel. |
 //! | `quotient.rs` | Divides a small integer by a constant without a division. |
@@ -39,6 +39,7 @@ mod quotient;
 mod siblings;
 mod storage;
 mod store;
+mod sum_plan;
 mod sums;
 
 use std::rc::Rc;
@@ -123,8 +124,6 @@ struct FunctionState<'b> {
     siblings: siblings::Siblings<'b>,
     /// Strided stores that wait to be combined with later ones.
     deferred: Vec<store::DeferredStores>,
-    /// The 32-bit partial sums of the current loop.
-    partial_sums: Vec<sums::PartialSum>,
 }
 
 /// `gap` is the number of unused bytes before each buffer, which is 0 except in tests.
@@ -146,13 +145,21 @@ pub fn lower<'a>(nest: &'a Nest, target: &Target, gap: u64) -> Result<Lowered<'a
     };
     // Checking the total now bounds every size before any address is computed from it.
     module.memory.total(1)?;
-    let plan = |allocation: &analysis::Allocation| (allocation.dtype, Layout::plan(nest, allocation).map(Rc::new));
+    let allocations = &mut analysis.allocations;
+    let mut stored = storage::narrow(nest, &roots, allocations);
+    let layouts: Vec<_> =
+        allocations.iter().map(|allocation| Layout::plan(nest, &target.machine, allocation)).collect();
+    storage::widen_factors(nest, allocations, &layouts, &mut stored);
     let mut lowering = Lowering {
         nest,
         module,
         max_threads,
-        plans: analysis.allocations.iter().map(plan).collect(),
-        stored: nest.buffers.iter().map(|buffer| buffer.dtype).collect(),
+        plans: allocations
+            .iter()
+            .zip(layouts)
+            .map(|(allocation, layout)| (allocation.dtype, layout.map(Rc::new)))
+            .collect(),
+        stored,
         function: FunctionState::new(Vec::new()),
         node_budget: max_module_nodes(nest),
         overflow: None,
@@ -191,7 +198,6 @@ impl FunctionState<'_> {
             passed_tests: Vec::new(),
             siblings: siblings::Siblings::default(),
             deferred: Vec::new(),
-            partial_sums: Vec::new(),
         }
     }
 }
@@ -315,9 +321,9 @@ impl<'b> Lowering<'_, 'b> {
             self.function.graph.statement = Some(self.module.statements.len() as u32);
             self.module.statements.push(assign.stage.clone());
         }
-        let values = self.evaluate(info);
-        self.function.graph.span = assign.span;
-        if !self.add_to_partial_sum(assign, &values) {
+        if !self.sum_statement(info, assign) {
+            let values = self.evaluate(info);
+            self.function.graph.span = assign.span;
             self.store_all(info, assign, &values);
         }
         self.function.graph.anchor_loads();

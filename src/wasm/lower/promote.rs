@@ -20,8 +20,10 @@ use std::rc::Rc;
 
 use super::analysis::{Access, Allocation};
 use super::evaluate::is_var;
-use super::{Lowering, lane_count, sums};
+use super::sum_plan::SumPlan;
+use super::{Lowering, lane_count};
 use crate::ir::{Atom, DType, Index, TensorId, Var};
+use crate::machine::Machine;
 use crate::nest::Nest;
 use crate::support::sorting::Order;
 use crate::wasm::machine::{Graph, Type, ValueId};
@@ -41,19 +43,23 @@ pub struct Layout {
     pub width: Option<usize>,
     /// Whether anything is ever stored at each position.
     is_used: Vec<bool>,
-    /// Whether the buffer is a sum in which it does not matter which lane a term is added to. See `sums.rs`.
-    pub lanes_are_interchangeable: bool,
+    /// The axis along which only the total is held, so that all its elements have one position.
+    pub summed_axis: Option<usize>,
+    pub partial_sums: SumPlan,
 }
 
 /// The current contents of a promoted buffer.
 #[derive(Clone)]
 pub struct Registers {
     pub layout: Rc<Layout>,
+    /// The slots of its elements, and then those of its partial sums.
     pub slots: Vec<ValueId>,
 }
 
-fn uses_lanes(subscript: &Index, lanes: Option<Var>) -> bool {
-    lanes.is_some_and(|lanes| subscript.uses(lanes))
+/// The axes of an access along which its lanes have different positions.
+fn lane_axes(access: &Access, summed_axis: Option<usize>) -> Vec<usize> {
+    let uses_lanes = |&axis: &usize| access.lanes.is_some_and(|lanes| access.subscripts[axis].uses(lanes));
+    (0..access.subscripts.len()).filter(|&axis| Some(axis) != summed_axis).filter(uses_lanes).collect()
 }
 
 /// Whether each lane's subscripts are known at compile time.
@@ -68,67 +74,66 @@ fn has_constant_subscripts(access: &Access) -> bool {
 }
 
 /// The access that the layout should suit: of those that use the lanes, the deepest in loops, and then the widest.
-fn hottest_vector_access<'a, 'b>(accesses: &'a [Access<'b>]) -> Option<&'a Access<'b>> {
-    let is_vector = |access: &&Access| access.subscripts.iter().any(|subscript| uses_lanes(subscript, access.lanes));
-    accesses.iter().filter(is_vector).max_by_key(|access| (access.depth, lane_count(access.lanes)))
+fn hottest_vector_access<'a, 'b>(allocation: &'a Allocation<'b>) -> Option<&'a Access<'b>> {
+    let is_vector = |access: &&Access| !lane_axes(access, allocation.summed_axis).is_empty();
+    allocation.accesses.iter().filter(is_vector).max_by_key(|access| (access.depth, lane_count(access.lanes)))
 }
 
-/// The stride of each axis, and the number of positions in whole slots. The order is row-major, except that the axes
-/// along which the lanes of `hottest` run are innermost. If that is a single axis, it is padded to whole slots.
-fn strides_and_length(shape: &[i64], hottest: Option<&Access>, per_slot: usize) -> (Vec<i64>, usize) {
-    let mut innermost_first: Vec<usize> = (0..shape.len()).rev().collect();
-    let mut is_padded = false;
-    if let Some(access) = hottest {
-        innermost_first.order_by(|&axis| !uses_lanes(&access.subscripts[axis], access.lanes));
-        is_padded = access.subscripts.iter().filter(|subscript| uses_lanes(subscript, access.lanes)).count() == 1;
-    }
+/// The stride of each axis, and the number of positions in whole slots. The order is row-major, except that
+/// `lane_axes` are innermost. If that is a single axis, it is padded to whole slots. One step along the summed axis
+/// passes all the positions.
+fn strides_and_length(shape: &[i64], lane_axes: &[usize], summed: Option<usize>, per_slot: usize) -> (Vec<i64>, usize) {
+    let mut innermost_first: Vec<usize> = (0..shape.len()).rev().filter(|&axis| Some(axis) != summed).collect();
+    innermost_first.order_by(|axis| !lane_axes.contains(axis));
     let (mut strides, mut count) = (vec![0; shape.len()], 1);
     for axis in innermost_first {
         strides[axis] = count as i64;
         count *= shape[axis] as usize;
-        count = if is_padded { count.next_multiple_of(per_slot) } else { count };
+        count = if lane_axes.len() == 1 { count.next_multiple_of(per_slot) } else { count };
     }
-    (strides, count.next_multiple_of(per_slot))
+    let length = count.next_multiple_of(per_slot);
+    summed.iter().for_each(|&axis| strides[axis] = length as i64);
+    (strides, length)
 }
 
 impl Layout {
     /// The layout of a temporary in registers, or `None` if it has to stay in memory.
-    pub fn plan(nest: &Nest, allocation: &Allocation) -> Option<Layout> {
+    pub fn plan(nest: &Nest, machine: &Machine, allocation: &Allocation) -> Option<Layout> {
         let (tensor, accesses) = (&nest.buffers[allocation.buffer.0], &allocation.accesses);
         let is_small = (1..=16 * MAX_SLOTS as i64).contains(&tensor.elements());
         if allocation.needs_memory || !accesses.iter().all(has_constant_subscripts) || !is_small {
             return None;
         }
-        let hottest = hottest_vector_access(accesses);
+        let (hottest, summed_axis) = (hottest_vector_access(allocation), allocation.summed_axis);
         // A bool is held as a mask, which is most useful at the width of the numbers that it is used with.
         let width =
             hottest.map(
                 |access| if allocation.dtype == DType::Bool { access.max_load_bytes } else { allocation.dtype.bytes() },
             );
         let per_slot = width.map_or(1, |width| 16 / width);
-        let (strides, length) = strides_and_length(&tensor.shape, hottest, per_slot);
+        let lane_axes = hottest.map_or(Vec::new(), |access| lane_axes(access, summed_axis));
+        let (strides, length) = strides_and_length(&tensor.shape, &lane_axes, summed_axis, per_slot);
         if length / per_slot > MAX_SLOTS {
             return None;
         }
-        let (shape, is_used) = (tensor.shape.clone(), vec![false; length]);
-        let mut layout =
-            Layout { dtype: allocation.dtype, shape, strides, width, is_used, lanes_are_interchangeable: false };
+        let (shape, is_used, partial_sums) = (tensor.shape.clone(), vec![false; length], SumPlan::default());
+        let mut layout = Layout { dtype: allocation.dtype, shape, strides, width, is_used, summed_axis, partial_sums };
         for access in accesses.iter().filter(|access| access.is_store) {
             layout.mark_stored(access)?;
         }
-        layout.lanes_are_interchangeable = sums::lanes_are_interchangeable(nest, allocation, &layout);
-        Some(layout)
+        layout.partial_sums = SumPlan::new(nest, machine, allocation, &layout);
+        (layout.partial_sums.slots <= 2 * MAX_SLOTS).then_some(layout)
     }
 
     /// Marks the positions that a store writes. It fails if two lanes write the same element: they rely on a mask to
     /// pick one of them, which works only in memory.
     fn mark_stored(&mut self, store: &Access) -> Option<()> {
-        let positions = self.positions(store.subscripts, store.lanes);
-        for (lane, position) in positions.iter().enumerate() {
-            if position.is_some() && positions[..lane].contains(position) {
+        let (elements, length) = (self.elements(store.subscripts, store.lanes), self.length());
+        for (lane, element) in elements.iter().enumerate() {
+            if element.is_some() && elements[..lane].contains(element) {
                 return None;
             }
-            position.iter().for_each(|&position| self.is_used[position] = true);
+            element.iter().for_each(|&element| self.is_used[element % length] = true);
         }
         Some(())
     }
@@ -141,6 +146,11 @@ impl Layout {
     /// The position of each lane's element. It is `None` if a subscript is out of range, which can happen in a lane
     /// that is masked off.
     pub fn positions(&self, subscripts: &[Index], lanes: Option<Var>) -> Vec<Option<usize>> {
+        self.elements(subscripts, lanes).into_iter().map(|element| Some(element? % self.length())).collect()
+    }
+
+    /// Like [`Self::positions`], but the elements along the summed axis differ, by multiples of the length.
+    fn elements(&self, subscripts: &[Index], lanes: Option<Var>) -> Vec<Option<usize>> {
         let position = |lane: usize| {
             let mut value = |atom: &Atom| match lanes {
                 Some(lanes) if is_var(atom, lanes.id) => lanes.range.lo + lane as i64,
@@ -162,7 +172,9 @@ impl Registers {
             Some(width) => (Type::V128, layout.length() * width / 16),
             None => (scalar_type(layout.dtype), layout.length()),
         };
-        Registers { layout, slots: vec![graph.constant(slot, 0); count] }
+        let mut slots = vec![graph.constant(slot, 0); count];
+        slots.resize(count + layout.partial_sums.slots, graph.constant(Type::V128, 0));
+        Registers { layout, slots }
     }
 }
 

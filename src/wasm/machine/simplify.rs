@@ -12,7 +12,7 @@
 
 use super::Opcode::{self, *};
 use super::graph::NodeKind;
-use super::{Address, Graph, ValueId};
+use super::{Address, Element, Graph, ValueId};
 
 /// Through how many shuffles an extracted lane is traced back.
 const MAX_SHUFFLES_TRACED: usize = 4;
@@ -28,8 +28,8 @@ impl Graph {
             (i32_wrap_i64, Some(x), _) => Some(self.i32(x as i64)),
             (i64_extend_i32_s, Some(x), _) => Some(self.int(code.result(), (x as i32).into())),
             (i32_mul, _, Some(1)) => Some(a),
-            (i32_add | i32x4_add | i64x2_add | v128_or, Some(0), _) => Some(b),
-            (i32_add | i32x4_add | i64x2_add | v128_or, _, Some(0)) => Some(a),
+            (i32_add | i8x16_add | i32x4_add | i64x2_add | v128_or, Some(0), _) => Some(b),
+            (i32_add | i8x16_add | i32x4_add | i64x2_add | v128_or, _, Some(0)) => Some(a),
             (v128_and, _, Some(u128::MAX)) => Some(a),
             (v128_and, ..) => [(a, b), (b, a)].into_iter().find_map(|(other, inverted)| {
                 let removed = self.operand_of(v128_not, inverted)?;
@@ -76,6 +76,23 @@ impl Graph {
         } else {
             self.replace_load(vector, &[v128_load, v128_load64_zero], load, 0)
         }
+    }
+
+    /// Whether a vector is known to have the same upper and lower half.
+    pub fn has_equal_halves(&self, vector: ValueId) -> bool {
+        let splats = [v128_load8_splat, v128_load16_splat, v128_load32_splat, v128_load64_splat];
+        matches!(self.node(vector).key.kind, NodeKind::Load { code, .. } if splats.contains(&code))
+    }
+
+    /// If a shuffle or a constant swizzle moved this element of `width` bytes as a whole, returns where it came from.
+    pub fn element_before(&self, (vector, start): Element, width: usize) -> Option<Element> {
+        let Some(&[source, pattern]) = self.operands_of(i8x16_swizzle, vector) else {
+            return self.lane_before(vector, width, start / width).map(|(source, lane)| (source, lane * width));
+        };
+        let picks = &self.as_constant(pattern)?.to_le_bytes()[start..][..width];
+        let first = picks[0] as usize;
+        let is_whole = first < 16 && first.is_multiple_of(width) && (0..width).all(|i| picks[i] as usize == first + i);
+        is_whole.then_some((source, first))
     }
 
     /// The first operand of `value`, if `value` is the instruction `code`. An instruction with a lane matches only for

@@ -67,6 +67,11 @@ impl Selector<'_> {
 
     /// Casts an integer to a float.
     fn integer_to_float(&mut self, value: &ExprValue, to: DType) -> Form {
+        if to == DType::F32
+            && let Some(group) = self.centred_bytes_to_float(value)
+        {
+            return Form::Varying(group);
+        }
         if value.uniform().is_none() && signed(4).covers(value.range) {
             let group = self.vectors_of(value, 4);
             return Form::Varying(match to {
@@ -80,6 +85,24 @@ impl Selector<'_> {
             let scalar = this.lane(scalars[0], 0);
             this.graph.op(code, &[scalar])
         })
+    }
+
+    /// Converts bytes from which a zero point has just been subtracted, as from quantized weights. The unsigned bytes
+    /// become the low bits of the float 2^23, and one subtraction then takes away both that and the zero point.
+    fn centred_bytes_to_float(&mut self, value: &ExprValue) -> Option<VectorGroup> {
+        const BASE: f32 = (1 << 23) as f32;
+        let Form::Varying(bytes @ VectorGroup { width: 1, .. }) = &value.form else { return None };
+        let zero_point = value.range.lo.checked_neg().filter(|&zero_point| zero_point > 0)?;
+        let parts = bytes.parts.iter().map(|&part| self.before_subtraction(part, zero_point));
+        let bytes = VectorGroup { width: 1, parts: parts.collect::<Option<_>>()? };
+        let low = self.resize(&bytes, unsigned(1), 2);
+        let high = self.graph.vector(2, &|_| (BASE.to_bits() >> 16).into());
+        let floats = (0..self.parts(4)).map(|part| {
+            let half = |lane: usize| ([low.parts[part / 2], high][lane % 2], part % 2 * 8 + lane / 2 * 2);
+            self.graph.assemble_lanes(2, 2, &|lane| Some(half(lane)))
+        });
+        let floats = VectorGroup { width: 4, parts: floats.collect() };
+        Some(self.map_with(f32x4_sub, &floats, (BASE + zero_point as f32).to_bits().into()))
     }
 
     /// Casts a float to an integer.
@@ -129,23 +152,24 @@ impl Selector<'_> {
     }
 
     /// Converts the bits of an `f16` to an `f32`.
+    ///
+    /// The five bits of the exponent go below three ones, which makes an infinity or a NaN just that, and a number is
+    /// then scaled down. That reads a subnormal `x` as if it had a leading 1, and gives `n = (x + 2^-14) / 2`. So `x` is
+    /// `2n - 2^-14`, which is less than `n` for exactly those. No operand here is subnormal, on which some processors
+    /// are a hundred times slower.
     fn widen_half(&mut self, value: &ExprValue) -> VectorGroup {
-        let half = self.vectors_of(value, 4);
-        let magnitude = self.map_with(v128_and, &half, 0x7fff);
-        let moved = self.shift_by(SHL, &magnitude, 13);
-        let normal = self.map_with(i32x4_add, &moved, (127 - 15) << 23);
-        // Multiplying would be shorter, but some processors are a hundred times slower on a subnormal factor.
-        let raised = self.map_with(i32x4_add, &moved, (127 - 14) << 23);
-        let subnormal = self.map_with(f32x4_sub, &raised, (127 - 14) << 23);
-        let is_subnormal = self.map_with(i32x4_lt_s, &magnitude, 0x400);
-        let finite = self.blend(&is_subnormal, &subnormal, &normal);
-        let is_finite = self.map_with(i32x4_lt_s, &magnitude, 0x7c00);
-        let top = self.splat_constant(4, 0x7f80_0000);
-        let special = self.map(v128_andnot, &[&top, &is_finite]);
-        let sign = self.map(v128_xor, &[&half, &magnitude]);
-        let sign = self.shift_by(SHL, &sign, 16);
-        let unsigned = self.map(v128_or, &[&finite, &special]);
-        self.map(v128_or, &[&unsigned, &sign])
+        let signed_bits = ExprValue { range: signed(2), ..value.clone() };
+        let half = self.vectors_of(&signed_bits, 4);
+        let moved = self.shift_by(SHL, &half, 13);
+        // Lanes that have just been extended have copies of the sign above it.
+        let sign = if value.width() == 2 { moved.clone() } else { self.shift_by(SHL, &half, 16) };
+        let negative = self.map_with(v128_or, &moved, 0xf000_0000);
+        let normal = self.map_with(f32x4_mul, &negative, 1 << 31 | (127 - 112) << 23);
+        let lowered = self.map_with(f32x4_sub, &normal, (127 - 14) << 23);
+        let subnormal = self.map(f32x4_add, &[&normal, &lowered]);
+        let magnitude = self.map(i32x4_min_s, &[&normal, &subnormal]);
+        let sign = self.map_with(v128_and, &sign, 1 << 31);
+        self.map(v128_or, &[&magnitude, &sign])
     }
 
     /// Converts `f64` to `f32`, and sets the last bit if the result is inexact. Unlike rounding to nearest, this cannot

@@ -18,7 +18,7 @@ use super::{ExprValue, Form, ResultSpec, Selector, VectorGroup};
 use crate::ir::{DType, Op, Range};
 use crate::wasm::library::Helper;
 use crate::wasm::machine::Opcode::{self, *};
-use crate::wasm::machine::ValueId;
+use crate::wasm::machine::{Element, ValueId};
 
 pub(super) const ADD: [Opcode; 4] = [i8x16_add, i16x8_add, i32x4_add, i64x2_add];
 pub(super) const SUB: [Opcode; 4] = [i8x16_sub, i16x8_sub, i32x4_sub, i64x2_sub];
@@ -119,6 +119,32 @@ impl Selector<'_> {
         self.lanewise(code, width, &[a, b])
     }
 
+    /// `abs(a - b)` as the larger minus the smaller, if that needs narrower lanes than the difference does.
+    pub fn distance(&mut self, a: &ExprValue, b: &ExprValue, spec: ResultSpec) -> Option<ExprValue> {
+        let both = ResultSpec { range: a.range.hull(b.range), ..ResultSpec::full(spec.dtype) };
+        let difference = Op::Sub.exact_range(a.range, b.range).filter(|&range| spec.dtype.range().covers(range))?;
+        if a.width().max(b.width()) == 0 || exact_width(&[a, b], both.range).0 >= min_width(difference) {
+            return None;
+        }
+        let [larger, smaller] = [Op::Maximum, Op::Minimum].map(|op| self.apply(op, &[a, b], both));
+        Some(self.apply(Op::Sub, &[&larger, &smaller], spec))
+    }
+
+    /// Adds a constant to lanes of bytes. It takes back a subtraction of the same constant, such as a zero point's.
+    pub(super) fn add_to_bytes(&mut self, bytes: &VectorGroup, addend: i64) -> VectorGroup {
+        let constant = self.graph.vector(1, &|_| addend as u64);
+        let parts = bytes.parts.iter().map(|&part| {
+            self.before_subtraction(part, addend).unwrap_or_else(|| self.graph.op(i8x16_add, &[part, constant]))
+        });
+        VectorGroup { width: 1, parts: parts.collect() }
+    }
+
+    /// If a vector is the result of subtracting `constant` from each byte of another, returns that one.
+    pub(super) fn before_subtraction(&self, vector: ValueId, constant: i64) -> Option<ValueId> {
+        let &[before, subtracted] = self.graph.operands_of(i8x16_sub, vector)? else { return None };
+        (self.graph.as_constant(subtracted)?.to_le_bytes() == [constant as u8; 16]).then_some(before)
+    }
+
     fn min_or_max(&mut self, op: Op, a: &ExprValue, b: &ExprValue, result: Range) -> VectorGroup {
         let (width, is_signed) = exact_width(&[a, b], result);
         let (a, b) = (self.vectors_of(a, width), self.vectors_of(b, width));
@@ -174,6 +200,12 @@ impl Selector<'_> {
         if count == 0 {
             return group.clone();
         }
+        // x86 cannot shift bytes. Engines shift pairs of them and build the mask anew each time, but ours is hoisted.
+        if group.width == 1 && codes != SHR_S {
+            let pairs = self.shift_by(codes, &VectorGroup { width: 2, ..group.clone() }, count & 7);
+            let kept = if codes == SHL { 0xff << (count & 7) } else { 0xff >> (count & 7) };
+            return self.map_with(v128_and, &VectorGroup { width: 1, ..pairs }, kept);
+        }
         let count = self.graph.i32(count);
         self.shift_lanes(codes, group, count)
     }
@@ -194,6 +226,16 @@ impl Selector<'_> {
             (_, (width, _)) => (width, SHR_U),
         };
         let (bits, group) = (8 * width as i64, self.vectors_of(a, width));
+        if Range::new(0, bits - 1).covers(count.range) {
+            if let Some(count) = count.range.single() {
+                return Form::Varying(self.shift_by(codes, &group, count));
+            }
+            if let Form::Varying(counts) = &count.form
+                && let Some(counts) = self.known_lanes(counts, count.range)
+            {
+                return Form::Varying(self.shift_by_constants(codes, &group, &counts, spec.demanded_bytes));
+            }
+        }
         let shifted = if count.uniform().is_some() {
             let count = self.cast(count, ResultSpec::full(DType::I32));
             let count = self.lane(&count, 0);
@@ -207,6 +249,28 @@ impl Selector<'_> {
         let emptied =
             if codes == SHR_S { self.shift_by(SHR_S, &group, bits - 1) } else { self.splat_constant(width, 0) };
         Form::Varying(self.blend(&outside, &emptied, &shifted))
+    }
+
+    /// Shifts each lane by its own constant, as the unpacking of bit fields does. Several lanes then hold copies of one
+    /// element, so the vector that they were copied from is shifted instead, once for each count, and the lanes are
+    /// picked from the results. `w[k // 2] >> 4 * (k % 2)` thus interleaves `w` with `w >> 4`. If a single byte of a
+    /// right shift is demanded, picking that byte does the part of the shift that is a multiple of 8.
+    fn shift_by_constants(
+        &mut self,
+        codes: [Opcode; 4],
+        group: &VectorGroup,
+        counts: &[i64],
+        demanded_bytes: usize,
+    ) -> VectorGroup {
+        let (width, picks_bytes) = (group.width, demanded_bytes == 1 && codes != SHL);
+        let shifted = counts.iter().enumerate().map(|(lane, &count)| {
+            let (vector, start) = self.graph.element_before(group.element(lane), width).unwrap_or(group.element(lane));
+            let skipped = if picks_bytes { count / 8 } else { 0 };
+            let shifted = self.shift_by(codes, &VectorGroup { width, parts: vec![vector] }, count - 8 * skipped);
+            (shifted.parts[0], start + skipped as usize)
+        });
+        let elements: Vec<Element> = shifted.collect();
+        self.pick(if picks_bytes { 1 } else { width }, &|lane| elements[lane])
     }
 
     /// Wasm shifts all lanes by the same count, so this takes one conditional shift for each bit of the count.

@@ -29,7 +29,7 @@ mod scalar;
 mod sums;
 mod value;
 
-pub use value::{ExprValue, Form, VectorGroup, scalar_type};
+pub use value::{ExprValue, Form, VectorGroup, min_width, scalar_type};
 
 use super::library::Library;
 use super::machine::Opcode::*;
@@ -184,7 +184,8 @@ impl Selector<'_> {
         let [less, pmax, pmin] = [[f32x4_lt, f32x4_pmax, f32x4_pmin], [f64x2_lt, f64x2_pmax, f64x2_pmin]][width / 8];
         let compared = self.graph.operands_of(less, mask);
         match (self.graph.as_constant(a), self.graph.as_constant(b)) {
-            _ if a == b => a,
+            _ if a == b || self.graph.as_constant(mask) == Some(u128::MAX) => a,
+            _ if self.graph.as_constant(mask) == Some(0) => b,
             _ if compared == Some(&[b, a]) => self.graph.op(pmax, &[b, a]),
             _ if compared == Some(&[a, b]) => self.graph.op(pmin, &[b, a]),
             (_, Some(0)) => self.graph.op(v128_and, &[a, mask]),

@@ -88,7 +88,7 @@ pub(super) fn unsigned(width: usize) -> Range {
 }
 
 /// The narrowest lane width that holds a range. The lanes are read as signed if the range has negative values.
-pub(super) fn min_width(range: Range) -> usize {
+pub fn min_width(range: Range) -> usize {
     [1, 2, 4].into_iter().find(|&width| signed(width).covers(range) || unsigned(width).covers(range)).unwrap_or(8)
 }
 
@@ -126,6 +126,17 @@ impl Selector<'_> {
         let last = self.lanes - 1;
         let part = |part: usize| self.graph.vector(width, &|index| lane((part * 16 / width + index).min(last)));
         VectorGroup { width, parts: (0..((last + 1) * width).div_ceil(16)).map(part).collect() }
+    }
+
+    /// The numbers in the lanes, if they are constants. They are read as signed if `range` has negative values.
+    pub(super) fn known_lanes(&self, group: &VectorGroup, range: Range) -> Option<Vec<i64>> {
+        let unused = 64 - 8 * group.width;
+        let number = |lane: usize| {
+            let (vector, start) = group.element(lane);
+            let top = ((self.graph.as_constant(vector)? >> (8 * start)) as u64) << unused;
+            Some(if range.lo < 0 { top as i64 >> unused } else { (top >> unused) as i64 })
+        };
+        (0..self.lanes.min(group.parts.len() * group.lanes_per_part())).map(number).collect()
     }
 
     /// Applies an instruction to the corresponding vectors of groups that have the same width.
@@ -184,7 +195,11 @@ impl Selector<'_> {
 
     /// Converts integer lanes to another width. To be widened, they must hold the whole value, which lies in `range`.
     pub fn resize(&mut self, group: &VectorGroup, range: Range, width: usize) -> VectorGroup {
-        if group.width < width {
+        if group.width != width
+            && let Some(numbers) = self.known_lanes(group, range)
+        {
+            self.lane_constants(width, &|lane| numbers[lane.min(numbers.len() - 1)] as u64)
+        } else if group.width < width {
             self.extend(group.clone(), range, width)
         } else {
             self.narrow(group.clone(), range, width)
@@ -231,7 +246,8 @@ impl Selector<'_> {
         let width = 2 * groups[0].width;
         let parts = (0..self.parts(width)).map(|index| {
             let operands = [groups[0].parts[index / 2], groups[groups.len() - 1].parts[index / 2]];
-            self.graph.op(halves[index % 2], &operands[..groups.len()])
+            let is_repeated = operands.iter().all(|&operand| self.graph.has_equal_halves(operand));
+            self.graph.op(halves[if is_repeated { 0 } else { index % 2 }], &operands[..groups.len()])
         });
         VectorGroup { width, parts: parts.collect() }
     }

@@ -1,3 +1,4 @@
+pub mod byte_dot;
 mod one_thread;
 pub mod runner;
 mod watch;

@@ -3,6 +3,7 @@
 mod builder;
 mod gathers;
 mod memory;
+mod narrow;
 mod operators;
 mod passes;
 mod programs;

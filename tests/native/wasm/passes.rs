@@ -3,7 +3,7 @@
 use nestling::internals::Machine;
 use nestling::internals::ir::DType::{self, *};
 use nestling::internals::ir::{Index, Op};
-use nestling::internals::nest::Stmt;
+use nestling::internals::nest::{Purpose, Stmt};
 use nestling::internals::wasm::{Module, Target};
 
 use super::builder::*;
@@ -140,7 +140,10 @@ fn dot_product(dtype: DType, steps: i64, merges: bool) -> Module {
         let lane = builder.var(half);
         let target = if half > 1 { index_of(lane) } else { Index::from(0) };
         let pair = [builder.load(sums, std::slice::from_ref(&target)), builder.load(sums, &[target.clone() + half])];
-        let merge = set(sums, &[target], builder.op(Op::Add, &pair));
+        let mut merge = set(sums, &[target], builder.op(Op::Add, &pair));
+        if let Stmt::Assign(assign) = &mut merge {
+            assign.purpose = Purpose::Merge;
+        }
         stmts.push(if half > 1 { Stmt::Lanes(lane, vec![merge]) } else { merge });
     }
     let first = builder.load(sums, &[0.into()]);
@@ -159,14 +162,15 @@ fn a_sum_of_small_integers_is_not_computed_in_64_bit_lanes() {
         let separate = hot_loop(&dot_product(dtype, 24, false));
         assert_eq!(["I64", "Dot", "I32x4Add"].map(|part| count(&separate, part)), [0, 0, 4]);
     }
-    assert!(count(&hot_loop(&dot_product(I16, 24, true)), "I64x2Add") > 0, "32 bits would overflow");
+    assert!(count(&hot_loop(&dot_product(I16, 24, true)), "I64x2") > 0, "32 bits would overflow");
 }
 
 #[test]
 fn a_long_flat_loop_is_a_loop_of_calls_that_carry_its_accumulator() {
     let functions = instructions(&dot_product(U8, 100_000, true));
     let outlined = functions.iter().find(|function| count(function, "Dot") > 0).unwrap();
-    assert_eq!((count(outlined, "Loop"), count(outlined, "Store")), (1, 0));
+    // The outer loop runs over blocks that are too short to overflow 32 bits.
+    assert_eq!((count(outlined, "Loop"), count(outlined, "Store")), (2, 0));
     let calls_in_loop = |function: &&Vec<String>| {
         let inside = function.iter().skip_while(|name| *name != "Loop").take_while(|name| *name != "BrIf");
         inside.filter(|name| *name == "Call").count() == 1
