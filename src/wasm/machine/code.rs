@@ -97,7 +97,7 @@ codes! {
         i32x4_trunc_sat_f32x4_s i32x4_trunc_sat_f64x2_s_zero f32x4_convert_i32x4_s f64x2_convert_low_i32x4_s
         f32x4_demote_f64x2_zero f64x2_promote_low_f32x4
         f32x4_relaxed_madd f32x4_relaxed_nmadd f64x2_relaxed_madd f64x2_relaxed_nmadd
-        i32x4_relaxed_dot_i8x16_i7x16_add_s
+        i32x4_relaxed_dot_i8x16_i7x16_add_s i32x4_relaxed_trunc_f32x4_s
         i8x16_relaxed_laneselect i16x8_relaxed_laneselect i32x4_relaxed_laneselect i64x2_relaxed_laneselect;
 
     I32 (lane): i8x16_extract_lane_s i8x16_extract_lane_u i16x8_extract_lane_s i16x8_extract_lane_u i32x4_extract_lane;

@@ -108,6 +108,9 @@ impl Selector<'_> {
     /// Casts a float to an integer.
     fn float_to_integer(&mut self, value: &ExprValue, to: DType) -> Form {
         let form = match &value.form {
+            Form::Varying(group) if value.dtype == DType::F32 && to.bytes() < 4 && to.range().lo == 0 => {
+                return Form::Varying(self.float_to_small_unsigned(group, to.range().hi as f32));
+            }
             Form::Varying(group) if to != DType::I64 => Form::Varying(match value.dtype {
                 DType::F32 => self.map(i32x4_trunc_sat_f32x4_s, &[group]),
                 _ => self.convert_to_32(i32x4_trunc_sat_f64x2_s_zero, group),
@@ -127,6 +130,36 @@ impl Selector<'_> {
         let (lowest, highest) = (self.int(DType::I32, to.range().lo), self.int(DType::I32, to.range().hi));
         let raised = self.apply_full(Op::Maximum, &[&ExprValue::new(ResultSpec::full(DType::I32), form), &lowest]);
         self.apply_full(Op::Minimum, &[&raised, &highest]).form
+    }
+
+    /// Casts an `f32` to an integer in `0..=highest`. On x86 a conversion that saturates takes five instructions, so this
+    /// clamps the float instead, and then has no use for a clamp that the program has put before it.
+    fn float_to_small_unsigned(&mut self, group: &VectorGroup, highest: f32) -> VectorGroup {
+        let unclamped = |&part: &ValueId| {
+            let clamps = [(f32x4_pmin, highest), (f32x4_pmax, 0.0), (f32x4_pmin, highest)];
+            clamps.into_iter().fold(part, |part, (code, bound)| {
+                let splat = u128::from(bound.to_bits()) * (u128::MAX / u128::from(u32::MAX));
+                let operands = self.graph.operands_of(code, part);
+                operands.filter(|pair| self.graph.as_constant(pair[1]) == Some(splat)).map_or(part, |pair| pair[0])
+            })
+        };
+        let group = VectorGroup { width: 4, parts: group.parts.iter().map(unclamped).collect() };
+        // With 0 as its first operand, `pmax` gives 0 for a NaN.
+        let zero = self.splat_constant(4, 0);
+        let raised = self.map(f32x4_pmax, &[&zero, &group]);
+        let clamped = self.map_with(f32x4_pmin, &raised, highest.to_bits().into());
+        if self.relaxed {
+            return self.map(i32x4_relaxed_trunc_f32x4_s, &[&clamped]);
+        }
+        let whole = self.map(f32x4_trunc, &[&clamped]);
+        self.nearest_integer(&whole)
+    }
+
+    /// Rounds an `f32` of less than 2^22 in magnitude to an `i32`. Adding a large number leaves that in the low bits.
+    pub(super) fn nearest_integer(&mut self, group: &VectorGroup) -> VectorGroup {
+        let magic = (1.5 * (1 << 23) as f32).to_bits().into();
+        let raised = self.map_with(f32x4_add, group, magic);
+        self.map_with(i32x4_sub, &raised, magic)
     }
 
     /// Rounds an `f32` to the nearest `f16`, and returns that as an `f32`. Every operation on `f16` ends this way, so

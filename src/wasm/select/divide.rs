@@ -5,7 +5,7 @@
 //! | case | method |
 //! |---|---|
 //! | The divisor is a constant power of two. | A shift, or a mask for `%`. |
-//! | It is another positive constant. | A multiplication by its reciprocal in fixed point, where the dividend's range makes that exact. |
+//! | It is another positive constant. | A multiplication by its reciprocal in fixed point or as a float, where the dividend's range makes that exact. |
 //! | It is anything else, and both operands fit in 32 bits. | A float division. |
 //! | None of these applies. | A scalar division for each lane. |
 //!
@@ -80,12 +80,27 @@ impl Selector<'_> {
             let is_exact = excess.checked_mul(max as u64)? < 1 << shift;
             is_exact.then_some((shift, factor as i64, max.checked_mul(factor as i64)?))
         })?;
+        if min_width(Range::new(0, product)) == 8 && group.width <= 4 && max.max(divisor) < 1 << 21 {
+            return Some(self.float_quotient(group, max, divisor));
+        }
         let wide = min_width(Range::new(0, product)).max(group.width).max((shift as usize / 8 + 1).next_power_of_two());
         let value = ExprValue { dtype: DType::I64, range: Range::new(0, max), form: Form::Varying(group.clone()) };
         let factor = self.int(DType::I64, factor);
         let scaled = self.multiply(&value, &factor, wide);
         let quotient = self.shift_by(SHR_U, &scaled, shift);
         Some(self.resize(&quotient, Range::new(0, max / divisor), group.width))
+    }
+
+    /// Multiplies by the reciprocal as an `f32`, which spares a product of 64 bits. The floor of `x / d` is
+    /// `(x - (d - 1) / 2) / d` rounded to nearest. That is at least `1 / 2d` away from a tie, and below 2^21 the two
+    /// roundings move it by less than half as much.
+    fn float_quotient(&mut self, group: &VectorGroup, max: i64, divisor: i64) -> VectorGroup {
+        let wide = self.resize(group, Range::new(0, max), 4);
+        let float = self.map(f32x4_convert_i32x4_s, &[&wide]);
+        let centred = self.map_with(f32x4_sub, &float, ((divisor - 1) as f32 / 2.0).to_bits().into());
+        let scaled = self.map_with(f32x4_mul, &centred, (1.0 / divisor as f32).to_bits().into());
+        let quotient = self.nearest_integer(&scaled);
+        self.resize(&quotient, Range::new(0, max / divisor), group.width)
     }
 
     /// Divides with the rounding multiplication of 16-bit lanes, if that is exact.

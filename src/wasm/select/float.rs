@@ -104,6 +104,10 @@ impl Selector<'_> {
     fn float_min_or_max(&mut self, op: Op, a: &ExprValue, b: &ExprValue) -> VectorGroup {
         let width = a.dtype.bytes();
         let code = if op == Op::Maximum { [f32x4_pmax, f64x2_pmax] } else { [f32x4_pmin, f64x2_pmin] }[width / 8];
+        // A reduction starts from this, and so does the first step of an unrolled window.
+        if self.as_number(a) == Some(if op == Op::Maximum { f64::NEG_INFINITY } else { f64::INFINITY }) {
+            return self.vectors_of(b, width);
+        }
         if self.as_number(b).is_some() {
             return self.lanewise(code, width, &[a, b]);
         }

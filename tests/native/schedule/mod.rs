@@ -49,7 +49,7 @@ pub fn reference(graph: &Graph, inputs: &Tensors) -> Tensors {
 }
 
 /// Holds a kernel to the interpreter on sample data, floats within the rounding of a short sum.
-fn assert_agrees(source: &str, options: &Options) {
+pub fn assert_agrees(source: &str, options: &Options) {
     let (graph, inputs) = (graph(source), samples(source));
     let kernel = compile(&graph, options).unwrap_or_else(|error| panic!("{}", error.render(source)));
     for ((tensor, got), (_, expected)) in run(&graph, &kernel, &inputs).iter().zip(reference(&graph, &inputs)) {

@@ -1,10 +1,10 @@
 //! Gathers, run-time checks and interleaved data: their values, their errors and their instructions.
 
 use nestling::internals::wasm::Module;
-use nestling::internals::{compile, interpret};
+use nestling::internals::{Options, compile, interpret};
 
 use super::builder::{count, hot_loop};
-use crate::schedule::{OPTIONS, graph, samples};
+use crate::schedule::{OPTIONS, assert_agrees, graph, samples};
 use crate::support::runner;
 
 /// Holds a kernel's results or its error to the interpreter's, with every access watched. Also says whether it fails.
@@ -97,5 +97,35 @@ fn a_byte_over_a_constant_has_the_bits_of_a_division() {
             ));
             assert!(divisor != "255" || count(&hot_loop(&module), "Div") == 0);
         }
+    }
+}
+
+#[test]
+fn a_window_of_three_takes_two_maxima() {
+    let source = "input X: f32[66]\noutput Y[i < 64] = max[r < 3](X[i + r])\nschedule Y { vectorize(i, 4); unroll(r) }";
+    assert_eq!(count(&hot_loop(&checked(source).0), "PMax"), 2);
+}
+
+#[test]
+fn a_float_becomes_a_byte_without_a_saturating_conversion() {
+    for value in ["X[i]", "clamp(X[i], 0, 255)", "clamp(X[i], 1, 200)", "maximum(minimum(X[i], 255), 0)"] {
+        let source = format!(
+            "input X: f32[16] ~ [nan, inf, -inf, -0.0, -0.9, -1, 0.5, 0.99999, 1.5, 2.5, 254.99, 255, 255.5, 256, 3e9, -3e9]
+             output Y[i] = u8({value})\nschedule Y {{ vectorize(i, 4) }}"
+        );
+        assert_eq!(count(&hot_loop(&checked(&source).0), "TruncSat"), 0);
+        assert_agrees(&source, &Options { strict: true, ..OPTIONS });
+    }
+}
+
+#[test]
+fn a_sum_of_products_of_bytes_is_divided_exactly_in_narrow_lanes() {
+    for divisor in [255, 7, 1000, 65025, 2_000_001] {
+        // These lie on both sides of multiples of the divisor, up to the largest value that takes this way.
+        let (module, _) = checked(&format!(
+            "input X: i32[512] ~ (2097151 // {divisor} - arange(512) // 4 * (2097151 // {divisor} // 127)) * {divisor} + arange(512) % 4 - 2
+             output Y[i] = clamp(X[i], 0, 2097151) // {divisor}\nschedule Y {{ vectorize(i, 8) }}"
+        ));
+        assert_eq!(count(&hot_loop(&module), "I64x2"), 0);
     }
 }
