@@ -145,6 +145,7 @@ impl<'a> Checker<'a> {
             axes: axes.collect(),
             guard: None,
             mask: input.mask,
+            needed: None,
             values: input.values.iter().map(|value| self.element(value)).collect(),
             fields: reducer.init.iter().map(|field| field.name.text.to_string()).collect(),
             init,

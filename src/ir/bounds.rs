@@ -5,7 +5,7 @@
 //!   inference is built on these.
 //! - Proofs from [`Facts`]: inside `for k in 0..n`, it follows that `n - k >= 0`.
 
-use super::{Atom, Exprs, Index, IndexOp, Range, Var};
+use super::{Atom, DType, ExprId, Exprs, Index, IndexOp, Node, Op, Range, Var};
 
 /// Case splits that one question may take. Giving up only loosens a bound.
 const MAX_CASE_SPLITS: u32 = 24;
@@ -121,6 +121,30 @@ impl Index {
 }
 
 impl Exprs {
+    /// Indices that are all at least 0 just where a comparison holds, or with `holds` false, where it does not.
+    pub fn margins(&mut self, comparison: ExprId, holds: bool) -> Option<Vec<Index>> {
+        let margin = match self.node(comparison).clone() {
+            Node::NonNegative(index) => index,
+            Node::IsZero(index) if holds => return Some(vec![-index.clone(), index]),
+            Node::Apply(Op::Not, operands) => return self.margins(operands[0], !holds),
+            Node::Apply(op @ (Op::Lt | Op::Le), sides) if matches!(self.dtype(sides[0]), DType::I32 | DType::I64) => {
+                let side = (0..2)
+                    .find(|&side| self.as_index(sides[side]).is_some_and(|index| index.as_constant().is_none()))?;
+                let (index, mut bound) = (self.as_index(sides[side])?, sides[1 - side]);
+                // Beyond the index's range all bounds compare alike, and within it nothing overflows.
+                for (op, edge) in [(Op::Maximum, index.range().lo - 1), (Op::Minimum, index.range().hi + 1)] {
+                    let edge = self.int(self.dtype(bound), i32::try_from(edge).ok()?.into());
+                    bound = self.apply(op, &[bound, edge]);
+                }
+                (self.to_index(bound) - &index) * if side == 0 { 1 } else { -1 } - i64::from(op == Op::Lt)
+            }
+            _ => return None,
+        };
+        let margin = if holds { margin } else { -margin - 1 };
+        let parts = margin.conjuncts();
+        (margin.fits_i32() && parts.iter().all(Index::fits_i32)).then_some(parts)
+    }
+
     /// Bounds of an index while each of some variables runs through an interval. Unlike [`Index::interval`], it keeps
     /// the data atoms that use none of them.
     pub fn interval(&self, index: &Index, varying: &[(Var, Interval)]) -> Interval {

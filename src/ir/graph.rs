@@ -168,6 +168,8 @@ pub struct Reduction {
     pub guard: Option<ExprId>,
     /// `where=`: `step` is evaluated only where it holds.
     pub mask: Option<ExprId>,
+    /// From `trim`: comparisons of indices. A step for which one of them fails may be taken or not, to the same end.
+    pub needed: Option<ExprId>,
     /// The reducer's arguments. `step` holds them already; they are here to be shown.
     pub values: Vec<ExprId>,
     pub fields: Vec<String>,
@@ -180,7 +182,8 @@ pub struct Reduction {
 
 impl Reduction {
     pub fn exprs_mut(&mut self) -> Vec<&mut ExprId> {
-        let mut places: Vec<&mut ExprId> = self.guard.iter_mut().chain(&mut self.mask).collect();
+        let mut places: Vec<&mut ExprId> =
+            self.guard.iter_mut().chain(&mut self.mask).chain(&mut self.needed).collect();
         let merged = self.merge.iter_mut().map(|merge| &mut merge.fields);
         [&mut self.values, &mut self.init, &mut self.step]
             .into_iter()

@@ -9,7 +9,7 @@
 //! ```
 
 use super::{ForLoop, Stmt, Unroll};
-use crate::ir::{Atom, DType, ExprId, Exprs, Index, IndexOp, Interval, Node, Op, Var};
+use crate::ir::{Atom, ExprId, Exprs, Index, IndexOp, Interval, Node, Var};
 
 /// A loop is not copied for the sake of what runs this many times less often than its busiest statement.
 const RARE: f64 = 24.0;
@@ -117,30 +117,6 @@ fn repeats(stmt: &Stmt) -> f64 {
 /// How often the busiest of these statements runs.
 pub fn frequency(list: &[Stmt]) -> f64 {
     list.iter().map(|stmt| repeats(stmt) * frequency(stmt.body())).fold(1.0, f64::max)
-}
-
-/// Indices that are all at least 0 just where a comparison holds, or with `holds` false, where it does not.
-pub fn margins(exprs: &mut Exprs, comparison: ExprId, holds: bool) -> Option<Vec<Index>> {
-    let margin = match exprs.node(comparison).clone() {
-        Node::NonNegative(index) => index,
-        Node::IsZero(index) if holds => return Some(vec![-index.clone(), index]),
-        Node::Apply(Op::Not, operands) => return margins(exprs, operands[0], !holds),
-        Node::Apply(op @ (Op::Lt | Op::Le), sides) if matches!(exprs.dtype(sides[0]), DType::I32 | DType::I64) => {
-            let side =
-                (0..2).find(|&side| exprs.as_index(sides[side]).is_some_and(|index| index.as_constant().is_none()))?;
-            let (index, mut bound) = (exprs.as_index(sides[side])?, sides[1 - side]);
-            // Beyond the index's range all bounds compare alike, and within it nothing overflows.
-            for (op, edge) in [(Op::Maximum, index.range().lo - 1), (Op::Minimum, index.range().hi + 1)] {
-                let edge = exprs.int(exprs.dtype(bound), i32::try_from(edge).ok()?.into());
-                bound = exprs.apply(op, &[bound, edge]);
-            }
-            (exprs.to_index(bound) - &index) * if side == 0 { 1 } else { -1 } - i64::from(op == Op::Lt)
-        }
-        _ => return None,
-    };
-    let margin = if holds { margin } else { -margin - 1 };
-    let parts = margin.conjuncts();
-    (margin.fits_i32() && parts.iter().all(Index::fits_i32)).then_some(parts)
 }
 
 /// Of some variables that run through short intervals, the first on which the data in a margin depends, with its

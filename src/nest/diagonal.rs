@@ -26,7 +26,7 @@
 //!
 //! The rows of a register tile count as lanes do, so a triangular product runs the plain tile up to the diagonal.
 
-use super::conditions::{margins, short_variable_in_data};
+use super::conditions::short_variable_in_data;
 use super::substitute::rebounded;
 use super::{ForLoop, Nest, Stmt, Unroll};
 use crate::ir::{ExprId, Exprs, Index, Interval, TensorId, Var};
@@ -55,7 +55,7 @@ pub fn find(nest: &mut Nest, for_loop: &ForLoop, nodes: &[ExprId]) -> Option<Dia
     let mut comparisons = Vec::new();
     for &id in nodes {
         if nest.exprs.uses(id, var) {
-            let forms = [true, false].map(|value| Some((id, value, margins(&mut nest.exprs, id, value)?)));
+            let forms = [true, false].map(|value| Some((id, value, nest.exprs.margins(id, value)?)));
             comparisons.extend(forms.into_iter().flatten().max_by_key(|form| form.2.len()));
         }
     }

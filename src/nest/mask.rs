@@ -31,10 +31,11 @@
 //!
 //! A term that depends only on the result's indices needs no test in the steps at all. A tile that it cuts through runs
 //! whole, and the excluded states are set back to `init` at the end. In `sum[k](...) if j <= i else 0` not even that is
-//! needed, since those states are never looked at.
+//! needed, since those states are never looked at. Nor do the bounds that `trim` finds need a test, as the steps beyond
+//! them change nothing.
 
 use super::build::Builder;
-use super::conditions::{margins, short_variable_in_data};
+use super::conditions::short_variable_in_data;
 use super::instance::Instance;
 use super::looping::Header;
 use crate::ir::{Atom, ExprId, Exprs, Index, Interval, Node, Op, Reduction, Var};
@@ -89,6 +90,10 @@ impl Instance {
             if is_on_states { &mut self.mask.on_states } else { &mut self.mask.on_steps }.push(term);
         }
         if has_plain_states {
+            for term in reduction.needed.map_or(Vec::new(), |needed| builder.pipeline.exprs.conjuncts(needed)) {
+                let term = self.in_whole_steps(&mut builder.pipeline.exprs, term);
+                self.bound_by(builder, &reduction, (term, true), true);
+            }
             for term in where_state_is_used(&builder.pipeline.exprs, &self.scheduled.stage.result_exprs()) {
                 if self.bound_by(builder, &reduction, term, true).is_none() {
                     let term = if term.1 { term.0 } else { builder.pipeline.exprs.not(term.0) };
@@ -110,7 +115,7 @@ impl Instance {
         may_overrun: bool,
     ) -> Option<bool> {
         let (from, mut is_exact) = (self.steps_start(), true);
-        for margin in margins(&mut builder.pipeline.exprs, term, holds)? {
+        for margin in builder.pipeline.exprs.margins(term, holds)? {
             let has_room =
                 self.bounds.ranges.iter().all(|(start, end)| start.weight() + end.weight() < MAX_BOUNDS_WEIGHT);
             let mut data = Vec::new();
@@ -142,6 +147,21 @@ impl Instance {
             is_exact &= is_bound && in_tile.is_empty();
         }
         Some(is_exact)
+    }
+
+    /// Widens a bound on a reduction's index to whole vector steps, which need no test of their lanes.
+    fn in_whole_steps(&self, exprs: &mut Exprs, term: ExprId) -> ExprId {
+        let Node::NonNegative(margin) = exprs.node(term) else { return term };
+        let widened = self.values.iter().skip(self.scheduled.stage.axes.len()).find_map(|(var, value)| {
+            let lanes = self.headers.iter().filter(|header| value.uses(header.var)).find_map(|header| header.lanes)?;
+            let (factor, rest) = margin.linear_in(*var).filter(|(factor, _)| factor.abs() == 1)?;
+            let whole = rest.ceil_div(lanes.count) * lanes.count;
+            Some(match factor {
+                1 => whole + &(*var).into(),
+                _ => (rest.floor_div(lanes.count) + 1) * lanes.count - 1 - &(*var).into(),
+            })
+        });
+        widened.map_or(term, |margin| exprs.non_negative(margin))
     }
 
     /// A margin in one row of a tile. The last tile may have rows past the end, which take the last real row's data.

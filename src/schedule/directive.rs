@@ -19,6 +19,7 @@ pub const DIRECTIVES: &[(&str, &str, &str)] = &[
     ("precompute", "precompute(G, t, i)", help("Moves what depends on just these indices to a new stage, where it is computed once.")),
     ("contract", "contract(P, k)", help("Reduces over these indices first, in a new stage with the factors that depend on them.")),
     ("absorb", "absorb(H)", help("Takes over a stage that only this one reads, with its reduction.")),
+    ("trim", "trim(k)", help("Leaves out the part of a loop in which a condition leaves nothing to do.")),
     ("inline", "inline()", help("Computes each element where it is read, and stores nothing.")),
     ("compute_root", "compute_root()", help("Stores the stage whole, before its consumers run.")),
     ("compute_at", "compute_at(Y, io)", help("Computes just what one iteration of a consumer's loop reads.")),
@@ -97,6 +98,10 @@ pub enum Directive {
         indices: Vec<String>,
     },
     Absorb(String),
+    Trim {
+        index: String,
+        tests: Vec<String>,
+    },
     Inline,
     ComputeRoot,
     ComputeAt {
@@ -127,7 +132,10 @@ pub enum Directive {
 impl Directive {
     /// Whether it changes which stages there are, and so is applied before all others.
     pub fn restructures(&self) -> bool {
-        matches!(self, Directive::Precompute { .. } | Directive::Contract { .. } | Directive::Absorb(_))
+        matches!(
+            self,
+            Directive::Precompute { .. } | Directive::Contract { .. } | Directive::Absorb(_) | Directive::Trim { .. }
+        )
     }
 }
 
@@ -157,6 +165,7 @@ impl fmt::Display for Directive {
             Directive::Precompute { stage, indices } => write!(out, "precompute({stage}{})", rest(indices)),
             Directive::Contract { stage, indices } => write!(out, "contract({stage}{})", rest(indices)),
             Directive::Absorb(stage) => write!(out, "absorb({stage})"),
+            Directive::Trim { index, tests } => write!(out, "trim({index}{})", rest(tests)),
             Directive::Inline => write!(out, "inline()"),
             Directive::ComputeRoot => write!(out, "compute_root()"),
             Directive::ComputeAt { stage, name } => write!(out, "compute_at({stage}, {name})"),

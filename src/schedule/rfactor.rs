@@ -162,7 +162,7 @@ fn merging_reduction(
         reduction.step = exprs.with_states(&merge.fields, &[], &reduction.values);
         merge.step_needs_order = false;
     }
-    Reduction { axes: vec![over], mask: None, ..reduction }
+    Reduction { axes: vec![over], mask: None, needed: None, ..reduction }
 }
 
 fn check(whole: &Scheduled, factored: DimId, name: &str) -> Result<Reduction> {

@@ -126,7 +126,7 @@ impl Scheduled {
     pub fn outer_exprs(&self) -> Vec<ExprId> {
         let Some(reduction) = &self.stage.reduction else { return Vec::new() };
         let merged = reduction.merge.iter().flat_map(|merge| &merge.fields);
-        reduction.init.iter().chain(merged).copied().chain(self.stage.result_exprs()).collect()
+        reduction.init.iter().chain(merged).chain(&reduction.needed).copied().chain(self.stage.result_exprs()).collect()
     }
 
     pub fn all_exprs(&self) -> Vec<ExprId> {

@@ -179,6 +179,7 @@ impl Restructuring<'_> {
         let (axes, reduced): (Vec<Axis>, _) = (stage.all_axes().cloned().collect(), set_of(listed));
         let exprs = &mut self.pipeline.exprs;
         let (mut outer, product) = check(exprs, &stage, &axes, listed)?;
+        outer.needed = None;
         let moves = |id: &ExprId| axes_used(exprs, &axes, &[*id]) & reduced != 0;
         let (mut moved, mut left): (Vec<ExprId>, Vec<ExprId>) = product.factors.iter().copied().partition(moves);
         let (bounds, mut conditions): (Vec<ExprId>, Vec<ExprId>) = product.conditions.iter().copied().partition(moves);

@@ -1,4 +1,4 @@
-//! The directives that change which stages there are: `precompute`, `contract` and `absorb`.
+//! The directives that change which stages there are: `precompute`, `contract`, `absorb` and `trim`.
 //!
 //! They rewrite definitions, and know nothing of loops. So they come first in their block, and those of all blocks are
 //! applied before any other directive. What they leave is a stage graph like the checker's, with its producers first,
@@ -10,12 +10,14 @@ mod absorb;
 mod contract;
 mod coordinates;
 mod precompute;
+mod trim;
 
 use rustc_hash::FxHashMap;
 
 pub use contract::{Product, cheapest_pair};
 pub use coordinates::{AxisSet, Window, axes_used, in_storage_order, members};
 pub use precompute::Precomputation;
+pub use trim::reads_to_test;
 
 use super::{Directive, Pipeline, Schedule, StageBlock, refusal};
 use crate::diagnostic::{Result, Span};
@@ -87,6 +89,9 @@ impl Restructuring<'_> {
             }
             Directive::Contract { stage, indices } => self.contract(id, stage, &self.axes_named(id, indices)?, span)?,
             Directive::Absorb(producer) => self.absorb(id, producer)?,
+            Directive::Trim { index, tests } => {
+                self.trim(id, self.pipeline.stages[id.0].loops.find(index)?, tests, span)?
+            }
             _ => unreachable!("only these restructure"),
         };
         self.forget_reads(id);

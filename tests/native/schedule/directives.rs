@@ -61,6 +61,10 @@ impl Draft<'_> {
             let directive = match (kind, source) {
                 (0 | 1, _) => Directive::Contract { stage, indices },
                 (2 | 3, Some(source)) => Directive::Absorb(pipeline.tensors[source.0].name.clone()),
+                (4, _) if !indices.is_empty() => Directive::Trim {
+                    index: indices.remove(0),
+                    tests: rng.bool().then_some(stage).into_iter().collect(),
+                },
                 _ => Directive::Precompute { stage, indices },
             };
             self.add(&scheduled.stage.name.clone(), directive);

@@ -87,6 +87,43 @@ schedule S {{ vectorize(j, {}); {} }}\n",
     (source, blocks)
 }
 
+/// A product or a maximum whose mask lies in an operand, with `trim` wherever that is legal.
+fn trimmed_program(rng: &mut Rng) -> (String, String) {
+    let [rows, depth] = [(); 2].map(|()| pick(rng, &[7, 16, 29]));
+    let terms: Vec<String> = (0..rng.usize(1..3))
+        .map(|_| {
+            let (a, b) = pick(rng, &[("k", "i"), ("i", "k")]);
+            condition(rng, a, b)
+        })
+        .collect();
+    let (outside, value, tests) = pick(
+        rng,
+        &[
+            ("0", "sum[k](L[i, k] * W[k, j])", ", F"),
+            ("0", "sum[k](L[i, k] * B[k, j])", ""),
+            ("i - 9", "max[k](L[i, k])", ""),
+        ],
+    );
+    let source = format!(
+        "input A: i32[{rows}, {depth}] ~ uniform(-9, 9)\ninput B: i32[{depth}, 6] ~ uniform(-9, 9)\ninput n: i32 ~ {}
+input lengths: i32[29] ~ uniform(-2, 40)\ninput keep: i32[29] ~ uniform(-1, 3)\nW = f32(B)
+L[i < {rows}, k < {depth}] = f32(A[i, k] if {} else {outside})\noutput Y[i, j < 6] = {value} + 0.5\n",
+        pick(rng, &[-5, 0, 3, 11, 36, i32::MAX, i32::MIN + 1]),
+        terms.join(" and "),
+    );
+    let trim = format!("trim(k{tests})");
+    let is_legal = compile(&graph(&format!("{source}schedule Y {{ {trim} }}")), &OPTIONS).is_ok();
+    let loops = [
+        "split(i, io, ii, 3); reorder(k, ii, j); unroll(ii); vectorize(j); cache_read(L, Lp, at=io)",
+        "vectorize(k, 4); parallel(i)",
+        "split(k, ko, ki, 5); rfactor(ko, P)",
+        "split(k, ko, ki, 8); cache_write(Yl, at=ko); vectorize(i, 4)",
+        "parallel(k); reorder(k, i, j)",
+    ];
+    let blocks = format!("schedule Y {{ {}; {} }}\n", if is_legal { &trim } else { "unroll(j, 1)" }, pick(rng, &loops));
+    (source, blocks)
+}
+
 const EDGES: [&str; 5] = [
     "X[clamp(a, 0, H - 1), clamp(b, 0, W - 1), c]",
     "X[H - 1 - abs(H - 1 - abs(a)), W - 1 - abs(W - 1 - abs(b)), c]",
@@ -155,16 +192,21 @@ fn random_masks_agree_with_the_interpreter() {
 }
 
 #[test]
+fn random_trims_agree_with_the_interpreter() {
+    assert_all_agree(48, trimmed_program);
+}
+
+#[test]
 fn random_borders_agree_with_the_interpreter() {
     assert_all_agree(32, stencil_program);
 }
 
 /// How many elements the final nest computes or accumulates in a run.
 #[derive(Debug, Default)]
-struct Work {
-    all: i64,
+pub struct Work {
+    pub all: i64,
     /// With a test of its own, or under a mask of lanes.
-    tested: i64,
+    pub tested: i64,
     /// With a test, a mask, a clamp or a wrap-around.
     irregular: i64,
     /// With a load or a store whose lanes are at no constant distances.
@@ -205,6 +247,7 @@ impl Counter<'_> {
                     (Op::Minimum, a, b) => a.min(b),
                     (Op::Maximum, a, b) => a.max(b),
                     (Op::Add, a, b) => a + b,
+                    (Op::And, a, b) => a & b,
                     (Op::Lt, a, b) => (a < b).into(),
                     (Op::Le, a, b) => (a <= b).into(),
                     (Op::Not, a, _) => 1 - a,
@@ -267,7 +310,7 @@ impl Counter<'_> {
     }
 }
 
-fn work(source: &str, data: i64) -> Work {
+pub fn work(source: &str, data: i64) -> Work {
     let nest = compile(&graph(source), &OPTIONS).unwrap().nest.finalized(false, &mut |_, _| {}).unwrap();
     let mut counter =
         Counter { nest: &nest, data, values: HashMap::new(), work: Work::default(), kinds: HashMap::new() };

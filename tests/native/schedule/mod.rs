@@ -10,6 +10,7 @@ mod programs;
 pub mod random;
 mod restructure;
 mod snapshots;
+mod trim;
 mod windows;
 
 use nestling::internals::Machine;
