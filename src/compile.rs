@@ -29,13 +29,10 @@ impl Options {
         }
     }
 
-    pub fn machine(&self, knobs: auto::Knobs) -> auto::Machine {
+    /// What the automatic schedule plans for. The tuner asks for `alternatives`.
+    pub fn request(&self, alternatives: Vec<auto::Alternative>) -> auto::Request {
         let threads = if self.strict { STRICT_THREADS } else { self.threads.max(1) };
-        auto::Machine { threads: threads.into(), fuses_multiply_adds: self.fuses_multiply_adds(), knobs }
-    }
-
-    fn fuses_multiply_adds(&self) -> bool {
-        self.target().machine.relaxed_simd
+        auto::Request { machine: self.target().machine, threads: threads.into(), alternatives }
     }
 }
 
@@ -49,14 +46,14 @@ pub struct Kernel {
 }
 
 pub fn compile(graph: &Graph, options: &Options) -> Result<Kernel> {
-    let mut built = None;
-    let schedule = first_accepted(graph, options, auto::Knobs::default(), &mut |schedule| {
-        let nest = lower(graph, schedule, options)?;
+    let (start, mut built) = (unscheduled(graph, options)?, None);
+    let proposal = first_accepted(graph, &start, options, Vec::new(), &mut |schedule| {
+        let nest = nest::lower(placed(start.clone(), schedule)?)?;
         built = Some((emit(&nest, options, &mut |_, _| {})?, nest));
         Ok(())
     })?;
     let (module, nest) = built.expect("the schedule that was accepted has been built");
-    Ok(Kernel { schedule, nest, module })
+    Ok(Kernel { schedule: proposal.schedule, nest, module })
 }
 
 /// The module for a scheduled nest. `after_pass` sees the nest after each pass, by name.
@@ -64,24 +61,49 @@ pub fn emit(nest: &Nest, options: &Options, after_pass: &mut dyn FnMut(&str, &Ne
     wasm::emit(&nest.finalized(options.threads > 1, after_pass)?, &options.target())
 }
 
-/// A block for every stage: the author's, and automatic ones. The tuner varies `knobs`.
-pub fn choose_schedule(graph: &Graph, options: &Options, knobs: auto::Knobs) -> Result<Schedule> {
-    first_accepted(graph, options, knobs, &mut |schedule| placed(Pipeline::new(graph)?, schedule).map(drop))
+/// A block for every stage: the author's, and automatic ones.
+///
+/// The tuner asks for other choices by `picks`. Each is a position among the alternatives of the proposal that the
+/// picks before it give.
+pub fn propose(graph: &Graph, options: &Options, picks: &[usize]) -> Result<auto::Proposal> {
+    let (start, mut taken) = (unscheduled(graph, options)?, Vec::new());
+    let with = |taken| {
+        first_accepted(graph, &start, options, taken, &mut |schedule| placed(start.clone(), schedule).map(drop))
+    };
+    let mut proposal = with(Vec::new())?;
+    for &pick in picks {
+        taken.extend(proposal.alternatives.get(pick));
+        proposal = with(taken.clone())?;
+    }
+    Ok(proposal)
 }
 
 fn first_accepted(
     graph: &Graph,
+    start: &Pipeline,
     options: &Options,
-    knobs: auto::Knobs,
+    alternatives: Vec<auto::Alternative>,
     try_out: &mut dyn FnMut(&Schedule) -> Result<()>,
-) -> Result<Schedule> {
+) -> Result<auto::Proposal> {
     if !options.scheduled {
-        return auto::plain(graph).and_then(|schedule| try_out(&schedule).map(|()| schedule));
+        let schedule = auto::plain(graph)?;
+        return try_out(&schedule).map(|()| auto::Proposal { schedule, ..auto::Proposal::default() });
     }
-    let schedule = auto::complete(graph, &Schedule::written(&graph.blocks)?, options.machine(knobs), try_out)?;
+    let proposal = auto::complete(start, &Schedule::written(&graph.blocks)?, &options.request(alternatives), try_out)?;
     // Only building a kernel shows that it passes a limit. Any other refusal is a mistake, which users are spared.
+    let schedule = &proposal.schedule;
     debug_assert!(schedule.refusals.iter().all(|refusal| refusal.kind == Kind::Limit), "{schedule}");
-    Ok(schedule)
+    Ok(proposal)
+}
+
+/// The stages with the arithmetic that the kernel will have, before any directive.
+pub fn unscheduled(graph: &Graph, options: &Options) -> Result<Pipeline> {
+    let mut pipeline = Pipeline::new(graph)?;
+    nest::narrow_exponentials(&mut pipeline);
+    if options.target().machine.relaxed_simd {
+        nest::fuse_multiply_adds(&mut pipeline);
+    }
+    Ok(pipeline)
 }
 
 fn placed(mut pipeline: Pipeline, schedule: &Schedule) -> Result<Pipeline> {
@@ -92,10 +114,5 @@ fn placed(mut pipeline: Pipeline, schedule: &Schedule) -> Result<Pipeline> {
 
 /// The loop nest as `schedule` says it. A stage without a block keeps its plain loops.
 pub fn lower(graph: &Graph, schedule: &Schedule, options: &Options) -> Result<Nest> {
-    let mut pipeline = Pipeline::new(graph)?;
-    nest::narrow_exponentials(&mut pipeline);
-    if options.fuses_multiply_adds() {
-        nest::fuse_multiply_adds(&mut pipeline);
-    }
-    nest::lower(placed(pipeline, schedule)?)
+    nest::lower(placed(unscheduled(graph, options)?, schedule)?)
 }

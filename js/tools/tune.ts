@@ -1,8 +1,9 @@
 // The tuner: it searches for a faster schedule by measuring.
 //
-// The automatic scheduler has a few knobs, each with a few settings, of which 0 is its own choice. The search is a
-// coordinate descent: it changes one knob of the best schedule so far, checks that the results still agree, and times
-// the two kernels alternately. It ends when the time is up, or when no single change brings a gain.
+// The automatic schedule comes with its alternatives: the choices that its cost model rated nearly as well, the most
+// promising first. The tuner takes one at a time, checks that the results still agree, and times the kernel against the
+// best so far. After a gain it goes on with the alternatives of the new best. It ends when the time is up, or when none
+// is left.
 
 import { NestlingError } from "../base/error.ts";
 import { expectKeys, expectOption } from "../base/expect.ts";
@@ -28,7 +29,9 @@ const MIN_ROUNDS = 3;
 const SEARCH_SHARE = 0.9;
 
 interface Candidate {
-  knobs: number[];
+  /** The alternatives that lead to it from the automatic schedule, and how many it has itself. */
+  picks: number[];
+  alternatives: number;
   source: string;
   kernel: Kernel;
   /** How many runs make a batch that the clock can time. */
@@ -77,12 +80,13 @@ class Candidates {
     this.#samples = sampleInputs(program, { sizes: settings.sizes });
     this.#runOnSamples(kernel);
     this.#expected = Object.entries(kernel.outputs).map(([name, output]) => [name, copyOf(output)]);
-    this.automatic = this.#warmUp([], this.#sourceIfNew(this.#blocksFor([])) as string, kernel);
+    const { schedule, alternatives } = this.#propose([]);
+    this.automatic = this.#warmUp({ picks: [], alternatives, source: this.#sourceIfNew(schedule) as string, kernel });
   }
 
-  #warmUp(knobs: number[], source: string, kernel: Kernel): Candidate {
-    const time = (runs: number) => timeKernel(this.#program.compiler, kernel, runs);
-    return { knobs, source, kernel, ...warmUp(time, WARM_UP_MS) };
+  #warmUp(cold: Omit<Candidate, "batchSize" | "ms">): Candidate {
+    const time = (runs: number) => timeKernel(this.#program.compiler, cold.kernel, runs);
+    return { ...cold, ...warmUp(time, WARM_UP_MS) };
   }
 
   #runOnSamples(kernel: Kernel): void {
@@ -97,26 +101,28 @@ class Candidates {
     return `${this.#program.source.trimEnd()}\n${blocks && `\n${blocks}`}`;
   }
 
-  #blocksFor(knobs: number[]): string {
+  #propose(picks: number[]): { schedule: string; alternatives: number } {
     const { sizes, threads, strict } = this.#settings;
     const request = { source: this.#program.source, sizes, shapes: {} };
     return this.#program.compiler.call((glue) => {
       const settings = { scheduled: true, threads, strict, target: "host", text: true } as const;
-      return glue.schedule(request, settings, Uint8Array.from(knobs));
+      const { schedule, alternatives } = glue.schedule(request, settings, Uint32Array.from(picks));
+      return { schedule, alternatives: alternatives.length };
     });
   }
 
   /** A warm kernel, or nothing if the schedule was tried before, cannot be compiled, or changes the result. */
-  async build(knobs: number[]): Promise<Candidate | undefined> {
+  async build(picks: number[]): Promise<Candidate | undefined> {
     let kernel: Kernel | undefined;
     try {
-      const source = this.#sourceIfNew(this.#blocksFor(knobs));
+      const { schedule, alternatives } = this.#propose(picks);
+      const source = this.#sourceIfNew(schedule);
       if (source === undefined) return undefined;
       kernel = await new UserProgram(this.#program.compiler, source).kernelFor({}, this.#settings);
       this.#runOnSamples(kernel);
       const { outputs } = kernel;
       if (this.#expected.every(([name, tensor]) => agrees(outputs[name], tensor))) {
-        return this.#warmUp(knobs, source, kernel);
+        return this.#warmUp({ picks, alternatives, source, kernel });
       }
     } catch (error) {
       if (!(error instanceof NestlingError)) throw error;
@@ -160,8 +166,6 @@ export async function tune(
   const start = performance.now();
   const { seconds, onProgress, signal, settings } = readTuneOptions(options);
   const spent = () => Math.min((performance.now() - start) / (seconds * 1000), 1);
-  const counts = [...program.compiler.call((glue) => glue.knobCounts())];
-  const moves = counts.flatMap((count, knob) => Array.from({ length: count }, (_, setting) => [knob, setting]));
 
   const kernel = await program.kernelFor({}, settings);
   let best: Candidate | undefined;
@@ -178,20 +182,12 @@ export async function tune(
       await new Promise((resolve) => setTimeout(resolve));
     };
     await report(automatic);
-    // Cycles through the moves until a whole cycle has brought no gain.
-    for (
-      let iteration = 0, end = moves.length;
-      iteration < end && spent() < SEARCH_SHARE && !signal?.aborted;
-      iteration++
-    ) {
-      const [knob, setting] = moves[iteration % moves.length];
-      const candidate = await candidates.build(
-        counts.map((_, other) => (other === knob ? setting : (best?.knobs[other] ?? 0))),
-      );
+    for (let next = 0; next < (best ?? automatic).alternatives && spent() < SEARCH_SHARE && !signal?.aborted; ) {
+      const candidate = await candidates.build([...(best ?? automatic).picks, next++]);
       if (!candidate) continue;
       const wins = candidates.beats(candidate, best ?? automatic, ROUNDS, (ratio) => ratio < HOPELESS_RATIO);
       (wins ? best : candidate)?.kernel.dispose();
-      if (wins) [best, end] = [candidate, iteration + moves.length];
+      if (wins) [best, next] = [candidate, 0];
       await report(candidate);
     }
 

@@ -1,91 +1,167 @@
 //! Loops for the copy into or out of a cache.
+//!
+//! The copy into a read cache is a small stage of its own, and gets its loops from the same search. The copy out of a
+//! write cache repeats the marks of the loops that filled it, so that what they kept in registers stays there.
 
-use super::Context;
-use super::fusion::FusedRegion;
-use super::maps::{LINE_WORDS, TURNED_ROWS};
-use super::plan::{Plan, PlannedLoop};
-use super::profile::{Stride, VECTOR_BYTES, collides, stride};
-use super::threads::WORTH_SHARING;
-use crate::ir::{Exprs, Index, StageId, Var};
-use crate::schedule::{Cache, CacheDimension, Directive, Domain, MAX_LANES, ScheduleStep, Unroll};
+use super::Planner;
+use super::candidate::Problem;
+use super::cost::{self, level_holding};
+use super::directives::Writer;
+use super::operand::StoredElement;
+use super::plan::Plan;
+use super::statement::{Definition, LoopAxis, Statement};
+use crate::ir::{ExprId, Index, Range, StageId, TensorId, Var};
+use crate::machine::costs;
+use crate::schedule::{Cache, CacheDimension, Directive, Domain, LoopKind, MAX_LANES, ScheduleStep, Unroll};
 use crate::support::sorting::Order;
 
-pub fn loops_for(context: &Context, id: StageId, cache: &Cache, frame: &FusedRegion) -> Vec<ScheduleStep> {
-    let (pipeline, scheduled) = (&context.pipeline, &context.pipeline.stages[id.0]);
-    let mut extents = scheduled.root_extents();
-    if frame.is_guest && frame.extents.len() == extents.len() {
-        extents.clone_from(&frame.extents);
-    }
-    // The variables only serve to measure strides, and must not meet the stage's own.
-    let mut scratch = Exprs::default();
-    let mut new_var = |name: &str, extent: i64| {
-        let var = scratch.var(name, extent);
-        Var { id: u32::MAX - var.id, ..var }
-    };
-    let Ok(domain) = Domain::new(&scheduled.loops, &extents, &mut new_var) else { return Vec::new() };
-    let shape = cache.source().map_or(&[][..], |source| &pipeline.tensors[source.0].shape);
-    let own = |(axis, (dimension, name)): (usize, (&CacheDimension, &str))| {
-        let extent = match *dimension {
-            CacheDimension::Loop(dim) => domain.extents[dim],
-            CacheDimension::Stretch(axis) => shape[axis],
+impl Planner {
+    /// `region` has the extents of a stage that is computed a strip at a time.
+    pub(super) fn loops_of_copy(&mut self, id: StageId, cache: &Cache, region: Option<Vec<i64>>) -> Vec<ScheduleStep> {
+        let (scheduled, exprs) = (&self.pipeline.stages[id.0], &mut self.pipeline.exprs);
+        let is_nested = region.is_some() || scheduled.named_sites().next().is_some();
+        let extents = region.unwrap_or_else(|| scheduled.root_extents());
+        let strips = scheduled
+            .root_extents()
+            .iter()
+            .zip(&extents)
+            .map(|(&all, &part)| all as f64 / part.max(1) as f64)
+            .product::<f64>();
+        let Ok(domain) = Domain::new(&scheduled.loops, &extents, &mut |name, extent| exprs.var(name, extent)) else {
+            return Vec::new();
         };
-        PlannedLoop { name: name.into(), extent, axis, is_reduction: false, lanes: 1, is_serial: false }
-    };
-    let mut plan = Plan::new(cache.dimensions.iter().zip(cache.loops.names()).enumerate().map(own).collect());
-    let (Some(source), Some(&load)) = (cache.source(), scheduled.cached_loads(&pipeline.exprs, cache).first()) else {
-        plan.because("as in the loops that filled it");
-        for (own, dimension) in plan.loops.clone().iter().zip(&cache.dimensions) {
-            let CacheDimension::Loop(dim) = *dimension else { continue };
-            let marks = scheduled.loops.dims[dim].marks;
-            plan.vectorize(&own.name, marks.lanes(own.extent).unwrap_or(1));
-            if marks.unroll == Unroll::Full {
-                plan.unroll(&own.name, MAX_LANES);
+        let loads = scheduled.cached_loads(exprs, cache);
+        let axes = self.axes_of_copy(id, cache, &domain, &loads);
+        let mut plan = Plan::new(&axes, Vec::new());
+        let (Some(source), Some(&load)) = (cache.source(), loads.first()) else {
+            self.repeat_marks(id, cache, &mut plan);
+            return plan.steps;
+        };
+        if axes.iter().any(|axis| axis.extent == 0) {
+            return Vec::new();
+        }
+        let layout = self.layout_of_copy(id, cache, load);
+        if !layout.is_sorted() {
+            let names = layout.iter().map(|&dimension| axes[dimension].name.clone()).collect();
+            plan.because("the copy keeps side by side what one vector loads").push(Directive::Layout(names));
+        }
+        let stored: StoredElement =
+            layout.iter().map(|&dimension| (axes[dimension].var.into(), axes[dimension].extent)).collect();
+        let value = self.copied_value(id, cache, &domain, load, &axes);
+        let results = vec![(source, self.pipeline.tensors[source.0].dtype, stored)];
+        let definition = Definition { axes, inner: vec![value], outer: Vec::new(), reduction: None, results };
+        let statement = Statement::new(&mut self.pipeline, definition);
+
+        let loops = &self.pipeline.stages[id.0].loops;
+        let home = |operand: &super::operand::Operand| match operand.is_result() {
+            true => level_holding(&self.machine, operand.tensor_bytes),
+            false => self.home(operand.tensor),
+        };
+        let is_alone = cache.at.is_none() && !is_nested && !self.is_fixed_tensor(source);
+        let visits: f64 = loops.order[..loops.inside(cache.at)].iter().map(|&dim| domain.extents[dim] as f64).product();
+        let mut problem = Problem {
+            repeats: if cache.at.is_none() && self.is_fixed_tensor(source) {
+                costs::PREPARING
+            } else {
+                visits * strips
+            },
+            kernel_cycles: costs::POINT * self.program_points,
+            homes: statement.operands.iter().map(home).collect(),
+            threads: if is_alone { self.threads } else { 1 },
+            wake: costs::WAKE * (self.bytes(id) / self.program_points).min(1.0),
+            ..Problem::new(&statement, &self.machine)
+        };
+        problem.flatten();
+        let nest = self.rank(id, &problem)[0].candidate.nest(&problem).expect("it has been rated");
+        let mut writer = Writer::new(&self.pipeline, &cache.name, &problem, &nest, plan);
+        writer.write_loops(None);
+        writer.write_parallel(cost::estimate(&problem, &nest).1);
+        writer.plan.steps
+    }
+
+    /// The subscripts of a load in terms of the stage's loops.
+    fn subscripts_in_loops(&self, id: StageId, domain: &Domain, load: ExprId) -> Vec<Index> {
+        let scheduled = &self.pipeline.stages[id.0];
+        let in_loops = |subscript: &Index| {
+            let values = scheduled.stage.all_axes().zip(&scheduled.loops.roots);
+            values.fold(subscript.clone(), |subscript, (axis, &root)| subscript.with(axis.var, &domain.values[root]))
+        };
+        self.pipeline.exprs.node(load).indices().iter().map(in_loops).collect()
+    }
+
+    /// One axis for each dimension of the cache.
+    fn axes_of_copy(&mut self, id: StageId, cache: &Cache, domain: &Domain, loads: &[ExprId]) -> Vec<LoopAxis> {
+        let outside = &domain.vars[..self.pipeline.stages[id.0].loops.inside(cache.at)];
+        let mut axes = Vec::new();
+        for (dimension, name) in cache.dimensions.iter().zip(cache.loops.names()) {
+            let extent = match *dimension {
+                CacheDimension::Loop(dim) => domain.extents[dim],
+                CacheDimension::Stretch(axis) => {
+                    let halfway = |index: Index, var: &Var| index.with(*var, &(var.range.hi / 2).into());
+                    let read = |&load: &ExprId| {
+                        outside
+                            .iter()
+                            .fold(self.subscripts_in_loops(id, domain, load).swap_remove(axis), halfway)
+                            .range()
+                    };
+                    let range = loads.iter().map(read).reduce(Range::hull).expect("a stretch is made from loads");
+                    range.hi - range.lo + 1
+                }
+            };
+            let var = self.pipeline.exprs.var(name, extent);
+            axes.push(LoopAxis::new(&self.pipeline.exprs, var, extent, LoopKind::Spatial));
+        }
+        axes
+    }
+
+    /// The order in which to store a read cache's dimensions. That of the loops suits them, unless the lanes are not
+    /// last in it, or a stretch stands for several loops and so is best kept as it lies in the source.
+    fn layout_of_copy(&self, id: StageId, cache: &Cache, load: ExprId) -> Vec<usize> {
+        let (scheduled, exprs) = (&self.pipeline.stages[id.0], &self.pipeline.exprs);
+        let behind: Vec<_> =
+            exprs.node(load).indices().iter().map(|index| scheduled.loops_behind(exprs, index)).collect();
+        let has_stretch = cache.dimensions.iter().any(|dimension| matches!(dimension, CacheDimension::Stretch(_)));
+        let is_vector = |dim: &usize| scheduled.loops.dims[*dim].marks.vector.is_some();
+        let mut layout: Vec<usize> = (0..cache.dimensions.len()).collect();
+        layout.order_by(|&position| match cache.dimensions[position] {
+            CacheDimension::Stretch(axis) => (behind[axis].iter().any(is_vector), Some(axis)),
+            CacheDimension::Loop(dim) => {
+                (is_vector(&dim), behind.iter().position(|loops| has_stretch && loops.contains(&dim)))
+            }
+        });
+        layout
+    }
+
+    /// What the copy stores, in terms of its `axes`. An inlined source is computed there.
+    fn copied_value(&mut self, id: StageId, cache: &Cache, domain: &Domain, load: ExprId, axes: &[LoopAxis]) -> ExprId {
+        let mut element = self.subscripts_in_loops(id, domain, load);
+        for (dimension, axis) in cache.dimensions.iter().zip(axes) {
+            match *dimension {
+                CacheDimension::Stretch(stretched) => element[stretched] = axis.var.into(),
+                CacheDimension::Loop(dim) => {
+                    let var = domain.values[dim].as_var().expect("a cache's dimensions are final loops");
+                    element.iter_mut().for_each(|subscript| *subscript = subscript.with(var, &axis.var.into()));
+                }
             }
         }
-        return plan.steps;
-    };
-
-    let values = scheduled.stage.all_axes().zip(&scheduled.loops.roots);
-    let flat = values.fold(Index::flatten(pipeline.exprs.node(load).indices(), shape), |flat, (axis, &root)| {
-        flat.with(axis.var, &domain.values[root])
-    });
-    let step = |own: &PlannedLoop| -> Stride {
-        match cache.dimensions[own.axis] {
-            CacheDimension::Loop(dim) => stride(&pipeline.exprs, &flat, domain.values[dim].as_var()?),
-            CacheDimension::Stretch(axis) => Some(shape[axis + 1..].iter().product()),
+        let source: TensorId = cache.source().expect("it is a read cache");
+        let inlined = self.pipeline.producer(source).filter(|&producer| self.is_inlined(producer));
+        let (stages, exprs) = (&self.pipeline.stages, &mut self.pipeline.exprs);
+        match inlined {
+            Some(producer) => stages[producer.0].element_of(exprs, source, &element, &|_, definition| definition),
+            None => exprs.load(source, exprs.dtype(load), element),
         }
-    };
-    let Some(lanes) = plan.loops.last().cloned() else { return plan.steps };
-    let bytes = pipeline.tensors[source.0].dtype.bytes() as i64;
-    let mut others: Vec<PlannedLoop> = plan.loops[..plan.loops.len() - 1].to_vec();
-    others.order_by(|own| std::cmp::Reverse(step(own).map_or(i64::MAX, i64::abs)));
-    let is_colliding_block = |across: &&PlannedLoop| {
-        step(across) == Some(1) && collides(step(&lanes), bytes) && [across.extent, lanes.extent] == [LINE_WORDS; 2]
-    };
-    if let Some(across) = others.last().filter(is_colliding_block) {
-        plan.because(format!("{TURNED_ROWS} whole cache lines at once turn in registers"));
-        plan.put_innermost(&[lanes.name.clone(), across.name.clone()]);
-        plan.vectorize(&lanes.name, TURNED_ROWS);
-        plan.unroll(&across.name, LINE_WORDS);
-        return plan.steps;
     }
-    plan.because("the copy reads its source in order, in lanes");
-    plan.put_innermost(&others.iter().chain([&lanes]).map(|own| own.name.clone()).collect::<Vec<_>>());
-    plan.vectorize(&lanes.name, (4 * VECTOR_BYTES / bytes).min(MAX_LANES));
-    if let Some(across) = others.last().filter(|own| step(own) == Some(1) && step(&lanes) != Some(1)) {
-        plan.because("four rows at once turn in registers").unroll(&across.name, 4);
+
+    fn repeat_marks(&self, id: StageId, cache: &Cache, plan: &mut Plan) {
+        plan.because("as in the loops that filled it");
+        for (planned, dimension) in plan.loops.clone().iter().zip(&cache.dimensions) {
+            let CacheDimension::Loop(dim) = *dimension else { continue };
+            let marks = self.pipeline.stages[id.0].loops.dims[dim].marks;
+            plan.vectorize(&planned.name, marks.lanes(planned.extent).unwrap_or(1));
+            if marks.unroll == Unroll::Full {
+                plan.unroll(&planned.name, MAX_LANES);
+            }
+        }
     }
-    let elements: f64 = plan.loops.iter().map(|own| own.extent as f64).product();
-    let is_worth_sharing =
-        context.machine.threads > 1 && cache.at.is_none() && !frame.is_guest && 8.0 * elements >= WORTH_SHARING;
-    if let Some(outermost) = plan
-        .loops
-        .iter()
-        .find(|own| own.steps() >= 4 && !own.is_serial)
-        .filter(|_| is_worth_sharing && !context.is_fixed_tensor(source))
-    {
-        let name = outermost.name.clone();
-        plan.because("the copy is large enough to share").push(Directive::Parallel(name));
-    }
-    plan.steps
 }

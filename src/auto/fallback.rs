@@ -6,10 +6,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Machine, propose};
+use super::{Proposal, Request, propose};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::ir::Graph;
-use crate::schedule::Schedule;
+use crate::schedule::{Pipeline, Schedule};
 
 /// After this many refusals all stages are restricted at once, since each try costs a whole compilation.
 const MAX_SINGLE_RESTRICTIONS: usize = 8;
@@ -62,16 +61,16 @@ impl Restrictions {
 /// The written blocks, and a block for every other stage: the best that `try_out` accepts. If it accepts none, the
 /// fault is the program's, and the error is the first one.
 pub fn complete(
-    graph: &Graph,
+    start: &Pipeline,
     written: &Schedule,
-    machine: Machine,
+    request: &Request,
     try_out: &mut dyn FnMut(&Schedule) -> Result<()>,
-) -> Result<Schedule> {
+) -> Result<Proposal> {
     let (mut restrictions, mut refusals) = (Restrictions::default(), Vec::<Diagnostic>::new());
     loop {
-        let proposed = propose(graph, written, machine, &restrictions);
-        let refusal = match proposed.and_then(|schedule| try_out(&schedule).map(|()| schedule)) {
-            Ok(schedule) => return Ok(Schedule { refusals, ..schedule }),
+        let proposed = propose(start, written, request, &restrictions);
+        let refusal = match proposed.and_then(|proposal| try_out(&proposal.schedule).map(|()| proposal)) {
+            Ok(proposal) => return Ok(Proposal { schedule: Schedule { refusals, ..proposal.schedule }, ..proposal }),
             Err(refusal) => refusal,
         };
         let is_automatic = |stage: &&str| written.blocks.iter().all(|block| block.stage != *stage);

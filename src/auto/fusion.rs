@@ -1,288 +1,348 @@
-//! Which stages to compute a few rows at a time, inside the loops of a later one.
+//! Fusion: which stages to compute a few rows at a time, inside the loops of a later one.
+//!
+//! If a consumer reads a producer row by row, the two can be computed together in *strips*, and the producer's rows are
+//! then still in the cache when they are read. The price is shorter loops, and, where a row of the consumer reads
+//! several of the producer, a *halo* of rows that neighbouring strips both compute.
+//!
+//! Each stage, from the outputs backward, gathers the producers whose rows follow its own. The model then rates those
+//! stages for several heights of strip, and takes the height and the producers that gain most over storing them whole.
 
-use rustc_hash::FxHashMap;
-
-use super::knobs::Knob;
+use super::Planner;
+use super::alternatives::Question;
+use super::candidate::{Level, Loop, Problem};
+use super::cost::{Cost, footprint, level_holding, share_of_time};
+use super::operand::slope;
 use super::plan::fresh;
-use super::profile::{Access, Profile, stride};
-use super::{Context, Freedom};
-use crate::ir::{Atom, ExprId, Index, IndexOp, Node, StageId};
-use crate::schedule::{Directive, Placement};
+use super::search::{Rated, rate};
+use super::statement::Statement;
+use crate::ir::{Index, Node, StageId, TensorId};
+use crate::machine::costs;
+use crate::schedule::Directive;
 use crate::support::sorting::Order;
 
-const MAX_GUESTS: usize = 16;
-/// With less than this between them, stages meet in the first-level cache anyway.
-const SMALL_BYTES: f64 = 16_384.0;
-/// What the second-level cache can be counted on to hold.
-pub const CACHE_BYTES: f64 = 262_144.0;
-/// Rows that neighbouring strips may both compute.
-const WIDEST_HALO: i64 = 8;
+const MAX_PRODUCERS: usize = 16;
+/// The heights that are tried. The middle ones hold whole register tiles.
+const STRIP_ROWS: [i64; 9] = [1, 4, 12, 16, 32, 48, 64, 256, 2048];
+/// How many different shapes of a stage's loops are rated in each strip. The search is made only for the winner.
+const RATED_SHAPES: usize = 3;
 
-/// The part of a stage that is computed at a time.
-#[derive(Clone, Debug, Default)]
-pub struct FusedRegion {
-    /// By axis, the reduction's included.
-    pub extents: Vec<i64>,
-    /// It is computed inside another stage's loops.
-    pub is_guest: bool,
-    /// If that is the work of fusion, the other stage and its loop.
-    pub site: Option<(StageId, String)>,
-    /// For a stage with guests.
-    pub strip: Option<Strip>,
-}
-
-/// The first `depth` axes stay outermost, and the last of them is taken `rows` at a time.
-#[derive(Clone, Debug)]
-pub struct Strip {
-    pub depth: usize,
-    pub rows: i64,
-    /// The loop over strips.
-    pub name: String,
-    /// Instructions for the host and its guests.
-    pub work: f64,
-}
-
-/// How a stage follows its host: for each of the host's first axes, its own axis and the rows that it reads beyond.
+/// For each of the consumer's first axes, the axis of a stage that follows it, and that axis's halo.
 type Alignment = Vec<(usize, i64)>;
 
-impl Context {
-    pub(super) fn choose_fusion(&mut self) -> Vec<FusedRegion> {
-        let whole = |id: usize| FusedRegion {
-            extents: self.pipeline.stages[id].root_extents(),
-            is_guest: !self.steps[id].is_empty(),
-            site: None,
-            strip: None,
-        };
-        let mut frames: Vec<FusedRegion> = (0..self.pipeline.stages.len()).map(whole).collect();
-        if self.machine.knobs.get(Knob::Strip) == Some(0) {
-            return frames;
-        }
-        let consumers = self.consumers();
+#[derive(Clone)]
+pub struct Member {
+    pub stage: StageId,
+    alignment: Alignment,
+}
+
+/// Stages that are computed together. The consumer's first `depth` axes stay outermost, and the last of them is taken
+/// `rows` at a time.
+#[derive(Clone)]
+pub struct Group {
+    /// The consumer, and then its producers, each after the stages that read it.
+    pub members: Vec<Member>,
+    pub depth: usize,
+    pub rows: i64,
+    /// The name of the loop over strips.
+    pub strip_name: String,
+    /// The bytes that one strip touches.
+    bytes: f64,
+    /// The depth of the loop that threads share, the share of the time that this leaves, and what it costs.
+    pub parallel: Option<usize>,
+    pub share_of_time: f64,
+    pub thread_cost: f64,
+}
+
+impl Planner {
+    pub(super) fn choose_fusion(&mut self, consumers: &[Vec<StageId>]) -> Vec<Group> {
         let mut ranks = vec![0; self.order.len()];
         self.order.iter().enumerate().for_each(|(rank, id)| ranks[id.0] = rank);
-        for host in self.order.clone().into_iter().rev() {
-            if self.may_fuse(host) && !self.pipeline.stages[host.0].stage.axes.is_empty() {
-                let guests = self.possible_guests(host, &consumers, &ranks);
-                self.fuse(host, guests, &consumers, &mut frames);
+        let mut groups = Vec::new();
+        for consumer in self.order.clone().into_iter().rev() {
+            if self.is_movable(consumer) {
+                let members = self.possible_members(consumer, consumers, &ranks);
+                groups.extend(self.choose_group(&members, consumers));
             }
         }
-        frames
+        groups
     }
 
-    fn may_fuse(&self, id: StageId) -> bool {
-        self.is_free[id.0] && self.freedom[id.0] == Freedom::Full && self.steps[id.0].is_empty()
-    }
-
-    /// The stages that only the host and each other read, and whose rows follow the host's. Consumers come first.
-    fn possible_guests(&self, host: StageId, consumers: &[Vec<StageId>], ranks: &[usize]) -> Vec<(StageId, Alignment)> {
-        let pipeline = &self.pipeline;
-        let own: Alignment = (0..self.one_pass_free_axes(host)).map(|axis| (axis, 0)).collect();
-        let (mut members, mut waiting) = (vec![(host, own)], Vec::new());
-        let mut expanded = 0;
-        // Each try reads all of the host.
-        for _ in 0..4 * MAX_GUESTS {
-            if members.len() > MAX_GUESTS {
-                break;
-            }
-            for (member, _) in &members[expanded..] {
-                let sources = pipeline.stages[member.0].sources(&pipeline.exprs);
-                waiting.extend(
-                    sources
-                        .into_iter()
-                        .filter_map(|source| pipeline.producer(source))
-                        .filter(|producer| producer != member),
-                );
-            }
-            expanded = members.len();
+    /// A consumer, and the stages that only it and each other read, and whose rows follow its own.
+    fn possible_members(&self, consumer: StageId, consumers: &[Vec<StageId>], ranks: &[usize]) -> Vec<Member> {
+        // An axis of a scatter or a scan has to run whole.
+        let rank = self.pipeline.stages[consumer.0].stage.axes.len();
+        let free_axes = (0..rank).take_while(|&axis| !self.may_be_one_pass(consumer, axis));
+        let mut members = vec![Member { stage: consumer, alignment: free_axes.map(|axis| (axis, 0)).collect() }];
+        let mut waiting = self.producers(consumer);
+        // Each try reads all of the consumer.
+        for _ in 0..4 * MAX_PRODUCERS {
             waiting.order_by(|id| ranks[id.0]);
             waiting.dedup();
-            let Some(next) = waiting.pop() else { break };
-            let is_movable =
-                self.may_fuse(next) && !pipeline.is_output(next) && self.is_fixed[next.0] == self.is_fixed[host.0];
+            let Some(next) = waiting.pop().filter(|_| members.len() <= MAX_PRODUCERS) else { break };
+            let is_movable = self.is_movable(next)
+                && !self.pipeline.is_output(next)
+                && self.is_fixed[next.0] == self.is_fixed[consumer.0];
             let alignment = is_movable.then(|| self.alignment(next, &consumers[next.0], &members)).flatten();
-            members.extend(alignment.filter(|alignment| !alignment.is_empty()).map(|alignment| (next, alignment)));
+            if let Some(alignment) = alignment.filter(|alignment| !alignment.is_empty()) {
+                members.push(Member { stage: next, alignment });
+                waiting.extend(self.producers(next));
+            }
         }
-        members.split_off(1)
+        members
     }
 
-    /// How many of a stage's first axes its mask leaves alone. A later one may become a scatter or a scan.
-    fn one_pass_free_axes(&self, id: StageId) -> usize {
-        let stage = &self.pipeline.stages[id.0].stage;
-        (0..stage.axes.len()).find(|&axis| self.may_be_one_pass(id, axis)).unwrap_or(stage.axes.len())
-    }
-
-    pub(super) fn may_be_one_pass(&self, id: StageId, axis: usize) -> bool {
-        let (stage, exprs) = (&self.pipeline.stages[id.0].stage, &self.pipeline.exprs);
-        let uses_it = |&id: &ExprId| exprs.uses(id, stage.axes[axis].var);
-        stage
-            .reduction
-            .as_ref()
-            .is_some_and(|reduction| reduction.mask.iter().any(uses_it) && !reduction.step.iter().any(uses_it))
-    }
-
-    fn alignment(&self, id: StageId, readers: &[StageId], members: &[(StageId, Alignment)]) -> Option<Alignment> {
+    fn alignment(&self, id: StageId, readers: &[StageId], members: &[Member]) -> Option<Alignment> {
         let (pipeline, exprs) = (&self.pipeline, &self.pipeline.exprs);
-        // For each of the host's axes: the stage's axis, and the least and the greatest offset at which it is read.
+        // For each of the consumer's axes: the stage's axis, and the least and the greatest offset at which it is read.
         let mut found: Option<Vec<(usize, i64, i64)>> = None;
-        for reader in readers {
-            let (_, follows) = members.iter().find(|member| member.0 == *reader)?;
-            let stage = &pipeline.stages[reader.0].stage;
-            for load in exprs.reachable(&pipeline.stages[reader.0].all_exprs()) {
+        for &reader in readers {
+            let member = members.iter().find(|member| member.stage == reader)?;
+            let scheduled = &pipeline.stages[reader.0];
+            for load in exprs.reachable(&scheduled.all_exprs()) {
                 let Node::Load(tensor, subscripts) = exprs.node(load) else { continue };
                 if pipeline.producer(*tensor) != Some(id) {
                     continue;
                 }
                 let follow = |&(reader_axis, halo): &(usize, i64)| {
-                    let var = stage.axes[reader_axis].var;
-                    let wraps = |atom: &Atom| matches!(atom, Atom::Compound(own) if matches!(own.op, IndexOp::Div | IndexOp::Mod));
-                    let axis = subscripts.iter().position(|index| {
-                        !index.has_data() && !index.any(&wraps) && stride(exprs, index, var) == Some(1)
-                    })?;
+                    let var = scheduled.stage.axes[reader_axis].var;
+                    let axis = subscripts
+                        .iter()
+                        .position(|index| !index.has_data() && slope(index, var, &mut |_| {}) == 1.0)?;
                     let offset = subscripts[axis].clone() - &Index::from(var);
-                    Some((axis, offset.lower_bound(), offset.upper_bound() + halo))
-                        .filter(|_| !self.may_be_one_pass(id, axis))
+                    (!self.may_be_one_pass(id, axis)).then(|| (axis, offset.lower_bound(), offset.upper_bound() + halo))
                 };
-                let own = follows.iter().map_while(follow);
+                let followed = member.alignment.iter().map_while(follow);
+                let both = |(a, b): ((usize, i64, i64), (usize, i64, i64))| {
+                    (a.0 == b.0).then_some((a.0, a.1.min(b.1), a.2.max(b.2)))
+                };
                 found = Some(match found {
-                    None => own.collect(),
-                    Some(before) => own
-                        .zip(before)
-                        .map_while(|(a, b)| (a.0 == b.0).then_some((a.0, a.1.min(b.1), a.2.max(b.2))))
-                        .collect(),
+                    None => followed.collect(),
+                    Some(before) => followed.zip(before).map_while(both).collect(),
                 });
             }
         }
         let mut alignment: Alignment = Vec::new();
-        for (axis, least, greatest) in found? {
+        for (axis, lowest, highest) in found? {
+            let is_most = 2 * (highest - lowest) >= pipeline.stages[id.0].stage.axes[axis].extent;
             // Only the axis that is taken in strips can have a halo, so none may follow it.
-            if greatest - least > WIDEST_HALO || alignment.iter().any(|before| before.0 == axis || before.1 > 0) {
+            if is_most || alignment.iter().any(|&(earlier, halo)| earlier == axis || halo > 0) {
                 break;
             }
-            alignment.push((axis, greatest - least));
+            alignment.push((axis, highest - lowest));
         }
         Some(alignment)
     }
 
-    fn fuse(
-        &mut self,
-        host: StageId,
-        guests: Vec<(StageId, Alignment)>,
-        consumers: &[Vec<StageId>],
-        frames: &mut [FusedRegion],
-    ) {
-        let pipeline = &self.pipeline;
-        let stage = &pipeline.stages[host.0].stage;
-        let Some(deepest) = guests.iter().map(|guest| guest.1.len()).max() else { return };
-        let bytes = |id: StageId| {
-            pipeline.stages[id.0]
-                .stage
-                .results
-                .iter()
-                .map(|result| pipeline.tensors[result.0.0].bytes() as f64)
-                .sum::<f64>()
-        };
-        let points =
-            |id: StageId| pipeline.stages[id.0].stage.all_axes().map(|axis| axis.extent as f64).product::<f64>();
-        let rows_at = |depth: usize| stage.axes[..depth].iter().map(|axis| axis.extent as f64).product::<f64>();
-        let stored: f64 = guests.iter().map(|guest| bytes(guest.0)).sum();
-        // The last axis is left to the lanes, unless one row of it is already too much to hold.
-        let holds = |depth: usize| {
-            stored / rows_at(depth) <= if depth + 1 == stage.axes.len() { CACHE_BYTES } else { SMALL_BYTES }
-        };
-        let depth = (1..deepest).find(|&depth| holds(depth)).unwrap_or(deepest);
-
-        let mut members = vec![(host, (0..depth).map(|axis| (axis, 0)).collect::<Alignment>())];
-        let mut profiles: FxHashMap<StageId, Profile> = FxHashMap::default();
-        profiles.insert(host, Profile::new(pipeline, &pipeline.stages[host.0]));
-        for (id, mut alignment) in guests {
-            let depths = consumers[id.0]
-                .iter()
-                .map(|reader| members.iter().find(|member| member.0 == *reader).map_or(0, |member| member.1.len()));
-            alignment.truncate(depths.min().unwrap_or(0));
-            let profile = Profile::new(pipeline, &pipeline.stages[id.0]);
-            // Further out than the strips it gets one row at a time, which must share nothing with the next.
-            let is_too_thin = alignment.len() < depth
-                && alignment.iter().any(|&(axis, halo)| halo > 0 || shared_bytes(self, id, &profile, axis) > 0.0);
-            let has_needless_halo = alignment.iter().any(|own| own.1 > 0) && bytes(id) <= CACHE_BYTES;
-            if !alignment.is_empty() && !is_too_thin && !has_needless_halo {
-                profiles.insert(id, profile);
-                members.push((id, alignment));
-            }
+    fn choose_group(&mut self, members: &[Member], consumers: &[Vec<StageId>]) -> Option<Group> {
+        let consumer = members[0].stage;
+        let deepest = members[1..].iter().map(|member| member.alignment.len()).max()?;
+        let whole: Vec<f64> = members.iter().map(|member| self.whole_cost(member.stage)).collect();
+        // Stages that meet in the first-level cache anyway have nothing to gain.
+        let bytes: f64 =
+            members.iter().map(|member| self.bytes(member.stage).max(4.0 * self.points(member.stage))).sum();
+        if level_holding(&self.machine, bytes) == 0 {
+            return None;
         }
-        let in_strips: Vec<(StageId, usize, i64)> =
-            members.iter().filter_map(|(id, own)| own.get(depth - 1).map(|&(axis, halo)| (*id, axis, halo))).collect();
-        let touched = in_strips.iter().map(|own| (points(own.0) * 4.0).max(bytes(own.0))).fold(0.0, f64::max);
-        if in_strips.len() < 2 || touched <= SMALL_BYTES {
-            return;
-        }
-
-        let shared =
-            in_strips.iter().map(|&(id, axis, _)| shared_bytes(self, id, &profiles[&id], axis)).fold(0.0, f64::max);
-        let halo = in_strips.iter().map(|own| own.2).max().unwrap_or(0);
-        let (extent, row_bytes) = (stage.axes[depth - 1].extent, touched / rows_at(depth));
-        let (mut rows, why) = if shared > 0.0 {
-            // A last strip of another height would need a second copy of every stage's code.
-            let are_tall = shared > CACHE_BYTES || halo > 0 || 64.0 * stored / rows_at(depth) <= CACHE_BYTES;
-            let choices = if are_tall { [48, 64, 32] } else { [12, 18, 16] };
-            (
-                choices.into_iter().find(|rows| extent % rows == 0).unwrap_or(choices[0]),
-                "enough for whole register tiles",
-            )
-        } else if halo > 0 {
-            (32, "so that few are computed twice")
-        } else if row_bytes >= 1024.0 {
-            (1, "which stays in the cache")
-        } else {
-            (1 << ((SMALL_BYTES / row_bytes) as i64).clamp(1, 1024).ilog2(), "which stay in the cache")
-        };
-        while self.machine.threads > 1 && rows > 12 && rows_at(depth) < (4 * self.machine.threads * rows) as f64 {
-            rows /= 2;
-        }
-        let rows = self.machine.knobs.get(Knob::Strip).unwrap_or(rows).min(extent).max(1);
-
-        let names: Vec<String> = stage.all_axes().map(|axis| pipeline.exprs.var_name(axis.var).to_string()).collect();
-        let name = if rows > 1 {
-            fresh(&names[depth - 1], "s", &|name| names.iter().any(|own| own == name))
-        } else {
-            names[depth - 1].clone()
-        };
-        let work = members.iter().map(|(id, _)| points(*id) * (profiles[id].cost + 1.0)).sum();
-        let host_name = stage.name.clone();
-        for (id, alignment) in &members {
-            for (level, &(axis, halo)) in alignment.iter().enumerate() {
-                let extent = &mut frames[id.0].extents[axis];
-                *extent = (*extent).min(if level + 1 == depth { rows + halo } else { 1 });
-            }
-            if *id != host {
-                frames[id.0].is_guest = true;
-                let (at, reason) = match alignment.len() {
-                    own if own < depth => {
-                        (names[own - 1].clone(), format!("each iteration of {} reads its own part", names[own - 1]))
+        let (mut options, mut totals) = (vec![None], vec![whole.iter().sum::<f64>()]);
+        for depth in 1..=deepest {
+            let extent = self.pipeline.stages[consumer.0].stage.axes[depth - 1].extent;
+            for rows in STRIP_ROWS.into_iter().filter(|&rows| rows < extent) {
+                let mut group = self.group(members, consumers, depth, rows);
+                let gains = self.gains(&mut group, &whole);
+                let count = (2..=gains.len())
+                    .max_by(|&a, &b| gains[a - 1].total_cmp(&gains[b - 1]))
+                    .expect("there is a producer");
+                let mut gain = gains[gains.len() - 1];
+                if count < members.len() {
+                    // The others had counted on finding in the cache what those that are left out have touched.
+                    let mut smaller = self.group(&members[..count], consumers, depth, rows);
+                    let of_smaller = self.gains(&mut smaller, &whole)[count - 1];
+                    if of_smaller > gain {
+                        (group, gain) = (smaller, of_smaller);
                     }
-                    _ if rows == 1 => (name.clone(), format!("one row at a time, {why}")),
-                    _ => (name.clone(), format!("{rows} rows at a time, {why}")),
-                };
-                frames[id.0].site = Some((host, at.clone()));
-                self.choose(*id, Directive::ComputeAt { stage: host_name.clone(), name: at }, reason);
+                }
+                if group.members[1..].iter().any(|member| member.alignment.len() == depth) {
+                    totals.push(totals[0] - gain);
+                    options.push(Some(group));
+                }
             }
         }
-        debug_assert_eq!(self.pipeline.stages[host.0].placement, Placement::Root);
-        frames[host.0].strip = Some(Strip { depth, rows, name, work });
+        let group = options.swap_remove(self.choices.choose(consumer, Question::Fusion, &totals))?;
+        self.place_producers(&group);
+        Some(group)
+    }
+
+    fn group(&self, members: &[Member], consumers: &[Vec<StageId>], depth: usize, rows: i64) -> Group {
+        let consumer = &self.pipeline.stages[members[0].stage.0].stage;
+        let names: Vec<&str> = consumer.all_axes().map(|axis| self.pipeline.exprs.var_name(axis.var)).collect();
+        let strip_name = if rows > 1 {
+            fresh(names[depth - 1], "s", &|name| names.contains(&name))
+        } else {
+            names[depth - 1].into()
+        };
+        let members = members.to_vec();
+        let mut group = Group {
+            members,
+            depth,
+            rows,
+            strip_name,
+            bytes: 0.0,
+            parallel: None,
+            share_of_time: 1.0,
+            thread_cost: 0.0,
+        };
+        let mut touched: Vec<(TensorId, f64)> = Vec::new();
+        for position in 0..group.members.len() {
+            // A producer cannot be computed further in than a stage that reads it.
+            let readers = &consumers[group.members[position].stage.0];
+            let depths = group.members[..position].iter().filter(|member| readers.contains(&member.stage));
+            let reach = depths.map(|member| member.alignment.len()).fold(depth, usize::min);
+            group.members[position].alignment.truncate(reach);
+            let statement = self.statement_of(&group.members[position]);
+            let extents = group.extents(position, statement);
+            for operand in &statement.operands {
+                let bytes = footprint(operand, &extents);
+                match touched.iter_mut().find(|(tensor, _)| *tensor == operand.tensor) {
+                    Some((_, known)) => *known = known.max(bytes),
+                    None => touched.push((operand.tensor, bytes)),
+                }
+            }
+        }
+        Group { bytes: touched.iter().map(|(_, bytes)| bytes).sum(), ..group }
+    }
+
+    fn statement_of(&self, member: &Member) -> &Statement {
+        &self.solutions[member.stage.0].as_ref().expect("the members have been rated whole").statement
+    }
+
+    /// For each member, what fusing it and those before it gains over the costs `whole`.
+    fn gains(&self, group: &mut Group, whole: &[f64]) -> Vec<f64> {
+        let mut fused: Vec<Cost> =
+            (0..group.members.len()).map(|position| self.cost_in_strips(group, position)).collect();
+        // The pass `prefetch` has a math function read the next row, while the processor has other work.
+        if group.rows == 1 && group.members.iter().any(|member| self.statement_of(member).has_math_function) {
+            let computing: f64 = fused.iter().map(|cost| cost.instructions).sum();
+            fused.iter_mut().for_each(|cost| cost.hide_misses(computing));
+        }
+        self.share_strips(group, fused.iter().map(|cost| cost.total()).sum());
+        let splitting = if group.rows > 1 { 1.0 + 4.0 * costs::DIRECTIVE_SHARE } else { 1.0 };
+        let mut gain = -group.thread_cost;
+        let so_far = |(whole, fused): (&f64, Cost)| {
+            gain += whole - fused.total() * splitting * group.share_of_time;
+            gain
+        };
+        whole.iter().zip(fused).map(so_far).collect()
+    }
+
+    /// What a member costs in all the strips, with the best of the loops that were good for all of it.
+    fn cost_in_strips(&self, group: &Group, position: usize) -> Cost {
+        let solution = self.solutions[group.members[position].stage.0].as_ref().expect("it has been rated whole");
+        let problem = self.problem_in(group, position, &solution.statement);
+        let aligned = || group.members[position].alignment.iter().map(|&(axis, _)| axis);
+        let suits_strip = |rated: &&Rated| {
+            let fits = |axis: usize| rated.candidate.tilings[axis].size() <= problem.extents[axis];
+            aligned().all(|axis| fits(axis) && !rated.candidate.tilings[axis].is_streamed)
+        };
+        let (mut seeds, mut best) = (Vec::new(), Cost { instructions: f64::from(f32::MAX), ..Cost::default() });
+        let other_shapes = solution.ranked[1..].iter().filter(suits_strip).filter(|rated| {
+            seeds.push(rated.seed);
+            !seeds[..seeds.len() - 1].contains(&rated.seed)
+        });
+        for rated in solution.ranked[..1].iter().chain(other_shapes).take(RATED_SHAPES) {
+            let mut candidate = rated.candidate.clone();
+            // What kept a part of the whole in the cache is now the strip's business.
+            for axis in aligned() {
+                (candidate.tilings[axis].block, candidate.tilings[axis].is_streamed) = (0, false);
+            }
+            best = rate(&problem, candidate, 0)
+                .filter(|rated| rated.total < best.total())
+                .map_or(best, |rated| rated.cost);
+        }
+        best
+    }
+
+    /// Gives one of the loops around the strips to the threads, if that pays for stages of this cost.
+    fn share_strips(&self, group: &mut Group, cost: f64) {
+        let points: f64 = group.members.iter().map(|member| self.points(member.stage)).sum();
+        let mut meetings = 1.0;
+        for (depth, shared) in self.enclosing(group, 0).iter().enumerate().filter(|_| self.threads > 1) {
+            let share = share_of_time(shared.trips, self.threads);
+            let overhead = costs::WAKE * (points / self.program_points).min(1.0) + meetings * costs::BARRIER;
+            if cost * share + overhead < cost * group.share_of_time + group.thread_cost {
+                (group.parallel, group.share_of_time, group.thread_cost) = (Some(depth), share, overhead);
+            }
+            meetings *= shared.trips;
+        }
+    }
+
+    /// The consumer's loops around a member, in terms of the member's axes.
+    fn enclosing(&self, group: &Group, position: usize) -> Vec<Loop> {
+        let consumer = &self.pipeline.stages[group.members[0].stage.0].stage;
+        let strip = |(depth, &(axis, _)): (usize, &(usize, i64))| {
+            let step = group.rows_at(depth) as f64;
+            Loop { axis, level: Level::Strip, trips: consumer.axes[depth].extent as f64 / step, step }
+        };
+        group.members[position].alignment.iter().enumerate().map(strip).collect()
+    }
+
+    /// A member's part in one strip.
+    pub(super) fn problem_in<'a>(&'a self, group: &Group, position: usize, statement: &'a Statement) -> Problem<'a> {
+        let member = &group.members[position];
+        let mut problem = Problem {
+            extents: group.extents(position, statement),
+            enclosing: self.enclosing(group, position),
+            is_producer: position > 0,
+            strip_bytes: group.bytes,
+            threads: 1,
+            may_pack: true,
+            ..self.unflattened_problem(member.stage, statement)
+        };
+        if let Some(&(axis, halo)) = member.alignment.last() {
+            problem.recomputed = (halo as f64 / problem.extents[axis] as f64).min(1.0);
+        }
+        // What an earlier stage of the strip has touched is still at hand, and so is a producer's own small buffer.
+        let earlier = || group.members[position + 1..].iter().flat_map(|earlier| &self.statement_of(earlier).operands);
+        for (home, operand) in problem.homes.iter_mut().zip(&statement.operands) {
+            if position > 0 && operand.is_result() || earlier().any(|other| other.tensor == operand.tensor) {
+                *home = (*home).min(level_holding(&self.machine, group.bytes));
+            }
+        }
+        problem.flatten();
+        problem
+    }
+
+    fn place_producers(&mut self, group: &Group) {
+        let consumer = self.pipeline.stages[group.members[0].stage.0].stage.clone();
+        for member in &group.members[1..] {
+            let (depth, halo) = (member.alignment.len(), member.alignment[member.alignment.len() - 1].1);
+            let mut name = self.pipeline.exprs.var_name(consumer.axes[depth - 1].var).to_string();
+            let reason = match group.rows {
+                _ if depth < group.depth => format!("each iteration of {name} reads its own part"),
+                rows if halo > 0 => {
+                    format!("{rows} rows at a time stay in the cache, and {halo} more are computed twice")
+                }
+                1 => "one row at a time, which stays in the cache".into(),
+                rows => format!("{rows} rows at a time, which stay in the cache"),
+            };
+            if depth == group.depth {
+                name.clone_from(&group.strip_name);
+            }
+            self.choose(member.stage, Directive::ComputeAt { stage: consumer.name.clone(), name }, reason);
+        }
     }
 }
 
-/// The bytes that a reduction reads again for every row along an axis, if a register tile could share them.
-fn shared_bytes(context: &Context, id: StageId, profile: &Profile, axis: usize) -> f64 {
-    let stage = &context.pipeline.stages[id.0].stage;
-    let (rank, extents) = (stage.axes.len(), context.pipeline.stages[id.0].root_extents());
-    let is_shared = |access: &&Access| {
-        !access.moves(axis)
-            && (rank..extents.len()).any(|own| access.moves(own))
-            && (0..rank).any(|own| access.moves(own) && extents[own] > 1)
-    };
-    let bytes = |access: &Access| {
-        (axis + 1..extents.len()).filter(|&own| access.moves(own)).map(|own| extents[own] as f64).product::<f64>()
-            * access.bytes as f64
-    };
-    profile.accesses.iter().filter(is_shared).map(bytes).sum()
+impl Group {
+    fn rows_at(&self, depth: usize) -> i64 {
+        if depth + 1 == self.depth { self.rows } else { 1 }
+    }
+
+    /// By axis, what a member computes at a time.
+    pub fn extents(&self, position: usize, statement: &Statement) -> Vec<i64> {
+        let mut extents: Vec<i64> = statement.axes.iter().map(|axis| axis.extent).collect();
+        for (depth, &(axis, halo)) in self.members[position].alignment.iter().enumerate() {
+            extents[axis] = extents[axis].min(self.rows_at(depth) + halo);
+        }
+        extents
+    }
 }

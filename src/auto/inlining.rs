@@ -1,28 +1,33 @@
 //! Which stages to compute where they are read.
+//!
+//! Inlining a view, or a stage whose elements are each read once, adds no work and saves a trip through memory, so it
+//! needs no estimate. For any other stage, the search runs on its consumers with and without it, and the cheaper way
+//! wins. That goes from the outputs backward, so that each stage knows how often it is really read.
 
 use rustc_hash::FxHashMap;
 
-use super::profile::cost;
-use super::{Context, Freedom};
+use super::alternatives::Question;
+use super::search::rate;
+use super::{Freedom, Planner};
 use crate::diagnostic::{Result, Span};
-use crate::ir::{ExprId, Graph, Index, Node, StageId};
+use crate::ir::{ExprId, Index, Node, StageId, TensorId};
+use crate::machine::costs;
 use crate::schedule::{Directive, MAX_INLINED, Pipeline, Placement, Schedule, ScheduleStep, StageBlock};
 
 pub const VIEW: &str = "a view copies nothing";
 /// A stage that has grown past this many nodes is stored, so that a long chain compiles in linear time.
-const LARGEST: usize = 200;
+const MAX_NODES: usize = 200;
 /// So is one whose subscripts have grown past this many terms, as in a chain of reshapes.
-const HEAVIEST_INDEX: usize = 24;
-/// About what it costs to store an element and load it again, in instructions.
-const ROUND_TRIP: f64 = 6.0;
-/// What a stencil may cost to be worked out in registers for several rows at once.
-const CHEAP_STENCIL: f64 = 12.0;
+const MAX_INDEX_WEIGHT: usize = 24;
+/// Inlining is tried only into this many consumers, and only as long as each stays below this many nodes.
+const MAX_CONSUMERS: usize = 4;
+const MAX_CONSUMER_NODES: usize = 400;
 
 pub fn is_view(pipeline: &Pipeline, id: StageId) -> bool {
     let scheduled = &pipeline.stages[id.0];
     let is_plain = |&value: &ExprId| match pipeline.exprs.node(value) {
         Node::Load(_, subscripts) => {
-            subscripts.iter().all(|index| !index.has_data() && index.weight() <= HEAVIEST_INDEX)
+            subscripts.iter().all(|index| !index.has_data() && index.weight() <= MAX_INDEX_WEIGHT)
         }
         node => matches!(node, Node::Const(_)),
     };
@@ -30,23 +35,51 @@ pub fn is_view(pipeline: &Pipeline, id: StageId) -> bool {
 }
 
 /// How a stage is read.
-#[derive(Clone, Default)]
-struct Uses {
-    /// Elements read in all.
-    count: f64,
-    readers: Vec<StageId>,
-    loads: Vec<ExprId>,
+#[derive(Clone, Copy, Default)]
+struct Reads {
+    elements: f64,
+    loads: usize,
+    /// One of the readers runs each time, and not only in `prepare`.
+    in_each_run: bool,
 }
 
-impl Context {
+impl Planner {
     pub(super) fn choose_inlining(&mut self) -> Result<()> {
-        let uses = self.uses();
+        self.inline_without_recomputing()?;
+        let mut consumers = self.consumers();
+        for id in self.order.clone().into_iter().rev() {
+            let readers = consumers[id.0].clone();
+            if !self.is_movable(id) || !(1..=MAX_CONSUMERS).contains(&readers.len()) {
+                continue;
+            }
+            // Stages with the same sources and readers share their loads only if all of them are inlined.
+            let sources = |id: StageId| self.pipeline.stages[id.0].sources(&self.pipeline.exprs);
+            let is_sibling = |&other: &StageId| {
+                self.is_movable(other) && consumers[other.0] == readers && sources(other) == sources(id)
+            };
+            let mut stages: Vec<StageId> = self.producers(readers[0]).into_iter().filter(is_sibling).collect();
+            if stages.len() < 2 || stages.last() != Some(&id) || !self.try_inlining(&stages, &readers)? {
+                stages = vec![id];
+                if !self.try_inlining(&stages, &readers)? {
+                    continue;
+                }
+            }
+            for producer in self.producers(id) {
+                consumers[producer.0].retain(|reader| !stages.contains(reader) && !readers.contains(reader));
+                consumers[producer.0].extend(&readers);
+            }
+        }
+        Ok(())
+    }
+
+    fn inline_without_recomputing(&mut self) -> Result<()> {
+        let reads = self.reads();
         // The nodes that inlining may still add, which keeps it well within its limit.
         let mut room = MAX_INLINED / 2;
         // The stages that read one whose author computes it inside a loop, and so must lie in that loop too.
         let mut confined: FxHashMap<StageId, (String, String)> = FxHashMap::default();
         for id in self.order.clone() {
-            if self.pipeline.stages[id.0].placement != Placement::Inline {
+            if !self.is_inlined(id) {
                 self.pipeline.expand_inlined(id, &[])?;
             }
             if !self.is_free[id.0] {
@@ -56,39 +89,122 @@ impl Context {
             if self.pipeline.is_output(id) {
                 continue;
             }
-            let sources = self.pipeline.stages[id.0].sources(&self.pipeline.exprs);
-            let sites = sources.iter().filter_map(|&source| confined.get(&self.pipeline.producer(source)?));
+            let sites = self.producers(id).into_iter().filter_map(|producer| confined.get(&producer));
             if let Some((stage, name)) = sites.min_by_key(|site| self.outwardness(site)).cloned() {
                 confined.insert(id, (stage.clone(), name.clone()));
                 self.choose(id, Directive::ComputeAt { stage, name }, "it reads a stage that is computed in this loop");
-            } else if self.freedom[id.0] != Freedom::Plain
-                && let Some(reason) = self.reason_to_inline(id, &uses[id.0], room)
-            {
-                room = room.saturating_sub(self.growth(id, &uses[id.0]));
-                self.pipeline.stages[id.0].placement = Placement::Inline;
-                self.choose(id, Directive::Inline, reason);
+                continue;
+            }
+            let (reads, Some(size)) = (reads[id.0], self.inlined_size(id)) else { continue };
+            let growth = size.saturating_mul(reads.loads);
+            let is_prepared = self.is_fixed[id.0] && reads.in_each_run;
+            if is_view(&self.pipeline, id) {
+                self.inline(id, VIEW);
+            } else if reads.elements <= self.points(id) && growth <= room && !is_prepared && !self.has_seams(id) {
+                room -= growth;
+                self.inline(id, "each element is read at most once");
             }
         }
         Ok(())
     }
 
+    pub(super) fn inline(&mut self, id: StageId, reason: impl Into<String>) {
+        self.pipeline.stages[id.0].placement = Placement::Inline;
+        self.choose(id, Directive::Inline, reason);
+    }
+
+    /// Each input of a `cat` has a loop of its own only in the stage that joins them.
+    pub(super) fn has_seams(&self, id: StageId) -> bool {
+        self.pipeline.stages[id.0].stage.axes.iter().any(|axis| !axis.cat_boundaries.is_empty())
+    }
+
+    /// The size of a stage's definition, unless it cannot be inlined or is too large to.
+    pub(super) fn inlined_size(&self, id: StageId) -> Option<usize> {
+        let (exprs, stage) = (&self.pipeline.exprs, &self.pipeline.stages[id.0].stage);
+        if stage.reduction.is_some() || self.pipeline.is_output(id) || self.freedom[id.0] == Freedom::Plain {
+            return None;
+        }
+        let nodes = exprs.reachable(&stage.result_exprs());
+        let weight = nodes.iter().flat_map(|&id| exprs.node(id).indices()).map(Index::weight).max().unwrap_or(0);
+        (nodes.len() <= MAX_NODES && weight <= MAX_INDEX_WEIGHT)
+            .then(|| nodes.iter().map(|&id| exprs.node(id).size()).sum())
+    }
+
+    /// Inlines some stages if their readers then cost less than they and those stages do now. Says whether it did.
+    fn try_inlining(&mut self, stages: &[StageId], readers: &[StageId]) -> Result<bool> {
+        let size = |&id: &StageId| self.inlined_size(id).filter(|_| !self.has_seams(id));
+        let Some(size) = stages.iter().map(size).try_fold(0, |largest, size| Some(size?.max(largest))) else {
+            return Ok(false);
+        };
+        let (mut stored, mut inlined) = (0.0, 0.0);
+        for &reader in readers {
+            let solution = self.solve(reader);
+            let of_stages =
+                solution.statement.operands.iter().filter(|operand| self.is_made_by(operand.tensor, stages));
+            let loads: usize = of_stages.map(|operand| operand.loads.len()).sum();
+            if solution.statement.node_count + size * loads > MAX_CONSUMER_NODES
+                || !self.pipeline.stages[reader.0].caches.is_empty()
+            {
+                return Ok(false);
+            }
+            stored += self.cost_when_cached(reader, stages);
+        }
+        for &id in stages {
+            stored += self.bytes(id) * costs::STORAGE + self.cost_when_cached(id, stages);
+            self.pipeline.stages[id.0].placement = Placement::Inline;
+        }
+        let mut before = Vec::new();
+        for &reader in readers {
+            before.push((self.pipeline.stages[reader.0].stage.clone(), self.solutions[reader.0].take()));
+            self.pipeline.expand_inlined(reader, &[])?;
+            inlined += self.solve(reader).ranked[0].total;
+        }
+        if self.choices.choose(stages[0], Question::Inlining, &[inlined, stored]) == 0 {
+            stages.iter().for_each(|&id| self.inline(id, "working it out again costs less than storing it"));
+            return Ok(true);
+        }
+        stages.iter().for_each(|id| self.pipeline.stages[id.0].placement = Placement::Root);
+        for (reader, (stage, solution)) in readers.iter().zip(before) {
+            (self.pipeline.stages[reader.0].stage, self.solutions[reader.0]) = (stage, solution);
+        }
+        Ok(false)
+    }
+
+    fn is_made_by(&self, tensor: TensorId, stages: &[StageId]) -> bool {
+        self.pipeline.producer(tensor).is_some_and(|producer| stages.contains(&producer))
+    }
+
+    /// What a stage costs if fusion keeps the results of `producers` in the second-level cache, as it mostly can.
+    fn cost_when_cached(&mut self, id: StageId, producers: &[StageId]) -> f64 {
+        let solution = self.solve(id);
+        let mut problem = self.whole_problem(id, &solution.statement);
+        for (home, operand) in problem.homes.iter_mut().zip(&solution.statement.operands) {
+            if self.is_made_by(operand.tensor, producers) && !self.is_fixed_tensor(operand.tensor) {
+                *home = (*home).min(1);
+            }
+        }
+        rate(&problem, solution.ranked[0].candidate.clone(), 0).expect("it was legal before").total
+    }
+
     /// Applies the written blocks anew, on what is now inlined into their stages. That can change the loops of a
     /// cache, and should it make a block illegal, nothing is inlined.
-    pub(super) fn reapply(&mut self, graph: &Graph, written: &Schedule) -> Result<()> {
+    pub(super) fn reapply(&mut self, start: &Pipeline, written: &Schedule) -> Result<()> {
         let is_inline = |step: &ScheduleStep| step.directive == Directive::Inline;
         let mut both = written.clone();
-        for (scheduled, steps) in self.pipeline.stages.iter().zip(&self.steps).filter(|own| own.1.iter().any(is_inline))
-        {
-            both.blocks.push(StageBlock {
-                stage: scheduled.stage.name.clone(),
-                span: Span::NONE,
-                steps: steps.clone(),
-            });
+        for (scheduled, steps) in self.pipeline.stages.iter().zip(&self.steps) {
+            if steps.iter().any(is_inline) {
+                both.blocks.push(StageBlock {
+                    stage: scheduled.stage.name.clone(),
+                    span: Span::NONE,
+                    steps: steps.clone(),
+                });
+            }
         }
-        self.pipeline = Pipeline::new(graph)?;
+        self.solutions.fill(None);
+        self.pipeline = start.clone();
         if self.pipeline.apply(&both).is_err() {
             self.steps.iter_mut().for_each(|steps| steps.retain(|step| !is_inline(step)));
-            self.pipeline = Pipeline::new(graph)?;
+            self.pipeline = start.clone();
             self.pipeline.apply(written)?;
         }
         Ok(())
@@ -96,86 +212,27 @@ impl Context {
 
     /// Of two sites that lie around the same stage, the inner one is less.
     fn outwardness(&self, (stage, name): &(String, String)) -> Option<(StageId, usize)> {
-        let host = self.pipeline.target(stage)?.stage;
-        let loops = &self.pipeline.stages[host.0].loops;
-        Some((host, usize::MAX - loops.inside(loops.find(name).ok())))
+        let consumer = self.pipeline.target(stage)?.stage;
+        let loops = &self.pipeline.stages[consumer.0].loops;
+        Some((consumer, usize::MAX - loops.inside(loops.find(name).ok())))
     }
 
-    fn uses(&self) -> Vec<Uses> {
+    fn reads(&self) -> Vec<Reads> {
         let pipeline = &self.pipeline;
-        let mut uses = vec![Uses::default(); pipeline.stages.len()];
-        for &reader in self.order.iter().filter(|id| pipeline.stages[id.0].placement != Placement::Inline) {
+        let mut all = vec![Reads::default(); pipeline.stages.len()];
+        for &reader in self.order.iter().filter(|&&id| !self.is_inlined(id)) {
             let scheduled = &pipeline.stages[reader.0];
-            let points =
-                |count: usize| scheduled.stage.all_axes().take(count).map(|axis| axis.extent as f64).product::<f64>();
-            for (roots, times) in [
-                (scheduled.inner_exprs(), points(usize::MAX)),
-                (scheduled.outer_exprs(), points(scheduled.stage.axes.len())),
-            ] {
+            let results: f64 = scheduled.stage.axes.iter().map(|axis| axis.extent as f64).product();
+            for (roots, times) in [(scheduled.inner_exprs(), self.points(reader)), (scheduled.outer_exprs(), results)] {
                 for load in pipeline.exprs.reachable(&roots) {
                     let Node::Load(tensor, _) = pipeline.exprs.node(load) else { continue };
-                    let Some(own) = pipeline.producer(*tensor).map(|producer| &mut uses[producer.0]) else { continue };
-                    own.count += times;
-                    own.loads.push(load);
-                    if own.readers.last() != Some(&reader) {
-                        own.readers.push(reader);
-                    }
+                    let Some(reads) = pipeline.producer(*tensor).map(|producer| &mut all[producer.0]) else { continue };
+                    reads.elements += times;
+                    reads.loads += 1;
+                    reads.in_each_run |= !self.is_fixed[reader.0];
                 }
             }
         }
-        uses
-    }
-
-    fn growth(&self, id: StageId, uses: &Uses) -> usize {
-        let nodes = self.pipeline.exprs.reachable(&self.pipeline.stages[id.0].stage.result_exprs());
-        let size: usize = nodes.iter().map(|&id| self.pipeline.exprs.node(id).size()).sum();
-        size.saturating_mul(uses.loads.len())
-    }
-
-    fn reason_to_inline(&self, id: StageId, uses: &Uses, room: usize) -> Option<&'static str> {
-        let (pipeline, exprs) = (&self.pipeline, &self.pipeline.exprs);
-        let stage = &pipeline.stages[id.0].stage;
-        if stage.reduction.is_some() {
-            return None;
-        }
-        let nodes = exprs.reachable(&stage.result_exprs());
-        let index_weight: usize =
-            nodes.iter().flat_map(|&id| exprs.node(id).indices()).map(Index::weight).max().unwrap_or(0);
-        if nodes.len() > LARGEST || index_weight > HEAVIEST_INDEX {
-            return None;
-        }
-        if is_view(pipeline, id) {
-            return Some(VIEW);
-        }
-        if self.growth(id, uses) > room {
-            return None;
-        }
-        let loads = nodes.iter().filter(|&&id| matches!(exprs.node(id), Node::Load(..))).count() as f64;
-        let work = loads + nodes.iter().map(|&id| cost(exprs, id)).sum::<f64>();
-        let repeats = uses.count / stage.axes.iter().map(|axis| axis.extent as f64).product::<f64>().max(1.0);
-        if self.is_fixed[id.0] && loads > 0.0 && uses.readers.iter().any(|reader| !self.is_fixed[reader.0]) {
-            return None;
-        }
-        // Each input of a `cat` has a loop of its own only in the stage that joins them.
-        if stage.axes.iter().any(|axis| !axis.cat_boundaries.is_empty()) {
-            return None;
-        }
-        if repeats <= 1.0
-            && (!self.is_fixed[id.0] || work <= ROUND_TRIP || uses.readers.iter().all(|reader| self.is_fixed[reader.0]))
-        {
-            return Some("each element is read at most once");
-        }
-        if (repeats - 1.0) * (work - 1.0) <= ROUND_TRIP && nodes.len() * uses.loads.len() <= LARGEST {
-            return Some("working it out again costs less than storing it");
-        }
-        let in_one_map = matches!(uses.readers[..], [reader] if pipeline.stages[reader.0].stage.reduction.is_none());
-        let same_column =
-            |load: &ExprId| exprs.node(*load).indices().last() == exprs.node(uses.loads[0]).indices().last();
-        let is_stencil = in_one_map
-            && stage.axes.len() > 1
-            && repeats <= uses.loads.len().min(5) as f64
-            && uses.loads.iter().all(same_column);
-        (is_stencil && work <= CHEAP_STENCIL)
-            .then_some("its reader takes several rows at once, and shares these values in registers")
+        all
     }
 }

@@ -1,75 +1,128 @@
-//! The automatic schedule. It looks only at access patterns, extents and costs, and all that it decides it says
-//! as directives that an author could write.
+//! The automatic schedule. It searches for the loops that a cost model likes best, and says them as directives that an
+//! author could write, each with its reason. It looks only at access patterns, extents and costs.
+//!
+//! It decides in this order. Each step compares its options by searching for the loops of the stages concerned.
+//!
+//! | step | decides |
+//! |---|---|
+//! | `inlining.rs` | Which stages are computed where they are read. |
+//! | `layout.rs` | In which order the others are stored. |
+//! | `fusion.rs` | Which are computed a strip at a time, inside a consumer. |
+//! | `blocks.rs` | The loops of each stage at its place, and of each copy that it makes (`copies.rs`). |
+//!
+//! These files find the loops of one stage:
+//!
+//! | file | its job |
+//! |---|---|
+//! | `analysis.rs` | Describes a stage for the model, with `statement.rs`, `operand.rs` and `integer_sum.rs`. |
+//! | `candidate.rs` | The space of loops, tiles and packed copies. |
+//! | `cost` | The cost of a candidate. Its numbers are all in `machine/costs.rs`. |
+//! | `search.rs` | The search through that space. |
+//! | `directives.rs` | Writes the winner down with `plan.rs`, and `long_sums.rs` adds what keeps a sum accurate. |
+//!
+//! `alternatives.rs` records what lost, for the tuner. `fallback.rs` tries again if a directive is refused.
 
-mod choice;
+mod alternatives;
+mod analysis;
+mod blocks;
+mod candidate;
 mod copies;
+mod cost;
+mod directives;
 mod fallback;
 mod fusion;
 mod inlining;
-mod knobs;
-mod maps;
+mod integer_sum;
+mod layout;
+mod long_sums;
+mod operand;
 mod plan;
-mod profile;
-mod reductions;
-mod threads;
-mod tiles;
+mod search;
+mod statement;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use std::rc::Rc;
+
+use rustc_hash::FxHashSet;
 
 use crate::diagnostic::{Result, Span};
 use crate::ir::{Graph, Role, StageId, TensorId};
-use crate::schedule::{Directive, Pipeline, Placement, Schedule, ScheduleStep, StageBlock, Target};
+use crate::machine::Machine;
+use crate::schedule::{Directive, Pipeline, Placement, Schedule, ScheduleStep, StageBlock};
+pub use alternatives::Alternative;
+use alternatives::Choices;
+use analysis::Solution;
 pub use fallback::complete;
 use fallback::{Freedom, Restrictions};
-pub use knobs::Knobs;
 
 /// What the choices may depend on beside the program.
-#[derive(Clone, Copy, Debug)]
-pub struct Machine {
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub machine: Machine,
     pub threads: i64,
-    pub fuses_multiply_adds: bool,
-    pub knobs: Knobs,
+    /// Choices to make although the model prefers others.
+    pub alternatives: Vec<Alternative>,
 }
 
-/// The stages as the choices so far leave them.
-struct Context {
+#[derive(Clone, Debug, Default)]
+pub struct Proposal {
+    pub schedule: Schedule,
+    /// The estimated cycles of one run, but for the stages that the author has scheduled.
+    pub cost: f64,
+    /// What else could have been chosen, the most promising first.
+    pub alternatives: Vec<Alternative>,
+}
+
+/// The stages as the choices so far leave them. Each `Vec` is by stage, unless it says otherwise.
+struct Planner {
     pipeline: Pipeline,
     machine: Machine,
+    threads: i64,
+    /// Producers first.
     order: Vec<StageId>,
-    /// By stage: it has no block, and no written directive counts on its loops.
+    /// It has no block, and no written directive counts on its loops.
     is_free: Vec<bool>,
-    /// By stage.
     freedom: Vec<Freedom>,
-    /// By stage: it depends on nothing but fixed inputs.
+    /// It depends on nothing but fixed inputs.
     is_fixed: Vec<bool>,
-    /// By stage, the directives chosen for it.
+    /// The directives that have been chosen for it.
     steps: Vec<Vec<ScheduleStep>>,
+    /// The search for its loops if it is stored whole, once that has been asked for.
+    solutions: Vec<Option<Rc<Solution>>>,
+    /// The bytes of all inputs and outputs, and the iterations of all stages.
+    program_bytes: f64,
+    program_points: f64,
+    choices: Choices,
 }
 
-impl Context {
-    fn new(graph: &Graph, written: &Schedule, machine: Machine, restrictions: &Restrictions) -> Result<Context> {
-        let mut pipeline = Pipeline::new(graph)?;
+impl Planner {
+    fn new(start: &Pipeline, written: &Schedule, request: &Request, restrictions: &Restrictions) -> Result<Planner> {
+        let mut pipeline = start.clone();
         pipeline.apply(written)?;
         let mut taken: FxHashSet<&str> = written.blocks.iter().map(|block| &*block.stage).collect();
         taken.extend(pipeline.stages.iter().flat_map(|stage| stage.named_sites()).map(|site| &*site.0));
-        let is_free =
-            pipeline.stages.iter().map(|own| !taken.contains(&*own.stage.name) && own.loops.is_plain()).collect();
-        let count = pipeline.stages.len();
-        let mut context = Context {
+        let stages = || pipeline.stages.iter();
+        let ports = pipeline.tensors.iter().filter(|tensor| tensor.role != Role::Temporary);
+        let mut planner = Planner {
+            machine: request.machine,
+            threads: request.threads,
             order: pipeline.order(),
-            freedom: pipeline.stages.iter().map(|scheduled| restrictions.freedom(&scheduled.stage.name)).collect(),
+            is_free: stages().map(|stage| !taken.contains(&*stage.stage.name) && stage.loops.is_plain()).collect(),
+            freedom: stages().map(|scheduled| restrictions.freedom(&scheduled.stage.name)).collect(),
+            is_fixed: vec![false; pipeline.stages.len()],
+            steps: vec![Vec::new(); pipeline.stages.len()],
+            solutions: vec![None; pipeline.stages.len()],
+            program_bytes: ports.map(|tensor| tensor.bytes() as f64).sum(),
+            program_points: 1.0,
+            choices: Choices::new(&request.alternatives),
             pipeline,
-            machine,
-            is_free,
-            is_fixed: vec![false; count],
-            steps: vec![Vec::new(); count],
         };
-        for id in context.order.clone() {
-            let sources = context.pipeline.stages[id.0].sources(&context.pipeline.exprs);
-            context.is_fixed[id.0] =
-                !context.pipeline.is_output(id) && sources.into_iter().all(|source| context.is_fixed_tensor(source));
+        for id in planner.order.clone() {
+            let sources = planner.pipeline.stages[id.0].sources(&planner.pipeline.exprs);
+            planner.is_fixed[id.0] =
+                !planner.pipeline.is_output(id) && sources.into_iter().all(|source| planner.is_fixed_tensor(source));
+            planner.program_points += if planner.is_fixed[id.0] { 0.0 } else { planner.points(id) };
         }
-        Ok(context)
+        Ok(planner)
     }
 
     fn is_fixed_tensor(&self, tensor: TensorId) -> bool {
@@ -79,56 +132,67 @@ impl Context {
         }
     }
 
+    fn is_inlined(&self, id: StageId) -> bool {
+        self.pipeline.stages[id.0].placement == Placement::Inline
+    }
+
+    /// Whether it may still be moved into another stage, or another into it.
+    fn is_movable(&self, id: StageId) -> bool {
+        let is_placing =
+            |step: &ScheduleStep| matches!(step.directive, Directive::Inline | Directive::ComputeAt { .. });
+        self.is_free[id.0] && self.freedom[id.0] == Freedom::Full && !self.steps[id.0].iter().any(is_placing)
+    }
+
+    /// The iterations of all its loops.
+    fn points(&self, id: StageId) -> f64 {
+        self.pipeline.stages[id.0].stage.all_axes().map(|axis| axis.extent as f64).product()
+    }
+
+    /// The bytes of its results.
+    fn bytes(&self, id: StageId) -> f64 {
+        let results = self.pipeline.stages[id.0].stage.results.iter();
+        results.map(|(tensor, _)| self.pipeline.tensors[tensor.0].bytes() as f64).sum()
+    }
+
     fn choose(&mut self, id: StageId, directive: Directive, reason: impl Into<String>) {
         self.steps[id.0].push(ScheduleStep { directive, span: Span::NONE, reason: reason.into() });
     }
 
+    fn producers(&self, id: StageId) -> Vec<StageId> {
+        let sources = self.pipeline.stages[id.0].sources(&self.pipeline.exprs);
+        sources
+            .into_iter()
+            .filter_map(|source| self.pipeline.producer(source))
+            .filter(|&producer| producer != id)
+            .collect()
+    }
+
     /// For each stage, the stages that read it.
     fn consumers(&self) -> Vec<Vec<StageId>> {
-        let mut consumers = vec![Vec::new(); self.pipeline.stages.len()];
-        for &id in self.order.iter().filter(|id| self.pipeline.stages[id.0].placement != Placement::Inline) {
-            for source in self.pipeline.stages[id.0].sources(&self.pipeline.exprs) {
-                self.pipeline.producer(source).into_iter().for_each(|producer| consumers[producer.0].push(id));
+        let mut consumers: Vec<Vec<StageId>> = vec![Vec::new(); self.pipeline.stages.len()];
+        for &id in self.order.iter().filter(|&&id| !self.is_inlined(id)) {
+            for producer in self.producers(id) {
+                if consumers[producer.0].last() != Some(&id) {
+                    consumers[producer.0].push(id);
+                }
             }
         }
         consumers
     }
 }
 
-/// The written blocks, and a block for every other stage. Consumers come first, so that every prefix of the
-/// directives is a legal schedule.
-fn propose(graph: &Graph, written: &Schedule, machine: Machine, restrictions: &Restrictions) -> Result<Schedule> {
-    let mut context = Context::new(graph, written, machine, restrictions)?;
-    context.choose_inlining()?;
+/// The written blocks, and a block for every other stage of `start`, to which no directive has been applied.
+fn propose(start: &Pipeline, written: &Schedule, request: &Request, restrictions: &Restrictions) -> Result<Proposal> {
+    let mut planner = Planner::new(start, written, request, restrictions)?;
+    planner.choose_inlining()?;
     if !written.blocks.is_empty() {
-        context.reapply(graph, written)?;
+        planner.reapply(start, written)?;
     }
-    let frames = context.choose_fusion();
-    let mut blocks: FxHashMap<&str, &StageBlock> = written.blocks.iter().map(|block| (&*block.stage, block)).collect();
-    let mut block = |stage: &str, steps: Vec<ScheduleStep>| match blocks.remove(stage) {
-        Some(written) => written.clone(),
-        None => StageBlock { stage: stage.into(), span: Span::NONE, steps },
-    };
-    let mut schedule = Schedule::default();
-    for id in context.order.clone().into_iter().rev() {
-        if context.is_free[id.0] && context.pipeline.stages[id.0].placement != Placement::Inline {
-            let steps = choice::loops_for(&mut context, id, &frames);
-            context.steps[id.0].extend(steps);
-            if context.steps[id.0]
-                .iter()
-                .any(|step| matches!(step.directive, Directive::CacheRead { .. } | Directive::CacheWrite { .. }))
-            {
-                context.pipeline.apply_steps(Target { stage: id, cache: None }, &context.steps[id.0])?;
-            }
-        }
-        let steps = std::mem::take(&mut context.steps[id.0]);
-        let scheduled = &context.pipeline.stages[id.0];
-        schedule.blocks.push(block(&scheduled.stage.name, steps));
-        for cache in &scheduled.caches {
-            schedule.blocks.push(block(&cache.name, copies::loops_for(&context, id, cache, &frames[id.0])));
-        }
-    }
-    Ok(schedule)
+    let consumers = planner.consumers();
+    planner.choose_layouts(&consumers);
+    let groups = planner.choose_fusion(&consumers);
+    let (schedule, cost) = planner.write_blocks(written, &groups, &consumers)?;
+    Ok(Proposal { schedule, cost, alternatives: planner.choices.into_alternatives() })
 }
 
 /// Plain loops, stored whole, but for views, which copy nothing under any schedule.

@@ -1,21 +1,19 @@
-//! Writes directives for one stage, and keeps track of the loops that they leave.
+//! Collects the directives for one stage, and keeps track of the loops that they leave.
 
+use super::statement::LoopAxis;
 use crate::diagnostic::Span;
-use crate::schedule::{Directive, ScheduleStep, Tail};
+use crate::schedule::{Directive, LoopKind, ScheduleStep, Tail};
 use crate::support::sorting::Order;
 
-/// A loop of the stage that is being planned.
 #[derive(Clone, Debug)]
 pub struct PlannedLoop {
     pub name: String,
     pub extent: i64,
-    /// The axis that it walks; after a fuse, the inner one.
-    pub axis: usize,
     pub is_reduction: bool,
     /// The iterations that one pass through its body takes, in lanes.
     pub lanes: i64,
-    /// It cannot go to threads: it carries a scan, is unrolled, or has tiles that overlap.
-    pub is_serial: bool,
+    /// No loop is left of it in the end.
+    pub is_unrolled: bool,
 }
 
 impl PlannedLoop {
@@ -31,12 +29,9 @@ pub fn fresh(base: &str, suffix: &str, is_taken: &dyn Fn(&str) -> bool) -> Strin
     std::iter::once(stem.clone()).chain(numbered).find(|name| !is_taken(name)).expect("the numbers never end")
 }
 
-#[derive(Default)]
 pub struct Plan {
     /// Outermost first.
     pub loops: Vec<PlannedLoop>,
-    /// How many of them hold other stages, and so stay where they are.
-    pub frozen: usize,
     pub steps: Vec<ScheduleStep>,
     /// Names that a new loop must not take, beside those of `loops`.
     pub reserved: Vec<String>,
@@ -44,8 +39,17 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(loops: Vec<PlannedLoop>) -> Plan {
-        Plan { loops, ..Plan::default() }
+    /// The loops that are left after `steps`.
+    pub fn new(axes: &[LoopAxis], steps: Vec<ScheduleStep>) -> Plan {
+        let planned = |axis: &LoopAxis| PlannedLoop {
+            name: axis.name.clone(),
+            extent: axis.extent,
+            is_reduction: axis.kind == LoopKind::Reduction,
+            lanes: 1,
+            is_unrolled: false,
+        };
+        let loops = axes.iter().filter(|axis| axis.kind != LoopKind::Scattered).map(planned).collect();
+        Plan { loops, steps, reserved: Vec::new(), reason: String::new() }
     }
 
     /// Gives the reason for the directives that follow.
@@ -58,13 +62,8 @@ impl Plan {
         self.steps.push(ScheduleStep { directive, span: Span::NONE, reason: self.reason.clone() });
     }
 
-    /// The loops that may still be rearranged.
-    pub fn open(&self) -> &[PlannedLoop] {
-        &self.loops[self.frozen..]
-    }
-
-    pub fn position(&self, name: &str) -> usize {
-        self.loops.iter().position(|own| own.name == name).expect("a plan names only its own loops")
+    fn position(&self, name: &str) -> usize {
+        self.loops.iter().position(|planned| planned.name == name).expect("a plan names only its own loops")
     }
 
     pub fn get(&mut self, name: &str) -> &mut PlannedLoop {
@@ -74,88 +73,71 @@ impl Plan {
 
     pub fn fresh(&self, base: &str, suffix: &str) -> String {
         fresh(base, suffix, &|name| {
-            self.loops.iter().any(|own| own.name == name) || self.reserved.iter().any(|own| own == name)
+            self.loops.iter().map(|planned| &planned.name).chain(&self.reserved).any(|taken| taken == name)
         })
     }
 
     /// Gives the names of the outer and the inner loop.
-    pub fn split(&mut self, name: &str, factor: i64, tail: Tail) -> [String; 2] {
+    pub fn split(&mut self, name: &str, factor: i64) -> [String; 2] {
         let names = [self.fresh(name, "o"), self.fresh(name, "i")];
-        self.split_as(name, names.clone(), factor, tail);
+        self.split_as(name, names.clone(), factor);
         names
     }
 
-    pub fn split_as(&mut self, name: &str, [outer, inner]: [String; 2], factor: i64, tail: Tail) {
+    pub fn split_as(&mut self, name: &str, [outer, inner]: [String; 2], factor: i64) {
         let position = self.position(name);
         let whole = self.loops[position].clone();
-        let is_serial = whole.is_serial || tail == Tail::Shift;
-        self.loops[position] =
-            PlannedLoop { name: inner.clone(), extent: factor.min(whole.extent), is_serial, ..whole };
-        self.loops.insert(
-            position,
-            PlannedLoop {
-                name: outer.clone(),
-                extent: (whole.extent + factor - 1) / factor,
-                lanes: 1,
-                is_serial,
-                ..whole
-            },
-        );
-        self.push(Directive::Split { whole: name.into(), outer, inner, factor, tail });
+        let tiles = (whole.extent + factor - 1) / factor;
+        self.loops[position] = PlannedLoop { name: inner.clone(), extent: factor.min(whole.extent), ..whole };
+        self.loops.insert(position, PlannedLoop { name: outer.clone(), extent: tiles, lanes: 1, ..whole });
+        self.push(Directive::Split { whole: name.into(), outer, inner, factor, tail: Tail::Loop });
     }
 
-    /// Like `split`, but a loop that is no longer than the factor stays whole, as the inner one.
-    pub fn tile(&mut self, name: &str, factor: i64, tail: Tail) -> (Option<String>, String) {
-        if self.get(name).extent <= factor {
-            return (None, name.into());
-        }
-        let [outer, inner] = self.split(name, factor, tail);
-        (Some(outer), inner)
-    }
-
-    pub fn fuse(&mut self, position: usize) {
+    /// Joins a loop with the one inside it, and gives the new name.
+    pub fn fuse(&mut self, name: &str) -> String {
+        let position = self.position(name);
         let (outer, inner) = (self.loops[position].clone(), self.loops[position + 1].clone());
         let fused = self.fresh(&outer.name, &format!("_{}", inner.name.replace('.', "_")));
         self.loops.remove(position);
         self.loops[position] = PlannedLoop { name: fused.clone(), extent: outer.extent * inner.extent, ..inner };
-        self.push(Directive::Fuse { outer: outer.name, inner: inner.name, fused });
+        self.push(Directive::Fuse { outer: outer.name, inner: inner.name, fused: fused.clone() });
+        fused
     }
 
-    /// Makes these the innermost loops, in this order.
-    pub fn put_innermost(&mut self, names: &[String]) {
+    /// Makes these the innermost loops, in this order. The others have one iteration, and move only to make way for the
+    /// last `tile` of them.
+    pub fn put_innermost(&mut self, names: &[String], tile: usize) {
+        let rank = |planned: &PlannedLoop| names.iter().position(|name| *name == planned.name);
+        let mut from_tile_on =
+            self.loops.iter().skip_while(|planned| rank(planned).is_none_or(|rank| rank + tile < names.len()));
+        if self.loops.iter().filter_map(rank).is_sorted() && from_tile_on.all(|planned| rank(planned).is_some()) {
+            return;
+        }
         let mut sorted = self.loops.clone();
-        sorted.order_by(|own| names.iter().position(|name| *name == own.name));
+        sorted.order_by(rank);
         if let Some(first) = sorted.iter().zip(&self.loops).position(|(new, old)| new.name != old.name) {
-            self.push(Directive::Reorder(sorted[first..].iter().map(|own| own.name.clone()).collect()));
+            self.push(Directive::Reorder(sorted[first..].iter().map(|planned| planned.name.clone()).collect()));
             self.loops = sorted;
         }
     }
 
     pub fn vectorize(&mut self, name: &str, lanes: i64) {
-        let own = self.get(name);
-        own.lanes = lanes.min(own.extent).max(1);
-        let written = Some(own.lanes).filter(|&lanes| lanes < own.extent);
-        if own.lanes > 1 {
+        let planned = self.get(name);
+        planned.lanes = lanes.min(planned.extent).max(1);
+        planned.is_unrolled = planned.steps() == 1;
+        let written = Some(planned.lanes).filter(|&lanes| lanes < planned.extent);
+        if planned.lanes > 1 {
             self.push(Directive::Vectorize(name.into(), written));
         }
     }
 
     /// By `factor` steps, which is in full if the loop has no more.
     pub fn unroll(&mut self, name: &str, factor: i64) {
-        let own = self.get(name);
-        let (steps, written) = (own.steps(), Some(factor).filter(|&factor| factor < own.steps()));
-        own.is_serial |= written.is_none();
+        let planned = self.get(name);
+        let (steps, written) = (planned.steps(), Some(factor).filter(|&factor| factor < planned.steps()));
+        planned.is_unrolled = written.is_none();
         if steps > 1 && factor > 1 {
             self.push(Directive::Unroll(name.into(), written));
         }
-    }
-
-    pub fn reduction_names(&self) -> Vec<String> {
-        self.open().iter().filter(|own| own.is_reduction).map(|own| own.name.clone()).collect()
-    }
-
-    /// The steps of the reduction for one result.
-    pub fn reduced(&self) -> i64 {
-        self.open().iter().filter(|own| own.is_reduction).fold(1, |count, own| count.saturating_mul(own.extent))
     }
 }

@@ -15,8 +15,7 @@ use js_sys::{Array, Function, Object, Uint8Array, WebAssembly};
 use wasm_bindgen::prelude::*;
 
 use self::data::{diagnostics, entries, integer, list, number, object, with};
-use crate::auto::Knobs;
-use crate::compile::{self, Kernel, Options, choose_schedule};
+use crate::compile::{self, Kernel, Options};
 use crate::diagnostic::Result;
 use crate::ir::{Fault, Graph, Role, Tensor, TensorId};
 use crate::machine::Machine;
@@ -172,20 +171,18 @@ fn describe_kernel(graph: &Graph, kernel: &Kernel, settings: &Settings) -> JsVal
     ])
 }
 
-/// How many settings each knob of the automatic schedule has.
-#[wasm_bindgen(js_name = knobCounts)]
-pub fn knob_counts() -> Vec<u8> {
-    Knobs::counts()
-}
-
-/// The automatic schedule under these settings of the knobs, as text, for the stages that the program does not
-/// schedule.
+/// The automatic `schedule` of the stages that the program does not schedule, its `cost` in estimated cycles, and its
+/// `alternatives`. Adding one of those to `picks` gives the schedule with that choice made otherwise.
 #[wasm_bindgen]
-pub fn schedule(request: &Request, settings: &Settings, knobs: &[u8]) -> Result<String> {
+pub fn schedule(request: &Request, settings: &Settings, picks: &[usize]) -> Result<JsValue> {
     let (_, graph) = check_request(request)?;
-    let mut schedule = choose_schedule(&graph, &settings.options(), Knobs::new(knobs))?;
-    schedule.blocks.retain(|block| block.is_automatic());
-    Ok(schedule.to_string())
+    let mut proposal = compile::propose(&graph, &settings.options(), picks)?;
+    proposal.schedule.blocks.retain(|block| block.is_automatic());
+    Ok(object(&[
+        ("schedule", proposal.schedule.to_string().into()),
+        ("cost", proposal.cost.into()),
+        ("alternatives", list((0..proposal.alternatives.len() as i64).map(number))),
+    ]))
 }
 
 /// Runs the reference interpreter. `inputs` and `outputs` hold the tensors' bytes, in the order of `check`'s ports.

@@ -7,7 +7,6 @@ use wasm_bindgen::prelude::*;
 
 use super::messages::{read, write};
 use super::{Settings, check_request, describe_kernel};
-use crate::auto::Knobs;
 use crate::compile::{self, Kernel};
 use crate::diagnostic::Result;
 use crate::host;
@@ -72,7 +71,7 @@ pub fn sections(request: &str) -> Result<String> {
 #[wasm_bindgen(js_name = compileSection)]
 pub fn compile_section(request: &super::Request, settings: &Settings, section: usize) -> Result<JsValue> {
     let (graph, options) = (check_request(request)?.1, settings.options());
-    let schedule = compile::choose_schedule(&graph, &options, Knobs::default())?;
+    let schedule = compile::propose(&graph, &options, &[])?.schedule;
     let mut nest = compile::lower(&graph, &schedule, &options)?;
     if let Some(section) = inspect::sections(&nest).get(section) {
         nest = inspect::isolate_section(&nest, graph.tensors.len(), section);

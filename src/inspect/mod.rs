@@ -55,7 +55,6 @@ pub use self::sizes::{Budget, flops, work};
 pub use self::spot_check::{SpotCheck, spot_values};
 pub use self::trace::{Counts, Trace, trace};
 use self::wire::{EditorSpan, ScalarText, Source, scalar_texts};
-use crate::auto::Knobs;
 use crate::compile::{self, Options};
 use crate::diagnostic::Result;
 use crate::ir::{Axis, Graph, Role, TensorId};
@@ -124,7 +123,7 @@ impl Session {
     fn of(request: &ProgramRequest, machine: Machine, program: Program, graph: Graph) -> Result<Session> {
         let threads = request.threads.max(1);
         let options = Options { scheduled: true, threads, strict: false, machine };
-        let schedule = compile::choose_schedule(&graph, &options, Knobs::default())?;
+        let schedule = compile::propose(&graph, &options, &[])?.schedule;
         let nest = compile::lower(&graph, &schedule, &options)?;
         let (flops, mut pipeline) = (flops(&graph), Pipeline::new(&graph)?);
         if machine.relaxed_simd {

@@ -3,6 +3,7 @@
 //! They are round figures for a desktop processor of the 2020s that runs 128-bit vectors. Only their proportions
 //! matter. `npm run bench -- model` shows how well they rank real schedules.
 
+use super::{ByteDot, Machine};
 use crate::ir::{DType, ExprId, Exprs, Node, Op};
 
 /// What an operation costs for one vector, in simple instructions such as an addition. Loads are counted apart.
@@ -21,8 +22,8 @@ pub fn of_node(exprs: &Exprs, id: ExprId) -> f64 {
 
 fn of_cast(from: DType, to: DType) -> f64 {
     match (from, to) {
-        (DType::F16, _) => 6.0,
-        (_, DType::F16) => 14.0,
+        (DType::F16, _) => 7.0,
+        (_, DType::F16) => 17.0,
         _ if from.is_float() && !to.is_float() => 5.0,
         _ if to.is_float() => 1.0,
         // An integer keeps its lanes until an operator needs wider ones.
@@ -33,19 +34,139 @@ fn of_cast(from: DType, to: DType) -> f64 {
 fn of_operator(op: Op, dtype: DType, is_by_constant: bool) -> f64 {
     let is_float = dtype.is_float();
     match op {
-        Op::Div => 7.0,
-        Op::Sqrt => 10.0,
-        Op::Rsqrt => 17.0,
-        Op::Copysign => 3.0,
-        Op::Mul | Op::Square | Op::MulAdd => 1.25,
+        Op::Div => 8.0,
+        Op::Sqrt => 13.0,
+        Op::Rsqrt => 21.0,
+        Op::Copysign | Op::Sign => 5.0,
+        Op::Mul | Op::Square | Op::MulAdd => MULTIPLY,
         Op::Maximum | Op::Minimum if is_float && !is_by_constant => 3.0,
         Op::FloorDiv | Op::Mod | Op::TruncDiv | Op::Fmod if !is_float && is_by_constant => 4.0,
         Op::Shl | Op::Shr if !is_by_constant => 8.0,
-        Op::Pow if is_by_constant => 3.0,
-        Op::FloorDiv | Op::Mod | Op::TruncDiv | Op::Fmod | Op::Gcd => 30.0,
-        Op::Pow | Op::Gamma | Op::Lgamma => 80.0,
-        Op::ExpOfNonPositive => 16.0,
-        _ if op.is_math_function() => 25.0,
+        Op::FloorDiv | Op::Mod | Op::TruncDiv | Op::Fmod | Op::Gcd => 50.0,
+        Op::Pow | Op::Gamma | Op::Lgamma => 160.0,
+        Op::ExpOfNonPositive => 15.0,
+        Op::Exp | Op::Exp2 | Op::Sigmoid | Op::Silu | Op::Tanh => 20.0,
+        _ if op.is_math_function() => 32.0,
         _ => 1.0,
     }
 }
+
+/// The instructions that add `terms` products into each lane of a vector, and the registers that they need.
+pub fn of_dot_product(machine: &Machine, terms: usize) -> (f64, f64) {
+    match machine.byte_dot {
+        _ if terms == 2 => (MULTIPLY + 0.5, 1.0),
+        ByteDot::SevenBits => (2.0 * MULTIPLY + 1.5, 2.0),
+        _ => (MULTIPLY, 0.0),
+    }
+}
+
+/// The cycles until an operation's result can be used.
+pub fn latency(exprs: &Exprs, id: ExprId) -> f64 {
+    let instructions = of_node(exprs, id);
+    match exprs.node(id) {
+        Node::Apply(Op::Maximum | Op::Minimum, _) | Node::Select(..) => 3.0,
+        Node::Apply(Op::Div | Op::Sqrt | Op::Rsqrt, _) => 1.5 * instructions,
+        Node::Apply(..) if exprs.dtype(id).is_float() => 2.5 * instructions,
+        _ => 1.5 * instructions,
+    }
+}
+
+pub const VECTOR_BYTES: i64 = 16;
+pub const LINE_BYTES: f64 = 64.0;
+/// A page of memory. Addresses this far apart also fall in the same set of the first-level cache.
+pub const PAGE_BYTES: f64 = 4096.0;
+
+// These are in simple instructions, as above.
+
+/// Fewer of the processor's units can multiply than add.
+pub const MULTIPLY: f64 = 1.5;
+/// A shuffle of two vectors, or putting one element into a lane.
+pub const SHUFFLE: f64 = 1.5;
+/// Working out one address from data, and checking it.
+pub const GATHERED_ADDRESS: f64 = 3.0;
+/// How many loads a vector counts for if it may straddle two cache lines.
+pub const MISALIGNED: f64 = 1.25;
+
+// Everything below is in cycles, unless it says otherwise.
+
+pub const INSTRUCTION: f64 = 1.0 / 3.0;
+pub const LOAD: f64 = 0.5;
+pub const STORE: f64 = 0.8;
+/// Decoding an instruction of any kind.
+pub const ISSUE: f64 = 0.2;
+/// The instructions that count and jump in each iteration of a loop, and what the jump costs beside them.
+pub const LOOP_INSTRUCTIONS: f64 = 5.0;
+pub const ITERATION: f64 = 0.3;
+/// A chain of dependent steps delays other work even if it is shorter than that by this factor.
+pub const CHAIN_MARGIN: f64 = 1.35;
+/// Setting a loop up, and leaving it.
+pub const LOOP_ENTRY: f64 = 5.0;
+/// Leaving a loop that is too long for the processor to foresee its end, which is one of more iterations than this.
+pub const MISPREDICTION: f64 = 15.0;
+pub const PREDICTED_ITERATIONS: f64 = 40.0;
+/// Keeping a value in memory for want of a register, for each step that changes it.
+pub const SPILL: f64 = 2.5;
+/// How many instructions the processor looks ahead for work that does not have to wait.
+pub const LOOKAHEAD: f64 = 100.0;
+/// The least that an incomplete tile costs, as a share of a whole one.
+pub const MIN_TAIL: f64 = 0.5;
+/// What a tile in which a clamp or a condition acts costs beyond a plain one, as a share of that.
+pub const BORDER_OF_LANES: f64 = 0.5;
+pub const BORDER_OF_ROWS: f64 = 0.25;
+
+// The model is only roughly right, and a search is quick to find where it is wrong. So whatever makes a schedule longer
+// or its code larger must pay for itself, with a share of the time of its stage and a smaller one of the whole kernel's.
+
+/// The shares for one instruction of the innermost loops, and for one directive.
+pub const CODE_SHARE: f64 = 0.0001;
+pub const DIRECTIVE_SHARE: f64 = 0.004;
+/// How much the whole kernel's time counts in that, beside the stage's.
+pub const KERNEL_WEIGHT: f64 = 0.03;
+/// The least time that is counted, since even the quickest kernel has to be compiled and called.
+pub const MIN_TIME: f64 = 5000.0;
+/// A first guess at the cycles for one iteration of a stage, before anything is known of its loops.
+pub const POINT: f64 = 0.2;
+/// What is done only in `prepare` counts for this share of its time.
+pub const PREPARING: f64 = 0.02;
+/// A byte of memory that a kernel holds for an intermediate result or a packed copy.
+pub const STORAGE: f64 = 0.015;
+
+/// Copying one vector as it lies, and copying one while transposing or filling in a border.
+pub const COPY: f64 = 1.2;
+pub const TRANSPOSING_COPY: f64 = 3.0;
+
+/// What it costs to miss one level of the cache.
+pub struct Miss {
+    /// For each line of a steady stream.
+    pub line: f64,
+    /// How much more a line costs, as a share, if there is only one stream and so few loads are in flight.
+    pub lone_stream: f64,
+    /// What a line costs beyond that at the start of a stream, and the bytes until the prefetcher has caught up.
+    pub unforeseen: f64,
+    pub ramp_bytes: f64,
+    /// The share of these costs that remains even if there is enough arithmetic to do meanwhile.
+    pub unhidden: f64,
+}
+
+pub const MISSES: [Miss; 3] = [
+    Miss { line: 1.8, lone_stream: 0.0, unforeseen: 1.5, ramp_bytes: 128.0, unhidden: 0.1 },
+    Miss { line: 3.0, lone_stream: 0.5, unforeseen: 8.0, ramp_bytes: 2048.0, unhidden: 0.35 },
+    Miss { line: 4.0, lone_stream: 0.6, unforeseen: 20.0, ramp_bytes: 2048.0, unhidden: 0.35 },
+];
+/// How many lines a line counts for if it is written, since it is fetched and later written back.
+pub const WRITE_BACK: f64 = 1.5;
+/// How many loads can be in flight, and how many streams the prefetchers follow.
+pub const LOADS_IN_FLIGHT: f64 = 8.0;
+pub const MAX_STREAMS: f64 = 16.0;
+/// How many pages the processor remembers the addresses of, and what it costs to look one up again.
+pub const KNOWN_PAGES: f64 = 1024.0;
+pub const PAGE_MISS: f64 = 15.0;
+
+/// Waking the workers, which a run does once.
+pub const WAKE: f64 = 60_000.0;
+/// Handing out the tasks of one parallel loop, and waiting for the last of them.
+pub const BARRIER: f64 = 10_000.0;
+/// Setting up and merging one result of one block of a parallel reduction.
+pub const MERGED_RESULT: f64 = 2.0;
+/// The share of one task for which the other threads stand idle at the end, even if the tasks divide evenly.
+pub const IDLE_TASK: f64 = 0.2;

@@ -29,6 +29,8 @@ mod widen;
 
 use std::fmt;
 
+use rustc_hash::FxHashMap;
+
 pub use cache::{Cache, CacheDimension, CacheKind};
 pub use directive::{DIRECTIVES, Directive, Tail};
 pub use domain::{Domain, Limit};
@@ -37,7 +39,7 @@ pub use loops::{DimId, LoopKind, Loops, MAX_LANES, Marks, Unroll};
 pub use pipeline::{Pipeline, Target};
 pub use region::{Need, infer_needs};
 pub use regroup::{in_any_order, with_seen_flag};
-pub use stage::{Placement, Scheduled, Site};
+pub use stage::{MAX_BLOCKS, Placement, Scheduled, Site};
 pub use widen::{LONGEST_CHAIN, is_f32_sum};
 
 use crate::diagnostic::{Diagnostic, Kind, Span};
@@ -48,6 +50,8 @@ pub struct Schedule {
     pub blocks: Vec<StageBlock>,
     /// Why the automatic schedule had to drop the choices that it would rather have made.
     pub refusals: Vec<Diagnostic>,
+    /// By stage: the loops that the automatic schedule liked second best, and why they lost.
+    pub runners_up: FxHashMap<String, String>,
 }
 
 #[derive(Clone, Debug)]
@@ -95,6 +99,9 @@ impl fmt::Display for Schedule {
                 }
                 last_reason = &step.reason;
                 writeln!(out, "  {}", step.directive)?;
+            }
+            if let Some(runner_up) = self.runners_up.get(&block.stage) {
+                writeln!(out, "  # runner-up: {runner_up}")?;
             }
             writeln!(out, "}}")?;
         }

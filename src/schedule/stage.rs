@@ -9,7 +9,7 @@ use crate::diagnostic::{Result, Span};
 use crate::ir::{Axis, ExprId, Exprs, Index, Stage, StageId, TensorId};
 
 /// A parallel reduction loop has this many blocks, or fewer if their results would pass the count below.
-const MAX_BLOCKS: i64 = 32;
+pub const MAX_BLOCKS: i64 = 32;
 const MAX_PARTIAL_RESULTS: i64 = 1 << 20;
 
 /// Just inside one loop of a stage.

@@ -1,12 +1,12 @@
 //! What the automatic schedule promises.
 
 use nestling::internals::Machine;
-use nestling::internals::auto::{self, Knobs};
+use nestling::internals::auto;
 use nestling::internals::diagnostic::{Diagnostic, Kind, Span};
 use nestling::internals::ir::Scalar;
 use nestling::internals::nest::Stmt;
 use nestling::internals::schedule::Schedule;
-use nestling::internals::{Options, choose_schedule, compile};
+use nestling::internals::{Options, compile, propose, unscheduled};
 
 use super::{OPTIONS, assert_agrees, graph, run, samples};
 
@@ -44,10 +44,10 @@ fn its_kernels_agree_with_the_interpreter() {
 
 #[test]
 fn so_do_those_that_the_tuner_tries() {
-    let (counts, mut rng) = (Knobs::counts(), fastrand::Rng::with_seed(1));
+    let mut rng = fastrand::Rng::with_seed(1);
     for source in PROGRAMS {
-        let settings: Vec<u8> = counts.iter().map(|&count| rng.u8(..count)).collect();
-        let schedule = choose_schedule(&graph(source), &OPTIONS, Knobs::new(&settings)).unwrap();
+        let first = propose(&graph(source), &OPTIONS, &[]).unwrap();
+        let schedule = propose(&graph(source), &OPTIONS, &[rng.usize(..first.alternatives.len())]).unwrap().schedule;
         assert_agrees(&format!("{source}\n{schedule}"), &OPTIONS);
     }
 }
@@ -131,7 +131,7 @@ fn it_never_makes_a_written_block_illegal() {
 
 #[test]
 fn a_refused_choice_gives_way_to_the_next_best() {
-    let source = "input X: f32[64, 96]\ninput W: f32[96, 80]\nH = X @ W\noutput Y = H * 2\noutput Z = X.T @ H";
+    let source = "input X: f32[64, 96]\ninput W: f32[80, 96]\nH = X @ W.T\noutput Y = H * 2\noutput Z = H @ H.T";
     let without = |directive: &str, stage: Option<&str>| {
         let mut try_out = |schedule: &Schedule| {
             let is_at_fault = |block: &str| stage.is_none_or(|stage| stage == block);
@@ -145,9 +145,9 @@ fn a_refused_choice_gives_way_to_the_next_best() {
             refusal.stage = stage.map(String::from);
             Err(refusal)
         };
-        let schedule =
-            auto::complete(&graph(source), &Schedule::default(), OPTIONS.machine(Knobs::default()), &mut try_out);
-        let text = schedule.unwrap().to_string();
+        let start = unscheduled(&graph(source), &OPTIONS).unwrap();
+        let proposal = auto::complete(&start, &Schedule::default(), &OPTIONS.request(Vec::new()), &mut try_out);
+        let text = proposal.unwrap().schedule.to_string();
         assert!(text.contains(&format!("was dropped: no {directive}")), "{text}");
         assert_agrees(&format!("{source}\n{text}"), &OPTIONS);
         text

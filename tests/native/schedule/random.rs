@@ -5,11 +5,10 @@ use std::panic::catch_unwind;
 
 use fastrand::Rng;
 use nestling::internals::Machine;
-use nestling::internals::auto::Knobs;
 use nestling::internals::diagnostic::Kind;
 
 use nestling::internals::schedule::DIRECTIVES;
-use nestling::internals::{Options, choose_schedule, compile, lower};
+use nestling::internals::{Options, compile, lower, propose};
 
 use super::{OPTIONS, directives, graph, programs, reference, run, samples};
 use crate::support::runner::statements_run;
@@ -29,8 +28,7 @@ pub fn scheduled_program(rng: &mut Rng, change: fn(String) -> String) -> String 
 /// Stages that are computed whole inside each other's loops would run for minutes.
 pub fn is_quick(source: &str) -> bool {
     let graph = graph(source);
-    let nest =
-        choose_schedule(&graph, &OPTIONS, Knobs::default()).and_then(|schedule| lower(&graph, &schedule, &OPTIONS));
+    let nest = propose(&graph, &OPTIONS, &[]).and_then(|proposal| lower(&graph, &proposal.schedule, &OPTIONS));
     !nest.is_ok_and(|nest| statements_run(&nest.prepare) + statements_run(&nest.run) > 200_000.0)
 }
 
