@@ -7,7 +7,7 @@ use super::cost::level_holding;
 use super::operand::{Operand, Packable};
 use super::search::{Rated, rate, search};
 use super::statement::{Definition, LoopAxis, Statement, stored_element};
-use super::{Freedom, Planner};
+use super::{Freedom, Planner, steps_of};
 use crate::diagnostic::Span;
 use crate::ir::{Axis, ExprId, MAX_LOOPS, Role, StageId, TensorId};
 use crate::machine::costs;
@@ -108,6 +108,8 @@ impl Planner {
             outer: finishing.collect(),
             reduction: stage.reduction.as_ref(),
             results: stage.results.iter().map(result).collect(),
+            ranges: &self.ranges,
+            state: self.ranges.of_state(&pipeline.exprs, stage, steps_of(stage)),
         };
         let mut statement = Statement::new(&mut self.pipeline, definition);
         for position in 0..if statement.is_complete() { statement.operands.len() } else { 0 } {

@@ -49,7 +49,15 @@ impl Planner {
             layout.iter().map(|&dimension| (axes[dimension].var.into(), axes[dimension].extent)).collect();
         let value = self.copied_value(id, cache, &domain, load, &axes);
         let results = vec![(source, self.pipeline.tensors[source.0].dtype, stored)];
-        let definition = Definition { axes, inner: vec![value], outer: Vec::new(), reduction: None, results };
+        let definition = Definition {
+            axes,
+            inner: vec![value],
+            outer: Vec::new(),
+            reduction: None,
+            results,
+            ranges: &self.ranges,
+            state: None,
+        };
         let statement = Statement::new(&mut self.pipeline, definition);
 
         let loops = &self.pipeline.stages[id.0].loops;

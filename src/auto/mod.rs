@@ -14,7 +14,7 @@
 //!
 //! | file | its job |
 //! |---|---|
-//! | `analysis.rs` | Describes a stage for the model, with `statement.rs`, `operand.rs` and `integer_sum.rs`. |
+//! | `analysis.rs` | Describes a stage for the model, with `statement.rs`, `operand.rs`, `widths.rs` and `integer_sum.rs`. |
 //! | `candidate.rs` | The space of loops, tiles and packed copies. |
 //! | `cost` | The cost of a candidate. Its numbers are all in `machine/costs.rs`. |
 //! | `search.rs` | The search through that space. |
@@ -39,13 +39,14 @@ mod operand;
 mod plan;
 mod search;
 mod statement;
+mod widths;
 
 use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
 use crate::diagnostic::{Result, Span};
-use crate::ir::{Graph, Role, StageId, TensorId};
+use crate::ir::{Graph, Role, Stage, StageId, TensorId};
 use crate::machine::Machine;
 use crate::schedule::{Directive, Pipeline, Placement, Schedule, ScheduleStep, StageBlock};
 pub use alternatives::Alternative;
@@ -53,6 +54,7 @@ use alternatives::Choices;
 use analysis::Solution;
 pub use fallback::complete;
 use fallback::{Freedom, Restrictions};
+use widths::Ranges;
 
 /// What the choices may depend on beside the program.
 #[derive(Clone, Debug)]
@@ -91,6 +93,7 @@ struct Planner {
     /// The bytes of all inputs and outputs, and the iterations of all stages.
     program_bytes: f64,
     program_points: f64,
+    ranges: Ranges,
     choices: Choices,
 }
 
@@ -113,6 +116,7 @@ impl Planner {
             solutions: vec![None; pipeline.stages.len()],
             program_bytes: ports.map(|tensor| tensor.bytes() as f64).sum(),
             program_points: 1.0,
+            ranges: Ranges::new(&pipeline.tensors),
             choices: Choices::new(&request.alternatives),
             pipeline,
         };
@@ -120,6 +124,10 @@ impl Planner {
             let sources = planner.pipeline.stages[id.0].sources(&planner.pipeline.exprs);
             planner.is_fixed[id.0] =
                 !planner.pipeline.is_output(id) && sources.into_iter().all(|source| planner.is_fixed_tensor(source));
+            if !planner.pipeline.is_output(id) {
+                let stage = &planner.pipeline.stages[id.0].stage;
+                planner.ranges.add(&planner.pipeline.exprs, stage, steps_of(stage));
+            }
             planner.program_points += if planner.is_fixed[id.0] { 0.0 } else { planner.points(id) };
         }
         Ok(planner)
@@ -179,6 +187,11 @@ impl Planner {
         }
         consumers
     }
+}
+
+/// The steps of a stage's reduction for each result.
+fn steps_of(stage: &Stage) -> i64 {
+    stage.all_axes().skip(stage.axes.len()).fold(1, |steps, axis| steps.saturating_mul(axis.extent))
 }
 
 /// The written blocks, and a block for every other stage of `start`, to which no directive has been applied.

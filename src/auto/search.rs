@@ -72,6 +72,10 @@ const DECISIONS: &[Decision] = &[
 ];
 
 pub fn rate(problem: &Problem, candidate: Candidate, seed: usize) -> Option<Rated> {
+    rate_within(problem, candidate, seed, f64::INFINITY)
+}
+
+fn rate_within(problem: &Problem, candidate: Candidate, seed: usize, limit: f64) -> Option<Rated> {
     let nest = candidate.nest(problem)?;
     let unrolled: f64 = nest.tilings.iter().map(|tiling| tiling.unroll as f64).product();
     let lanes: i64 = nest.tilings.iter().map(|tiling| tiling.lanes).product();
@@ -80,7 +84,7 @@ pub fn rate(problem: &Problem, candidate: Candidate, seed: usize) -> Option<Rate
     if lanes > MAX_LANES || !is_minimal && copies * problem.statement.node_count as f64 > MAX_TILE_NODES {
         return None;
     }
-    let cost = cost::estimate(problem, &nest).0;
+    let cost = cost::estimate_within(problem, &nest, limit)?;
     Some(Rated { candidate, cost, total: cost.total(), seed })
 }
 
@@ -228,7 +232,8 @@ impl Search<'_> {
         if candidate == *self.current() {
             return;
         }
-        let Some(rated) = rate(self.problem, candidate, self.tried[self.best].seed) else { return };
+        let best = &self.tried[self.best];
+        let Some(rated) = rate_within(self.problem, candidate, best.seed, best.total) else { return };
         if rated.total < self.tried[self.best].total {
             self.best = self.tried.len();
         }

@@ -13,6 +13,7 @@
 
 use super::integer_sum::IntegerSum;
 use super::operand::{Operand, StoredElement};
+use super::widths::{Ranges, lane_width, stored_width};
 use crate::ir::{DType, ExprId, Exprs, Index, Node, Op, Range, Reduction, TensorId, Var};
 use crate::machine::costs;
 use crate::nest::interior;
@@ -114,6 +115,9 @@ pub struct Definition<'a> {
     pub outer: Vec<ExprId>,
     pub reduction: Option<&'a Reduction>,
     pub results: Vec<(TensorId, DType, StoredElement)>,
+    pub ranges: &'a Ranges,
+    /// The range of the reduction's state, if more is known of it than its dtype.
+    pub state: Option<Range>,
 }
 
 /// An element of a tensor in the order in which the tensor is stored.
@@ -126,7 +130,7 @@ pub fn stored_element(pipeline: &Pipeline, tensor: TensorId, subscripts: &[Index
 
 impl Statement {
     pub fn new(pipeline: &mut Pipeline, definition: Definition) -> Statement {
-        let Definition { axes, inner, outer, reduction, results } = definition;
+        let Definition { axes, inner, outer, reduction, results, ranges, state } = definition;
         let mut statement = Statement { axes, widest: 1, narrowest: 8, fusable: AxisSet::MAX, ..Statement::default() };
         let nodes = pipeline.exprs.reachable(&inner);
         for axis in &mut statement.axes {
@@ -138,13 +142,13 @@ impl Statement {
         statement.has_math_function =
             nodes.iter().any(|&id| matches!(pipeline.exprs.node(id), Node::Apply(op, _) if op.is_math_function()));
         statement.integer_sum = reduction.and_then(|reduction| IntegerSum::of(&pipeline.exprs, reduction, &statement));
-        statement.add_terms(pipeline, &nodes, false);
+        statement.add_terms(pipeline, &nodes, &ranges.of_nodes(&pipeline.exprs, &nodes, state), false);
         let around = pipeline.exprs.reachable(&outer);
-        statement.add_terms(pipeline, &around, true);
+        statement.add_terms(pipeline, &around, &ranges.of_nodes(&pipeline.exprs, &around, state), true);
         for (tensor, dtype, element) in &results {
-            let operand = Operand::new(&pipeline.exprs, *tensor, dtype.bytes(), element, &statement.vars());
-            let (width, is_outer) = (dtype.bytes() as i64, reduction.is_some() && operand.gathered == 0);
-            let uses = operand.uses;
+            let width = stored_width(*dtype, ranges.of_tensor(tensor.0));
+            let operand = Operand::new(&pipeline.exprs, *tensor, width as usize, element, &statement.vars());
+            let (uses, is_outer) = (operand.uses, reduction.is_some() && operand.gathered == 0);
             let operand = statement.add_operand(operand);
             statement.add_term(TermClass { uses, users: uses, width, operand, is_outer, ..TermClass::default() }, 0.0);
         }
@@ -205,7 +209,7 @@ impl Statement {
         position.or(Some(self.operands.len() - 1))
     }
 
-    fn add_terms(&mut self, pipeline: &mut Pipeline, nodes: &[ExprId], is_outer: bool) {
+    fn add_terms(&mut self, pipeline: &mut Pipeline, nodes: &[ExprId], ranges: &[Range], is_outer: bool) {
         let at = |id: ExprId| nodes.binary_search(&id).expect("the operands of a reachable node are reachable");
         let of_state = self.axes_where(&|axis| !is_outer || axis.kind != LoopKind::Reduction);
         let mut classes: Vec<TermClass> = Vec::with_capacity(nodes.len());
@@ -221,12 +225,12 @@ impl Statement {
                 class.windows &= operand.windows;
                 operand_widths.extend((operand.uses != 0).then_some(operand.width));
             });
-            class.width = lane_width(exprs, id, &operand_widths);
+            class.width = lane_width(exprs, id, ranges[at(id)], &operand_widths);
             match exprs.node(id) {
                 Node::State(_) | Node::Other(_) => (class.uses, class.windows) = (of_state, 0),
                 Node::Load(tensor, subscripts) => {
                     let element = stored_element(pipeline, *tensor, subscripts);
-                    let mut operand = Operand::new(exprs, *tensor, exprs.dtype(id).bytes(), &element, &self.vars());
+                    let mut operand = Operand::new(exprs, *tensor, class.width as usize, &element, &self.vars());
                     operand.loads.push(id);
                     operand.periods.iter().for_each(|(axis, _)| self.fusable &= !(1 << axis));
                     self.fusable &= !operand.gathered;
@@ -340,25 +344,5 @@ fn is_decided_by_loops(exprs: &Exprs, id: ExprId, is_decided: &dyn Fn(ExprId) ->
         }
         Node::Apply(Op::And | Op::Or | Op::Not, operands) => operands.iter().all(|&operand| is_decided(operand)),
         _ => false,
-    }
-}
-
-/// The bytes of the lanes in which the back end computes a value. An integer needs only as many as its range and its
-/// operands do, and a sum of narrow ones is worked in 32 bits.
-fn lane_width(exprs: &Exprs, id: ExprId, operand_widths: &[i64]) -> i64 {
-    let (dtype, widest_operand) = (exprs.dtype(id), operand_widths.iter().copied().max().unwrap_or(1));
-    let holds = |bits: u32| [Range::new(0, (1 << bits) - 1), Range::new(-1 << (bits - 1), (1 << (bits - 1)) - 1)];
-    let fits = |width: &i64| holds(8 * *width as u32).iter().any(|lane| lane.covers(exprs.range(id)));
-    match exprs.node(id) {
-        Node::Load(..) => dtype.bytes() as i64,
-        _ if dtype.is_float() => dtype.bytes().max(4) as i64,
-        _ if dtype == DType::Bool => widest_operand,
-        Node::State(_) => dtype.bytes().min(4) as i64,
-        Node::Apply(Op::Add | Op::MulAdd, terms)
-            if terms.iter().any(|&term| matches!(exprs.node(term), Node::State(_))) =>
-        {
-            widest_operand
-        }
-        _ => [1, 2, 4].into_iter().find(fits).unwrap_or(8).max(widest_operand).min(dtype.bytes() as i64),
     }
 }

@@ -114,6 +114,8 @@ struct ScheduleBlock {
     /// Whether it only inlines a view, such as a transpose, which happens under plain loops too.
     is_view: bool,
     directives: Vec<Directive>,
+    /// The loops that the automatic schedule rated second, and why they lost.
+    runner_up: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -234,6 +236,7 @@ fn blocks(session: &Session) -> Vec<ScheduleBlock> {
         is_view: views.contains(&*block.stage)
             && matches!(&block.steps[..], [step] if matches!(step.directive, schedule::Directive::Inline)),
         directives: block.steps.iter().map(directive).collect(),
+        runner_up: session.schedule.runners_up.get(&block.stage).cloned(),
     });
     blocks.collect()
 }

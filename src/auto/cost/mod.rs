@@ -88,7 +88,16 @@ fn exposed(misses: [f64; 3], computing: f64) -> [f64; 3] {
 
 /// The cost of a candidate's loops, and the depth of the one that threads share.
 pub fn estimate(problem: &Problem, nest: &LoopNest) -> (Cost, Option<usize>) {
-    let (mut cost, code) = instructions::estimate(problem, nest);
+    complete(problem, nest, instructions::estimate(problem, nest))
+}
+
+/// The same cost, unless its instructions alone show that it exceeds `limit`. That saves most of the search's time.
+pub fn estimate_within(problem: &Problem, nest: &LoopNest, limit: f64) -> Option<Cost> {
+    let computing = instructions::estimate(problem, nest);
+    (computing.0.total() <= limit * problem.threads as f64).then(|| complete(problem, nest, computing).0)
+}
+
+fn complete(problem: &Problem, nest: &LoopNest, (mut cost, code): (Cost, f64)) -> (Cost, Option<usize>) {
     let traffic = memory::estimate(problem, nest);
     cost.misses = exposed(traffic.misses, cost.total());
     cost.packing = traffic.packing.iter().map(|copy| copy.1).sum();

@@ -329,7 +329,11 @@ export type ScheduleBlock = { stage: string, isAutomatic: boolean,
 /**
  * Whether it only inlines a view, such as a transpose, which happens under plain loops too.
  */
-isView: boolean, directives: Array<Directive>, };
+isView: boolean, directives: Array<Directive>,
+/**
+ * The loops that the automatic schedule rated second, and why they lost.
+ */
+runnerUp: string | null, };
 
 /**
  * The part of a run that computes one stage that is stored whole.

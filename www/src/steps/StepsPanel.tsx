@@ -154,6 +154,19 @@ function Refusal() {
   );
 }
 
+/** What the automatic schedule rated second for the chosen step's stage, or else for the first stage that had a rival. */
+function RunnerUp() {
+  const stage = chosenStep.value === null ? undefined : steps.value[chosenStep.value]?.stage;
+  const rivalled = lastGood.value?.compiled.blocks.filter((block) => block.runnerUp) ?? [];
+  const block = rivalled.find((block) => block.stage === stage) ?? rivalled[0];
+  if (!block || isBroken.value) return null;
+  return (
+    <p class="runner-up" title={block.runnerUp ?? undefined}>
+      <b>Runner-up</b> for <code>{block.stage}</code>: {block.runnerUp}.
+    </p>
+  );
+}
+
 export function StepsPanel() {
   const [isExpanded, setExpanded] = useState(false);
   const [isPlaying, setPlaying] = useState(false);
@@ -238,6 +251,7 @@ export function StepsPanel() {
         </div>
         <Refusal />
       </div>
+      {form !== "line" && <RunnerUp />}
     </section>
   );
 }
