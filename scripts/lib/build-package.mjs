@@ -47,7 +47,8 @@ export async function buildPackage(dev) {
   const output = { minifyWhitespace: !dev, minifySyntax: !dev, footer: { js: "export {};" } };
   const builds = await Promise.all([
     esbuild.build({ ...common, ...output, ...entries([...LIBRARIES, "cli"]), metafile: true }),
-    esbuild.build({ ...common, ...output, ...entries(["loader"]), metafile: true, minifyIdentifiers: !dev }),
+    // It ships with every kernel, and Rollup by itself does not minify.
+    esbuild.build({ ...common, ...entries(["loader"]), footer: output.footer, metafile: true, minify: true }),
     // The plugins run only in Node, so they can share a file.
     esbuild.build({
       ...common,

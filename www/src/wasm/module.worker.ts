@@ -45,7 +45,7 @@ const modules = {
     const program = openProgram(await loading, source);
     const snippet = snippetFor(program.describe({ sizes }));
     const texts = {
-      ...standaloneFiles(program, "kernel", { sizes }),
+      ...standaloneFiles(program, "kernel", { sizes, threads: "auto" }),
       "example.js": snippet,
       "kernel.nest": `${source}\n`,
       // Without it, Node would not take the scripts for modules.
