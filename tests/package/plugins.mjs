@@ -182,6 +182,8 @@ test("Vite's dev server reloads on an edit, also after a fault, and renders on t
     await edit("output y = i64(2)");
     await until(() => globalThis.result === 2n);
     assert.match(readFileSync(join(root, "k.nest.d.ts"), "utf8"), /"y": Tensor<"i64"/);
+    // Vite keeps an error for a page that is still loading only if no other page is connected.
+    await visit("data:text/html,<script>result = 0</script>");
   });
 });
 
