@@ -58,6 +58,7 @@ export async function measurePair(engine, [name, baselineName], settings) {
     ms: measured.medianMs,
     "baseline ms": baseline.medianMs,
     "time ÷ baseline's": ratioOf(measured, baseline),
+    "by the best samples": measured.bestMs / baseline.bestMs,
     "module kB": Number(measured.moduleBytes) / 1000,
     "baseline's kB": Number(baseline.moduleBytes) / 1000,
   };

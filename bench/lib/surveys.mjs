@@ -93,10 +93,8 @@ export function ranking(candidates) {
 const model = {
   async measure(engine, workload, settings) {
     const spellings = timed(await raceSpellings(engine, "candidates", workload, settings));
-    const candidates = spellings.map((spelling) => ({
-      cost: Number(spelling.candidate?.cost),
-      time: ratioOf(spelling, spellings[0]),
-    }));
+    // Candidates lie close together, and one interruption spoils a short turn, so their best samples are compared.
+    const candidates = spellings.map(({ candidate, bestMs }) => ({ cost: Number(candidate?.cost), time: bestMs }));
     return { figures: ranking(candidates), spellings };
   },
   summarize(findings) {
