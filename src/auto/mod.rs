@@ -5,6 +5,7 @@
 //!
 //! | step | decides |
 //! |---|---|
+//! | `restructure` | Which stages there are. This step goes by counts of operations alone. |
 //! | `inlining.rs` | Which stages are computed where they are read. |
 //! | `layout.rs` | In which order the others are stored. |
 //! | `fusion.rs` | Which are computed a strip at a time, inside a consumer. |
@@ -37,6 +38,7 @@ mod layout;
 mod long_sums;
 mod operand;
 mod plan;
+mod restructure;
 mod search;
 mod statement;
 mod widths;
@@ -196,10 +198,13 @@ fn steps_of(stage: &Stage) -> i64 {
 
 /// The written blocks, and a block for every other stage of `start`, to which no directive has been applied.
 fn propose(start: &Pipeline, written: &Schedule, request: &Request, restrictions: &Restrictions) -> Result<Proposal> {
-    let mut planner = Planner::new(start, written, request, restrictions)?;
+    let mut start = start.clone();
+    let first_steps = restructure::choose(&mut start, written, &|stage| restrictions.freedom(stage) == Freedom::Full)?;
+    let mut planner = Planner::new(&start, written, request, restrictions)?;
+    first_steps.into_iter().for_each(|(id, step)| planner.steps[id.0].push(step));
     planner.choose_inlining()?;
     if !written.blocks.is_empty() {
-        planner.reapply(start, written)?;
+        planner.reapply(&start, written)?;
     }
     let consumers = planner.consumers();
     planner.choose_layouts(&consumers);

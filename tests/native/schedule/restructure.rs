@@ -1,12 +1,81 @@
-//! The directives that make and remove stages: the values that they must keep.
+//! The directives that make and remove stages: the values that they must keep, and when they are chosen.
 
 use fastrand::Rng;
 use nestling::internals::ir::Scalar;
 use nestling::internals::{Machine, Options, compile, interpret};
 
 use super::random::seeds;
-use super::{OPTIONS, directives, graph, reference, run, samples};
+use super::{OPTIONS, assert_agrees, directives, graph, reference, run, samples};
 use crate::support::runner;
+
+/// The restructuring directives of the automatic schedule, whose kernel must be right, pasted or not.
+fn chosen(source: &str) -> String {
+    assert_agrees(source, &OPTIONS);
+    let kernel = compile(&graph(source), &OPTIONS).unwrap();
+    let pasted = graph(&format!("{source}\n{}", kernel.schedule));
+    assert!(compile(&pasted, &OPTIONS).unwrap().module.bytes == kernel.module.bytes, "{source}");
+    compile(&pasted, &Options { machine: Machine::portable(false), ..OPTIONS }).unwrap();
+    let steps = kernel.schedule.steps().filter(|(_, step)| step.directive.restructures());
+    steps.map(|(_, step)| step.directive.to_string()).collect::<Vec<_>>().join("; ")
+}
+
+fn assert_choices(inputs: &str, cases: &[(&str, &str)]) {
+    for (definitions, wanted) in cases {
+        assert_eq!(chosen(&format!("{inputs}\n{definitions}")), *wanted, "{definitions}");
+    }
+}
+
+const MATRICES: &str = "input A: f32[32, 32]; input B: f32[32, 32]; input v: f32[32]; fixed input W: f32[32, 32]";
+
+#[test]
+fn costly_operands_leave_the_loops_that_they_do_not_depend_on() {
+    assert_choices(
+        MATRICES,
+        &[
+            ("output Y[t, o] = sum[i](gelu(A[t, i]) * B[o, i])", "precompute(Y_pre, t, i)"),
+            ("output Y[i, j] = sum[n]((A[n, i] / v[i]) * (A[n, j] / v[j]))", "precompute(Y_pre, n, j)"),
+            ("output Y[t, k < 32] = sum[n](A[t, n] * cos(0.1 * k * n))", "precompute(Y_pre, k, n)"),
+            ("output Y[y < 25, x < 25] = sum[r < 8, s < 8](exp(A[y + r, x + s]) * B[r, s])", "precompute(Y_pre, y, x)"),
+            ("output Y[h < 20, y, x] = A[y, x] * sin(v[x]) + h", "precompute(Y_pre, x)"),
+            ("output Y = A @ B", ""),
+            ("output Y[t < 4, o < 4] = sum[i](gelu(A[t, i]) * B[o, i])", ""),
+        ],
+    );
+}
+
+#[test]
+fn products_are_contracted_in_the_cheapest_order() {
+    assert_choices(
+        MATRICES,
+        &[
+            ("output Y[i] = sum[j, k](A[i, j] * B[j, k] * v[k])", "contract(Y_part, k)"),
+            ("output Y[k] = sum[i, j](v[i] * A[i, j] * B[j, k])", "contract(Y_part, i)"),
+            (r#"output Y = einsum("ij,jk,kl,l->i", A, B, A, v)"#, "contract(Y_part, r2); contract(Y_part2, r1)"),
+            ("output Y[i, j] = sum[k](A[i, k] * B[k, j] * v[j])", "contract(Y_part, k); absorb(Y_part)"),
+            ("output Y[y < 26, x < 26] = sum[r < 7, s < 7](v[r] * v[s] * A[y + r, x + s])", "contract(Y_part, r)"),
+            ("output Y[y < 26, x < 26] = max[r < 7, s < 7](A[y + r, x + s])", "contract(Y_part, r)"),
+            ("output Y[y < 26, x < 26] = sum[r < 7, s < 7](B[r, s] * A[y + r, x + s])", ""),
+        ],
+    );
+}
+
+#[test]
+fn a_result_is_not_stored_just_to_be_copied() {
+    assert_choices(
+        MATRICES,
+        &[
+            ("output Y = A @ B @ A", "absorb(Y.2)"),
+            ("H = A @ B; Z = H + v; output Y = relu(Z)", "absorb(Z); absorb(H)"),
+            ("H = A @ B; output Y = H.T", "absorb(H)"),
+            ("output Y = reshape(A @ B, [32, 2, 16])", "absorb(Y.1)"),
+            ("H = A @ B; output Y = H; output Z = H * 2", ""),
+            ("H = A @ B; output Y = H[:, :, None] * v", ""),
+            ("H = W @ W; output Y = H + A", ""),
+            ("H = A @ B; output Y = H; schedule H { vectorize(i1) }", ""),
+            ("output Y = A @ B @ A; schedule Y.2 { vectorize(i1) }", ""),
+        ],
+    );
+}
 
 fn first_result(source: &str) -> Scalar {
     let (graph, inputs) = (graph(source), samples(source));
