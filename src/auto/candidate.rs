@@ -337,14 +337,14 @@ impl LoopNest {
     /// About how many directives it takes to say these loops, with those for the loops of its copies.
     pub fn directives(&self, problem: &Problem) -> f64 {
         let of_loop = |own: &Loop| match own.level {
-            Level::Block => 4,
+            Level::Block => 6,
             Level::Unrolled if self.tilings[own.axis].is_streamed => 6,
             Level::Unrolled if problem.kind(own.axis) == LoopKind::Spatial => 4,
             _ if own.level == Level::Tile => 0,
             _ => 1,
         };
         let tiles = self.serial().iter().filter(|serial| serial.level == Level::Tile);
-        let reordering = 2 * usize::from(!tiles.is_sorted_by_key(|serial| serial.axis));
+        let reordering = 5 * usize::from(!tiles.is_sorted_by_key(|serial| serial.axis));
         let loops: usize = self.loops[self.start..].iter().map(of_loop).sum();
         (loops + reordering + 4 * self.packs.iter().flatten().count()) as f64
     }

@@ -11,6 +11,7 @@
 
 use super::candidate::{Candidate, Problem, Tiling};
 use super::cost::{self, Cost};
+use super::operand::Operand;
 use crate::machine::costs::LINE_BYTES;
 use crate::schedule::{LoopKind, MAX_LANES};
 use crate::support::sorting::Order;
@@ -50,6 +51,8 @@ enum Decision {
     UnrollShortAxes,
     /// Whether the reduction goes row by row, with its results in memory.
     RowByRow,
+    /// Whether the loops go in the order in which an operand is stored.
+    FollowMemory,
     /// The vectors and the rows of the tile.
     TileShape,
     UnrollReduction,
@@ -59,7 +62,8 @@ enum Decision {
     PackDepth,
 }
 
-const FIRST_DECISIONS: &[Decision] = &[Decision::UnrollShortAxes, Decision::Pack, Decision::RowByRow];
+const FIRST_DECISIONS: &[Decision] =
+    &[Decision::UnrollShortAxes, Decision::Pack, Decision::FollowMemory, Decision::RowByRow];
 const DECISIONS: &[Decision] = &[
     Decision::TileShape,
     Decision::UnrollShortAxes,
@@ -245,6 +249,7 @@ impl Search<'_> {
             Decision::Pack => self.vary_packs(),
             Decision::UnrollShortAxes => self.vary_short_axes(),
             Decision::RowByRow => self.try_row_by_row(),
+            Decision::FollowMemory => self.try_orders_of_operands(),
             Decision::TileShape => self.vary_tile_shape(),
             Decision::UnrollReduction => self.vary_steps(),
             Decision::Order => self.vary_order(),
@@ -316,6 +321,13 @@ impl Search<'_> {
         });
     }
 
+    fn try_orders_of_operands(&mut self) {
+        let is_whole = |operand: &&Operand| self.axes.iter().all(|&axis| operand.moves(axis));
+        for operand in self.problem.statement.operands.iter().filter(is_whole).take(2).collect::<Vec<_>>() {
+            self.attempt(&|candidate| candidate.order.order_by(|&axis| !(operand.strides[axis].abs() as u64)));
+        }
+    }
+
     fn vary_tile_shape(&mut self) {
         let (problem, Some(lanes)) = (self.problem, self.lanes_axis()) else { return };
         let is_partly_unrolled = |&axis: &usize| {
@@ -326,7 +338,9 @@ impl Search<'_> {
         // Partial results are merged by halves.
         let may_be_odd = problem.kind(lanes) == LoopKind::Spatial && problem.statement.is_reduction();
         let suits = |&vectors: &i64| {
-            (vectors != 3 || may_be_odd) && (vectors - 1) * problem.statement.vector() < 2 * problem.extents[lanes]
+            (vectors != 3 || may_be_odd)
+                && vectors * problem.statement.narrowest <= 8 * problem.statement.widest
+                && (vectors - 1) * problem.statement.vector() < 2 * problem.extents[lanes]
         };
         for vectors in VECTORS.into_iter().filter(suits) {
             let Some(rows) = rows else {

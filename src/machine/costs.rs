@@ -107,7 +107,7 @@ pub const PREDICTED_ITERATIONS: f64 = 40.0;
 /// Keeping a value in memory for want of a register, for each step that changes it.
 pub const SPILL: f64 = 2.5;
 /// How many instructions the processor looks ahead for work that does not have to wait.
-pub const LOOKAHEAD: f64 = 100.0;
+pub const LOOKAHEAD: f64 = 80.0;
 /// The least that an incomplete tile costs, as a share of a whole one.
 pub const MIN_TAIL: f64 = 0.5;
 /// What a tile in which a clamp or a condition acts costs beyond a plain one, as a share of that.
@@ -149,8 +149,8 @@ pub struct Miss {
 }
 
 pub const MISSES: [Miss; 3] = [
-    Miss { line: 1.8, lone_stream: 0.0, unforeseen: 1.5, ramp_bytes: 128.0, unhidden: 0.1 },
-    Miss { line: 3.0, lone_stream: 0.5, unforeseen: 8.0, ramp_bytes: 2048.0, unhidden: 0.35 },
+    Miss { line: 1.5, lone_stream: 0.0, unforeseen: 1.5, ramp_bytes: 128.0, unhidden: 0.1 },
+    Miss { line: 2.0, lone_stream: 0.7, unforeseen: 6.0, ramp_bytes: 2048.0, unhidden: 0.35 },
     Miss { line: 4.0, lone_stream: 0.6, unforeseen: 20.0, ramp_bytes: 2048.0, unhidden: 0.35 },
 ];
 /// How many lines a line counts for if it is written, since it is fetched and later written back.
@@ -158,6 +158,8 @@ pub const WRITE_BACK: f64 = 1.5;
 /// How many loads can be in flight, and how many streams the prefetchers follow.
 pub const LOADS_IN_FLIGHT: f64 = 8.0;
 pub const MAX_STREAMS: f64 = 16.0;
+/// Within so many bytes, a prefetcher does not mind the order of the accesses.
+pub const COMPACT_BYTES: f64 = 1024.0;
 /// How many pages the processor remembers the addresses of, and what it costs to look one up again.
 pub const KNOWN_PAGES: f64 = 1024.0;
 pub const PAGE_MISS: f64 = 15.0;

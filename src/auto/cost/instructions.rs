@@ -7,6 +7,7 @@
 use super::{Cost, access};
 use crate::auto::candidate::{Level, LoopNest, Problem};
 use crate::auto::integer_sum::Dot;
+use crate::auto::operand::Operand;
 use crate::auto::statement::{AxisSet, Term};
 use crate::machine::costs::{self, VECTOR_BYTES};
 use crate::schedule::LoopKind;
@@ -224,6 +225,12 @@ impl<'a> Tile<'a> {
                 step += term.instructions;
             }
         }
+        let is_shuffled = |(operand, pack): (&Operand, &Option<usize>)| {
+            operand.uses & innermost != 0
+                && !operand.is_result()
+                && access::cost(operand, nest, pack.is_some()).instructions > 0.0
+        };
+        live += if self.problem.statement.operands.iter().zip(&nest.packs).any(is_shuffled) { 3.0 } else { 0.0 };
         // One operand, and more temporaries the longer the step's arithmetic is.
         live += 1.0 + (step / costs::MULTIPLY).log2().ceil().clamp(0.0, 6.0);
         live += self
@@ -241,7 +248,7 @@ impl<'a> Tile<'a> {
         let steps = if statement.is_scatter() { 0.0 } else { tiles * self.unrolled_along(!self.rows) };
         let chain =
             (steps + 2.0 * self.partial_results().max(1.0).log2()) * statement.state_latency + statement.latency;
-        let chains_in_sight = (costs::LOOKAHEAD / (work.count() * tiles + 2.0)).max(1.0);
+        let chains_in_sight = 1.0 + costs::LOOKAHEAD / (work.count() * tiles + 2.0);
         (costs::CHAIN_MARGIN * chain / chains_in_sight - work.cycles() * tiles).max(0.0) * nest.visits[run_depth]
     }
 }

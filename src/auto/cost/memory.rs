@@ -124,8 +124,9 @@ fn streams(operand: &Operand, nest: &LoopNest) -> Streams {
         )
     };
     for (count, stride, is_gathered, is_in_tile) in neighbours.chain(nest.loops.iter().rev().map(of_loop)) {
-        // A tile's accesses are all but simultaneous, and a prefetcher does not mind the order within a few lines.
-        let gap = if is_in_tile && !is_gathered { 8.0 * LINE_BYTES } else { LINE_BYTES - operand.element_bytes };
+        // A tile's accesses are all but simultaneous, so those within a few lines are one stream.
+        let is_compact = is_in_tile && !is_gathered && count * stride <= costs::COMPACT_BYTES;
+        let gap = if is_compact { stride } else { LINE_BYTES - operand.element_bytes };
         if stride <= streams.length + gap && !(is_gathered && stride > LINE_BYTES) {
             streams.length += (count - 1.0) * stride;
         } else if is_in_tile || streams.count * count <= costs::MAX_STREAMS && streams.length < PAGE_BYTES {
@@ -149,6 +150,8 @@ struct Buffer {
     copy: Option<usize>,
     /// The loops from this depth on do not touch it.
     touched_until: usize,
+    /// The innermost loop moves it, so that its streams keep the prefetchers busy.
+    is_moving: bool,
     /// It lies in its home each time that this depth is reached.
     filled_at: usize,
 }
@@ -159,9 +162,15 @@ pub fn estimate(problem: &Problem, nest: &LoopNest) -> Traffic {
     for position in 0..nest.packs.len() {
         add_buffers(problem, nest, position, &mut buffers, &mut traffic);
     }
-    let is_streaming =
-        |buffer: &&Buffer| buffer.home > 1 && buffer.copy.is_none() && buffer.streams.length > 2.0 * LINE_BYTES;
+    let largest = buffers.iter().map(|buffer| buffer.footprints[0].bytes).fold(0.0, f64::max);
+    let is_streaming = |buffer: &&Buffer| {
+        let is_large = buffer.home > 1 && 4.0 * buffer.footprints[0].bytes >= largest;
+        is_large && buffer.is_moving && buffer.copy.is_none() && buffer.streams.length > 2.0 * LINE_BYTES
+    };
     let stream_count: f64 = buffers.iter().filter(is_streaming).map(|buffer| buffer.streams.count).sum();
+    // Only streams that lie far apart keep more loads in flight. Those of neighbouring rows get in each other's way.
+    let has_distant_streams = nest.tilings.iter().any(|tiling| tiling.is_streamed);
+    let distant = if has_distant_streams { stream_count } else { buffers.iter().filter(is_streaming).count() as f64 };
     let lost_streams = (stream_count / costs::MAX_STREAMS - 1.0).clamp(0.0, 1.0);
     let mut copy_misses = vec![[0.0; 3]; traffic.packing.len()];
     for (level, miss) in MISSES.iter().enumerate() {
@@ -169,7 +178,7 @@ pub fn estimate(problem: &Problem, nest: &LoopNest) -> Traffic {
         let depth = reuse_depth(problem, nest, &buffers, &|footprints| {
             footprints.bytes <= capacity && footprints.crowded_bytes <= capacity
         });
-        let per_line = miss.line * (1.0 + miss.lone_stream / stream_count.max(1.0));
+        let per_line = miss.line * (1.0 + miss.lone_stream / distant.max(1.0).powi(2));
         for buffer in &buffers {
             let Streams { count, length } = buffer.streams;
             let in_flight = count.max(costs::LOADS_IN_FLIGHT * LINE_BYTES / length).clamp(2.0, costs::LOADS_IN_FLIGHT);
@@ -202,6 +211,7 @@ fn add_buffers(problem: &Problem, nest: &LoopNest, position: usize, buffers: &mu
         weight: if operand.is_result() { costs::WRITE_BACK } else { 1.0 },
         copy: None,
         touched_until: nest.tile_depth,
+        is_moving: nest.serial().last().is_none_or(|innermost| operand.moves(innermost.axis)),
         filled_at: nest.start,
     };
     let Some(at) = nest.packs[position] else {
