@@ -38,7 +38,7 @@ fn changed(text: &str, random: &mut Rng) -> Option<String> {
 
 /// Replaces floats with integers, so that results can be compared exactly.
 fn without_floats(text: &str) -> String {
-    text.replace("f16", "i16").replace("f32", "i32").replace("f64", "i64")
+    text.replace("bf16", "u16").replace("f16", "i16").replace("f32", "i32").replace("f64", "i64")
 }
 
 fn rescheduled(text: &str, random: &mut Rng) -> Option<String> {

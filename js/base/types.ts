@@ -1,16 +1,19 @@
 // The public types of the package.
 
-export type DType = "bool" | "u8" | "i8" | "i16" | "i32" | "i64" | "f16" | "f32" | "f64";
+export type DType = "bool" | "u8" | "i8" | "u16" | "i16" | "u32" | "i32" | "i64" | "f16" | "bf16" | "f32" | "f64";
 
-/** The typed array that holds each dtype. A `bool` is 0 or 1, and an `f16` is its bits. */
+/** The typed array that holds each dtype. A `bool` is 0 or 1, and an `f16` or a `bf16` is its bits. */
 export interface Arrays {
   bool: Uint8Array;
   u8: Uint8Array;
   i8: Int8Array;
+  u16: Uint16Array;
   i16: Int16Array;
+  u32: Uint32Array;
   i32: Int32Array;
   i64: BigInt64Array;
   f16: Uint16Array;
+  bf16: Uint16Array;
   f32: Float32Array;
   f64: Float64Array;
 }

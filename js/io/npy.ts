@@ -5,14 +5,12 @@ import { show, showShape } from "../base/show.ts";
 import type { DType, Tensor } from "../base/types.ts";
 import { readArgument, writeArgument } from "../tensor/argument.ts";
 import { bytesOf, countOf, DTYPES, forEachStrided, isDType, showPosition, zeros } from "../tensor/dtype.ts";
-import { asBytes, type Bytes, badFile, MAX_BYTES, numbersIn, startsWith } from "./bytes.ts";
+import { asBytes, type Bytes, badFile, MAX_AXES, MAX_BYTES, numbersIn, startsWith } from "./bytes.ts";
 
 const MAGIC = "\x93NUMPY";
-const DTYPE_BY_CODE = new Map<string, DType>([
+const DTYPE_BY_CODE = new Map<string | undefined, DType>([
   ...Object.entries(DTYPES).map(([dtype, { npyCode }]) => [npyCode, dtype as DType] as const),
-  // The language has no wider unsigned integers, so these become the signed ones that hold them.
-  ["u2", "i32"],
-  ["u4", "i64"],
+  // The language has no `u64`.
   ["u8", "i64"],
 ]);
 /** NumPy's one-character codes. `l` is not among them, since its width depends on the machine. */
@@ -35,7 +33,6 @@ const CHARACTER_CODES = new Map(
 const OTHER_KINDS: Record<string, string> = { c: "complex numbers", U: "text", S: "text", M: "dates", m: "durations" };
 /** NumPy's own bound on a header that it will parse. */
 const MAX_HEADER_BYTES = 10_000;
-const MAX_AXES = 64;
 
 const damaged = (reason: string) => badFile(`the .npy header is damaged: ${reason}`);
 
@@ -137,13 +134,12 @@ export function readNpy(file: Bytes): Tensor {
 
   const tensor = zeros({ dtype, shape });
   const target = bytesOf(tensor.data);
-  const step = tensor.data.BYTES_PER_ELEMENT;
-  if (!fortran && !bigEndian && step === width) {
+  if (!fortran && !bigEndian) {
     target.set(bytes.subarray(start));
   } else {
     const strides = shape.map((_, axis) => countOf(fortran ? shape.slice(0, axis) : shape.slice(axis + 1)) * width);
     forEachStrided(shape, strides, start, (from, ordinal) => {
-      for (let i = 0; i < width; i++) target[ordinal * step + i] = bytes[from + (bigEndian ? width - 1 - i : i)];
+      for (let i = 0; i < width; i++) target[ordinal * width + i] = bytes[from + (bigEndian ? width - 1 - i : i)];
     });
   }
   if (dtype === "bool") for (let i = 0; i < target.length; i++) target[i] = target[i] ? 1 : 0;
@@ -159,6 +155,13 @@ export function writeNpy(tensor: Tensor): Uint8Array<ArrayBuffer> {
   if (!isDType(dtype) || !shape) throw badFile(`writeNpy takes { dtype, shape, data }, with a dtype such as "f32"`);
   expectRank(shape.length);
   const { arrayClass, npyCode } = DTYPES[dtype];
+  // NumPy has no `bf16`, but `f32` holds every one.
+  if (!npyCode) {
+    const halves = zeros({ dtype, shape });
+    writeArgument(argument, halves);
+    const { buffer } = Uint32Array.from(halves.data as Uint16Array, (bits) => bits << 16);
+    return writeNpy({ dtype: "f32", shape, data: new Float32Array(buffer) });
+  }
   const descr = (arrayClass.BYTES_PER_ELEMENT === 1 ? "|" : "<") + npyCode;
   const tuple = shape.length === 1 ? `${shape[0]},` : shape.join(", ");
   const fields = `{'descr': '${descr}', 'fortran_order': False, 'shape': (${tuple}), }`;

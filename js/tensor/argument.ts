@@ -113,7 +113,7 @@ export function readArgument(name: string, value: unknown): Argument {
 /** The code that an error suggests for converting `data` to the dtype. */
 function conversionTo(dtype: DType): string {
   const { arrayClass, otherArrayName, bits, range } = DTYPES[dtype];
-  if (bits) return `${otherArrayName}.from(data, Number) or Array.from(data, Number)`;
+  if (bits) return `${otherArrayName ? `${otherArrayName}.from(data, Number) or ` : ""}Array.from(data, Number)`;
   const cast = dtype === "bool" ? "Boolean" : typeof range?.[0] === "bigint" ? "BigInt" : "Number";
   return `${arrayClass.name}.from(data, ${cast})`;
 }

@@ -39,8 +39,8 @@ interface DTypeInfo {
   otherArrayName?: string;
   /** The name in NumPy and ONNX. */
   longName: string;
-  /** The kind and the width in bytes, as the header of a .npy file spells them. */
-  npyCode: string;
+  /** The kind and the width in bytes, as the header of a .npy file spells them, if NumPy has the dtype. */
+  npyCode?: string;
   /** The characters that a column needs to show any value in full. */
   textWidth: number;
   /** The smallest and the largest value, for any dtype but a float. They are bigints if the elements are. */
@@ -50,7 +50,31 @@ interface DTypeInfo {
   bits?: { encode(value: number): number; decode(bits: number): number };
 }
 
-const HALF_OVERFLOWS_AT = 65520;
+/** The format and the bits of a float of 16 bits: a sign, an exponent, and a fraction of `fractionBits`. */
+function half(fractionBits: number, others: Pick<FloatFormat, "scientificFrom" | "tolerance">) {
+  const [steps, infinity] = [1 << fractionBits, (0x7fff >> fractionBits) << fractionBits];
+  const minExponent = 2 - 2 ** (14 - fractionBits);
+  const overflowsAt = (2 - 0.5 / steps) * 2 ** (1 - minExponent);
+  const decode = (bits: number) => {
+    const [sign, magnitude] = [bits & 0x8000 ? -1 : 1, bits & 0x7fff];
+    if (magnitude >= infinity) return magnitude > infinity ? Number.NaN : sign * Number.POSITIVE_INFINITY;
+    const binade = Math.max((magnitude >> fractionBits) - 1, 0);
+    return sign * (magnitude - binade * steps) * 2 ** (binade + minExponent - fractionBits);
+  };
+  /** The bits of the nearest value, with ties to even. */
+  const encode = (value: number) => {
+    if (Number.isNaN(value)) return infinity | (steps >> 1);
+    const [sign, size] = [value < 0 || Object.is(value, -0) ? 0x8000 : 0, Math.abs(value)];
+    if (size >= overflowsAt) return sign | infinity;
+    // The logarithm can only be off beside a power of two, to which both exponents round.
+    const exponent = Math.max(Math.floor(Math.log2(size)), minExponent);
+    // Adding 2^52 leaves no bit for a fraction, so the addition itself rounds.
+    const significand = size * 2 ** (fractionBits - exponent) + 2 ** 52 - 2 ** 52;
+    return sign | ((exponent - minExponent) * steps + significand);
+  };
+  const round = (value: number) => decode(encode(value));
+  return { float: { fractionBits, minExponent, overflowsAt, round, ...others }, bits: { encode, decode } };
+}
 
 export const DTYPES: Record<DType, DTypeInfo> = {
   bool: {
@@ -69,7 +93,9 @@ export const DTYPES: Record<DType, DTypeInfo> = {
     range: [0, 255],
   },
   i8: { arrayClass: Int8Array, longName: "int8", npyCode: "i1", textWidth: 4, range: [-128, 127] },
+  u16: { arrayClass: Uint16Array, longName: "uint16", npyCode: "u2", textWidth: 5, range: [0, 65535] },
   i16: { arrayClass: Int16Array, longName: "int16", npyCode: "i2", textWidth: 6, range: [-32768, 32767] },
+  u32: { arrayClass: Uint32Array, longName: "uint32", npyCode: "u4", textWidth: 10, range: [0, 4294967295] },
   i32: { arrayClass: Int32Array, longName: "int32", npyCode: "i4", textWidth: 11, range: [-2147483648, 2147483647] },
   i64: {
     arrayClass: BigInt64Array,
@@ -84,15 +110,13 @@ export const DTYPES: Record<DType, DTypeInfo> = {
     longName: "float16",
     npyCode: "f2",
     textWidth: 10,
-    float: {
-      fractionBits: 10,
-      minExponent: -14,
-      overflowsAt: HALF_OVERFLOWS_AT,
-      round: (value) => fromHalf(toHalf(value)),
-      scientificFrom: 1e3,
-      tolerance: { schedules: 2 ** -8, interpreter: 4e-3 },
-    },
-    bits: { encode: toHalf, decode: fromHalf },
+    ...half(10, { scientificFrom: 1e3, tolerance: { schedules: 2 ** -8, interpreter: 4e-3 } }),
+  },
+  bf16: {
+    arrayClass: Uint16Array,
+    longName: "bfloat16",
+    textWidth: 10,
+    ...half(7, { scientificFrom: 1e3, tolerance: { schedules: 2 ** -5, interpreter: 3.2e-2 } }),
   },
   f32: {
     arrayClass: Float32Array,
@@ -159,26 +183,6 @@ export function copyOf(tensor: Tensor): Tensor {
   const copy = zeros(tensor);
   copyBytes(tensor.data, copy.data);
   return copy;
-}
-
-function fromHalf(bits: number): number {
-  const sign = bits & 0x8000 ? -1 : 1;
-  const exponent = (bits >> 10) & 31;
-  const fraction = bits & 1023;
-  if (exponent === 31) return fraction ? Number.NaN : sign * Number.POSITIVE_INFINITY;
-  return sign * (exponent ? 1024 + fraction : fraction * 2) * 2 ** (exponent - 25);
-}
-
-/** The bits of the nearest `f16`, with ties to even. */
-function toHalf(value: number): number {
-  if (Number.isNaN(value)) return 0x7e00;
-  const sign = value < 0 || Object.is(value, -0) ? 0x8000 : 0;
-  const size = Math.abs(value);
-  if (size >= HALF_OVERFLOWS_AT) return sign | 0x7c00;
-  const exponent = 17 - Math.clz32(Math.max(size * 2 ** 14, 1));
-  // Adding 2^52 leaves no bit for a fraction, so the addition itself rounds.
-  const steps = size * 2 ** (10 - exponent) + 2 ** 52 - 2 ** 52;
-  return sign | (((exponent + 14) << 10) + steps);
 }
 
 /** What a typed array of the dtype stores for a plain value, if it fits. A float may round, but not to infinity. */

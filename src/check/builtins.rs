@@ -40,6 +40,7 @@ const FUNCTIONS: &[Builtin] = {
     &[
         row(Element, "where", "c, a, b", "`a if c else b`."),
         row(Element, "clamp", "x, min=None, max=None", "`minimum(maximum(x, min), max)`."),
+        row(Element, "bitcast", "x, dtype", "The same bits as another dtype of equal width, such as `\"u32\"`."),
         row(Reduction, "sum", BASIC, "The sum; `i64` for integers and bools."),
         row(Reduction, "prod", BASIC, "The product; `i64` for integers and bools."),
         row(Reduction, "mean", BASIC, "The arithmetic mean."),
@@ -61,12 +62,13 @@ const FUNCTIONS: &[Builtin] = {
         row(Tensor, "unsqueeze", "X, axis", "Adds an axis of extent 1."),
         row(Tensor, "cat", "tensors, axis=0", "Joins a list of tensors along one of their axes."),
         row(Tensor, "stack", "tensors, axis=0", "Joins a list of tensors of one shape along a new axis."),
+        row(Tensor, "pad", "X, widths, mode=\"constant\", value=0", "Adds a border, as `numpy.pad` does."),
         row(Tensor, "chunk", "X, n, axis=0", "Cuts an axis into at most n pieces of `ceil(extent / n)`."),
         row(Tensor, "embedding", "W, ids", "The row of W for each id."),
         row(Tensor, "matmul", "A, B", "`A @ B`: the matrix product, batched and broadcast."),
         row(Tensor, "einsum", "equation, ...", "A sum of products, with axes named by letters: `\"ij,jk->ik\"`."),
-        row(Tensor, "softmax", "X, axis=-1", "`exp(X)` over its sum along an axis, without overflow."),
-        row(Tensor, "log_softmax", "X, axis=-1", "`log(softmax(X))`, without underflow."),
+        row(Tensor, "softmax", "X, axis=-1, where=None", "`exp(X)` over its sum along an axis, without overflow."),
+        row(Tensor, "log_softmax", "X, axis=-1, where=None", "`log(softmax(X))`, without underflow."),
         row(Tensor, "cumsum", "X, axis", "The running sum along an axis."),
         row(Tensor, "arange", "n", "0, 1, ..., n - 1, as `i64`."),
         row(Tensor, "zeros", "shape", "`f32` zeros."),
@@ -88,8 +90,10 @@ impl Builtin {
             row(Category::Cast, dtype.name(), "x", help)
         });
         let operators = Op::ALL.iter().filter(|op| op.is_function());
-        let operators = operators
-            .map(|op| row(Category::Element, op.name(), if op.arity() == 1 { "x" } else { "a, b" }, op.help()));
+        let operators = operators.map(|&op| {
+            let parameters = if op == Op::Gelu { "x, approximate=\"none\"" } else { ["x", "a, b"][op.arity() - 1] };
+            row(Category::Element, op.name(), parameters, op.help())
+        });
         casts.chain(operators).chain(FUNCTIONS.iter().copied())
     }
 
@@ -126,7 +130,8 @@ pub(super) fn canonical_option(option: &str) -> &str {
         "start_dim" => "start",
         "end_dim" => "end",
         "chunks" => "n",
-        "fill_value" => "value",
+        "fill_value" | "constant_values" => "value",
+        "pad_width" => "widths",
         _ => option,
     }
 }

@@ -108,7 +108,12 @@ impl<'a> Checker<'a> {
     }
 
     pub fn builtin_arguments(&mut self, call: &'a Call, builtin: Builtin, span: Span) -> Result<Arguments> {
-        self.arguments(call, &builtin.parameter_list(), span)
+        let was_masked = self.context.is_masked;
+        let mut options = call.arguments.iter().flat_map(|argument| &argument.name);
+        self.context.is_masked |= options.any(|option| &*option.text == "where");
+        let arguments = self.arguments(call, &builtin.parameter_list(), span);
+        self.context.is_masked = was_masked;
+        arguments
     }
 
     #[inline(never)]

@@ -11,11 +11,12 @@
 //! materialized as a stage, so that it is not computed again for every read.
 
 use super::convert::{Type, compute_dtype};
+use super::default_float::DefaultFloat;
 use super::reduce::{Options, ReductionInput};
 use super::value::{Evaluated, Operand, Provenance};
 use super::{Body, Checker, Context};
 use crate::diagnostic::{Diagnostic, Kind, Result};
-use crate::ir::{DType, Index, Op, Var, element_count};
+use crate::ir::{DType, Index, Op, Scalar, Var, element_count};
 
 /// What an axis of a product is called: a letter, or its distance from the end of the batch axes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -214,20 +215,37 @@ impl Checker<'_> {
     }
 
     /// `softmax` or `log_softmax`, from the prelude.
-    pub fn softmax(&mut self, name: &str, operand: &Operand, axis: usize) -> Result<Operand> {
+    pub fn softmax(&mut self, name: &str, operand: &Operand, axis: usize, mask: Option<Operand>) -> Result<Operand> {
+        let (float_type, axis) = (self.float_view_type(operand), Operand::integer(axis as i64));
+        let Some(mask) = mask else {
+            let materialized = self.materialize_if_computed(operand, "operand")?;
+            return self.in_prelude(name, &materialized, float_type, &[axis]);
+        };
+        self.require_bool(&mask, "where=")?;
+        self.require_mask_shape(&mask, &operand.shape)?;
+        let mut operand = operand.clone();
+        if self.is_computed(&operand) {
+            operand = self.select(&mask, &operand, &Operand::number(Scalar::bool(false)))?;
+            operand = self.materialize(&operand, "operand")?;
+        }
+        self.in_prelude(&format!("masked_{name}"), &operand, float_type, &[axis, mask])
+    }
+
+    /// Calls a `def` of the prelude on `operand` as a float, and on `others`. A half is rounded only in the end.
+    pub fn in_prelude(
+        &mut self,
+        name: &str,
+        operand: &Operand,
+        (dtype, float): (DType, Option<DefaultFloat>),
+        others: &[Operand],
+    ) -> Result<Operand> {
         let Some(Body::Function(function)) = self.prelude_body(name) else {
             return Err(self.error(Kind::Name, format!("`{name}` is not a function")));
         };
-        let (dtype, float) = self.float_view_type(operand);
-        let materialized = self.materialize_if_computed(operand, "operand")?;
-        let arguments = [self.cast(&materialized, compute_dtype(dtype)), Operand::integer(axis as i64)];
+        let first = self.cast(operand, compute_dtype(dtype));
+        let arguments = [&first].into_iter().chain(others).map(|argument| Some(Evaluated::from(argument.clone())));
         let context = Context { prelude_call: Some(self.current_span()), is_index_form: false, ..self.context };
-        let result = self.expand_function(
-            function,
-            arguments.map(|argument| Some(Evaluated::from(argument))).into(),
-            0,
-            context,
-        )?;
+        let result = self.expand_function(function, arguments.collect(), 0, context)?;
         let result = self.operand(result)?;
         Ok(Operand { provenance: Provenance { float, ..Provenance::default() }, ..self.cast(&result, dtype) })
     }

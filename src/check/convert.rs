@@ -39,9 +39,9 @@ impl Type {
     pub fn join(self, other: Type) -> Type {
         match (self.is_weak, other.is_weak) {
             (false, true) => other.join(self),
-            (true, false) if category(self.dtype) <= category(other.dtype) => other,
+            (true, false) if self.dtype.category() <= other.dtype.category() => other,
             (true, false) => self.strong(),
-            (is_weak, _) => Type { dtype: promote(self.dtype, other.dtype), is_weak },
+            (is_weak, _) => Type { dtype: self.dtype.promote(other.dtype), is_weak },
         }
     }
 
@@ -54,30 +54,14 @@ impl Type {
     }
 }
 
-/// Ranks the categories of dtypes for promotion: bool is below the integers, and those are below the floats.
-fn category(dtype: DType) -> u8 {
-    if dtype.is_float() { 2 } else { dtype.is_integer().into() }
-}
-
-/// The dtype in which `a` and `b` are combined: that of the higher category, and within one category the wider.
-pub fn promote(a: DType, b: DType) -> DType {
-    let rank = |dtype: DType| (category(dtype), dtype.bytes());
-    match (a, b) {
-        // Neither holds all the values of the other.
-        (DType::U8, DType::I8) | (DType::I8, DType::U8) => DType::I16,
-        _ if rank(a) < rank(b) => b,
-        _ => a,
-    }
-}
-
 /// Whether `dtype` is an integer of fewer than 32 bits.
 pub fn is_narrow_integer(dtype: DType) -> bool {
     dtype.is_integer() && dtype.bytes() < 4
 }
 
-/// The dtype in which arithmetic on `dtype` is done: `f32` for `f16`, and otherwise `dtype` itself.
+/// The dtype in which arithmetic on `dtype` is done: `f32` for the halves, and otherwise `dtype` itself.
 pub fn compute_dtype(dtype: DType) -> DType {
-    if dtype == DType::F16 { DType::F32 } else { dtype }
+    if dtype.is_half() { DType::F32 } else { dtype }
 }
 
 impl Checker<'_> {

@@ -3,8 +3,9 @@
 use super::Checker;
 use super::builtins::{Builtin, Category};
 use super::call::Arguments;
+use super::pad::PadMode;
 use super::value::{Evaluated, Operand};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Kind, Result};
 use crate::ir::{DType, Op, Scalar};
 
 impl Checker<'_> {
@@ -51,6 +52,21 @@ impl Checker<'_> {
 
     fn axes_argument(&mut self, arguments: &Arguments, slot: usize, rank: usize) -> Result<Vec<usize>> {
         self.argument(arguments, slot, |checker, value| checker.distinct_axes(value, rank))
+    }
+
+    /// Reads a string that must be one of `choices`, and returns which. The first is the default.
+    fn choice_argument(&mut self, arguments: &Arguments, slot: usize, choices: &[&str]) -> Result<usize> {
+        self.argument(arguments, slot, |checker, value| {
+            let error = match value {
+                Evaluated::None => return Ok(0),
+                Evaluated::Text(text) => match choices.iter().position(|choice| **choice == **text) {
+                    Some(position) => return Ok(position),
+                    None => checker.error(Kind::Type, format!("\"{text}\" is none of the choices here")),
+                },
+                _ => checker.mismatch("a string", value),
+            };
+            Err(error.hint(format!("write one of \"{}\"", choices.join("\", \""))))
+        })
     }
 
     #[inline(never)]
@@ -103,7 +119,15 @@ impl Checker<'_> {
             }
             return self.clamp(first, &bounds);
         }
-        if arguments.values.len() == 1 {
+        if name == "bitcast" {
+            let to = self.choice_argument(arguments, 1, &DType::ALL.map(DType::name))?;
+            return self.bitcast(&first, DType::ALL[to]);
+        }
+        if name == "gelu" && self.choice_argument(arguments, 1, &["none", "tanh"])? == 1 {
+            let float_type = self.float_view_type(&first);
+            return self.in_prelude("gelu_by_tanh", &first, float_type, &[]);
+        }
+        if name == "gelu" || arguments.values.len() == 1 {
             return self.named_operator(name, &[&first]);
         }
         let second = self.tensor_argument(arguments, 1)?;
@@ -161,7 +185,17 @@ impl Checker<'_> {
             "embedding" => self.tensor_argument(arguments, 1).and_then(|ids| self.embedding(&tensor, &ids)),
             "matmul" => self.tensor_argument(arguments, 1).and_then(|right| self.matmul(&tensor, &right)),
             "cumsum" => self.axis_argument(arguments, 1, rank, None).and_then(|axis| self.cumsum(&tensor, axis)),
-            _ => self.axis_argument(arguments, 1, rank, Some(-1)).and_then(|axis| self.softmax(name, &tensor, axis)),
+            "pad" => {
+                let widths = self.argument(arguments, 1, |checker, value| checker.pad_widths(&tensor, value))?;
+                let mode = PadMode::ALL[self.choice_argument(arguments, 2, &PadMode::NAMES)?];
+                let value = arguments.get(3).map(|_| self.tensor_argument(arguments, 3)).transpose()?;
+                self.pad(&tensor, &widths, mode, value)
+            }
+            _ => {
+                let axis = self.axis_argument(arguments, 1, rank, Some(-1))?;
+                let mask = arguments.get(2).map(|_| self.tensor_argument(arguments, 2)).transpose()?;
+                self.softmax(name, &tensor, axis, mask)
+            }
         };
         result.map(Evaluated::from)
     }

@@ -2,7 +2,6 @@
 //! takes little time and memory.
 
 use super::Checker;
-use super::convert::promote;
 use super::evaluate::literal;
 use super::value::{Elements, Evaluated, Operand};
 use crate::diagnostic::Result;
@@ -40,7 +39,7 @@ impl Items {
     }
 
     fn table(shape: Vec<i64>, numbers: &[Scalar]) -> Evaluated {
-        let dtype = numbers.iter().map(|number| number.dtype()).reduce(promote).unwrap_or(DType::F64);
+        let dtype = numbers.iter().map(|number| number.dtype()).reduce(DType::promote).unwrap_or(DType::F64);
         Operand::new(shape, dtype, Elements::Known(numbers.iter().map(|number| number.cast(dtype)).collect())).into()
     }
 

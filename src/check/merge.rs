@@ -186,7 +186,8 @@ fn evaluate(formula: &mut Formula, tensors: &[Cow<[u8]>], state: &[Scalar], othe
 /// never counts as a difference.
 fn differ(first: &[Scalar], second: &[Scalar], scale: f64) -> bool {
     first.iter().zip(second).any(|(a, b)| {
-        let (x, y, tolerance) = (a.as_f64(), b.as_f64(), if a.dtype() == DType::F16 { 1e-2 } else { 1e-5 });
+        let (x, y, tolerance) =
+            (a.as_f64(), b.as_f64(), if a.dtype().is_half() { 20.0 / a.dtype().counts_to() as f64 } else { 1e-5 });
         if a.dtype().is_float() { (x - y).abs() > tolerance * (scale + 10.0 * x.abs().min(y.abs())) } else { a != b }
     })
 }

@@ -59,6 +59,7 @@ mod list;
 mod merge;
 mod names;
 mod operators;
+mod pad;
 mod reduce;
 mod reducer;
 mod stages;

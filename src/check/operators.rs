@@ -5,7 +5,7 @@
 //! the element of `a * x + (1 + 2)` is `f32(a[i]) * x[i] + 3.0`.
 
 use super::Checker;
-use super::convert::{Type, compute_dtype, promote};
+use super::convert::{Type, compute_dtype};
 use super::value::{Elements, Operand, Provenance};
 use super::wrapping::is_index_arithmetic;
 use crate::diagnostic::{Diagnostic, Kind, Result};
@@ -138,7 +138,7 @@ impl Checker<'_> {
                 let holds = |dtype: &DType| {
                     operands.iter().all(|operand| self.unrepresentable_value(operand, *dtype).is_none())
                 };
-                [dtype, promote(dtype, DType::I16), promote(dtype, DType::I32)]
+                [dtype, dtype.promote(DType::I16), dtype.promote(DType::I32)]
                     .into_iter()
                     .find(holds)
                     .unwrap_or(DType::I64)
@@ -166,7 +166,7 @@ impl Checker<'_> {
         self.note_operands(op, operands);
         let mut elements = Vec::new();
         for operand in operands {
-            let keeps_precision = operand.is_weak && !is_predicate || self.is_exact_in_half(operand);
+            let keeps_precision = operand.is_weak && !is_predicate || self.is_exact_in(operand, dtype);
             let element =
                 self.broadcast(operand, if keeps_precision { compute_dtype(dtype) } else { dtype }, &shape)?;
             elements.push(self.graph.exprs.cast(element, compute_dtype(dtype)));
@@ -192,12 +192,12 @@ impl Checker<'_> {
         Err(self.error(Kind::Type, message).hint("make the base or the exponent a float, as in `f32(a) ** -1`"))
     }
 
-    fn is_exact_in_half(&self, operand: &Operand) -> bool {
+    fn is_exact_in(&self, operand: &Operand, dtype: DType) -> bool {
         let range = match operand.elements {
             Elements::Formula(element) => self.graph.exprs.range(element),
             _ => operand.dtype.range(),
         };
-        let limit = DType::F16.counts_to();
+        let limit = dtype.counts_to();
         range.lo >= -limit && range.hi <= limit
     }
 
@@ -305,6 +305,21 @@ impl Checker<'_> {
         let sides = (self.broadcast(then, dtype, &shape)?, self.broadcast(otherwise, dtype, &shape)?);
         let element = self.graph.exprs.select(holds, sides.0, sides.1);
         Ok(Operand { is_weak, provenance, ..self.formula(shape, element) })
+    }
+
+    pub fn bitcast(&mut self, value: &Operand, to: DType) -> Result<Operand> {
+        let from = value.dtype;
+        if value.is_weak {
+            let error = self.error(Kind::Type, format!("{} has no dtype, and so no bits", value.describe()));
+            return Err(error.hint("cast it first, as in `bitcast(f32(1), \"i32\")`"));
+        }
+        if from.bytes() != to.bytes() || from == DType::Bool || to == DType::Bool {
+            let error = self.error(Kind::Type, format!("{} cannot be read as {}", value.describe(), to.name()));
+            return Err(error.hint("`bitcast` goes between dtypes of one width, other than bool"));
+        }
+        let element = self.element(value);
+        let bits = self.graph.exprs.bitcast(element, to);
+        Ok(self.formula(value.shape.clone(), bits))
     }
 
     pub fn clamp(&mut self, value: Operand, bounds: &[(Op, Operand)]) -> Result<Operand> {

@@ -230,7 +230,7 @@ impl<'a> Checker<'a> {
         Ok((0..rank).map(|axis| listed.contains(&axis) != options.excludes).collect())
     }
 
-    fn require_mask_shape(&self, mask: &Operand, shape: &[i64]) -> Result<()> {
+    pub fn require_mask_shape(&self, mask: &Operand, shape: &[i64]) -> Result<()> {
         let mut trailing = mask.shape.iter().rev().zip(shape.iter().rev());
         if mask.rank() > shape.len() || trailing.any(|(&extent, &full_extent)| extent != 1 && extent != full_extent) {
             let message = format!("the condition {} does not broadcast to the operand's {shape:?}", mask.describe());

@@ -232,7 +232,7 @@ impl<'a> Checker<'a> {
         for (number, (field, next)) in types.iter_mut().zip(step).enumerate() {
             let state = self.state(number, *field);
             let (mut value_type, mut provenance) = self.next_field(&state, next);
-            if value_type.dtype == DType::F16 && init[number].is_weak {
+            if value_type.dtype.is_half() && init[number].is_weak {
                 value_type = Type { dtype: DType::F32, is_weak: false };
             }
             // The next step reads whatever this one may have wrapped.

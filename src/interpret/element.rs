@@ -1,14 +1,15 @@
 //! What each operator does to single values. Floats are computed in `f64` and rounded once.
 
-use crate::ir::{DType, Op, Scalar, TypeRule};
+use crate::ir::{DType, Op, Scalar};
 
 /// Applies `op` to values of one dtype. An integer divisor of 0 gives 0, since it is checked before.
 pub fn apply(op: Op, operands: &[Scalar]) -> Scalar {
     let (a, b) = (operands[0], operands[operands.len().min(2) - 1]);
     let dtype = a.dtype();
-    let result = if op.rule() == TypeRule::Predicate { DType::Bool } else { dtype };
+    let result = op.result(dtype);
     match op {
         Op::MulAdd => apply(Op::Add, &[apply(Op::Mul, &operands[..2]), operands[2]]),
+        Op::Bitcast => Scalar::from_bits(result, a.stored_bits()),
         Op::Not if dtype == DType::Bool => Scalar::bool(a.as_i64() == 0),
         _ if dtype.is_float() => Scalar::float(result, float(op, dtype, a.as_f64(), b.as_f64())),
         _ => Scalar::int(result, integer(op, 8 * dtype.bytes() as i64, a.as_i64(), b.as_i64())),
@@ -45,6 +46,7 @@ fn integer(op: Op, width: i64, a: i64, b: i64) -> i64 {
         Op::Minimum => a.min(b),
         Op::Pow => power(a, b),
         Op::Gcd => gcd(a.unsigned_abs(), b.unsigned_abs()) as i64,
+        Op::Popcount => (a << (64 - width)).count_ones().into(),
         Op::IsNan | Op::IsInf => 0,
         Op::IsFinite => 1,
         // Rounding leaves an integer as it is, and the float functions are never given integers.
@@ -132,7 +134,8 @@ fn float(op: Op, dtype: DType, a: f64, b: f64) -> f64 {
         Op::Copysign => a.copysign(b),
         Op::Pow => libm::pow(a, b),
         // These are never given floats.
-        Op::And | Op::Or | Op::Xor | Op::Not | Op::Shl | Op::Shr | Op::Gcd | Op::MulAdd => f64::NAN,
+        Op::And | Op::Or | Op::Xor | Op::Not | Op::Shl | Op::Shr | Op::Gcd | Op::Popcount => f64::NAN,
+        Op::MulAdd | Op::Bitcast => f64::NAN,
     }
 }
 

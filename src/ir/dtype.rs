@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use half::f16;
+use half::{bf16, f16};
 
 use super::Range;
 use crate::support::decimal;
@@ -36,10 +36,13 @@ dtypes! {
     Bool "bool" 1 Kind::Bool;
     U8 "u8" 1 Kind::Unsigned;
     I8 "i8" 1 Kind::Signed;
+    U16 "u16" 2 Kind::Unsigned;
     I16 "i16" 2 Kind::Signed;
+    U32 "u32" 4 Kind::Unsigned;
     I32 "i32" 4 Kind::Signed;
     I64 "i64" 8 Kind::Signed;
     F16 "f16" 2 Kind::Float(11);
+    BF16 "bf16" 2 Kind::Float(8);
     F32 "f32" 4 Kind::Float(24);
     F64 "f64" 8 Kind::Float(53);
 }
@@ -57,13 +60,34 @@ impl DType {
         matches!(self.kind(), Kind::Unsigned | Kind::Signed)
     }
 
-    pub fn is_signed_integer(self) -> bool {
-        self.kind() == Kind::Signed
+    /// Whether it is a float of 16 bits. Those are only stored: their arithmetic is done in `f32`.
+    pub fn is_half(self) -> bool {
+        self.is_float() && self.bytes() == 2
     }
 
-    /// This dtype or `other`, whichever has more bytes; `other` if they have the same.
-    pub fn wider(self, other: DType) -> DType {
-        if self.bytes() > other.bytes() { self } else { other }
+    /// Ranks the categories of dtypes for promotion: bool is below the integers, and those are below the floats.
+    pub fn category(self) -> u8 {
+        if self.is_float() { 2 } else { self.is_integer().into() }
+    }
+
+    /// The dtype in which the two are combined: that of the higher category, or else the first that holds both.
+    pub fn promote(self, other: DType) -> DType {
+        if self.category() != other.category() {
+            return if self.category() < other.category() { other } else { self };
+        }
+        let holds = |wide: DType, narrow: DType| {
+            let is_enough = wide.range().covers(narrow.range()) && wide.bytes() > narrow.bytes();
+            wide == narrow || wide.category() == narrow.category() && is_enough
+        };
+        Self::ALL.into_iter().find(|&wide| holds(wide, self) && holds(wide, other)).unwrap_or(self)
+    }
+
+    /// Pairs each float with one integer dtype of its width. [`Op::Bitcast`](super::Op::Bitcast) goes between the two.
+    pub fn twin(self) -> DType {
+        use DType::*;
+        let pairs = [(F16, I16), (BF16, U16), (F32, I32), (F64, I64)];
+        let twin = |(float, integer)| (self == float).then_some(integer).or((self == integer).then_some(float));
+        pairs.into_iter().find_map(twin).unwrap_or(self)
     }
 
     /// It holds every whole number from 0 to this.
@@ -82,6 +106,14 @@ impl DType {
             Kind::Signed => Range::new(i64::MIN >> self.unused_bits(), i64::MAX >> self.unused_bits()),
             Kind::Float(_) => Range::new(i64::MIN, i64::MAX),
         }
+    }
+
+    /// The NaN with the sign and the leading fraction of a NaN of the dtype `from`. A conversion would make it quiet.
+    fn nan_like(self, from: DType, bits: u64) -> u64 {
+        let [from_digits, digits] = [from, self].map(|dtype| dtype.counts_to().ilog2() - 1);
+        let (sign, top) = (bits >> (8 * from.bytes() - 1) & 1, 8 * self.bytes() - 1);
+        let exponent = ((1 << top) - 1) >> digits << digits;
+        sign << top | exponent | bits << (64 - from_digits) >> (64 - digits)
     }
 
     /// How many of 64 bits a stored value leaves free.
@@ -116,7 +148,8 @@ impl Scalar {
     pub fn float(dtype: DType, value: f64) -> Scalar {
         let rounded = match dtype {
             DType::Bool => return Scalar::bool(value != 0.0),
-            DType::F16 => round_to_half(value).to_f64(),
+            DType::F16 => f16::from_f32(round_to_odd(value)).to_f64(),
+            DType::BF16 => bf16::from_f32(round_to_odd(value)).to_f32().into(),
             DType::F32 => (value as f32).into(),
             DType::F64 => value,
             _ => return Scalar::int(dtype, (value as i64).clamp(dtype.range().lo, dtype.range().hi)),
@@ -147,7 +180,9 @@ impl Scalar {
     /// The value as memory holds it, in the low `dtype.bytes()` bytes.
     pub fn stored_bits(self) -> u64 {
         match self.dtype {
+            dtype if self.as_f64().is_nan() => dtype.nan_like(DType::F64, self.bits),
             DType::F16 => f16::from_f32(self.as_f64() as f32).to_bits().into(),
+            DType::BF16 => ((self.as_f64() as f32).to_bits() >> 16).into(),
             DType::F32 => (self.as_f64() as f32).to_bits().into(),
             _ => self.bits & (u64::MAX >> self.dtype.unused_bits()),
         }
@@ -157,13 +192,19 @@ impl Scalar {
     pub fn read(dtype: DType, bytes: &[u8], position: usize) -> Scalar {
         let mut word = [0; 8];
         word[..dtype.bytes()].copy_from_slice(&bytes[position * dtype.bytes()..][..dtype.bytes()]);
-        let bits = u64::from_le_bytes(word);
-        match dtype {
-            DType::F16 => Scalar::float(dtype, f16::from_bits(bits as u16).to_f64()),
-            DType::F32 => Scalar::float(dtype, f32::from_bits(bits as u32).into()),
-            DType::F64 => Scalar { dtype, bits },
-            _ => Scalar::int(dtype, bits as i64),
-        }
+        Scalar::from_bits(dtype, u64::from_le_bytes(word))
+    }
+
+    /// The inverse of [`Self::stored_bits`].
+    pub fn from_bits(dtype: DType, bits: u64) -> Scalar {
+        let value = match dtype {
+            DType::F16 => f16::from_bits(bits as u16).to_f64(),
+            DType::BF16 => f32::from_bits((bits as u32) << 16).into(),
+            DType::F32 => f32::from_bits(bits as u32).into(),
+            DType::F64 => f64::from_bits(bits),
+            _ => return Scalar::int(dtype, bits as i64),
+        };
+        Scalar { dtype, bits: if value.is_nan() { DType::F64.nan_like(dtype, bits) } else { value.to_bits() } }
     }
 
     pub fn write(self, bytes: &mut [u8], position: usize) {
@@ -183,12 +224,13 @@ impl fmt::Display for Scalar {
     }
 }
 
-/// `f16::from_f64` drops the low half of the fraction before it rounds, so go through an `f32` rounded to odd.
-fn round_to_half(value: f64) -> f16 {
+/// The `f32` next to `value` whose last bit is set, unless one is equal. Rounding that again to fewer digits gives what
+/// rounding `value` would.
+fn round_to_odd(value: f64) -> f32 {
     let nearest = value as f32;
     if f64::from(nearest) == value || !nearest.is_finite() {
-        return f16::from_f32(nearest);
+        return nearest;
     }
     let toward_zero = nearest.to_bits() - u32::from(f64::from(nearest).abs() > value.abs());
-    f16::from_f32(f32::from_bits(toward_zero | 1))
+    f32::from_bits(toward_zero | 1)
 }

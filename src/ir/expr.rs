@@ -10,7 +10,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Atom, DType, Fault, FaultKind, Index, Op, Range, Scalar, TensorId, TypeRule, Var};
+use super::{Atom, DType, Fault, FaultKind, Index, Op, Range, Scalar, TensorId, Var};
 use crate::diagnostic::Span;
 
 /// Index arithmetic heavier than this stays an ordinary expression, which is a DAG and cannot blow up.
@@ -284,6 +284,19 @@ impl Exprs {
         }
     }
 
+    /// The bits of `value` as another dtype of its width. Between integers, that is what a cast gives.
+    pub fn bitcast(&mut self, mut value: ExprId, to: DType) -> ExprId {
+        let from = self.dtype(value);
+        if from.is_float() && from != to {
+            value = self.apply(Op::Bitcast, &[value]);
+        }
+        if !to.is_float() || from == to {
+            return self.cast(value, to);
+        }
+        let bits = self.cast(value, to.twin());
+        self.apply(Op::Bitcast, &[bits])
+    }
+
     pub fn select(&mut self, condition: ExprId, then: ExprId, otherwise: ExprId) -> ExprId {
         debug_assert_eq!((self.dtype(condition), self.dtype(then)), (DType::Bool, self.dtype(otherwise)));
         match (self.as_bool(condition), self.as_bool(then), self.as_bool(otherwise)) {
@@ -344,8 +357,7 @@ impl Exprs {
             DType::Bool => self.logic(op, operands),
             _ => None,
         };
-        let result = if op.rule() == TypeRule::Predicate { DType::Bool } else { dtype };
-        folded.unwrap_or_else(|| self.intern(Node::Apply(op, operands.to_vec()), result))
+        folded.unwrap_or_else(|| self.intern(Node::Apply(op, operands.to_vec()), op.result(dtype)))
     }
 
     fn index_arithmetic(&mut self, op: Op, operands: &[ExprId]) -> Option<ExprId> {

@@ -1,6 +1,8 @@
 //! The operator table. One row defines an operator: its variant of [`Op`], its name in the source, its number of
 //! operands, its [`TypeRule`], its [`Form`] and its line of help. The rows may stand in any order.
 
+use super::DType;
+
 /// How the checker types an operator's operands and result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TypeRule {
@@ -35,7 +37,7 @@ enum Form {
 
 macro_rules! operators {
     ($($op:ident $name:literal $arity:literal $rule:ident $form:ident $help:literal)*) => {
-        /// An operation on elements. All its operands have one dtype, which is never `f16`; on `bool` there are
+        /// An operation on elements. All its operands have one dtype, which is never a half; on `bool` there are
         /// only the bitwise operators and the comparisons. None faults: an integer divisor is checked before.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
         pub enum Op { $(#[doc = $help] $op),* }
@@ -74,6 +76,7 @@ operators! {
     // Never written: `nest/exp_range.rs` puts it in place of `Exp`.
     ExpOfNonPositive "exp of at most 0" 1 Float Unwritten "`exp(x)` for an x that is at most 0, or NaN."
     MulAdd "mul_add" 3 Internal Unwritten "`a * b + c`, fused where the engine can."
+    Bitcast "bitcast" 1 Internal Unwritten "The same bits as the dtype's twin. It alone takes halves."
     Abs "abs" 1 Numeric Call "Absolute value."
     Neg "neg" 1 Numeric Call "Negation."
     Sign "sign" 1 Numeric Call "-1, 0 or 1; NaN for NaN."
@@ -107,7 +110,7 @@ operators! {
     Erfc "erfc" 1 Float MathCall "`1 - erf(x)`, accurate for large x."
     Gamma "gamma" 1 Float MathCall "The gamma function."
     Lgamma "lgamma" 1 Float MathCall "`log(abs(gamma(x)))`."
-    Gelu "gelu" 1 Float MathCall "`x * (1 + erf(x / sqrt(2))) / 2`."
+    Gelu "gelu" 1 Float MathCall "`x * (1 + erf(x / sqrt(2))) / 2`, or with `approximate=\"tanh\"` as in PyTorch."
     Silu "silu" 1 Float MathCall "`x * sigmoid(x)`."
     Atan2 "atan2" 2 Float MathCall "The angle of the point (x, y), given y and then x."
     Hypot "hypot" 2 Float MathCall "`sqrt(a * a + b * b)`, without overflow on the way."
@@ -118,12 +121,22 @@ operators! {
     TruncDiv "truncdiv" 2 Numeric Call "Division rounded toward zero."
     Fmod "fmod" 2 Numeric Call "Remainder with the sign of the dividend."
     Gcd "gcd" 2 Integer Call "Greatest common divisor."
+    Popcount "popcount" 1 Integer Call "How many bits of an integer are set, at its own width."
     IsNan "isnan" 1 Predicate Call "Whether x is NaN."
     IsInf "isinf" 1 Predicate Call "Whether x is an infinity."
     IsFinite "isfinite" 1 Predicate Call "Whether x is neither NaN nor an infinity."
 }
 
 impl Op {
+    /// The dtype of its result on operands of this dtype.
+    pub fn result(self, operands: DType) -> DType {
+        match self.rule() {
+            TypeRule::Predicate => DType::Bool,
+            _ if self == Op::Bitcast => operands.twin(),
+            _ => operands,
+        }
+    }
+
     /// Whether it is written as a call, not as a symbol.
     pub fn is_function(self) -> bool {
         matches!(self.form(), Form::Call | Form::MathCall)

@@ -67,6 +67,7 @@ impl Op {
                 let ones = i64::MAX >> (hi.max(!lo).leading_zeros() - 1);
                 Some(Range::new(if lo < 0 { !ones } else { 0 }, ones))
             }
+            Op::Popcount => Some(Range::new(0, if a.lo < 0 { 64 } else { 64 - i64::from(a.hi.leading_zeros()) })),
             Op::Not => Some(Range::new(!a.hi, !a.lo)),
             Op::Neg => hull(&[a.lo.checked_neg(), a.hi.checked_neg()]),
             Op::Abs => size(a),

@@ -22,6 +22,8 @@ pub fn of_node(exprs: &Exprs, id: ExprId) -> f64 {
 
 fn of_cast(from: DType, to: DType) -> f64 {
     match (from, to) {
+        (DType::BF16, _) => 1.0,
+        (_, DType::BF16) => 8.0,
         (DType::F16, _) => 7.0,
         (_, DType::F16) => 17.0,
         _ if from.is_float() && !to.is_float() => 5.0,
@@ -34,6 +36,8 @@ fn of_cast(from: DType, to: DType) -> f64 {
 fn of_operator(op: Op, dtype: DType, is_by_constant: bool) -> f64 {
     let is_float = dtype.is_float();
     match op {
+        Op::Popcount => 7.0,
+        Op::Bitcast => 0.0,
         Op::Div => 8.0,
         Op::Sqrt => 13.0,
         Op::Rsqrt => 21.0,

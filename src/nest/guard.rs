@@ -196,7 +196,7 @@ impl Guard<'_> {
 
 /// One check that reports `first` if that fails, and else `second`.
 fn first_of(exprs: &mut Exprs, first: &Check, second: &Check) -> Check {
-    let dtype = exprs.dtype(first.value).wider(exprs.dtype(second.value)).wider(DType::I32);
+    let dtype = exprs.dtype(first.value).promote(exprs.dtype(second.value)).promote(DType::I32);
     let values = [first.value, second.value].map(|value| exprs.cast(value, dtype));
     first.with_parts(&[
         exprs.apply(Op::Or, &[first.failed, second.failed]),
@@ -207,7 +207,7 @@ fn first_of(exprs: &mut Exprs, first: &Check, second: &Check) -> Check {
 
 /// `value` in a dtype that can hold every extent.
 fn widened(exprs: &mut Exprs, value: ExprId) -> ExprId {
-    exprs.cast(value, exprs.dtype(value).wider(DType::I32))
+    exprs.cast(value, exprs.dtype(value).promote(DType::I32))
 }
 
 fn is_bad(exprs: &mut Exprs, value: ExprId, fault: FaultId) -> ExprId {

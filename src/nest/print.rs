@@ -214,6 +214,10 @@ impl<'a> Printer<'a> {
                 });
             }
             Op::ExpOfNonPositive => return self.call(Op::Exp.name(), operands),
+            Op::Bitcast => {
+                self.after("bitcast(", operands[0], CONDITIONAL);
+                return self.text(&format!(", \"{}\")", op.result(self.nest.exprs.dtype(operands[0])).name()));
+            }
             _ if op.is_function() => return self.call(op.name(), operands),
             Op::Or => 5,
             Op::Xor => 6,

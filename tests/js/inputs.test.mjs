@@ -39,6 +39,10 @@ test("scalars, images, bools, halves and 64-bit integers", async () => {
   assert.deepEqual((await seen("bool[N]", Uint8Array.of(0, 1, 255))).data, [0, 1, 1]);
   assert.deepEqual((await seen("i64[N]", [5, -(2n ** 63n)])).data, [5n, -(2n ** 63n)]);
   assert.deepEqual((await seen("f16[N]", Uint16Array.of(0x3c00))).data, [0x3c00]);
+  const brains = [1, -0, 257, 259, 257 + 2 ** -40, 256 - 2 ** -45, 2 ** -133, 2 ** -134, 3.39e38, -Infinity, NaN];
+  const brainBits = [0x3f80, 0x8000, 0x4380, 0x4382, 0x4381, 0x4380, 1, 0, 0x7f7f, 0xff80, 0x7fc0];
+  assert.deepEqual((await seen("bf16[N]", brains)).data, brainBits);
+  assert.deepEqual((await seen("u32[N]", [0, 2 ** 32 - 1])).data, [0, 2 ** 32 - 1]);
   const halves = [1, -0, 65504, 2 ** -24, 2 ** -25, 1 + 2 ** -11, 1 + 3 * 2 ** -11, 2 - 2 ** -12, -Infinity];
   assert.deepEqual((await seen("f16[N]", halves)).data, [0x3c00, 0x8000, 0x7bff, 1, 0, 0x3c00, 0x3c02, 0x4000, 0xfc00]);
   const image = { width: 2, height: 1, data: Uint8ClampedArray.of(1, 2, 3, 4, 5, 6, 7, 8) };

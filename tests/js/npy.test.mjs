@@ -14,11 +14,11 @@ test("reads every dtype, in both byte orders and both layouts", () => {
   const arrays = readNpz(saved("dtypes.npz"));
   assert.equal(Object.keys(arrays).length, 48);
   const dtypes = { b1: "bool", u1: "u8", i1: "i8", i2: "i16", i4: "i32", i8: "i64", f2: "f16", f4: "f32", f8: "f64" };
-  const widened = { u2: "i32", u4: "i64", u8: "i64" };
+  const unsigned = { u2: "u16", u4: "u32", u8: "i64" };
   const half = (bits) => (bits ? (bits >> 15 ? -1 : 1) * (1024 + (bits & 1023)) * 2 ** (((bits >> 10) & 31) - 25) : 0);
   for (const [name, { dtype, shape, data }] of Object.entries(arrays)) {
     const code = name.slice(0, 2);
-    assert.deepEqual([dtype, shape], [dtypes[code] ?? widened[code], [2, 3, 4]], name);
+    assert.deepEqual([dtype, shape], [dtypes[code] ?? unsigned[code], [2, 3, 4]], name);
     const expected = cube((i) => (code === "b1" ? i % 2 : code[0] === "u" ? i * 5 : i * 5 - 60));
     assert.deepEqual(Array.from(data, dtype === "f16" ? half : Number), expected, name);
   }
@@ -47,6 +47,11 @@ test("writes the bytes that NumPy does, and reads back what it writes", () => {
   const data = new Float32Array(3);
   assert.throws(() => writeNpy({ dtype: "f32", shape: [4], data }), failure("shape", /4 elements, but 3/));
   assert.throws(() => writeNpy({ dtype: "i32", shape: [3], data }), failure("input", /Float32Array/));
+});
+
+test("writes bf16, which NumPy lacks, as f32", () => {
+  const written = writeNpy({ dtype: "bf16", shape: [3], data: Uint16Array.of(0x3fc0, 0xff80, 1) });
+  assert.deepEqual(plain(readNpy(written)), { dtype: "f32", shape: [3], data: [1.5, -Infinity, 2 ** -133] });
 });
 
 test("names what it cannot read", () => {

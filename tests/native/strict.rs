@@ -21,6 +21,7 @@ fn noise(length: usize) -> Vec<u8> {
 fn hash(dtype: DType, mut bytes: Vec<u8>) -> u32 {
     let float = match dtype {
         DType::F16 => Some((2, 0x7c00)),
+        DType::BF16 => Some((2, 0x7f80)),
         DType::F32 => Some((4, 0x7f80_0000)),
         DType::F64 => Some((8, 0x7ff << 52)),
         _ => None,

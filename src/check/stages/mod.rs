@@ -235,10 +235,14 @@ impl Checker<'_> {
         Ok(Operand { provenance: operand.provenance, ..materialized })
     }
 
-    /// Materializes `operand`, unless it is only a view, a cast of a view, or a constant.
     pub fn materialize_if_computed(&mut self, operand: &Operand, role: &'static str) -> Result<Operand> {
+        if self.is_computed(operand) { self.materialize(operand, role) } else { Ok(operand.clone()) }
+    }
+
+    /// Whether `operand` is more than a view, a cast of a view, or a constant.
+    pub fn is_computed(&self, operand: &Operand) -> bool {
         let exprs = &self.graph.exprs;
-        let Elements::Formula(mut element) = operand.elements else { return Ok(operand.clone()) };
+        let Elements::Formula(mut element) = operand.elements else { return false };
         while let Node::Cast(inner) = exprs.node(element) {
             element = *inner;
         }
@@ -247,7 +251,7 @@ impl Checker<'_> {
             Node::Const(_) | Node::Index(_) => true,
             _ => false,
         };
-        if is_view || operand.is_weak { Ok(operand.clone()) } else { self.materialize(operand, role) }
+        !is_view && !operand.is_weak
     }
 
     /// Checks the statement's pending stages, and adds them to the graph.

@@ -54,7 +54,7 @@ impl Checker<'_> {
             let range = match (exprs.node(id), batch.source(exprs.node(id))) {
                 (_, Some((stage, result))) => stages[stage][result],
                 (&Node::Load(tensor, _), _) => self.tensor_range(tensor),
-                (node, _) if exprs.dtype(id).is_float() => float_bounds(node, &ranges),
+                (node, _) if exprs.dtype(id).is_float() => float_bounds(node, exprs.dtype(id), &ranges),
                 // The cast saturates, and NaN gives 0.
                 (&Node::Cast(from), _) if exprs.dtype(from).is_float() && exprs.dtype(id).is_integer() => {
                     let (Range { lo, hi }, dtype_range) = (ranges[&from], exprs.dtype(id).range());
@@ -91,7 +91,7 @@ impl Checker<'_> {
 }
 
 /// Whole numbers between which a float lies, unless it is NaN. The ends of `i64` stand for the infinities.
-fn float_bounds(node: &Node, ranges: &Ranges) -> Range {
+fn float_bounds(node: &Node, dtype: DType, ranges: &Ranges) -> Range {
     let bounds = match node {
         Node::Const(value) if !value.as_f64().is_nan() => {
             Some(Range::new(libm::floor(value.as_f64()) as i64, libm::ceil(value.as_f64()) as i64))
@@ -115,8 +115,9 @@ fn float_bounds(node: &Node, ranges: &Ranges) -> Range {
         ) => op.exact_range(ranges[&operands[0]], ranges[&operands[operands.len() - 1]]),
         _ => None,
     };
-    // Rounding cannot cross a bound that every float dtype holds exactly.
-    let (exact, Range { lo, hi }) = (DType::F16.counts_to(), bounds.unwrap_or(DType::I64.range()));
+    // Rounding cannot cross a bound that the dtype holds exactly.
+    let (exact, Range { lo, hi }) =
+        (dtype.counts_to().min(DType::F16.counts_to()), bounds.unwrap_or(DType::I64.range()));
     Range::new(if lo < -exact { i64::MIN } else { lo.min(exact) }, if hi > exact { i64::MAX } else { hi.max(-exact) })
 }
 

@@ -16,7 +16,7 @@ use super::{Lowering, lane_count};
 use crate::ir::{DType, ExprId, Exprs, Node, Op, Range};
 use crate::nest::Check;
 use crate::wasm::machine::Opcode::*;
-use crate::wasm::machine::ValueId;
+use crate::wasm::machine::{Type, ValueId};
 use crate::wasm::select::{ExprValue, Form, ResultSpec, scalar_type};
 
 /// How many of the most recent tests are searched before a check is emitted again.
@@ -90,7 +90,9 @@ impl Lowering<'_, '_> {
         let mut selector = self.selector();
         if let Some(scalar) = value.uniform() {
             let last = selector.graph.int(scalar_type(value.dtype), last);
-            return selector.graph.op(if value.dtype == DType::I64 { i64_lt_u } else { i32_lt_u }, &[last, scalar]);
+            return selector
+                .graph
+                .op(if scalar_type(value.dtype) == Type::I64 { i64_lt_u } else { i32_lt_u }, &[last, scalar]);
         }
         // A negative number must be above every extent.
         let width = if value.range.lo < 0 { 4 } else { value.width() };

@@ -27,7 +27,7 @@ use crate::wasm::select::{ExprValue, Form, ResultSpec, is_modular};
 fn rounded_through_half(exprs: &Exprs, id: ExprId) -> Option<ExprId> {
     let Node::Cast(half) = *exprs.node(id) else { return None };
     let Node::Cast(first) = *exprs.node(half) else { return None };
-    ([first, half, id].map(|id| exprs.dtype(id)) == [DType::F32, DType::F16, DType::F32]).then_some(first)
+    (exprs.dtype(half).is_half() && [first, id].map(|id| exprs.dtype(id)) == [DType::F32; 2]).then_some(first)
 }
 
 /// If the node is `abs(a - b)` on integers, returns `a` and `b`.
@@ -167,7 +167,7 @@ impl Lowering<'_, '_> {
                 distance.unwrap_or_else(|| self.selector().apply(op, &operands, spec))
             }
             Node::Cast(from) => match rounded_through_half(exprs, id) {
-                Some(first) => self.selector().through_half(values.get(first)),
+                Some(first) => self.selector().through_half(values.get(first), exprs.dtype(from)),
                 None => self.selector().cast(values.get(from), spec),
             },
             Node::Select(condition, a, b) => {

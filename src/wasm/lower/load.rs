@@ -84,7 +84,8 @@ impl Lowering<'_, '_> {
             DType::I16 => i32_load16_s,
             DType::I32 => i32_load,
             DType::I64 => i64_load,
-            DType::F16 => i32_load16_u,
+            DType::U16 | DType::F16 | DType::BF16 => i32_load16_u,
+            DType::U32 => i64_load32_u,
             DType::F32 => f32_load,
             DType::F64 => f64_load,
         };

@@ -202,7 +202,8 @@ impl<'a, 'b> RangeAnalysis<'a, 'b> {
             let suits = |dtype: &DType| {
                 (contents.min_bytes..declared.bytes()).contains(&dtype.bytes()) && dtype.range().covers(all)
             };
-            let dtype = [DType::U8, DType::I8, DType::I16, DType::I32].into_iter().find(suits).unwrap_or(declared);
+            let dtype =
+                [DType::U8, DType::I8, DType::I16, DType::U16, DType::I32].into_iter().find(suits).unwrap_or(declared);
             match contents.allocation {
                 Some(allocation) => self.allocations[allocation].dtype = dtype,
                 None => self.stored[store.buffer.0] = dtype,

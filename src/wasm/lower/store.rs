@@ -53,6 +53,7 @@ fn scalar_store(dtype: DType) -> Opcode {
     match dtype {
         DType::F32 => f32_store,
         DType::F64 => f64_store,
+        DType::U32 => i64_store32,
         _ => Opcode::for_width(dtype.bytes(), [i32_store8, i32_store16, i32_store, i64_store]),
     }
 }

@@ -39,6 +39,9 @@ impl Graph {
             (i32_wrap_i64, ..) => self.operand_of(i64_extend_i32_s, a),
             (i8x16_splat, ..) => self.simplified_splat(1, a, &[i32_load8_s, i32_load8_u], v128_load8_splat),
             (i16x8_splat, ..) => self.simplified_splat(2, a, &[i32_load16_s, i32_load16_u], v128_load16_splat),
+            (i32x4_splat, ..) if self.operand_of(i32_wrap_i64, a).is_some() => {
+                self.replace_load(self.operand_of(i32_wrap_i64, a)?, &[i64_load32_u], v128_load32_splat, 0)
+            }
             (i32x4_splat | f32x4_splat, ..) => self.simplified_splat(4, a, &[i32_load, f32_load], v128_load32_splat),
             (i64x2_splat | f64x2_splat, ..) => self.simplified_splat(8, a, &[i64_load, f64_load], v128_load64_splat),
             (i32x4_extract_lane | f32x4_extract_lane, Some(x), _) => {

@@ -3,13 +3,8 @@
 //! Most casts are one or two instructions. A cast between integers only changes the width of the lanes, if even that. A
 //! cast from a float to an integer saturates. No vector instruction converts between `i64` and floats, so those casts
 //! go lane by lane, except from an `i64` that is known to fit in 32 bits.
-//!
-//! Wasm has no `f16`, so a half is held as its 16 bits, and is converted with integer and `f32` instructions. In the
-//! constants of those conversions, 127 and 15 are the exponent biases of `f32` and `f16`, 23 is the number of fraction
-//! bits of an `f32`, and 13 is how many fewer an `f16` has.
 
-use super::integer::{SHL, SHR_U};
-use super::value::{signed, unsigned};
+use super::value::{min_width, signed, unsigned};
 use super::{ExprValue, Form, ResultSpec, Selector, VectorGroup, scalar_type};
 use crate::ir::{DType, Op, Range, Scalar};
 use crate::wasm::machine::Opcode::*;
@@ -20,11 +15,11 @@ impl Selector<'_> {
         use DType::*;
         let form = match (value.dtype, spec.dtype) {
             (from, to) if from == to => value.form.clone(),
-            (F16, F32) => self.vectorized(&[value], F32, &|this| this.widen_half(value)),
-            (F32 | F64, F16) => self.vectorized(&[value], F16, &|this| this.round_to_half(value)),
-            // Going through `f32` does not round twice: an integer that `f32` has to round is far beyond the largest
-            // `f16`.
-            (F16, _) | (_, F16) => {
+            (F16 | BF16, F32) => self.vectorized(&[value], F32, &|this| this.widen_half(value)),
+            (F32 | F64, to @ (F16 | BF16)) => self.vectorized(&[value], to, &|this| this.round_to_half(value, to)),
+            // An integer that `f32` has to round is far beyond the largest `f16`. For `bf16` it is rounded twice, as in
+            // PyTorch.
+            (F16 | BF16, _) | (_, F16 | BF16) => {
                 let single = self.cast(value, ResultSpec::full(F32));
                 return self.cast(&single, spec);
             }
@@ -45,6 +40,25 @@ impl Selector<'_> {
             },
         };
         ExprValue::new(spec, form)
+    }
+
+    /// The bits of a float as an integer of the dtype `to`, or the other way round.
+    pub(super) fn bitcast(&mut self, value: &ExprValue, to: DType) -> Form {
+        let Some(scalar) = value.uniform() else { return Form::Varying(self.vectors_of(value, to.bytes())) };
+        let code = match to {
+            DType::I32 => i32_reinterpret_f32,
+            DType::I64 => i64_reinterpret_f64,
+            DType::F32 => f32_reinterpret_i32,
+            DType::F64 => f64_reinterpret_i64,
+            _ => {
+                return Form::Uniform(self.between_integers(
+                    scalar,
+                    value.range,
+                    if to.is_half() { DType::U16 } else { to },
+                ));
+            }
+        };
+        Form::Uniform(self.graph.op(code, &[scalar]))
     }
 
     fn between_integers(&mut self, scalar: ValueId, range: Range, to: DType) -> ValueId {
@@ -72,15 +86,15 @@ impl Selector<'_> {
         {
             return Form::Varying(group);
         }
-        if value.uniform().is_none() && signed(4).covers(value.range) {
-            let group = self.vectors_of(value, 4);
+        if value.uniform().is_none() && min_width(value.range) <= 4 {
+            let (group, is_signed) = (self.vectors_of(value, 4), usize::from(signed(4).covers(value.range)));
             return Form::Varying(match to {
-                DType::F32 => self.map(f32x4_convert_i32x4_s, &[&group]),
-                _ => self.convert_to_64(f64x2_convert_low_i32x4_s, &group),
+                DType::F32 => self.map([f32x4_convert_i32x4_u, f32x4_convert_i32x4_s][is_signed], &[&group]),
+                _ => self.convert_to_64([f64x2_convert_low_i32x4_u, f64x2_convert_low_i32x4_s][is_signed], &group),
             });
         }
         let codes = [[f32_convert_i32_s, f32_convert_i64_s], [f64_convert_i32_s, f64_convert_i64_s]];
-        let code = codes[to.bytes() / 8][value.dtype.bytes() / 8];
+        let code = codes[to.bytes() / 8][usize::from(scalar_type(value.dtype) == Type::I64)];
         self.scalarized(&[value], to, &|this, scalars| {
             let scalar = this.lane(scalars[0], 0);
             this.graph.op(code, &[scalar])
@@ -96,12 +110,8 @@ impl Selector<'_> {
         let parts = bytes.parts.iter().map(|&part| self.before_subtraction(part, zero_point));
         let bytes = VectorGroup { width: 1, parts: parts.collect::<Option<_>>()? };
         let low = self.resize(&bytes, unsigned(1), 2);
-        let high = self.graph.vector(2, &|_| (BASE.to_bits() >> 16).into());
-        let floats = (0..self.parts(4)).map(|part| {
-            let half = |lane: usize| ([low.parts[part / 2], high][lane % 2], part % 2 * 8 + lane / 2 * 2);
-            self.graph.assemble_lanes(2, 2, &|lane| Some(half(lane)))
-        });
-        let floats = VectorGroup { width: 4, parts: floats.collect() };
+        let high = self.splat_constant(2, (BASE.to_bits() >> 16).into());
+        let floats = self.joined_halves(&low, &high);
         Some(self.map_with(f32x4_sub, &floats, (BASE + zero_point as f32).to_bits().into()))
     }
 
@@ -111,6 +121,13 @@ impl Selector<'_> {
             Form::Varying(group) if value.dtype == DType::F32 && to.bytes() < 4 && to.range().lo == 0 => {
                 return Form::Varying(self.float_to_small_unsigned(group, to.range().hi as f32));
             }
+            _ if to == DType::U32 => self.vectorized(&[value], to, &|this| {
+                let group = this.vectors_of(value, value.dtype.bytes());
+                match value.dtype {
+                    DType::F32 => this.map(i32x4_trunc_sat_f32x4_u, &[&group]),
+                    _ => this.convert_to_32(i32x4_trunc_sat_f64x2_u_zero, &group),
+                }
+            }),
             Form::Varying(group) if to != DType::I64 => Form::Varying(match value.dtype {
                 DType::F32 => self.map(i32x4_trunc_sat_f32x4_s, &[group]),
                 _ => self.convert_to_32(i32x4_trunc_sat_f64x2_s_zero, group),
@@ -160,83 +177,5 @@ impl Selector<'_> {
         let magic = (1.5 * (1 << 23) as f32).to_bits().into();
         let raised = self.map_with(f32x4_add, group, magic);
         self.map_with(i32x4_sub, &raised, magic)
-    }
-
-    /// Rounds an `f32` to the nearest `f16`, and returns that as an `f32`. Every operation on `f16` ends this way, so
-    /// it is done without forming the 16 bits in between.
-    pub fn through_half(&mut self, value: &ExprValue) -> ExprValue {
-        let form = self.vectorized(&[value], DType::F32, &|this| {
-            let single = this.vectors_of(value, 4);
-            let magnitude = this.map_with(v128_and, &single, 0x7fff_ffff);
-            let power = this.map_with(v128_and, &single, 0x7f80_0000);
-            let power = this.map_with(i32x4_max_s, &power, (127 - 14) << 23);
-            let power = this.map_with(i32x4_min_s, &power, (127 + 16) << 23);
-            // One ulp of this number is one ulp of the half, so adding and subtracting it rounds.
-            let magic = this.map_with(i32x4_add, &power, 13 << 23);
-            let raised = this.map(f32x4_add, &[&magnitude, &magic]);
-            let rounded = this.map(f32x4_sub, &[&raised, &magic]);
-            // A number that is too large for a half overflows to infinity here.
-            let scaled = this.map_with(f32x4_mul, &rounded, (127 + 112) << 23);
-            let unsigned = this.map_with(f32x4_mul, &scaled, (127 - 112) << 23);
-            let sign = this.map(v128_xor, &[&single, &magnitude]);
-            this.map(v128_or, &[&unsigned, &sign])
-        });
-        ExprValue::new(ResultSpec::full(DType::F32), form)
-    }
-
-    /// Converts the bits of an `f16` to an `f32`.
-    ///
-    /// The five bits of the exponent go below three ones, which makes an infinity or a NaN just that, and a number is
-    /// then scaled down. That reads a subnormal `x` as if it had a leading 1, and gives `n = (x + 2^-14) / 2`. So `x` is
-    /// `2n - 2^-14`, which is less than `n` for exactly those. No operand here is subnormal, on which some processors
-    /// are a hundred times slower.
-    fn widen_half(&mut self, value: &ExprValue) -> VectorGroup {
-        let signed_bits = ExprValue { range: signed(2), ..value.clone() };
-        let half = self.vectors_of(&signed_bits, 4);
-        let moved = self.shift_by(SHL, &half, 13);
-        // Lanes that have just been extended have copies of the sign above it.
-        let sign = if value.width() == 2 { moved.clone() } else { self.shift_by(SHL, &half, 16) };
-        let negative = self.map_with(v128_or, &moved, 0xf000_0000);
-        let normal = self.map_with(f32x4_mul, &negative, 1 << 31 | (127 - 112) << 23);
-        let lowered = self.map_with(f32x4_sub, &normal, (127 - 14) << 23);
-        let subnormal = self.map(f32x4_add, &[&normal, &lowered]);
-        let magnitude = self.map(i32x4_min_s, &[&normal, &subnormal]);
-        let sign = self.map_with(v128_and, &sign, 1 << 31);
-        self.map(v128_or, &[&magnitude, &sign])
-    }
-
-    /// Converts `f64` to `f32`, and sets the last bit if the result is inexact. Unlike rounding to nearest, this cannot
-    /// create a tie that would mislead a second rounding.
-    fn demote_rounding_to_odd(&mut self, double: &VectorGroup) -> VectorGroup {
-        const DROPPED: u64 = (1 << 29) - 1;
-        let low = self.map_with(v128_and, double, DROPPED);
-        let sticky = self.map_with(i64x2_add, &low, DROPPED);
-        let marked = self.map(v128_or, &[double, &sticky]);
-        let odd = self.map_with(v128_and, &marked, !DROPPED);
-        self.convert_to_32(f32x4_demote_f64x2_zero, &odd)
-    }
-
-    /// Converts an `f32` or an `f64` to the bits of the nearest `f16`, in 32-bit lanes.
-    fn round_to_half(&mut self, value: &ExprValue) -> VectorGroup {
-        let float = self.vectors_of(value, value.dtype.bytes());
-        let single = if value.dtype == DType::F64 { self.demote_rounding_to_odd(&float) } else { float };
-        let magnitude = self.map_with(v128_and, &single, 0x7fff_ffff);
-        // One ulp of 0.5 is the spacing of subnormal halves, so adding it rounds.
-        let raised = self.map_with(f32x4_add, &magnitude, 0.5f32.to_bits().into());
-        let subnormal = self.map_with(v128_and, &raised, unsigned(2).hi as u64);
-        let truncated = self.shift_by(SHR_U, &magnitude, 13);
-        let parity = self.map_with(v128_and, &truncated, 1);
-        let rebiased = self.map_with(i32x4_add, &magnitude, 0xfff_u64.wrapping_sub(112 << 23));
-        let rounded = self.map(i32x4_add, &[&rebiased, &parity]);
-        let normal = self.shift_by(SHR_U, &rounded, 13);
-        let normal = self.map_with(i32x4_min_s, &normal, 0x7c00);
-        let is_subnormal = self.map_with(i32x4_lt_s, &magnitude, (127 - 14) << 23);
-        let number = self.blend(&is_subnormal, &subnormal, &normal);
-        let is_nan = self.map(f32x4_ne, &[&single, &single]);
-        let quiet = self.map_with(v128_and, &is_nan, 0x200);
-        let sign = self.map(v128_xor, &[&single, &magnitude]);
-        let sign = self.shift_by(SHR_U, &sign, 16);
-        let unsigned = self.map(v128_or, &[&number, &quiet]);
-        self.map(v128_or, &[&unsigned, &sign])
     }
 }

@@ -29,7 +29,9 @@ impl Selector<'_> {
                 let group = self.vectors_of(a, width);
                 return Form::Varying(self.map_with(v128_and, &group, divisor as u64 - 1));
             }
-            Some(divisor) => self.by_constant(a, divisor, floors, width),
+            Some(divisor) => {
+                self.by_constant(a, divisor, floors, width).or_else(|| self.through_floats(a, b, floors, width))
+            }
             None => self.through_floats(a, b, floors, width),
         };
         let Some(quotient) = quotient else {
@@ -126,7 +128,7 @@ impl Selector<'_> {
     /// if the true quotient is, and its floor is right.
     fn through_floats(&mut self, a: &ExprValue, b: &ExprValue, floors: bool, width: usize) -> Option<VectorGroup> {
         let both = a.range.hull(b.range);
-        if width == 8 || !signed(4).covers(both) {
+        if width == 8 || min_width(both) > 4 {
             return None;
         }
         let float = if signed(3).covers(both) { DType::F32 } else { DType::F64 };

@@ -113,6 +113,7 @@ impl Selector<'_> {
                     &[a],
                 );
             }
+            Op::Popcount => return self.popcount(a),
             Op::Maximum | Op::Minimum => return self.min_or_max(op, a, b, spec.range),
             _ => unreachable!("the operator takes no integers"),
         };
@@ -143,6 +144,20 @@ impl Selector<'_> {
     pub(super) fn before_subtraction(&self, vector: ValueId, constant: i64) -> Option<ValueId> {
         let &[before, subtracted] = self.graph.operands_of(i8x16_sub, vector)? else { return None };
         (self.graph.as_constant(subtracted)?.to_le_bytes() == [constant as u8; 16]).then_some(before)
+    }
+
+    /// Counts the set bits of each byte, and then adds up the bytes of each lane.
+    fn popcount(&mut self, value: &ExprValue) -> VectorGroup {
+        let width = if value.range.lo < 0 { value.dtype.bytes() } else { exact_width(&[value], value.range).0 };
+        let mut counts = self.lanewise(i8x16_popcnt, width, &[value]);
+        for &pairwise in [i16x8_extadd_pairwise_i8x16_u, i32x4_extadd_pairwise_i16x8_s].iter().take(width / 2) {
+            counts = self.map(pairwise, &[&counts]);
+        }
+        if width < 8 {
+            return counts;
+        }
+        let [low, high] = [0, 4].map(|half| self.pick(4, &|lane| (counts.parts[lane / 2], lane % 2 * 8 + half)));
+        self.map(i32x4_add, &[&low, &high])
     }
 
     fn min_or_max(&mut self, op: Op, a: &ExprValue, b: &ExprValue, result: Range) -> VectorGroup {

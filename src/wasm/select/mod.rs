@@ -18,12 +18,14 @@
 //! | `divide.rs` | Integer division in lanes. |
 //! | `scalar.rs` | Integer operators on scalars. |
 //! | `sums.rs` | Pairwise additions and dot products, for integer sums. |
-//! | `cast.rs` | Casts, including those of `f16`, which wasm does not have. |
+//! | `cast.rs` | Casts and bitcasts. |
+//! | `half.rs` | Conversions of `f16` and `bf16`, which wasm does not have. |
 
 mod cast;
 mod divide;
 mod float;
 mod functions;
+mod half;
 mod integer;
 mod scalar;
 mod sums;
@@ -76,6 +78,7 @@ pub fn is_modular(op: Op, position: usize) -> bool {
 impl Selector<'_> {
     pub fn apply(&mut self, op: Op, operands: &[&ExprValue], spec: ResultSpec) -> ExprValue {
         let form = match operands[0].dtype {
+            _ if op == Op::Bitcast => self.bitcast(operands[0], spec.dtype),
             DType::Bool => self.logic(op, operands[0], operands[operands.len() - 1]),
             dtype if dtype.is_float() => self.float(op, operands),
             _ => self.integer(op, operands, spec),
@@ -158,7 +161,7 @@ impl Selector<'_> {
             _ => {
                 let width = match spec.dtype {
                     DType::F32 | DType::F64 => spec.dtype.bytes(),
-                    DType::F16 => then.width().max(otherwise.width()).max(2),
+                    DType::F16 | DType::BF16 => then.width().max(otherwise.width()).max(2),
                     DType::Bool => condition.width().max(then.width()).max(otherwise.width()),
                     _ => integer::modular_width(&[condition, then, otherwise], spec),
                 };

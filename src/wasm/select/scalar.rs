@@ -1,10 +1,11 @@
 //! Integer operators on scalars.
 //!
-//! Wasm has only `i32` and `i64`, so a narrower integer is held in an `i32`, and is wrapped back into its dtype after
+//! Wasm has only `i32` and `i64`, so a narrower integer or an unsigned one is held in a wider, and is wrapped back after
 //! an operation that may overflow. Wasm also differs from the language in three ways: its division always truncates,
 //! that division traps on overflow, and its shifts take their count modulo the width. The code here corrects for each,
 //! unless the ranges of the operands show that there is no need.
 
+use super::value::unsigned;
 use super::{ExprValue, ResultSpec, Selector, scalar_type};
 use crate::ir::{DType, Op, Range};
 use crate::wasm::library::Helper;
@@ -27,10 +28,10 @@ impl Selector<'_> {
     pub(super) fn wrapped(&mut self, value: ValueId, dtype: DType, range: Range) -> ValueId {
         match dtype {
             _ if range != dtype.range() => value,
-            DType::U8 => self.scalar_op_with([i32_and, i64_and], value, 255),
+            DType::U8 | DType::U16 | DType::U32 => self.scalar_op_with([i32_and, i64_and], value, dtype.range().hi),
             DType::I8 => self.graph.op(i32_extend8_s, &[value]),
             DType::I16 => self.graph.op(i32_extend16_s, &[value]),
-            DType::Bool | DType::I32 | DType::I64 | DType::F16 | DType::F32 | DType::F64 => value,
+            _ => value,
         }
     }
 
@@ -43,6 +44,11 @@ impl Selector<'_> {
                 let sign = self.scalar_op_with([i32_shr_s, i64_shr_s], a, 63);
                 let flipped = self.scalar_op([i32_xor, i64_xor], a, sign);
                 self.scalar_op([i32_sub, i64_sub], flipped, sign)
+            }
+            Op::Popcount if scalar_type(dtype) == Type::I64 => return self.graph.op(i64_popcnt, &[a]),
+            Op::Popcount => {
+                let own_bits = self.scalar_op_with([i32_and, i64_and], a, unsigned(dtype.bytes()).hi);
+                return self.graph.op(i32_popcnt, &[own_bits]);
             }
             Op::And => return self.scalar_op([i32_and, i64_and], a, b),
             Op::Or => return self.scalar_op([i32_or, i64_or], a, b),

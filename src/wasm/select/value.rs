@@ -19,9 +19,9 @@ pub struct VectorGroup {
 
 #[derive(Clone, Debug)]
 pub enum Form {
-    /// One scalar for all lanes. A bool is 0 or 1, an `f16` is its bits, and a narrow integer is extended to `i32`.
+    /// One scalar for all lanes. A bool is 0 or 1, a half is its bits, and a narrow integer is extended to `i32`.
     Uniform(ValueId),
-    /// A value for each lane. A bool is a mask of any width. An integer, or the bits of an `f16`, may also have any
+    /// A value for each lane. A bool is a mask of any width. An integer, or the bits of a half, may also have any
     /// width, and the lanes then hold its low bytes.
     Varying(VectorGroup),
 }
@@ -46,7 +46,7 @@ impl VectorGroup {
 
 impl ExprValue {
     pub fn new(spec: ResultSpec, form: Form) -> ExprValue {
-        ExprValue { dtype: spec.dtype, range: if spec.dtype == DType::F16 { unsigned(2) } else { spec.range }, form }
+        ExprValue { dtype: spec.dtype, range: if spec.dtype.is_half() { unsigned(2) } else { spec.range }, form }
     }
 
     pub fn uniform(&self) -> Option<ValueId> {
@@ -67,13 +67,13 @@ impl ExprValue {
     }
 }
 
-/// The wasm type that holds one element of a dtype.
+/// The wasm type that holds one element of a dtype. In an `i64`, a `u32` suits the signed instructions.
 pub fn scalar_type(dtype: DType) -> Type {
     match dtype {
-        DType::I64 => Type::I64,
+        DType::U32 | DType::I64 => Type::I64,
         DType::F32 => Type::F32,
         DType::F64 => Type::F64,
-        DType::Bool | DType::U8 | DType::I8 | DType::I16 | DType::I32 | DType::F16 => Type::I32,
+        _ => Type::I32,
     }
 }
 
@@ -300,6 +300,7 @@ impl Selector<'_> {
         };
         let scalar = self.graph.lane_op(code, lane % group.lanes_per_part(), &[group.element(lane).0]);
         let scalar = match (code.result(), scalar_type(value.dtype)) {
+            (Type::I32, Type::I64) if value.dtype == DType::U32 => self.graph.op(i64_extend_i32_u, &[scalar]),
             (Type::I32, Type::I64) => self.graph.op(i64_extend_i32_s, &[scalar]),
             (Type::I64, Type::I32) => self.graph.op(i32_wrap_i64, &[scalar]),
             _ => scalar,
@@ -337,6 +338,7 @@ impl Selector<'_> {
                 .map(|&value| ExprValue { form: Form::Uniform(self.lane(value, lane)), ..*value })
                 .collect();
             let result = work(self, &scalars.iter().collect::<Vec<_>>());
+            let result = if dtype == DType::U32 { self.graph.op(i32_wrap_i64, &[result]) } else { result };
             let part = &mut group.parts[lane * width / 16];
             *part = self.graph.lane_op(replace, lane % (16 / width), &[*part, result]);
         }

@@ -265,7 +265,7 @@ const STEPS = {
       Math.min(MAX_ELEMENTS / Math.max(count(shape) / inner, inner), MAX_WORK / count(shape)),
     );
     const W = draft.chance(0.5)
-      ? `f16(${draft.weights([inner, columns])})`
+      ? `${columns % 2 ? "bf16" : "f16"}(${draft.weights([inner, columns])})`
       : `(${draft.input([columns, inner], { dtype: "i8", bound: 100, fixed: draft.chance(0.5) })}.T / 100 - 0.5)`;
     return { text: `(${text} @ ${W} * ${(inner ** -0.5).toPrecision(3)})`, shape: shape.with(-1, columns) };
   },

@@ -72,6 +72,16 @@ fn decimals_are_rounded_correctly() {
 }
 
 #[test]
+fn unsigned_integers_bf16_and_bits() {
+    assert_all_results(include_str!("programs/bits.nest"));
+}
+
+#[test]
+fn borders_and_masks() {
+    assert_all_results(include_str!("programs/borders.nest"));
+}
+
+#[test]
 fn types_and_operators() {
     assert_all_results(include_str!("programs/types.nest"));
 }

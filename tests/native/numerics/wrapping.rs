@@ -82,6 +82,8 @@ fn a_wrap_is_followed_wherever_its_value_goes() {
         "reducer r(x) { init s = 0, n = 0; step s = s + x, n = n + 1; result s / n }\noutput Y = r(A)",
         "reducer r(x) { init s = 0, m = 0; step s = s + x, m = max(m, s); result m }\noutput Y = r(A)",
         "reducer r(x) { init s = 0; step s = s + x }\noutput Y = r(A) // 2",
+        // A `bf16` rounds 511 up to 512.
+        "output Y = f32(i16(bf16(clamp(A * 3.0, 0, 511))) * 64)",
     ] {
         assert_refused(&format!("{BYTES}{rest}"), Kind::Type, "can wrap around");
     }

@@ -119,6 +119,13 @@ impl Generator {
                 )
             }
             2 => format!("{}[{before}1:-1]", self.whole(dtype, &with_extent(shape, axis, extent + 2), depth)),
+            3 if extent > 1 && self.random.bool() => {
+                let kept = self.random.i64(1..extent);
+                let (start, mut widths) = (self.random.i64(0..=extent - kept), vec![[0, 0]; shape.len()]);
+                widths[axis] = [start, extent - kept - start];
+                let mode = self.pick(&["constant", "edge", "reflect", "wrap"]);
+                format!("pad({}, {widths:?}, \"{mode}\")", self.whole(dtype, &with_extent(shape, axis, kept), depth))
+            }
             3 => format!("{}[{before}1]", self.whole(dtype, &inserted(shape, axis, 3), depth)),
             4 => {
                 let mut operand_shape = shape.to_vec();

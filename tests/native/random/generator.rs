@@ -153,6 +153,11 @@ impl Generator {
             };
         };
         match (self.random.u8(..12), space) {
+            (0, _) if dtype != DType::Bool && self.random.u8(..4) == 0 => {
+                // The bits of a NaN that was worked out are the machine's, so only integers are read as bits.
+                let from = self.dtype(|from| from.is_integer() && from.bytes() == dtype.bytes());
+                format!("bitcast({}, \"{}\")", self.expression(from, space, depth), dtype.name())
+            }
             (0, _) => {
                 let from = self.dtype(|_| true);
                 format!("{}({})", dtype.name(), self.expression(from, space, depth))
@@ -190,14 +195,13 @@ impl Generator {
         if self.random.u8(..4) == 0 {
             let numbers: &[&str] = match dtype {
                 DType::Bool => &["true", "false"],
-                DType::U8 => &["0", "1", "2", "3", "7", "8", "255"],
+                DType::U8 | DType::U16 | DType::U32 => &["0", "1", "2", "3", "7", "8", "255"],
                 _ if dtype.is_integer() => &["0", "1", "-1", "2", "3", "-4", "7", "16", "127", "-128"],
                 _ => &["0", "-0.0", "1", "0.1", "-2.5", "3", "inf", "nan"],
             };
             return self.pick(numbers).into();
         }
-        let rank = |dtype: DType| (dtype.is_float(), dtype.is_integer(), dtype.bytes());
-        let is_narrower = |other| other == dtype || rank(other) < rank(dtype);
+        let is_narrower = |other| dtype.promote(other) == dtype;
         let partner_dtype = if self.random.u8(..4) == 0 { self.dtype(is_narrower) } else { dtype };
         let space = match space {
             Space::Whole(shape) if self.random.u8(..3) == 0 => {
@@ -234,10 +238,10 @@ impl Generator {
         names.extend(if dtype.is_float() {
             &["/", "/", "sqrt", "fabs", "copysign"][..]
         } else {
-            &["&", "|", "^", "~", "<<", ">>", "gcd", "**"]
+            &["&", "|", "^", "~", "<<", ">>", "gcd", "**", "popcount"]
         });
         let (name, a) = (self.pick(&names), self.expression(dtype, space, depth));
-        if unary.contains(&name) {
+        if unary.contains(&name) || name == "popcount" {
             return format!("{name}({a})");
         }
         let mut b = self.partner(dtype, space, depth);

@@ -37,6 +37,7 @@ fn agree(found: Scalar, expected: Scalar, is_exact: bool) -> bool {
     let (a, b) = (found.as_f64(), expected.as_f64());
     let epsilon = match found.dtype() {
         DType::F16 => 2f64.powi(-10),
+        DType::BF16 => 2f64.powi(-7),
         DType::F32 => 32.0 * f64::from(f32::EPSILON),
         _ => 32.0 * f64::EPSILON,
     };

@@ -58,7 +58,7 @@ impl Writer<'_> {
     }
 
     fn dtype(&mut self) -> &'static str {
-        self.pick(&["f32", "f32", "f32", "i32", "i32", "u8", "i16", "i64", "f64", "f16"])
+        self.pick(&["f32", "f32", "f32", "i32", "i32", "u8", "i16", "i64", "f64", "f16", "u16", "u32", "bf16"])
     }
 
     fn extent(&mut self) -> i64 {

@@ -11,7 +11,7 @@ use super::builder::*;
 use crate::support::runner::instructions;
 
 const PLAIN: Target = Target { machine: Machine::portable(false), ..RELAXED };
-const INTEGERS: [DType; 5] = [U8, I8, I16, I32, I64];
+const INTEGERS: [DType; 7] = [U8, I8, U16, I16, U32, I32, I64];
 
 fn edges(dtype: DType) -> Vec<Scalar> {
     if dtype.is_float() {
@@ -101,7 +101,8 @@ fn assert_agrees(
 
 fn takes(op: Op, dtype: DType) -> bool {
     match (op.rule(), dtype) {
-        (_, F16) | (TypeRule::Internal, _) => false,
+        _ if op == Op::Bitcast => dtype.twin() != dtype,
+        (_, F16 | BF16) | (TypeRule::Internal, _) => false,
         (_, Bool) => matches!(op, Op::And | Op::Or | Op::Xor | Op::Not | Op::Eq | Op::Ne | Op::Lt | Op::Le),
         (TypeRule::Float, _) => dtype.is_float(),
         (TypeRule::Bits | TypeRule::Integer, _) => dtype.is_integer(),
@@ -123,7 +124,7 @@ fn apply(exprs: &mut Exprs, op: Op, a: ExprId, mut b: ExprId) -> ExprId {
 
 #[test]
 fn every_operator_agrees_with_the_interpreter() {
-    for dtype in DType::ALL.into_iter().filter(|&dtype| dtype != F16) {
+    for dtype in DType::ALL {
         let ops = Op::ALL.iter().filter(|&&op| takes(op, dtype) && !(dtype.is_float() && math::covers(op)));
         for (lanes, target) in [(1, PLAIN), (2, RELAXED), (7, PLAIN), (16, RELAXED), (35, RELAXED)] {
             assert_agrees(&pairs(dtype), lanes, target, &mut |exprs, x| {
@@ -135,7 +136,7 @@ fn every_operator_agrees_with_the_interpreter() {
 
 #[test]
 fn every_operator_agrees_when_an_operand_is_a_constant() {
-    for dtype in [U8, I8, I16, I32, I64, F32] {
+    for dtype in [U8, I8, U16, I16, U32, I32, I64, F32] {
         let ops = Op::ALL
             .iter()
             .filter(|&&op| op.arity() == 2 && takes(op, dtype) && !(dtype.is_float() && math::covers(op)));
@@ -173,7 +174,7 @@ fn every_cast_and_select_agrees() {
             let columns = [edges(from), edges(from).into_iter().rev().collect(), flags];
             assert_agrees(&columns, lanes, target, &mut |exprs, x| {
                 let picked = exprs.select(x[2], x[0], x[1]);
-                [x[0], picked, exprs.cast(x[0], F16)]
+                [x[0], picked, exprs.cast(x[0], F16), exprs.cast(x[0], BF16)]
                     .into_iter()
                     .flat_map(|value| DType::ALL.map(|to| exprs.cast(value, to)))
                     .collect()
@@ -184,20 +185,23 @@ fn every_cast_and_select_agrees() {
 
 #[test]
 fn halves_round_once_and_to_even() {
-    let half = |bits: u16| Scalar::read(F16, &bits.to_le_bytes(), 0);
-    let some: Vec<u16> = (0..=u16::MAX).filter(|bits| bits % 97 == 0 || (bits & 0x3ff).abs_diff(512) > 509).collect();
-    assert_agrees(&[some.iter().map(|&bits| half(bits)).collect()], 8, RELAXED, &mut |exprs, x| {
-        vec![exprs.cast(x[0], F32)]
-    });
-    for (dtype, epsilon) in [(F32, f64::from(f32::EPSILON)), (F64, f64::EPSILON)] {
-        let next = |bits: u16| half(bits.wrapping_add(1)).as_f64().clamp(-65536.0, 65536.0);
-        let ties = some.iter().map(|&bits| (half(bits).as_f64() + next(bits)) / 2.0);
-        let near =
-            ties.flat_map(|tie| [1.0 - epsilon, 1.0, 1.0 + epsilon].map(|scale| Scalar::float(dtype, tie * scale)));
-        assert_agrees(&[near.collect()], 8, RELAXED, &mut |exprs, x| {
-            let half = exprs.cast(x[0], F16);
-            vec![half, exprs.cast(half, F32)]
+    for (half, top) in [(F16, 65536.0), (BF16, 2f64.powi(128))] {
+        let (of_bits, steps) = (|bits: u16| Scalar::from_bits(half, bits.into()), half.counts_to() as u16 / 2);
+        let is_near_power = |bits: &u16| (bits % steps).abs_diff(steps / 2) > steps / 2 - 2;
+        let some: Vec<u16> = (0..=u16::MAX).filter(|bits| bits % 97 == 0 || is_near_power(bits)).collect();
+        assert_agrees(&[some.iter().map(|&bits| of_bits(bits)).collect()], 8, RELAXED, &mut |exprs, x| {
+            vec![exprs.cast(x[0], F32)]
         });
+        for (dtype, epsilon) in [(F32, f64::from(f32::EPSILON)), (F64, f64::EPSILON)] {
+            let next = |bits: u16| of_bits(bits.wrapping_add(1)).as_f64().clamp(-top, top);
+            let ties = some.iter().map(|&bits| (of_bits(bits).as_f64() + next(bits)) / 2.0);
+            let near =
+                ties.flat_map(|tie| [1.0 - epsilon, 1.0, 1.0 + epsilon].map(|scale| Scalar::float(dtype, tie * scale)));
+            assert_agrees(&[near.collect()], 8, RELAXED, &mut |exprs, x| {
+                let rounded = exprs.cast(x[0], half);
+                vec![rounded, exprs.cast(rounded, F32)]
+            });
+        }
     }
 }
 
@@ -205,10 +209,10 @@ fn halves_round_once_and_to_even() {
 #[test]
 fn random_integer_expressions_agree_however_they_are_narrowed() {
     let mut random = fastrand::Rng::with_seed(7);
-    let ops: Vec<Op> = Op::ALL.iter().copied().filter(|&op| takes(op, I32)).collect();
+    let ops: Vec<Op> = Op::ALL.iter().copied().filter(|&op| takes(op, U32)).collect();
     for _ in 0..150 {
         let column = |dtype| (0..48).map(|_| random.choice(edges(dtype)).unwrap()).collect();
-        let columns = [U8, U8, I8, I16, I32, Bool].map(column);
+        let columns = [U8, U8, I8, U16, I16, U32, I32, Bool].map(column);
         let (lanes, target) = (random.choice([1, 2, 4, 7, 16, 24]).unwrap(), random.choice([PLAIN, RELAXED]).unwrap());
         assert_agrees(&columns, lanes, target, &mut |exprs, loads| {
             let mut nodes = loads.to_vec();

@@ -30,9 +30,11 @@ fn sum_and_max_take_vector_instructions_for_every_dtype() {
             DType::U8 => ("ExtAdd", "I8x16MaxU"),
             DType::I8 => ("ExtAdd", "I8x16MaxS"),
             DType::I16 => ("ExtAdd", "I16x8MaxS"),
+            DType::U16 => ("ExtAdd", "I16x8MaxU"),
+            DType::U32 => ("I64x2Add", "I32x4MaxU"),
             DType::I32 => ("I64x2Add", "I32x4MaxS"),
             DType::I64 => ("I64x2Add", "I64x2Lt"),
-            DType::F16 | DType::F32 => ("F32x4Add", "F32x4PMax"),
+            DType::F16 | DType::BF16 | DType::F32 => ("F32x4Add", "F32x4PMax"),
             DType::F64 => ("F64x2Add", "F64x2PMax"),
         };
         for (reducer, name) in [("sum", sum), ("max", max)] {
