@@ -13,13 +13,14 @@ export { type Column, type CsvOptions, readColumns, toTable } from "./io/csv.ts"
 export { isWord } from "./io/csv-cells.ts";
 export { readNpy, writeNpy } from "./io/npy.ts";
 export { readNpz } from "./io/npz.ts";
+export { isSafetensors, readSafetensors } from "./io/safetensors.ts";
 export { fillInputs, UserKernel } from "./program/kernel.ts";
 export { openProgram } from "./program/program.ts";
 export { sampleInputs } from "./program/sample.ts";
 export { buildEngine } from "./runtime/engine.ts";
 export { readOptions } from "./runtime/options.ts";
 export { readArgument, writeArgument } from "./tensor/argument.ts";
-export { bytesOf, DTYPES, isFloat, viewOf, zeros } from "./tensor/dtype.ts";
+export { bytesOf, copyOf, DTYPES, isFloat, viewOf, zeros } from "./tensor/dtype.ts";
 export { converted, parseLists, parseScalar, tableAs } from "./tensor/values.ts";
 export { standaloneFiles } from "./tools/standalone.ts";
 export { MIN_BATCH_MS, measure, singleRun, type Timing, timeKernel } from "./tools/timing.ts";

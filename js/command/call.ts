@@ -75,7 +75,8 @@ export function helpFor(command: CommandName | undefined): string {
     return `usage: nestling COMMAND ...\n\n${commands}\nAll take:\n${flagTable(COMMON)}\n${more}`;
   }
   const { takes, help, flags } = COMMANDS[command];
-  const values = "A VALUE is a number, true, false, a list such as [1,2], x.npy, x.npz[:ARRAY] or x.csv[:COLUMN].\n";
+  const values =
+    "A VALUE is a number, true, false, a list such as [1,2], x.npy, x.npz[:ARRAY],\nx.safetensors[:ARRAY] or x.csv[:COLUMN].\n";
   const about = `It ${help}.\n${takes === WITH_INPUTS ? values : ""}`;
   return `usage: nestling ${command} ${takes}\n\n${about}\n${flagTable([...flags, ...COMMON])}`;
 }

@@ -2,13 +2,14 @@
 import { existsSync } from "node:fs";
 import { NestlingError } from "../base/error.ts";
 import { expectKnown } from "../base/expect.ts";
-import { show, showNames } from "../base/show.ts";
+import { printable, show, showNames } from "../base/show.ts";
 import type { Tensor, TensorType } from "../base/types.ts";
 import { startsWith } from "../io/bytes.ts";
 import { describeLeftOut, numericTable } from "../io/columns.ts";
 import { type CsvOptions, readColumns } from "../io/csv.ts";
 import { readNpy } from "../io/npy.ts";
 import { readNpz } from "../io/npz.ts";
+import { isSafetensors, readSafetensors } from "../io/safetensors.ts";
 import type { UserProgram } from "../program/program.ts";
 import { sampleInputs } from "../program/sample.ts";
 import { type Argument, readArgument, writeArgument } from "../tensor/argument.ts";
@@ -39,12 +40,17 @@ const fileValue = (name: string, path: string, tensor: Tensor): InputValue => ({
   as: ({ dtype }) => converted(`${path}: ${name}`, tensor, dtype),
 });
 
+function archiveReader(path: string, bytes: Uint8Array) {
+  if (/\.safetensors$/i.test(path) || isSafetensors(bytes)) return readSafetensors;
+  return /\.npz$/i.test(path) || startsWith(bytes, "PK\x03\x04") ? readNpz : undefined;
+}
+
 function fromArchive(arrays: Record<string, Tensor>, name: string, part: string | undefined): Tensor {
   const names = Object.keys(arrays);
   const key = part ?? (names.length === 1 ? names[0] : name);
   if (names.includes(key)) return arrays[key];
   if (names.length === 0) throw new NestlingError("input", "it holds no array");
-  const hint = `its arrays are ${showNames(names)}; pick one as in ${name}=FILE.npz:${names[0]}`;
+  const hint = `its arrays are ${showNames(names)}; pick one as in ${name}=FILE:${printable(names[0])}`;
   throw new NestlingError("input", `it has no array ${show(key)}`, { hint });
 }
 
@@ -85,8 +91,8 @@ async function readValue(name: string, text: string, rank: number | undefined, c
   const [path, part] = splitPart(text);
   const bytes = await readBytes(path);
   try {
-    const isArchive = /\.npz$/i.test(path) || startsWith(bytes, "PK\x03\x04");
-    if (isArchive) return fileValue(name, path, fromArchive(readNpz(bytes), name, part));
+    const readArchive = archiveReader(path, bytes);
+    if (readArchive) return fileValue(name, path, fromArchive(readArchive(bytes), name, part));
     if (!/\.npy$/i.test(path) && !startsWith(bytes, "\x93NUMPY"))
       return fileValue(name, path, tableAs(fromCsv(bytes, path, part, csv), rank));
     if (part !== undefined) throw new NestlingError("input", `it is one array, and has no part ${show(part)}`);

@@ -3,7 +3,7 @@ import { type UnzipFileInfo, unzipSync } from "fflate";
 import { NestlingError } from "../base/error.ts";
 import { show } from "../base/show.ts";
 import type { Tensor } from "../base/types.ts";
-import { asBytes, type Bytes, badFile, MAX_BYTES, numbersIn, startsWith } from "./bytes.ts";
+import { asBytes, type Bytes, badFile, byName, MAX_BYTES, numbersIn, startsWith } from "./bytes.ts";
 import { crc32 } from "./crc32.ts";
 import { readNpy } from "./npy.ts";
 
@@ -102,16 +102,5 @@ export function readNpz(file: Bytes): Record<string, Tensor> {
     const hint = startsWith(bytes, "\x93NUMPY") ? "it is a .npy file: use readNpy" : undefined;
     throw badFile("this is no .npz file: it does not start as a zip archive does", hint);
   }
-  const members = unzip(bytes).map(([name, entry]) => [name.replace(/\.npy$/, ""), readMember(name, entry)] as const);
-  if (members.length > 0 && members.every(([, member]) => member instanceof Error)) throw members[0][1];
-  const arrays: Record<string, Tensor> = Object.fromEntries(members as [string, Tensor][]);
-  for (const [name, member] of members) {
-    if (!(member instanceof Error)) continue;
-    Object.defineProperty(arrays, name, {
-      get() {
-        throw member;
-      },
-    });
-  }
-  return arrays;
+  return byName(unzip(bytes).map(([name, entry]) => [name.replace(/\.npy$/, ""), readMember(name, entry)]));
 }

@@ -7,6 +7,7 @@ import { fileURLToPath } from "node:url";
 import { zipSync } from "fflate";
 import { writeNpy } from "nestling/io";
 import { temporaryFolder, writeFiles } from "./helpers.mjs";
+import { safetensorsFile } from "./safetensors/file.mjs";
 
 const CLI = fileURLToPath(new URL("../../dist/cli.js", import.meta.url));
 const list = (...values) => writeNpy({ dtype: "f64", shape: [values.length], data: Float64Array.from(values) });
@@ -21,6 +22,8 @@ writeFiles(cwd, {
   "gaps.csv": "x\n1\n\n3\n",
   "a.npz": zipSync({ "w.npy": list(1, 2), "layer.0/weight.npy": list(3, 4), "names.npy": pickled }),
   "w.npy": list(1),
+  "model.bin": safetensorsFile({ "h.0.w": { dtype: "BF16", shape: [2], data_offsets: [0, 4] } }, [192, 63, 0, 192]),
+  "cut.safetensors": "abc",
 });
 
 const run = (...args) =>
@@ -37,6 +40,7 @@ describe("files on the command line", { concurrency: 2 }, () => {
       "trips.csv:km/h": [80, 90, 70],
       "trips.csv:at 12:00": [5, 6, 7],
       "frame.dat:column1": [3, 7],
+      "model.bin:h.0.w": [1.5, -2],
       "a.npz:w": [1, 2],
       "a.npz:layer.0/weight": [3, 4],
     })) {
@@ -48,6 +52,7 @@ describe("files on the command line", { concurrency: 2 }, () => {
     for (const [value, pattern] of Object.entries({
       "trips.csv:seat": /line 4 .*"2B" in the column "seat" is no number/,
       "a.npz:names": /pickled/,
+      "cut.safetensors": /the safetensors file is cut short/,
       "w.npy:w": /has no part "w"/,
     })) {
       const { data, stderr } = await run("list.nest", `x=${value}`);

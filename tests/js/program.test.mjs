@@ -7,7 +7,7 @@ import { failure, inNode, MATMUL } from "./helpers.mjs";
 test("the public surface", async () => {
   const names = async (entry) => Object.keys(await import(entry)).join(" ");
   assert.equal(await names("nestling"), "NestlingError compile");
-  assert.equal(await names("nestling/io"), "readCsv readNpy readNpz writeNpy");
+  assert.equal(await names("nestling/io"), "readCsv readNpy readNpz readSafetensors writeNpy");
   const builder = "Maximum Minimum Sum call compute define directive placeholder reduce reducer select size source";
   assert.equal(await names("nestling/builder"), builder);
 });

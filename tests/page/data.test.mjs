@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 import { describe, test } from "node:test";
 import { zipSync } from "fflate";
 import { readNpy, writeNpy } from "../../dist/io.js";
+import { safetensorsFile } from "../js/safetensors/file.mjs";
 import { example, PRODUCT, usePlayground } from "./support.mjs";
 
 const open = usePlayground();
@@ -128,6 +129,16 @@ describe("Data", () => {
     await it.button("Fit the sizes to it").click();
     await takes("A", "Typed values");
     assert.deepEqual(await output(), ["f32", [2, 1], [321, 654]]);
+  });
+
+  test("a safetensors file fills every input that it names, whatever its dtypes", async () => {
+    const header = {
+      A: { dtype: "BF16", shape: [1, 2], data_offsets: [0, 4] },
+      B: { dtype: "U16", shape: [2, 2], data_offsets: [4, 12] },
+    };
+    await drop("A", "both.safetensors", safetensorsFile(header, [192, 63, 0, 192, 2, 0, 0, 0, 0, 0, 3, 0]));
+    await takes("B", "both.safetensors");
+    assert.deepEqual(await output(), ["f32", [1, 2], [3, -6]]);
   });
 
   test("an .npz fills every input that it names, and the sample comes back", async () => {

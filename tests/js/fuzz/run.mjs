@@ -1,5 +1,5 @@
-// node tests/js/fuzz/run.mjs npy|header|npz|csv|typed [--minutes N] [--seed N]: fuzzes a reader of the built package, for so
-// many minutes of CPU time.
+// node tests/js/fuzz/run.mjs TARGET [--minutes N] [--seed N]: fuzzes a reader of the built package, for so many
+// minutes of CPU time.
 // A mutant that reaches new code, by V8's block coverage, is kept to be mutated further.
 import assert from "node:assert/strict";
 import { mkdirSync, writeFileSync } from "node:fs";

@@ -2,8 +2,9 @@
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { zipSync } from "fflate";
-import { readCsv, readNpy, readNpz, writeNpy } from "nestling/io";
+import { readCsv, readNpy, readNpz, readSafetensors, writeNpy } from "nestling/io";
 import { importPageCode } from "../../../scripts/lib/page-code.mjs";
+import { safetensorsFile } from "../safetensors/file.mjs";
 
 const { readTyped } = await importPageCode("data/typed.ts");
 
@@ -38,7 +39,7 @@ function attempt(read) {
 function checkTensor(tensor) {
   const count = tensor.shape.reduce((product, extent) => product * BigInt(extent), 1n);
   assert.equal(BigInt(tensor.data.length), count);
-  assert.deepEqual(readNpy(writeNpy(tensor)), tensor);
+  if (tensor.dtype !== "bf16") assert.deepEqual(readNpy(writeNpy(tensor)), tensor);
 }
 
 function checkNpy(bytes) {
@@ -63,6 +64,14 @@ export function withHeader(header) {
 
 function checkNpz(bytes) {
   for (const tensor of attempt(() => Object.values(readNpz(bytes))) ?? []) checkTensor(tensor);
+}
+
+function checkSafetensors(bytes) {
+  const tensors = attempt(() => Object.values(readSafetensors(bytes)));
+  if (!tensors) return;
+  for (const tensor of tensors) checkTensor(tensor);
+  const total = tensors.reduce((sum, { data }) => sum + data.byteLength, 8 + Buffer.from(bytes).readUInt32LE());
+  assert.equal(total, bytes.length, "the tensors are not all of the data");
 }
 
 /** The same columns as a file that leaves nothing to guess, and the options that say so. */
@@ -151,6 +160,15 @@ const HEADER_WORDS = [
   ..."|b1 |u1 |i1 >i2 >i4 <i8 >f2 >f4 =f8 <u2 >u4 <u8 |O <U3 float32 ? d".split(" "),
 ].map(latin1);
 
+const JSON_SEEDS = [
+  '{"a":{"dtype":"F32","shape":[2,1],"data_offsets":[0,8]},"b":{"dtype":"BOOL","shape":[8],"data_offsets":[8,16]}}',
+  '{"__metadata__":{"k":"\\"{"},"u":{"dtype":"U64","shape":[2],"data_offsets":[0,16]}} ',
+];
+const JSON_WORDS = [
+  ...'{}[]":,\\-01',
+  ..."null 1e9 0.5 -0 4294967296 \\u0061 __proto__ BF16 I8 U32 F8_E5M2 [] [0,0] [16,16]".split(" "),
+].map(latin1);
+
 /** `words` are pieces of the format that a mutation may put in. */
 export const TARGETS = {
   npy: { check: checkNpy, seeds: savedByNumpy(".npy"), words: HEADER_WORDS },
@@ -168,6 +186,16 @@ export const TARGETS = {
       ..."PK\x01\x02 PK\x03\x04 PK\x05\x06 PK\x06\x06 PK\x06\x07 \x01\0\x10\0 .npy / __proto__".split(" "),
       ..."\0\0\0\0 \xff\xff\xff\xff \xff\xff\xff\x7f \0\0\0\x40 \x08\0".split(" "),
     ].map(latin1),
+  },
+  safetensors: {
+    check: checkSafetensors,
+    seeds: [readFileSync(new URL("../safetensors/dtypes.safetensors", import.meta.url))],
+    words: JSON_WORDS,
+  },
+  json: {
+    check: (text) => checkSafetensors(safetensorsFile(text, latin1("\x01\0\x02\x7f\x03\x41\x11\0".repeat(2)))),
+    seeds: JSON_SEEDS.map(latin1),
+    words: JSON_WORDS,
   },
   typed: {
     check: checkTyped,

@@ -90,7 +90,7 @@ export function DataPanel() {
           {inputs.length === 0
             ? compiled && "No inputs"
             : isShown
-              ? "Drop a .npy, .npz, CSV or picture"
+              ? "Drop arrays, a CSV or a picture"
               : summary.join(", ")}
         </span>
         {!isRoomy && inputs.length > 0 && (

@@ -158,7 +158,7 @@ export function InputDialog({ input, state }: { input: TensorInfo; state: Editin
           <div class="drop-zone">
             <FileButton name={name} text="Choose a file" />
             <p class="caption" role="status">
-              {status || "or drop a .npy, .npz, CSV or picture here. The sizes follow it."}
+              {status || "or drop a .npy, .npz, .safetensors, CSV or picture here. The sizes follow it."}
             </p>
           </div>
           <label class="typed">

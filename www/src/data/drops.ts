@@ -6,7 +6,7 @@ import type { TensorInfo } from "../engine/protocol.ts";
 import { openFile } from "../share/session.ts";
 import { warn } from "../shell/notice.ts";
 import { editing, inputsOf, unplaced } from "./editing.ts";
-import { kindOf } from "./kinds.ts";
+import { isArchive, kindOf } from "./kinds.ts";
 import { awaited, compiled, offer, reader } from "./offers.ts";
 
 const DECLARATIONS = {
@@ -14,6 +14,7 @@ const DECLARATIONS = {
   table: "input T: f32[R, C]",
   npy: "input X: f32[N]",
   npz: "input X: f32[N]",
+  safetensors: "input X: f32[N]",
 };
 
 const isProgram = (file: File) => /\.nest$/i.test(file.name);
@@ -31,7 +32,7 @@ async function takersOf(file: File, inputs: TensorInfo[]): Promise<TensorInfo[]>
   if (inputs.length === 0) {
     throw new NestlingError("input", "the program has no input", { hint: `declare one, as in ${DECLARATIONS[kind]}` });
   }
-  const arrays = kind === "npz" && inputs.length > 1 ? await reader.ask((worker) => worker.arraysOf(file)) : [];
+  const arrays = isArchive(kind) && inputs.length > 1 ? await reader.ask((worker) => worker.arraysOf(file, kind)) : [];
   const named = inputs.find(({ name }) => arrays.includes(name)) ?? namesake(file, inputs);
   if (named) return [named];
   const [lowest, highest] = kind === "picture" ? [2, 4] : kind === "table" ? [1, 2] : [1, Infinity];

@@ -2,18 +2,22 @@
 
 import {
   type CsvOptions,
+  copyOf,
   NestlingError,
   readNpy,
   readNpz,
+  readSafetensors,
   type Tensor,
   type TensorType,
 } from "../../../js/playground.ts";
 import { bytesText } from "../ui/format.ts";
-import type { Kind } from "./kinds.ts";
+import { isArchive, type Kind } from "./kinds.ts";
 import { decodePicture, type PictureSize, pictureTensor } from "./picture.ts";
 import { readTable, type TablePreview } from "./table.ts";
 
 const MAX_BYTES = { table: 64 << 20, other: 512 << 20 };
+
+export const ARCHIVE_READERS = { npz: readNpz, safetensors: readSafetensors };
 
 export interface FileOffer {
   file: File;
@@ -40,14 +44,18 @@ export interface Choice {
 
 /** Where an archive has an array of this input's name, it fills every input that it names. */
 function fromArchive(
-  bytes: ArrayBuffer,
+  arrays: Record<string, Tensor>,
   chosen: string | undefined,
   name: string,
   inputs: string[],
 ): Reading[] | Choice {
-  const arrays = readNpz(bytes);
   const names = Object.keys(arrays);
-  const reading = (input: string, array: string) => ({ name: input, tensor: arrays[array], remark: `array ${array}` });
+  // A view would take the whole file along wherever it is sent or saved.
+  const reading = (input: string, array: string) => ({
+    name: input,
+    tensor: copyOf(arrays[array]),
+    remark: `array ${array}`,
+  });
   if (names.length === 0) throw new NestlingError("input", "it holds no array");
   if (chosen === undefined && names.includes(name))
     return inputs.filter((input) => names.includes(input)).map((input) => reading(input, input));
@@ -72,6 +80,6 @@ export async function readFile(
   }
   const bytes = await file.arrayBuffer();
   if (kind === "npy") return [{ name, tensor: readNpy(bytes), remark: null }];
-  if (kind === "npz") return fromArchive(bytes, offer.array, name, Object.keys(inputs));
+  if (isArchive(kind)) return fromArchive(ARCHIVE_READERS[kind](bytes), offer.array, name, Object.keys(inputs));
   return readTable(bytes, offer, name, inputs[name].shape.length, onPreview);
 }

@@ -7,7 +7,6 @@ import {
   messageOf,
   NestlingError,
   openProgram,
-  readNpz,
   showShape,
   type Tensor,
   type TensorType,
@@ -16,8 +15,8 @@ import {
 import { load, loading } from "../engine/compiler.ts";
 import type { Request, Sizes } from "../engine/protocol.ts";
 import { typeText } from "../ui/format.ts";
-import { type Choice, type FileOffer, type Reading, readFile } from "./files.ts";
-import { kindOf } from "./kinds.ts";
+import { ARCHIVE_READERS, type Choice, type FileOffer, type Reading, readFile } from "./files.ts";
+import { type Archive, kindOf } from "./kinds.ts";
 import { type PictureSize, pictureSizeOf, TooManyPixels } from "./picture.ts";
 import { type Shapes, type ShapesAt, solveSizes } from "./sizes.ts";
 import type { TablePreview } from "./table.ts";
@@ -80,9 +79,9 @@ const reader = {
   load,
 
   /** The names of an archive's arrays, or none if it cannot be read. */
-  async arraysOf(file: File): Promise<string[]> {
+  async arraysOf(file: File, kind: Archive): Promise<string[]> {
     const bytes = await file.arrayBuffer();
-    return Object.keys(orNull(() => readNpz(bytes)) ?? {});
+    return Object.keys(orNull(() => ARCHIVE_READERS[kind](bytes)) ?? {});
   },
 
   /** `held` has the shapes of the inputs that have data, which must go on fitting. */
