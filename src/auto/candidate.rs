@@ -346,7 +346,12 @@ impl LoopNest {
         let tiles = self.serial().iter().filter(|serial| serial.level == Level::Tile);
         let reordering = 5 * usize::from(!tiles.is_sorted_by_key(|serial| serial.axis));
         let loops: usize = self.loops[self.start..].iter().map(of_loop).sum();
-        (loops + reordering + 4 * self.packs.iter().flatten().count()) as f64
+        // A register tile that is stored and loaded again in mid-reduction is often slower than the model thinks.
+        let spatial = problem.statement.axes_where(&|axis| axis.kind == LoopKind::Spatial);
+        let is_step = |own: &Loop| own.level == Level::Tile && spatial >> own.axis & 1 == 0;
+        let has_rows = self.tile().iter().any(|part| part.level == Level::Unrolled && spatial >> part.axis & 1 == 1);
+        let interruption = 20 * usize::from(has_rows && self.loops[..self.depth_of(spatial)].iter().any(is_step));
+        (loops + reordering + interruption + 4 * self.packs.iter().flatten().count()) as f64
     }
 
     /// The stage's own loops outside the tile.
@@ -407,7 +412,9 @@ impl LoopNest {
                 || tiling.size() >= problem.extents[axis]
                 || self.depth_of(1 << axis) > spatial_depth;
             let unrolls_steps = tiling.lanes > 1 && tiling.unroll > 1 && !tiling.is_streamed;
-            keeps_seams && keeps_lanes && (!unrolls_steps || self.is_innermost(axis))
+            // Rows that go together all take as long as the longest.
+            let keeps_bound = tiling.unroll == 1 || statement.ragged >> axis & 1 == 0;
+            keeps_seams && keeps_lanes && keeps_bound && (!unrolls_steps || self.is_innermost(axis))
         };
         (keeps_order || !statement.needs_order) && finishes_each_position && problem.open_axes().all(can_divide)
     }

@@ -58,6 +58,7 @@ impl Planner {
                 self.is_movable(other) && consumers[other.0] == readers && sources(other) == sources(id)
             };
             let mut stages: Vec<StageId> = self.producers(readers[0]).into_iter().filter(is_sibling).collect();
+            stages.dedup();
             if stages.len() < 2 || stages.last() != Some(&id) || !self.try_inlining(&stages, &readers)? {
                 stages = vec![id];
                 if !self.try_inlining(&stages, &readers)? {

@@ -12,6 +12,7 @@
 use super::candidate::{Candidate, Problem, Tiling};
 use super::cost::{self, Cost};
 use super::operand::Operand;
+use super::statement::Term;
 use crate::machine::costs::LINE_BYTES;
 use crate::schedule::{LoopKind, MAX_LANES};
 use crate::support::sorting::Order;
@@ -22,18 +23,21 @@ const HOPELESS: f64 = 2.0;
 const MAX_ROUNDS: usize = 3;
 /// Only so many of a stage's axes, the innermost ones, are divided or moved.
 const MAX_AXES: usize = 7;
-/// An axis up to this long may be unrolled whole, and one up to this long may share the lanes of another.
-const SHORT_AXIS: i64 = 16;
-const SHORT_LANES: i64 = 8;
+/// A reduction axis up to this long may be unrolled whole. A spatial one up to this long may be, or may share the lanes
+/// of another.
+const SHORT_REDUCTION: i64 = 16;
+const SHORT_AXIS: i64 = 8;
+/// Rows that share nothing can only hide each other's latency, for which this many are enough.
+const MAX_UNSHARED_ROWS: i64 = 4;
 /// The nodes that a tile may come to, which keeps it well within the limits on code.
 const MAX_TILE_NODES: f64 = 3000.0;
 const VECTORS: [i64; 6] = [1, 2, 3, 4, 8, 16];
-const ROWS: [i64; 9] = [1, 2, 3, 4, 5, 6, 8, 12, 16];
+const ROWS: [i64; 8] = [2, 3, 4, 5, 6, 8, 12, 16];
 const STEPS: [i64; 5] = [1, 2, 4, 8, 16];
 /// How many streams, with how many vectors of each.
 const STREAMS: [(i64, i64); 5] = [(4, 1), (4, 2), (4, 4), (8, 1), (8, 4)];
 /// A candidate counts as waiting for memory if the outer caches' misses are this share of its cost.
-const WAITING_SHARE: f64 = 0.15;
+const WAITING_SHARE: f64 = 0.2;
 
 #[derive(Clone, Debug)]
 pub struct Rated {
@@ -46,9 +50,12 @@ pub struct Rated {
 
 #[derive(Clone, Copy)]
 enum Decision {
-    /// Whether each operand is packed, and whether each short axis is unrolled.
+    /// Whether each operand is packed.
     Pack,
-    UnrollShortAxes,
+    /// Whether each short axis is unrolled. A seed leaves the steps of a long reduction until its tile has a shape.
+    UnrollShortAxes {
+        is_seed: bool,
+    },
     /// Whether the reduction goes row by row, with its results in memory.
     RowByRow,
     /// Whether the loops go in the order in which an operand is stored.
@@ -63,10 +70,10 @@ enum Decision {
 }
 
 const FIRST_DECISIONS: &[Decision] =
-    &[Decision::UnrollShortAxes, Decision::Pack, Decision::FollowMemory, Decision::RowByRow];
+    &[Decision::UnrollShortAxes { is_seed: true }, Decision::Pack, Decision::FollowMemory, Decision::RowByRow];
 const DECISIONS: &[Decision] = &[
     Decision::TileShape,
-    Decision::UnrollShortAxes,
+    Decision::UnrollShortAxes { is_seed: false },
     Decision::UnrollReduction,
     Decision::Order,
     Decision::Pack,
@@ -151,7 +158,7 @@ impl Search<'_> {
             set_vectors(problem, &mut seed, axis, 4);
             seeds.push(seed.clone());
             if let Some(&short) = self.axes.get(position + 1)
-                && problem.extents[short] <= SHORT_LANES
+                && problem.extents[short] <= SHORT_AXIS
                 && problem.kind(short) == LoopKind::Spatial
                 && self.can_vectorize(short)
             {
@@ -170,9 +177,9 @@ impl Search<'_> {
             }
             for mut seed in narrower {
                 set_vectors(problem, &mut seed, axis, 2);
-                for rows in
-                    self.axes_of(LoopKind::Spatial).into_iter().filter(|&rows| rows != axis && self.shares_along(rows))
-                {
+                let may_gain =
+                    |&rows: &usize| rows != axis && (problem.statement.is_reduction() || self.shares_along(rows, axis));
+                for rows in self.axes_of(LoopKind::Spatial).into_iter().filter(may_gain) {
                     let mut tiled = seed.clone();
                     tiled.tilings[rows].unroll = 4;
                     seeds.push(tiled);
@@ -200,16 +207,15 @@ impl Search<'_> {
         terms.filter_map(|terms| Some((longest?, terms))).collect()
     }
 
-    /// Whether neighbouring iterations of an axis have any work or any vectors of memory in common, or could hide each
-    /// other's latency.
-    fn shares_along(&self, axis: usize) -> bool {
+    /// Whether neighbouring iterations of an axis have any work in common, or any of the memory that the lanes touch.
+    fn shares_along(&self, axis: usize, lanes: usize) -> bool {
         let statement = self.problem.statement;
-        statement.is_reduction()
-            || statement
-                .terms
-                .iter()
-                .any(|term| term.class.uses != 0 && (!term.class.uses | term.class.shifted) >> axis & 1 == 1)
-            || statement.operands.iter().any(|operand| (1.0..=LINE_BYTES).contains(&operand.strides[axis].abs()))
+        let is_shared = |term: &Term| term.class.uses != 0 && (!term.class.uses | term.class.shifted) >> axis & 1 == 1;
+        let is_near =
+            |operand: &Operand| operand.moves(lanes) && (1.0..=LINE_BYTES).contains(&operand.strides[axis].abs());
+        statement.terms.iter().any(is_shared)
+            || statement.operands.iter().any(is_near)
+            || statement.windows.iter().any(|window| window.spatial == axis)
     }
 
     fn improve(&mut self, start: usize) {
@@ -247,7 +253,7 @@ impl Search<'_> {
     fn vary(&mut self, decision: Decision) {
         match decision {
             Decision::Pack => self.vary_packs(),
-            Decision::UnrollShortAxes => self.vary_short_axes(),
+            Decision::UnrollShortAxes { is_seed } => self.vary_short_axes(is_seed),
             Decision::RowByRow => self.try_row_by_row(),
             Decision::FollowMemory => self.try_orders_of_operands(),
             Decision::TileShape => self.vary_tile_shape(),
@@ -261,6 +267,18 @@ impl Search<'_> {
 
     fn lanes_axis(&self) -> Option<usize> {
         self.axes.iter().copied().find(|&axis| self.current().tilings[axis].lanes > 1)
+    }
+
+    /// The spatial axis whose unrolled iterations are the rows of the tile, unless they are all that a short one has.
+    fn rows_axis(&self) -> Option<usize> {
+        let has_rows = |&axis: &usize| {
+            let (tiling, extent) = (self.current().tilings[axis], self.problem.extents[axis]);
+            tiling.lanes == 1
+                && tiling.unroll > 1
+                && !tiling.is_streamed
+                && (tiling.unroll < extent || extent > SHORT_AXIS)
+        };
+        self.axes_of(LoopKind::Spatial).into_iter().find(has_rows)
     }
 
     /// The axes that have a loop outside the tile, in its order.
@@ -294,13 +312,16 @@ impl Search<'_> {
         }
     }
 
-    fn vary_short_axes(&mut self) {
+    fn vary_short_axes(&mut self, is_seed: bool) {
+        let is_long =
+            self.axes_of(LoopKind::Reduction).iter().any(|&axis| self.problem.extents[axis] > SHORT_REDUCTION);
         for axis in self.axes.clone().into_iter().rev() {
             let extent = self.problem.extents[axis];
-            if extent <= SHORT_AXIS
-                && self.current().tilings[axis].lanes == 1
-                && self.problem.kind(axis) != LoopKind::Scan
-            {
+            let is_short = match self.problem.kind(axis) {
+                LoopKind::Reduction => extent <= SHORT_REDUCTION && !(is_seed && is_long),
+                kind => extent <= SHORT_AXIS && kind != LoopKind::Scan,
+            };
+            if is_short && self.current().tilings[axis].lanes == 1 {
                 let unroll = if self.current().tilings[axis].unroll >= extent { 1 } else { extent };
                 self.attempt(&|candidate| candidate.tilings[axis] = Tiling { unroll, ..Tiling::NONE });
             }
@@ -315,10 +336,12 @@ impl Search<'_> {
         else {
             return;
         };
-        self.attempt(&|candidate| {
-            candidate.order.order_by(|&axis| axis == lanes);
-            candidate.tilings[last].unroll = 4;
-        });
+        for unroll in [4, 8, 16].into_iter().filter(|_| self.rows_axis().is_none()).collect::<Vec<_>>() {
+            self.attempt(&|candidate| {
+                candidate.order.order_by(|&axis| axis == lanes);
+                candidate.tilings[last].unroll = unroll;
+            });
+        }
     }
 
     fn try_orders_of_operands(&mut self) {
@@ -330,11 +353,7 @@ impl Search<'_> {
 
     fn vary_tile_shape(&mut self) {
         let (problem, Some(lanes)) = (self.problem, self.lanes_axis()) else { return };
-        let is_partly_unrolled = |&axis: &usize| {
-            let unroll = self.current().tilings[axis].unroll;
-            axis != lanes && unroll > 1 && unroll < problem.extents[axis] && !self.current().tilings[axis].is_streamed
-        };
-        let rows = self.axes_of(LoopKind::Spatial).into_iter().find(is_partly_unrolled);
+        let rows = self.rows_axis();
         // Partial results are merged by halves.
         let may_be_odd = problem.kind(lanes) == LoopKind::Spatial && problem.statement.is_reduction();
         let suits = |&vectors: &i64| {
@@ -347,9 +366,12 @@ impl Search<'_> {
                 self.attempt(&|candidate| set_vectors(problem, candidate, lanes, vectors));
                 continue;
             };
-            let fits = |height: &i64| {
-                (2..=problem.extents[rows]).contains(height) && height * vectors <= 2 * problem.machine.vector_registers
+            let tallest = if self.shares_along(rows, lanes) {
+                2 * problem.machine.vector_registers / vectors
+            } else {
+                MAX_UNSHARED_ROWS
             };
+            let fits = |height: &i64| (2..=problem.extents[rows].min(tallest)).contains(height);
             for height in ROWS.into_iter().filter(fits) {
                 self.attempt(&|candidate| {
                     set_vectors(problem, candidate, lanes, vectors);
@@ -407,12 +429,14 @@ impl Search<'_> {
         }
     }
 
-    /// Streams help a reduction that mostly waits for memory.
+    /// Streams help a long reduction that mostly waits for memory.
     fn vary_streams(&mut self) {
         let (problem, lanes, cost) = (self.problem, self.lanes_axis(), self.tried[self.best].cost);
         let is_waiting = cost.misses[1] + cost.misses[2] > WAITING_SHARE * cost.total();
         let is_streamed = self.current().tilings.iter().any(|tiling| tiling.is_streamed);
-        if !problem.statement.is_reduction() || !is_waiting || is_streamed {
+        let steps: i64 =
+            self.axes_of(LoopKind::Reduction).iter().map(|&axis| problem.extents[axis].min(1 << 8)).product();
+        if steps <= SHORT_REDUCTION || !is_waiting || is_streamed {
             return;
         }
         let start = self.current().clone();

@@ -101,6 +101,8 @@ pub struct Statement {
     pub latency: f64,
     /// The instructions that merge two states, if the reducer can.
     pub merge: Option<f64>,
+    /// The spatial axes along which data decides how far the reduction goes, as in `where=t < n[b]`.
+    pub ragged: AxisSet,
     /// Its reduction loops must keep their order.
     pub needs_order: bool,
     /// The axes that no index arithmetic but plain subscripts depends on, so that `fuse` leaves no `//` or `%` behind.
@@ -326,6 +328,15 @@ impl Statement {
     fn describe_reduction(&mut self, exprs: &Exprs, reduction: &Reduction) {
         let width = |&init: &ExprId| (exprs.dtype(init).bytes() as i64).min(self.widest);
         self.state_widths = reduction.init.iter().map(width).collect();
+        let reduced = self.axes_where(&|axis| axis.kind == LoopKind::Reduction);
+        for tensor_read in exprs
+            .reachable(reduction.mask.as_slice())
+            .into_iter()
+            .filter(|&id| matches!(exprs.node(id), Node::Load(..)))
+        {
+            let uses = self.axes_where(&|axis| exprs.uses(tensor_read, axis.var));
+            self.ragged |= if uses & reduced == 0 && exprs.dtype(tensor_read).is_integer() { uses } else { 0 };
+        }
         self.needs_order = reduction.merge.as_ref().is_none_or(|merge| merge.step_needs_order);
         let cost = |fields: &[ExprId]| exprs.reachable(fields).into_iter().map(|id| costs::of_node(exprs, id)).sum();
         self.merge = reduction.merge.as_ref().map(|merge| cost(&merge.fields));

@@ -70,7 +70,7 @@ pub fn latency(exprs: &Exprs, id: ExprId) -> f64 {
     match exprs.node(id) {
         Node::Apply(Op::Maximum | Op::Minimum, _) | Node::Select(..) => 3.0,
         Node::Apply(Op::Div | Op::Sqrt | Op::Rsqrt, _) => 1.5 * instructions,
-        Node::Apply(..) if exprs.dtype(id).is_float() => 2.5 * instructions,
+        Node::Apply(..) if exprs.dtype(id).is_float() => 2.7 * instructions,
         _ => 1.5 * instructions,
     }
 }
@@ -87,9 +87,9 @@ pub const MULTIPLY: f64 = 1.5;
 /// A shuffle of two vectors, or putting one element into a lane.
 pub const SHUFFLE: f64 = 1.5;
 /// Working out one address from data, and checking it.
-pub const GATHERED_ADDRESS: f64 = 3.0;
+pub const GATHERED_ADDRESS: f64 = 2.0;
 /// How many loads a vector counts for if it may straddle two cache lines.
-pub const MISALIGNED: f64 = 1.25;
+pub const MISALIGNED: f64 = 1.5;
 
 // Everything below is in cycles, unless it says otherwise.
 
@@ -101,10 +101,8 @@ pub const ISSUE: f64 = 0.2;
 /// The instructions that count and jump in each iteration of a loop, and what the jump costs beside them.
 pub const LOOP_INSTRUCTIONS: f64 = 5.0;
 pub const ITERATION: f64 = 0.3;
-/// A chain of dependent steps delays other work even if it is shorter than that by this factor.
-pub const CHAIN_MARGIN: f64 = 1.35;
 /// Setting a loop up, and leaving it.
-pub const LOOP_ENTRY: f64 = 5.0;
+pub const LOOP_ENTRY: f64 = 6.0;
 /// Leaving a loop that is too long for the processor to foresee its end, which is one of more iterations than this.
 pub const MISPREDICTION: f64 = 15.0;
 pub const PREDICTED_ITERATIONS: f64 = 40.0;
@@ -154,7 +152,7 @@ pub struct Miss {
 
 pub const MISSES: [Miss; 3] = [
     Miss { line: 1.5, lone_stream: 0.0, unforeseen: 1.5, ramp_bytes: 128.0, unhidden: 0.1 },
-    Miss { line: 2.0, lone_stream: 0.7, unforeseen: 6.0, ramp_bytes: 2048.0, unhidden: 0.35 },
+    Miss { line: 2.0, lone_stream: 0.7, unforeseen: 3.5, ramp_bytes: 2048.0, unhidden: 0.35 },
     Miss { line: 4.0, lone_stream: 0.6, unforeseen: 20.0, ramp_bytes: 2048.0, unhidden: 0.35 },
 ];
 /// How many lines a line counts for if it is written, since it is fetched and later written back.

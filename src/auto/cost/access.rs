@@ -27,6 +27,8 @@ pub fn cost(operand: &Operand, nest: &LoopNest, is_packed: bool) -> Access {
         };
         operand.gathered >> lanes.axis & 1 == 1 || operand.periods.iter().any(breaks_steps)
     };
+    // A copy of `W[k // 2]` would hold each element twice, and save nothing.
+    let is_packed = is_packed && !operand.periods.iter().any(|period| lanes.iter().any(|lanes| lanes.axis == period.0));
     let stride = |lanes: &Loop| operand.strides[lanes.axis] / operand.element_bytes;
     let in_runs = |runs: f64, address: f64| {
         let parts = runs * (count / runs * operand.element_bytes / VECTOR).ceil();
@@ -34,8 +36,12 @@ pub fn cost(operand: &Operand, nest: &LoopNest, is_packed: bool) -> Access {
     };
     match lanes {
         _ if lanes.iter().all(|lanes| !operand.moves(lanes.axis)) => Access { transfers: 1.0, instructions: 0.0 },
-        _ if is_packed && lanes.iter().all(|lanes| operand.moves(lanes.axis)) && !has_window(operand, lanes, nest) => {
-            Access { transfers: vectors, instructions: 0.0 }
+        _ if is_packed && lanes.iter().all(|lanes| operand.moves(lanes.axis)) => {
+            match (has_window(operand, lanes, nest), operand.strides[lanes[0].axis].abs() <= VECTOR) {
+                (false, _) => Access { transfers: vectors, instructions: 0.0 },
+                (true, false) => Access { transfers: vectors * MISALIGNED, instructions: 0.0 },
+                (true, true) => cost(operand, nest, false),
+            }
         }
         [.., inner] if is_scattered(inner) => in_runs(count, GATHERED_ADDRESS),
         // A few neighbours that all the outer lanes share are loaded like a single element.
@@ -72,7 +78,7 @@ fn has_window(operand: &Operand, lanes: &[Loop], nest: &LoopNest) -> bool {
     let reach = |other: &Loop| operand.strides[other.axis].abs() * other.step * other.trips;
     let overlaps =
         |other: &&Loop| other.axis != axis && operand.strides[other.axis].abs() <= stride && reach(other) > stride;
-    stride <= VECTOR && nest.loops.iter().find(overlaps).is_some()
+    nest.loops.iter().find(overlaps).is_some()
 }
 
 /// `count` lanes that lie `stride` elements apart, unless they must go one by one.
@@ -80,6 +86,11 @@ fn evenly_spaced(operand: &Operand, nest: &LoopNest, stride: f64, count: f64) ->
     let (per_vector, distance) = (VECTOR / operand.element_bytes, stride.abs());
     let vectors = (count / per_vector).ceil();
     if stride == 1.0 {
+        // A store must not touch its neighbours, so a part of a vector goes in pieces.
+        let pieces = f64::from(((count * operand.element_bytes % VECTOR) as u32).count_ones()) - 1.0;
+        if operand.is_result() && pieces > 0.0 {
+            return Some(Access { transfers: vectors + pieces, instructions: pieces * SHUFFLE });
+        }
         let is_off = |bytes: f64| bytes % VECTOR != 0.0;
         let others = nest.loops.iter().filter(|other| other.level != Level::Lanes);
         let mut steps = others

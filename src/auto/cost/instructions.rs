@@ -33,9 +33,13 @@ impl Work {
             self.stores * costs::STORE,
             self.count() * costs::ISSUE,
         ];
-        // A soft maximum: units that are nearly as busy as the busiest get in its way.
-        units.iter().map(|cycles| (cycles * cycles) * (cycles * cycles)).sum::<f64>().sqrt().sqrt()
+        soft_maximum(&units)
     }
+}
+
+/// The time of things that go on side by side. Those that take nearly as long as the longest get in its way.
+fn soft_maximum(times: &[f64]) -> f64 {
+    times.iter().map(|time| (time * time) * (time * time)).sum::<f64>().sqrt().sqrt()
 }
 
 /// The unrolled iterations and the lanes of a candidate.
@@ -249,6 +253,7 @@ impl<'a> Tile<'a> {
         let chain =
             (steps + 2.0 * self.partial_results().max(1.0).log2()) * statement.state_latency + statement.latency;
         let chains_in_sight = 1.0 + costs::LOOKAHEAD / (work.count() * tiles + 2.0);
-        (costs::CHAIN_MARGIN * chain / chains_in_sight - work.cycles() * tiles).max(0.0) * nest.visits[run_depth]
+        let busy = work.cycles() * tiles;
+        (soft_maximum(&[chain / chains_in_sight, busy]) - busy) * nest.visits[run_depth]
     }
 }

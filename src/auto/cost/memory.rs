@@ -109,10 +109,19 @@ struct Streams {
     count: f64,
     /// The bytes after which a stream breaks off.
     length: f64,
+    /// How many lines are on their way at once, until the prefetchers have found the streams.
+    in_flight: f64,
+}
+
+impl Streams {
+    fn single(length: f64) -> Streams {
+        Streams { count: 1.0, length, in_flight: costs::LOADS_IN_FLIGHT }
+    }
 }
 
 fn streams(operand: &Operand, nest: &LoopNest) -> Streams {
-    let mut streams = Streams { count: 1.0, length: operand.element_bytes };
+    let mut streams = Streams::single(operand.element_bytes);
+    let (mut last_stride, mut width) = (0.0, 0.0);
     let neighbours = operand.neighbours.iter().map(|&(count, stride)| (count, stride, false, true));
     let of_loop = |by: &Loop| {
         let is_gathered = operand.gathered >> by.axis & 1 == 1;
@@ -129,12 +138,21 @@ fn streams(operand: &Operand, nest: &LoopNest) -> Streams {
         let gap = if is_compact { stride } else { LINE_BYTES - operand.element_bytes };
         if stride <= streams.length + gap && !(is_gathered && stride > LINE_BYTES) {
             streams.length += (count - 1.0) * stride;
+            width = if is_in_tile { streams.length } else { width };
+        } else if is_in_tile && stride == last_stride {
+            // The rows of a stencil overlap.
+            streams.count += count - 1.0;
         } else if is_in_tile || streams.count * count <= costs::MAX_STREAMS && streams.length < PAGE_BYTES {
-            streams.count *= count;
+            (streams.count, last_stride) = (streams.count * count, stride);
         } else {
             break;
         }
     }
+    // The processor runs ahead by itself to addresses that need no data.
+    streams.in_flight = match operand.gathered {
+        0 => (streams.count.max(PAGE_BYTES / 2.0 / streams.length) / costs::LOADS_IN_FLIGHT).clamp(0.5, 1.0),
+        _ => (streams.count * (width / LINE_BYTES).min(1.0) / costs::LOADS_IN_FLIGHT).clamp(0.4, 1.5),
+    } * costs::LOADS_IN_FLIGHT;
     streams
 }
 
@@ -180,8 +198,7 @@ pub fn estimate(problem: &Problem, nest: &LoopNest) -> Traffic {
         });
         let per_line = miss.line * (1.0 + miss.lone_stream / distant.max(1.0).powi(2));
         for buffer in &buffers {
-            let Streams { count, length } = buffer.streams;
-            let in_flight = count.max(costs::LOADS_IN_FLIGHT * LINE_BYTES / length).clamp(2.0, costs::LOADS_IN_FLIGHT);
+            let Streams { in_flight, length, .. } = buffer.streams;
             let unforeseen = (miss.ramp_bytes / length).clamp(lost_streams, 1.0) * costs::LOADS_IN_FLIGHT / in_flight;
             let per_byte = (per_line + unforeseen * miss.unforeseen) / LINE_BYTES;
             let cycles = buffer.fetched(nest, depth, level, &|footprint| footprint.bytes) * per_byte * buffer.weight;
@@ -220,7 +237,7 @@ fn add_buffers(problem: &Problem, nest: &LoopNest, position: usize, buffers: &mu
     let size = packed(operand, &walks, at).bytes;
     let copy = Buffer {
         footprints: by_depth(&|depth| packed(operand, &walks, depth.max(at))),
-        streams: Streams { count: 1.0, length: size },
+        streams: Streams::single(size),
         ..as_it_lies
     };
     traffic.storage += size * costs::STORAGE;
@@ -238,7 +255,7 @@ fn add_buffers(problem: &Problem, nest: &LoopNest, position: usize, buffers: &mu
     traffic.packing.push((at, cycles * nest.visits[at]));
     buffers.push(Buffer {
         footprints: by_depth(&|depth| if depth > at { Footprint::default() } else { in_place(operand, &walks, depth) }),
-        streams: Streams { count: 1.0, length: run },
+        streams: Streams::single(run),
         copy: Some(traffic.packing.len() - 1),
         touched_until: at,
         ..as_it_lies
