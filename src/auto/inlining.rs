@@ -19,6 +19,9 @@ pub const VIEW: &str = "a view copies nothing";
 const MAX_NODES: usize = 200;
 /// So is one whose subscripts have grown past this many terms, as in a chain of reshapes.
 const MAX_INDEX_WEIGHT: usize = 24;
+/// A reduction is written out only up to this many steps. A small one takes microseconds, and is easier to follow whole.
+const MAX_STEPS: i64 = 4;
+const MIN_POINTS_WRITTEN_OUT: f64 = 16384.0;
 /// Inlining is tried only into this many consumers, and only as long as each stays below this many nodes.
 const MAX_CONSUMERS: usize = 4;
 const MAX_CONSUMER_NODES: usize = 400;
@@ -131,9 +134,20 @@ impl Planner {
             .then(|| nodes.iter().map(|&id| exprs.node(id).size()).sum())
     }
 
+    /// The same for a reduction that is short enough to write out, such as a sum over three coordinates.
+    fn written_out_size(&self, id: StageId) -> Option<usize> {
+        let scheduled = &self.pipeline.stages[id.0];
+        let is_whole = scheduled.stage.reduction.is_some() && !scheduled.is_partial;
+        let is_short = is_whole && scheduled.step_count() <= MAX_STEPS && !self.pipeline.is_output(id);
+        (is_short && self.points(id) >= MIN_POINTS_WRITTEN_OUT)
+            .then(|| self.pipeline.exprs.reachable(&scheduled.all_exprs()).len() * scheduled.step_count() as usize)
+            .filter(|&size| size <= MAX_NODES)
+    }
+
     /// Inlines some stages if their readers then cost less than they and those stages do now. Says whether it did.
     fn try_inlining(&mut self, stages: &[StageId], readers: &[StageId]) -> Result<bool> {
-        let size = |&id: &StageId| self.inlined_size(id).filter(|_| !self.has_seams(id));
+        let size =
+            |&id: &StageId| self.inlined_size(id).or_else(|| self.written_out_size(id)).filter(|_| !self.has_seams(id));
         let Some(size) = stages.iter().map(size).try_fold(0, |largest, size| Some(size?.max(largest))) else {
             return Ok(false);
         };
@@ -150,9 +164,11 @@ impl Planner {
             }
             stored += self.cost_when_cached(reader, stages);
         }
+        let originals: Vec<_> = stages.iter().map(|id| self.pipeline.stages[id.0].clone()).collect();
         for &id in stages {
             stored += self.bytes(id) * costs::STORAGE + self.cost_when_cached(id, stages);
             self.pipeline.stages[id.0].placement = Placement::Inline;
+            self.pipeline.stages[id.0].write_out_steps(&mut self.pipeline.exprs);
         }
         let mut before = Vec::new();
         for &reader in readers {
@@ -164,7 +180,7 @@ impl Planner {
             stages.iter().for_each(|&id| self.inline(id, "working it out again costs less than storing it"));
             return Ok(true);
         }
-        stages.iter().for_each(|id| self.pipeline.stages[id.0].placement = Placement::Root);
+        stages.iter().zip(originals).for_each(|(id, original)| self.pipeline.stages[id.0] = original);
         for (reader, (stage, solution)) in readers.iter().zip(before) {
             (self.pipeline.stages[reader.0].stage, self.solutions[reader.0]) = (stage, solution);
         }

@@ -28,12 +28,41 @@ use rustc_hash::FxHashMap;
 
 use super::{Pipeline, Placement, Scheduled};
 use crate::diagnostic::{Diagnostic, Kind, Result};
-use crate::ir::{ExprId, Exprs, Index, Node, StageId, TensorId, Var};
+use crate::ir::{ExprId, Exprs, Index, Node, StageId, TensorId, Var, element_count};
 
 /// The nodes that inlining may add to a program, beside a few for each that it has.
 pub const MAX_INLINED: usize = 1_000_000;
 
+/// The most steps of a reduction that is inlined.
+pub(super) const MAX_INLINED_STEPS: i64 = 8;
+
 impl Scheduled {
+    /// How many steps its reduction takes for each element.
+    pub fn step_count(&self) -> i64 {
+        element_count(&self.root_extents()[self.stage.axes.len()..])
+    }
+
+    /// Replaces its reduction, if it has one, with a formula that takes the steps in order.
+    pub fn write_out_steps(&mut self, exprs: &mut Exprs) {
+        let (count, mut stage) = (self.step_count(), self.stage.clone());
+        let Some(reduction) = stage.reduction.take() else { return };
+        let is_taken = exprs.all(&[reduction.guard.as_slice(), reduction.mask.as_slice()].concat());
+        let mut state = reduction.init.clone();
+        for mut number in 0..count {
+            let mut place: Vec<(Var, Index)> = Vec::new();
+            for axis in reduction.axes.iter().rev() {
+                place.push((axis.var, (number % axis.extent).into()));
+                number /= axis.extent;
+            }
+            let (is_taken, step) =
+                (exprs.substitute(&[is_taken], &place)[0], exprs.substitute(&reduction.step, &place));
+            let next = exprs.with_states(&step, &state, &[]);
+            state = next.into_iter().zip(state).map(|(next, old)| exprs.select(is_taken, next, old)).collect();
+        }
+        stage.map_exprs(&mut |roots| exprs.with_states(roots, &state, &[]));
+        *self = Scheduled { placement: self.placement, store_at: self.store_at.take(), ..Scheduled::new(stage, exprs) };
+    }
+
     /// The element of one of its results at `subscripts`. `lower` may first change the definition.
     pub fn element_of(
         &self,

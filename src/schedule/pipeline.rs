@@ -2,9 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
+use super::inline::MAX_INLINED_STEPS;
 use super::refusal;
 use super::stage::NamedSite;
-use super::{Cache, CacheKind, Directive, Loops, Placement, Schedule, ScheduleStep, Scheduled, StageBlock};
+use super::{Cache, CacheKind, Directive, LoopKind, Loops, Placement, Schedule, ScheduleStep, Scheduled, StageBlock};
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
 use crate::ir::{Exprs, Graph, Role, Stage, StageId, Tensor, TensorId};
 use crate::support::sorting::Order;
@@ -131,6 +132,19 @@ impl Pipeline {
                 .hint("put the cache in its consumer's block")
                 .at(span));
         }
+        if let Some(step) = steps.iter().rfind(is_placing).filter(|step| step.directive == Directive::Inline) {
+            let scheduled = &mut self.stages[id.0];
+            let is_one_pass = scheduled.has_loop(LoopKind::Scan) || scheduled.has_loop(LoopKind::Scattered);
+            if is_one_pass
+                || !scheduled.partials.is_empty()
+                || scheduled.is_partial && scheduled.stage.reduction.is_some()
+            {
+                return Err(refusal("a reduction with a scan, a scatter or an rfactor cannot be inlined")
+                    .hint("leave that directive out, or compute_at one of the consumer's loops")
+                    .at(step.span));
+            }
+            scheduled.write_out_steps(&mut self.exprs);
+        }
         self.stages[id.0].block_vector_scan();
         self.stages[id.0].block_parallel_reductions();
         self.stages[id.0].settle_caches(&self.exprs)
@@ -219,8 +233,10 @@ impl Pipeline {
                 return Err(refusal(format!("{name} is an output, so it is stored whole and row by row"))
                     .hint(format!("make {name} a plain definition, and define the output from it")));
             }
-            Directive::Inline if scheduled.stage.reduction.is_some() => {
-                return Err(refusal(format!("{name} is a reduction, which cannot be inlined")).hint(format!(
+            Directive::Inline if scheduled.step_count() > MAX_INLINED_STEPS => {
+                let why =
+                    format!("{name} is a reduction of more than {MAX_INLINED_STEPS} steps, which cannot be inlined");
+                return Err(refusal(why).hint(format!(
                     "write absorb({name}) in its consumer's block, or compute_at one of that stage's loops"
                 )));
             }

@@ -159,3 +159,26 @@ fn a_statement_too_large_for_one_function_is_worked_out_in_pieces() {
     });
     assert!(largest.max().unwrap() < module.bytes.len() as u64 / 2);
 }
+
+#[test]
+fn a_short_reduction_is_inlined_step_by_step() {
+    for value in [
+        "sum[c]((P[i, c] - P[j, c]) ** 2)",
+        "f32(argmax[c](P[i, c] * P[j, c], where=c != j))",
+        "mean[r < 2, c](P[i + r - 1, c] * P[j, c], where=i + r > 0)",
+        "max[c](P[j - 1, c] + P[i, c]) if j > 0 else i",
+        "sum[c < 0](P[i, c] * P[j, c]) + j",
+    ] {
+        let source = format!(
+            "input P: f32[9, 3]\nD[i < 9, j < 9] = {value}\noutput Y[i] = sum[j](D[i, j] * P[j, 0])
+schedule D {{ inline() }}\nschedule Y {{ vectorize(i, 4) }}"
+        );
+        assert!(!finalized(&source).to_string().contains("buffer D"), "{source}");
+    }
+    for (steps, block, why) in [(9, "inline()", "more than 8 steps"), (8, "scan(i); inline()", "with a scan")] {
+        let source = format!(
+            "input X: f32[{steps}]\nS[i < {steps}] = sum[j](X[j], where=j <= i)\noutput Y = S * 2\nschedule S {{ {block} }}"
+        );
+        assert!(compile(&graph(&source), &OPTIONS).unwrap_err().message.contains(why));
+    }
+}
