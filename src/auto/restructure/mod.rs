@@ -2,12 +2,13 @@
 //! author happened to put the names.
 //!
 //! This comes before all other choices, which then treat the new stages like any others. It goes by counts of
-//! operations alone, and acts only where they show a clear gain. `absorption.rs`, `contraction.rs` and
-//! `precomputation.rs` each choose one directive.
+//! operations alone, and acts only where they show a clear gain. `absorption.rs`, `contraction.rs`,
+//! `precomputation.rs` and `trimming.rs` each choose one directive.
 
 mod absorption;
 mod contraction;
 mod precomputation;
+mod trimming;
 
 use rustc_hash::FxHashSet;
 
@@ -71,6 +72,7 @@ pub fn choose(
             if chooser.contract(stages, id)? {
                 chooser.absorb(stages, id)?;
             }
+            chooser.trim(stages, id)?;
             chooser.precompute(stages, id)?;
         }
         Ok(())

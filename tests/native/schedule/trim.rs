@@ -109,3 +109,19 @@ fn what_may_change_a_result_is_not_trimmed() {
         assert!(compile(&graph(&source), &OPTIONS).unwrap_err().message.contains(refusal), "{value}");
     }
 }
+
+#[test]
+fn the_automatic_schedule_trims_triangles_and_leaves_borders_alone() {
+    let inputs = "input A: f32[64, 64]\ninput B: f32[64, 16]\n";
+    for (definitions, is_trimmed) in [
+        ("S[i, j] = A[i, j] if j <= i else -inf\noutput Y = softmax(S) @ B", true),
+        ("L[i, k] = A[i, k] if k <= i else 0\noutput Y = L @ B", true),
+        ("output Y[i, j] = sum[k](A[i, k] * B[k, j] if k > i else 0)", true),
+        ("output Y[i, j] = sum[k](A[i, k] * (B[k - 1, j] if k > 0 else 0))", false),
+    ] {
+        let source = format!("{inputs}{definitions}");
+        let schedule = compile(&graph(&source), &OPTIONS).unwrap().schedule.to_string();
+        assert_eq!(schedule.contains("trim("), is_trimmed, "{source}\n{schedule}");
+        assert_agrees(&source, &OPTIONS);
+    }
+}
