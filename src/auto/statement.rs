@@ -26,6 +26,8 @@ pub type AxisSet = u64;
 const MAX_OPERANDS: usize = 24;
 /// A larger statement is not searched for values that neighbouring iterations share.
 const MAX_STENCIL_NODES: usize = 400;
+/// A shorter loop is a window or a few steps, and is not cut at a diagonal.
+const MIN_RAGGED: i64 = 48;
 
 #[derive(Clone, Debug)]
 pub struct LoopAxis {
@@ -37,11 +39,16 @@ pub struct LoopAxis {
     pub border: [i64; 2],
     /// It runs over the inputs of a `cat`, each of which gets its own loop only if the axis is not split.
     pub has_seams: bool,
+    /// A condition cuts its loop at a place that moves, as a diagonal does.
+    pub is_ragged: bool,
+    /// Each of its values has its own length of the reduction, as in `where=t < n[b]`.
+    pub has_own_length: bool,
 }
 
 impl LoopAxis {
     pub fn new(exprs: &Exprs, var: Var, extent: i64, kind: LoopKind) -> LoopAxis {
-        LoopAxis { name: exprs.var_name(var).into(), var, extent, kind, border: [0; 2], has_seams: false }
+        let name = exprs.var_name(var).into();
+        LoopAxis { name, var, extent, kind, border: [0; 2], has_seams: false, is_ragged: false, has_own_length: false }
     }
 }
 
@@ -140,6 +147,7 @@ impl Statement {
                 axis.border = [start, axis.extent - end];
             }
         }
+        statement.find_moving_bounds(&pipeline.exprs, &nodes, reduction);
         statement.node_count = nodes.len();
         statement.has_math_function =
             nodes.iter().any(|&id| matches!(pipeline.exprs.node(id), Node::Apply(op, _) if op.is_math_function()));
@@ -289,6 +297,28 @@ impl Statement {
             .enumerate()
             .filter(|(_, window)| is_unseen(window))
             .fold(found, |set, (bit, _)| set | 1 << bit)
+    }
+
+    fn find_moving_bounds(&mut self, exprs: &Exprs, nodes: &[ExprId], reduction: Option<&Reduction>) {
+        let terms = |all: Option<ExprId>| all.map_or(Vec::new(), |all| exprs.conjuncts(all));
+        for &id in nodes.iter().chain(&terms(reduction.and_then(|reduction| reduction.needed))) {
+            if let Node::NonNegative(margin) = exprs.node(id)
+                && let Some(axis) = self.axes.iter_mut().rfind(|axis| margin.uses(axis.var))
+                && let Some((_, rest)) = margin.linear_in(axis.var)
+            {
+                axis.is_ragged |= axis.extent >= MIN_RAGGED && rest.range().count() >= axis.extent / 2;
+            }
+        }
+        for term in terms(reduction.and_then(|reduction| reduction.mask)) {
+            let Node::Apply(Op::Lt | Op::Le, sides) = exprs.node(term) else { continue };
+            let Some(at) = sides.iter().position(|&side| exprs.as_index(side).is_some()) else { continue };
+            let is_bounded = |axis: &LoopAxis| axis.kind == LoopKind::Reduction && exprs.uses(sides[at], axis.var);
+            if self.axes.iter().any(is_bounded) {
+                for axis in self.axes.iter_mut().filter(|axis| axis.kind == LoopKind::Spatial) {
+                    axis.has_own_length |= exprs.uses(sides[1 - at], axis.var);
+                }
+            }
+        }
     }
 
     /// Marks the values that the statement also computes for the next iteration of a spatial axis.

@@ -97,12 +97,24 @@ pub fn estimate_within(problem: &Problem, nest: &LoopNest, limit: f64) -> Option
     (computing.0.total() <= limit * problem.threads as f64).then(|| complete(problem, nest, computing).0)
 }
 
+/// The share of work that tiles add by running past a bound that moves. Half a tile lies beyond a diagonal, in a row of
+/// half the length. Rows with lengths of their own all run as far as the longest, and are tested from the shortest on.
+fn overrun(problem: &Problem, nest: &LoopNest) -> f64 {
+    let share = |axis: usize| {
+        let (size, described) = (nest.tilings[axis].size() as f64, &problem.statement.axes[axis]);
+        let beyond_diagonal = if described.is_ragged { (size - 1.0) / problem.extents[axis] as f64 } else { 0.0 };
+        beyond_diagonal + if described.has_own_length { 1.0 - 1.0 / size } else { 0.0 }
+    };
+    problem.open_axes().map(share).sum()
+}
+
 fn complete(problem: &Problem, nest: &LoopNest, (mut cost, code): (Cost, f64)) -> (Cost, Option<usize>) {
     let traffic = memory::estimate(problem, nest);
     cost.misses = exposed(traffic.misses, cost.total());
     cost.packing = traffic.packing.iter().map(|copy| copy.1).sum();
     cost.recomputation = cost.instructions * problem.recomputed;
     cost.instructions -= cost.recomputation;
+    cost.recomputation += cost.total() * overrun(problem, nest);
     let (mut cost, shared) = threads::share(problem, nest, cost, &traffic.packing);
     let share = code * nest.code_copies.sqrt() * costs::CODE_SHARE + nest.directives(problem) * costs::DIRECTIVE_SHARE;
     let at_stake = cost.total() + costs::KERNEL_WEIGHT * problem.kernel_cycles + costs::MIN_TIME;

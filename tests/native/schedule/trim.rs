@@ -125,3 +125,12 @@ fn the_automatic_schedule_trims_triangles_and_leaves_borders_alone() {
         assert_agrees(&source, &OPTIONS);
     }
 }
+
+#[test]
+fn the_automatic_schedule_keeps_tiles_short_along_a_bound_that_moves() {
+    let schedule = |source: &str| compile(&graph(source), &OPTIONS).unwrap().schedule.to_string();
+    let lengths = "input X: f32[32, 200, 96]\ninput n: i32[32]\noutput Y[b, d] = sum[t](X[b, t, d], where=t < n[b])";
+    assert!(!schedule(lengths).contains("unroll(b"), "{}", schedule(lengths));
+    let diagonal = "input X: f32[128, 128]\noutput Y[i, j] = exp(X[i, j]) if j <= i else 0";
+    assert!(work(diagonal, 0).tested <= 128 * 32, "{}", schedule(diagonal));
+}
