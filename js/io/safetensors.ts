@@ -12,7 +12,7 @@ import { asBytes, type Bytes, badFile, byName, MAX_AXES, MAX_BYTES, numbersIn, s
 /** The bound of the format's own library. */
 const MAX_HEADER_BYTES = 100_000_000;
 const LENGTH_BYTES = 8;
-const DTYPE_BY_NAME = new Map([
+const DTYPE_BY_NAME = new Map<string, DType>([
   ...Object.keys(DTYPES).map((dtype) => [dtype.toUpperCase(), dtype as DType] as const),
   ["U64", "i64"],
 ]);

@@ -16,9 +16,15 @@ const cwd = temporaryFolder();
 writeFiles(cwd, {
   "package.json": '{ "type": "module" }',
   "gather.nest": GATHER,
+  "bits.nest": "input W: u32[2]\noutput B = bf16(W)\noutput S = u16(popcount(W))",
   "serial.nest": GATHER.replace("parallel(i)", ""),
 });
-const builds = ["gather.nest --out .", "serial.nest --out .", "gather.nest --out alone --threads 1"];
+const builds = [
+  "gather.nest --out .",
+  "serial.nest --out .",
+  "bits.nest --out .",
+  "gather.nest --out alone --threads 1",
+];
 for (const { stderr } of await Promise.all(builds.map((line) => commandIn(cwd)(`build ${line}`)))) {
   assert.equal(stderr, "");
 }
@@ -39,6 +45,15 @@ function assertGathers({ inputs, outputs, run }) {
     counted.map((i) => (63 - i) * 2 + 1),
   );
 }
+
+test("an exported kernel has arrays and types for u16, u32 and bf16", async () => {
+  const { inputs, outputs, run } = await (await loaderOf("bits"))();
+  inputs.W.data.set([2 ** 32 - 1, 3]);
+  run();
+  assert.deepEqual(inputs.W.data, Uint32Array.of(2 ** 32 - 1, 3));
+  assert.deepEqual([outputs.B.data, outputs.S.data], [Uint16Array.of(0x4f80, 0x4040), Uint16Array.of(32, 2)]);
+  assert.match(readFileSync(join(cwd, "bits.d.ts"), "utf8"), /Tensor<"bf16", readonly \[2\], Uint16Array>/);
+});
 
 async function assertThreads(loading, threads, why) {
   const kernel = await loading;

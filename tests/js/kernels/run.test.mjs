@@ -28,6 +28,20 @@ for (const options of WAYS) {
     }
   });
 
+  test(`products of bytes are exact at the ends of their ranges, with ${way}`, async () => {
+    const [M, K, N] = [5, 131, 9];
+    const ends = { i8: [-128, 127], u8: [255, 0] };
+    for (const [left, right] of ["i8 i8", "u8 i8", "u8 u8"].map((pair) => pair.split(" "))) {
+      const program = await compile(`input A: ${left}[M, K]\nfixed input B: ${right}[K, N]
+        output C[i, j] = sum[k](i32(A[i, k]) * B[k, j])
+        schedule C { split(k, ko, ki, 4); reorder(ko, i, j, ki); unroll(i); vectorize(j, 8); vectorize(ki) }`);
+      const A = Array.from({ length: M }, (_, i) => Array(K).fill(ends[left][i % 2]));
+      const B = Array(K).fill(Array.from({ length: N }, (_, j) => ends[right][j % 2]));
+      const expected = A.flatMap(([a]) => B[0].map((b) => BigInt(K * a * b)));
+      assert.deepEqual([...(await program.run({ A, B }, options)).C.data], expected, `${left} by ${right}`);
+    }
+  });
+
   test(`+= adds to a copy in run, and in place in a kernel, with ${way}`, async () => {
     const program = await compile("size N = 2\ninput X: i32[N]\noutput Y[i] += X[i] * 2");
     const Y = Int32Array.of(10, 20);

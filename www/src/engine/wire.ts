@@ -79,7 +79,7 @@ merged: Array<ScalarText>, };
 
 export type Counts = { loads: number, loadedValues: number, stores: number, storedValues: number, recomputed: number, misses: number, };
 
-export type DType = "bool" | "u8" | "i8" | "i16" | "i32" | "i64" | "f16" | "f32" | "f64";
+export type DType = "bool" | "u8" | "i8" | "u16" | "i16" | "u32" | "i32" | "i64" | "f16" | "bf16" | "f32" | "f64";
 
 export type Directive = { name: string, text: string, span: Span | null,
 /**
