@@ -56,6 +56,7 @@ export type Input =
 export interface Signature {
   inputs: Record<string, DType>;
   outputs: Record<string, DType>;
+  state?: Record<string, DType>;
 }
 
 export type Sizes = Readonly<Record<string, number>>;
@@ -102,6 +103,7 @@ export interface Description {
   /** What is neither an input nor an output. */
   readonly stages: Record<string, TensorType>;
   readonly outputs: Record<string, TensorType>;
+  readonly state: Record<string, TensorType>;
 }
 
 export interface TuneOptions extends Pick<Options, "sizes" | "threads" | "strict"> {
@@ -150,6 +152,10 @@ export interface Program<S extends Signature = Signature> {
 export interface Kernel<S extends Signature = Signature> {
   readonly inputs: { readonly [Name in keyof S["inputs"]]: View<S["inputs"][Name]> };
   readonly outputs: { readonly [Name in keyof S["outputs"]]: View<S["outputs"][Name]> };
+  /** What it keeps from one run to the next. After the first run, it can be saved and restored. */
+  readonly state: {
+    readonly [Name in keyof S["state"] & string]: View<NonNullable<S["state"]>[Name]>;
+  } & (undefined extends S["state"] ? Readonly<Record<string, View<DType>>> : unknown);
   /** The scheduled loop nest. */
   readonly loops: string;
   /** A block for every stage, as source text. */
@@ -161,6 +167,8 @@ export interface Kernel<S extends Signature = Signature> {
   run(): void;
   /** Call it after writing to a fixed input through a view that was kept from before a run. */
   prepare(): void;
+  /** Makes the next run work out the first value of each state again. */
+  reset(): void;
   /** A copy of an output or an input, in a new typed array. */
   read<Name extends keyof (S["outputs"] & S["inputs"])>(name: Name): Arrays[(S["outputs"] & S["inputs"])[Name]];
   /** Copies an output or an input into a typed array of its dtype and length. */

@@ -38,6 +38,9 @@ export interface Port extends NamedType {
   /** Whether it is a `fixed input`. */
   fixed: boolean;
   output: boolean;
+  state: boolean;
+  /** Whether it is the bool that says if the next port, a state, has had its first value. Users do not see it. */
+  flag: boolean;
 }
 
 export interface Checked {

@@ -5,6 +5,7 @@ import { NestlingError } from "../base/error.ts";
 import { show } from "../base/show.ts";
 import type { Diagnostic, Kernel, Tensor } from "../base/types.ts";
 import { toWarning } from "../compiler/report.ts";
+import { resetState } from "../runtime/buffers.ts";
 import type { Engine } from "../runtime/engine.ts";
 import { copyBytes, type Data, DTYPES, holds, zeros } from "../tensor/dtype.ts";
 import { type Preparation, watchedInputs } from "./fixed.ts";
@@ -18,6 +19,7 @@ interface KernelState {
   engine: Engine;
   inputs: Kernel["inputs"];
   outputs: Kernel["outputs"];
+  state: Kernel["state"];
   warnings: Diagnostic[];
 }
 
@@ -34,7 +36,8 @@ export class UserKernel implements Kernel {
     const warnings = engine.warnings.map(toWarning);
     const inputs = watchedInputs(engine.buffers.inputs, engine.code.ports, this.#preparation) as Kernel["inputs"];
     const outputs = Object.freeze(Object.fromEntries(engine.buffers.outputs)) as Kernel["outputs"];
-    this.#state = { engine, inputs, outputs, warnings };
+    const state = Object.freeze(Object.fromEntries(engine.buffers.state)) as Kernel["state"];
+    this.#state = { engine, inputs, outputs, state, warnings };
     finalizer ??= new FinalizationRegistry((orphan) => orphan.release());
     if (engine.code.threads > 1) finalizer.register(this, engine, this);
   }
@@ -50,6 +53,10 @@ export class UserKernel implements Kernel {
 
   get outputs() {
     return this.#live.outputs;
+  }
+
+  get state() {
+    return this.#live.state;
   }
 
   get warnings() {
@@ -83,11 +90,15 @@ export class UserKernel implements Kernel {
     this.#live.engine.run();
   }
 
+  reset(): void {
+    resetState(this.#live.engine.buffers);
+  }
+
   read(name: string): Data;
   read<Into extends ArrayBufferView>(name: string, into: Into): Into;
   read(name: string, into?: ArrayBufferView): ArrayBufferView {
-    const { inputs, outputs } = this.#live.engine.buffers;
-    const tensor = outputs.get(name) ?? inputs.get(name);
+    const { inputs, outputs, state } = this.#live.engine.buffers;
+    const tensor = outputs.get(name) ?? inputs.get(name) ?? state.get(name);
     if (!tensor) {
       const hint = `the outputs are ${[...outputs.keys()].join(", ")}`;
       throw new NestlingError("input", `the kernel has no tensor ${show(name)}`, { hint });

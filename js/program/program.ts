@@ -6,6 +6,7 @@ import { expectKeys } from "../base/expect.ts";
 import type { Description, Diagnostic, Kernel, Options, Program, Tensor, TensorType } from "../base/types.ts";
 import type { Compiler, Declaration, NamedType, Request } from "../compiler/compiler.ts";
 import { type RawDiagnostic, toError, toWarning } from "../compiler/report.ts";
+import { resetState } from "../runtime/buffers.ts";
 import { evictEngines, putEngine, takeEngine } from "../runtime/cache.ts";
 import { buildEngine, type Engine } from "../runtime/engine.ts";
 import { readOptions, readSizes } from "../runtime/options.ts";
@@ -57,6 +58,7 @@ export class UserProgram implements Omit<Program, "tune"> {
       inputs: typesByName(ports.filter(({ input }) => input)),
       stages: typesByName(stages),
       outputs: typesByName(ports.filter(({ output }) => output)),
+      state: typesByName(ports.filter(({ state }) => state)),
     };
   }
 
@@ -125,6 +127,7 @@ export class UserProgram implements Omit<Program, "tune"> {
 function runOnce(engine: Engine, given: Argument[]): Record<string, Tensor> {
   const { inputs, outputs } = engine.buffers;
   for (const input of given) writeInput(input, inputs.get(input.name) as Tensor);
+  resetState(engine.buffers);
   engine.prepare();
   engine.run();
   return Object.fromEntries([...outputs].map(([name, tensor]) => [name, copyOf(tensor)]));

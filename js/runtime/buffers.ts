@@ -18,6 +18,9 @@ import { allocatePooled } from "./memory-pool.ts";
 export interface Buffers {
   readonly inputs: ReadonlyMap<string, Tensor>;
   readonly outputs: ReadonlyMap<string, Tensor>;
+  readonly state: ReadonlyMap<string, Tensor>;
+  /** One for each state. It is 0 until the state has had its first value. */
+  readonly flags: ReadonlyMap<string, Tensor>;
   /** Zeroes all the memory that a user could still reach through a view. */
   erase(): void;
 }
@@ -31,9 +34,14 @@ export interface ModuleBuffers extends Buffers {
 
 function byRole(ports: Port[], tensors: Tensor[]): Omit<Buffers, "erase"> {
   for (const tensor of tensors) Object.freeze(Object.freeze(tensor).shape);
-  const withRole = (role: "input" | "output") =>
+  const withRole = (role: "input" | "output" | "state" | "flag") =>
     new Map(ports.flatMap((port, i) => (port[role] ? [[port.name, tensors[i]] as const] : [])));
-  return { inputs: withRole("input"), outputs: withRole("output") };
+  return { inputs: withRole("input"), outputs: withRole("output"), state: withRole("state"), flags: withRole("flag") };
+}
+
+/** Makes the next run work out the first value of each state. */
+export function resetState({ flags }: Buffers): void {
+  for (const { data } of flags.values()) data[0] = 0;
 }
 
 /** An ordinary typed array for each tensor. */
@@ -50,9 +58,13 @@ function viewsOf(ports: Compiled["ports"], { memory, base }: MemoryRange): Omit<
   return byRole(ports, views);
 }
 
-/** Returns a function that copies the tensors of `ports` from one map to the other. */
-function copier(ports: Port[], from: Buffers["inputs"], to: Buffers["inputs"]): () => void {
-  const pairs = ports.map(({ name }) => [from.get(name), to.get(name)] as Tensor[]);
+/** The tensor of a port. */
+export const tensorOf = ({ inputs, outputs, state, flags }: Omit<Buffers, "erase">, { name }: Port) =>
+  (inputs.get(name) ?? outputs.get(name) ?? state.get(name) ?? flags.get(name)) as Tensor;
+
+/** Returns a function that copies the tensors of `ports` from one set of buffers to the other. */
+function copier(ports: Port[], from: Omit<Buffers, "erase">, to: Omit<Buffers, "erase">): () => void {
+  const pairs = ports.map((port) => [tensorOf(from, port), tensorOf(to, port)]);
   return () => {
     for (const [source, target] of pairs) copyBytes(source.data, target.data);
   };
@@ -82,10 +94,11 @@ export function moduleBuffers(
   if (!mirrored) return { ...pooled, range, erase() {} };
   const [fixed, varying] = [true, false].map((isFixed) => ports.filter((port) => port.input && port.fixed === isFixed));
   const outputs = ports.filter((port) => port.output);
+  const kept = ports.filter((port) => port.state || port.flag);
   const mirror = {
-    beforePrepare: copier(fixed, mirrored.inputs, pooled.inputs),
-    beforeRun: copier(varying, mirrored.inputs, pooled.inputs),
-    afterRun: copier(outputs, pooled.outputs, mirrored.outputs),
+    beforePrepare: copier(fixed, mirrored, pooled),
+    beforeRun: copier([...varying, ...kept], mirrored, pooled),
+    afterRun: copier([...outputs, ...kept], pooled, mirrored),
   };
   return { ...mirrored, range, mirror };
 }

@@ -11,7 +11,7 @@ import type { Compiled, Compiler, Glue, Port, Request } from "../compiler/compil
 import { obstacleToWasm } from "../compiler/environment.ts";
 import { type RawDiagnostic, toError } from "../compiler/report.ts";
 import { bytesOf } from "../tensor/dtype.ts";
-import { type Buffers, type ModuleBuffers, moduleBuffers, plainBuffers } from "./buffers.ts";
+import { type Buffers, type ModuleBuffers, moduleBuffers, plainBuffers, tensorOf } from "./buffers.ts";
 import { type Cause, failureOfThreads, fewerThreads, NO_PARALLEL_LOOP, TOO_FEW_TASKS } from "./fewer-threads.ts";
 import { type FaultReporter, KernelInstance } from "./instance.ts";
 import type { MemoryRange } from "./memory.ts";
@@ -58,8 +58,8 @@ function interpreterEngine(spec: EngineSpec): Engine {
   const { compiler, request } = spec;
   const { ports, warnings } = compiler.check(request);
   const buffers = plainBuffers(ports);
-  const [inputs, outputs] = [buffers.inputs, buffers.outputs].map((tensors) =>
-    [...tensors.values()].map(({ data }) => bytesOf(data)),
+  const [inputs, outputs] = (["input", "output"] as const).map((role) =>
+    ports.filter((port) => port[role] || port.state || port.flag).map((port) => bytesOf(tensorOf(buffers, port).data)),
   );
   return {
     buffers,

@@ -28,7 +28,7 @@ function expectSizes(fixed: Sizes, given: Sizes = {}): void {
 
 /** The functions use no `this`, so that a caller can take them apart from the kernel. */
 function membersOf({ ports }: Manifest, { instance, tensors }: Instantiated) {
-  const withRole = (role: "input" | "output") =>
+  const withRole = (role: "input" | "output" | "state" | "flag") =>
     ports.flatMap((port, i) => (port[role] ? [[port.name, tensors[i]] as const] : []));
   const preparation = { isCurrent: false };
   function prepare() {
@@ -41,7 +41,14 @@ function membersOf({ ports }: Manifest, { instance, tensors }: Instantiated) {
     instance.call("run");
   }
   const inputs = watchedInputs(withRole("input"), ports, preparation);
-  return { inputs, outputs: Object.freeze(Object.fromEntries(withRole("output"))), run, prepare };
+  const [outputs, state] = [withRole("output"), withRole("state")].map((named) =>
+    Object.freeze(Object.fromEntries(named)),
+  );
+  const flags = withRole("flag");
+  function reset() {
+    for (const [, { data }] of flags) data[0] = 0;
+  }
+  return { inputs, outputs, state, run, prepare, reset };
 }
 
 /** `start` is left out for a kernel that can use only one thread, and so is its code. */

@@ -11,7 +11,7 @@ export const isKernelTypes = (text: string) => text.startsWith(HEADING) || text.
 
 export function kernelTypes({ manifest: { ports, sizes } }: Exported): string {
   const member = (name: string, type: string) => `    readonly ${JSON.stringify(name)}: ${type};\n`;
-  const tensors = (role: "input" | "output") =>
+  const tensors = (role: "input" | "output" | "state") =>
     ports
       .filter((port) => port[role])
       .map(({ name, dtype, shape }) =>
@@ -32,6 +32,9 @@ export interface Kernel {
 ${tensors("input").join("")}  };
   readonly outputs: {
 ${tensors("output").join("")}  };
+  /** What it keeps from one run to the next. After the first run, it can be saved and restored. */
+  readonly state: {
+${tensors("state").join("")}  };
   readonly sizes: {
 ${values.join("")}  };
   /** How many it really uses. */
@@ -42,6 +45,8 @@ ${values.join("")}  };
   run(): void;
   /** Call it after writing to a fixed input through a view that was kept from before a run. */
   prepare(): void;
+  /** Makes the next run work out the first value of each state again. */
+  reset(): void;
 }
 
 export interface Warning {

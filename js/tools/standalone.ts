@@ -92,8 +92,8 @@ export function exportKernel(program: UserProgram, options: ExportOptions): Expo
 
 /** Declares `MANIFEST`. `modules` is the code of each entry of `Manifest.modules`. */
 function manifestCode({ manifest: { ports, ...data } }: Exported, modules: string[]): string {
-  const portCodes = ports.map(({ name, dtype, shape, input, output, fixed }) => {
-    const fields = literal({ name, dtype, shape, input, output, fixed }).slice(1, -1);
+  const portCodes = ports.map(({ name, dtype, shape, input, output, fixed, state, flag }) => {
+    const fields = literal({ name, dtype, shape, input, output, fixed, state, flag }).slice(1, -1);
     return `{${fields},"array":${DTYPES[dtype].arrayClass.name}}`;
   });
   const list = (items: string[]) => `[\n${items.map((item) => `    ${item},\n`).join("")}  ]`;

@@ -35,7 +35,7 @@ impl Planner {
         if self.solutions[id.0].is_none() {
             let mut scheduled = self.pipeline.stages[id.0].clone();
             let one_pass = if self.is_free[id.0] { self.make_one_pass(id, &mut scheduled) } else { Vec::new() };
-            let statement = self.describe(&scheduled);
+            let statement = self.describe(id, &scheduled);
             let ranked = self.rank(id, &self.whole_problem(id, &statement));
             self.solutions[id.0] = Some(Rc::new(Solution { one_pass, statement, ranked }));
         }
@@ -73,9 +73,9 @@ impl Planner {
         let is_nested = self.steps[id.0].iter().any(|step| matches!(step.directive, Directive::ComputeAt { .. }));
         Problem {
             threads: if is_nested || self.freedom[id.0] == Freedom::Plain { 1 } else { self.threads },
-            wake: costs::WAKE * (self.points(id) / self.program_points).min(1.0),
+            wake: costs::WAKE * (self.points_in_run(id) / self.program_points).min(1.0),
             may_pack: self.freedom[id.0] == Freedom::Full && !is_nested,
-            repeats: if self.is_fixed[id.0] { costs::PREPARING } else { 1.0 },
+            repeats: if self.is_fixed[id.0] { costs::PREPARING } else { self.timing.repeats(id) },
             kernel_cycles: costs::POINT * self.program_points,
             homes: statement.operands.iter().map(|operand| self.home(operand.tensor)).collect(),
             ..Problem::new(statement, &self.machine)
@@ -85,12 +85,12 @@ impl Planner {
     /// The level of the cache in which a tensor lies when a stage begins, if the kernel runs again and again.
     pub(super) fn home(&self, tensor: TensorId) -> usize {
         let found = &self.pipeline.tensors[tensor.0];
-        let is_fresh = found.role == Role::Temporary && !self.is_fixed_tensor(tensor);
+        let is_fresh = matches!(found.role, Role::Temporary | Role::Version) && !self.is_fixed_tensor(tensor);
         let bytes = found.bytes() as f64;
         level_holding(&self.machine, if is_fresh { BYTES_IN_USE * bytes } else { self.program_bytes.max(bytes) })
     }
 
-    fn describe(&mut self, scheduled: &Scheduled) -> Statement {
+    fn describe(&mut self, id: StageId, scheduled: &Scheduled) -> Statement {
         let (pipeline, stage) = (&self.pipeline, &scheduled.stage);
         let loop_axis = |(position, axis): (usize, &Axis)| LoopAxis {
             has_seams: !axis.cat_boundaries.is_empty(),
@@ -99,7 +99,11 @@ impl Planner {
         let mut element = scheduled.element.clone();
         scheduled.keys.iter().for_each(|(axis, key)| element[*axis] = key.clone());
         let result = |&(tensor, _): &(TensorId, ExprId)| {
-            (tensor, pipeline.tensors[tensor.0].dtype, stored_element(pipeline, tensor, &element))
+            let stored = match stage.update.filter(|_| element == scheduled.element) {
+                Some(update) => stored_element(pipeline, update.new, update.place(&pipeline.exprs)),
+                None => stored_element(pipeline, tensor, &element),
+            };
+            (tensor, pipeline.tensors[tensor.0].dtype, stored)
         };
         let finishing = stage.reduction.iter().flat_map(|_| stage.result_exprs());
         let definition = Definition {
@@ -113,13 +117,13 @@ impl Planner {
         };
         let mut statement = Statement::new(&mut self.pipeline, definition);
         for position in 0..if statement.is_complete() { statement.operands.len() } else { 0 } {
-            statement.operands[position].packable = self.packable(scheduled, &statement.operands, position);
+            statement.operands[position].packable = self.packable(id, scheduled, &statement.operands, position);
         }
         statement
     }
 
     /// How `cache_read` could name an operand and no other, if it can.
-    fn packable(&self, scheduled: &Scheduled, operands: &[Operand], position: usize) -> Option<Packable> {
+    fn packable(&self, id: StageId, scheduled: &Scheduled, operands: &[Operand], position: usize) -> Option<Packable> {
         let (operand, tensors) = (&operands[position], &self.pipeline.tensors);
         let tensor = &tensors[operand.tensor.0];
         let is_name = tensor.name.starts_with(|first: char| first.is_alphabetic() || first == '_')
@@ -141,9 +145,10 @@ impl Planner {
             distinctive = Some(Some(axes).filter(|&axes| axes != 0 && other.tensor == operand.tensor)?);
         }
         let is_fixed_stage = scheduled.stage.results.iter().all(|result| self.is_fixed_tensor(result.0));
+        let (read, is_fixed) = ((operand.tensor, &operand.loads[..]), self.is_fixed_tensor(operand.tensor));
         Some(Packable {
             using: distinctive.map(|axes| axes.trailing_zeros() as usize),
-            is_fixed: self.is_fixed_tensor(operand.tensor) && !is_fixed_stage,
+            is_fixed: !is_fixed_stage && self.timing.is_copied_rarely(&self.pipeline, id, read, is_fixed),
             has_border: scheduled.border(&self.pipeline.exprs, &operand.loads, &tensor.shape).is_some(),
         })
     }

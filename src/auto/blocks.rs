@@ -58,7 +58,9 @@ impl Planner {
                 cost += if self.is_fixed[id.0] { 0.0 } else { chosen.cost };
                 schedule.runners_up.extend(chosen.runner_up.map(|runner_up| (name.clone(), runner_up)));
                 for producer in chosen.packed_once.into_iter().filter(|producer| consumers[producer.0] == [id]) {
-                    self.compute_while_packing(producer, memberships[producer.0]);
+                    if self.is_fixed[producer.0] || self.timing.can_join(&self.pipeline, producer, id) {
+                        self.compute_while_packing(producer, memberships[producer.0]);
+                    }
                 }
                 self.steps[id.0].extend(chosen.steps);
                 let is_cache = |step: &ScheduleStep| {

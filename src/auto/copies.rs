@@ -71,12 +71,12 @@ impl Planner {
             repeats: if cache.at.is_none() && self.is_fixed_tensor(source) {
                 costs::PREPARING
             } else {
-                visits * strips
+                visits * strips * self.timing.repeats(id)
             },
             kernel_cycles: costs::POINT * self.program_points,
             homes: statement.operands.iter().map(home).collect(),
             threads: if is_alone { self.threads } else { 1 },
-            wake: costs::WAKE * (self.bytes(id) / self.program_points).min(1.0),
+            wake: costs::WAKE * (self.bytes(id) * self.timing.repeats(id) / self.program_points).min(1.0),
             ..Problem::new(&statement, &self.machine)
         };
         problem.flatten();

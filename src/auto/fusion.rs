@@ -81,7 +81,8 @@ impl Planner {
             let Some(next) = waiting.pop().filter(|_| members.len() <= MAX_PRODUCERS) else { break };
             let is_movable = self.is_movable(next)
                 && !self.pipeline.is_output(next)
-                && self.is_fixed[next.0] == self.is_fixed[consumer.0];
+                && self.is_fixed[next.0] == self.is_fixed[consumer.0]
+                && self.timing.can_join(&self.pipeline, next, consumer);
             let alignment = is_movable.then(|| self.alignment(next, &consumers[next.0], &members)).flatten();
             if let Some(alignment) = alignment.filter(|alignment| !alignment.is_empty()) {
                 members.push(Member { stage: next, alignment });
@@ -263,8 +264,8 @@ impl Planner {
 
     /// Gives one of the loops around the strips to the threads, if that pays for stages of this cost.
     fn share_strips(&self, group: &mut Group, cost: f64) {
-        let points: f64 = group.members.iter().map(|member| self.points(member.stage)).sum();
-        let mut meetings = 1.0;
+        let points: f64 = group.members.iter().map(|member| self.points_in_run(member.stage)).sum();
+        let mut meetings = self.timing.repeats(group.members[0].stage);
         for (depth, shared) in self.enclosing(group, 0).iter().enumerate().filter(|_| self.threads > 1) {
             let share = share_of_time(shared.trips, self.threads);
             let overhead = costs::WAKE * (points / self.program_points).min(1.0) + meetings * costs::BARRIER;

@@ -44,6 +44,8 @@ struct Reads {
     loads: usize,
     /// One of the readers runs each time, and not only in `prepare`.
     in_each_run: bool,
+    /// One of the readers runs in a loop that the stage is outside of.
+    in_inner_loop: bool,
 }
 
 impl Planner {
@@ -100,8 +102,11 @@ impl Planner {
                 continue;
             }
             let (reads, Some(size)) = (reads[id.0], self.inlined_size(id)) else { continue };
+            if !self.timing.can_wait(&self.pipeline, id) {
+                continue;
+            }
             let growth = size.saturating_mul(reads.loads);
-            let is_prepared = self.is_fixed[id.0] && reads.in_each_run;
+            let is_prepared = self.is_fixed[id.0] && reads.in_each_run || reads.in_inner_loop;
             if is_view(&self.pipeline, id) {
                 self.inline(id, VIEW);
             } else if reads.elements <= self.points(id) && growth <= room && !is_prepared && !self.has_seams(id) {
@@ -151,6 +156,9 @@ impl Planner {
         let Some(size) = stages.iter().map(size).try_fold(0, |largest, size| Some(size?.max(largest))) else {
             return Ok(false);
         };
+        if !stages.iter().all(|&id| readers.iter().all(|&reader| self.timing.can_join(&self.pipeline, id, reader))) {
+            return Ok(false);
+        }
         let (mut stored, mut inlined) = (0.0, 0.0);
         for &reader in readers {
             let solution = self.solve(reader);
@@ -243,7 +251,9 @@ impl Planner {
             for (roots, times) in [(scheduled.inner_exprs(), self.points(reader)), (scheduled.outer_exprs(), results)] {
                 for load in pipeline.exprs.reachable(&roots) {
                     let Node::Load(tensor, _) = pipeline.exprs.node(load) else { continue };
-                    let Some(reads) = pipeline.producer(*tensor).map(|producer| &mut all[producer.0]) else { continue };
+                    let Some(producer) = pipeline.producer(*tensor) else { continue };
+                    let reads = &mut all[producer.0];
+                    reads.in_inner_loop |= !self.timing.run_together(producer, reader);
                     reads.elements += times;
                     reads.loads += 1;
                     reads.in_each_run |= !self.is_fixed[reader.0];

@@ -21,6 +21,8 @@
 //! | `search.rs` | The search through that space. |
 //! | `directives.rs` | Writes the winner down with `plan.rs`, and `long_sums.rs` adds what keeps a sum accurate. |
 //!
+//! `timing.rs` says what `for` loops and assignments rule out, and how often each stage runs.
+//!
 //! `alternatives.rs` records what lost, for the tuner. `fallback.rs` tries again if a directive is refused.
 
 mod alternatives;
@@ -41,6 +43,7 @@ mod plan;
 mod restructure;
 mod search;
 mod statement;
+mod timing;
 mod widths;
 
 use std::rc::Rc;
@@ -56,6 +59,7 @@ use alternatives::Choices;
 use analysis::Solution;
 pub use fallback::complete;
 use fallback::{Freedom, Restrictions};
+use timing::Timing;
 use widths::Ranges;
 
 /// What the choices may depend on beside the program.
@@ -96,6 +100,7 @@ struct Planner {
     program_bytes: f64,
     program_points: f64,
     ranges: Ranges,
+    timing: Timing,
     choices: Choices,
 }
 
@@ -106,7 +111,7 @@ impl Planner {
         let mut taken: FxHashSet<&str> = written.blocks.iter().map(|block| &*block.stage).collect();
         taken.extend(pipeline.stages.iter().flat_map(|stage| stage.named_sites()).map(|site| &*site.0));
         let stages = || pipeline.stages.iter();
-        let ports = pipeline.tensors.iter().filter(|tensor| tensor.role != Role::Temporary);
+        let ports = pipeline.tensors.iter().filter(|tensor| !matches!(tensor.role, Role::Temporary | Role::Version));
         let mut planner = Planner {
             machine: request.machine,
             threads: request.threads,
@@ -119,18 +124,20 @@ impl Planner {
             program_bytes: ports.map(|tensor| tensor.bytes() as f64).sum(),
             program_points: 1.0,
             ranges: Ranges::new(&pipeline.tensors),
+            timing: Timing::new(&pipeline),
             choices: Choices::new(&request.alternatives),
             pipeline,
         };
         for id in planner.order.clone() {
             let sources = planner.pipeline.stages[id.0].sources(&planner.pipeline.exprs);
-            planner.is_fixed[id.0] =
-                !planner.pipeline.is_output(id) && sources.into_iter().all(|source| planner.is_fixed_tensor(source));
+            planner.is_fixed[id.0] = !planner.pipeline.is_output(id)
+                && sources.into_iter().all(|source| planner.is_fixed_tensor(source))
+                && planner.timing.is_preparable(&planner.pipeline, id, planner.bytes(id));
             if !planner.pipeline.is_output(id) {
                 let stage = &planner.pipeline.stages[id.0].stage;
                 planner.ranges.add(&planner.pipeline.exprs, stage, steps_of(stage));
             }
-            planner.program_points += if planner.is_fixed[id.0] { 0.0 } else { planner.points(id) };
+            planner.program_points += if planner.is_fixed[id.0] { 0.0 } else { planner.points_in_run(id) };
         }
         Ok(planner)
     }
@@ -156,6 +163,11 @@ impl Planner {
     /// The iterations of all its loops.
     fn points(&self, id: StageId) -> f64 {
         self.pipeline.stages[id.0].stage.all_axes().map(|axis| axis.extent as f64).product()
+    }
+
+    /// The same, in all passes of the loops around it.
+    fn points_in_run(&self, id: StageId) -> f64 {
+        self.points(id) * self.timing.repeats(id)
     }
 
     /// The bytes of its results.
@@ -216,11 +228,11 @@ fn propose(start: &Pipeline, written: &Schedule, request: &Request, restrictions
 /// Plain loops, stored whole, but for views, which copy nothing under any schedule.
 pub fn plain(graph: &Graph) -> Result<Schedule> {
     let mut pipeline = Pipeline::new(graph)?;
-    let mut blocks = Vec::new();
+    let (timing, mut blocks) = (Timing::new(&pipeline), Vec::new());
     for id in pipeline.order() {
         pipeline.expand_inlined(id, &[])?;
         let mut steps = Vec::new();
-        if !pipeline.is_output(id) && inlining::is_view(&pipeline, id) {
+        if !pipeline.is_output(id) && inlining::is_view(&pipeline, id) && timing.can_wait(&pipeline, id) {
             pipeline.stages[id.0].placement = Placement::Inline;
             steps.push(ScheduleStep { directive: Directive::Inline, span: Span::NONE, reason: inlining::VIEW.into() });
         }

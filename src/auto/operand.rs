@@ -39,7 +39,7 @@ pub struct Operand {
 pub struct Packable {
     /// An axis that tells its loads from the stage's other loads of the same tensor.
     pub using: Option<usize>,
-    /// It depends on nothing but fixed inputs, so one copy serves all runs.
+    /// It depends on nothing but fixed inputs, so one copy serves all runs. Or one serves many passes of a `for`.
     pub is_fixed: bool,
     /// The copy gets a border, and its loads then need no condition.
     pub has_border: bool,

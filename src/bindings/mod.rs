@@ -91,9 +91,9 @@ fn tensors_where(graph: &Graph, wanted: fn(&Tensor) -> bool) -> impl Iterator<It
         .map(|(id, tensor)| (TensorId(id), tensor))
 }
 
-/// The tensors that a kernel's caller sees: its inputs and outputs.
+/// The tensors that a kernel's caller sees: its inputs and outputs, and its states with their flags.
 fn ports(graph: &Graph) -> impl Iterator<Item = (TensorId, &Tensor)> {
-    tensors_where(graph, |tensor| tensor.is_input() || tensor.is_output())
+    tensors_where(graph, |tensor| tensor.is_input() || tensor.is_output() || tensor.is_state())
 }
 
 fn describe(tensor: &Tensor) -> JsValue {
@@ -104,6 +104,8 @@ fn describe(tensor: &Tensor) -> JsValue {
         ("input", tensor.is_input().into()),
         ("fixed", (tensor.role == Role::Input { fixed: true }).into()),
         ("output", tensor.is_output().into()),
+        ("state", (tensor.role == Role::State { is_flag: false }).into()),
+        ("flag", (tensor.role == Role::State { is_flag: true }).into()),
     ])
 }
 
@@ -186,12 +188,15 @@ pub fn schedule(request: &Request, settings: &Settings, picks: &[usize]) -> Resu
 }
 
 /// Runs the reference interpreter. `inputs` and `outputs` hold the tensors' bytes, in the order of `check`'s ports.
+/// A state and its flag are in both.
 #[wasm_bindgen]
 pub fn interpret(request: &Request, inputs: Vec<Uint8Array>, outputs: Vec<Uint8Array>) -> Result<()> {
     let (_, graph) = check_request(request)?;
     let bytes: Vec<Vec<u8>> = inputs.iter().map(Uint8Array::to_vec).collect();
-    let given: Vec<_> =
-        tensors_where(&graph, Tensor::is_input).zip(&bytes).map(|((id, _), bytes)| (id, &bytes[..])).collect();
+    let given: Vec<_> = tensors_where(&graph, |tensor| tensor.is_input() || tensor.is_state())
+        .zip(&bytes)
+        .map(|((id, _), bytes)| (id, &bytes[..]))
+        .collect();
     for ((_, result), output) in interpret::run(&graph, &given)?.iter().zip(outputs) {
         output.copy_from(result);
     }

@@ -147,8 +147,8 @@ impl<'a> Checker<'a> {
             std::mem::replace(&mut self.context, Context { is_indexed_definition: false, chain, ..context });
         self.calls.push(self.current_span().start);
         self.bind_parameters(function, arguments)?;
-        for local in &function.locals {
-            self.local_definition(local)?;
+        for statement in &function.body {
+            self.inner_statement(statement)?;
         }
         let mut results = Vec::new();
         for result in &function.results {

@@ -85,6 +85,7 @@ impl Checker<'_> {
         evaluate: impl Fn(&mut Self) -> Result<T>,
     ) -> Result<T> {
         let (tensors, mentions) = (self.graph.tensors.len(), [self.graph.mentions.len(), self.index_mentions.len()]);
+        let loops = self.graph.flow.loops.len();
         self.default_floats = DefaultFloats::default();
         loop {
             self.batch = StageBatch::new(name);
@@ -96,6 +97,7 @@ impl Checker<'_> {
                 return Ok(value);
             }
             self.graph.tensors.truncate(tensors);
+            self.graph.flow.loops.truncate(loops);
             self.constants.retain(|_, (tensor, _)| tensor.0 < tensors);
             self.graph.mentions.truncate(mentions[0]);
             self.index_mentions.truncate(mentions[1]);

@@ -13,20 +13,20 @@ use super::value::{Elements, Evaluated, Operand, Provenance};
 use super::{Checker, Context, VarInfo};
 use crate::diagnostic::{Kind, Result};
 use crate::ir::{ExprId, Node, Op, Role, TensorId, Var};
-use crate::syntax::ast::{Binder, Definition, Name};
+use crate::syntax::ast::{Binder, Definition, Expr, Name};
 
 /// An index that is in scope.
 pub struct OpenIndex {
-    var: Var,
+    pub var: Var,
     name: Rc<str>,
     /// The local of the same name, which is restored when the index is closed.
     shadowed: Option<Evaluated>,
 }
 
 /// The right side of a definition.
-struct RightSide {
+pub struct RightSide {
     /// One for each name. In index form they are single elements.
-    values: Vec<Operand>,
+    pub values: Vec<Operand>,
     indices: Option<Vec<Var>>,
     /// Whether one stage can define them all.
     share_a_stage: bool,
@@ -48,11 +48,10 @@ impl RightSide {
 impl<'a> Checker<'a> {
     #[inline(never)]
     pub fn open_indices(&mut self, binders: &'a [Binder]) -> Result<Vec<OpenIndex>> {
-        binders.iter().map(|binder| self.open_index(&binder.name, binder)).collect()
+        binders.iter().map(|binder| self.open_index(&binder.name, binder.extent.as_ref())).collect()
     }
 
-    fn open_index(&mut self, name: &Name, bounded: &'a Binder) -> Result<OpenIndex> {
-        let written = bounded.extent.as_ref();
+    pub fn open_index(&mut self, name: &Name, written: Option<&'a Expr>) -> Result<OpenIndex> {
         let extent =
             written.map(|bound| self.evaluate_integer(bound).and_then(|extent| self.extent(extent))).transpose()?;
 
@@ -104,7 +103,7 @@ impl<'a> Checker<'a> {
         let mut opened = Vec::new();
         for (axis, binder) in lists.first().copied().unwrap_or_default().iter().enumerate() {
             let mut bounded = lists.iter().map(|list| &list[axis]).filter(|binder| binder.extent.is_some());
-            let index = self.open_index(&binder.name, bounded.next().unwrap_or(binder))?;
+            let index = self.open_index(&binder.name, bounded.next().and_then(|first| first.extent.as_ref()))?;
             for bound in bounded.flat_map(|binder| &binder.extent) {
                 let (first, other) = (self.extent_of(index.var), self.evaluate_integer(bound)?);
                 if first != other {
@@ -118,7 +117,7 @@ impl<'a> Checker<'a> {
         Ok(opened)
     }
 
-    fn right_side(&mut self, definition: &'a Definition) -> Result<RightSide> {
+    pub fn right_side(&mut self, definition: &'a Definition) -> Result<RightSide> {
         let (outer, opened) = (self.context, self.open_targets(definition)?);
         if definition.targets[0].indices.is_some() {
             self.context = Context { is_index_form: true, is_indexed_definition: true, ..outer };
@@ -157,20 +156,31 @@ impl<'a> Checker<'a> {
     }
 
     /// The variables of the stage that defines `value`, and the shape of its tensor.
-    fn stage_domain(&mut self, side: &RightSide, value: &Operand) -> (Vec<Var>, Vec<i64>) {
+    pub fn stage_domain(&mut self, side: &RightSide, value: &Operand) -> (Vec<Var>, Vec<i64>) {
         let vars = side.indices.clone().unwrap_or_else(|| self.position_vars(&value.shape));
         let shape = vars.iter().map(|&var| self.extent_of(var)).collect();
         (vars, shape)
     }
 
     pub fn top_definition(&mut self, definition: &'a Definition, shapes: &Shapes) -> Result<()> {
-        let side = self.until_floats_settle(&definition.targets[0].name.text, |this| this.right_side(definition))?;
+        let is_in_loop = !self.flow.is_at_top();
+        let mut names: Vec<Name> = definition.targets.iter().map(|target| target.name.clone()).collect();
+        for name in names.iter_mut().filter(|_| is_in_loop) {
+            name.text = self.stage_name(&name.text);
+        }
+        let side = self.until_floats_settle(&names[0].text, |this| this.right_side(definition))?;
         let mut values = side.values.clone();
-        for group in side.groups().into_iter().filter(|group| definition.is_output || !side.is_known(group)) {
+        for group in side.groups().into_iter().filter(|group| definition.is_output() || !side.is_known(group)) {
             let (vars, shape) = self.stage_domain(&side, &side.values[group.start]);
             let (mut tensors, mut results) = (Vec::new(), Vec::new());
-            for (value, target) in values[group.clone()].iter_mut().zip(&definition.targets[group]) {
-                let (tensor, result) = self.store_global(definition, &target.name, value, &vars, &shape, shapes)?;
+            for (value, name) in values[group.clone()].iter_mut().zip(&names[group]) {
+                let formula = value.clone();
+                let (tensor, result) = self.store_global(definition, name, value, &vars, &shape, shapes)?;
+                // Arithmetic on counters stays that, so that subscripts and conditions that use it can be reasoned about.
+                let is_index = self.graph.exprs.as_index(result).is_some_and(|index| !index.has_data());
+                if is_in_loop && shape.is_empty() && is_index && !formula.is_weak {
+                    *value = Operand { index: None, ..formula };
+                }
                 tensors.push(tensor);
                 results.push(result);
             }
@@ -196,7 +206,7 @@ impl<'a> Checker<'a> {
         given_shapes: &Shapes,
     ) -> Result<(TensorId, ExprId)> {
         let dtype = value.concrete_dtype();
-        let role = if definition.is_output { Role::Output { adds: definition.adds } } else { Role::Temporary };
+        let role = if definition.is_output() { Role::Output { adds: definition.adds } } else { Role::Temporary };
         self.set_span(name.span);
         let tensor = self.add_tensor(name.text.to_string(), dtype, shape.to_vec(), role)?;
         let mut stored = Operand::new(shape.to_vec(), dtype, Elements::Stored(tensor));

@@ -27,6 +27,8 @@ struct Unfinished<'a> {
     /// The operands that are still needed. A chain is applied as it goes, so it holds only its result so far. A chain
     /// of comparisons such as `a < b < c` holds its latest operand and then that result.
     operands: Vec<Operand>,
+    /// How many `picks` the checker had before it.
+    picks: usize,
 }
 
 /// What is to be done after a value has been found.
@@ -62,7 +64,7 @@ impl<'a> Checker<'a> {
             self.set_span(expr.span);
             self.charge_work(1)?;
             let Some(first) = expr.operand(0) else { return Ok(expr) };
-            stack.push(Unfinished { expr, evaluated: 0, operands: Vec::new() });
+            stack.push(Unfinished { expr, evaluated: 0, operands: Vec::new(), picks: self.picks.len() });
             expr = first;
         }
     }
@@ -75,9 +77,11 @@ impl<'a> Checker<'a> {
             let operand = self.operand(value)?;
             self.accept_operand(&mut inner, operand)?;
             if let Some(next) = inner.expr.operand(inner.evaluated) {
+                self.note_picks(&inner);
                 stack.push(inner);
                 return Ok(Next::Evaluate(next));
             }
+            self.picks.truncate(inner.picks);
             value = match &inner.expr.kind {
                 ExprKind::Power(factors) => self.power(factors, inner.operands)?,
                 ExprKind::Conditional(conditional) => self.evaluate_conditional(conditional, &inner.operands)?,
@@ -88,9 +92,30 @@ impl<'a> Checker<'a> {
         Ok(Next::Return(value))
     }
 
+    /// Notes the 0-d condition under which the next operand is picked, if there is one. The loops of a `def` that is
+    /// called there run only if it holds.
+    fn note_picks(&mut self, Unfinished { expr, evaluated, operands, picks }: &Unfinished) {
+        let (condition, holds) = match &expr.kind {
+            _ if self.bodies.is_empty() || self.context.is_index_form => return,
+            ExprKind::Chain(links) if matches!(links[0].operator.symbol, "and" | "or") => {
+                self.picks.truncate(*picks);
+                (&operands[0], links[0].operator.symbol == "and")
+            }
+            ExprKind::Conditional(_) => (&operands[(evaluated - 1) / 2 * 2], evaluated % 2 == 1),
+            _ => return,
+        };
+        if condition.rank() == 0 && condition.dtype == DType::Bool {
+            let condition = self.element(condition);
+            if !holds && matches!(expr.kind, ExprKind::Conditional(_)) {
+                self.picks.pop();
+            }
+            self.picks.push(if holds { condition } else { self.graph.exprs.not(condition) });
+        }
+    }
+
     fn accept_operand(
         &mut self,
-        Unfinished { expr, evaluated, operands }: &mut Unfinished,
+        Unfinished { expr, evaluated, operands, .. }: &mut Unfinished,
         operand: Operand,
     ) -> Result<()> {
         match &expr.kind {
@@ -134,11 +159,15 @@ impl<'a> Checker<'a> {
         }
     }
 
-    pub fn look_up(&mut self, name: &str, span: Span) -> Result<Evaluated> {
+    /// What the program has defined under a name that is in scope.
+    pub fn find(&self, name: &str) -> Option<&Evaluated> {
         let global = || self.globals.get(name).filter(|(position, _)| *position < self.scope.visible_statements);
+        self.scope.locals.get(name).or_else(|| global().map(|(_, value)| value))
+    }
+
+    pub fn look_up(&mut self, name: &str, span: Span) -> Result<Evaluated> {
         let constant = || CONSTANTS.iter().find(|(constant, _)| *constant == name);
-        let found = (self.scope.locals.get(name).cloned())
-            .or_else(|| global().map(|(_, value)| value.clone()))
+        let found = (self.find(name).cloned())
             .or_else(|| constant().map(|&(_, value)| Operand::number(Scalar::float(DType::F64, value)).into()));
         let value = found.ok_or_else(|| self.error(Kind::Name, format!("`{name}` is not defined")))?;
         self.mention(span, &value);

@@ -38,6 +38,7 @@
 //! |---|---|
 //! | `names`, `suggest` | Name resolution, and the hints for a misspelt name. |
 //! | `declare`, `define` | Statements: sizes, inputs and `schedule` blocks, and definitions. |
+//! | `variables`, `loops` | `var`, `state` and `:=`, and `for`. |
 //! | `evaluate`, `value`, `list` | The walk over an expression, and what it gives. |
 //! | `call`, `builtins`, `functions` | Calls: matching arguments, the table of built-ins, and dispatch to them. |
 //! | `operators`, `convert` | Elementwise operations, promotion, casts and broadcasting. |
@@ -56,6 +57,7 @@ mod define;
 mod evaluate;
 mod functions;
 mod list;
+mod loops;
 mod merge;
 mod names;
 mod operators;
@@ -66,6 +68,7 @@ mod stages;
 mod subscript;
 mod suggest;
 mod value;
+mod variables;
 mod views;
 mod wrapping;
 
@@ -79,7 +82,7 @@ pub(crate) use names::resolve;
 
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
 use crate::ir::{DType, ExprId, Graph, Meaning, Mention, Range, TensorId, Var};
-use crate::syntax::ast::{Function, Reducer, Statement};
+use crate::syntax::ast::{Binding, Function, Reducer, Statement};
 use value::{Evaluated, Operand};
 
 /// Limits on the size of the graph and on the work of building it. A short source can ask for a great deal of both,
@@ -108,6 +111,7 @@ pub(crate) fn check(statements: &[Statement], given: Given) -> Result<Graph> {
     PRELUDE.with(|prelude| {
         let mut checker = Checker::new(statements, prelude);
         checker.statements(given, statements.len())?;
+        checker.end_states();
         checker.blocks()?;
         Ok(checker.into_graph())
     })
@@ -186,6 +190,11 @@ struct Checker<'a> {
     open_vars: Vec<Var>,
     /// The source offsets of the calls that are being expanded, outermost first.
     calls: Vec<u32>,
+    flow: loops::Position<'a>,
+    /// The 0-d conditions under which the expression that is being evaluated is picked, outermost first.
+    picks: Vec<ExprId>,
+    /// How many stages have asked for each name. Those of the top level have theirs from the start.
+    name_counts: FxHashMap<String, usize>,
     /// Indexed by the id of the variable.
     var_info: Vec<VarInfo>,
     /// The variable for an axis of a whole tensor, by its distance from the last axis and its extent.
@@ -208,7 +217,9 @@ struct Checker<'a> {
 
 impl<'a> Checker<'a> {
     fn new(program: &'a [Statement], prelude: &'a [Statement]) -> Self {
-        Checker { program, prelude, scheduled: declare::scheduled_names(program), ..Checker::default() }
+        let name_counts =
+            program.iter().flat_map(names::defined_names).map(|name| (name.text.to_string(), 1)).collect();
+        Checker { program, prelude, scheduled: declare::scheduled_names(program), name_counts, ..Checker::default() }
     }
 
     /// Checks the first `count` statements.
@@ -221,7 +232,12 @@ impl<'a> Checker<'a> {
             match statement {
                 Statement::Size(list) => list.iter().try_for_each(|size| self.size(size, &sizes))?,
                 Statement::Input(input) => self.input(input, &sizes, &shapes)?,
-                Statement::Definition(definition) => self.top_definition(definition, &shapes)?,
+                Statement::Definition(definition) if definition.binding == Binding::Output => {
+                    self.top_definition(definition, &shapes)?
+                }
+                Statement::Definition(_) | Statement::Assign(_) | Statement::Loop(_) => {
+                    self.inner_statement(statement)?
+                }
                 Statement::Function(body) => {
                     self.bodies.insert(&body.name.text, (position, Body::Function(body)));
                 }

@@ -16,8 +16,8 @@ use crate::ir::DType;
 use crate::support::sorting::Order;
 use crate::support::spelling::nearest;
 use crate::syntax::ast::{
-    Assignment, Binder, Call, Definition, Expr, ExprKind, Function, Input, Item, Name, Postfix, Reducer, Statement,
-    Suffix,
+    self, Assign, Assignment, Binder, Call, Definition, Expr, ExprKind, Function, Input, Item, Name, Postfix, Reducer,
+    Statement, Suffix,
 };
 
 /// Levels of calls, subscripts and lists, with every `def` expanded. The checker recurses this deep, at up to 700 bytes
@@ -49,7 +49,13 @@ struct Resolver<'a> {
     all_definitions: FxHashMap<&'a str, Span>,
     /// The parameters, fields and locals in scope.
     locals: FxHashMap<&'a str, Span>,
-    indices: Vec<&'a Name>,
+    indices: Vec<Name>,
+    /// Where the names that can be assigned are defined.
+    variables: FxHashSet<u32>,
+    /// The names whose loops have ended, each with its loop.
+    ended: FxHashMap<&'a str, Span>,
+    /// The first name of the definition being read.
+    defining: Option<&'a Name>,
     /// The `def` or `reducer` being read.
     current_body: Option<&'a str>,
     /// In a `merge` line, what may follow `other.`.
@@ -80,21 +86,21 @@ pub fn resolve(statements: &[Statement]) -> Result<Vec<Diagnostic>, Vec<Diagnost
     }
     let mut errors = std::mem::take(&mut resolver.errors);
     errors.order_by(|error| error.span.start);
-    if !statements.iter().any(|statement| matches!(statement, Statement::Definition(found) if found.is_output)) {
+    if !statements.iter().any(|statement| matches!(statement, Statement::Definition(found) if found.is_output())) {
         let error = Diagnostic::new(Kind::Syntax, Span::NONE, "the program has no output");
         errors.push(error.hint("put `output` before a definition"));
     }
     if errors.is_empty() { Ok(resolver.warnings()) } else { Err(errors) }
 }
 
-fn defined_names(statement: &Statement) -> Vec<&Name> {
+pub fn defined_names(statement: &Statement) -> Vec<&Name> {
     match statement {
         Statement::Size(sizes) => sizes.iter().map(|size| &size.name).collect(),
         Statement::Definition(definition) => definition.targets.iter().map(|target| &target.name).collect(),
         Statement::Input(Input { name, .. })
         | Statement::Function(Function { name, .. })
         | Statement::Reducer(Reducer { name, .. }) => vec![name],
-        Statement::Schedule(_) => Vec::new(),
+        Statement::Schedule(_) | Statement::Assign(_) | Statement::Loop(_) => Vec::new(),
     }
 }
 
@@ -131,8 +137,14 @@ impl<'a> Resolver<'a> {
             Some(_) => self.locals.insert(&name.text, name.span),
             None => self.globals.insert(&name.text, (name.span, binding)).map(|(span, _)| span),
         };
-        if let Some(earlier) = earlier {
-            self.report_clash(name, earlier, "is already defined");
+        match earlier {
+            Some(earlier) if self.variables.contains(&earlier.start) => {
+                let hint = format!("give the variable a new value with `{} := ...`", name.text);
+                self.report(Kind::Name, name.span, format!("`{}` is already defined", name.text), Some(hint));
+                self.variables.insert(name.span.start);
+            }
+            Some(earlier) => self.report_clash(name, earlier, "is already defined"),
+            None => {}
         }
     }
 
@@ -147,6 +159,8 @@ impl<'a> Resolver<'a> {
             }
             Statement::Input(input) => self.input(input),
             Statement::Definition(definition) => self.definition(definition),
+            Statement::Assign(assign) => self.assignment(assign),
+            Statement::Loop(written) => self.for_loop(written),
             Statement::Function(function) => {
                 let expansion =
                     self.body(&function.name, function.parameters.len().max(function.results.len()), &|resolver| {
@@ -215,7 +229,7 @@ impl<'a> Resolver<'a> {
         function.parameters.iter().flat_map(|(_, default)| default).for_each(|default| self.expression(default));
         function.parameters.iter().for_each(|(name, _)| self.define(name, Binding::Value));
         self.depth += 1;
-        function.locals.iter().for_each(|local| self.definition(local));
+        function.body.iter().for_each(|statement| self.statement(statement));
         self.depth -= 1;
         function.results.iter().for_each(|result| self.expression(result));
     }
@@ -295,26 +309,94 @@ impl<'a> Resolver<'a> {
             self.indices.clear();
             self.open_indices(target.indices.as_deref().unwrap_or_default());
         }
+        self.defining = Some(&first.name);
         self.expression(&definition.value);
+        self.defining = None;
         self.indices.clear();
         definition.targets.iter().for_each(|target| self.define(&target.name, Binding::Value));
+        if matches!(definition.binding, ast::Binding::Variable | ast::Binding::State) {
+            self.variables.insert(first.name.span.start);
+        }
+    }
+
+    /// Where a tensor, a size or a local is defined.
+    fn place_of(&self, name: &str) -> Option<Span> {
+        let global = self.globals.get(name).filter(|(_, binding)| matches!(binding, Binding::Value));
+        self.locals.get(name).or(global.map(|(span, _)| span)).copied()
+    }
+
+    #[inline(never)]
+    fn assignment(&mut self, assign: &'a Assign) {
+        let (name, span) = (&*assign.name.text, assign.name.span);
+        let is_own = self.current_body.is_none() || self.locals.contains_key(name);
+        let hint = match self.place_of(name) {
+            Some(defined) if is_own && self.variables.contains(&defined.start) => None,
+            Some(_) if !is_own => {
+                Some("a `def` assigns only its own variables: give the new value as its result".into())
+            }
+            Some(_) => Some(format!("start a variable from it, as in `var V = {name}`, and assign that")),
+            None => suggest(name, &mut self.globals.keys().chain(self.locals.keys()).copied())
+                .or(Some(format!("give it a first value with `var {name} = ...`"))),
+        };
+        if hint.is_some() {
+            self.report(Kind::Name, span, format!("`{name}` is not a variable here, so it cannot be assigned"), hint);
+        }
+        let mut others = Vec::new();
+        for item in &assign.items {
+            match item.as_index() {
+                Some((index, None)) if self.indices.iter().any(|open| open.text == index.text) => {}
+                Some((index, extent)) if extent.is_some() || self.place_of(&index.text).is_none() => {
+                    self.open_index(index, extent)
+                }
+                _ => others.push(item),
+            }
+        }
+        others.into_iter().for_each(|item| self.item(item));
+        assign.condition.iter().chain([&assign.value]).for_each(|part| self.expression(part));
+        self.indices.clear();
+    }
+
+    #[inline(never)]
+    fn for_loop(&mut self, written: &'a ast::Loop) {
+        self.depth += 2;
+        self.expression(&written.count);
+        // After a clash the outer name must stay, or each of its uses would be an error too.
+        let mut own = vec![&written.counter];
+        own.extend(written.body.iter().flat_map(defined_names));
+        own.retain(|name| match self.current_body {
+            Some(_) => !self.locals.contains_key(&*name.text),
+            None => !self.globals.contains_key(&*name.text),
+        });
+        self.define(&written.counter, Binding::Value);
+        written.condition.iter().for_each(|condition| self.expression(condition));
+        written.body.iter().for_each(|statement| self.statement(statement));
+        for name in own {
+            match self.current_body {
+                Some(_) => _ = self.locals.remove(&*name.text),
+                None => _ = self.globals.remove(&*name.text),
+            }
+            self.ended.insert(&name.text, written.span);
+        }
+        self.depth -= 2;
     }
 
     fn open_indices(&mut self, binders: &'a [Binder]) {
-        for Binder { name, extent } in binders {
-            self.depth += 1;
-            extent.iter().for_each(|extent| self.expression(extent));
-            self.depth -= 1;
-            if let Some(open) = self.indices.iter().find(|open| open.text == name.text) {
-                self.report_clash(name, open.span, "is already an index here");
-            } else if let (None, Some(&(span, Binding::Value))) = (self.current_body, self.globals.get(&*name.text)) {
-                self.report_clash(name, span, "is a tensor or a size, so it cannot be an index");
-            }
-            if self.indices.len() == MAX_PARTS {
-                return self.report(Kind::Limit, name.span, format!("more than {MAX_PARTS} indices are open"), None);
-            }
-            self.indices.push(name);
+        binders.iter().for_each(|binder| self.open_index(binder.name.clone(), binder.extent.as_ref()));
+    }
+
+    fn open_index(&mut self, name: Name, extent: Option<&'a Expr>) {
+        if self.indices.len() == MAX_PARTS {
+            return self.report(Kind::Limit, name.span, format!("more than {MAX_PARTS} indices are open"), None);
         }
+        self.depth += 1;
+        extent.into_iter().for_each(|extent| self.expression(extent));
+        self.depth -= 1;
+        if let Some(open) = self.indices.iter().find(|open| open.text == name.text) {
+            self.report_clash(&name, open.span, "is already an index here");
+        } else if let (None, Some(&(span, Binding::Value))) = (self.current_body, self.globals.get(&*name.text)) {
+            self.report_clash(&name, span, "is a tensor, a size or a loop's counter, so it cannot be an index");
+        }
+        self.indices.push(name);
     }
 
     /// Counts `added` toward the limits, and reports the place that first crosses one.
@@ -399,6 +481,20 @@ impl<'a> Resolver<'a> {
             _ if self.current_body == Some(name) => {
                 Diagnostic::new(Kind::Name, span, format!("`{name}` uses itself, and there is no recursion"))
             }
+            _ if self.defining.is_some_and(|defining| *defining.text == *name) => {
+                let hint = match self.indices.first() {
+                    Some(Name { text: index, .. }) => {
+                        format!(
+                            "write a loop: `var {name} = zeros([N])`, then `for {index} < N {{ {name}[{index}] := ... }}`"
+                        )
+                    }
+                    None => format!("write a loop: `var {name} = ...`, then `for t < N {{ {name} := ... }}`"),
+                };
+                Diagnostic::new(Kind::Name, span, format!("`{name}` is read in its own definition")).hint(hint)
+            }
+            None if self.ended.contains_key(name) => Diagnostic::new(Kind::Name, span, message)
+                .label(self.ended[name], "it ends with this loop")
+                .hint("a value leaves a loop in a `var` that is defined before the loop"),
             Some(&later) if !self.globals.contains_key(name) => {
                 let message = format!("`{name}` is used before its definition is complete");
                 Diagnostic::new(Kind::Name, span, message).label(later, "defined here")
@@ -422,16 +518,16 @@ impl<'a> Resolver<'a> {
         for suffix in suffixes {
             match suffix {
                 Suffix::Attribute(name) => self.require_choice(name, &name.text, "an attribute", &["T", "shape"]),
-                Suffix::Subscript(items, _) => {
-                    for item in items {
-                        match item {
-                            Item::Expr(value) => self.expression(value),
-                            Item::Slice(parts) => parts.iter().flatten().for_each(|part| self.expression(part)),
-                            Item::Ellipsis => {}
-                        }
-                    }
-                }
+                Suffix::Subscript(items, _) => items.iter().for_each(|item| self.item(item)),
             }
+        }
+    }
+
+    fn item(&mut self, item: &'a Item) {
+        match item {
+            Item::Expr(value) => self.expression(value),
+            Item::Slice(parts) => parts.iter().flatten().for_each(|part| self.expression(part)),
+            Item::Ellipsis => {}
         }
     }
 

@@ -6,11 +6,12 @@
 //! In index form, an index without a bound takes its extent from the axis that it subscripts alone. Any other
 //! subscript there gets a check, which `stages` removes if it can prove the subscript in range.
 
+use super::define::OpenIndex;
 use super::value::{Elements, Evaluated, Operand};
 use super::{Checker, VarInfo};
-use crate::diagnostic::{Kind, Result, Span};
+use crate::diagnostic::{Diagnostic, Kind, Result, Span};
 use crate::ir::{DType, ExprId, FaultKind, Index, Scalar, Var};
-use crate::syntax::ast::{Expr, ExprKind, Item, Postfix, Suffix};
+use crate::syntax::ast::{Assign, Expr, ExprKind, Item, Postfix, Suffix};
 
 /// An item of a subscript, evaluated.
 enum Selector {
@@ -93,6 +94,35 @@ impl<'a> Checker<'a> {
             });
         }
         Ok(selectors)
+    }
+
+    /// The part of `variable` that the left side of an assignment names, as a view. `opened` has its new indices.
+    pub fn assigned_part(&mut self, variable: &Operand, assign: &'a Assign, opened: &[OpenIndex]) -> Result<Operand> {
+        let mut selectors = Vec::new();
+        for item in &assign.items {
+            let selector = match item.as_index() {
+                Some((name, Some(_))) => {
+                    let index = self.look_up(&name.text, name.span)?;
+                    Selector::At(self.operand(index)?, name.span)
+                }
+                _ => self.selectors(std::slice::from_ref(item))?.remove(0),
+            };
+            if let Selector::At(position, span) = &selector
+                && item.as_index().is_none()
+            {
+                let element = self.element(position);
+                if let Some(index) = opened.iter().find(|index| self.depends_on(element, index.var)) {
+                    let name = self.graph.exprs.var_name(index.var);
+                    let message = format!("on the left of `:=`, the index `{name}` must be a whole subscript");
+                    let hint = "shift the right side instead and end with an `if`, or assign one element in each pass of a `for`";
+                    return Err(Diagnostic::new(Kind::Shape, *span, message).hint(hint));
+                }
+            }
+            selectors.push(selector);
+        }
+        self.set_span(assign.left);
+        self.require_form(variable, &selectors)?;
+        self.select_elements(variable, &selectors)
     }
 
     #[inline(never)]
@@ -224,7 +254,14 @@ impl<'a> Checker<'a> {
         let index = match (position.as_number(), position.index) {
             (Some(number), _) if !self.context.is_index_form => {
                 let what = format!("axis {axis} of {}", tensor.describe());
-                self.counted_from_start(number.as_i64(), tensor.shape[axis], &what)?.into()
+                match self.counted_from_start(number.as_i64(), tensor.shape[axis], &what) {
+                    // A body that runs no pass raises no error.
+                    Err(_) if !self.runs_every_pass(self.flow.within) => {
+                        let value = self.element(position);
+                        self.checked_subscript(tensor, axis, value, checks)
+                    }
+                    counted => counted?.into(),
+                }
             }
             (_, Some(var)) if self.var_info[var.id as usize].is_inferred => {
                 self.infer_extent(var, tensor.shape[axis], self.context.prelude_call.unwrap_or(subscript_span))?;

@@ -63,6 +63,8 @@ pub struct Execution<'m, 'a> {
 pub trait Observer {
     fn allocated(&mut self, _buffer: TensorId) {}
 
+    fn swapped(&mut self, _id: u32, _buffers: [TensorId; 2]) {}
+
     fn wants_unrounded(&self, _statement: Statement) -> bool {
         false
     }
@@ -165,6 +167,10 @@ impl<'a> Executor<'a> {
                     self.environment.memory.clear(*buffer);
                     observer.allocated(*buffer);
                 }
+                NumberedStmt::Swap(id, buffers) => {
+                    self.environment.memory.swap(*buffers);
+                    observer.swapped(*id, *buffers);
+                }
                 NumberedStmt::Assign(statement) => self.assign(*statement, observer)?,
                 NumberedStmt::If(id, condition, body) => {
                     let holds = self.evaluator.value(*condition, &mut self.environment).as_i64() != 0;
@@ -210,6 +216,12 @@ impl<'a> Executor<'a> {
         }
         let header = for_loop.header;
         for value in part.lo..=part.hi {
+            if let Some(condition) = header.condition {
+                self.evaluator.begin(self.precision);
+                if self.evaluator.value(condition, &mut self.environment).as_i64() == 0 {
+                    break;
+                }
+            }
             self.environment.set(header.var, Some(value));
             if let Some(lanes) = header.lanes {
                 self.environment.set(lanes.var, Some((value - start) % lanes.count));

@@ -96,7 +96,7 @@ fn add_labels<'a>(items: &[NumberedStmt<'a>], labels: &mut Vec<(u32, &'a Rc<Labe
                 add_labels(&for_loop.body, labels);
             }
             NumberedStmt::If(_, _, body) => add_labels(body, labels),
-            NumberedStmt::Alloc(_) | NumberedStmt::Assign(_) => {}
+            NumberedStmt::Alloc(_) | NumberedStmt::Swap(..) | NumberedStmt::Assign(_) => {}
         }
     }
 }

@@ -87,6 +87,10 @@ impl<'a> Memory<'a> {
         pages[page].get_or_insert_with(|| Box::new([None; PAGE_CELLS]))[slot as usize % PAGE_CELLS] = Some(cell);
     }
 
+    pub fn swap(&mut self, [first, second]: [TensorId; 2]) {
+        self.buffers.swap(first.0, second.0);
+    }
+
     pub fn clear(&mut self, buffer: TensorId) {
         self.buffers[buffer.0].pages.clear();
     }

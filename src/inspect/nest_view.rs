@@ -25,8 +25,23 @@ pub struct NestView {
 enum NestNode {
     Buffer(TensorInfo),
     Loop(Box<LoopInfo>),
-    If { id: u32, condition: Vec<Piece>, body: Vec<NestNode> },
-    Statement { id: u32, stage: String, purpose: StatementPurpose, pieces: Vec<Piece>, span: Option<EditorSpan> },
+    If {
+        id: u32,
+        condition: Vec<Piece>,
+        body: Vec<NestNode>,
+    },
+    /// Two buffers exchange their memory.
+    Swap {
+        id: u32,
+        buffers: [String; 2],
+    },
+    Statement {
+        id: u32,
+        stage: String,
+        purpose: StatementPurpose,
+        pieces: Vec<Piece>,
+        span: Option<EditorSpan>,
+    },
 }
 
 #[derive(Serialize)]
@@ -43,6 +58,10 @@ struct LoopInfo {
     extent: i64,
     /// Its bounds, unless they are 0 and `extent`.
     range: Option<String>,
+    /// What is tested before each pass of a `for` with a `while`.
+    condition: Option<Vec<Piece>>,
+    /// Whether it is a `for` of the program, and no loop of a stage.
+    is_written: bool,
     is_reduction: bool,
     is_parallel: bool,
     /// How many iterations, or vector steps, are unrolled together.
@@ -114,7 +133,7 @@ impl NestView {
         };
         NestView {
             prepare: with_buffers(|role| *role == Role::Kept, &numbered.prepare),
-            run: with_buffers(|role| matches!(role, Role::Output { .. }), &numbered.run),
+            run: with_buffers(|role| matches!(role, Role::Output { .. } | Role::State { .. }), &numbered.run),
             text: nest.to_string(),
         }
     }
@@ -124,6 +143,9 @@ fn nodes(session: &Session, items: &[NumberedStmt]) -> Vec<NestNode> {
     let nest = &session.nest;
     let node = |item: &NumberedStmt| match item {
         NumberedStmt::Alloc(buffer) => NestNode::Buffer(TensorInfo::of(session, &nest.buffers[buffer.0])),
+        NumberedStmt::Swap(id, buffers) => {
+            NestNode::Swap { id: *id, buffers: buffers.map(|buffer| nest.buffers[buffer.0].name.clone()) }
+        }
         NumberedStmt::Loop(for_loop) => NestNode::Loop(Box::new(loop_info(session, for_loop))),
         NumberedStmt::If(id, condition, body) => {
             NestNode::If { id: *id, condition: pieces(Printer::value(nest, *condition)), body: nodes(session, body) }
@@ -160,6 +182,8 @@ fn loop_info(session: &Session, for_loop: &NumberedLoop) -> LoopInfo {
         extent: (header.end.clone() - &header.start).upper_bound().clamp(0, max_extent),
         range: (!is_plain)
             .then(|| format!("{}..{}", Printer::bound(nest, &header.start), Printer::bound(nest, &header.end))),
+        condition: header.condition.map(|condition| pieces(Printer::value(nest, condition))),
+        is_written: header.label.is_written,
         is_reduction: header.label.is_reduction,
         is_parallel: header.parallel,
         unroll: match header.unroll {

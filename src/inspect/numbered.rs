@@ -13,6 +13,7 @@ pub enum NumberedStmt<'a> {
     Loop(NumberedLoop<'a>),
     If(u32, ExprId, Vec<NumberedStmt<'a>>),
     Assign(Statement<'a>),
+    Swap(u32, [TensorId; 2]),
 }
 
 pub struct NumberedLoop<'a> {
@@ -78,6 +79,7 @@ impl<'a> Numbering<'a> {
         self.count += 1;
         match stmt {
             Stmt::Alloc(buffer) => NumberedStmt::Alloc(*buffer),
+            Stmt::Swap(buffers) => NumberedStmt::Swap(id, *buffers),
             Stmt::If(condition, body) => NumberedStmt::If(id, *condition, self.items(body)),
             Stmt::Loop(header) => {
                 let first = self.statements.len();

@@ -76,6 +76,8 @@ enum TensorRole {
     Temporary,
     /// Filled once by `prepare`, and read by every run.
     Kept,
+    /// Keeps its value from one run to the next.
+    State,
 }
 
 #[derive(Serialize)]
@@ -167,7 +169,8 @@ impl TensorInfo {
                 Role::Input { .. } => TensorRole::Input,
                 Role::Output { .. } => TensorRole::Output,
                 Role::Constant(_) => TensorRole::Constant,
-                Role::Temporary => TensorRole::Temporary,
+                Role::Temporary | Role::Version | Role::Swapped => TensorRole::Temporary,
+                Role::State { .. } => TensorRole::State,
                 Role::Kept => TensorRole::Kept,
             },
             span: session.source.editor_span(tensor.span),

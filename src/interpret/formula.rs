@@ -112,6 +112,27 @@ impl<'a> Formula<'a> {
         })
     }
 
+    /// For a formula that is one load, the row-major position of the element that it reads.
+    pub fn position(&mut self, environment: &Environment) -> Result<usize> {
+        self.evaluate_roots(environment)?;
+        self.loaded_position(&self.nodes[self.roots[0]], environment)
+    }
+
+    fn loaded_position(&self, load: &CachedNode, environment: &Environment) -> Result<usize> {
+        let Node::Load(tensor, subscripts) = load.node else { unreachable!("only a load has a position") };
+        let mut position = 0;
+        for (subscript, &extent) in subscripts.iter().zip(&self.graph.tensors[tensor.0].shape) {
+            let subscript = self.index(subscript, load, environment);
+            // The checker rules this out, but the reference must not rely on the checker being right.
+            if !(0..extent).contains(&subscript) {
+                let message = format!("the unchecked subscript {subscript} is out of range");
+                return Err(Diagnostic::new(Kind::Runtime, self.graph.exprs.span(load.id), message));
+            }
+            position = extent.wrapping_mul(position).wrapping_add(subscript);
+        }
+        Ok(position as usize)
+    }
+
     fn missing_operand(&self, cached: &CachedNode) -> Option<usize> {
         let is_missing = |&at: &usize| self.nodes[at].generation != self.generation;
         match cached.node {
@@ -132,18 +153,8 @@ impl<'a> Formula<'a> {
             Node::Index(ref value) => Scalar::int(DType::I32, index(value)),
             Node::NonNegative(ref value) => Scalar::bool(index(value) >= 0),
             Node::IsZero(ref value) => Scalar::bool(index(value) == 0),
-            Node::Load(tensor, ref subscripts) => {
-                let mut position = 0;
-                for (subscript, &extent) in subscripts.iter().zip(&self.graph.tensors[tensor.0].shape) {
-                    let subscript = index(subscript);
-                    // The checker rules this out, but the reference must not rely on the checker being right.
-                    if !(0..extent).contains(&subscript) {
-                        let message = format!("the unchecked subscript {subscript} is out of range");
-                        return Err(Diagnostic::new(Kind::Runtime, self.graph.exprs.span(cached.id), message));
-                    }
-                    position = extent.wrapping_mul(position).wrapping_add(subscript);
-                }
-                Scalar::read(cached.dtype, &environment.tensors[tensor.0], position as usize)
+            Node::Load(tensor, _) => {
+                Scalar::read(cached.dtype, &environment.tensors[tensor.0], self.loaded_position(cached, environment)?)
             }
             Node::Apply(op, _) => match cached.operands.len() {
                 1 => apply(op, &[operand(0)]),

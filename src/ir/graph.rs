@@ -11,7 +11,7 @@
 
 use std::rc::Rc;
 
-use super::{DType, ExprId, Exprs, Scalar, Var, WrittenBlock};
+use super::{DType, ExprId, Exprs, Flow, LoopId, Scalar, Update, Var, WrittenBlock};
 use crate::diagnostic::{Diagnostic, Span};
 
 /// The most loops of a stage, and so the most axes of a tensor.
@@ -30,6 +30,7 @@ pub struct Graph {
     pub tensors: Vec<Tensor>,
     /// Producers come before their consumers.
     pub stages: Vec<Stage>,
+    pub flow: Flow,
     /// The author's `schedule` blocks, in source order.
     pub blocks: Vec<WrittenBlock>,
     pub warnings: Vec<Diagnostic>,
@@ -86,6 +87,14 @@ pub enum Role {
     Temporary,
     /// Only in a loop nest: a temporary that `prepare` fills and every run reads.
     Kept,
+    /// A `state` as the last run has left it. Each comes after a flag, which says whether it has had its first value.
+    State {
+        is_flag: bool,
+    },
+    /// A version of a variable that no stage defines: one of a [`Carried`](super::Carried), or of an [`Update`].
+    Version,
+    /// Only in a loop nest: a temporary that trades its memory with another.
+    Swapped,
 }
 
 /// Saturates, so that it can be compared with a limit.
@@ -101,6 +110,10 @@ impl Tensor {
 
     pub fn is_output(&self) -> bool {
         matches!(self.role, Role::Output { .. })
+    }
+
+    pub fn is_state(&self) -> bool {
+        matches!(self.role, Role::State { .. })
     }
 
     pub fn elements(&self) -> i64 {
@@ -134,6 +147,9 @@ pub struct Stage {
     /// The tensors that it defines, all of one shape, each with its element at `axes`.
     /// With a reduction, the element holds the reducer's `result` and whatever surrounds it.
     pub results: Vec<(TensorId, ExprId)>,
+    /// The innermost `for` in whose body it is written.
+    pub within: Option<LoopId>,
+    pub update: Option<Update>,
 }
 
 impl Stage {
@@ -146,10 +162,16 @@ impl Stage {
         self.results.iter().map(|result| result.1).collect()
     }
 
+    /// The place and the condition, if it assigns a part.
+    pub fn update_exprs(&self) -> Vec<ExprId> {
+        self.update.iter().flat_map(|update| [update.target, update.condition]).collect()
+    }
+
     /// Replaces all its expressions, which `map` gets at once so that it can share work among them.
     pub fn map_exprs(&mut self, map: &mut dyn FnMut(&[ExprId]) -> Vec<ExprId>) {
         let mut places: Vec<&mut ExprId> = self.results.iter_mut().map(|result| &mut result.1).collect();
         places.extend(self.reduction.iter_mut().flat_map(Reduction::exprs_mut));
+        places.extend(self.update.iter_mut().flat_map(|update| [&mut update.target, &mut update.condition]));
         let old: Vec<ExprId> = places.iter().map(|place| **place).collect();
         places.into_iter().zip(map(&old)).for_each(|(place, new)| *place = new);
     }

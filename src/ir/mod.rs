@@ -1,6 +1,7 @@
 //! What a checked program is: a graph of stages over typed expressions and affine indices.
 //!
 //! - `graph.rs` has the stages and their tensors, and `block.rs` the `schedule` blocks as they were written.
+//! - `flow.rs` has the loops, and the versions of variables.
 //! - `dtype.rs` and `op.rs` are the tables of element types and of operators.
 //! - `expr.rs` has the expressions, `rewrite.rs` walks and rewrites them, and `value_range.rs` bounds their integers.
 //! - `index.rs` has the arithmetic of subscripts and loop bounds, and `bounds.rs` reasons about it.
@@ -11,6 +12,7 @@ mod bounds;
 mod dtype;
 mod expr;
 mod fault;
+mod flow;
 mod graph;
 mod index;
 mod op;
@@ -22,6 +24,7 @@ pub use bounds::{Facts, Interval};
 pub use dtype::{DType, Scalar};
 pub use expr::{ExprId, Exprs, FaultId, Node};
 pub use fault::{Fault, FaultKind};
+pub use flow::{Carried, Flow, FlowItem, Loop, LoopId, MAX_LOOP_DEPTH, Update};
 pub use graph::{
     Axis, Graph, MAX_LOOPS, Meaning, Mention, Merge, Reduction, Role, Size, Stage, StageId, Tensor, TensorId,
     element_count,

@@ -74,6 +74,9 @@ impl Instance {
 impl Builder {
     /// The subscripts, in its buffer, of the element that a stage is at.
     pub fn destination(&mut self, instance: &Instance, tensor: TensorId) -> Vec<Index> {
+        if let Some(place) = self.direct_place(instance) {
+            return place;
+        }
         let element: Vec<Index> =
             instance.scheduled.element.iter().map(|index| self.lower_index(instance, index, false)).collect();
         self.address(tensor, &element)

@@ -278,7 +278,7 @@ impl Instance {
     }
 
     /// States that would need memory anyway can use the result's, if they fit it and nothing else uses it meanwhile:
-    /// not the old values of a `+=` output, other lanes, overlapping tiles or the results of a scan.
+    /// not the old values of a `+=` output or a variable, other lanes, overlapping tiles or the results of a scan.
     fn can_work_in_place(&self, builder: &Builder, accumulator: &Accumulator, fields: &[(String, DType)]) -> bool {
         let (pipeline, results) = (&builder.pipeline, &self.scheduled.stage.results[..]);
         accumulator.cache.is_none()
@@ -286,6 +286,7 @@ impl Instance {
             && accumulator.covered.iter().any(|&position| !self.headers[position].is_fully_unrolled())
             && matches!((fields, results), ([(_, dtype)], [(_, value)]) if *dtype == pipeline.exprs.dtype(*value))
             && !pipeline.adds(self.id)
+            && !(builder.assignment.stage == Some(self.id) && builder.assignment.write.is_shared)
             && !pipeline.is_shared_by_lanes(self.id)
             && !self.scheduled.loops.has_shift()
             && self.scan_end().is_none()

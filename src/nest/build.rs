@@ -1,6 +1,6 @@
 //! Builds the scheduled nest: each stage's loops, with the producers and caches that are computed inside them.
 //!
-//! Stages that are stored whole are built one after another, producers first. For each, [`Builder::inside`] and
+//! Stages that are stored whole are built one after another, as `sequence.rs` asks for them. For each, [`Builder::inside`] and
 //! [`Builder::next_loop`] call each other to work inward through its loops. Wherever `compute_at` places a producer,
 //! bounds inference (`schedule/region.rs`) says what one iteration reads of it, and the producer is built right there,
 //! for just that region and into a buffer of just that size. This is fusion: the values are used while they are still
@@ -39,9 +39,11 @@
 //! Throughout this folder, a *position* is a place between a stage's loops, given as the number of loops around it.
 //! Position 0 is outside them all, and "the loop at position n" is the one that begins there.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::instance::Instance;
+use super::parts::Assignment;
+use super::sequence::sequence;
 use super::{Nest, Stmt};
 use crate::diagnostic::{Result, Span};
 use crate::ir::{Atom, DType, ExprId, Exprs, Facts, Index, Interval, Node, Role, StageId, Tensor, TensorId, Var};
@@ -85,6 +87,9 @@ pub struct Builder {
     pub facts: Facts,
     /// The part of each stage that is computed for the present iteration of the enclosing loops.
     pub available: FxHashMap<StageId, Vec<Interval>>,
+    pub assignment: Assignment,
+    /// Those of the program's own loops that are open.
+    pub counters: Vec<Var>,
     /// For each tensor of the pipeline.
     storage: Vec<Option<Storage>>,
     /// For each stage, those that are computed directly inside its loops.
@@ -107,65 +112,25 @@ pub fn build(pipeline: Pipeline) -> Result<Nest> {
             fused[site.stage.0].push(FusedProducer { stage: id, position: site.position });
         }
     }
-    let needed = pipeline.needed();
-    let mut builder = Builder {
+    sequence(Builder {
         storage: vec![None; pipeline.tensors.len()],
         pipeline,
         facts: Facts::default(),
         available: FxHashMap::default(),
+        assignment: Assignment::default(),
+        counters: Vec::new(),
         fused,
         ranks,
         open: Vec::new(),
         depths: FxHashMap::default(),
         hoisted: Vec::new(),
-    };
-    let mut nest = Nest::default();
-    for id in order.into_iter().filter(|id| needed[id.0]) {
-        if builder.pipeline.stages[id.0].placement != Placement::Root {
-            continue;
-        }
-        let region: Vec<Need> =
-            builder.pipeline.stages[id.0].stage.axes.iter().map(|axis| Need::whole(axis.extent)).collect();
-        let mut stmts = builder.allocate(id, Storage::of(&region));
-        stmts.extend(builder.produce(id, region)?);
-        for copy in std::mem::take(&mut builder.hoisted) {
-            builder.add_root(&mut nest, copy.stmts, 1);
-        }
-        let results =
-            if builder.pipeline.is_output(id) { 0 } else { builder.pipeline.stages[id.0].stage.results.len() };
-        builder.add_root(&mut nest, stmts, results);
-    }
-    builder.reshape_buffers();
-    Ok(Nest { exprs: builder.pipeline.exprs, buffers: builder.pipeline.tensors, ..nest })
+    })
 }
 
 impl Builder {
-    /// Adds statements that begin by allocating their `results` buffers. If they read only what is fixed,
-    /// they run in `prepare`, and those buffers are kept.
-    fn add_root(&mut self, nest: &mut Nest, mut stmts: Vec<Stmt>, results: usize) {
-        let mut allocated = FxHashSet::default();
-        Stmt::visit_all(&stmts, &mut |stmt| {
-            if let Stmt::Alloc(buffer) = stmt {
-                allocated.insert(*buffer);
-            }
-        });
-        let is_fixed = |tensor: &TensorId| {
-            allocated.contains(tensor)
-                || matches!(
-                    self.pipeline.tensors[tensor.0].role,
-                    Role::Input { fixed: true } | Role::Constant(_) | Role::Kept
-                )
-        };
-        if results == 0 || !self.loaded_by(&stmts).iter().all(is_fixed) {
-            nest.run.extend(stmts);
-            return;
-        }
-        for stmt in stmts.drain(..results) {
-            if let Stmt::Alloc(buffer) = stmt {
-                self.pipeline.tensors[buffer.0].role = Role::Kept;
-            }
-        }
-        nest.prepare.extend(stmts);
+    /// The copies that have left all the loops of the stage that has just been built. Each begins with its `Alloc`.
+    pub fn take_hoisted(&mut self) -> Vec<Vec<Stmt>> {
+        self.hoisted.drain(..).map(|copy| copy.stmts).collect()
     }
 
     fn loaded_by(&self, stmts: &[Stmt]) -> Vec<TensorId> {
@@ -175,7 +140,7 @@ impl Builder {
     /// A loop's variable. It is printed with its stage's name where the plain name would hide an open loop.
     pub fn loop_var(&mut self, stage: &str, name: &str, extent: i64) -> Var {
         let exprs = &mut self.pipeline.exprs;
-        let hides = self.open.iter().any(|&open| exprs.var_name(open) == name);
+        let hides = self.open.iter().chain(&self.counters).any(|&open| exprs.var_name(open) == name);
         if hides { exprs.var(&format!("{stage}.{name}"), extent) } else { exprs.var(name, extent) }
     }
 
@@ -264,7 +229,7 @@ impl Builder {
         })
     }
 
-    fn produce(&mut self, id: StageId, region: Vec<Need>) -> Result<Vec<Stmt>> {
+    pub fn produce(&mut self, id: StageId, region: Vec<Need>) -> Result<Vec<Stmt>> {
         // Only producers that are computed inside the stage change what is available.
         let outer = (!self.fused[id.0].is_empty()).then(|| self.available.clone());
         let mut instance = Instance::new(self, id, region)?;
@@ -281,7 +246,7 @@ impl Builder {
     }
 
     /// Gives every stage's buffer the shape in which it is stored. Until then they keep their logical shapes.
-    fn reshape_buffers(&mut self) {
+    pub fn reshape_buffers(&mut self) {
         for (tensor, storage) in self.storage.iter().enumerate() {
             if let (Some(storage), Some(producer)) = (storage, self.pipeline.producer(TensorId(tensor))) {
                 let layout = &self.pipeline.stages[producer.0].layout;

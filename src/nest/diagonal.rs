@@ -99,6 +99,7 @@ fn inner_variables_and_stores(body: &[Stmt]) -> (Vec<(Var, Interval)>, Vec<Tenso
             Stmt::Lanes(lane, _) => *lane,
             Stmt::Assign(assign) => return written.extend(assign.stores.iter().map(|store| store.buffer)),
             Stmt::Alloc(buffer) => return written.push(*buffer),
+            Stmt::Swap(buffers) => return written.extend(buffers),
             _ => return,
         };
         // The copies of a loop share a variable.

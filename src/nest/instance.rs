@@ -96,6 +96,7 @@ impl Instance {
             read_caches,
             windows: Vec::new(),
         };
+        instance.plan_part(builder);
         instance.plan_accumulators(builder);
         instance.plan_padding(&builder.pipeline.exprs, &builder.pipeline.tensors);
         instance.bounds = Bounds::new(&builder.pipeline.exprs, &instance.headers, &instance.limits_of_steps());

@@ -54,7 +54,13 @@ impl Header {
             let lanes = dim.marks.lanes(extent).map(|count| Lanes { count, var: exprs.var(&lane_name, count) });
             let name = dim.name.strip_suffix(".block").filter(|_| dim.marks.blocks).unwrap_or(&dim.name).into();
             let is_reduction = matches!(dim.kind, LoopKind::Reduction | LoopKind::Scan);
-            let label = Rc::new(Label { stage: stage.clone(), name, is_reduction, spans: dim.spans.clone() });
+            let label = Rc::new(Label {
+                stage: stage.clone(),
+                name,
+                is_reduction,
+                is_written: false,
+                spans: dim.spans.clone(),
+            });
             let cuts = vec![dim.marks.head, extent - dim.marks.tail];
             let steps = (extent - 1) / lanes.map_or(1, |lanes| lanes.count) + 1;
             let unroll = match dim.marks.unroll {
@@ -85,7 +91,8 @@ impl Header {
 
     pub fn around(&self, exprs: &mut Exprs, (start, end): (Index, Index), body: Vec<Stmt>) -> Result<Vec<Stmt>> {
         let Header { var, parallel, unroll, lanes, .. } = *self;
-        let whole = ForLoop { var, start, end, parallel, unroll, lanes, label: self.label.clone(), body };
+        let whole =
+            ForLoop { var, start, end, parallel, unroll, lanes, condition: None, label: self.label.clone(), body };
         let mut cuts: Vec<i64> = self.cuts.iter().copied().filter(|&cut| 0 < cut && cut < self.extent).collect();
         if cuts.is_empty() {
             return Ok(vec![whole.into()]);

@@ -102,7 +102,7 @@ impl Instance {
             }
         }
         self.align_vector_reductions(&before);
-        self.mask.skips_iterations = before != self.bounds.ranges || !self.mask.around_loops.is_empty();
+        self.mask.skips_iterations |= before != self.bounds.ranges || !self.mask.around_loops.is_empty();
     }
 
     /// Skips iterations in which a term cannot hold, and says whether it then holds in all that are left. Gives nothing

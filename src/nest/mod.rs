@@ -6,6 +6,8 @@
 //! 2. `build.rs` makes the *scheduled* nest, which is what users see printed and traced. It plans each stage with
 //!    `instance.rs`, `accumulators.rs`, `mask.rs` and `window.rs`, and writes the statements with `accumulate.rs`,
 //!    `read_cache.rs` and `looping.rs`.
+//!    `sequence.rs` puts the stages inside the program's own loops. `sharing.rs` and `overwrite.rs` decide which
+//!    versions of a variable share a buffer, and `parts.rs` confines an assignment to what it changes.
 //! 3. The [`PASSES`] take that to the *final* nest, which is what `src/wasm` compiles. Each has a file of its own.
 //!
 //! The examples in these files' comments are checked by `tests/native/schedule/doc_examples.rs`.
@@ -23,7 +25,9 @@ mod instance;
 mod looping;
 mod mask;
 mod mul_add;
+mod overwrite;
 mod partition;
+mod parts;
 mod prefetch;
 mod print;
 mod products;
@@ -31,6 +35,8 @@ mod read_cache;
 mod rejoin;
 mod scan;
 mod scatter_lanes;
+mod sequence;
+mod sharing;
 mod sink;
 mod stmt;
 mod substitute;

@@ -50,6 +50,8 @@ const MIN_BORDER: i64 = 4;
 const COLD: i64 = 6;
 /// An iteration is long if a statement in it runs this many times.
 const LONG_ITERATION: f64 = 64.0;
+/// A pass is light if no statement in it runs more often than this.
+const LIGHT_PASS: f64 = 4.0;
 
 /// Gives the remainder of a split a copy of its own where a vector or unrolled loop would have a varying extent.
 pub fn tails(nest: &mut Nest, list: Vec<Stmt>) -> Result<Vec<Stmt>> {
@@ -63,9 +65,23 @@ pub fn interiors(nest: &mut Nest, list: Vec<Stmt>) -> Result<Vec<Stmt>> {
     sink::sink_lanes(nest, list)
 }
 
+/// Each stage has budgets of its own, also in a `for` of the program. Only a light one of those is worth cutting.
 fn partition_roots(nest: &mut Nest, list: Vec<Stmt>, only_tails: bool) -> Vec<Stmt> {
-    let budgets = [MAX_GROWTH_OF_INTERIOR, MAX_GROWTH_OF_BORDERS];
-    list.into_iter().flat_map(|stmt| Partition { nest, only_tails, budgets }.list(vec![stmt], Part::Interior)).collect()
+    let (budgets, mut result) = ([MAX_GROWTH_OF_INTERIOR, MAX_GROWTH_OF_BORDERS], Vec::new());
+    for mut stmt in list {
+        let holds_stages = match &stmt {
+            Stmt::Loop(for_loop) => for_loop.label.is_written && (only_tails || frequency(&for_loop.body) > LIGHT_PASS),
+            stmt => matches!(stmt, Stmt::If(..)),
+        };
+        match stmt.body_mut().filter(|_| holds_stages) {
+            Some(body) => {
+                *body = partition_roots(nest, std::mem::take(body), only_tails);
+                result.push(stmt);
+            }
+            None => result.extend(Partition { nest, only_tails, budgets }.list(vec![stmt], Part::Interior)),
+        }
+    }
+    result
 }
 
 /// Where a statement lies, after the cuts of all the loops around it.

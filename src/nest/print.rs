@@ -337,13 +337,17 @@ impl Nest {
                 Stmt::Alloc(buffer) => vec![format!("buffer {}", self.declaration(buffer.0))],
                 Stmt::Loop(for_loop) => {
                     let [start, end] = [&for_loop.start, &for_loop.end].map(|bound| Printer::bound(self, bound));
-                    vec![format!("{} {} in {start}..{end}:", for_loop.kinds(), self.exprs.var_name(for_loop.var))]
+                    let condition =
+                        for_loop.condition.map(|holds| format!(" while {}", plain(&Printer::value(self, holds))));
+                    let (name, condition) = (self.exprs.var_name(for_loop.var), condition.unwrap_or_default());
+                    vec![format!("{} {name} in {start}..{end}{condition}:", for_loop.kinds())]
                 }
                 Stmt::Lanes(lane, _) => {
                     vec![format!("lanes {} in {}..{}:", self.exprs.var_name(*lane), lane.range.lo, lane.range.hi + 1)]
                 }
                 Stmt::If(condition, _) => vec![format!("if {}:", plain(&Printer::value(self, *condition)))],
                 Stmt::Assign(assign) => Printer::assign(self, assign).iter().map(|line| plain(line)).collect(),
+                Stmt::Swap([a, b]) => vec![format!("swap {}, {}", self.buffers[a.0].name, self.buffers[b.0].name)],
                 Stmt::Check(check) => vec![format!("fail if {}", plain(&Printer::value(self, check.failed)))],
             };
             lines.iter().try_for_each(|line| writeln!(out, "{}{line}", "  ".repeat(depth)))?;
@@ -358,6 +362,8 @@ impl fmt::Display for Nest {
         for (id, buffer) in self.buffers.iter().enumerate() {
             match buffer.role {
                 Role::Output { .. } => writeln!(out, "output {}", self.declaration(id))?,
+                Role::State { .. } => writeln!(out, "state {}", self.declaration(id))?,
+                Role::Swapped => writeln!(out, "buffer {}", self.declaration(id))?,
                 Role::Kept => writeln!(out, "kept {}", self.declaration(id))?,
                 _ => {}
             }

@@ -132,7 +132,7 @@ fn sink(exprs: &mut Exprs, lane: Var, live: Option<ExprId>, list: Vec<Stmt>) -> 
     let mut result = Vec::new();
     for stmt in list {
         match stmt {
-            Stmt::Alloc(_) => result.push(stmt),
+            Stmt::Alloc(_) | Stmt::Swap(_) => result.push(stmt),
             Stmt::If(condition, body) if live.is_none() && !exprs.uses(condition, lane) => {
                 result.push(Stmt::If(condition, sink(exprs, lane, None, body)));
             }
@@ -208,8 +208,13 @@ fn nested(exprs: &mut Exprs, outer: Var, inner: Var, body: Vec<Stmt>) -> Vec<Stm
         let values = [(outer, at.floor_div(columns) + outer.range.lo), (inner, at.modulo(columns) + inner.range.lo)];
         return substitute(exprs, &[Stmt::Lanes(both, body)], &values);
     }
-    let label =
-        Rc::new(Label { stage: "".into(), name: exprs.var_name(outer).into(), is_reduction: false, spans: Vec::new() });
+    let label = Rc::new(Label {
+        stage: "".into(),
+        name: exprs.var_name(outer).into(),
+        is_reduction: false,
+        is_written: false,
+        spans: Vec::new(),
+    });
     let (start, end) = (outer.range.lo.into(), (outer.range.hi + 1).into());
     let unroll = if rows <= 4 { Unroll::Full } else { Unroll::No };
     vec![
@@ -220,6 +225,7 @@ fn nested(exprs: &mut Exprs, outer: Var, inner: Var, body: Vec<Stmt>) -> Vec<Stm
             parallel: false,
             unroll,
             lanes: None,
+            condition: None,
             label,
             body: vec![Stmt::Lanes(inner, body)],
         }

@@ -26,6 +26,8 @@ pub struct Nest {
     /// Fills the `Kept` buffers: before the first run, and after a fixed input has changed.
     pub prepare: Vec<Stmt>,
     pub run: Vec<Stmt>,
+    /// For each of the pipeline's tensors, the buffer that it lives in. The versions of a variable share theirs.
+    pub homes: Vec<TensorId>,
 }
 
 #[derive(Clone, Debug)]
@@ -41,6 +43,8 @@ pub enum Stmt {
     If(ExprId, Vec<Stmt>),
     Assign(Assign),
     Check(Check),
+    /// Two `Swapped` buffers of one shape trade their memory, and so their contents.
+    Swap([TensorId; 2]),
 }
 
 #[derive(Clone, Debug)]
@@ -54,6 +58,8 @@ pub struct ForLoop {
     pub parallel: bool,
     pub unroll: Unroll,
     pub lanes: Option<Lanes>,
+    /// It is tested before each iteration, and ends the loop if it is false. It only loads a 0-d buffer.
+    pub condition: Option<ExprId>,
     pub label: Rc<Label>,
     pub body: Vec<Stmt>,
 }
@@ -75,6 +81,8 @@ pub struct Label {
     /// The name that directives know it by.
     pub name: String,
     pub is_reduction: bool,
+    /// It is a `for` of the program, which belongs to no stage.
+    pub is_written: bool,
     /// The indices of the definition that it runs over, then the directives that made or marked it.
     pub spans: Vec<Span>,
 }
@@ -158,6 +166,11 @@ impl Stmt {
         }
     }
 
+    /// The buffer, if it is an `Alloc`.
+    pub fn allocated(&self) -> Option<TensorId> {
+        if let Stmt::Alloc(buffer) = *self { Some(buffer) } else { None }
+    }
+
     /// Visits each statement, then those inside it.
     pub fn visit_all(list: &[Stmt], visitor: &mut dyn FnMut(&Stmt)) {
         for stmt in list {
@@ -188,6 +201,7 @@ impl Stmt {
     pub fn add_roots(&self, roots: &mut Vec<ExprId>) {
         self.visit_indices(&mut |index| index.visit_data(&mut |data| roots.push(data)));
         match self {
+            Stmt::Loop(for_loop) => roots.extend(for_loop.condition),
             Stmt::If(condition, _) => roots.push(*condition),
             Stmt::Assign(assign) => roots.extend(assign.stores.iter().map(|store| store.value)),
             Stmt::Check(check) => roots.extend(check.parts()),

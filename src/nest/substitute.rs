@@ -11,7 +11,7 @@ pub fn substitute(exprs: &mut Exprs, list: &[Stmt], values: &[(Var, Index)]) -> 
     let mut result = Vec::with_capacity(list.len());
     for stmt in list {
         match stmt {
-            Stmt::Alloc(_) => result.push(stmt.clone()),
+            Stmt::Alloc(_) | Stmt::Swap(_) => result.push(stmt.clone()),
             Stmt::Loop(for_loop) => {
                 let (start, end) =
                     (exprs.substitute_index(&for_loop.start, values), exprs.substitute_index(&for_loop.end, values));

@@ -119,6 +119,7 @@ fn copies(exprs: &mut Exprs, for_loop: &ForLoop, first: &Index, count: i64, test
     for offset in 0..count {
         let at = first.clone() + offset;
         let is_reached = exprs.non_negative(if test { for_loop.end.clone() - &at - 1 } else { 0.into() });
+        let is_reached = for_loop.condition.map_or(is_reached, |goes_on| exprs.and(is_reached, goes_on));
         let body = substitute(exprs, &for_loop.body, &[(for_loop.var, at)]);
         result.extend(Stmt::guarded(exprs, is_reached, body));
     }

@@ -74,6 +74,11 @@ impl Scope<'_> {
             Stmt::Loop(for_loop) => {
                 ensure(!is_final || for_loop.lanes.is_none() && for_loop.unroll == Unroll::No, "a loop is still marked")
             }
+            Stmt::Swap(both) => {
+                let [a, b] = both.map(|buffer| &self.nest.buffers[buffer.0]);
+                let are_alike = (a.dtype, &a.shape, &a.role) == (b.dtype, &b.shape, &b.role);
+                ensure(are_alike && a.role == Role::Swapped && !self.in_lanes, "these buffers cannot be swapped")
+            }
             Stmt::If(condition, _) => ensure(exprs.dtype(*condition) == DType::Bool, "a condition is no bool"),
             Stmt::Assign(assign) => assign
                 .stores

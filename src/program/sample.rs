@@ -30,9 +30,9 @@ impl Program {
                 let needed = formula
                     .tensors
                     .iter()
-                    .zip(interpret::last_uses(formula, &wanted))
+                    .zip(interpret::needed(formula, &wanted))
                     .enumerate()
-                    .filter(|(_, (candidate, last_use))| last_use.is_some() && candidate.is_input());
+                    .filter(|(_, (candidate, is_needed))| *is_needed && candidate.is_input());
                 let given = needed.map(|(id, (candidate, _))| {
                     let found = made.iter().find(|(name, _)| *name == candidate.name);
                     found.map(|(_, bytes)| (TensorId(id), &bytes[..])).ok_or(candidate)

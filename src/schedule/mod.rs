@@ -9,11 +9,13 @@
 //!   and `store_at`.
 //! - `domain.rs` and `region.rs` work out how long the loops are, which `src/nest` asks once it knows where a stage
 //!   stands.
+//! - `flow.rs` decides in which of the program's `for` loops each stage runs.
 //! - `regroup.rs` and `widen.rs` adapt a reducer to the order in which a schedule feeds it.
 
 mod cache;
 mod directive;
 mod domain;
+mod flow;
 mod inline;
 mod loops;
 mod one_pass;
@@ -34,6 +36,7 @@ use rustc_hash::FxHashMap;
 pub use cache::{Cache, CacheDimension, CacheKind};
 pub use directive::{DIRECTIVES, Directive, Tail};
 pub use domain::{Domain, Limit};
+pub use flow::{Arrangement, Level};
 pub use inline::MAX_INLINED;
 pub use loops::{DimId, LoopKind, Loops, MAX_LANES, Marks, Unroll};
 pub use pipeline::{Pipeline, Target};

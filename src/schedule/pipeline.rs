@@ -1,13 +1,13 @@
 //! All the stages of a program, and the applying of blocks to them.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::inline::MAX_INLINED_STEPS;
 use super::refusal;
 use super::stage::NamedSite;
 use super::{Cache, CacheKind, Directive, LoopKind, Loops, Placement, Schedule, ScheduleStep, Scheduled, StageBlock};
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
-use crate::ir::{Exprs, Graph, Role, Stage, StageId, Tensor, TensorId};
+use crate::ir::{Exprs, Flow, Graph, Role, Stage, StageId, Tensor, TensorId};
 use crate::support::sorting::Order;
 use crate::support::spelling::nearest;
 
@@ -24,6 +24,9 @@ pub struct Pipeline {
     pub tensors: Vec<Tensor>,
     /// The graph's stages as restructuring has left them, then those that `rfactor` made.
     pub stages: Vec<Scheduled>,
+    pub flow: Flow,
+    /// The results of stages that loops, assignments and states work with as they lie in memory.
+    versions: FxHashSet<TensorId>,
     producers: FxHashMap<TensorId, StageId>,
     targets: FxHashMap<String, Target>,
     graph_stages: usize,
@@ -39,6 +42,8 @@ impl Pipeline {
             exprs: graph.exprs.clone(),
             tensors: graph.tensors.clone(),
             stages: Vec::new(),
+            flow: graph.flow.clone(),
+            versions: versions(graph),
             producers: FxHashMap::default(),
             targets: FxHashMap::default(),
             graph_stages: graph.stages.len(),
@@ -170,8 +175,29 @@ impl Pipeline {
         order
     }
 
+    /// Whether something other than a stage takes its result, which is therefore stored whole and row by row.
     pub fn is_output(&self, id: StageId) -> bool {
-        self.stages[id.0].stage.results.iter().any(|(tensor, _)| self.tensors[tensor.0].is_output())
+        let mut results = self.stages[id.0].stage.results.iter();
+        results.any(|(tensor, _)| self.tensors[tensor.0].is_output() || self.is_version(*tensor))
+    }
+
+    pub fn is_version(&self, tensor: TensorId) -> bool {
+        self.versions.contains(&tensor)
+    }
+
+    /// The stage that defines a tensor, or for a version that none defines, one that has a part in it.
+    pub fn stage_behind(&self, mut tensor: TensorId) -> StageId {
+        loop {
+            let updating =
+                || self.stages.iter().position(|found| found.stage.update.is_some_and(|update| update.new == tensor));
+            if let Some(stage) = self.producer(tensor).or_else(|| updating().map(StageId)) {
+                return stage;
+            }
+            let mut all = self.flow.loops.iter().flat_map(|each| &each.carried);
+            let carried =
+                all.find(|carried| [carried.current, carried.last].contains(&tensor)).expect("a loop makes it");
+            tensor = if self.tensors[carried.initial.0].is_state() { carried.next } else { carried.initial };
+        }
     }
 
     pub fn adds(&self, id: StageId) -> bool {
@@ -219,6 +245,7 @@ impl Pipeline {
 
     fn apply_to_stage(&mut self, id: StageId, directive: &Directive, span: Span, written: &[TensorId]) -> Result<()> {
         let (is_output, adds) = (self.is_output(id), self.adds(id));
+        let is_version = self.is_version(self.stages[id.0].stage.results[0].0);
         let scheduled = &mut self.stages[id.0];
         let name = scheduled.stage.name.clone();
         let site = |stage: &str, name: &str| Some(NamedSite { names: Some((stage.into(), name.into())), span });
@@ -228,6 +255,12 @@ impl Pipeline {
                     "{directive} changes a definition, and so must come before its loops change"
                 ))
                 .hint("write it first in the block of a stage, and before any rfactor that makes that stage"));
+            }
+            Directive::Inline | Directive::ComputeAt { .. } | Directive::Layout(_) if is_version => {
+                return Err(refusal(format!(
+                    "a loop or an assignment works with {name}, so it is stored whole and row by row"
+                ))
+                .hint("give its right side a definition of its own, and schedule that"));
             }
             Directive::Inline | Directive::ComputeAt { .. } | Directive::Layout(_) if is_output => {
                 return Err(refusal(format!("{name} is an output, so it is stored whole and row by row"))
@@ -306,6 +339,18 @@ impl Pipeline {
             refusal(format!("{} does not read {name}", self.stages[id.0].stage.name)).hint(hint)
         })
     }
+}
+
+fn versions(graph: &Graph) -> FxHashSet<TensorId> {
+    let mut versions: FxHashSet<TensorId> = graph.flow.states.iter().map(|(_, last)| *last).collect();
+    for each in &graph.flow.loops {
+        let passed_on = each.carried.iter().map(|carried| carried.next).chain(each.condition);
+        versions.extend(each.entry_sources(&graph.exprs).into_iter().chain(passed_on));
+    }
+    for stage in &graph.stages {
+        versions.extend(stage.update.iter().flat_map(|update| [update.old(&graph.exprs), stage.results[0].0]));
+    }
+    versions
 }
 
 /// With `accumulates`, the copy adds to what its target holds.

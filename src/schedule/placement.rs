@@ -13,7 +13,7 @@ use super::stage::NamedSite;
 use super::{Cache, refusal};
 use super::{LoopKind, Pipeline, Placement, Scheduled, Site};
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
-use crate::ir::{ExprId, Exprs, Node, Range, StageId, Tensor, TensorId};
+use crate::ir::{ExprId, Exprs, Node, Range, Stage, StageId, Tensor, TensorId};
 
 /// Loops around one statement, those of the stages that it is computed in included.
 const MAX_DEPTH: usize = 192;
@@ -87,19 +87,13 @@ impl Pipeline {
         Ok(())
     }
 
-    /// For each stage, whether an output depends on it.
-    pub fn needed(&self) -> Vec<bool> {
-        let mut needed: Vec<bool> = (0..self.stages.len()).map(|id| self.is_output(StageId(id))).collect();
-        for id in self.order().into_iter().rev() {
-            if needed[id.0] {
-                let sources = self.stages[id.0].sources(&self.exprs);
-                sources
-                    .into_iter()
-                    .filter_map(|tensor| self.producer(tensor))
-                    .for_each(|source| needed[source.0] = true);
-            }
-        }
-        needed
+    /// For each tensor, whether an output or a state depends on it.
+    pub fn needed_tensors(&self) -> Vec<bool> {
+        let outputs = (0..self.tensors.len()).filter(|&id| self.tensors[id].is_output()).map(TensorId);
+        let wanted = outputs.chain(self.flow.states.iter().map(|(_, last)| *last)).collect();
+        let stages: Vec<&Stage> = self.stages.iter().map(|scheduled| &scheduled.stage).collect();
+        let sources = |stage: usize| self.stages[stage].sources(&self.exprs);
+        self.flow.needed((&self.exprs, self.tensors.len()), &stages, &sources, wanted)
     }
 
     /// The sites around a stage's own loops, innermost first.
@@ -193,6 +187,10 @@ impl Pipeline {
             return Err(refusal(format!(
                 "{consumer_name} reads {name} as it finishes an element, after the loop {at} has ended"
             )));
+        }
+        if consumer.stage.update.is_some_and(|update| self.exprs.reachable(&[update.target]).iter().any(loads_producer))
+        {
+            return Err(refusal(format!("{consumer_name} reads {name} to find the place that it assigns")));
         }
         let is_earlier = |cache: &&Cache| {
             consumer.loops.inside(cache.at) < site.position && cache.source().is_some_and(reads_producer)

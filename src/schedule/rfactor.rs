@@ -89,7 +89,15 @@ impl Pipeline {
 
         let results = self.add_state_tensors(reduction, &axes, name, span);
         let exprs = &mut self.exprs;
-        let mut stage = Stage { name: name.into(), span, axes, reduction: Some(reduction.clone()), results };
+        let mut stage = Stage {
+            name: name.into(),
+            span,
+            axes,
+            reduction: Some(reduction.clone()),
+            results,
+            within: whole.stage.within,
+            update: None,
+        };
         stage.map_exprs(&mut |roots| exprs.substitute(roots, &values));
         if let Some(part) = &mut stage.reduction {
             part.axes = leaves[1..].iter().map(|(axis, _)| axis.clone()).collect();

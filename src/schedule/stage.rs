@@ -135,7 +135,7 @@ impl Scheduled {
 
     /// The tensors that it reads, each once.
     pub fn sources(&self, exprs: &Exprs) -> Vec<TensorId> {
-        exprs.loaded(&self.all_exprs())
+        exprs.loaded(&[self.all_exprs(), self.stage.update_exprs()].concat())
     }
 
     /// Rewrites all its expressions.

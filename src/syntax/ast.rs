@@ -18,6 +18,8 @@ pub enum Statement {
     Size(Vec<Assignment>),
     Input(Input),
     Definition(Definition),
+    Assign(Box<Assign>),
+    Loop(Box<Loop>),
     Function(Function),
     Reducer(Reducer),
     Schedule(Schedule),
@@ -41,10 +43,50 @@ pub struct Input {
 #[derive(Debug)]
 pub struct Definition {
     pub targets: Vec<Target>,
-    pub is_output: bool,
+    pub binding: Binding,
     /// Written with `+=`.
     pub adds: bool,
     pub value: Expr,
+    pub span: Span,
+}
+
+/// The word before a definition.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Binding {
+    /// There is none.
+    Value,
+    Output,
+    Variable,
+    State,
+}
+
+impl Definition {
+    pub fn is_output(&self) -> bool {
+        self.binding == Binding::Output
+    }
+}
+
+/// `name[items] := value if condition`.
+#[derive(Debug)]
+pub struct Assign {
+    pub name: Name,
+    pub items: Vec<Item>,
+    /// The name with its items.
+    pub left: Span,
+    pub value: Expr,
+    pub condition: Option<Expr>,
+    pub span: Span,
+}
+
+/// `for counter < count while condition { body }`.
+#[derive(Debug)]
+pub struct Loop {
+    pub counter: Name,
+    pub count: Expr,
+    pub condition: Option<Expr>,
+    /// Definitions, assignments and loops.
+    pub body: Vec<Statement>,
+    /// Of all before the body.
     pub span: Span,
 }
 
@@ -67,7 +109,8 @@ pub struct Function {
     pub name: Name,
     /// The parameters, each with its default value if it has one.
     pub parameters: Vec<(Name, Option<Expr>)>,
-    pub locals: Vec<Definition>,
+    /// Definitions, assignments and loops.
+    pub body: Vec<Statement>,
     pub results: Vec<Expr>,
 }
 
@@ -195,6 +238,19 @@ pub enum Item {
     /// Start, stop and step.
     Slice(Box<[Option<Expr>; 3]>),
     Ellipsis,
+}
+
+impl Item {
+    /// The name and the extent, if it is written like a new index: `k` or `k < 3`.
+    pub fn as_index(&self) -> Option<(Name, Option<&Expr>)> {
+        let Item::Expr(value) = self else { return None };
+        match &value.kind {
+            ExprKind::Chain(links) if links.len() == 2 && links[1].operator.symbol == "<" => {
+                Some((links[0].operand.as_name()?, Some(&links[1].operand)))
+            }
+            _ => Some((value.as_name()?, None)),
+        }
+    }
 }
 
 #[derive(Debug)]

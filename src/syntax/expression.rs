@@ -59,13 +59,16 @@ impl Waiting {
 
 impl Parser<'_> {
     pub fn expression(&mut self) -> Result<Expr> {
-        let start = self.token.span;
-        let mut branches = Vec::new();
+        self.conditional(self.token.span, Vec::new())
+    }
+
+    /// The rest of an expression that began at `start` with these `branches`, each with its `else`.
+    fn conditional(&mut self, start: Span, mut branches: Vec<(Expr, Expr)>) -> Result<Expr> {
         loop {
             let value = self.operators()?;
             if self.eat("if") {
                 branches.push((value, self.operators()?));
-                self.expect("else")?;
+                self.expect_else()?;
             } else if branches.is_empty() {
                 return Ok(value);
             } else {
@@ -73,6 +76,26 @@ impl Parser<'_> {
                 return Ok(Expr { kind, span: self.since(start) });
             }
         }
+    }
+
+    #[inline(never)]
+    fn expect_else(&mut self) -> Result<()> {
+        let hint = "only an assignment with `:=` can end in an `if` without `else`, and other conditionals in it then need brackets";
+        self.expect("else").map_err(|error| if error.hint.is_none() { error.hint(hint) } else { error })
+    }
+
+    /// The right side of `:=`, and the condition of an `if` without `else` at its end.
+    pub fn assigned_value(&mut self) -> Result<(Expr, Option<Expr>)> {
+        let start = self.token.span;
+        let value = self.operators()?;
+        if !self.eat("if") {
+            return Ok((value, None));
+        }
+        let condition = self.operators()?;
+        if self.eat("else") {
+            return Ok((self.conditional(start, vec![(value, condition)])?, None));
+        }
+        Ok((value, Some(condition)))
     }
 
     fn operator(&mut self, symbols: &[&'static str]) -> Option<Operator> {
@@ -177,6 +200,7 @@ impl Parser<'_> {
         matches!((&base.kind, suffixes), (ExprKind::Name(_), [Suffix::Subscript(..)]))
             && self.token.kind == TokenKind::Name
             && !self.starts_line()
+            && !self.at_while()
     }
 
     #[inline(never)]
@@ -218,7 +242,7 @@ impl Parser<'_> {
         Ok(arguments)
     }
 
-    fn subscript(&mut self) -> Result<Suffix> {
+    pub fn subscript(&mut self) -> Result<Suffix> {
         let start = self.token.span;
         self.open("[")?;
         let mut items = Vec::new();

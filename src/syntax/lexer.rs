@@ -8,9 +8,9 @@ use crate::support::decimal;
 static RESERVED: [&str; 10] = ["if", "else", "and", "or", "not", "true", "false", "True", "False", "None"];
 
 /// Where one symbol is a prefix of another, the longer comes first.
-static SYMBOLS: [&str; 34] = [
+static SYMBOLS: [&str; 35] = [
     ",", "(", ")", "[", "]", "+=", "+", "-", "**", "*", "//", "/", "==", "=", "<=", "<<", "<", ">=", ">>", ">", "!=",
-    ":", ";", "...", ".", "%", "@", "&", "|", "^", "~", "{", "}", "\n",
+    ":=", ":", ";", "...", ".", "%", "@", "&", "|", "^", "~", "{", "}", "\n",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,9 +1,10 @@
 //! The parser: turns source text into a syntax tree.
 //!
 //! It is a recursive-descent parser that pulls tokens from `lexer` one at a time. `parser` has its cursor and its
-//! errors, `statement` and `expression` have the grammar, and `ast` has the tree. It knows nothing of what names
+//! errors, `statement`, `assignment` and `expression` have the grammar, and `ast` has the tree. It knows nothing of what names
 //! mean, which is left to `check`.
 
+mod assignment;
 pub mod ast;
 mod expression;
 mod lexer;

@@ -130,6 +130,8 @@ impl<'a> Parser<'a> {
         Some(match text {
             "&" if before.ends_with('&') => "write `and` for `&&`",
             "|" if before.ends_with('|') => "write `or` for `||`",
+            ":=" if expected == "`=`" => "a definition has `=`, and only a later assignment has `:=`",
+            ":" if expected == "`{`" => "a body stands in braces",
             "!" => "write `not` for `!`",
             "?" => "write `a if c else b` for `c ? a : b`",
             "“" | "”" | "‘" | "’" => "use straight quotes",

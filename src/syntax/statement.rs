@@ -2,8 +2,8 @@
 //! errors of all statements.
 
 use super::ast::{
-    Assignment, Binder, Definition, Directive, Expr, ExprKind, Function, Input, Name, Reducer, Schedule, Statement,
-    Target,
+    Assignment, Binder, Binding, Definition, Directive, Expr, ExprKind, Function, Input, Name, Reducer, Schedule,
+    Statement, Target,
 };
 use super::lexer::{TokenKind, starts_name};
 use super::parser::Parser;
@@ -11,7 +11,7 @@ use crate::diagnostic::{Diagnostic, Kind, MAX_ERRORS, Result, Span};
 use crate::support::spelling::nearest;
 
 const MAX_SOURCE_BYTES: usize = 64 << 20;
-const KEYWORDS: [&str; 7] = ["size", "input", "fixed", "output", "def", "reducer", "schedule"];
+const KEYWORDS: [&str; 10] = ["size", "input", "fixed", "output", "var", "state", "for", "def", "reducer", "schedule"];
 
 /// The statements of a program, or all its syntax errors in order.
 pub fn parse(source: &str) -> Result<Vec<Statement>, Vec<Diagnostic>> {
@@ -42,7 +42,7 @@ impl<'a> Parser<'a> {
         while self.eat("\n") || self.eat(";") {}
     }
 
-    fn end_of_statement(&self) -> Result<()> {
+    pub fn end_of_statement(&self) -> Result<()> {
         match self.token.kind {
             TokenKind::End | TokenKind::Symbol("\n" | ";") => Ok(()),
             TokenKind::Symbol("}") if !self.open.is_empty() => Ok(()),
@@ -66,7 +66,7 @@ impl<'a> Parser<'a> {
 
     /// The current word if another word follows it, and otherwise "". Only then is it a keyword, so `size = 3` defines
     /// a tensor called `size`.
-    fn keyword(&self) -> &'a str {
+    pub fn keyword(&self) -> &'a str {
         let introduces = match self.peek() {
             TokenKind::Name => true,
             TokenKind::Symbol(symbol) => symbol.starts_with(char::is_alphabetic),
@@ -77,8 +77,8 @@ impl<'a> Parser<'a> {
 
     fn statement(&mut self) -> Result<Statement> {
         let keyword = self.keyword();
-        if keyword.is_empty() {
-            return self.definition(self.token.span, false).map(Statement::Definition);
+        if matches!(keyword, "var" | "for") || !KEYWORDS.contains(&keyword) {
+            return self.inner_statement();
         }
         let start = self.advance();
         Ok(match keyword {
@@ -89,19 +89,31 @@ impl<'a> Parser<'a> {
                 Statement::Input(self.input(true)?)
             }
             "fixed" => return self.unexpected("`input`"),
-            "output" => Statement::Definition(self.definition(start, true)?),
+            "output" => Statement::Definition(self.definition(start, Binding::Output)?),
+            "state" => Statement::Definition(self.definition(start, Binding::State)?),
             "def" => Statement::Function(self.function()?),
             "reducer" => Statement::Reducer(self.reducer()?),
-            "schedule" => Statement::Schedule(self.schedule()?),
-            _ => {
-                let hint = match nearest(keyword, &mut KEYWORDS.into_iter()) {
-                    Some(meant) => format!("did you mean `{meant}`?"),
-                    None => format!("a statement is `name = ...`, or starts with one of `{}`", KEYWORDS.join("`, `")),
-                };
-                let message = format!("`{keyword}` does not start a statement");
-                return Err(Diagnostic::new(Kind::Syntax, start, message).hint(hint));
-            }
+            _ => Statement::Schedule(self.schedule()?),
         })
+    }
+
+    /// The error for a word that cannot start a statement here.
+    pub fn misplaced(&self, word: &str) -> Diagnostic {
+        let mut message = format!("`{word}` does not start a statement");
+        let hint = match nearest(word, &mut KEYWORDS.into_iter()) {
+            _ if KEYWORDS.contains(&word) => {
+                message = format!("`{word}` cannot stand in the body of a loop or a `def`");
+                "move it to the top level; a value leaves a loop in a `var` that is defined before the loop".into()
+            }
+            _ if word == "while" => "every loop has a count: write `for t < LIMIT while ... { ... }`".into(),
+            _ if word == "return" => "the last statement of a `def` starts with `result`".into(),
+            Some(meant) => format!("did you mean `{meant}`?"),
+            None => format!(
+                "a statement is `name = ...` or `name := ...`, or starts with one of `{}`",
+                KEYWORDS.join("`, `")
+            ),
+        };
+        Diagnostic::new(Kind::Syntax, self.token.span, message).hint(hint)
     }
 
     fn assignments(&mut self) -> Result<Vec<Assignment>> {
@@ -141,31 +153,37 @@ impl<'a> Parser<'a> {
         Ok(Input { name, fixed, dtype, dimensions, sample })
     }
 
-    fn definition(&mut self, start: Span, is_output: bool) -> Result<Definition> {
+    pub fn definition(&mut self, start: Span, binding: Binding) -> Result<Definition> {
+        let is_output = binding == Binding::Output;
         let mut targets = Vec::new();
         while targets.is_empty() || self.eat(",") {
-            let name = self.name(if targets.is_empty() && !is_output { "a statement" } else { "a name" })?;
+            let name =
+                self.name(if targets.is_empty() && binding == Binding::Value { "a statement" } else { "a name" })?;
             if self.at("(") {
                 return Err(self.stray_call(&name));
             }
             targets.push(Target { name, indices: if self.at("[") { Some(self.binders()?) } else { None } });
         }
+        if targets.len() > 1 && matches!(binding, Binding::Variable | Binding::State) {
+            return Err(Diagnostic::new(Kind::Syntax, targets[1].name.span, "one statement defines one variable")
+                .hint("name the results first, and then start a variable from each"));
+        }
         let adds = is_output && self.eat("+=");
         if self.at("+=") {
             return Err(Diagnostic::new(Kind::Syntax, self.token.span, "only an output can be added to")
-                .hint("names are defined once: write `output Y += ...`, or give the sum a new name"));
+                .hint("write `output Y += ...`, or give the sum a new name, or for a `var` write `Y := Y + ...`"));
         }
         if !adds {
             self.expect("=")?;
         }
         let value = self.expression()?;
-        Ok(Definition { targets, is_output, adds, value, span: self.since(start) })
+        Ok(Definition { targets, binding, adds, value, span: self.since(start) })
     }
 
     /// The error for a statement that starts like a call.
     fn stray_call(&self, name: &Name) -> Diagnostic {
         let text = &name.text;
-        let (message, hint) = if self.is_followed_by_assignment(1) {
+        let (message, hint) = if self.next_equals_sign(1).is_some() {
             (
                 "the indices of a definition go in square brackets".into(),
                 format!("write `{text}[i] = ...` for a tensor, or `def {text}(x) = ...` for a function"),
@@ -191,13 +209,13 @@ impl<'a> Parser<'a> {
         Ok(binders)
     }
 
-    fn open_block(&mut self) -> Result<()> {
+    pub fn open_block(&mut self) -> Result<()> {
         while self.eat("\n") {}
         self.open("{")
     }
 
     /// Whether the block has another statement. If not, it takes the `}`.
-    fn has_line(&mut self) -> bool {
+    pub fn has_line(&mut self) -> bool {
         self.skip_separators();
         let is_closed = self.eat("}");
         if is_closed {
@@ -208,18 +226,19 @@ impl<'a> Parser<'a> {
 
     /// Tells `result [1, 2]` from a local named `result`.
     fn at_result(&self) -> bool {
-        self.text(self.token.span) == "result" && !self.is_followed_by_assignment(0)
+        self.text(self.token.span) == "result" && self.next_equals_sign(0).is_none()
     }
 
-    /// Whether the rest of the statement has an `=` outside all brackets, of which the present token opens `depth`.
-    fn is_followed_by_assignment(&self, mut depth: i32) -> bool {
+    /// The first `=` or `:=` in the rest of the statement that is outside all brackets, of which the present token opens
+    /// `depth`.
+    pub fn next_equals_sign(&self, mut depth: i32) -> Option<&'static str> {
         let mut ahead = self.lexer;
         loop {
             match ahead.next_token().kind {
                 TokenKind::Symbol("(" | "[") => depth += 1,
                 TokenKind::Symbol(")" | "]") => depth -= 1,
-                TokenKind::Symbol("=") if depth == 0 => return true,
-                TokenKind::End | TokenKind::Symbol("\n" | ";" | "}") => return false,
+                TokenKind::Symbol(sign @ ("=" | ":=")) if depth == 0 => return Some(sign),
+                TokenKind::End | TokenKind::Symbol("\n" | ";" | "}") => return None,
                 _ => {}
             }
         }
@@ -233,19 +252,19 @@ impl<'a> Parser<'a> {
             parameters.push((self.name("a parameter")?, if self.eat("=") { Some(self.expression()?) } else { None }));
         }
         if self.eat("=") {
-            return Ok(Function { name, parameters, locals: Vec::new(), results: self.expressions()? });
+            return Ok(Function { name, parameters, body: Vec::new(), results: self.expressions()? });
         }
         if !self.at("{") && !self.at("\n") {
             return self.unexpected("`=` or `{`");
         }
         self.open_block()?;
-        let mut locals = Vec::new();
+        let mut body = Vec::new();
         self.skip_separators();
         while !self.at_result() {
-            if self.at("}") || !self.keyword().is_empty() {
+            if self.at("}") {
                 return self.unexpected("a local definition or `result`");
             }
-            locals.push(self.definition(self.token.span, false)?);
+            body.push(self.inner_statement()?);
             self.end_of_statement()?;
             self.skip_separators();
         }
@@ -255,7 +274,7 @@ impl<'a> Parser<'a> {
         if self.has_line() {
             return self.unexpected("`}` after the result");
         }
-        Ok(Function { name, parameters, locals, results })
+        Ok(Function { name, parameters, body, results })
     }
 
     fn reducer(&mut self) -> Result<Reducer> {

@@ -6,7 +6,7 @@
 //!
 //! | export | |
 //! |---|---|
-//! | `init(base)` | Once, first. Writes the header and the constants, and leaves inputs and outputs as they are. Nothing needs to be zero before. |
+//! | `init(base)` | Once, first. Writes the header and the constants, and leaves inputs and outputs as they are. It makes each state start anew, as a caller can by setting its flag to 0. Nothing needs to be zero before. |
 //! | `prepare(base) -> status` | Before the first `run`, and again after a fixed input has changed. |
 //! | `run(base) -> status` | Reads the inputs and writes the outputs. |
 //! | `work(base, thread)` | Only with threads: a worker's part in one `prepare` or `run`. |
@@ -59,7 +59,7 @@ pub const UNCLAIMED: u32 = 64;
 /// `i32`: how many tasks have not finished.
 pub const UNFINISHED: u32 = 68;
 /// The table of buffer addresses. It has a `u32` for each entry of [`Module::offsets`](super::Module::offsets), in that
-/// order, and then one for each buffer that `prepare` fills. `init` sets them. A caller may then point an entry at
+/// order, and then one for each buffer that `prepare` fills, and each that is swapped. `init` sets them. A caller may then point an entry at
 /// another buffer, which must be aligned and be followed by [`SLACK`] readable bytes.
 pub const ADDRESSES: u32 = 128;
 

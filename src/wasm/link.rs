@@ -35,7 +35,12 @@ pub fn link(nest: &Nest, mut lowered: Lowered) -> Result<Module> {
     module.section(DataSection::new().passive(constants.concat()));
 
     let origins = if crate::IS_INSPECTED { source_map(&bodies, &starts, &labels, &statements) } else { Vec::new() };
-    let offsets = memory.indirect.iter().copied().filter(|(id, _)| nest.buffers[id.0].role != Role::Kept).collect();
+    let offsets = memory
+        .indirect
+        .iter()
+        .copied()
+        .filter(|(id, _)| !matches!(nest.buffers[id.0].role, Role::Kept | Role::Swapped))
+        .collect();
     Ok(Module { bytes: module.finish(), memory_bytes, threads, offsets, faults: nest.exprs.faults.clone(), origins })
 }
 

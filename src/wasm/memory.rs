@@ -4,7 +4,7 @@
 //! picks. A kernel allocates nothing when it runs.
 //!
 //! ```text
-//! base: | header | inputs and outputs | buffers that `prepare` fills | constants | temporaries | scratch 0 | scratch 1 | ...
+//! base: | header | inputs, outputs, states | prepared and swapped buffers | constants | temporaries | scratch 0 | scratch 1 | ...
 //! ```
 //!
 //! Lowering allocates a temporary at its `Alloc` and frees it after its last use, and a later temporary takes the first
@@ -108,8 +108,12 @@ impl<'a> MemoryPlan<'a> {
     /// Places all buffers except the temporaries, and leaves room for `captures` integers in the header.
     pub fn new(buffers: &'a [Tensor], captures: usize, gap: u64) -> MemoryPlan<'a> {
         let with_role = |test: fn(&Role) -> bool| (0..buffers.len()).filter(move |&id| test(&buffers[id].role));
-        let inputs_and_outputs = with_role(|role| matches!(role, Role::Input { .. } | Role::Output { .. }));
-        let indirect: Vec<usize> = inputs_and_outputs.chain(with_role(|role| *role == Role::Kept)).collect();
+        let inputs_and_outputs =
+            with_role(|role| matches!(role, Role::Input { .. } | Role::Output { .. } | Role::State { .. }));
+        let indirect: Vec<usize> = inputs_and_outputs
+            .chain(with_role(|role| *role == Role::Kept))
+            .chain(with_role(|role| *role == Role::Swapped))
+            .collect();
         let header = ADDRESSES + 4 * (indirect.len() + captures) as u32;
         let mut memory = MemoryPlan {
             buffers,
@@ -136,6 +140,11 @@ impl<'a> MemoryPlan<'a> {
             }
         }
         memory
+    }
+
+    /// Whether a buffer says that a state has had its first value.
+    pub fn is_flag(&self, buffer: TensorId) -> bool {
+        self.buffers[buffer.0].role == Role::State { is_flag: true }
     }
 
     pub fn place(&self, buffer: TensorId) -> Place {

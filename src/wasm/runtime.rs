@@ -66,13 +66,17 @@ fn function(
     }
 }
 
-/// `(base)`: clears the header, fills its address table, copies the constants, and clears each thread's task flag.
+/// `(base)`: clears the header, fills its address table, copies the constants, and clears the flag of each state and
+/// each thread's task flag.
 pub fn init(memory: &MemoryPlan, threads: u32) -> EncodedFunction {
     function(&[Type::I32], &[], 0, &|code| {
         code.local_get(BASE).i32_const(0).i32_const(ADDRESSES as i32).memory_fill(0);
-        for (slot, &(_, offset)) in (0..).zip(&memory.indirect) {
+        for (slot, &(buffer, offset)) in (0..).zip(&memory.indirect) {
             code.local_get(BASE).local_get(BASE).i32_const(offset as i32).i32_add();
             code.i32_store(word(ADDRESSES + 4 * slot));
+            if memory.is_flag(buffer) {
+                code.local_get(BASE).i32_const(0).i32_store8(MemArg { align: 0, ..word(offset) });
+            }
         }
         let mut start = 0;
         for &(bytes, offset) in &memory.constants {

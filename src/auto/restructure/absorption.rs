@@ -52,6 +52,7 @@ impl Chooser<'_> {
             let subscripts = pipeline.exprs.node(stages.absorbable_reads(reader, producer).ok()?[0]).indices();
             if !(self.is_free)(&inner.name)
                 || stages.is_fixed(producer) != stages.is_fixed(reader)
+                || !self.timing.can_join(pipeline, producer, reader)
                 || !reads_each_once(&outer.axes, &inner.axes, subscripts)
             {
                 return None;

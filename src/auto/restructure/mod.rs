@@ -12,6 +12,7 @@ mod trimming;
 
 use rustc_hash::FxHashSet;
 
+use super::timing::Timing;
 use crate::diagnostic::{Result, Span};
 use crate::ir::{Axis, ExprId, Exprs, Node, StageId};
 use crate::machine::costs;
@@ -34,6 +35,8 @@ struct Chooser<'a> {
     names: FxHashSet<String>,
     /// What is left of `MAX_BYTES` for the new stages that are kept between runs.
     room_to_keep: f64,
+    /// Of the stages as they were at first.
+    timing: Timing,
     /// Each with the name of its stage.
     steps: Vec<(String, ScheduleStep)>,
 }
@@ -64,6 +67,7 @@ pub fn choose(
         is_free: &|name| !taken.contains(name) && is_allowed(name),
         names: names.map(String::from).collect(),
         room_to_keep: MAX_BYTES,
+        timing: Timing::new(pipeline),
         steps: Vec::new(),
     };
     Restructuring::visit(pipeline, &mut |stages, id| {

@@ -223,7 +223,8 @@ impl Checker<'_> {
             reduction.axes = axes.split_off(rank);
         }
         let results = pending.tensors.iter().copied().zip(pending.results.iter().copied()).collect();
-        self.graph.stages.push(Stage { name, span: pending.span, axes, reduction, results });
+        let (within, update) = (pending.within, pending.update);
+        self.graph.stages.push(Stage { name, span: pending.span, axes, reduction, results, within, update });
         Ok(())
     }
 

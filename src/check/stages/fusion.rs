@@ -40,6 +40,7 @@ impl Checker<'_> {
             });
             if let Some(&producer) = candidate
                 && consumer_counts[producer] == 1
+                && batch.pending[producer].within == consumer.within
                 && let Some(subscripts) = self.only_access(batch, producer, consumer, &uses[number])
                 && self.can_fuse(batch, &batch.pending[producer], consumer, subscripts)
             {
@@ -50,7 +51,7 @@ impl Checker<'_> {
     }
 
     /// The subscripts at which `consumer` reads `producer`, if they are the same in every read, and if the consumer's
-    /// guard does not read it.
+    /// guard does not read it, nor the place or the condition of an assignment.
     fn only_access(
         &self,
         batch: &StageBatch,
@@ -59,7 +60,8 @@ impl Checker<'_> {
         uses: &Uses,
     ) -> Option<&[Index]> {
         let exprs = &self.graph.exprs;
-        let is_in_guard = batch.uses(exprs, &consumer.conditions).loads.iter().any(|&(_, stage)| stage == producer);
+        let before_steps = [consumer.conditions.clone(), consumer.update_exprs()].concat();
+        let is_in_guard = batch.uses(exprs, &before_steps).loads.iter().any(|&(_, stage)| stage == producer);
         let loads = uses.loads.iter().filter(|&&(_, stage)| stage == producer);
         let mut accesses = loads.map(|&(load, _)| exprs.node(load).indices());
         let first = accesses.next()?;
@@ -97,7 +99,7 @@ impl Checker<'_> {
     /// Whether the consumer's `schedule` block names one of the producer's reduction loops.
     fn schedule_asks_for_fusion(&self, batch: &StageBatch, producer: &PendingStage, consumer: &PendingStage) -> bool {
         let name = match &consumer.purpose {
-            Purpose::Defines(_) => &*batch.name,
+            Purpose::Defines(tensors) => &*self.graph.tensors[tensors[0].0].name,
             Purpose::Local(names) => &names[0],
             _ => return false,
         };

@@ -46,7 +46,7 @@ use rustc_hash::FxHashMap;
 use super::Checker;
 use super::value::{Elements, Operand};
 use crate::diagnostic::{Kind, Result, Span};
-use crate::ir::{Atom, DType, ExprId, Exprs, MAX_LOOPS, Node, Reduction, Role, Tensor, TensorId, Var};
+use crate::ir::{Atom, DType, ExprId, Exprs, LoopId, MAX_LOOPS, Node, Reduction, Role, Tensor, TensorId, Update, Var};
 
 const MAX_STAGES: usize = 50_000;
 
@@ -77,6 +77,10 @@ pub struct PendingStage {
     vars: Vec<Var>,
     results: Vec<ExprId>,
     reduction: Option<Reduction>,
+    within: Option<LoopId>,
+    update: Option<Update>,
+    /// How many tensors the graph had when it was added.
+    older_tensors: usize,
     /// The conditions around all its uses, outermost first. After capturing, only those that guard it.
     conditions: Vec<ExprId>,
     /// The checks in it that cannot fail, sorted.
@@ -91,7 +95,13 @@ impl PendingStage {
     fn slots(&mut self) -> Vec<&mut ExprId> {
         let mut slots: Vec<&mut ExprId> = self.results.iter_mut().chain(&mut self.conditions).collect();
         slots.extend(self.reduction.iter_mut().flat_map(Reduction::exprs_mut));
+        slots.extend(self.update.iter_mut().flat_map(|update| [&mut update.target, &mut update.condition]));
         slots
+    }
+
+    /// The place and the condition, if it is the assignment of a part.
+    fn update_exprs(&self) -> Vec<ExprId> {
+        self.update.iter().flat_map(|update| [update.target, update.condition]).collect()
     }
 
     /// All its expressions, in the order that `set_roots` takes them.
@@ -142,6 +152,11 @@ impl StageBatch {
         if *count == 1 { format!("{}.{local}", self.name) } else { format!("{}.{local}.{count}", self.name) }
     }
 
+    /// Makes the latest stage the assignment of a part.
+    pub fn set_update(&mut self, update: Option<Update>) {
+        self.pending.last_mut().expect("a stage has been added").update = update;
+    }
+
     pub fn next_definition(&mut self) -> usize {
         self.definitions += 1;
         self.definitions
@@ -171,7 +186,8 @@ impl StageBatch {
 impl Checker<'_> {
     pub fn add_tensor(&mut self, name: String, dtype: DType, shape: Vec<i64>, role: Role) -> Result<TensorId> {
         // A temporary may be computed in parts, and so need never exist as a whole.
-        let (max_bytes, limit) = if role == Role::Temporary { (1 << 40, "1 TiB") } else { (1 << 32, "4 GiB") };
+        let (max_bytes, limit) =
+            if matches!(role, Role::Temporary | Role::Version) { (1 << 40, "1 TiB") } else { (1 << 32, "4 GiB") };
         let tensor = Tensor { name, dtype, shape, role, span: self.current_span() };
         if tensor.bytes() > max_bytes || tensor.shape.len() > MAX_LOOPS {
             let problem = if tensor.bytes() > max_bytes {
@@ -185,6 +201,23 @@ impl Checker<'_> {
         }
         self.graph.tensors.push(tensor);
         Ok(TensorId(self.graph.tensors.len() - 1))
+    }
+
+    /// Whether an expression uses an open index, itself or through a pending stage.
+    pub fn depends_on(&mut self, root: ExprId, var: Var) -> bool {
+        let (mut roots, mut seen) = (vec![root], Vec::new());
+        while let Some(root) = roots.pop() {
+            if self.graph.exprs.uses(root, var) {
+                return true;
+            }
+            for (_, stage) in self.batch.uses(&self.graph.exprs, &[root]).loads {
+                if !seen.contains(&stage) {
+                    seen.push(stage);
+                    roots.extend(self.batch.pending[stage].roots());
+                }
+            }
+        }
+        false
     }
 
     pub fn require_outside_reducer(&self) -> Result<()> {
@@ -219,6 +252,9 @@ impl Checker<'_> {
             vars,
             results,
             reduction,
+            within: self.flow.within,
+            update: None,
+            older_tensors: self.graph.tensors.len(),
             conditions: Vec::new(),
             proven: Vec::new(),
             captured: Vec::new(),

@@ -15,7 +15,7 @@ use super::bounds::{MAX_CONDITIONS, is_proven, sure_failure};
 use super::{PendingStage, Purpose, StageBatch, Uses};
 use crate::check::Checker;
 use crate::diagnostic::{Diagnostic, Kind, Result};
-use crate::ir::{ExprId, Exprs, FaultKind, Node};
+use crate::ir::{ExprId, Exprs, FaultKind, Loop, Node, Role, TensorId};
 
 /// In a statement with more stages than this, those that cannot fault are not traced, and so get no guard.
 const MAX_FULLY_TRACED_STAGES: usize = 64;
@@ -145,7 +145,8 @@ impl Checker<'_> {
         tracer: &mut Tracer,
     ) -> Result<Reach> {
         let pending = &batch.pending[number];
-        let mut guarded = Reach { path: 0, is_exact: true };
+        let mut guarded = Reach { path: 0, is_exact: self.runs_every_pass(pending.within) };
+        let loops: Vec<Loop> = self.open_loops(pending.within).cloned().collect();
         let is_unused = match tracer.reached[number] {
             Some(reach) => tracer.paths.nodes[reach.path].is_dead,
             None => !matches!(pending.purpose, Purpose::Defines(_)),
@@ -159,20 +160,39 @@ impl Checker<'_> {
                 let uses = batch.uses(&self.graph.exprs, &[condition]);
                 self.charge_work(1)?;
                 // A condition that may fault could rely on an earlier one, so it goes if an earlier one was dropped.
-                let is_usable = uses.vars.iter().all(|var| pending.open.contains(var))
+                let is_usable = uses
+                    .vars
+                    .iter()
+                    .all(|var| pending.open.contains(var) || loops.iter().any(|open| open.counter == *var))
                     && uses.loads.iter().all(|&(_, stage)| stage < number)
+                    && self.exists_before(batch, number, condition)
                     && !self.graph.exprs.reachable(&[condition]).iter().any(|&id| is_state(self.graph.exprs.node(id)))
                     && !(has_dropped && self.graph.exprs.may_fault(condition));
                 has_dropped |= !is_usable;
                 adopted.extend(is_usable.then_some(condition));
             }
-            guarded.is_exact = reach.is_exact && !has_dropped;
+            guarded.is_exact &= reach.is_exact && !has_dropped;
+        }
+        // A counter stays below its count. That proves subscripts, and needs no guard.
+        for open in loops.iter().rev().filter(|open| !open.count.has_data()) {
+            let is_inside = self.graph.exprs.non_negative(open.count.clone() - &open.counter.into() - 1);
+            guarded = tracer.paths.under(&self.graph.exprs, guarded, is_inside);
         }
         for &condition in &adopted {
             guarded = tracer.paths.under(&self.graph.exprs, guarded, condition);
         }
         batch.pending[number].conditions = adopted;
         Ok(guarded)
+    }
+
+    /// Whether all the versions of variables that a condition reads have been made where a stage stands. Inside a `def`
+    /// they belong to the same statement, and may come later.
+    fn exists_before(&self, batch: &StageBatch, number: usize, condition: ExprId) -> bool {
+        let is_older = |tensor: &TensorId| tensor.0 < batch.pending[number].older_tensors;
+        let is_made = |tensor: &TensorId| {
+            self.graph.tensors.get(tensor.0).is_some_and(|made| !matches!(made.role, Role::Constant(_)))
+        };
+        self.graph.exprs.loaded(&[condition]).iter().all(|tensor| is_older(tensor) || !is_made(tensor))
     }
 
     /// The root expressions of a stage, each with the conditions under which it is evaluated.
@@ -182,7 +202,8 @@ impl Checker<'_> {
         let exprs = &mut self.graph.exprs;
         let (has_element, has_iteration) = (exprs.bool(has_element), exprs.bool(has_iteration));
         reach = paths.under(exprs, reach, has_element);
-        let mut entries: Vec<_> = pending.results.iter().map(|&result| (result, reach)).collect();
+        let mut entries: Vec<_> =
+            pending.results.iter().chain(&pending.update_exprs()).map(|&root| (root, reach)).collect();
         if let Some(reduction) = &pending.reduction {
             entries.extend(reduction.init.iter().map(|&init| (init, reach)));
             reach = paths.under(exprs, reach, has_iteration);

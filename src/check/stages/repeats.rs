@@ -15,6 +15,8 @@ use crate::ir::{ExprId, Index, Node, Stage, TensorId, Var};
 pub struct StageKey {
     extents: Vec<i64>,
     rank: usize,
+    /// The number of its loop, since what a body computes ends with that body.
+    within: Option<usize>,
     /// How many results, guards and masks it has, which says what each of `exprs` is.
     counts: [usize; 3],
     exprs: Vec<ExprId>,
@@ -54,6 +56,12 @@ impl Checker<'_> {
         });
         let [guards, masks] = stage.reduction.map_or([None; 2], |reduction| [reduction.guard, reduction.mask]);
         let counts = [stage.results.len(), guards.iter().count(), masks.iter().count()];
-        StageKey { extents, rank: stage.axes.len(), counts, exprs: self.graph.exprs.substitute(&roots, &shared) }
+        StageKey {
+            extents,
+            rank: stage.axes.len(),
+            within: stage.within.map(|id| id.0),
+            counts,
+            exprs: self.graph.exprs.substitute(&roots, &shared),
+        }
     }
 }

@@ -56,6 +56,10 @@ impl Restructuring<'_> {
             Err("it has a reduction already")
         } else if pipeline.is_output(producer) || is_shared {
             Err("another stage or the caller reads it too")
+        } else if exprs.loaded(&outer.update_exprs()).iter().any(|tensor| read.contains(tensor)) {
+            Err("the place or the condition of its assignment depends on it")
+        } else if outer.within != inner.within {
+            Err("it stands outside a loop")
         } else if loads.iter().any(|&id| exprs.node(id).indices() != subscripts) {
             Err("it reads it at several places")
         } else if !subscripts.iter().zip(inner.axes.iter().map(|axis| axis.extent)).all(is_inside) {

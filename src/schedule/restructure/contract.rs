@@ -205,7 +205,7 @@ impl Restructuring<'_> {
         let (inner_axes, values, step) = (new.axes.split_off(kept.len()), vec![value], vec![step]);
         let mut inner = Reduction { reducer, axes: inner_axes, guard: None, mask, values, step, ..outer.clone() };
         inner.exprs_mut().into_iter().for_each(|root| *root = exprs.substitute(&[*root], &new.values)[0]);
-        let tensor = self.add_stage((name, span), new.axes, Some(inner), &[state])?[0];
+        let tensor = self.add_stage((name, span, id), new.axes, Some(inner), &[state])?[0];
 
         let exprs = &mut self.pipeline.exprs;
         left.push(exprs.load(tensor, dtype, new.subscripts[..kept.len()].to_vec()));

@@ -142,7 +142,7 @@ impl Restructuring<'_> {
     /// Adds a stage with a tensor for each of `elements`, which are called `G`, `G.2`, and so on.
     fn add_stage(
         &mut self,
-        (name, span): (&str, Span),
+        (name, span, reader): (&str, Span, StageId),
         axes: Vec<Axis>,
         reduction: Option<Reduction>,
         elements: &[ExprId],
@@ -156,7 +156,9 @@ impl Restructuring<'_> {
             pipeline.tensors.push(Tensor { name, dtype, shape, role: Role::Temporary, span });
         }
         let tensors = results.iter().map(|result| result.0).collect();
-        let scheduled = pipeline.plain_loops(Stage { name: name.into(), span, axes, reduction, results });
+        let within = pipeline.stages[reader.0].stage.within;
+        let scheduled =
+            pipeline.plain_loops(Stage { name: name.into(), span, axes, reduction, results, within, update: None });
         let id = pipeline.add_stage(scheduled)?;
         self.readers.resize(pipeline.tensors.len(), 0);
         self.is_fixed.resize(pipeline.tensors.len(), false);

@@ -103,7 +103,7 @@ impl Restructuring<'_> {
         if is_conditional {
             elements = with_reads_in_range(exprs, &self.pipeline.tensors, &elements);
         }
-        let tensors = self.add_stage((name, span), new.axes, None, &elements)?;
+        let tensors = self.add_stage((name, span, id), new.axes, None, &elements)?;
 
         let exprs = &mut self.pipeline.exprs;
         let mut reads: Vec<ExprId> =

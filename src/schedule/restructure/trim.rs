@@ -258,7 +258,7 @@ impl Restructuring<'_> {
         }
         let mut is_unsafe = Index::from(0);
         for (&read, name) in finite.iter().zip(names) {
-            is_unsafe = is_unsafe.maximum(&self.add_test((name, span), &axes, read)?);
+            is_unsafe = is_unsafe.maximum(&self.add_test((name, span, id), &axes, read)?);
         }
 
         let exprs = &mut self.pipeline.exprs;
@@ -292,7 +292,7 @@ impl Restructuring<'_> {
     }
 
     /// Adds a stage that is 0 if the square of `read` is finite everywhere, and otherwise 1. Gives its value.
-    fn add_test(&mut self, (name, span): (&str, Span), axes: &[Axis], read: ExprId) -> Result<Index> {
+    fn add_test(&mut self, (name, span, id): (&str, Span, StageId), axes: &[Axis], read: ExprId) -> Result<Index> {
         let exprs = &mut self.pipeline.exprs;
         let listed = in_storage_order(exprs, axes, &[read], axes_used(exprs, axes, &[read]));
         let new = Coordinates::new(exprs, axes, &listed, &[]);
@@ -317,7 +317,7 @@ impl Restructuring<'_> {
             step,
             merge: Some(Merge { fields: merged, takes_empty: true, step_needs_order: false }),
         };
-        let tensor = self.add_stage((name, span), Vec::new(), Some(reduction), &[state])?[0];
+        let tensor = self.add_stage((name, span, id), Vec::new(), Some(reduction), &[state])?[0];
         let exprs = &mut self.pipeline.exprs;
         let test = exprs.load(tensor, DType::I32, Vec::new());
         let test = exprs.apply(Op::And, &[test, one]);

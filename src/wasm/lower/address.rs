@@ -15,13 +15,16 @@
 
 use super::evaluate::{ExprValues, is_var};
 use super::{Lowering, lane_count};
-use crate::ir::{Atom, Index, TensorId, Var};
-use crate::wasm::machine::Opcode::{i32_add, i32_load, i32_mul};
+use crate::ir::{Atom, Index, Role, TensorId, Var};
+use crate::wasm::machine::Opcode::{i32_add, i32_load, i32_mul, i32_store};
 use crate::wasm::machine::{Address, Source, ValueId};
 use crate::wasm::memory::Place;
 
 /// How many of the most recent cached bases are searched before an address is computed again.
 const MAX_BASES_SEARCHED: usize = 8;
+
+/// Stands for the addresses of the swapped buffers in the header, as if those were a buffer.
+pub const ADDRESS_TABLE: TensorId = TensorId(usize::MAX);
 
 /// A pointer, and a constant distance in bytes from it that may be negative.
 #[derive(Clone, Copy, Debug)]
@@ -104,6 +107,23 @@ impl Lowering<'_, '_> {
         location.plus(bytes)
     }
 
+    /// The header's entry for a swapped buffer, and the address that it holds now.
+    fn swapped_address(&mut self, buffer: TensorId) -> (Address, ValueId) {
+        let Place::Indirect(offset) = self.module.memory.place(buffer) else { unreachable!("it is in the table") };
+        let entry = Address { pointer: self.function.base, offset };
+        (entry, self.function.graph.load(i32_load, Source::Buffer(ADDRESS_TABLE), entry))
+    }
+
+    pub(super) fn swap(&mut self, buffers: [TensorId; 2]) {
+        self.flush_all();
+        let [(first, at_first), (second, at_second)] = buffers.map(|buffer| self.swapped_address(buffer));
+        let graph = &mut self.function.graph;
+        graph.anchor_loads();
+        graph.store(i32_store, 0, first, at_second);
+        graph.store(i32_store, 0, second, at_first);
+        buffers.into_iter().chain([ADDRESS_TABLE]).for_each(|buffer| graph.invalidate_loads(buffer));
+    }
+
     /// A pointer, and the offset of `place` from it.
     pub(super) fn start_of(&mut self, place: Place) -> (ValueId, u64) {
         let base = self.function.base;
@@ -119,7 +139,10 @@ impl Lowering<'_, '_> {
     /// Computes the location of `terms`. The pointer is never below the start of the buffer, so it cannot wrap around.
     fn compute_base(&mut self, buffer: TensorId, terms: &Index, values: &ExprValues) -> Location {
         let size = self.stored[buffer.0].bytes() as i64;
-        let (start, offset) = self.start_of(self.module.memory.place(buffer));
+        let (start, offset) = match self.nest.buffers[buffer.0].role {
+            Role::Swapped => (self.swapped_address(buffer).1, 0),
+            _ => self.start_of(self.module.memory.place(buffer)),
+        };
         let (above_min, min) = split_at_min(terms.clone() * size);
         Location { pointer: self.sum(Some(start), &above_min, values), offset: min.wrapping_add(offset as i64) }
     }

@@ -13,6 +13,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::address::ADDRESS_TABLE;
 use super::lane_count;
 use super::sum_plan::Update;
 use crate::diagnostic::{Diagnostic, Kind, Result};
@@ -138,9 +139,9 @@ impl<'a> StmtInfo<'a> {
         (self.body, self.cost, self.size) = (body, cost.saturating_add(self.cost), size + self.cost);
     }
 
-    /// Whether it is straight-line code, which neither a loop nor an `If` is.
+    /// Whether it is straight-line code, which a loop, an `If` and a swap are not.
     pub fn is_straight_line(&self) -> bool {
-        !matches!(self.stmt, Stmt::Loop(_) | Stmt::If(..))
+        !matches!(self.stmt, Stmt::Loop(_) | Stmt::If(..) | Stmt::Swap(_))
     }
 }
 
@@ -232,6 +233,7 @@ impl<'a> Analysis<'a> {
                 self.max_loop_depth = self.max_loop_depth.max(self.depth);
             }
             Stmt::Lanes(var, _) => self.lanes = Some(*var),
+            Stmt::Swap(buffers) => info.written.extend(buffers.iter().chain([&ADDRESS_TABLE])),
             Stmt::If(..) | Stmt::Assign(_) | Stmt::Check(_) => {}
         }
         Ok(())

@@ -18,7 +18,7 @@ use super::Lowering;
 use super::analysis::{StmtInfo, max_trip_count};
 use crate::diagnostic::Span;
 use crate::ir::TensorId;
-use crate::nest::ForLoop;
+use crate::nest::{ForLoop, Stmt};
 use crate::wasm::machine::Opcode::*;
 use crate::wasm::machine::{Type, ValueId};
 
@@ -44,12 +44,22 @@ impl<'b> Lowering<'_, 'b> {
         let (start, end) = (self.sum(None, &for_loop.start, &values), self.sum(None, &for_loop.end, &values));
         self.function.graph.anchor_loads();
         let iterations = Iterations { start, end, count: max_trip_count(for_loop) };
-        if (for_loop.end.clone() - &for_loop.start).lower_bound() > 0 {
+        if (for_loop.end.clone() - &for_loop.start).lower_bound() > 0 && for_loop.condition.is_none() {
             body(self, iterations);
         } else if iterations.count > 0 {
             let is_entered = self.function.graph.op(i32_lt_s, &[start, end]);
+            let is_entered = self.and_goes_on(info, is_entered);
             self.guarded(is_entered, &info.written, &mut |this| body(this, iterations));
         }
+    }
+
+    /// Whether the loop of `info` has another iteration, given whether its counter allows one.
+    fn and_goes_on(&mut self, info: &StmtInfo, is_counting: ValueId) -> ValueId {
+        let Stmt::Loop(for_loop) = info.stmt else { unreachable!("it is a loop") };
+        let Some(condition) = for_loop.condition else { return is_counting };
+        let holds = self.evaluate(info).get(condition).uniform().expect("a loop's condition is 0-d");
+        self.function.graph.anchor_loads();
+        self.function.graph.op(i32_and, &[is_counting, holds])
     }
 
     /// Emits the loop itself, in the current function. It runs in blocks if a partial sum could otherwise overflow.
@@ -82,6 +92,7 @@ impl<'b> Lowering<'_, 'b> {
         let one = graph.i32(1);
         let next_counter = graph.op(i32_add, &[phis.values[0], one]);
         let again = graph.op(i32_lt_s, &[next_counter, iterations.end]);
+        let again = self.and_goes_on(info, again);
         let next = self.loop_state(next_counter, &info.written);
         let last = self.function.graph.end_loop(phis, &next, again);
         self.set_loop_state(&last, &info.written);
@@ -120,6 +131,7 @@ impl<'b> Lowering<'_, 'b> {
         let chunk = self.first_iterations(phis.values[0], iterations.end, count);
         body(self, chunk);
         let again = self.function.graph.op(i32_lt_s, &[chunk.end, iterations.end]);
+        let again = self.and_goes_on(info, again);
         let next = self.loop_state(chunk.end, &info.written);
         let last = self.function.graph.end_loop(phis, &next, again);
         self.set_loop_state(&last, &info.written);

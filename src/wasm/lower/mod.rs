@@ -269,6 +269,7 @@ impl<'b> Lowering<'_, 'b> {
                 self.function.graph.anchor_loads();
                 self.conditional(info, condition);
             }
+            Stmt::Swap(buffers) => self.swap(*buffers),
             Stmt::Assign(assign) => self.assign(info, assign),
             Stmt::Check(check) => self.check(info, check),
         }

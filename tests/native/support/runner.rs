@@ -58,7 +58,7 @@ pub fn run_within(module: &Module, regions: &[MemoryRegion], tensors: &[Tensor],
         inputs.iter().for_each(|(tensor, bytes)| instance.write(*tensor, bytes));
         instance.call("prepare")?;
         instance.call("run")?;
-        let outputs = (0..tensors.len()).filter(|&id| matches!(tensors[id].role, Role::Output { .. }));
+        let outputs = (0..tensors.len()).filter(|&id| tensors[id].is_output() || tensors[id].is_state());
         Ok(outputs.map(|id| (TensorId(id), instance.read(TensorId(id)))).collect::<Vec<_>>())
     };
     let result = once(Tasks::ToCaller);

@@ -36,10 +36,25 @@ pub fn serial_loop(var: Var, body: Vec<Stmt>) -> Stmt {
 }
 
 pub fn for_loop(var: Var, parallel: bool, body: Vec<Stmt>) -> Stmt {
-    let label =
-        Rc::new(Label { stage: "Y".into(), name: format!("v{}", var.id), is_reduction: false, spans: Vec::new() });
+    let label = Rc::new(Label {
+        stage: "Y".into(),
+        name: format!("v{}", var.id),
+        is_reduction: false,
+        is_written: false,
+        spans: Vec::new(),
+    });
     let (start, end) = (var.range.lo.into(), (var.range.hi + 1).into());
-    Stmt::Loop(Box::new(ForLoop { var, start, end, parallel, unroll: Unroll::No, lanes: None, label, body }))
+    Stmt::Loop(Box::new(ForLoop {
+        var,
+        start,
+        end,
+        parallel,
+        unroll: Unroll::No,
+        lanes: None,
+        condition: None,
+        label,
+        body,
+    }))
 }
 
 pub fn set(buffer: TensorId, subscripts: &[Index], value: ExprId) -> Stmt {

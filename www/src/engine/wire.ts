@@ -129,7 +129,15 @@ extent: number,
 /**
  * Its bounds, unless they are 0 and `extent`.
  */
-range: string | null, isReduction: boolean, isParallel: boolean,
+range: string | null,
+/**
+ * What is tested before each pass of a `for` with a `while`.
+ */
+condition: Array<Piece> | null,
+/**
+ * Whether it is a `for` of the program, and no loop of a stage.
+ */
+isWritten: boolean, isReduction: boolean, isParallel: boolean,
 /**
  * How many iterations, or vector steps, are unrolled together.
  */
@@ -152,7 +160,7 @@ passes: Array<Pass>, wasm: Array<number>, memoryBytes: number, origins: Array<Or
 /**
  * Other reports refer to a loop, a condition or a statement by its `id`.
  */
-export type NestNode = { "type": "buffer" } & TensorInfo | { "type": "loop" } & LoopInfo | { "type": "if", id: number, condition: Array<Piece>, body: Array<NestNode>, } | { "type": "statement", id: number, stage: string, purpose: StatementPurpose, pieces: Array<Piece>, span: Span | null, };
+export type NestNode = { "type": "buffer" } & TensorInfo | { "type": "loop" } & LoopInfo | { "type": "if", id: number, condition: Array<Piece>, body: Array<NestNode>, } | { "type": "swap", id: number, buffers: [string, string], } | { "type": "statement", id: number, stage: string, purpose: StatementPurpose, pieces: Array<Piece>, span: Span | null, };
 
 export type NestView = {
 /**
@@ -384,7 +392,7 @@ export type StatementPurpose = "compute" | "init" | "step" | "merge" | "finish" 
 
 export type TensorInfo = { name: string, dtype: DType, shape: Array<number>, bytes: number, role: TensorRole, span: Span | null, };
 
-export type TensorRole = "input" | "output" | "constant" | "temporary" | "kept";
+export type TensorRole = "input" | "output" | "constant" | "temporary" | "kept" | "state";
 
 /**
  * The best value of an `argmax` or an `argmin`, and the elements that have it.

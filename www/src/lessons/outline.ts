@@ -34,7 +34,7 @@ export function outlineOf({ compiled, problems }: Analysis): string | null {
       note(node.name, `${node.name} ${node.shape.join(" ")}`);
     } else if (node.type === "statement") {
       note(`${node.purpose} ${node.pieces[0].text}`, node.pieces.map(({ text }) => text).join(""));
-    } else {
+    } else if (node.type !== "swap") {
       for (const inner of node.body) add(inner, node.type === "loop" ? [...loops, node] : loops);
     }
   }

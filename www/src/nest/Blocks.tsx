@@ -288,6 +288,12 @@ export function Blocks({ nodes, isPerThread = false, isExpanded = false }: Block
             return <LoopBlock key={at} loop={row} isPerThread={isPerThread} />;
           case "statement":
             return <Statement key={at} node={row} />;
+          case "swap":
+            return (
+              <div key={at} class="condition">
+                <b>swap</b> {row.buffers.join(", ")}
+              </div>
+            );
           default:
             return (
               <div key={at} class="condition">
