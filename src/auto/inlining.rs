@@ -19,6 +19,8 @@ pub const VIEW: &str = "a view copies nothing";
 const MAX_NODES: usize = 200;
 /// So is one whose subscripts have grown past this many terms, as in a chain of reshapes.
 const MAX_INDEX_WEIGHT: usize = 24;
+/// A comparison with more nodes than an index and a plain bound is worked out as any other value.
+const MAX_COMPARISON_NODES: usize = 5;
 /// A reduction is written out only up to this many steps. A small one takes microseconds, and is easier to follow whole.
 const MAX_STEPS: i64 = 4;
 const MIN_POINTS_WRITTEN_OUT: f64 = 16384.0;
@@ -109,12 +111,24 @@ impl Planner {
             let is_prepared = self.is_fixed[id.0] && reads.in_each_run || reads.in_inner_loop;
             if is_view(&self.pipeline, id) {
                 self.inline(id, VIEW);
+            } else if growth <= room && self.compares_indices(id) {
+                room -= growth;
+                self.inline(id, "its readers' loops can be cut where it changes");
             } else if reads.elements <= self.points(id) && growth <= room && !is_prepared && !self.has_seams(id) {
                 room -= growth;
                 self.inline(id, "each element is read at most once");
             }
         }
         Ok(())
+    }
+
+    /// Whether it is a mask such as `j <= i and j < n`.
+    fn compares_indices(&mut self, id: StageId) -> bool {
+        let (results, exprs) = (self.pipeline.stages[id.0].stage.result_exprs(), &mut self.pipeline.exprs);
+        let terms: Vec<ExprId> = results.into_iter().flat_map(|result| exprs.conjuncts(result)).collect();
+        terms
+            .into_iter()
+            .all(|term| exprs.reachable(&[term]).len() <= MAX_COMPARISON_NODES && exprs.margins(term, true).is_some())
     }
 
     pub(super) fn inline(&mut self, id: StageId, reason: impl Into<String>) {

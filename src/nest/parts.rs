@@ -21,7 +21,7 @@
 //! for t in 0..16:
 //!   for i in t + 1..16:
 //!     vector(4) for j in -((2 - t) // 4)*4..16:
-//!       Y[i, j] = Y[i, j] - Y[i, t] * Y[t, j] if t < j else Y[i, j]
+//!       Y[i, j] = -Y[i, t] * Y[t, j] + Y[i, j] if t < j else Y[i, j]
 //! ```
 //!
 //! Lanes and the rows of a register tile stay together, so their term bounds only whole steps, and stays in the

@@ -19,6 +19,7 @@ pub const DIRECTIVES: &[(&str, &str, &str)] = &[
     ("precompute", "precompute(G, t, i)", help("Moves what depends on just these indices to a new stage, where it is computed once.")),
     ("contract", "contract(P, k)", help("Reduces over these indices first, in a new stage with the factors that depend on them.")),
     ("absorb", "absorb(H)", help("Takes over a stage that only this one reads, with its reduction.")),
+    ("mirror", "mirror(T, i, j)", help("Computes one triangle of a symmetric reduction, in a new stage.")),
     ("trim", "trim(k)", help("Leaves out the part of a loop in which a condition leaves nothing to do.")),
     ("inline", "inline()", help("Computes each element where it is read, and stores nothing.")),
     ("compute_root", "compute_root()", help("Stores the stage whole, before its consumers run.")),
@@ -98,6 +99,10 @@ pub enum Directive {
         indices: Vec<String>,
     },
     Absorb(String),
+    Mirror {
+        stage: String,
+        indices: Vec<String>,
+    },
     Trim {
         index: String,
         tests: Vec<String>,
@@ -134,7 +139,11 @@ impl Directive {
     pub fn restructures(&self) -> bool {
         matches!(
             self,
-            Directive::Precompute { .. } | Directive::Contract { .. } | Directive::Absorb(_) | Directive::Trim { .. }
+            Directive::Precompute { .. }
+                | Directive::Contract { .. }
+                | Directive::Absorb(_)
+                | Directive::Mirror { .. }
+                | Directive::Trim { .. }
         )
     }
 }
@@ -165,6 +174,7 @@ impl fmt::Display for Directive {
             Directive::Precompute { stage, indices } => write!(out, "precompute({stage}{})", rest(indices)),
             Directive::Contract { stage, indices } => write!(out, "contract({stage}{})", rest(indices)),
             Directive::Absorb(stage) => write!(out, "absorb({stage})"),
+            Directive::Mirror { stage, indices } => write!(out, "mirror({stage}{})", rest(indices)),
             Directive::Trim { index, tests } => write!(out, "trim({index}{})", rest(tests)),
             Directive::Inline => write!(out, "inline()"),
             Directive::ComputeRoot => write!(out, "compute_root()"),

@@ -98,6 +98,7 @@ impl<'a> Reader<'a> {
             "precompute" => Directive::Precompute { stage: self.name()?, indices: self.names()? },
             "contract" => Directive::Contract { stage: self.name()?, indices: self.names()? },
             "absorb" => Directive::Absorb(self.name()?),
+            "mirror" => Directive::Mirror { stage: self.name()?, indices: self.names()? },
             "trim" => Directive::Trim { index: self.name()?, tests: self.names()? },
             "inline" => Directive::Inline,
             "compute_root" => Directive::ComputeRoot,

@@ -13,7 +13,7 @@
 
 use super::{Chooser, MAX_BYTES, MIN_POINTS, ROUND_TRIP, all_points, cost, names_of, points};
 use crate::diagnostic::Result;
-use crate::ir::{Axis, ExprId, StageId};
+use crate::ir::{Axis, ExprId, Node, Op, StageId};
 use crate::schedule::Directive;
 use crate::schedule::restructure::{AxisSet, Product, Restructuring, Window, axes_used, cheapest_pair, members};
 
@@ -21,6 +21,10 @@ use crate::schedule::restructure::{AxisSet, Product, Restructuring, Window, axes
 const MAX_SEARCHED: u32 = 5;
 /// Rounding changes with the order, so a small gain is not worth it.
 const MIN_SPEEDUP: f64 = 1.4;
+/// A maximum of floats is exact in any order. Each of its steps but the first takes three instructions, beside which a
+/// store and a load cost little.
+const MIN_SPEEDUP_OF_EXTREMES: f64 = 1.1;
+const ROUND_TRIP_OF_EXTREMES: f64 = 0.3;
 
 /// A factor of the product, or a term of the mask.
 #[derive(Clone, Copy)]
@@ -36,6 +40,8 @@ struct Search<'a> {
     windows: &'a [Window],
     /// The most elements of a new stage.
     max_elements: f64,
+    /// What an element of a new stage costs beside its steps.
+    per_element: f64,
     is_allowed: &'a dyn Fn(AxisSet) -> bool,
 }
 
@@ -93,7 +99,7 @@ impl Search<'_> {
         let elements = self.points(used & !summed, plain);
         left.push(Factor { axes: used & !summed, plain, is_multiplied: true });
         (elements <= self.max_elements && (self.is_allowed)(summed))
-            .then(|| (self.work(&moved, used, plain) + ROUND_TRIP * elements, summed, left))
+            .then(|| (self.work(&moved, used, plain) + self.per_element * elements, summed, left))
     }
 }
 
@@ -135,7 +141,10 @@ fn order_of_contraction(stages: &mut Restructuring, id: StageId, axes: &[Axis]) 
         Factor { axes: used, plain, is_multiplied: position < product.factors.len() }
     };
     let factors: Vec<Factor> = roots.iter().enumerate().map(factor).collect();
+    let is_extreme = matches!(exprs.node(reduction.step[0]), Node::Apply(Op::Maximum | Op::Minimum, _))
+        && exprs.dtype(reduction.step[0]).is_float();
     let search = Search {
+        per_element: if is_extreme { ROUND_TRIP_OF_EXTREMES - 1.0 } else { ROUND_TRIP },
         axes,
         windows: &windows,
         max_elements: points(axes, spatial).max(MAX_BYTES / exprs.dtype(product.factors[0]).bytes() as f64),
@@ -153,6 +162,10 @@ fn order_of_contraction(stages: &mut Restructuring, id: StageId, axes: &[Axis]) 
     if order.is_empty() && (search.is_allowed)(reduced) && multiplied & spatial == spatial {
         order.push(reduced);
     }
+    let (common, enough) = match is_extreme {
+        true => (common / 3.0 - points(axes, spatial), MIN_SPEEDUP_OF_EXTREMES),
+        false => (common, MIN_SPEEDUP),
+    };
     let speedup = (common + written) / (common + work);
-    (speedup >= MIN_SPEEDUP && !order.is_empty()).then_some((order, speedup))
+    (speedup >= enough && !order.is_empty()).then_some((order, speedup))
 }

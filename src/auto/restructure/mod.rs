@@ -2,11 +2,12 @@
 //! author happened to put the names.
 //!
 //! This comes before all other choices, which then treat the new stages like any others. It goes by counts of
-//! operations alone, and acts only where they show a clear gain. `absorption.rs`, `contraction.rs`,
-//! `precomputation.rs` and `trimming.rs` each choose one directive.
+//! operations alone, and acts only where they show a clear gain. Each file beside this one chooses one
+//! directive.
 
 mod absorption;
 mod contraction;
+mod mirroring;
 mod precomputation;
 mod trimming;
 
@@ -78,6 +79,7 @@ pub fn choose(
             }
             chooser.trim(stages, id)?;
             chooser.precompute(stages, id)?;
+            chooser.mirror(stages, id)?;
         }
         Ok(())
     })?;

@@ -1,4 +1,4 @@
-//! The directives that change which stages there are: `precompute`, `contract`, `absorb` and `trim`.
+//! The directives that change which stages there are: `precompute`, `contract`, `absorb`, `mirror` and `trim`.
 //!
 //! They rewrite definitions, and know nothing of loops. So they come first in their block, and those of all blocks are
 //! applied before any other directive. What they leave is a stage graph like the checker's, with its producers first,
@@ -9,6 +9,7 @@
 mod absorb;
 mod contract;
 mod coordinates;
+mod mirror;
 mod precompute;
 mod trim;
 
@@ -88,6 +89,7 @@ impl Restructuring<'_> {
                 self.precompute(id, stage, &self.axes_named(id, indices)?, span)?
             }
             Directive::Contract { stage, indices } => self.contract(id, stage, &self.axes_named(id, indices)?, span)?,
+            Directive::Mirror { stage, indices } => self.mirror(id, stage, &self.axes_named(id, indices)?, span)?,
             Directive::Absorb(producer) => self.absorb(id, producer)?,
             Directive::Trim { index, tests } => {
                 self.trim(id, self.pipeline.stages[id.0].loops.find(index)?, tests, span)?

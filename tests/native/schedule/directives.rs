@@ -65,6 +65,7 @@ impl Draft<'_> {
                     index: indices.remove(0),
                     tests: rng.bool().then_some(stage).into_iter().collect(),
                 },
+                (5, _) if indices.len() == 2 => Directive::Mirror { stage, indices },
                 _ => Directive::Precompute { stage, indices },
             };
             self.add(&scheduled.stage.name.clone(), directive);

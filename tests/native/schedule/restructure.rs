@@ -173,3 +173,38 @@ fn restructured_products_agree_with_the_interpreter() {
         assert!(all.matches(name).count() >= 10, "few schedules have {name}");
     }
 }
+
+#[test]
+fn a_symmetric_reduction_is_mirrored_and_no_other() {
+    for (value, is_symmetric) in [
+        ("sum[k](X[i, k] * X[j, k]) + X[i, 0]", true),
+        ("sqrt(sum[k]((X[i, k] - X[j, k]) ** 2))", true),
+        ("max[k](abs(X[i, k] - X[j, k]), where=k % 3 > 0)", true),
+        ("mean[k](X[i, k] + X[j, k], where=X[0, k] > 0)", true),
+        ("sum[k](X[i, k] - X[j, k])", false),
+        ("sum[k](X[i, k] * X[j, 4 - k])", false),
+        ("sum[k](X[i, k] * X[j, k], where=k <= i)", false),
+        ("sum[k]((2 * X[i, k] - X[j, k]) ** 2)", false),
+    ] {
+        let source = format!(
+            "input X: f32[11, 5]\noutput Y[i, j] = {value}\nschedule Y {{ mirror(T, i, j); vectorize(j, 4) }}
+schedule T {{ tile(i, j, io, jo, ii, ji, 3, 4); reorder(k, ii, ji); unroll(ii); vectorize(ji) }}"
+        );
+        match is_symmetric {
+            true => super::assert_agrees(&source, &OPTIONS),
+            false => assert!(compile(&graph(&source), &OPTIONS).unwrap_err().message.contains("symmetric"), "{value}"),
+        }
+    }
+    let source = "input X: f32[48, 50]\noutput Y = X @ X.T";
+    super::assert_agrees(source, &OPTIONS);
+    assert!(super::masks::work(source, 0).all < 48 * 48 * 50 * 3 / 4);
+}
+
+#[test]
+fn a_named_mask_bounds_loops_and_a_window_of_maxima_is_separated() {
+    let masked = "input X: f32[128, 128]\nM[i < 128, j < 128] = j <= i\noutput Y = softmax(X, where=M)";
+    assert!(!compile(&graph(masked), &OPTIONS).unwrap().nest.to_string().contains("buffer M"));
+    let pool = "input X: f32[101, 101]\noutput Y[i < 50, j < 50] = max[r < 3, s < 3](X[2 * i + r, 2 * j + s])";
+    assert!(compile(&graph(pool), &OPTIONS).unwrap().schedule.to_string().contains("contract("));
+    super::assert_agrees(pool, &OPTIONS);
+}
