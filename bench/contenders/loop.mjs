@@ -103,6 +103,12 @@ function matmulByDots(y, { a, b }, { M, K, N }, column) {
   }
 }
 
+/** @type {Compute} */
+function sort(y, { x }, { N }) {
+  y.set(x);
+  for (let start = 0; start < y.length; start += N) y.subarray(start, start + N).sort();
+}
+
 /** @type {Record<string, (sizes: Sizes) => Record<string, LoopSpelling>>} */
 const SPELLINGS = {
   "rgba-grey": () => ({ loop: { dtype: "u8", compute: grey } }),
@@ -111,6 +117,7 @@ const SPELLINGS = {
   "dot-i8": () => ({ loop: { dtype: "i32", compute: dots } }),
   histogram: () => ({ loop: { dtype: "i32", compute: histogram } }),
   life: () => ({ loop: { dtype: "u8", compute: life } }),
+  sort: () => ({ "Float32Array.sort": { dtype: "f32", compute: sort } }),
   matmul: ({ K }) => ({
     "by dots": { dtype: "f64", compute: matmulByDots, scratch: new Float64Array(K) },
     "by rows": { dtype: "f64", compute: matmulByRows },

@@ -3,6 +3,7 @@ import { ADDED } from "./added.mjs";
 import { CORE } from "./core.mjs";
 import { HOLDOUT } from "./holdout.mjs";
 import { PRODUCTS } from "./products.mjs";
+import { SEARCHES, SORTS } from "./sorting.mjs";
 import { mapValues, random, uniform } from "./tensors.mjs";
 import { WIDE } from "./wide.mjs";
 
@@ -27,7 +28,7 @@ const inGroup = (group, peers, workloads) =>
 
 export const WORKLOADS = [
   ...inGroup("core", ["ort", "tfjs", "jax"], CORE),
-  ...inGroup("added", ["loop"], ADDED),
+  ...inGroup("added", ["loop"], [...ADDED, ...SORTS]),
   ...inGroup("wide", ["c"], WIDE),
   ...inGroup("holdout", ["c"], HOLDOUT),
 ];
@@ -40,7 +41,7 @@ export const HEAVY = CORE.flatMap(({ name }) =>
 );
 
 /** These have no peers. The pairs and the extras compare them with each other. */
-export const UNLISTED = inGroup("unlisted", [], [...PRODUCTS]);
+export const UNLISTED = inGroup("unlisted", [], [...SEARCHES, ...PRODUCTS]);
 
 /** @param {string} name */
 export function findWorkload(name) {

@@ -3,6 +3,7 @@
 
 /** @type {Record<string, string[][]>} */
 export const PAIRS = {
+  topk: [["top-10-of-a-row", "argmax-of-a-row"]],
   narrow: [
     ["i8-product", "f32-product"],
     ["u8-product", "f32-product"],

@@ -61,6 +61,8 @@ export class Directive {
 export class Stage extends Tensor {
   /** @internal */
   readonly blocks = new Map<string, Expr[]>();
+  /** @internal The stage whose statement defines it. That is another only for a second or later result. */
+  first: Stage = this;
   readonly #preamble: string[];
 
   /** @internal */
@@ -86,6 +88,7 @@ export class Stage extends Tensor {
 
   /** @internal */
   override statements(isOutput: boolean): string[] {
+    if (this.first !== this) return [];
     return [...this.#preamble, (isOutput ? "output " : "") + this.parts[0].text];
   }
 
@@ -153,8 +156,14 @@ export function compute(name: string, dims: Dims, body: Body): Stage {
 }
 
 /** A stage in whole-tensor form, such as `define("P", call("softmax", X))`. */
-export function define(name: string, value: Operand): Stage {
-  return new Stage(name, assignment(name, new Expr(""), toExpr(value)));
+export function define(name: string, value: Operand): Stage;
+/** The results of a function that has several, such as `topk`. If one of them is an output, all are. */
+export function define(names: readonly string[], value: Operand): Stage[];
+export function define(names: string | readonly string[], value: Operand): Stage | Stage[] {
+  const [list, right] = [[names].flat(), toExpr(value)];
+  const first = new Stage(list[0], new Expr(`${list.map((name) => identifier(name)).join(", ")} = ${right.text}`, [right]));
+  const others = list.slice(1).map((name) => Object.assign(new Stage(name, new Expr("", [first])), { first }));
+  return Array.isArray(names) ? [first, ...others] : first;
 }
 
 /** A stage that reduces over `reduceDims`. `body` is subscripted by, or called with, `dims` and then `reduceDims`. */
@@ -187,7 +196,7 @@ export function source(...outputs: Stage[]): string {
   const needed = [...allParts([...outputs, ...calls])].filter((part) => part instanceof Definition);
   needed.sort((a, b) => a.serial - b.serial);
 
-  const statements = needed.flatMap((definition) => definition.statements(outputs.includes(definition as Stage)));
+  const statements = needed.flatMap((definition) => definition.statements(outputs.some(({ first }) => first === definition)));
   const blocks = needed
     .flatMap((definition) => (definition instanceof Stage ? [...definition.blocks] : []))
     .map(([name, lines]) => `\nschedule ${name} {\n${lines.map(({ text }) => `  ${text}\n`).join("")}}`);

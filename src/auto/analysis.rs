@@ -45,6 +45,7 @@ impl Planner {
     /// The candidates for a stage, cheapest first. One that is restricted, empty or huge has only its plain loops.
     pub(super) fn rank(&self, id: StageId, problem: &Problem) -> Vec<Rated> {
         let is_plain = self.freedom[id.0] == Freedom::Plain
+            || self.is_sort(id)
             || problem.extents.iter().any(|extent| !(1..=LONGEST_TILED).contains(extent))
             || problem.extents.len() + SPARE_LOOPS > MAX_LOOPS
             || problem.statement.node_count > MAX_VECTOR_NODES;
@@ -69,11 +70,22 @@ impl Planner {
         problem
     }
 
+    /// Whether it is computed inside the loops of another stage.
+    fn is_nested(&self, id: StageId) -> bool {
+        self.steps[id.0].iter().any(|step| matches!(step.directive, Directive::ComputeAt { .. }))
+    }
+
+    /// The threads that a stage may use, and its share of the cost of waking them.
+    pub(super) fn threads_for(&self, id: StageId) -> (i64, f64) {
+        let threads = if self.is_nested(id) || self.freedom[id.0] == Freedom::Plain { 1 } else { self.threads };
+        (threads, costs::WAKE * (self.points_in_run(id) / self.program_points).min(1.0))
+    }
+
     pub(super) fn unflattened_problem<'a>(&'a self, id: StageId, statement: &'a Statement) -> Problem<'a> {
-        let is_nested = self.steps[id.0].iter().any(|step| matches!(step.directive, Directive::ComputeAt { .. }));
+        let ((threads, wake), is_nested) = (self.threads_for(id), self.is_nested(id));
         Problem {
-            threads: if is_nested || self.freedom[id.0] == Freedom::Plain { 1 } else { self.threads },
-            wake: costs::WAKE * (self.points_in_run(id) / self.program_points).min(1.0),
+            threads,
+            wake,
             may_pack: self.freedom[id.0] == Freedom::Full && !is_nested,
             repeats: if self.is_fixed[id.0] { costs::PREPARING } else { self.timing.repeats(id) },
             kernel_cycles: costs::POINT * self.program_points,

@@ -53,7 +53,10 @@ impl Planner {
         let (mut schedule, mut cost) = (Schedule::default(), groups.iter().map(|group| group.thread_cost).sum());
         for id in self.order.clone().into_iter().rev() {
             let name = self.pipeline.stages[id.0].stage.name.clone();
-            if self.is_free[id.0] && !self.is_inlined(id) {
+            if self.is_free[id.0] && self.is_sort(id) {
+                let sorting = self.choose_loops_of_sort(id);
+                cost += if self.is_fixed[id.0] { 0.0 } else { sorting };
+            } else if self.is_free[id.0] && !self.is_inlined(id) {
                 let chosen = self.choose_loops(id, memberships[id.0]);
                 cost += if self.is_fixed[id.0] { 0.0 } else { chosen.cost };
                 schedule.runners_up.extend(chosen.runner_up.map(|runner_up| (name.clone(), runner_up)));

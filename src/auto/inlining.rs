@@ -157,7 +157,8 @@ impl Planner {
     fn written_out_size(&self, id: StageId) -> Option<usize> {
         let scheduled = &self.pipeline.stages[id.0];
         let is_whole = scheduled.stage.reduction.is_some() && !scheduled.is_partial;
-        let is_short = is_whole && scheduled.step_count() <= MAX_STEPS && !self.pipeline.is_output(id);
+        let is_short =
+            is_whole && !self.is_sort(id) && scheduled.step_count() <= MAX_STEPS && !self.pipeline.is_output(id);
         (is_short && self.points(id) >= MIN_POINTS_WRITTEN_OUT)
             .then(|| self.pipeline.exprs.reachable(&scheduled.all_exprs()).len() * scheduled.step_count() as usize)
             .filter(|&size| size <= MAX_NODES)

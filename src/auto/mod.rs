@@ -21,6 +21,8 @@
 //! | `search.rs` | The search through that space. |
 //! | `directives.rs` | Writes the winner down with `plan.rs`, and `long_sums.rs` adds what keeps a sum accurate. |
 //!
+//! `sorts.rs` takes their place for a sort.
+//!
 //! `timing.rs` says what `for` loops and assignments rule out, and how often each stage runs.
 //!
 //! `alternatives.rs` records what lost, for the tuner. `fallback.rs` tries again if a directive is refused.
@@ -42,6 +44,7 @@ mod operand;
 mod plan;
 mod restructure;
 mod search;
+mod sorts;
 mod statement;
 mod timing;
 mod widths;
@@ -157,12 +160,21 @@ impl Planner {
     fn is_movable(&self, id: StageId) -> bool {
         let is_placing =
             |step: &ScheduleStep| matches!(step.directive, Directive::Inline | Directive::ComputeAt { .. });
-        self.is_free[id.0] && self.freedom[id.0] == Freedom::Full && !self.steps[id.0].iter().any(is_placing)
+        self.is_free[id.0]
+            && !self.is_sort(id)
+            && self.freedom[id.0] == Freedom::Full
+            && !self.steps[id.0].iter().any(is_placing)
     }
 
-    /// The iterations of all its loops.
+    fn is_sort(&self, id: StageId) -> bool {
+        self.pipeline.stages[id.0].stage.sorts().is_some()
+    }
+
+    /// The iterations of all its loops. A sort reads a row once for all its ranks.
     fn points(&self, id: StageId) -> f64 {
-        self.pipeline.stages[id.0].stage.all_axes().map(|axis| axis.extent as f64).product()
+        let stage = &self.pipeline.stages[id.0].stage;
+        let ranks = stage.axes.last().filter(|_| self.is_sort(id)).map_or(1, |ranks| ranks.extent.max(1));
+        stage.all_axes().map(|axis| axis.extent as f64).product::<f64>() / ranks as f64
     }
 
     /// The same, in all passes of the loops around it.

@@ -35,7 +35,7 @@ impl Checker<'_> {
         }
     }
 
-    fn axis_argument(
+    pub fn axis_argument(
         &mut self,
         arguments: &Arguments,
         slot: usize,
@@ -182,6 +182,7 @@ impl Checker<'_> {
                 let axis = self.axis_argument(arguments, 2, rank, Some(0))?;
                 return self.chunk(&tensor, count, axis);
             }
+            "sort" | "argsort" | "topk" => return self.sorting_function(name, &tensor, arguments),
             "embedding" => self.tensor_argument(arguments, 1).and_then(|ids| self.embedding(&tensor, &ids)),
             "matmul" => self.tensor_argument(arguments, 1).and_then(|right| self.matmul(&tensor, &right)),
             "cumsum" => self.axis_argument(arguments, 1, rank, None).and_then(|axis| self.cumsum(&tensor, axis)),

@@ -44,6 +44,7 @@
 //! | `operators`, `convert` | Elementwise operations, promotion, casts and broadcasting. |
 //! | `subscript`, `views` | Subscripts, slices, and functions that rearrange a tensor. |
 //! | `reduce`, `reducer`, `contract`, `prelude.nest` | Reductions, and the built-ins that are made of them. |
+//! | `sort` | `sort`, `argsort` and `topk`. |
 //! | `wrapping`, `default_float`, `merge` | Guards against accidental overflow, lost precision and a wrong `merge`. |
 //! | `stages` | From a statement's pending stages to those of the graph. |
 
@@ -64,6 +65,7 @@ mod operators;
 mod pad;
 mod reduce;
 mod reducer;
+mod sort;
 mod stages;
 mod subscript;
 mod suggest;

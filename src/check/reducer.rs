@@ -151,6 +151,7 @@ impl<'a> Checker<'a> {
             init,
             step,
             merge,
+            sorts: None,
         };
         if call.visible_statements.is_some() && reduction.merge.is_some() {
             let step = self.step_on_any_element(call, &types, &input.values)?;

@@ -4,7 +4,7 @@ use super::Builtin;
 use crate::support::spelling::nearest;
 
 /// Functions of NumPy and PyTorch, each with its equivalent here. One without an equivalent is listed so that it gets
-/// no hint: `sort` is not a misspelling of `sqrt`.
+/// no hint: `cbrt` is not a misspelling of `sqrt`.
 const FOREIGN_NAMES: [(&str, Option<&str>); 16] = [
     ("absolute", Some("abs")),
     ("arccos", Some("acos")),
@@ -21,7 +21,7 @@ const FOREIGN_NAMES: [(&str, Option<&str>); 16] = [
     ("cbrt", None),
     ("sinc", None),
     ("softmin", None),
-    ("sort", None),
+    ("sorted", Some("sort")),
 ];
 
 /// A hint that names the candidate which `name` most likely misspells.

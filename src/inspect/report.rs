@@ -214,7 +214,11 @@ fn stages(session: &Session, numbered: &NumberedNest) -> Vec<StageInfo> {
             shape: extents(&stage.axes),
             results: stage.results.iter().map(|(tensor, _)| graph.tensors[tensor.0].name.clone()).collect(),
             reads,
-            reducer: stage.reduction.as_ref().map(|reduction| reduction.reducer.clone()),
+            reducer: stage
+                .reduction
+                .as_ref()
+                .filter(|_| stage.sorts().is_none())
+                .map(|reduction| reduction.reducer.clone()),
             is_inlined: numbered.is_inlined(graph, StageId(id)),
         });
     }

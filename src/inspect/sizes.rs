@@ -3,7 +3,7 @@
 //! All sizes are capped at the same limit, which is lowered until the program fits a [`Budget`]. A capped size keeps
 //! its remainder by 4, so that margins and vector tails are still there: a cap of 16 turns 1082 × 1920 into 14 × 16.
 
-use crate::ir::{Axis, ExprId, Graph, Node};
+use crate::ir::{Axis, ExprId, Graph, Node, Stage, element_count};
 use crate::program::Program;
 
 pub type Sizes = Vec<(String, i64)>;
@@ -29,10 +29,18 @@ pub fn iterations(axes: &[Axis]) -> i64 {
 
 /// How many elements and steps the plain loops take.
 pub fn work(graph: &Graph) -> i64 {
-    graph.stages.iter().fold(0, |sum, stage| {
-        let steps = stage.reduction.as_ref().map_or(1, |reduction| iterations(&reduction.axes).max(1));
-        sum.saturating_add(iterations(&stage.axes).saturating_mul(steps))
-    })
+    graph.stages.iter().fold(0, |sum, stage| sum.saturating_add(work_of_part(stage, &super::extents(&stage.axes))))
+}
+
+/// The same for a box of one stage's elements, which has these extents. A sort does its work for whole rows.
+pub fn work_of_part(stage: &Stage, extents: &[i64]) -> i64 {
+    let steps = stage.reduction.as_ref().map_or(1, |reduction| iterations(&reduction.axes).max(1));
+    match extents.split_last() {
+        Some((_, rows)) if stage.sorts().is_some() => {
+            element_count(rows).saturating_mul(steps * i64::from(steps.ilog2() + 1))
+        }
+        _ => element_count(extents).saturating_mul(steps),
+    }
 }
 
 /// The float operations of one run as the definitions are written, with a math function counting as one. `None` if

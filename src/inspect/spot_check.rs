@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 use super::definitions::producers;
 use super::dependencies::Dependencies;
 use super::memory::{Inputs, subscripts_of};
-use super::sizes::iterations;
+use super::sizes::work_of_part;
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
 use crate::interpret::Partial;
 use crate::ir::{Axis, ExprId, Exprs, Graph, Node, Op, Range, Role, Scalar, Stage, TensorId};
@@ -72,8 +72,7 @@ pub fn spot_values(mut graph: Graph, inputs: &Inputs, check: &SpotCheck) -> Resu
 
 /// The elements and reduction steps that computing a box of a stage takes.
 fn work_in(stage: &Stage, needed: &[Range]) -> i64 {
-    let steps = stage.reduction.as_ref().map_or(1, |reduction| iterations(&reduction.axes).max(1));
-    volume(needed).saturating_mul(steps)
+    work_of_part(stage, &needed.iter().map(|range| volume(&[*range])).collect::<Vec<_>>())
 }
 
 /// The part of a box that lies inside its stage.

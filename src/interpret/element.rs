@@ -10,6 +10,11 @@ pub fn apply(op: Op, operands: &[Scalar]) -> Scalar {
     match op {
         Op::MulAdd => apply(Op::Add, &[apply(Op::Mul, &operands[..2]), operands[2]]),
         Op::Bitcast => Scalar::from_bits(result, a.stored_bits()),
+        Op::SortKey if a.as_f64().is_nan() => Scalar::int(result, result.range().hi),
+        Op::SortKey => {
+            let magnitude = apply(Op::Abs, &[a]).stored_bits() as i64;
+            Scalar::int(result, if a.as_f64() < 0.0 { !magnitude } else { magnitude })
+        }
         Op::Not if dtype == DType::Bool => Scalar::bool(a.as_i64() == 0),
         _ if dtype.is_float() => Scalar::float(result, float(op, dtype, a.as_f64(), b.as_f64())),
         _ => Scalar::int(result, integer(op, 8 * dtype.bytes() as i64, a.as_i64(), b.as_i64())),
@@ -135,7 +140,7 @@ fn float(op: Op, dtype: DType, a: f64, b: f64) -> f64 {
         Op::Pow => libm::pow(a, b),
         // These are never given floats.
         Op::And | Op::Or | Op::Xor | Op::Not | Op::Shl | Op::Shr | Op::Gcd | Op::Popcount => f64::NAN,
-        Op::MulAdd | Op::Bitcast => f64::NAN,
+        Op::MulAdd | Op::Bitcast | Op::SortKey => f64::NAN,
     }
 }
 

@@ -9,6 +9,7 @@
 //! | `formula` | Evaluates expressions at one *point*: a value for each of the stage's variables. |
 //! | `reduction` | Runs a reducer over its elements. |
 //! | `one_pass` | Recognizes scatters and scans, which would otherwise take quadratic time. |
+//! | `sort` | Sorts a row. |
 //! | `partial` | Evaluates only chosen elements of a large graph. |
 
 mod element;
@@ -18,6 +19,7 @@ mod one_pass;
 #[cfg(feature = "inspect")]
 mod partial;
 mod reduction;
+mod sort;
 
 use std::borrow::Cow;
 use std::ops::Range;

@@ -8,6 +8,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::formula::{Environment, Formula};
+use super::sort::SortedRow;
 use super::{for_each_point, ranges};
 use crate::diagnostic::Result;
 use crate::ir::{ExprId, Graph, Reduction, Scalar, Stage, Var};
@@ -28,9 +29,10 @@ pub struct ReductionRunner<'a> {
     guard: Formula<'a>,
     pub mask: Formula<'a>,
     init: Formula<'a>,
-    step: Formula<'a>,
+    pub step: Formula<'a>,
     merge: Formula<'a>,
     scratch: Vec<Scalar>,
+    pub sorted_row: Option<SortedRow>,
 }
 
 /// The state of a reduction over the elements so far.
@@ -58,6 +60,7 @@ impl<'a> ReductionRunner<'a> {
             step: formula(&reduction.step),
             merge: formula(reduction.merge.as_ref().map_or(&[], |merge| &merge.fields)),
             scratch: Vec::new(),
+            sorted_row: None,
         }
     }
 
@@ -65,6 +68,9 @@ impl<'a> ReductionRunner<'a> {
     pub fn run(&mut self, tensors: &Tensors, point: &mut [i64]) -> Result<Vec<Scalar>> {
         let mut accumulator = Accumulator::default();
         if self.guard_holds(tensors, point)? {
+            if let Some(direction) = self.reduction.sorts {
+                return self.ranked(direction, tensors, point);
+            }
             self.accumulate_all(&mut accumulator, &self.reduced.clone(), BLOCK_LENGTH, tensors, point)?;
         }
         self.final_state(&accumulator, tensors, point)

@@ -158,6 +158,11 @@ impl Stage {
         self.axes.iter().chain(self.reduction.iter().flat_map(|reduction| &reduction.axes))
     }
 
+    /// The direction, if it is a [sort](Reduction::sorts).
+    pub fn sorts(&self) -> Option<Direction> {
+        self.reduction.as_ref()?.sorts
+    }
+
     pub fn result_exprs(&self) -> Vec<ExprId> {
         self.results.iter().map(|result| result.1).collect()
     }
@@ -200,6 +205,15 @@ pub struct Reduction {
     /// The next state, from `State` and the element at `axes`.
     pub step: Vec<ExprId>,
     pub merge: Option<Merge>,
+    /// Makes it a sort along its one axis. `step` then gives each element's value and position, and reads no state. The
+    /// stage's last axis is a rank, and the final state there is that of the element with this rank in a stable sort.
+    pub sorts: Option<Direction>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Direction {
+    Ascending,
+    Descending,
 }
 
 impl Reduction {

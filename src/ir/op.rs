@@ -77,6 +77,7 @@ operators! {
     ExpOfNonPositive "exp of at most 0" 1 Float Unwritten "`exp(x)` for an x that is at most 0, or NaN."
     MulAdd "mul_add" 3 Internal Unwritten "`a * b + c`, fused where the engine can."
     Bitcast "bitcast" 1 Internal Unwritten "The same bits as the dtype's twin. It alone takes halves."
+    SortKey "sort_key" 1 Internal Unwritten "An integer as wide as the float x, in whose order NaN is last and -0 equals 0."
     Abs "abs" 1 Numeric Call "Absolute value."
     Neg "neg" 1 Numeric Call "Negation."
     Sign "sign" 1 Numeric Call "-1, 0 or 1; NaN for NaN."
@@ -132,7 +133,7 @@ impl Op {
     pub fn result(self, operands: DType) -> DType {
         match self.rule() {
             TypeRule::Predicate => DType::Bool,
-            _ if self == Op::Bitcast => operands.twin(),
+            _ if matches!(self, Op::Bitcast | Op::SortKey) => operands.twin(),
             _ => operands,
         }
     }

@@ -166,6 +166,10 @@ pub const COMPACT_BYTES: f64 = 1024.0;
 pub const KNOWN_PAGES: f64 = 1024.0;
 pub const PAGE_MISS: f64 = 15.0;
 
+/// What a sort spends on each element of a row, and on each one whose rank is wanted.
+pub const SORT_READ: f64 = 1.0;
+pub const SORT_RANK: f64 = 30.0;
+
 /// Waking the workers, which a run does once.
 pub const WAKE: f64 = 60_000.0;
 /// Handing out the tasks of one parallel loop, and waiting for the last of them.

@@ -238,6 +238,9 @@ impl Builder {
     /// The statement inside all of a stage's loops.
     pub fn innermost(&mut self, instance: &Instance) -> Vec<Stmt> {
         let scheduled = &instance.scheduled;
+        if let Some(direction) = scheduled.stage.sorts() {
+            return self.sort_row(instance, direction);
+        }
         let (Some(reduction), Some(accumulator)) = (instance.reduction(), instance.accumulators.last()) else {
             let values = self.lower(instance, &scheduled.stage.result_exprs(), true);
             let assign = match instance.accumulators.last() {

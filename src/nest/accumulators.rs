@@ -119,7 +119,7 @@ impl Instance {
 
     pub fn plan_accumulators(&mut self, builder: &mut Builder) {
         let mut accumulators = self.write_caches();
-        if self.reduction().is_some() {
+        if self.reduction().is_some_and(|reduction| reduction.sorts.is_none()) {
             self.add_scan_lanes(&mut accumulators);
             self.add_partial_results(&builder.pipeline.exprs, &mut accumulators);
             self.add_total(&mut accumulators);

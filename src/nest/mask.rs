@@ -71,7 +71,7 @@ impl Instance {
     }
 
     pub fn plan_mask(&mut self, builder: &mut Builder) {
-        let Some(reduction) = self.scheduled.stage.reduction.clone() else { return };
+        let Some(reduction) = self.reduction().filter(|reduction| reduction.sorts.is_none()).cloned() else { return };
         let (exprs, before) = (&builder.pipeline.exprs, self.bounds.ranges.clone());
         let terms: Vec<ExprId> =
             reduction.guard.iter().chain(&reduction.mask).flat_map(|&all| exprs.conjuncts(all)).collect();

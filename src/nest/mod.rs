@@ -5,7 +5,7 @@
 //! 1. Before any directive is applied, `exp_range.rs` and `mul_add.rs` rewrite the stages' definitions.
 //! 2. `build.rs` makes the *scheduled* nest, which is what users see printed and traced. It plans each stage with
 //!    `instance.rs`, `accumulators.rs`, `mask.rs` and `window.rs`, and writes the statements with `accumulate.rs`,
-//!    `read_cache.rs` and `looping.rs`.
+//!    `read_cache.rs` and `looping.rs`. The folder `sort` writes the loops that sort a row.
 //!    `sequence.rs` puts the stages inside the program's own loops. `sharing.rs` and `overwrite.rs` decide which
 //!    versions of a variable share a buffer, and `parts.rs` confines an assignment to what it changes.
 //! 3. The [`PASSES`] take that to the *final* nest, which is what `src/wasm` compiles. Each has a file of its own.
@@ -38,6 +38,7 @@ mod scatter_lanes;
 mod sequence;
 mod sharing;
 mod sink;
+mod sort;
 mod stmt;
 mod substitute;
 mod unroll;

@@ -218,7 +218,7 @@ impl<'a> Printer<'a> {
                 self.after("bitcast(", operands[0], CONDITIONAL);
                 return self.text(&format!(", \"{}\")", op.result(self.nest.exprs.dtype(operands[0])).name()));
             }
-            _ if op.is_function() => return self.call(op.name(), operands),
+            _ if op.is_function() || op == Op::SortKey => return self.call(op.name(), operands),
             Op::Or => 5,
             Op::Xor => 6,
             Op::And => 7,

@@ -32,7 +32,8 @@ pub enum LoopKind {
     Reduction,
     /// It carries the state of a scan.
     Scan,
-    /// The index of a scatter: results are set up and finished along it, but no step loops over it.
+    /// The index of a scatter: results are set up and finished along it, but no step loops over it. The last two loops
+    /// of a sort, over ranks and over elements, are of this kind too: they are always whole, and take no directive.
     Scattered,
 }
 
@@ -103,6 +104,8 @@ pub struct Loops {
     row_major: Vec<DimId>,
     /// The kinds of loop for which a fuse has left no such order.
     unordered_kinds: Vec<LoopKind>,
+    /// Whether they are those of a sort.
+    pub(super) sorts: bool,
 }
 
 impl Loops {
@@ -146,7 +149,9 @@ impl Loops {
     pub fn find(&self, name: &str) -> Result<DimId> {
         let is_it = |dim: &Dim| dim.name == name && dim.kind != LoopKind::Scattered;
         self.order.iter().copied().find(|&dim| is_it(&self.dims[dim])).ok_or_else(|| {
-            let message = if self.dims.iter().any(|dim| dim.name == name) {
+            let message = if self.sorts && self.order.iter().any(|&dim| self.dims[dim].name == name) {
+                format!("the loop {name} runs within a row that is sorted, and takes no directive")
+            } else if self.dims.iter().any(|dim| dim.name == name) {
                 format!("the loop {name} is gone: an earlier directive replaced it")
             } else {
                 format!("there is no loop {name}")

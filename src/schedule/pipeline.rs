@@ -266,6 +266,10 @@ impl Pipeline {
                 return Err(refusal(format!("{name} is an output, so it is stored whole and row by row"))
                     .hint(format!("make {name} a plain definition, and define the output from it")));
             }
+            Directive::Inline if scheduled.stage.sorts().is_some() => {
+                return Err(refusal(format!("{name} is a sort, which cannot be inlined"))
+                    .hint("compute_at one of its consumer's loops sorts each row where it is needed"));
+            }
             Directive::Inline if scheduled.step_count() > MAX_INLINED_STEPS => {
                 let why =
                     format!("{name} is a reduction of more than {MAX_INLINED_STEPS} steps, which cannot be inlined");

@@ -108,8 +108,7 @@ impl Pipeline {
         let (Placement::At(site), Some(_)) = (self.stages[id.0].placement, self.stages[id.0].storage) else {
             return false;
         };
-        let loops = &self.stages[site.stage.0].loops;
-        loops.order[..site.position].iter().any(|&dim| loops.dims[dim].marks.vector.is_some())
+        self.stages[site.stage.0].has_vector_loop(site.position)
     }
 
     /// Whether all of a stage's loops lie inside a site.
@@ -134,6 +133,7 @@ impl Pipeline {
         checked.map_err(|error| {
             let producer = &self.stages[id.0].stage.name;
             let hint = match &self.legal_sites(id, readers)[..] {
+                [] if self.stages[id.0].stage.sorts().is_some() => format!("{producer} can only be stored whole"),
                 [] => format!("no loop holds all the readers of {producer}; it can only be stored whole or inlined"),
                 places => format!("{producer} can be computed at {}", places.join(", ")),
             };
@@ -166,6 +166,10 @@ impl Pipeline {
         let at = &consumer.loops.dims[consumer.loops.order[site.position - 1]].name;
         if site.stage == id {
             return Err(refusal(format!("{name} cannot be computed inside its own loops")));
+        }
+        let is_in_lanes = |site: Site| self.stages[site.stage.0].has_vector_loop(site.position);
+        if producer.sorts().is_some() && (is_in_lanes(site) || self.sites_around(site.stage).any(is_in_lanes)) {
+            return Err(refusal(format!("{name} sorts its rows one by one, and cannot be computed in a vector loop")));
         }
         if let Some(outside) = readers.iter().find(|&&reader| reader != site.stage && !self.lies_inside(reader, site)) {
             let reader = &self.stages[outside.0].stage;

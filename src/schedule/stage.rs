@@ -71,8 +71,13 @@ pub(super) fn root_dim(exprs: &Exprs, axis: &Axis, kind: LoopKind) -> Dim {
 impl Scheduled {
     pub(super) fn new(stage: Stage, exprs: &Exprs) -> Scheduled {
         let mut loops = Loops::default();
+        loops.sorts = stage.sorts().is_some();
         for (position, axis) in stage.all_axes().enumerate() {
-            let kind = if position < stage.axes.len() { LoopKind::Spatial } else { LoopKind::Reduction };
+            let kind = match position {
+                _ if loops.sorts && position + 1 >= stage.axes.len() => LoopKind::Scattered,
+                _ if position < stage.axes.len() => LoopKind::Spatial,
+                _ => LoopKind::Reduction,
+            };
             loops.add_root(root_dim(exprs, axis, kind));
         }
         let place: Vec<Index> = stage.all_axes().map(|axis| axis.var.into()).collect();
@@ -111,6 +116,11 @@ impl Scheduled {
 
     pub fn has_loop(&self, kind: LoopKind) -> bool {
         self.loops.order.iter().any(|&dim| self.loops.dims[dim].kind == kind)
+    }
+
+    /// Whether one of the first `count` loops is vectorized.
+    pub fn has_vector_loop(&self, count: usize) -> bool {
+        self.loops.order[..count].iter().any(|&dim| self.loops.dims[dim].marks.vector.is_some())
     }
 
     /// The expressions that the innermost statement evaluates.
@@ -182,6 +192,13 @@ impl Scheduled {
             return Err(refusal(message).hint(r#"with += use the tail "loop", "mask" or "pad""#));
         }
         self.check_scan(exprs)?;
+        if self.loops.sorts && (self.has_vector_loop(self.loops.order.len()) || !self.caches.is_empty()) {
+            return Err(refusal(format!(
+                "{} sorts its rows one by one, with lanes and buffers of its own",
+                self.stage.name
+            ))
+            .hint("the loops over the rows take split, tile, reorder, fuse, peel, unroll and parallel"));
+        }
         let Some(reduction) = self.stage.reduction.as_ref().filter(|reduction| reduction.merge.is_none()) else {
             return Ok(());
         };

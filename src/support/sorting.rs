@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 pub trait Order<T> {
     fn order_by<K: Ord>(&mut self, key: impl Fn(&T) -> K);
+    fn order_with(&mut self, compare: &dyn Fn(&T, &T) -> Ordering);
 
     fn order(&mut self)
     where
@@ -17,6 +18,11 @@ pub trait Order<T> {
 impl<T> Order<T> for Vec<T> {
     fn order_by<K: Ord>(&mut self, key: impl Fn(&T) -> K) {
         let sources = sorted_positions(self.len(), &|a, b| key(&self[a]).cmp(&key(&self[b])));
+        permute(sources, &mut |a, b| self.swap(a, b));
+    }
+
+    fn order_with(&mut self, compare: &dyn Fn(&T, &T) -> Ordering) {
+        let sources = sorted_positions(self.len(), &|a, b| compare(&self[a], &self[b]));
         permute(sources, &mut |a, b| self.swap(a, b));
     }
 

@@ -141,6 +141,13 @@ test("calls functions of whole tensors, and long chains stay flat", async () => 
   );
 });
 
+test("names the several results of a function", async () => {
+  const [best, at] = define(["best", "at"], call("topk", placeholder("X", "i32", [4]), 2));
+  const inputs = { X: [5, 9, 1, 7] };
+  assert.deepEqual(await values([at], inputs), { best: [9, 7], at: [1, 3] });
+  assert.deepEqual(await values([define("y", best.add(at))], inputs), { y: [10, 10] });
+});
+
 test("nothing but a name is ever pasted into the source", () => {
   const text = "x: f32\noutput evil = 1 #";
   const X = placeholder("X", "f32", [2]);

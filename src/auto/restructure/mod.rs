@@ -72,7 +72,8 @@ pub fn choose(
         steps: Vec::new(),
     };
     Restructuring::visit(pipeline, &mut |stages, id| {
-        if (chooser.is_free)(&stages.stage(id).name) && nodes_of(stages, id).len() <= MAX_NODES {
+        let stage = stages.stage(id);
+        if (chooser.is_free)(&stage.name) && stage.sorts().is_none() && nodes_of(stages, id).len() <= MAX_NODES {
             chooser.absorb(stages, id)?;
             if chooser.contract(stages, id)? {
                 chooser.absorb(stages, id)?;

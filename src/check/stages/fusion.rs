@@ -41,6 +41,7 @@ impl Checker<'_> {
             if let Some(&producer) = candidate
                 && consumer_counts[producer] == 1
                 && batch.pending[producer].within == consumer.within
+                && batch.pending[producer].reduction.as_ref().is_some_and(|reduction| reduction.sorts.is_none())
                 && let Some(subscripts) = self.only_access(batch, producer, consumer, &uses[number])
                 && self.can_fuse(batch, &batch.pending[producer], consumer, subscripts)
             {

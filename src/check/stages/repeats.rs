@@ -7,7 +7,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::check::Checker;
-use crate::ir::{ExprId, Index, Node, Stage, TensorId, Var};
+use crate::ir::{Direction, ExprId, Index, Node, Stage, TensorId, Var};
 
 /// What a stage computes: the extents of its axes and of its reduction's, and its expressions in variables that all
 /// stages with those extents share.
@@ -20,6 +20,7 @@ pub struct StageKey {
     /// How many results, guards and masks it has, which says what each of `exprs` is.
     counts: [usize; 3],
     exprs: Vec<ExprId>,
+    sorts: Option<Direction>,
 }
 
 /// The results of a statement's stages so far.
@@ -54,6 +55,7 @@ impl Checker<'_> {
             Node::Checked(value, _) => exprs.cast(value, exprs.dtype(id)),
             _ => id,
         });
+        let sorts = stage.sorts();
         let [guards, masks] = stage.reduction.map_or([None; 2], |reduction| [reduction.guard, reduction.mask]);
         let counts = [stage.results.len(), guards.iter().count(), masks.iter().count()];
         StageKey {
@@ -61,6 +63,7 @@ impl Checker<'_> {
             rank: stage.axes.len(),
             within: stage.within.map(|id| id.0),
             counts,
+            sorts,
             exprs: self.graph.exprs.substitute(&roots, &shared),
         }
     }

@@ -117,7 +117,7 @@ impl<'a> ReducedElement<'a> {
     fn new(graph: &'a Graph, name: &str, cell: &'a [i64]) -> Result<Self> {
         let found = graph.stages.iter().enumerate().find(|(_, stage)| stage.name == name).and_then(|(id, stage)| {
             position_in(&extents(&stage.axes), cell).filter(|_| cell.len() == stage.axes.len())?;
-            let reduction = stage.reduction.as_ref()?;
+            let reduction = stage.reduction.as_ref().filter(|_| stage.sorts().is_none())?;
             Some(ReducedElement { graph, stage: StageId(id), reduction, cell, reduced_shape: extents(&reduction.axes) })
         });
         found.ok_or_else(|| {

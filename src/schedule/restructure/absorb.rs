@@ -54,6 +54,8 @@ impl Restructuring<'_> {
             inner.results.iter().any(|(tensor, _)| self.readers[tensor.0] > usize::from(read.contains(tensor)));
         if outer.reduction.is_some() {
             Err("it has a reduction already")
+        } else if inner.sorts().is_some() {
+            Err("it is a sort")
         } else if pipeline.is_output(producer) || is_shared {
             Err("another stage or the caller reads it too")
         } else if exprs.loaded(&outer.update_exprs()).iter().any(|tensor| read.contains(tensor)) {

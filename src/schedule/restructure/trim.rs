@@ -316,6 +316,7 @@ impl Restructuring<'_> {
             init: vec![zero],
             step,
             merge: Some(Merge { fields: merged, takes_empty: true, step_needs_order: false }),
+            sorts: None,
         };
         let tensor = self.add_stage((name, span, id), Vec::new(), Some(reduction), &[state])?[0];
         let exprs = &mut self.pipeline.exprs;

@@ -70,6 +70,7 @@ impl Selector<'_> {
                 self.float(Op::Maximum, &[a, &zero])
             }
             Op::Maximum | Op::Minimum => self.vectorized(operands, dtype, &|this| this.float_min_or_max(op, a, b)),
+            Op::SortKey => self.vectorized(operands, op.result(dtype), &|this| this.sort_key(a)),
             Op::MulAdd if !self.relaxed => {
                 let product = self.apply_full(Op::Mul, &operands[..2]);
                 self.float(Op::Add, &[&product, b])
@@ -120,6 +121,17 @@ impl Selector<'_> {
         let picked = self.lanewise(code, width, &[a, b]);
         let is_nan = self.lanewise([f32x4_ne, f64x2_ne][width / 8], width, &[b, b]);
         self.map(v128_or, &[&picked, &is_nan])
+    }
+
+    /// The bits of the magnitude, which are all set for NaN, and inverted for a number below 0.
+    fn sort_key(&mut self, x: &ExprValue) -> VectorGroup {
+        let (width, zero) = (x.dtype.bytes(), self.constant(Scalar::float(x.dtype, 0.0)));
+        let [abs, less, differs] = [[f32x4_abs, f32x4_lt, f32x4_ne], [f64x2_abs, f64x2_lt, f64x2_ne]][width / 8];
+        let (magnitude, is_nan) = (self.lanewise(abs, width, &[x]), self.lanewise(differs, width, &[x, x]));
+        let for_nan = self.map_with(v128_and, &is_nan, u64::MAX >> (65 - 8 * width));
+        let (magnitude, is_negative) =
+            (self.map(v128_or, &[&magnitude, &for_nan]), self.lanewise(less, width, &[x, &zero]));
+        self.map(v128_xor, &[&magnitude, &is_negative])
     }
 
     fn fused_multiply_add(&mut self, operands: &[&ExprValue]) -> VectorGroup {

@@ -120,6 +120,7 @@ export const WITHIN = {
     1_000_000,
     (n) => [`output Y = f32(cumsum(arange(${n}) % 2 + i32(X[0]), 0)[::-1][:2])`, [1.5 * n, 1.5 * n - 2]],
   ],
+  sort: [1_000_000, (n) => [`output Y = f32(sort(i32(X[0]) - arange(${n}))[:2])`, [2 - n, 3 - n]]],
   scatter: [
     1_000_000,
     (n) => [`H[b < ${n}] = sum[r < ${n}](X[r % 2], where=r // 2 + i32(X[0]) == b)\noutput Y = H[:3]`, [0, 3, 3]],

@@ -229,6 +229,9 @@ const STEPS = {
     const axis = draft.below(shape.length);
     return { text: `(cumsum(${text}, ${axis}) / ${shape[axis]})`, shape };
   },
+  sort(draft, { text, shape }) {
+    return { text: `sort(${text}, ${draft.below(shape.length)}, ${draft.pick(["true", "false"])})`, shape };
+  },
   groupBy(draft, value) {
     const { text, shape } = draft.name(value);
     const groups = draft.extent(Math.min(shape[0], MAX_WORK / count(shape)));

@@ -3,6 +3,7 @@
 use fastrand::Rng;
 use nestling::internals::diagnostic::Kind;
 use nestling::internals::inspect::{FollowedElement, Session, trace};
+use nestling::internals::ir::Node;
 
 use super::sections::assert_sections_add_up;
 use super::trace::assert_ends_in_the_kernels_outputs;
@@ -49,8 +50,10 @@ fn any_schedule_is_traced_and_followed_to_the_kernels_bits() {
                 "{}{cell:?} in\n{source}",
                 stage.name
             );
-            let is_masked =
-                stage.reduction.as_ref().is_some_and(|reduction| reduction.mask.or(reduction.guard).is_some());
+            // The nest also skips the steps of an element whose result does not pick the reduction.
+            let finishing = graph.exprs.reachable(&stage.result_exprs());
+            let is_masked = finishing.iter().any(|&id| matches!(graph.exprs.node(id), Node::Select(..)))
+                || stage.reduction.as_ref().is_some_and(|reduction| reduction.mask.or(reduction.guard).is_some());
             assert!(is_masked || report.elements == report.candidates, "{}{cell:?} in\n{source}", stage.name);
             followed += 1;
         }

@@ -33,6 +33,8 @@ fn every_use_of_every_wrap_is_refused_and_has_both_fixes() {
         "clamp($, 0, 100)",
         "max($)",
         "argmin($)",
+        "sort($)",
+        "argsort($)",
         "softmax($)",
         "cat([$, i32(B)])",
     ];

@@ -102,7 +102,7 @@ impl Generator {
         let axis = self.random.usize(..shape.len());
         let (extent, before) = (shape[axis], ":, ".repeat(axis));
         let without = [&shape[..axis], &shape[axis + 1..]].concat();
-        match self.random.u8(..13) {
+        match self.random.u8(..15) {
             0 => {
                 let mut order: Vec<usize> = (0..shape.len()).collect();
                 self.random.shuffle(&mut order);
@@ -151,6 +151,12 @@ impl Generator {
                 format!("embedding({table}, {} % 3)", self.whole(ids, &shape[..axis], depth))
             }
             10 => format!("{}(cumsum({}, {axis}))", dtype.name(), self.summable(dtype, shape, depth)),
+            11 => format!("sort({}, {axis}, {})", self.whole(dtype, shape, depth), self.random.bool()),
+            12 => {
+                let (name, sorted) = (self.pick(&["top", "top_at"]), self.dtype(|_| true));
+                let operand = self.whole(sorted, &with_extent(shape, axis, extent + other), depth);
+                format!("{}({name}({operand}, {extent}, {axis}, {}))", dtype.name(), self.random.bool())
+            }
             _ => self.matrix_product(dtype, shape, other, depth),
         }
     }

@@ -15,6 +15,8 @@ const LARGE_EXTENTS: [i64; 12] = [1, 3, 4, 12, 24, 32, 37, 64, 67, 130, 257, 410
 const PREAMBLE: &str = "\
 def whole(x) = round(clamp(x, -4, 4))
 def mix(a, b) { low = minimum(a, b); result maximum(low, a) }
+def top(x, k, axis, largest) { values, at = topk(x, k, axis, largest); result values }
+def top_at(x, k, axis, largest) { values, at = topk(x, k, axis, largest); result at }
 reducer digest(x) { init h = i32(7); step h = h * 31 + i32(x) }
 reducer spread(x) {
   init   lo = i32(99), hi = i32(-99)

@@ -53,7 +53,7 @@ impl Draft<'_> {
             let mut indices: Vec<String> = scheduled.loops.names().into_iter().map(String::from).collect();
             let (kind, stage) = (rng.u32(..8), format!("G{serial}"));
             if kind < 2 {
-                indices.drain(..scheduled.stage.axes.len());
+                indices.drain(..scheduled.stage.axes.len().min(indices.len()));
             }
             rng.shuffle(&mut indices);
             indices.truncate(rng.usize(..7).div_ceil(2));

@@ -71,7 +71,8 @@ fn sources(folder: &str) -> impl Iterator<Item = PathBuf> {
 
 #[test]
 fn comments_show_the_nests_that_the_compiler_makes() {
-    for path in sources("src/nest").chain(sources("src/schedule")).chain(sources("src/schedule/restructure")) {
+    for path in ["src/nest", "src/nest/sort", "src/schedule", "src/schedule/restructure"].into_iter().flat_map(sources)
+    {
         let (text, shown) = refreshed(&std::fs::read_to_string(&path).unwrap());
         assert!(shown > 0 || !text.contains("```nest"), "{} has a program, and shows no nest of it", path.display());
         expect_file![path].assert_eq(&text);

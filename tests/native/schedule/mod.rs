@@ -10,6 +10,7 @@ mod programs;
 pub mod random;
 mod restructure;
 mod snapshots;
+mod sorting;
 mod trim;
 mod windows;
 

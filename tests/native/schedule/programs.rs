@@ -170,8 +170,14 @@ impl Writer<'_> {
         let mut guards = Vec::new();
         let subscripts: Vec<String> =
             tensor.shape.iter().enumerate().map(|(axis, &extent)| self.subscript(axis, extent, &mut guards)).collect();
-        let load =
-            if subscripts.is_empty() { tensor.name } else { format!("{}[{}]", tensor.name, subscripts.join(", ")) };
+        let load = match subscripts.join(", ") {
+            _ if subscripts.is_empty() => tensor.name,
+            subscripts if self.one_in(16) => {
+                let (function, axis) = (self.pick(&["sort", "argsort"]), self.rng.usize(..tensor.shape.len()));
+                format!("{function}({}, {axis}, {})[{subscripts}]", tensor.name, self.rng.bool())
+            }
+            subscripts => format!("{}[{subscripts}]", tensor.name),
+        };
         if guards.is_empty() { load } else { format!("({load} if {} else 2)", guards.join(" and ")) }
     }
 
