@@ -161,7 +161,10 @@ export function define(name: string, value: Operand): Stage;
 export function define(names: readonly string[], value: Operand): Stage[];
 export function define(names: string | readonly string[], value: Operand): Stage | Stage[] {
   const [list, right] = [[names].flat(), toExpr(value)];
-  const first = new Stage(list[0], new Expr(`${list.map((name) => identifier(name)).join(", ")} = ${right.text}`, [right]));
+  const first = new Stage(
+    list[0],
+    new Expr(`${list.map((name) => identifier(name)).join(", ")} = ${right.text}`, [right]),
+  );
   const others = list.slice(1).map((name) => Object.assign(new Stage(name, new Expr("", [first])), { first }));
   return Array.isArray(names) ? [first, ...others] : first;
 }
@@ -196,7 +199,9 @@ export function source(...outputs: Stage[]): string {
   const needed = [...allParts([...outputs, ...calls])].filter((part) => part instanceof Definition);
   needed.sort((a, b) => a.serial - b.serial);
 
-  const statements = needed.flatMap((definition) => definition.statements(outputs.some(({ first }) => first === definition)));
+  const statements = needed.flatMap((definition) =>
+    definition.statements(outputs.some(({ first }) => first === definition)),
+  );
   const blocks = needed
     .flatMap((definition) => (definition instanceof Stage ? [...definition.blocks] : []))
     .map(([name, lines]) => `\nschedule ${name} {\n${lines.map(({ text }) => `  ${text}\n`).join("")}}`);

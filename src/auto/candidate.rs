@@ -414,7 +414,11 @@ impl LoopNest {
             let unrolls_steps = tiling.lanes > 1 && tiling.unroll > 1 && !tiling.is_streamed;
             // Rows that go together all take as long as the longest.
             let keeps_bound = tiling.unroll == 1 || statement.ragged >> axis & 1 == 0;
-            keeps_seams && keeps_lanes && keeps_bound && (!unrolls_steps || self.is_innermost(axis))
+            // Lanes that carry a state from one to the next are a tile by themselves, in the innermost loop.
+            let are_lanes_alone = tiling.lanes == 1
+                || !statement.has_lanes_in_order(axis)
+                || self.tile().len() == 1 && (self.is_innermost(axis) || tiling.size() >= problem.extents[axis]);
+            keeps_seams && keeps_lanes && keeps_bound && are_lanes_alone && (!unrolls_steps || self.is_innermost(axis))
         };
         (keeps_order || !statement.needs_order) && finishes_each_position && problem.open_axes().all(can_divide)
     }

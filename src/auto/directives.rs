@@ -190,7 +190,13 @@ impl<'a> Writer<'a> {
         let part = |lanes: &Loop| {
             (lanes.trips as i64, &self.axis_names[lanes.axis], self.problem.kind(lanes.axis) == LoopKind::Reduction)
         };
+        let statement = self.problem.statement;
+        let are_in_order = self.nest.lanes().iter().any(|lanes| statement.has_lanes_in_order(lanes.axis));
         match self.nest.lanes().iter().map(part).collect::<Vec<_>>()[..] {
+            [(count, _, true)] if are_in_order => format!("{count} keys and values are worked out at once"),
+            [(count, name, false)] if are_in_order => {
+                format!("{count} results along {name} wait for the earlier ones only once")
+            }
             [_, (terms, name, true)] => format!("one dot product adds {terms} steps along {name} in each lane"),
             [(count, outer, _), (_, inner, _)] => {
                 format!("{inner} is short, so {count} values of {outer} share a step")

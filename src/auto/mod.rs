@@ -170,11 +170,14 @@ impl Planner {
         self.pipeline.stages[id.0].stage.sorts().is_some()
     }
 
-    /// The iterations of all its loops. A sort reads a row once for all its ranks.
+    /// The iterations of all its loops. A scatter, a scan and a sort read an element once for all results along an axis.
     fn points(&self, id: StageId) -> f64 {
         let stage = &self.pipeline.stages[id.0].stage;
-        let ranks = stage.axes.last().filter(|_| self.is_sort(id)).map_or(1, |ranks| ranks.extent.max(1));
-        stage.all_axes().map(|axis| axis.extent as f64).product::<f64>() / ranks as f64
+        let rank = stage.axes.len();
+        let is_shared =
+            |axis: usize| self.is_sort(id) && axis + 1 == rank || axis < rank && self.may_be_one_pass(id, axis);
+        let looped = stage.all_axes().enumerate().filter(|&(position, _)| !is_shared(position));
+        looped.map(|(_, axis)| axis.extent as f64).product()
     }
 
     /// The same, in all passes of the loops around it.

@@ -145,8 +145,13 @@ impl Search<'_> {
             LoopKind::Spatial => {
                 statement.operands.iter().all(|operand| !operand.is_result() || operand.gathered >> axis & 1 == 0)
             }
-            LoopKind::Reduction => statement.merge.is_some() && !statement.is_scatter(),
-            LoopKind::Scan | LoopKind::Scattered => false,
+            LoopKind::Reduction if statement.is_scatter() => {
+                let moves_key = |operand: &Operand| operand.is_result() && operand.gathered >> axis & 1 == 1;
+                statement.merge.is_some() && statement.operands.iter().any(moves_key)
+            }
+            LoopKind::Reduction => statement.merge.is_some(),
+            LoopKind::Scan => statement.merge.is_some() && !statement.merge_follows_scan,
+            LoopKind::Scattered => false,
         }
     }
 

@@ -110,6 +110,8 @@ pub struct Statement {
     pub merge: Option<f64>,
     /// The spatial axes along which data decides how far the reduction goes, as in `where=t < n[b]`.
     pub ragged: AxisSet,
+    /// The merge depends on the index of a scan, which keeps lanes off that index.
+    pub merge_follows_scan: bool,
     /// Its reduction loops must keep their order.
     pub needs_order: bool,
     /// The axes that no index arithmetic but plain subscripts depends on, so that `fuse` leaves no `//` or `%` behind.
@@ -167,6 +169,8 @@ impl Statement {
         statement.measure_latencies(&pipeline.exprs, &nodes);
         if let Some(reduction) = reduction {
             statement.describe_reduction(&pipeline.exprs, reduction);
+            let scanned = statement.axes.iter().find(|axis| axis.kind == LoopKind::Scan);
+            statement.merge_follows_scan = scanned.is_some_and(|axis| reduction.merge_uses(&pipeline.exprs, axis.var));
         }
         statement
     }
@@ -190,6 +194,12 @@ impl Statement {
 
     pub fn is_scatter(&self) -> bool {
         self.axes.iter().any(|axis| axis.kind == LoopKind::Scattered)
+    }
+
+    /// Whether lanes along an axis would depend on each other, as they do in a scan and in a scatter's reduction.
+    pub fn has_lanes_in_order(&self, axis: usize) -> bool {
+        let kind = self.axes[axis].kind;
+        kind == LoopKind::Scan || kind == LoopKind::Reduction && self.is_scatter()
     }
 
     /// How many of its widest values one vector holds.

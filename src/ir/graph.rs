@@ -228,6 +228,10 @@ impl Reduction {
         places
     }
 
+    pub fn merge_uses(&self, exprs: &Exprs, var: Var) -> bool {
+        self.merge.iter().flat_map(|merge| &merge.fields).any(|&field| exprs.uses(field, var))
+    }
+
     /// Its expressions but for the mask, and for `values`, which are only shown.
     pub fn unmasked_exprs(&self) -> Vec<ExprId> {
         let merged = self.merge.as_ref().map_or(&[][..], |merge| &merge.fields);

@@ -166,6 +166,9 @@ pub const COMPACT_BYTES: f64 = 1024.0;
 pub const KNOWN_PAGES: f64 = 1024.0;
 pub const PAGE_MISS: f64 = 15.0;
 
+/// The cycles that it takes to hand the state of a scan's last lane to all the lanes of its next step.
+pub const SCAN_CARRY: f64 = 4.0;
+
 /// What a sort spends on each element of a row, and on each one whose rank is wanted.
 pub const SORT_READ: f64 = 1.0;
 pub const SORT_RANK: f64 = 30.0;

@@ -227,15 +227,15 @@ impl Scheduled {
     fn check_scan(&self, exprs: &Exprs) -> Result<()> {
         let kinds: Vec<LoopKind> = self.loops.order.iter().map(|&dim| self.loops.dims[dim].kind).collect();
         let Some(last) = kinds.iter().rposition(|&kind| kind == LoopKind::Scan) else { return Ok(()) };
-        let merge = self.stage.reduction.as_ref().and_then(|reduction| reduction.merge.as_ref());
+        let reduction = self.stage.reduction.as_ref().expect("a scan is a reduction");
         let axis = (0..self.stage.axes.len()).find(|&axis| self.axis_kind(axis) == LoopKind::Scan);
         let scanned = self.stage.axes[axis.expect("a scan's loops come from an axis")].var;
-        let merge_varies = merge.is_some_and(|merge| merge.fields.iter().any(|&field| exprs.uses(field, scanned)));
+        let merge_varies = reduction.merge_uses(exprs, scanned);
         for position in (0..=last).filter(|&position| kinds[position] == LoopKind::Scan) {
             let Dim { name, marks, .. } = &self.loops.dims[self.loops.order[position]];
             let hint = match marks.vector {
                 _ if marks.parallel => "run another loop in parallel, or leave scan out",
-                Some(_) if merge.is_none() => "vectorize another loop, or give the reducer a merge line",
+                Some(_) if reduction.merge.is_none() => "vectorize another loop, or give the reducer a merge line",
                 Some(_) if merge_varies => "vectorize another loop, or give the reduction a definition of its own",
                 Some(_) if position < last => "vectorize the innermost of the scan's loops",
                 _ => continue,

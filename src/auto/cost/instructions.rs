@@ -54,6 +54,8 @@ struct Tile<'a> {
     spatial: AxisSet,
     /// The instruction that adds neighbouring terms of an integer sum, if the lanes allow one.
     dot: Option<Dot>,
+    /// How many lanes of a scatter update its states one by one. It is 1 in any other tile.
+    turns: f64,
 }
 
 /// The cost, and the instructions in one copy of the code.
@@ -65,6 +67,7 @@ pub fn estimate(problem: &Problem, nest: &LoopNest) -> (Cost, f64) {
         tile.add_term(term, &mut work[nest.depth_of(term.class.uses)][usize::from(term.class.is_outer)]);
     }
     tile.add_dot_products(&mut work[nest.tile_depth][0]);
+    tile.add_merges_of_scan(&mut work[nest.tile_depth][0]);
     let run_depth = tile.add_accumulators(&mut work);
     let (spills, reloads) = tile.register_pressure();
     work[nest.tile_depth][0].loads += reloads;
@@ -88,7 +91,7 @@ pub fn estimate(problem: &Problem, nest: &LoopNest) -> (Cost, f64) {
 impl<'a> Tile<'a> {
     fn new(problem: &'a Problem, nest: &'a LoopNest) -> Tile<'a> {
         let spatial = problem.statement.axes_where(&|axis| axis.kind != LoopKind::Reduction);
-        let mut tile = Tile { problem, nest, vectorized: 0, lanes: 1, rows: 0, spatial, dot: None };
+        let mut tile = Tile { problem, nest, vectorized: 0, lanes: 1, rows: 0, spatial, dot: None, turns: 1.0 };
         for part in nest.tile() {
             if part.level == Level::Lanes {
                 tile.vectorized |= 1 << part.axis;
@@ -97,14 +100,25 @@ impl<'a> Tile<'a> {
                 tile.rows |= 1 << part.axis;
             }
         }
+        if problem.statement.is_scatter() && tile.vectorized & !spatial != 0 {
+            return Tile { turns: tile.lanes as f64, ..tile };
+        }
         let sum = problem.statement.integer_sum.as_ref().filter(|_| tile.vectorized & !spatial != 0);
         let neighbours = nest.lanes().last().map_or(1, |innermost| innermost.trips as usize);
         tile.dot = sum.and_then(|sum| sum.dot(problem.machine, tile.vectorized & spatial, neighbours));
         tile
     }
 
+    /// Whether a value is worked out lane by lane. Only a scatter's states depend on its scattered axes.
+    fn takes_turns(&self, uses: AxisSet) -> bool {
+        self.turns > 1.0 && uses & self.problem.statement.axes_where(&|axis| axis.kind == LoopKind::Scattered) != 0
+    }
+
     /// The registers that one value takes.
     fn vectors(&self, uses: AxisSet, width: i64) -> f64 {
+        if self.takes_turns(uses) {
+            return 1.0;
+        }
         // What depends only on the inner of two vector loops repeats from vector to vector.
         let lanes = match self.nest.lanes() {
             _ if uses & self.vectorized == 0 => 1,
@@ -141,7 +155,8 @@ impl<'a> Tile<'a> {
         let (class, copies) = (&term.class, self.copies(term).0);
         // What surrounds a reduction is worked out after its lanes have been merged.
         let uses = if class.is_outer { class.uses & self.spatial } else { class.uses };
-        work.arithmetic += copies * term.instructions * self.vectors(uses, class.width);
+        let turns = if !class.is_outer && self.takes_turns(uses) { self.turns } else { 1.0 };
+        work.arithmetic += copies * turns * term.instructions * self.vectors(uses, class.width);
         let is_splat = uses & self.vectorized == 0 && class.users & self.vectorized != 0;
         if is_splat && (class.operand.is_none() || class.width < 4) {
             work.arithmetic += copies * term.count * costs::SHUFFLE;
@@ -168,6 +183,19 @@ impl<'a> Tile<'a> {
         }
     }
 
+    fn scans_in_lanes(&self) -> bool {
+        self.nest.lanes().iter().any(|lanes| self.problem.kind(lanes.axis) == LoopKind::Scan)
+    }
+
+    /// Each doubling merges into half of the lanes, and the state of the earlier steps into all of them.
+    fn add_merges_of_scan(&self, work: &mut Work) {
+        let statement = self.problem.statement;
+        if let Some(merge) = statement.merge.filter(|_| self.scans_in_lanes()) {
+            let (rounds, fields) = ((self.lanes as f64).log2() / 2.0 + 1.0, statement.state_widths.len() as f64);
+            work.arithmetic += rounds * self.state_vectors() * (merge / fields + costs::SHUFFLE);
+        }
+    }
+
     /// The registers of one state.
     fn state_vectors(&self) -> f64 {
         match &self.dot {
@@ -179,7 +207,7 @@ impl<'a> Tile<'a> {
     /// How many lanes are merged into each result at the end of a reduction.
     fn partial_results(&self) -> f64 {
         let reduced = self.nest.lanes().iter().filter(|lanes| self.spatial >> lanes.axis & 1 == 0);
-        reduced.map(|lanes| lanes.trips).product::<f64>() / self.dot.as_ref().map_or(1.0, |dot| dot.terms as f64)
+        reduced.map(|lanes| lanes.trips).product::<f64>() / self.dot.as_ref().map_or(self.turns, |dot| dot.terms as f64)
     }
 
     /// Adds the work of setting up, merging and storing states. Gives the depth from which on they stay in registers.
@@ -192,7 +220,7 @@ impl<'a> Tile<'a> {
         let is_continued =
             nest.loops[nest.start..depth].iter().any(|outer| self.problem.kind(outer.axis) != LoopKind::Spatial);
         if is_continued {
-            let times = if statement.is_scatter() { self.unrolled_along(!self.rows) } else { 1.0 };
+            let times = if statement.is_scatter() { self.unrolled_along(!self.rows) * self.turns } else { 1.0 };
             // They wait in the result, or in a buffer that is laid out like it.
             let result = statement.operands.iter().find(|operand| operand.is_result() && !statement.is_scatter());
             let shuffles = result.map_or(0.0, |result| 2.0 * access::cost(result, nest, false).instructions);
@@ -250,8 +278,8 @@ impl<'a> Tile<'a> {
         let (statement, nest) = (self.problem.statement, self.nest);
         let tiles = nest.visits[nest.tile_depth] / nest.visits[run_depth];
         let steps = if statement.is_scatter() { 0.0 } else { tiles * self.unrolled_along(!self.rows) };
-        let chain =
-            (steps + 2.0 * self.partial_results().max(1.0).log2()) * statement.state_latency + statement.latency;
+        let latency = statement.state_latency + if self.scans_in_lanes() { costs::SCAN_CARRY } else { 0.0 };
+        let chain = (steps + 2.0 * self.partial_results().max(1.0).log2()) * latency + statement.latency;
         let chains_in_sight = 1.0 + costs::LOOKAHEAD / (work.count() * tiles + 2.0);
         let busy = work.cycles() * tiles;
         (soft_maximum(&[chain / chains_in_sight, busy]) - busy) * nest.visits[run_depth]
