@@ -109,6 +109,48 @@ function sort(y, { x }, { N }) {
   for (let start = 0; start < y.length; start += N) y.subarray(start, start + N).sort();
 }
 
+/** @type {Compute} */
+function editTable(y, { a, b }, { M, N }, table) {
+  for (let j = 0; j <= N; j++) table[j] = j;
+  for (let i = 0, p = N + 1; i < M; i++) {
+    table[p++] = i + 1;
+    for (let j = 0; j < N; j++, p++) {
+      table[p] = Math.min(table[p - N - 2] + Number(a[i] !== b[j]), table[p - N - 1] + 1, table[p - 1] + 1);
+    }
+  }
+  y[0] = table[table.length - 1];
+}
+
+/** @type {Compute} */
+function editRow(y, { a, b }, { M, N }, row) {
+  for (let j = 0; j < N; j++) row[j] = j + 1;
+  for (let i = 0; i < M; i++) {
+    const letter = a[i];
+    for (let j = 0, diagonal = i, left = i + 1; j < N; j++) {
+      const above = row[j];
+      left = Math.min(diagonal + Number(letter !== b[j]), above + 1, left + 1);
+      row[j] = left;
+      diagonal = above;
+    }
+  }
+  y[0] = row[N - 1];
+}
+
+/** @type {Compute} */
+function biquad(y, { x, c }, { N }) {
+  const channels = x.length / N;
+  const [b0, b1, b2, a1, a2] = [c[0], c[1], c[2], c[3], c[4]];
+  for (let channel = 0; channel < channels; channel++) {
+    for (let p = channel, z1 = 0, z2 = 0; p < x.length; p += channels) {
+      const sample = x[p];
+      const out = b0 * sample + z1;
+      z1 = b1 * sample - a1 * out + z2;
+      z2 = b2 * sample - a2 * out;
+      y[p] = out;
+    }
+  }
+}
+
 /** @type {Record<string, (sizes: Sizes) => Record<string, LoopSpelling>>} */
 const SPELLINGS = {
   "rgba-grey": () => ({ loop: { dtype: "u8", compute: grey } }),
@@ -118,6 +160,11 @@ const SPELLINGS = {
   histogram: () => ({ loop: { dtype: "i32", compute: histogram } }),
   life: () => ({ loop: { dtype: "u8", compute: life } }),
   sort: () => ({ "Float32Array.sort": { dtype: "f32", compute: sort } }),
+  "edit-distance": ({ M, N }) => ({
+    "whole table": { dtype: "i32", compute: editTable, scratch: new Int32Array((M + 1) * (N + 1)) },
+    "one row": { dtype: "i32", compute: editRow, scratch: new Int32Array(N) },
+  }),
+  biquad: () => ({ loop: { dtype: "f32", compute: biquad } }),
   matmul: ({ K }) => ({
     "by dots": { dtype: "f64", compute: matmulByDots, scratch: new Float64Array(K) },
     "by rows": { dtype: "f64", compute: matmulByRows },

@@ -2,6 +2,8 @@
 import { ADDED } from "./added.mjs";
 import { CORE } from "./core.mjs";
 import { HOLDOUT } from "./holdout.mjs";
+import { LOOP_PAIRS, RECURRENCES } from "./loops.mjs";
+import { POLYBENCH } from "./polybench.mjs";
 import { PRODUCTS } from "./products.mjs";
 import { SEARCHES, SORTS } from "./sorting.mjs";
 import { mapValues, random, uniform } from "./tensors.mjs";
@@ -31,6 +33,8 @@ export const WORKLOADS = [
   ...inGroup("added", ["loop"], [...ADDED, ...SORTS]),
   ...inGroup("wide", ["c"], WIDE),
   ...inGroup("holdout", ["c"], HOLDOUT),
+  ...inGroup("polybench", ["c"], POLYBENCH),
+  ...inGroup("recurrences", ["loop"], RECURRENCES),
 ];
 
 export const GROUPS = [...new Set(WORKLOADS.map(({ group }) => group))];
@@ -41,7 +45,7 @@ export const HEAVY = CORE.flatMap(({ name }) =>
 );
 
 /** These have no peers. The pairs and the extras compare them with each other. */
-export const UNLISTED = inGroup("unlisted", [], [...SEARCHES, ...PRODUCTS]);
+export const UNLISTED = inGroup("unlisted", [], [...SEARCHES, ...PRODUCTS, ...LOOP_PAIRS]);
 
 /** @param {string} name */
 export function findWorkload(name) {
@@ -102,7 +106,9 @@ export function inputsOf(workload, sizes, seed) {
     const { dtype = "f32", range = BYTE_RANGES[dtype] ?? [-1, 1], fixed = false } = input;
     const shape = dimsOf(input).map((dim) => sizes[dim] ?? Number(dim));
     const bounds = Array.isArray(range) ? range : range(sizes);
-    return { ...uniform(dtype, shape, bounds, random(`${seed} ${name}`)), fixed };
+    const tensor = uniform(dtype, shape, bounds, random(`${seed} ${name}`));
+    if (input.diagonal) for (let i = 0; i < shape[0]; i++) tensor.data[i * shape[1] + i] += input.diagonal(sizes);
+    return { ...tensor, fixed };
   });
 }
 

@@ -10,4 +10,6 @@ export const PAIRS = {
     ["f16-batch-of-16", "f32-batch-of-16"],
     ["f16-batch-of-64", "f32-batch-of-64"],
   ],
+  stacked: [3, 12].map((count) => [`${count}-layers-in-a-for`, `${count}-layers-written-out`]),
+  state: [["row-of-4096", "row-of-2"]],
 };

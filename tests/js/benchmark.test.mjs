@@ -62,7 +62,8 @@ test("each kernel in C takes its program's inputs in order, and then its result"
     const elements = results.reduce((total, { shape }) => total + count(shape), 0);
     assert.equal(workload.outputs(sizes), elements, workload.name);
     for (const { dtype } of results) assert.equal(dtype, workload.dtype, workload.name);
-    const parameters = readFileSync(at(sourcePath(workload)), "utf8").match(/\w+ \w+(?=\[restrict)/g);
+    const [signature] = readFileSync(at(sourcePath(workload)), "utf8").match(/^KERNEL[^{]*/m);
+    const parameters = signature.match(/\w+ \w+(?=\[restrict)/g);
     const declared = Object.entries(inputs).map(([name, { dtype }]) => `${dtype} ${name}`);
     assert.deepEqual(parameters, [...declared, `${workload.dtype} out`], workload.name);
   }
