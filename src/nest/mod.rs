@@ -38,6 +38,7 @@ mod scatter_lanes;
 mod sequence;
 mod sharing;
 mod sink;
+mod skew;
 mod sort;
 mod stmt;
 mod substitute;
@@ -61,7 +62,8 @@ use verify::{Form, verify};
 type Pass = fn(&mut Nest, Vec<Stmt>) -> Result<Vec<Stmt>>;
 
 /// From the scheduled form to the final one.
-const PASSES: [(&str, Pass, Form); 7] = [
+const PASSES: [(&str, Pass, Form); 8] = [
+    ("skew", skew::interleave_rows, Form::Scheduled),
     ("vectorize", vectorize::take_steps, Form::Between),
     ("sink", sink::sink_lanes, Form::Between),
     ("partition", partition::interiors, Form::Between),

@@ -33,7 +33,7 @@ fn an_instruction_names_its_expression_and_its_loop() {
         assert_eq!(&source[from as usize..to as usize], "sqrt(A[i, j])");
         assert_eq!(origin.within, Some(1), "the second loop of the nest is j");
     }
-    assert!(lowered.passes[0].name == "vectorize" && lowered.passes[0].text.contains("lanes "));
+    assert!(lowered.passes[1].name == "vectorize" && lowered.passes[1].text.contains("lanes "));
 }
 
 #[test]

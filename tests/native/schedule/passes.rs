@@ -182,3 +182,46 @@ schedule D {{ inline() }}\nschedule Y {{ vectorize(i, 4) }}"
         assert!(compile(&graph(&source), &OPTIONS).unwrap_err().message.contains(why));
     }
 }
+
+/// Whether the pass `skew` changes a program, whose result it must not change.
+fn is_skewed(rows: i64, body: &str) -> bool {
+    let source = format!(
+        "input X: i32[{rows} + 2, 90]\nvar D = X\nvar R = X[0]\nvar total = i32(0)
+for i < {rows} {{ for j < 41 {{ {body} }} }}\noutput Y = D + R + total\n"
+    );
+    assert_agrees(&source, &OPTIONS);
+    let scheduled = compile(&graph(&source), &OPTIONS).unwrap().nest;
+    let mut skewed = String::new();
+    let mut after_pass = |name: &str, nest: &Nest| skewed.extend((name == "skew").then(|| nest.to_string()));
+    scheduled.finalized(false, &mut after_pass).unwrap();
+    skewed.contains("for row in")
+}
+
+#[test]
+fn rows_of_a_recurrence_run_side_by_side() {
+    for body in [
+        "D[i + 1, j + 1] := D[i, j] * 3 + D[i, j + 1] * 5 + D[i + 1, j] * 7",
+        "D[i + 1, j + 1] := i32(sum[r < 3, s < 3](D[i + r, j + s])) // 7",
+        // As in error diffusion, which stores ahead of itself.
+        "e = D[i, j + 1] % 11; D[i, j + 2] := D[i, j + 2] + e; D[i + 1, j] := D[i + 1, j] * 3 + e",
+        "R[j + 1] := R[j] * 3 + R[j + 5] + X[i, j]",
+        "R[50 - j] := R[51 - j] * 3 + R[47 - j] + i",
+        "R[2 * j + 2] := R[2 * j] * 3 + R[2 * j + 6] + i",
+        "D[i + 1, j] := D[i + 1, j - 1] * 3 + D[i, j + 3] if j > 0 and X[i, j] % 3 != 0",
+    ] {
+        assert!([4, 11].iter().all(|&rows| is_skewed(rows, body)), "{body}");
+    }
+}
+
+#[test]
+fn rows_keep_their_order_where_a_lag_would_not_do() {
+    for body in [
+        "D[i + 1, j + 1] := D[i + 1, j] * 3 + D[i, 41]",
+        "D[i + 1, j + 1] := D[i + 1, j] * 3 + D[i, 41 - j]",
+        "D[i + 1, j + 1] := D[i + 1, j] * 3 + D[i, j + 40]",
+        "D[i + 1, j + 1] := D[i + 1, j] * 3 + total; total := total * 5 + D[i, j]",
+        "D[i + 1, j + 1] := 1000 // (D[i + 1, j] | 1)",
+    ] {
+        assert!(!is_skewed(9, body), "{body}");
+    }
+}

@@ -12,6 +12,7 @@ export interface Pass {
 
 const PURPOSES: Record<string, string> = {
   scheduled: "The loops as the schedule arranges them. No pass changes a float operation or its grouping.",
+  skew: "Several rows of a recurrence run side by side, each a little behind the one before.",
   vectorize: "A vector loop becomes whole steps of lanes, and one narrower step for what is left.",
   sink: "A step of lanes moves inside the loops that it surrounds.",
   partition: "A loop is cut where a condition changes, so that its largest part has none.",
