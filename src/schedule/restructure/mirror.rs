@@ -74,7 +74,8 @@ impl Restructuring<'_> {
             return false;
         };
         let roots = [&reduction.unmasked_exprs()[..], reduction.mask.as_slice()].concat();
-        if a.extent != b.extent || !exprs.is_harmless(&roots, &self.pipeline.tensors) {
+        // A sort's state depends on its last axis, though none of its expressions does.
+        if stage.sorts().is_some() || a.extent != b.extent || !exprs.is_harmless(&roots, &self.pipeline.tensors) {
             return false;
         }
         let swapped = exprs.substitute(&roots, &[(a.var, b.var.into()), (b.var, a.var.into())]);

@@ -195,6 +195,8 @@ schedule T {{ tile(i, j, io, jo, ii, ji, 3, 4); reorder(k, ii, ji); unroll(ii); 
             false => assert!(compile(&graph(&source), &OPTIONS).unwrap_err().message.contains("symmetric"), "{value}"),
         }
     }
+    let sort = "input X: f32[5]\noutput Y = argsort(expand(unsqueeze(X, 0), [5, 5]))\nschedule Y { mirror(T, i0, i1) }";
+    assert!(compile(&graph(sort), &OPTIONS).unwrap_err().message.contains("symmetric"));
     let source = "input X: f32[48, 50]\noutput Y = X @ X.T";
     super::assert_agrees(source, &OPTIONS);
     assert!(super::masks::work(source, 0).all < 48 * 48 * 50 * 3 / 4);
