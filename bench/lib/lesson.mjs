@@ -1,13 +1,16 @@
 // The schedule that the matmul lesson ends on, against the automatic one.
+import { readFileSync } from "node:fs";
 import { importPageCode } from "../../scripts/lib/page-code.mjs";
+import { at } from "../../scripts/lib/system.mjs";
 import { median } from "./statistics.mjs";
 
 /** @import { Extra, Figures } from "../types.ts" */
 
 /** @type {Extra} */
 export async function lesson(engine, { threads, rounds, roundMs, warmUpMs }) {
-  const { STEPS } = await importPageCode("lessons/matmul.ts");
-  const { before: written, after: automatic } = STEPS.at(-1);
+  const { readLesson } = await importPageCode("lessons/format/read.ts");
+  const { steps } = readLesson(readFileSync(at("lessons/matmul.md"), "utf8"));
+  const { before: written, after: automatic } = steps.at(-1);
   /** @type {Figures} */
   const figures = {};
   for (const count of threads) {

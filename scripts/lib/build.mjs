@@ -15,7 +15,7 @@ const RUST_INPUTS = [
   "scripts/lib/build-compilers.mjs",
 ];
 const JS_INPUTS = ["js", "package.json", "package-lock.json", "tsconfig.json", "scripts/lib/build-package.mjs"];
-const SITE_INPUTS = [...JS_INPUTS, "www", "examples", "docs", "README.md"];
+const SITE_INPUTS = [...JS_INPUTS, "www", "examples", "lessons", "docs", "README.md"];
 
 /**
  * Runs `make` unless `inputs` and `outputs` are as its last run left them.

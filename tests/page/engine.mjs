@@ -4,10 +4,14 @@ import { join } from "node:path";
 import { importPageCode } from "../../scripts/lib/page-code.mjs";
 import { root } from "../../scripts/lib/system.mjs";
 
-const engine = await importPageCode(...["checking", "compiler", "kernels"].map((name) => `engine/${name}.ts`));
+const engine = await importPageCode(
+  ...["checking", "compiler", "examine", "kernels"].map((name) => `engine/${name}.ts`),
+);
 engine.load(await WebAssembly.compile(readFileSync(join(root, "js/generated/full/compiler_bg.wasm"))));
 
 export const { agree, withKernel } = engine;
+
+export const examiner = { caseOf: engine.caseOf, compare: engine.compare, count: engine.count };
 
 export const analyze = (source) =>
   engine.inspect((glue) => glue.analyze(JSON.stringify({ source, sizes: {}, threads: 2 })));
@@ -20,6 +24,13 @@ export async function requestFor(source, sizes = {}) {
     sizes: { ...Object.fromEntries(settable.map(({ name, value }) => [name, value])), ...sizes },
     threads: 1,
   };
+}
+
+export async function moduleText(source) {
+  const { wasm } = await engine.inspect((glue) => glue.lowering(JSON.stringify({ source, sizes: {}, threads: 1 })));
+  const { loadPrinter } = await importPageCode("../../js/compiler/printer.ts");
+  const print = await loadPrinter(readFileSync(join(root, "js/generated/printer/compiler_bg.wasm")));
+  return print(Uint8Array.from(wasm)).text;
 }
 
 export const trace = (source, sizes) =>

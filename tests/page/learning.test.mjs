@@ -1,11 +1,10 @@
 // The lessons as a learner goes through them. What they say is held to the compiler in lessons.test.mjs.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { importPageCode } from "../../scripts/lib/page-code.mjs";
+import { stepsOf } from "./lesson-files.mjs";
 import { usePlayground } from "./support.mjs";
 
-const { LESSONS } = await importPageCode("lessons/catalog.ts");
-const [matmul, , sum] = await Promise.all(LESSONS.map(async ({ load }) => (await load()).STEPS));
+const [matmul, sum] = ["matmul", "sum"].map(stepsOf);
 const open = usePlayground();
 let it;
 let page;

@@ -2,14 +2,16 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { importPageCode } from "../../scripts/lib/page-code.mjs";
-import { agree, analyze, requestFor, trace, withKernel } from "./engine.mjs";
+import { agree, analyze, examiner, moduleText, requestFor, trace, withKernel } from "./engine.mjs";
+import { LESSON_FILES, stepsOf } from "./lesson-files.mjs";
 
-const { LESSONS, judge, bytesText, countText } = await importPageCode(
-  "lessons/catalog.ts",
+const { judge, standingOf, bytesText, countText } = await importPageCode(
   "lessons/judge.ts",
+  "lessons/standing.ts",
   "ui/format.ts",
 );
-const [matmul, blur, sum] = await Promise.all(LESSONS.map(async ({ load }) => (await load()).STEPS));
+const [matmul, blur, sum, bytes, loops] = ["matmul", "blur", "sum", "bytes", "loops"].map(stepsOf);
+const challenges = [...LESSON_FILES.keys()].flatMap(stepsOf).filter(({ challenge }) => challenge);
 
 const everything = (nodes) => nodes.flatMap((node) => [node, ...everything(node.body ?? [])]);
 
@@ -23,18 +25,20 @@ async function nestOf(source) {
 }
 
 const refusalOf = async (source) => (await analyze(source)).problems.map(({ kind }) => kind);
-const says = (step, text) =>
-  assert.ok([...step.paragraphs, step.question, step.explanation].join().includes(text), text);
+const wordsOf = ({ text, quiz, explanation }) =>
+  [...text, ...quiz.question, ...explanation].map(({ raw }) => raw).join();
+const says = (step, text) => assert.ok(wordsOf(step).includes(text), text);
+const outputsOf = async (source) =>
+  Object.fromEntries((await examiner.caseOf(source)).outputs.map(({ name, data }) => [name, [...data]]));
 
 const steps = [...matmul, ...blur, ...sum];
 
-test("each step offers its answer, and its button names every directive that it adds or takes out", async () => {
+test("each step's button names every directive that it adds or takes out", async () => {
   const directivesOf = (source) => source.slice(source.indexOf("schedule ")).match(/^ {2}\w+\(.*\)$/gm) ?? [];
   const onlyIn = (text, other) => directivesOf(text).filter((line) => !directivesOf(other).includes(line));
   const listed = (labels) =>
-    labels.filter((label) => label.endsWith(")")).map((label) => label.replace(/^(\w+: )?/, "  "));
-  for (const { title, choices, answer, before, after, change } of steps) {
-    assert.ok(choices.includes(answer), title);
+    labels.filter((label) => /^\w.*\)$/.test(label)).map((label) => label.replace(/^(\w+: )?/, "  "));
+  for (const { title, before, after, change } of steps) {
     assert.notEqual(before, after);
     assert.deepEqual([change.isIn(before), change.isIn(after)], [false, true], title);
     assert.equal(change.takeBack(after), before);
@@ -43,7 +47,7 @@ test("each step offers its answer, and its button names every directive that it 
     assert.deepEqual(onlyIn(before, after), listed(change.removes));
     assert.equal(
       directivesOf(after).length - directivesOf(before).length,
-      listed(change.adds).length - change.removes.length,
+      listed(change.adds).length - listed(change.removes).length,
     );
   }
 });
@@ -56,7 +60,10 @@ test("a step of the matmul or the blur starts where the one before it ends", () 
 
 test("a step's change leaves the learner's other edits as they are", () => {
   const edited = (text) => text.replace("\ninput", " # mine\nextra = 1\ninput");
-  for (const { before, after, change } of steps) assert.equal(change.make(edited(before)), edited(after));
+  for (const { before, after, change } of [...steps, ...bytes.slice(1, 2)]) {
+    assert.equal(change.make(edited(before)), edited(after));
+    assert.equal(change.takeBack(edited(after)), edited(before));
+  }
   const [, , , registers] = matmul;
   const smaller = (text) => text.replace("6, 8)", "4, 8) # four rows");
   assert.equal(registers.change.make(smaller(registers.before)), smaller(registers.after));
@@ -67,7 +74,7 @@ test("a change is known by the nest that it gives, however it is written", async
   const isMade = async (step, text, earlier = null) =>
     (await judge(step, await analyze(text), earlier, analyze)).isMade;
   const adding = (step, directives) => step.before.replace(/\}$/, `\n${directives}\n}`);
-  for (const step of steps.filter(({ result }) => result === undefined)) {
+  for (const step of steps.filter((step) => step !== sum[0])) {
     assert.deepEqual([await isMade(step, step.before), await isMade(step, step.after)], [false, true], step.title);
   }
   const cases = [
@@ -116,34 +123,34 @@ test("every schedule of the matmul and the blur agrees with the interpreter", as
 test("the matmul lesson's counts", async () => {
   const [rows, lanes, tile, registers, strip, pack, unroll, threads, race] = matmul;
   const plain = await nestOf(rows.before);
-  assert.equal(rows.answer, `${countText(4 * plain.tensors.find(({ name }) => name === "B").shape[1])} bytes`);
+  assert.equal(rows.quiz.answer, `${countText(4 * plain.tensors.find(({ name }) => name === "B").shape[1])} bytes`);
   assert.ok((await nestOf(rows.after)).loop("k").body.some(({ name }) => name === "j"));
 
   const width = (await nestOf(lanes.after)).loop("j").lanes;
   says(lanes, `take ${width} values`);
-  assert.equal(lanes.answer, String(width / 4));
+  assert.equal(lanes.quiz.answer, String(width / 4));
 
   const { events, grids } = await trace(tile.after, { M: 6, K: 1, N: 8 });
   const operands = events.flatMap(({ accesses }) => accesses).filter(({ grid }) => /^[AB]$/.test(grids[grid].name));
   assert.equal(
-    tile.answer,
+    tile.quiz.answer,
     String(new Set(operands.flatMap(({ grid, cells }) => cells.map((at) => `${grid} ${at}`))).size),
   );
 
   const unrolled = await nestOf(registers.after);
   assert.equal(unrolled.loop("ii").unroll, "full");
-  assert.equal(registers.answer, String((unrolled.loop("ii").extent * unrolled.loop("ji").lanes) / 4));
+  assert.equal(registers.quiz.answer, String((unrolled.loop("ii").extent * unrolled.loop("ji").lanes) / 4));
 
   const packed = await nestOf(pack.after);
-  assert.equal(strip.answer, bytesText(packed.buffer("Bp").bytes));
+  assert.equal(strip.quiz.answer, bytesText(packed.buffer("Bp").bytes));
   assert.deepEqual(
     packed.loops("io").map(({ extent }) => extent),
     [85, 1],
   );
-  assert.equal(pack.answer, "86");
+  assert.equal(pack.quiz.answer, "86");
 
   const k = (await nestOf(unroll.after)).loops("k").find((loop) => loop.unroll);
-  assert.equal(unroll.answer, `${k.extent / k.unroll} times`);
+  assert.equal(unroll.quiz.answer, `${k.extent / k.unroll} times`);
 
   const jo = (await nestOf(threads.after)).loop("jo");
   assert.ok(jo.isParallel && jo.body.some(({ name }) => name === "Bp"));
@@ -159,22 +166,22 @@ test("the blur lesson's counts", async () => {
   const buffer = async (source) => (await nestOf(source)).buffer("bx");
 
   says(root, `a buffer of ${bytesText((await buffer(root.before)).bytes)}`);
-  assert.equal(root.answer, bytesText((await buffer(root.after)).bytes));
+  assert.equal(root.quiz.answer, bytesText((await buffer(root.after)).bytes));
   assert.equal(await recomputed(root.after), 0);
 
   assert.equal(await buffer(inline.after), undefined);
-  assert.equal(inline.answer, String(14 * 8 + (await recomputed(inline.after))));
+  assert.equal(inline.quiz.answer, String(14 * 8 + (await recomputed(inline.after))));
   for (const step of [inline, row]) says(step, `${await recomputed(step.after)} `);
   assert.equal(await recomputed(row.after), await recomputed(inline.after));
 
-  for (const step of [slide, strips]) assert.equal(step.answer, String(await recomputed(step.after)));
+  for (const step of [slide, strips]) assert.equal(step.quiz.answer, String(await recomputed(step.after)));
   assert.deepEqual(await refusalOf(slide.after.replace("schedule by {", "$& parallel(y)")), ["schedule"]);
   says(strips, `Trace counts ${await recomputed(strips.after.replace("yi, 4", "yi, 6"))}`);
   says(both, `still ${await recomputed(both.after)} values`);
 
   const tall = { after: both.after.replace("yi, 4", "yi, 32") };
   const rows = [row, slide, strips, both, tall].map(async ({ after }) => (await buffer(after)).shape[0]);
-  assert.deepEqual(await Promise.all(rows), [3, 3, 6, Number(both.answer), 3]);
+  assert.deepEqual(await Promise.all(rows), [3, 3, 6, Number(both.quiz.answer), 3]);
 });
 
 test("the sum lesson's results", async () => {
@@ -186,20 +193,122 @@ test("the sum lesson's results", async () => {
     });
 
   assert.equal(await total(rounding.before), 16);
-  assert.equal(rounding.answer, countText(await total(rounding.after)));
-  assert.equal(lanes.answer, String((await total(lanes.after)) - 2 ** 24));
+  assert.equal(rounding.quiz.answer, countText(await total(rounding.after)));
+  assert.equal(lanes.quiz.answer, String((await total(lanes.after)) - 2 ** 24));
   says(lanes, countText(await total(lanes.after)));
-  assert.equal(chains.answer, String((await nestOf(chains.after)).buffer("S.lanes").bytes / 16));
+  assert.equal(chains.quiz.answer, String((await nestOf(chains.after)).buffer("S.lanes").bytes / 16));
 
   assert.deepEqual([await refusalOf(merge.before), await refusalOf(merge.after)], [[], ["schedule"]]);
-  const [promise] = /merge s = [^`]*/.exec(merge.explanation);
+  const [promise] = /merge s = [^`]*/.exec(wordsOf(merge));
   const { problems } = await analyze(merge.after.replace("+ x", `+ x\n ${promise}`));
   assert.match(problems.map(({ message, hint }) => `${message} ${hint}`).join(), /gives .* merged with/);
 
   const [plain, blocked] = [await total(blocks.before), await total(blocks.after)];
   says(blocks, `gives ${countText(plain.toFixed(2))}`);
   assert.ok(Math.abs(plain - 10_000) > 100 * Math.abs(blocked - 10_000));
+  const automatic = await nestOf(blocks.before.replace("schedule S {}", ""));
+  assert.ok(automatic.blocks[0].directives.some(({ name }) => name === "cache_write"));
   says(blocks, `${(await nestOf(blocks.after)).loop("ko").extent} more additions`);
 
   assert.ok((await nestOf(threaded.after)).buffer("S.blocks").shape[0] <= 32);
+});
+
+test("the bytes lesson's claims", async () => {
+  const [narrow, wrap, dot, order, tile, precision] = bytes;
+  const bytesOfW = async (source) => bytesText((await nestOf(source)).tensors.find(({ name }) => name === "W").bytes);
+  says(narrow, `takes ${await bytesOfW(narrow.before)}`);
+  assert.equal(narrow.quiz.answer, await bytesOfW(narrow.after));
+  assert.deepEqual(await refusalOf(wrap.after), ["type"]);
+  for (const { before, after } of [dot, tile]) {
+    const hasDot = async (source) => /dot_i/.test(await moduleText(source));
+    assert.deepEqual([await hasDot(before), await hasDot(after)], [false, true]);
+  }
+  const small = (source) => source.replace("N = 256", "N = 3");
+  assert.deepEqual(await outputsOf(small(order.after)), await outputsOf(small(order.before)));
+  const percent = async (source) => `${(await outputsOf(source)).error[0].toFixed(1)}%`;
+  says(precision, `the error is ${await percent(precision.before)}`);
+  assert.equal(precision.quiz.answer, await percent(precision.after));
+});
+
+test("the loops lesson's results", async () => {
+  const [spread, lanes, shift, newton, state] = loops;
+  const warm = async (source) => (await outputsOf(source)).heat.filter(Boolean).length;
+  says(spread, `${await warm(spread.before)} cells are warm`);
+  assert.equal(spread.quiz.answer, String(await warm(spread.after)));
+  assert.deepEqual(await outputsOf(lanes.after), await outputsOf(lanes.before));
+  assert.deepEqual(await refusalOf(lanes.after.replace("(i, 16)", "(t, 16)")), ["schedule"]);
+
+  says(shift, `is ${(await outputsOf(shift.before)).Y.at(-1)} now`);
+  assert.equal(shift.quiz.answer, String((await outputsOf(shift.after)).Y.at(-1)));
+
+  const { passes, root } = await outputsOf(newton.after);
+  assert.equal(newton.quiz.answer, String(passes));
+  says(newton, `and ${root[0].toFixed(5)}`);
+
+  const endsOf = async (source) =>
+    withKernel(await requestFor(source), (kernel) =>
+      [1, 2].map(() => {
+        kernel.run();
+        return kernel.outputs.smooth.data.at(-1).toFixed(2);
+      }),
+    );
+  assert.deepEqual(await endsOf(state.before), ["0.57", "0.57"]);
+  assert.equal(state.quiz.answer, `At ${(await endsOf(state.after))[1]}`);
+  assert.equal(state.quiz.answer, `At ${(await endsOf(state.after.replace("N = 8", "N = 16")))[0]}`);
+});
+
+test("no step of a later lesson counts as made before its change, and each does after it", async () => {
+  for (const step of [...bytes, ...loops]) {
+    const isMade = async (text) => (await judge(step, await analyze(text), null, analyze)).isMade;
+    assert.deepEqual([await isMade(step.before), await isMade(step.after)], [false, true], step.title);
+  }
+});
+
+const missOf = async (step, source) => (await standingOf(step, source, examiner)).miss;
+
+test("each challenge has hints, starts from a program that runs and misses the goal, and has a solution", async () => {
+  assert.ok(challenges.length >= 12);
+  for (const step of challenges) {
+    assert.ok(step.challenge.hints.length >= 2, step.title);
+    assert.deepEqual([await refusalOf(step.before), await refusalOf(step.after)], [[], []], step.title);
+    assert.match(await missOf(step, step.before), /should|too many/, step.title);
+    assert.equal(await missOf(step, step.after), null, step.title);
+  }
+});
+
+test("an expression counts however it is written, unless it fits only the case that is shown", async () => {
+  const [step] = stepsOf("column-sums");
+  const writing = (output) => missOf(step, step.before.replace(/output.*/, output));
+  for (const right of ["output S = sum(X, axis=0)", "output S = f32(ones([M]) @ X)\noutput more = X"]) {
+    assert.equal(await writing(right), null);
+  }
+  assert.match(await writing(`output S = [${(await outputsOf(step.after)).S}]`), /but not for other values/);
+  assert.match(await writing("output S = X[0] + X[1] + X[2]"), /but not for other sizes, such as M = 4, N = 7/);
+  assert.equal(await writing("output S = sum(X, axis=1)"), "`S` has the shape [3], and should have [5].");
+  assert.equal(await writing("output T = sum(X, axis=0)"), "There is no output named `S`.");
+  assert.match(await writing("output S = sum(X, axis=0) + 0.5"), /is 13.5, and should be 13/);
+  assert.match(
+    await writing("input Z: f32[N]\noutput S = Z"),
+    /does not run on the challenge’s inputs: the input Z is missing/,
+  );
+  assert.equal(await missOf(step, step.after.replace("M = 3", "M = 50")), null);
+});
+
+test("a budget is met only by a written schedule, at the challenge's sizes", async () => {
+  const [step] = stepsOf("rows");
+  const { counts } = await standingOf(step, step.before, examiner);
+  const { loads, stores, misses, recomputed } = (await trace(step.before, {})).events.at(-1).counts;
+  assert.deepEqual(counts, { loads, stores, misses, recomputed, bytes: 4 });
+  assert.equal(await missOf(step, step.before.replace("M = 32", "M = 2")), "There are too many misses.");
+  assert.equal(await missOf(step, `${step.after.replace("M = 32", "M = 2000")} # mine`), null);
+  assert.match(await missOf(step, step.before.replace("schedule S {}", "")), /The compiler schedules `S`/);
+  assert.match(await missOf(step, step.after.replace("X[i, j]", "X[i, 0]")), /Only the schedule may change/);
+  assert.match(await missOf({ ...step, traced: { M: 400, N: 400 } }, step.after), /cannot be counted/);
+
+  const [window] = stepsOf("window");
+  assert.equal(await missOf(window, window.after.replace("store_root()", "")), "There are too many recomputed values.");
+  const [lanes] = stepsOf("lanes");
+  assert.equal(await missOf(lanes, lanes.after.replace("(j, 8)", "(i, 8)")), "There are too many misses.");
+  const [pack] = stepsOf("pack");
+  assert.equal(await missOf(pack, pack.before.replace("{}", "{ tile(i, j, a, b, c, d, 24, 8) }")), null);
 });

@@ -95,7 +95,7 @@ test("a bad link says why, and changes nothing", async () => {
   const bad = [
     [linkOf(program("Cut")).slice(0, -3), "damaged"],
     [linkOf(Buffer.alloc(40_000_000, " ")), "too large"],
-    ["#v3=AAAA", "newer Nestling: it has version 3"],
+    ["#v99=AAAA", "newer Nestling: it has version 99"],
     [`#v1=${"A".repeat(1_000_000)}`, "too large"],
     [linkOf(Buffer.from([0xff, 0xfe])), "damaged"],
     ["#example=constructor", "an example that is not here"],
@@ -214,7 +214,7 @@ test("every release's links and autosaves open whole, and what cannot be read is
     await opensAs(link);
   }
   const autosaves = RELEASES.flatMap((release) => release.autosaves);
-  const unreadable = { "nestling.work.a": '{"version":1,"source":"# Half', "nestling.work.b": '{"version":3}' };
+  const unreadable = { "nestling.work.a": '{"version":1,"source":"# Half', "nestling.work.b": '{"version":99}' };
   const stored = { ...unreadable, ...Object.fromEntries(autosaves.map(({ key, value }) => [key, value])) };
   await page.evaluate((stored) => void Object.assign(localStorage, stored), stored);
   await page.evaluate(storeData, JSON.stringify(RELEASES.flatMap(({ data = [] }) => data)));

@@ -1,9 +1,10 @@
-// Where dropped files go: a program is opened, and data goes to the one input that can be meant, or the page asks.
+// Where dropped files go: a program or a lesson is opened, and data goes to the one input that can be meant, or the page asks.
 
 import { effect } from "@preact/signals";
 import { NestlingError } from "../../../js/playground.ts";
 import type { TensorInfo } from "../engine/protocol.ts";
 import { openFile } from "../share/session.ts";
+import { isLessonFile } from "../share/text.ts";
 import { warn } from "../shell/notice.ts";
 import { editing, inputsOf, unplaced } from "./editing.ts";
 import { isArchive, kindOf } from "./kinds.ts";
@@ -17,7 +18,7 @@ const DECLARATIONS = {
   safetensors: "input X: f32[N]",
 };
 
-const isProgram = (file: File) => /\.nest$/i.test(file.name);
+const isProgram = (file: File) => /\.nest$/i.test(file.name) || isLessonFile(file.name);
 
 /** The input that has the file's name, as `A` has that of `a.npy`. */
 function namesake(file: File, inputs: TensorInfo[]): TensorInfo | undefined {

@@ -17,7 +17,7 @@ import { agree } from "./checking.ts";
 import { areSame, inspect, load, loading, problemOf, sizesWithin, workBudget } from "./compiler.ts";
 import { givenBytes, inputsFor, provide } from "./inputs.ts";
 import { withKernel } from "./kernels.ts";
-import type { Problem, ReductionReport, Request, Section, Trace, TreePart, TreeWindow } from "./protocol.ts";
+import type { Problem, ReductionReport, Request, Section, Sizes, Trace, TreePart, TreeWindow } from "./protocol.ts";
 import { type ShownTensor, summarize, thumbnail } from "./tensor.ts";
 import { endTuning, tuneProgram } from "./tuning.ts";
 
@@ -60,6 +60,9 @@ function runOnce(kernel: Kernel): ShownTensor[] {
 /** Only the Speed tab needs this module. */
 const ceilings = () => import("./ceilings.ts");
 
+/** Only lessons need this one. */
+const examine = () => import("./examine.ts");
+
 const runner = {
   load,
   provide,
@@ -68,6 +71,10 @@ const runner = {
   readRate: async (threads: number, bytes: number) => (await ceilings()).readRate(threads, bytes),
   tune: tuneProgram,
   endTuning,
+  caseOf: async (source: string) => (await examine()).caseOf(source),
+  changedOutputs: async (before: string, after: string) => (await examine()).changedOutputs(before, after),
+  compare: async (source: string, solution: string) => (await examine()).compare(source, solution),
+  count: async (source: string, solution: string, traced: Sizes) => (await examine()).count(source, solution, traced),
 
   async run(request: Request): Promise<Outcome | { problem: Problem }> {
     const compiler = await loading;

@@ -91,3 +91,6 @@ export const runner = new Stoppable<Runner>(startRunner, { takesData: true });
 
 /** Traces, and follows reductions, so that they need not wait for a slow step to be timed. */
 export const follower = new Stoppable<Runner>(startRunner, { takesData: true });
+
+/** Holds a learner's program against a lesson's. It never sees the user's data. */
+export const examiner = new Stoppable<Runner>(startRunner);

@@ -2,28 +2,19 @@ import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { content, progress } from "../share/autosave.ts";
 import { go, savedWork } from "../share/session.ts";
 import { given } from "../state/data.ts";
-import { source } from "../state/program.ts";
 import { isLessonBeside } from "../state/view.ts";
-import { timeText } from "../ui/format.ts";
 import { reveal } from "../ui/hooks.ts";
 import { Icon } from "../ui/Icon.tsx";
 import { Prose } from "../ui/Prose.tsx";
 import { Scroller } from "../ui/Scroller.tsx";
-import {
-  isAltered,
-  isMade,
-  isTried,
-  noteProgress,
-  restoreStart,
-  revealChange,
-  stepProgress,
-  takeBack,
-  timeOf,
-  tryIt,
-} from "./attempt.ts";
-import { LESSONS, lessonLink } from "./catalog.ts";
+import { isAltered, isTried, restoreStart, revealChange } from "./attempt.ts";
+import { findLesson, LESSON_IDS } from "./catalog.ts";
+import { AnswerButton, Outcome, Prediction, TryButton } from "./Experiment.tsx";
+import { Goal, Help, Verdict } from "./Goal.tsx";
+import { lessonLink } from "./link.ts";
+import { Markdown } from "./Markdown.tsx";
 import type { LessonPlace } from "./place.ts";
-import type { LessonStep } from "./step.ts";
+import { hasChange, isChallenge } from "./step.ts";
 import "./lessons.css";
 
 /** The whole pass is one entry of Your work, which each step goes on with. */
@@ -33,83 +24,6 @@ const goToStep = (id: string, at: number) => go(lessonLink(id, at), { work: save
 async function leave() {
   await go("", { draft: content.peek() });
   document.querySelector<HTMLElement>(".menu-lessons button")?.focus();
-}
-
-function Prediction({ step }: { step: LessonStep }) {
-  return (
-    <fieldset disabled={isTried.value}>
-      <legend>
-        <b>Predict.</b> <Prose text={step.question} />
-      </legend>
-      {step.choices.map((choice) => (
-        <label key={choice} class={isTried.value && choice === step.answer ? "answer" : ""}>
-          <input
-            type="radio"
-            name="prediction"
-            checked={choice === stepProgress.value?.prediction}
-            onChange={() => noteProgress({ prediction: choice })}
-          />
-          <span>
-            <Prose text={choice} />
-          </span>
-          {isTried.value && choice === step.answer && <Icon name="check" />}
-        </label>
-      ))}
-    </fieldset>
-  );
-}
-
-function TryButton({ step }: { step: LessonStep }) {
-  const { change } = step;
-  const canTakeBack = isTried.value && change.isIn(source.value);
-  if (isMade.value && !canTakeBack) {
-    return (
-      <p class="right">
-        <Icon name="check" /> You made this change in your own way.
-      </p>
-    );
-  }
-  return (
-    <button
-      type="button"
-      class={`button try ${isTried.value ? "" : "primary"}`}
-      onClick={() => (canTakeBack ? takeBack(step) : tryIt(step))}
-    >
-      {canTakeBack ? "Take back" : "Try it"} <code>{change.adds.join("\n")}</code>{" "}
-      {change.removes.length > 0 && !canTakeBack && (
-        <span class="replaced">
-          in place of <code>{change.removes.join("\n")}</code>
-        </span>
-      )}
-    </button>
-  );
-}
-
-function Outcome({ step }: { step: LessonStep }) {
-  const chosen = stepProgress.value?.prediction ?? null;
-  const [before, after] = [timeOf(step, "before"), timeOf(step, "after")];
-  const isRight = chosen === step.answer;
-  return (
-    <>
-      <p>
-        <b class={isRight ? "right" : ""}>
-          {isRight ? "Right: " : `${chosen === null ? "" : "Not quite. "}The answer: `}
-          <Prose text={step.answer} />
-        </b>
-        <br />
-        <Prose text={step.explanation} />
-      </p>
-      {step.isTimed && (
-        <p class="caption times">
-          {before && after && (
-            <>
-              On this device: {timeText(before)} before the step’s change, <b>{timeText(after)}</b> after.
-            </>
-          )}
-        </p>
-      )}
-    </>
-  );
 }
 
 /** Why what the page shows may not be what the lesson says. */
@@ -136,20 +50,24 @@ function Departures() {
   );
 }
 
-function Footer({ id, steps, at }: LessonPlace) {
-  const nextLesson = LESSONS[LESSONS.findIndex((lesson) => lesson.id === id) + 1];
+const nounOf = ({ steps }: Pick<LessonPlace, "steps">) => (steps.every(isChallenge) ? "challenge" : "lesson");
+
+function Footer({ id, steps, at, isDone }: LessonPlace & { isDone: boolean }) {
+  const next = LESSON_IDS.includes(id) ? LESSON_IDS[LESSON_IDS.indexOf(id) + 1] : undefined;
   const [name, action] =
     at + 1 < steps.length
       ? ["Next", () => goToStep(id, at + 1)]
-      : nextLesson
-        ? ["Next lesson", () => go(lessonLink(nextLesson.id))]
+      : next
+        ? [`Next ${nounOf(findLesson(next))}`, () => go(lessonLink(next))]
         : ["Finish", leave];
   return (
     <footer>
-      <button type="button" class="button" disabled={at === 0} onClick={() => goToStep(id, at - 1)}>
-        Back
-      </button>
-      <button type="button" class={`button ${isTried.value ? "primary" : ""}`} onClick={action}>
+      {steps.length > 1 && (
+        <button type="button" class="button" disabled={at === 0} onClick={() => goToStep(id, at - 1)}>
+          Back
+        </button>
+      )}
+      <button type="button" class={`button ${isDone ? "primary" : ""}`} onClick={action}>
         {name} <Icon name="right" />
       </button>
     </footer>
@@ -157,7 +75,7 @@ function Footer({ id, steps, at }: LessonPlace) {
 }
 
 export function LessonPanel({ place }: { place: LessonPlace }) {
-  const { id, steps, at, step } = place;
+  const { id, fileText, steps, at, step } = place;
   const heading = useRef<HTMLHeadingElement>(null);
   const outcome = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
@@ -165,7 +83,7 @@ export function LessonPanel({ place }: { place: LessonPlace }) {
     heading.current?.parentElement?.parentElement?.scrollTo(0, 0);
     heading.current?.closest("section")?.scrollIntoView({ block: "nearest" });
     // The editor goes to the top of a new text in the next frame.
-    requestAnimationFrame(() => revealChange(step));
+    if (hasChange(step)) requestAnimationFrame(() => revealChange(step));
   }, [place]);
   // The explanation comes into view when it appears. On a phone that would take the editor from under a typist.
   const wasTried = useMemo(() => isTried.peek(), [place]);
@@ -176,63 +94,62 @@ export function LessonPanel({ place }: { place: LessonPlace }) {
       outcome.current.scrollIntoView({ block: "nearest" });
   }, [isTried.value]);
   const stepsDone = progress.value?.steps ?? {};
-  const hasBegun = Object.values(stepsDone).some((done) => done.isTried || done.prediction !== null);
+  const hasBegun = Object.values(stepsDone).some((done) => done.isTried || done.prediction !== null || done.hints);
+  const isDone = isTried.value || !(step.quiz || step.change || step.challenge);
+  const noun = nounOf(place);
 
   return (
     <section id="lesson" class="panel" aria-label="Lesson">
       <header>
-        <h2>Lesson</h2>
-        <span class="caption">
-          {at + 1} of {steps.length}
-        </span>
+        <h2>{noun === "lesson" ? "Lesson" : "Challenge"}</h2>
+        <span class="caption">{steps.length > 1 && `${at + 1} of ${steps.length}`}</span>
         {hasBegun && (
           <button
             type="button"
             class="quiet"
             title="Begin afresh. This pass stays in Your work."
-            onClick={() => go(lessonLink(id), { isNewPass: true })}
+            onClick={() => go(lessonLink(id), { isNewPass: true, lessonText: fileText })}
           >
             Start again
           </button>
         )}
-        <button type="button" class="quiet" aria-label="Close the lesson" onClick={leave}>
+        <button type="button" class="quiet" aria-label={`Close the ${noun}`} onClick={leave}>
           <Icon name="close" />
         </button>
       </header>
-      <nav aria-label="Steps of the lesson">
-        {steps.map(({ title }, other) => (
-          <button
-            key={title}
-            type="button"
-            class={stepsDone[other]?.isTried ? "tried" : ""}
-            title={title}
-            aria-label={`Step ${other + 1}: ${title}${stepsDone[other]?.isTried ? " (tried)" : ""}`}
-            aria-current={other === at ? "step" : undefined}
-            onClick={() => goToStep(id, other)}
-          />
-        ))}
-      </nav>
+      {steps.length > 1 && (
+        <nav aria-label="Steps of the lesson">
+          {steps.map(({ title }, other) => (
+            <button
+              key={other}
+              type="button"
+              class={stepsDone[other]?.isTried ? "tried" : ""}
+              title={title}
+              aria-label={`Step ${other + 1}: ${title}${stepsDone[other]?.isTried ? " (tried)" : ""}`}
+              aria-current={other === at ? "step" : undefined}
+              onClick={() => goToStep(id, other)}
+            />
+          ))}
+        </nav>
+      )}
       <Scroller class="lesson-text" label={step.title}>
         <div>
           <h3 ref={heading} tabIndex={-1}>
             {step.title}
           </h3>
-          {step.paragraphs.map((text) => (
-            <p key={text}>
-              <Prose text={text} />
-            </p>
-          ))}
+          <Markdown tokens={step.text} />
         </div>
-        <Prediction step={step} />
+        {step.quiz && <Prediction quiz={step.quiz} />}
+        {isChallenge(step) && <Goal step={step} />}
         <div>
-          <TryButton step={step} />
+          {hasChange(step) ? <TryButton step={step} /> : step.quiz && <AnswerButton />}
           <div role="status" ref={outcome}>
-            {isTried.value && <Outcome step={step} />}
+            {isChallenge(step) ? <Verdict step={step} /> : isDone && <Outcome step={step} />}
           </div>
-          <Departures />
+          {isChallenge(step) ? <Help step={step} /> : <Departures />}
         </div>
       </Scroller>
-      <Footer {...place} />
+      <Footer {...place} isDone={isDone} />
     </section>
   );
 }

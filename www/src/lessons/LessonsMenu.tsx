@@ -2,7 +2,7 @@ import { Menu } from "../shell/Menu.tsx";
 import { Icon } from "../ui/Icon.tsx";
 import { lazy } from "../ui/lazy.tsx";
 
-const LessonList = lazy(async () => (await import("../shell/MenuList.tsx")).LessonList);
+const LessonList = lazy(async () => (await import("./LessonList.tsx")).LessonList);
 
 export function LessonsMenu() {
   return (

@@ -1,23 +1,25 @@
 // What the learner does at the open step, and what that step asks of the other parts of the page.
 
 import { batch, computed, effect, signal } from "@preact/signals";
+import { mismatchOf } from "../engine/mismatch.ts";
 import type { Analysis, Span } from "../engine/protocol.ts";
-import { inspector } from "../engine/workers.ts";
+import type { ShownTensor } from "../engine/tensor.ts";
+import { examiner, inspector } from "../engine/workers.ts";
 import { progress } from "../share/autosave.ts";
 import { opened } from "../share/session.ts";
 import type { StepProgress } from "../share/store.ts";
 import { changeSource, editor } from "../source/editor.ts";
-import { withoutSchedule } from "../source/edits.ts";
-import { given } from "../state/data.ts";
+import { given, revision } from "../state/data.ts";
 import { sourceMarks, tracedSizes } from "../state/links.ts";
 import { analysis, current, source } from "../state/program.ts";
 import { agreement, result, timing } from "../state/run.ts";
 import { threads } from "../state/threads.ts";
+import { bare, definitionsOf, writtenSizes } from "./change.ts";
 import { judge, type Verdict } from "./judge.ts";
-import { bare, fittedTo, withStep } from "./place.ts";
-import type { LessonStep } from "./step.ts";
+import { fittedTo, withStep } from "./place.ts";
+import { type ChangeStep, hasChange, type LessonStep } from "./step.ts";
 
-const step = computed(() => opened.value.lesson?.step);
+export const step = computed(() => opened.value.lesson?.step);
 
 export const stepProgress = computed(() => progress.value?.steps[progress.value.at]);
 
@@ -53,7 +55,7 @@ function analyze(text: string): Promise<Analysis> {
   return found;
 }
 
-const judged = signal<(Verdict & { step: LessonStep; source: string }) | null>(null);
+const judged = signal<(Verdict & { step: ChangeStep; source: string }) | null>(null);
 
 /** The verdict on the present text, once there is one. */
 const verdict = computed(() =>
@@ -62,7 +64,7 @@ const verdict = computed(() =>
 
 effect(() => {
   const [open, present, known] = [step.value, analysis.value, memory.value];
-  if (!open || present?.source !== source.value) return;
+  if (!hasChange(open) || present?.source !== source.value) return;
   judge(open, present, known.earlier, analyze).then(
     (found) => {
       if (known !== memory.peek() || present.source !== source.peek()) return;
@@ -76,28 +78,47 @@ effect(() => {
 
 const freshResult = computed(() => (result.value?.version === current.value ? result.value : null));
 
-export const isMade = computed(() => {
-  const wanted = step.value?.result;
-  return wanted === undefined ? (verdict.value?.isMade ?? false) : freshResult.value?.outputs[0]?.data[0] === wanted;
+/** What the open step's change gives, if it gives something new. Such a change may leave the loops as they are. */
+const changedOutputs = signal<{ step: LessonStep; outputs: ShownTensor[] | null } | null>(null);
+
+effect(() => {
+  const open = step.value;
+  if (!hasChange(open) || definitionsOf(open.before) === definitionsOf(open.after)) return;
+  examiner
+    .settle()
+    .then(() => examiner.ask((worker) => worker.changedOutputs(open.before, open.after)))
+    .then(
+      (outputs) => {
+        changedOutputs.value = { step: open, outputs };
+      },
+      // The step was left, and the next one needed the worker.
+      () => {},
+    );
 });
+
+const isMadeByOutputs = computed(() => {
+  const [wanted, got] = [changedOutputs.value, freshResult.value?.outputs];
+  return Boolean(got && wanted?.outputs && wanted.step === step.value && mismatchOf(got, wanted.outputs) === null);
+});
+
+export const isMade = computed(() => isMadeByOutputs.value || (verdict.value?.isMade ?? false));
 
 effect(() => {
   if (isMade.value && !isTried.value) noteProgress({ isTried: true });
 });
 
-const definitionsOf = (text: string) => bare(withoutSchedule(text));
-
 /** The step's own program, at the sizes of the learner's data. */
 const start = computed(() => fittedTo(given.value, step.value?.before ?? ""));
+
+const hasOwnDefinitions = ({ change }: ChangeStep, text: string) =>
+  [start.value, change.make(start.value)].some((own) => definitionsOf(own) === definitionsOf(text));
 
 /** Whether the learner has made other changes than the step's, which its numbers do not allow for. */
 export const isAltered = computed(() => {
   // While a verdict is awaited the last one stands, so that nothing flickers.
   const last = judged.value;
-  if (!last || last.step !== step.value) return false;
-  const texts = [start.value, last.step.change.make(start.value)];
-  const hasSameDefinitions = texts.some((text) => definitionsOf(text) === definitionsOf(last.source));
-  return last.stage === null || !(hasSameDefinitions || (last.step.result !== undefined && isMade.value));
+  if (!last || last.step !== step.value || isMadeByOutputs.value) return false;
+  return last.stage === null || !hasOwnDefinitions(last.step, last.source);
 });
 
 function addedLines(before: string, after: string): Span[] {
@@ -108,7 +129,7 @@ function addedLines(before: string, after: string): Span[] {
 }
 
 /** Makes the editor's text the given one, as one edit that undo takes back, and lights the new lines. */
-function rewrite(text: string) {
+export function rewrite(text: string) {
   const before = source.peek();
   if (text === before) return;
   changeSource([{ from: 0, to: before.length, insert: text }]);
@@ -123,14 +144,14 @@ function rewrite(text: string) {
 }
 
 /** Scrolls the editor, and never the page, to where the step's change goes. */
-export function revealChange({ change }: LessonStep) {
+export function revealChange({ change }: ChangeStep) {
   const text = source.peek();
   const changed = change.isIn(text) ? change.takeBack(text) : change.make(text);
   const at = text.split("").findIndex((character, offset) => character !== changed[offset]);
   editor.scrollDOM.scrollTop = editor.lineBlockAt(at < 0 ? text.length : at).top - editor.scrollDOM.clientHeight / 2;
 }
 
-export function tryIt({ change }: LessonStep) {
+export function tryIt({ change }: ChangeStep) {
   const from = source.peek();
   const attempt = { from, to: change.make(from) };
   memory.peek().attempt = attempt;
@@ -140,7 +161,7 @@ export function tryIt({ change }: LessonStep) {
   });
 }
 
-export function takeBack({ change }: LessonStep) {
+export function takeBack({ change }: ChangeStep) {
   const [text, { attempt }] = [source.peek(), memory.peek()];
   rewrite(attempt?.to === text && attempt.from !== text ? attempt.from : change.takeBack(text));
 }
@@ -150,9 +171,14 @@ export const restoreStart = () => rewrite(start.peek());
 /** The milliseconds of the steps' programs that have run on this device in this visit. */
 const times = signal<ReadonlyMap<string, number>>(new Map());
 
-/** Times compare only for the same definitions and threads. A step ends with the program that the next starts from. */
-const timeKey = (open: LessonStep, stage: "before" | "after") =>
-  [threads.value, definitionsOf(source.value), bare(open[stage])].join();
+/** Times compare only for the same threads, data and edits. A step ends with the program that the next starts from. */
+const timeKey = (open: ChangeStep, stage: "before" | "after") =>
+  [
+    threads.value,
+    revision.value,
+    hasOwnDefinitions(open, source.value) || definitionsOf(source.value),
+    bare(open[stage]),
+  ].join();
 
 effect(() => {
   // The agreement comes after the full timing, which replaces that of the first run.
@@ -160,8 +186,12 @@ effect(() => {
   times.value = new Map(times.peek()).set(timeKey(verdict.value.step, verdict.value.stage), timing.value.milliseconds);
 });
 
-export const timeOf = (open: LessonStep, stage: "before" | "after") => times.value.get(timeKey(open, stage));
+export const timeOf = (open: ChangeStep, stage: "before" | "after") => times.value.get(timeKey(open, stage));
 
 effect(() => {
-  tracedSizes.value = step.value?.traced ?? null;
+  const open = step.value;
+  // Trace must show the very counts that a budget limits.
+  tracedSizes.value = open?.challenge?.budget
+    ? { ...writtenSizes(open.after), ...open.traced }
+    : (open?.traced ?? null);
 });

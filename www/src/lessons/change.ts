@@ -1,4 +1,7 @@
 // The change that a step makes. It edits whatever text the learner has by then, and touches only what it names.
+//
+// A lesson gives only the program before and after. `changeBetween` finds out what was meant: other sizes, other
+// directives, no schedule at all, or else other lines.
 
 import {
   appendBlocks,
@@ -9,9 +12,11 @@ import {
   removeDirective,
   setSize,
   type WrittenDirective,
+  withoutComments,
   withoutSchedule,
   writtenBlocks,
 } from "../source/edits.ts";
+import { keyOf, merged } from "./merge.ts";
 
 export interface StepChange {
   /** What it writes and what it takes out, as its button lists them. */
@@ -23,16 +28,12 @@ export interface StepChange {
   isIn(source: string): boolean;
 }
 
-/** Directives, by their stage. */
-export type Blocks = Record<string, readonly string[]>;
+/** A text without what makes no difference to the compiler. */
+export const bare = (source: string) => withoutComments(source).replace(/[\s;]/g, "");
+
+export const definitionsOf = (source: string) => bare(withoutSchedule(source));
 
 type Placed = readonly [stage: string, directive: string];
-
-/** A program with a schedule block for each stage. */
-export const scheduled = (program: string, blocks: Blocks) =>
-  `${program}\n\n${Object.entries(blocks)
-    .map(([stage, directives]) => blockText(stage, directives))
-    .join("")}`.trimEnd();
 
 /** What a directive decides, such as where a stage is computed. Directives that decide the same replace each other. */
 function settingOf({ name, arguments: [first] }: WrittenDirective): string {
@@ -62,8 +63,15 @@ function withoutDirective(source: string, [stage, directive]: Placed): string {
   return text.slice(open, close).trim() === "" ? applied(text, [{ from: open, to: close, insert: "" }]) : text;
 }
 
-const listed = (blocks: Blocks): Placed[] =>
-  Object.entries(blocks).flatMap(([stage, directives]) => directives.map((directive) => [stage, directive] as const));
+const listed = (source: string): Placed[] =>
+  writtenBlocks(source).flatMap(({ stage, directives }) =>
+    directives.map(({ from, to }) => [stage, source.slice(from, to)] as const),
+  );
+
+function directivesOnlyIn(source: string, other: string): Placed[] {
+  const others = new Set(listed(other).map((placed) => bare(placed.join())));
+  return listed(source).filter((placed) => !others.has(bare(placed.join())));
+}
 
 function exchanged(source: string, added: Placed[], removed: Placed[]): string {
   const isReplaced = ([stage, directive]: Placed) =>
@@ -71,9 +79,9 @@ function exchanged(source: string, added: Placed[], removed: Placed[]): string {
   return removed.filter((placed) => !isReplaced(placed)).reduce(withoutDirective, added.reduce(withDirective, source));
 }
 
-export function directives(add: Blocks, remove: Blocks = {}): StepChange {
-  const [added, removed] = [listed(add), listed(remove)];
-  const hasStages = Object.keys({ ...add, ...remove }).length > 1;
+function directives(before: string, after: string): StepChange {
+  const [added, removed] = [directivesOnlyIn(after, before), directivesOnlyIn(before, after)];
+  const hasStages = new Set([...added, ...removed].map(([stage]) => stage)).size > 1;
   const label = ([stage, directive]: Placed) => (hasStages ? `${stage}: ${directive}` : directive);
   const takeBack = (source: string) => exchanged(source, removed, added);
   return {
@@ -90,35 +98,76 @@ type Sizes = Record<string, number>;
 export const withSizes = (source: string, sizes: Sizes) =>
   Object.entries(sizes).reduce((text, [name, value]) => applied(text, [setSize(text, name, value)]), source);
 
-export function sizes(before: Sizes, after: Sizes): StepChange {
-  const takeBack = (source: string) => withSizes(source, before);
-  const settings = Object.entries(after).map(([name, value]) => `${name} = ${value}`);
+/** The sizes that the text gives a plain number. */
+export function writtenSizes(source: string): Sizes {
+  const lists = withoutComments(source).match(/(?<=^[ \t]*size[ \t])[^;\n]*/gm) ?? [];
+  const items = lists.flatMap((list) => [...list.matchAll(/([^\s,=]+)\s*=\s*(\d[\d_]*)(?=\s*(,|from\b|$))/g)]);
+  return Object.fromEntries(items.map(([, name, digits]) => [name, Number(digits.replaceAll("_", ""))]));
+}
+
+function sizesOnlyIn(source: string, other: string): Sizes {
+  const others = writtenSizes(other);
+  return Object.fromEntries(Object.entries(writtenSizes(source)).filter(([name, value]) => others[name] !== value));
+}
+
+function sizes(before: string, after: string): StepChange {
+  const [old, next] = [sizesOnlyIn(before, after), sizesOnlyIn(after, before)];
+  const takeBack = (source: string) => withSizes(source, old);
+  const settings = Object.entries(next).map(([name, value]) => `${name} = ${value}`);
   return {
     adds: [`size ${settings.join(", ")}`],
     removes: [],
-    make: (source) => withSizes(source, after),
+    make: (source) => withSizes(source, next),
     takeBack,
     isIn: (source) => takeBack(source) !== source,
   };
 }
 
-/** Writes `after` at the place that the pattern matches. */
-export function replacing(place: RegExp, before: string, after: string): StepChange {
-  const takeBack = (source: string) => source.replace(place, before);
+/** Leaves the schedule to the compiler. */
+function automatic(before: string): StepChange {
+  const blocks = writtenBlocks(before).map(({ from, close }) => before.slice(from, close + 1));
   return {
-    adds: [after],
+    adds: ["no schedule block"],
     removes: [],
-    make: (source) => source.replace(place, after),
-    takeBack,
-    isIn: (source) => takeBack(source) !== source,
+    make: withoutSchedule,
+    takeBack: (source) => `${source.trimEnd()}\n\n${blocks.join("\n")}`,
+    isIn: (source) => writtenBlocks(source).length === 0,
   };
 }
 
-/** Leaves the schedule to the compiler. `blocks` are what the lesson has written by then. */
-export const automatic = (blocks: Blocks): StepChange => ({
-  adds: ["no schedule block"],
-  removes: [],
-  make: withoutSchedule,
-  takeBack: (source) => scheduled(source.trimEnd(), blocks),
-  isIn: (source) => writtenBlocks(source).length === 0,
-});
+function linesOnlyIn(source: string, other: string): string[] {
+  const others = new Set(other.split("\n").map(keyOf));
+  return source.split("\n").filter((line) => bare(line) && !others.has(keyOf(line)));
+}
+
+function lines(before: string, after: string): StepChange {
+  const [adds, removes] = [linesOnlyIn(after, before), linesOnlyIn(before, after)];
+  const hasAll = (source: string) =>
+    linesOnlyIn(adds.join("\n"), source).length === 0 &&
+    linesOnlyIn(removes.join("\n"), source).length === removes.length;
+  return {
+    adds,
+    removes,
+    make: (source) => merged(before, after, source),
+    takeBack: (source) => merged(after, before, source),
+    // A change that only moves or repeats lines has none by which to know it.
+    isIn: (source) => (adds.length + removes.length > 0 ? hasAll(source) : bare(source) === bare(after)),
+  };
+}
+
+export function changeBetween(before: string, after: string): StepChange {
+  const squeezed = (source: string) => source.replace(/[\s;]/g, "");
+  const isMeant = ({ make, takeBack, isIn }: StepChange) =>
+    squeezed(make(before)) === squeezed(after) &&
+    bare(takeBack(after)) === bare(before) &&
+    isIn(after) &&
+    !isIn(before);
+  const change =
+    [automatic(before), sizes(before, after), directives(before, after)].find(isMeant) ?? lines(before, after);
+  // The lesson's own text keeps its author's layout.
+  return {
+    ...change,
+    make: (source) => (source === before ? after : change.make(source)),
+    takeBack: (source) => (source === after ? before : change.takeBack(source)),
+  };
+}

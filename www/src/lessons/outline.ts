@@ -4,6 +4,8 @@ import type { Analysis, LoopNode, NestNode } from "../engine/protocol.ts";
 
 const WORD = /[\p{XID_Continue}.]+/gu;
 
+const REFUSALS = ["schedule", "type"];
+
 /** Unrolling by a loop's whole extent writes all of it out too. */
 function kindOf({ isReduction, isParallel, lanes, unroll, extent }: LoopNode): string {
   const isWhole = unroll === "full" || (unroll !== null && unroll >= extent);
@@ -13,11 +15,11 @@ function kindOf({ isReduction, isParallel, lanes, unroll, extent }: LoopNode): s
 /**
  * Equal for programs whose buffers and statements stand in the same kinds of loops, with the same subscripts.
  * Only a statement's first copy counts, since the others are the tails of loops that were cut.
- * A refused schedule is known by its refusal, and any other fault gives null.
+ * A refused schedule or dtype is known by its refusal, and any other fault gives null.
  */
 export function outlineOf({ compiled, problems }: Analysis): string | null {
   if (!compiled)
-    return problems.find(({ severity, kind }) => severity === "error" && kind === "schedule")?.message ?? null;
+    return problems.find(({ severity, kind }) => severity === "error" && REFUSALS.includes(kind))?.message ?? null;
   const lines = new Map<string, string>();
   const buffers: string[] = [];
 

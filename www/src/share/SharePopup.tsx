@@ -1,6 +1,7 @@
 // The link to what the page shows, and what it leaves out.
 
 import { useLayoutEffect, useRef } from "preact/hooks";
+import { ShareLesson } from "../lessons/ShareLesson.tsx";
 import { given } from "../state/data.ts";
 import { source } from "../state/program.ts";
 import { Icon } from "../ui/Icon.tsx";
@@ -26,7 +27,13 @@ export interface Outcome {
 export async function makeLink(): Promise<Link> {
   const [place, data] = [opened.peek().lesson, given.peek()];
   const lesson = place && { id: place.id, at: place.at, isTried: progress.peek()?.steps[place.at]?.isTried ?? false };
-  const { fragment, omitted } = await linkTo({ source: source.peek(), view: presentView(), lesson, data });
+  const { fragment, omitted } = await linkTo({
+    source: source.peek(),
+    view: presentView(),
+    lesson,
+    lessonText: place?.fileText,
+    data,
+  });
   const remarks = [...data].map(([name, { text }]) => {
     if (!omitted.includes(name)) return `It holds the values that you typed for \`${name}\`.`;
     const reason = text === null ? "A link holds no file" : "The typed values are too many for a link";
@@ -66,6 +73,7 @@ export function SharePopup({ outcome }: { outcome: Outcome }) {
       >
         <Icon name="download" /> Download as .nest
       </button>
+      {opened.value.lesson && <ShareLesson lesson={opened.value.lesson} />}
     </div>
   );
 }

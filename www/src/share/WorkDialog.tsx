@@ -1,7 +1,7 @@
 // Your work: all that is saved in this browser, to reopen, rename, download or delete. It follows what other tabs do.
 
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { LESSONS } from "../lessons/catalog.ts";
+import { findLesson } from "../lessons/catalog.ts";
 import { given } from "../state/data.ts";
 import { Dialog } from "../ui/Dialog.tsx";
 import { download } from "../ui/download.ts";
@@ -30,8 +30,14 @@ const FAULTS = { damaged: "Damaged entry", newer: "Saved by a newer Nestling" };
 const MAX_EXCERPT_LENGTH = 120;
 const MAX_NAME_LENGTH = 100;
 
-const defaultName = ({ progress, source }: Work) =>
-  LESSONS.find(({ id }) => id === progress?.lesson)?.title ?? titleOf(source);
+function defaultName({ progress, source }: Work): string {
+  try {
+    return progress ? findLesson(progress.lesson, progress.text).title : titleOf(source);
+  } catch {
+    // Its lesson is not in this release, and it opens as a program.
+    return titleOf(source);
+  }
+}
 
 const nameOf = (entry: Entry) => (isWork(entry) ? (entry.name ?? defaultName(entry)) : FAULTS[entry.fault]);
 

@@ -1,6 +1,7 @@
 // What an address, and the state that the history keeps with it, stand for.
 
 import firstExample from "../../../examples/matmul.nest?raw";
+import { idOfFile } from "../lessons/link.ts";
 import type { LessonPlace } from "../lessons/place.ts";
 import { type Data, loadData } from "./data-store.ts";
 import {
@@ -42,6 +43,8 @@ export interface HistoryState {
   draft?: Omit<Content, "progress">;
   /** Whether a lesson starts afresh, where it would go on with the latest pass. */
   isNewPass?: boolean;
+  /** The Markdown of a lesson that is not built in, until a pass through it is saved. */
+  lessonText?: string;
 }
 
 const NEW_PROGRAM = `# New program
@@ -62,9 +65,9 @@ const fetched = <T>(module: Promise<T>) =>
     throw new Error("A part of the page could not be loaded. Check the connection, and reload the page.");
   });
 
-async function inLesson(base: Opened, id: string, at: number): Promise<Opened> {
+async function inLesson(base: Opened, id: string, at: number, text?: string): Promise<Opened> {
   const { openStep } = await fetched(import("../lessons/place.ts"));
-  return { ...base, ...(await openStep(id, at, base)) };
+  return { ...base, ...openStep(id, at, base, text) };
 }
 
 async function ofWork(work: Work): Promise<Opened> {
@@ -84,20 +87,24 @@ async function ofLesson(path: string, state: HistoryState | null): Promise<Opene
   const work = readWork(state?.work) ?? (state?.isNewPass ? null : latestPass(id));
   if (work && work.progress?.lesson !== id) return resumed(work);
   const base: Opened = work ? await ofWork(work) : { source: "", origin: "lesson" };
-  return inLesson(base, id, (Number.parseInt(number, 10) || 1) - 1);
+  return inLesson(base, id, (Number.parseInt(number, 10) || 1) - 1, state?.lessonText);
 }
 
-async function ofLink(fragment: string): Promise<Opened> {
+async function ofLink(fragment: string, state: HistoryState | null): Promise<Opened> {
   const { readLink } = await fetched(import("./view-link.ts"));
-  const { source, data, view, lesson, omitted } = await readLink(fragment);
+  const { source, data, view, lesson, lessonText, omitted } = await readLink(fragment);
+  const id = lessonText === undefined ? (lesson?.id ?? "") : idOfFile(lessonText);
+  if (source === undefined) {
+    return ofLesson(`${id}/${(latestPass(id)?.progress?.at ?? 0) + 1}`, { ...state, lessonText });
+  }
   const warning =
     omitted.length > 0
       ? `This link does not hold the data that its sender gave to ${omitted.join(", ").slice(0, 80)}, so you see sample data there.`
       : undefined;
   const base: Opened = { source, origin: "link", data, view, warning };
   if (!lesson) return base;
-  const { id, at, isTried } = lesson;
-  const progress = { lesson: id, at, steps: { [at]: { source: null, prediction: null, isTried } } };
+  const { at, isTried } = lesson;
+  const progress = { lesson: id, at, steps: { [at]: { source: null, prediction: null, isTried } }, text: lessonText };
   const opened = await inLesson({ ...base, progress }, id, at);
   return { ...opened, view: { ...opened.view, ...view } };
 }
@@ -137,7 +144,7 @@ export async function resolve(address: string, state: HistoryState | null): Prom
   if (kind === "lesson") return ofLesson(value, state);
   const work = readWork(state?.work);
   if (work) return resumed(work);
-  if (/^#v\d/.test(fragment)) return ofLink(fragment);
+  if (/^#v\d/.test(fragment)) return ofLink(fragment, state);
   if (kind === "example") return ofExample(value);
   if (kind === "opened") return served();
   if (kind === "new") return { source: NEW_PROGRAM, origin: "new", view: { tab: "Output" } };

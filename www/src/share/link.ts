@@ -1,10 +1,10 @@
-// Share links: `#v1=` or `#v2=` and then a text, in UTF-8, as a zlib stream, in base64url without padding.
-// In version 1 the text is a program, and in version 2 it is the JSON of `view-link.ts`.
+// Share links: `#v1=`, `#v2=` or `#v3=` and then a text, in UTF-8, as a zlib stream, in base64url without padding.
+// In version 1 the text is a program, and in later ones it is the JSON of `view-link.ts`.
 // Links that were made must open for ever, so a change to this is a new version beside the old.
 
 import { MAX_BYTES, withPlainLineEnds } from "./text.ts";
 
-const LATEST_VERSION = 2;
+const LATEST_VERSION = 3;
 /** Safari's address bar takes little more. */
 const MAX_CHARACTERS = 64_000;
 /** The decompressor expands a piece whole, at most 1,032-fold, so small pieces stop a bomb early. */

@@ -1,7 +1,7 @@
 // Keeps the editor, the inputs' data, the address and the saved work in step.
 
 import { batch, signal } from "@preact/signals";
-import { lessonLink } from "../lessons/catalog.ts";
+import { idOfFile, lessonLink } from "../lessons/link.ts";
 import { notice, warn } from "../shell/notice.ts";
 import { replaceSource } from "../source/editor.ts";
 import { given, setGiven } from "../state/data.ts";
@@ -9,8 +9,8 @@ import { hasLesson } from "../state/view.ts";
 import { type HistoryState, type Opened, resolve } from "./address.ts";
 import { content, currentWork, missingInputs, progress, save, saveChange, startFrom, storedWork } from "./autosave.ts";
 import { type Data, saveData, savedInputs } from "./data-store.ts";
-import { isSameContent, isWork, newId, readAll, readAllWork, remove, write } from "./store.ts";
-import { readProgram } from "./text.ts";
+import { isSameContent, isWork, latestPass, newId, readAll, readAllWork, remove, write } from "./store.ts";
+import { isLessonFile, readProgram } from "./text.ts";
 import { showView } from "./view.ts";
 
 /** It changes whenever another program takes the editor, and not when that one is edited. */
@@ -28,7 +28,9 @@ function record() {
   const { lesson, example, origin } = opened.peek();
   const work = currentWork.peek()?.id;
   const draft = origin === "lesson" && !lesson ? content.peek() : undefined;
-  const state: HistoryState = work ? { work } : { example, draft, isNewPass: lesson !== undefined };
+  const state: HistoryState = work
+    ? { work }
+    : { example, draft, isNewPass: lesson !== undefined, lessonText: lesson?.fileText };
   const fragment = !work ? openedBy : lesson ? lessonLink(lesson.id, lesson.at) : "";
   // Browsers limit how often a page may do this.
   if (fragment === location.hash && JSON.stringify(state) === JSON.stringify(history.state)) return;
@@ -80,9 +82,16 @@ export function openAsWork(source: string, name: string | null = null, data: Dat
   return go("", { work: work.id });
 }
 
+/** A file that was opened before goes on with its latest pass. */
+function openLesson(lessonText: string) {
+  const id = idOfFile(lessonText);
+  return go(lessonLink(id, latestPass(id)?.progress?.at), { lessonText });
+}
+
 export async function openFile(file: File) {
   try {
-    await openAsWork(await readProgram(file, file.name), file.name);
+    const text = await readProgram(file, file.name);
+    await (isLessonFile(file.name, text) ? openLesson(text) : openAsWork(text, file.name));
   } catch (error) {
     warn((error as Error).message);
   }

@@ -6,7 +6,7 @@ import * as v from "valibot";
 import { withPlainLineEnds } from "./text.ts";
 
 const PREFIX = "nestling.work.";
-const VERSION = 2;
+const VERSION = 3;
 
 /** An input that was given data. The values are in `data-store.ts` under `id`, and `file` is null if they were typed. */
 const INPUT = v.object({ name: v.string(), id: v.string(), file: v.nullable(v.string()) });
@@ -15,7 +15,10 @@ const INPUT = v.object({ name: v.string(), id: v.string(), file: v.nullable(v.st
 const STEP_PROGRESS = v.object({
   source: v.nullable(v.string()),
   prediction: v.nullable(v.string()),
+  /** Of a challenge: whether it has been solved. */
   isTried: v.boolean(),
+  /** How many hints have been shown. The solution counts as one more. */
+  hints: v.optional(v.pipe(v.number(), v.integer(), v.minValue(0))),
 });
 
 /** One pass through a lesson. Steps count from 0, and the entry's own `source` is the text of the step `at`. */
@@ -23,11 +26,13 @@ const PROGRESS = v.object({
   lesson: v.string(),
   at: v.pipe(v.number(), v.integer(), v.minValue(0)),
   steps: v.record(v.string(), STEP_PROGRESS),
+  /** The Markdown of a lesson that is not built in. */
+  text: v.optional(v.string()),
 });
 
-/** Version 1 had neither `inputs` nor `progress`. */
+/** Version 1 had neither `inputs` nor `progress`, and version 2 had neither `hints` nor `text`. */
 const STORED = v.object({
-  version: v.picklist([1, VERSION]),
+  version: v.picklist([1, 2, VERSION]),
   source: v.string(),
   name: v.fallback(v.nullable(v.string()), null),
   saved: v.fallback(v.number(), 0),

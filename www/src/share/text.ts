@@ -26,15 +26,19 @@ export function titleOf(source: string): string {
   return characters.length > MAX_TITLE_LENGTH ? `${characters.slice(0, MAX_TITLE_LENGTH).join("")}…` : title;
 }
 
-/** The program in a `.nest` file. */
+/** Notepad adds `.txt` to the name that it is given. No program starts as front matter does. */
+export const isLessonFile = (name: string, text = "") =>
+  /\.(md|markdown)(\.txt)?$/i.test(name) || /^\s*---\s*\n/.test(text);
+
+/** The text of a `.nest` file or of a lesson. */
 export async function readProgram(file: Blob, name: string): Promise<string> {
-  if (file.size > MAX_BYTES) throw new Error(`${name} is too large: the playground opens programs of up to 1 MB.`);
+  if (file.size > MAX_BYTES) throw new Error(`${name} is too large: the playground opens files of up to 1 MB.`);
   const bytes = await file.arrayBuffer().catch((error: Error) => {
     throw new Error(`${name} could not be read: ${error.message}`);
   });
   try {
     return tidied(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
   } catch {
-    throw new Error(`${name} is not UTF-8 text. Save the program as UTF-8, and open it again.`);
+    throw new Error(`${name} is not UTF-8 text. Save it as UTF-8, and open it again.`);
   }
 }

@@ -7,7 +7,8 @@ import type { Data } from "./data-store.ts";
 import { DAMAGED, decodeLink, encodeLink } from "./link.ts";
 import { withPlainLineEnds } from "./text.ts";
 
-const VERSION = 2;
+/** A link has the lowest version that holds it, so that as many releases as possible can open it. */
+const VERSIONS = { view: 2, lessonText: 3 };
 
 const COUNT = v.pipe(v.number(), v.safeInteger(), v.minValue(0));
 
@@ -29,9 +30,12 @@ const TYPED = v.object({
 });
 
 const LINK = v.object({
-  source: v.string(),
+  /** A link to a lesson's start has none. */
+  source: v.optional(v.string()),
   view: v.optional(VIEW, {}),
   lesson: v.optional(v.object({ id: v.string(), at: COUNT, isTried: v.boolean() })),
+  /** The Markdown of a lesson that is not built in. */
+  lessonText: v.optional(v.string()),
   typed: v.optional(v.array(TYPED), []),
   /** The inputs whose data the link does not hold. */
   omitted: v.optional(v.array(v.string()), []),
@@ -65,11 +69,14 @@ function givenOf({ text, dtype, shape, values }: Typed): Given {
 export async function linkTo({ data, ...rest }: Omit<Shared, "omitted">) {
   async function linkWith(typed: Typed[]) {
     const omitted = [...data.keys()].filter((name) => !typed.some((input) => input.name === name));
-    return { fragment: await encodeLink(JSON.stringify({ ...rest, typed, omitted }), VERSION), omitted };
+    const version = rest.lessonText === undefined ? VERSIONS.view : VERSIONS.lessonText;
+    return { fragment: await encodeLink(JSON.stringify({ ...rest, typed, omitted }), version), omitted };
   }
   const typed = [...data].flatMap(([name, { text, tensor }]) => (text === null ? [] : typedOf(name, text, tensor)));
   return linkWith(typed).catch(() => linkWith([]));
 }
+
+export const linkToLesson = (lessonText: string) => encodeLink(JSON.stringify({ lessonText }), VERSIONS.lessonText);
 
 /** Reads a link of any version. Throws an error that is fit to show. */
 export async function readLink(fragment: string): Promise<Shared> {
@@ -77,7 +84,8 @@ export async function readLink(fragment: string): Promise<Shared> {
   try {
     const { source, typed, ...rest } = v.parse(LINK, /^#v0*1=/.test(fragment) ? { source: text } : JSON.parse(text));
     const data = new Map(typed.map((input) => [input.name, givenOf(input)]));
-    return { ...rest, source: withPlainLineEnds(source), data };
+    if (source === undefined && rest.lessonText === undefined) throw new Error("it holds no program");
+    return { ...rest, source: source && withPlainLineEnds(source), data };
   } catch {
     throw new Error(DAMAGED);
   }

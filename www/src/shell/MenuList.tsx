@@ -1,10 +1,9 @@
 // A menu of links to programs. They are real links, so they can be copied or opened in a new tab.
 
+import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { LESSONS, lessonLink } from "../lessons/catalog.ts";
 import { currentWork } from "../share/autosave.ts";
 import { go, opened } from "../share/session.ts";
-import { latestPass } from "../share/store.ts";
 import { moveFocus } from "../ui/hooks.ts";
 import { Icon } from "../ui/Icon.tsx";
 import { EXAMPLE_GROUPS } from "./examples.ts";
@@ -12,6 +11,7 @@ import { EXAMPLE_GROUPS } from "./examples.ts";
 interface MenuItem {
   title: string;
   detail?: string;
+  badge?: string;
   fragment: string;
   isCurrent: boolean;
 }
@@ -20,7 +20,11 @@ interface Props {
   name: string;
   groups: { title: string; items: MenuItem[] }[];
   onChoose(): void;
+  /** Further groups, whose items are no programs. */
+  children?: ComponentChildren;
 }
+
+const ITEM = "[role=menuitem]";
 
 function moveInMenu(event: KeyboardEvent) {
   const item = document.activeElement as HTMLElement;
@@ -29,20 +33,22 @@ function moveInMenu(event: KeyboardEvent) {
   const shift = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
   if (shift) {
     const next = (groups.findIndex((group) => group.contains(item)) + shift) % groups.length;
-    groups.at(next)?.querySelector("a")?.focus();
+    groups.at(next)?.querySelector<HTMLElement>(ITEM)?.focus();
   } else if (event.key === " ") {
     event.preventDefault();
     item.click();
   } else if (/^\w$/.test(event.key) && !event.ctrlKey && !event.metaKey) {
-    const items = [...menu.querySelectorAll("a")];
-    const after = items.indexOf(item as HTMLAnchorElement) + 1;
-    [...items.slice(after), ...items].find(({ text }) => text.toLowerCase().startsWith(event.key))?.focus();
+    const items = [...menu.querySelectorAll<HTMLElement>(ITEM)];
+    const after = items.indexOf(item) + 1;
+    [...items.slice(after), ...items]
+      .find(({ textContent }) => textContent.toLowerCase().startsWith(event.key))
+      ?.focus();
   } else {
-    moveFocus(event, "a", ["ArrowUp", "ArrowDown"]);
+    moveFocus(event, ITEM, ["ArrowUp", "ArrowDown"]);
   }
 }
 
-function MenuList({ name, groups, onChoose }: Props) {
+export function MenuList({ name, groups, onChoose, children }: Props) {
   const ref = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
     const find = (selector: string) => ref.current?.querySelector<HTMLElement>(selector);
@@ -64,7 +70,7 @@ function MenuList({ name, groups, onChoose }: Props) {
           <p class="caption" aria-hidden="true">
             {title}
           </p>
-          {items.map(({ title, detail, fragment, isCurrent }) => (
+          {items.map(({ title, detail, badge, fragment, isCurrent }) => (
             <a
               key={fragment}
               href={fragment}
@@ -74,13 +80,14 @@ function MenuList({ name, groups, onChoose }: Props) {
               onClick={(event) => choose(event, fragment)}
             >
               <span>
-                {title} {detail && <span class="caption">{detail}</span>}
+                {title} {badge && <span class="badge">{badge}</span>} {detail && <span class="caption">{detail}</span>}
               </span>
               {isCurrent && <Icon name="check" />}
             </a>
           ))}
         </div>
       ))}
+      {children}
     </div>
   );
 }
@@ -92,13 +99,4 @@ export function ExampleList({ onChoose }: Pick<Props, "onChoose">) {
     items: examples.map(({ id, title }) => ({ title, fragment: `#example=${id}`, isCurrent: id === current })),
   }));
   return <MenuList name="Examples" groups={groups} onChoose={onChoose} />;
-}
-
-export function LessonList({ onChoose }: Pick<Props, "onChoose">) {
-  const items = LESSONS.map(({ id, title, summary }) => {
-    const at = latestPass(id)?.progress?.at ?? 0;
-    const detail = at > 0 ? `Go on at step ${at + 1}` : summary;
-    return { title, detail, fragment: lessonLink(id, at), isCurrent: id === opened.value.lesson?.id };
-  });
-  return <MenuList name="Lessons" groups={[{ title: "Predict, then try", items }]} onChoose={onChoose} />;
 }
