@@ -149,8 +149,8 @@ impl Loops {
     pub fn find(&self, name: &str) -> Result<DimId> {
         let is_it = |dim: &Dim| dim.name == name && dim.kind != LoopKind::Scattered;
         self.order.iter().copied().find(|&dim| is_it(&self.dims[dim])).ok_or_else(|| {
-            let message = if self.sorts && self.order.iter().any(|&dim| self.dims[dim].name == name) {
-                format!("the loop {name} runs within a row that is sorted, and takes no directive")
+            let message = if self.sorts {
+                format!("there is no loop {name} over the rows, and those within a row of a sort take no directive")
             } else if self.dims.iter().any(|dim| dim.name == name) {
                 format!("the loop {name} is gone: an earlier directive replaced it")
             } else {
