@@ -9,7 +9,7 @@ use super::search::{Rated, rate, search};
 use super::statement::{Definition, LoopAxis, Statement, stored_element};
 use super::{Freedom, Planner, steps_of};
 use crate::diagnostic::Span;
-use crate::ir::{Axis, ExprId, MAX_LOOPS, Role, StageId, TensorId};
+use crate::ir::{Axis, ExprId, MAX_LOOPS, Node, Role, StageId, TensorId};
 use crate::machine::costs;
 use crate::schedule::{Directive, ScheduleStep, Scheduled};
 
@@ -83,10 +83,12 @@ impl Planner {
 
     pub(super) fn unflattened_problem<'a>(&'a self, id: StageId, statement: &'a Statement) -> Problem<'a> {
         let ((threads, wake), is_nested) = (self.threads_for(id), self.is_nested(id));
+        // Such a stage reads too little of an operand to pay for a copy.
+        let is_pinned = statement.axes.iter().any(|axis| axis.is_pinned);
         Problem {
             threads,
             wake,
-            may_pack: self.freedom[id.0] == Freedom::Full && !is_nested,
+            may_pack: self.freedom[id.0] == Freedom::Full && !is_nested && !is_pinned,
             repeats: if self.is_fixed[id.0] { costs::PREPARING } else { self.timing.repeats(id) },
             kernel_cycles: costs::POINT * self.program_points,
             homes: statement.operands.iter().map(|operand| self.home(operand.tensor)).collect(),
@@ -104,8 +106,14 @@ impl Planner {
 
     fn describe(&mut self, id: StageId, scheduled: &Scheduled) -> Statement {
         let (pipeline, stage) = (&self.pipeline, &scheduled.stage);
+        let terms = stage.update.map_or(Vec::new(), |update| pipeline.exprs.conjuncts(update.condition));
+        let pins = |term: ExprId, axis: &Axis| match pipeline.exprs.node(term) {
+            Node::IsZero(gap) => gap.linear_in(axis.var).is_some_and(|(factor, _)| factor != 0),
+            _ => false,
+        };
         let loop_axis = |(position, axis): (usize, &Axis)| LoopAxis {
             has_seams: !axis.cat_boundaries.is_empty(),
+            is_pinned: terms.iter().any(|&term| pins(term, axis)),
             ..LoopAxis::new(&pipeline.exprs, axis.var, axis.extent, scheduled.axis_kind(position))
         };
         let mut element = scheduled.element.clone();

@@ -43,12 +43,15 @@ pub struct LoopAxis {
     pub is_ragged: bool,
     /// Each of its values has its own length of the reduction, as in `where=t < n[b]`.
     pub has_own_length: bool,
+    /// An assignment's condition leaves it one iteration at a time, as `i + j == t` does to both its axes.
+    pub is_pinned: bool,
 }
 
 impl LoopAxis {
     pub fn new(exprs: &Exprs, var: Var, extent: i64, kind: LoopKind) -> LoopAxis {
         let name = exprs.var_name(var).into();
-        LoopAxis { name, var, extent, kind, border: [0; 2], has_seams: false, is_ragged: false, has_own_length: false }
+        let [has_seams, is_ragged, has_own_length, is_pinned] = [false; 4];
+        LoopAxis { name, var, extent, kind, border: [0; 2], has_seams, is_ragged, has_own_length, is_pinned }
     }
 }
 

@@ -99,11 +99,13 @@ pub fn estimate_within(problem: &Problem, nest: &LoopNest, limit: f64) -> Option
 
 /// The share of work that tiles add by running past a bound that moves. Half a tile lies beyond a diagonal, in a row of
 /// half the length. Rows with lengths of their own all run as far as the longest, and are tested from the shortest on.
+/// Along a pinned axis, all but one iteration of a tile is in vain.
 fn overrun(problem: &Problem, nest: &LoopNest) -> f64 {
     let share = |axis: usize| {
         let (size, described) = (nest.tilings[axis].size() as f64, &problem.statement.axes[axis]);
         let beyond_diagonal = if described.is_ragged { (size - 1.0) / problem.extents[axis] as f64 } else { 0.0 };
-        beyond_diagonal + if described.has_own_length { 1.0 - 1.0 / size } else { 0.0 }
+        let beside_pin = if described.is_pinned { size - 1.0 } else { 0.0 };
+        beyond_diagonal + beside_pin + if described.has_own_length { 1.0 - 1.0 / size } else { 0.0 }
     };
     problem.open_axes().map(share).sum()
 }

@@ -94,6 +94,23 @@ fn no_intermediate_is_stored_whole_that_some_rows_could_hold() {
 }
 
 #[test]
+fn an_assignment_of_one_line_gets_no_tile_across_it_and_no_copy() {
+    for (condition, lanes) in [("i + j == t", None), ("j == t", Some("i")), ("i == t", Some("j"))] {
+        let source = format!(
+            "input X: f32[99, 99]\nvar A = X\nfor t < 9 {{ A[i, j] := A[i, j] * 2 + X[j, i] if {condition} }}\noutput Y = A"
+        );
+        assert_agrees(&source, &OPTIONS);
+        Stmt::visit_all(&compile(&graph(&source), &OPTIONS).unwrap().nest.run, &mut |stmt| match stmt {
+            Stmt::Alloc(_) => panic!("a buffer under {condition}"),
+            Stmt::Loop(inner) if &*inner.label.stage == "A.set" && inner.lanes.is_some() => {
+                assert_eq!(Some(&inner.label.name[..1]), lanes, "{condition}");
+            }
+            _ => {}
+        });
+    }
+}
+
+#[test]
 fn long_sums_stay_accurate_along_any_axis() {
     for sum in [
         "sum(X)",
