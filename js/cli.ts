@@ -2,7 +2,7 @@
 import { isMainThread } from "node:worker_threads";
 import { version } from "../package.json";
 import { NestlingError } from "./base/error.ts";
-import { build, loops, wat } from "./command/artifacts.ts";
+import { backward, build, loops, wat } from "./command/artifacts.ts";
 import { bench } from "./command/bench.ts";
 import { type Call, type CommandName, helpFor, parseCall, UsageError } from "./command/call.ts";
 import { play } from "./command/play.ts";
@@ -11,7 +11,7 @@ import { serveSearch } from "./command/search.ts";
 import { print, printDiagnostic } from "./command/terminal.ts";
 import { tune } from "./command/tune.ts";
 
-const COMMANDS: Record<CommandName, (call: Call) => Promise<void>> = { run, loops, wat, bench, tune, build, play };
+const COMMANDS: Record<CommandName, (call: Call) => Promise<void>> = { run, loops, backward, wat, bench, tune, build, play };
 
 async function main(args: string[]): Promise<void> {
   let call: Call | undefined;

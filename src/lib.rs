@@ -16,6 +16,7 @@ mod bindings;
 mod check;
 mod compile;
 mod diagnostic;
+mod grad;
 #[cfg(target_arch = "wasm32")]
 mod host;
 #[cfg(feature = "inspect")]

@@ -1,4 +1,4 @@
-// `nestling loops`, `wat` and `build`: the commands that print or write what the compiler makes.
+// `nestling loops`, `backward`, `wat` and `build`: the commands that print or write what the compiler makes.
 import { join, parse } from "node:path";
 import { loadPrinter } from "../compiler/printer.ts";
 import { isStandaloneFile, standaloneFiles } from "../tools/standalone.ts";
@@ -11,6 +11,12 @@ import { writeAll } from "./write.ts";
 export async function loops(call: Call): Promise<void> {
   const kernel = await (await Session.open(call)).kernel();
   await print(`${kernel.loops.trimEnd()}\n`);
+}
+
+export async function backward(call: Call): Promise<void> {
+  const { compiler, program } = await Session.open(call);
+  const request = { source: program.source, sizes: call.options.sizes, shapes: {} };
+  await print(`${compiler.call((glue) => glue.backward(request), request.source).trimEnd()}\n`);
 }
 
 export async function wat(call: Call): Promise<void> {

@@ -36,6 +36,7 @@ const WITH_INPUTS = "FILE [NAME=VALUE ...]";
 const COMMANDS = {
   run: { takes: WITH_INPUTS, help: "prints the outputs", flags: ["out", "json", "sample", "engine", ...CSV] },
   loops: { takes: "FILE", help: "prints the scheduled loop nest", flags: [] },
+  backward: { takes: "FILE", help: "prints the program with the stages of each grad written out", flags: [] },
   wat: { takes: "FILE", help: "prints the wasm module as text", flags: [] },
   bench: { takes: WITH_INPUTS, help: "measures time, GFLOP/s and GB/s", flags: ["seconds", "json", ...CSV] },
   tune: {

@@ -46,6 +46,13 @@ pub fn sizes_within(request: &str, budget: &str) -> Result<String> {
     write(&read::<ProgramRequest>(request)?.sizes_within(read(budget)?)?)
 }
 
+/// The source with the stages of each `grad` written out.
+#[wasm_bindgen]
+pub fn backward(request: &super::Request) -> Result<String> {
+    let (program, graph) = check_request(request)?;
+    Ok(inspect::with_gradients_written_out(&request.source(), &program, &graph))
+}
+
 /// `given` holds the bytes of some inputs, by name.
 fn bytes_in(given: &Object) -> impl Fn(&str) -> Option<Vec<u8>> {
     |name| Some(Reflect::get(given, &name.into()).ok()?.dyn_into::<Uint8Array>().ok()?.to_vec())

@@ -13,7 +13,7 @@ use super::value::{Elements, Evaluated, Operand, Provenance};
 use super::{Checker, Context, VarInfo};
 use crate::diagnostic::{Kind, Result};
 use crate::ir::{ExprId, Node, Op, Role, TensorId, Var};
-use crate::syntax::ast::{Binder, Definition, Expr, Name};
+use crate::syntax::ast::{Binder, Definition, Expr, ExprKind, Name};
 
 /// An index that is in scope.
 pub struct OpenIndex {
@@ -185,7 +185,10 @@ impl<'a> Checker<'a> {
                 results.push(result);
             }
             self.set_span(definition.span);
-            self.add_pending_stage(Purpose::Defines(tensors), vars, results, None)?;
+            let is_call_of_grad = matches!(&definition.value.kind, ExprKind::Call(call) if &*call.name.text == "grad");
+            if !(is_call_of_grad && self.batch.name_gradient(self.graph.exprs.node(results[0]), tensors[0])) {
+                self.add_pending_stage(Purpose::Defines(tensors), vars, results, None)?;
+            }
         }
         self.finish_statement()?;
         for (target, value) in definition.targets.iter().zip(values) {

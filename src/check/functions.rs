@@ -24,7 +24,7 @@ impl Checker<'_> {
         read
     }
 
-    fn tensor_argument(&mut self, arguments: &Arguments, slot: usize) -> Result<Operand> {
+    pub fn tensor_argument(&mut self, arguments: &Arguments, slot: usize) -> Result<Operand> {
         self.argument(arguments, slot, |checker, value| checker.operand(value.clone()))
     }
 
@@ -85,6 +85,8 @@ impl Checker<'_> {
                     other => Err(self.mismatch("an equation such as \"ij,jk->ik\"", other)),
                 }
             }
+            "grad" => return self.grad(arguments),
+            "detach" => self.tensor_argument(arguments, 0).map(|operand| self.detach(operand)),
             "arange" => self.integer_argument(arguments, 0, None).and_then(|count| self.arange(count)),
             "zeros" | "ones" | "full" => {
                 let shape = self.shape_argument(arguments, 0)?;
@@ -112,7 +114,7 @@ impl Checker<'_> {
     fn element_function(&mut self, name: &str, first: Operand, arguments: &Arguments) -> Result<Operand> {
         if name == "clamp" {
             let mut bounds = Vec::new();
-            for (slot, op) in [(1, Op::Maximum), (2, Op::Minimum)] {
+            for (slot, op) in [(1, Op::ClampBelow), (2, Op::ClampAbove)] {
                 if arguments.get(slot).is_some() {
                     bounds.push((op, self.tensor_argument(arguments, slot)?));
                 }

@@ -45,6 +45,7 @@
 //! | `subscript`, `views` | Subscripts, slices, and functions that rearrange a tensor. |
 //! | `reduce`, `reducer`, `contract`, `prelude.nest` | Reductions, and the built-ins that are made of them. |
 //! | `sort` | `sort`, `argsort` and `topk`. |
+//! | `gradient` | Calls of `grad` and `detach`. The pass that differentiates is `src/grad`. |
 //! | `wrapping`, `default_float`, `merge` | Guards against accidental overflow, lost precision and a wrong `merge`. |
 //! | `stages` | From a statement's pending stages to those of the graph. |
 
@@ -57,6 +58,7 @@ mod default_float;
 mod define;
 mod evaluate;
 mod functions;
+mod gradient;
 mod list;
 mod loops;
 mod merge;
@@ -114,6 +116,7 @@ pub(crate) fn check(statements: &[Statement], given: Given) -> Result<Graph> {
         let mut checker = Checker::new(statements, prelude);
         checker.statements(given, statements.len())?;
         checker.end_states();
+        checker.gradients.check_earlier_passes(&checker.graph)?;
         checker.blocks()?;
         Ok(checker.into_graph())
     })
@@ -215,6 +218,9 @@ struct Checker<'a> {
     sound_merges: FxHashSet<Vec<ExprId>>,
     /// Mentions of indices. They are added to the graph at the end, when their extents are known.
     index_mentions: Vec<(Span, Var)>,
+    gradients: crate::grad::Gradients,
+    /// Whether the graph has operators that only `grad` tells from others.
+    has_marks: bool,
 }
 
 impl<'a> Checker<'a> {
@@ -253,6 +259,9 @@ impl<'a> Checker<'a> {
     }
 
     fn into_graph(mut self) -> Graph {
+        if self.has_marks {
+            crate::grad::remove_marks(&mut self.graph);
+        }
         for (span, var) in self.index_mentions.into_iter().filter(|_| crate::IS_INSPECTED) {
             if let VarInfo { extent: Some(extent), source, .. } = self.var_info[var.id as usize] {
                 self.graph.mentions.push(Mention { span, meaning: Meaning::Index { extent, source } });

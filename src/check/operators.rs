@@ -332,8 +332,11 @@ impl Checker<'_> {
             self.require_fit(&value, dtype)?;
             Operand { provenance, ..self.cast(&value, dtype) }
         };
+        // Unlike `maximum`, it does not share a gradient with a bound that it ties with.
+        let is_marked = dtype.is_float() && !is_weak;
+        self.has_marks |= is_marked;
         for (op, bound) in bounds {
-            value = self.apply(*op, &[&value, bound])?;
+            value = self.apply(if is_marked { *op } else { op.unmarked() }, &[&value, bound])?;
         }
         Ok(value)
     }

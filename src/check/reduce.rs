@@ -293,6 +293,8 @@ impl<'a> Checker<'a> {
             result: Some(result),
             takes_root: name == "std",
             step_needs_order: gives_position(name),
+            correction: options.correction.map_or(0.0, Scalar::as_f64),
+            select_last_index: options.select_last_index,
             ..call
         };
         let reduced = self.apply_reducer(call, input)?;

@@ -16,7 +16,7 @@ use super::stages::Purpose;
 use super::value::{Elements, Evaluated, Operand, Provenance};
 use super::{Checker, Context, Scope};
 use crate::diagnostic::Result;
-use crate::ir::{Axis, DType, ExprId, Merge, Op, Reduction};
+use crate::ir::{Axis, BuiltinCall, DType, ExprId, Merge, Op, Reduction};
 use crate::syntax::ast::{Assignment, Expr, Reducer};
 
 /// A reducer, and what a built-in adds to it.
@@ -32,6 +32,9 @@ pub struct ReducerCall<'a> {
     /// What the result is cast to.
     pub result: Option<DType>,
     pub step_needs_order: bool,
+    /// The options of a built-in.
+    pub correction: f64,
+    pub select_last_index: bool,
 }
 
 /// What is known of a field's value after any number of steps.
@@ -52,6 +55,8 @@ impl<'a> ReducerCall<'a> {
             takes_root: false,
             result: None,
             step_needs_order: false,
+            correction: 0.0,
+            select_last_index: false,
         }
     }
 }
@@ -141,6 +146,11 @@ impl<'a> Checker<'a> {
         });
         let reduction = Reduction {
             reducer: call.name.clone(),
+            builtin: call.visible_statements.is_none().then_some(BuiltinCall {
+                result: results[0],
+                correction: call.correction,
+                select_last_index: call.select_last_index,
+            }),
             span: self.current_span(),
             axes: axes.collect(),
             guard: None,

@@ -81,6 +81,7 @@ impl Checker<'_> {
         let value = exprs.cast(value, dtype);
         let reduction = Reduction {
             reducer: name.into(),
+            builtin: None,
             span,
             axes: vec![Axis { var: along, extent: operand.shape[axis], cat_boundaries: Vec::new(), span }],
             guard: None,

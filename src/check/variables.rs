@@ -172,7 +172,9 @@ impl<'a> Checker<'a> {
         let (value, target, condition) = self.conditional_value(&part);
         let value = self.where_picked(value);
         let new = if is_whole && (part.condition.is_none() || part.vars.is_empty()) {
-            self.end_statement(&stage, part.vars, value, None)?
+            let new = self.end_statement(&stage, part.vars, value, None)?;
+            self.gradients.assignments.insert(new, assign.span);
+            new
         } else {
             let new = self.new_version(name, old)?;
             self.end_statement(&stage, part.vars, value, Some(Update { target, condition, new }))?;

@@ -11,6 +11,7 @@
 //! | `lowering` | The nest after each pass, and the source of each instruction, for the Wasm tab. |
 //! | `sections` | The run cut into one part for each stored stage, which the Speed tab times separately. |
 //! | `spot_check` | The interpreter's values for sampled elements of an output that is too large to check whole. |
+//! | `backward` | The source with the stages of each `grad` written out. `stage_text` prints one stage. |
 //! | `sizes` | How much work a program is, and smaller sizes at which it can be traced or interpreted. |
 //!
 //! `trace` and `reduction` do not run the wasm module. They interpret the scheduled nest, and get the same bits
@@ -27,6 +28,7 @@
 //! The reports cross to the page as JSON. `wire` has the types that they share, and the test in `typescript` generates
 //! www/src/engine/wire.ts from all of them, with their doc comments.
 
+mod backward;
 mod definitions;
 mod dependencies;
 mod evaluate;
@@ -41,11 +43,13 @@ mod report;
 mod sections;
 mod sizes;
 mod spot_check;
+mod stage_text;
 mod trace;
 #[cfg(test)]
 mod typescript;
 mod wire;
 
+pub use self::backward::with_gradients_written_out;
 pub use self::lowering::lowering;
 pub use self::notes::builtins;
 pub use self::reduction::{FollowedElement, PartKind, ReductionReport, TreePart, TreeWindow};

@@ -121,6 +121,36 @@ impl Index {
 }
 
 impl Exprs {
+    /// For a term `key == var`: the key as an index, and whether that lies in `0..extent`.
+    pub fn key_for(&mut self, term: ExprId, var: Var, extent: i64) -> Option<(Index, ExprId)> {
+        let (key, is_whole) = match self.node(term).clone() {
+            Node::IsZero(difference) => {
+                let (factor, rest) = difference.linear_in(var).filter(|(factor, _)| factor.abs() == 1)?;
+                (rest * -factor, self.bool(true))
+            }
+            Node::Apply(Op::Eq, sides) => {
+                let key = *sides.iter().find(|&&side| !self.uses(side, var))?;
+                if !self.is_exactly(sides[usize::from(key == sides[0])], var) {
+                    return None;
+                }
+                let narrow = self.cast(key, DType::I32);
+                let back = self.cast(narrow, self.dtype(key));
+                (self.to_index(narrow), if back == key { self.bool(true) } else { self.apply(Op::Eq, &[back, key]) })
+            }
+            _ => return None,
+        };
+        if self.index_uses(&key, var) {
+            return None;
+        }
+        let (value, range) = (self.index(key.clone()), key.range());
+        let (zero, end) = (self.int(DType::I32, 0), self.int(DType::I32, extent));
+        let mut terms = Vec::new();
+        terms.extend((range.lo < 0).then(|| self.apply(Op::Le, &[zero, value])));
+        terms.extend((range.hi >= extent).then(|| self.apply(Op::Lt, &[value, end])));
+        terms.push(is_whole);
+        Some((key, self.all(&terms)))
+    }
+
     /// Indices that are all at least 0 just where a comparison holds, or with `holds` false, where it does not.
     pub fn margins(&mut self, comparison: ExprId, holds: bool) -> Option<Vec<Index>> {
         let margin = match self.node(comparison).clone() {

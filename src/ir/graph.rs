@@ -36,6 +36,17 @@ pub struct Graph {
     pub warnings: Vec<Diagnostic>,
     /// What the names in the source stand for. One in a `def` has an entry for each call, in order.
     pub mentions: Vec<Mention>,
+    /// The calls of `grad`, to be shown. Their stages are like any others.
+    pub gradients: Vec<Gradient>,
+}
+
+/// A call of `grad`, and the gradients that it gives.
+#[derive(Clone, Debug)]
+pub struct Gradient {
+    pub span: Span,
+    pub results: Vec<TensorId>,
+    /// The tensors that have names where it stands.
+    pub scope: Vec<(TensorId, Rc<str>)>,
 }
 
 /// A name where it is defined or used.
@@ -187,6 +198,7 @@ impl Stage {
 pub struct Reduction {
     /// `sum`, `argmax`, or the name of the program's own reducer.
     pub reducer: String,
+    pub builtin: Option<BuiltinCall>,
     pub span: Span,
     /// In the order of the reduction, outermost first.
     pub axes: Vec<Axis>,
@@ -237,6 +249,15 @@ impl Reduction {
         let merged = self.merge.as_ref().map_or(&[][..], |merge| &merge.fields);
         [self.guard.as_slice(), &self.init, &self.step, merged].concat()
     }
+}
+
+/// A built-in reduction as the program called it, for differentiating and printing it.
+#[derive(Clone, Copy, Debug)]
+pub struct BuiltinCall {
+    /// What the call gives, in terms of `State`. The stage's results use the state only through this.
+    pub result: ExprId,
+    pub correction: f64,
+    pub select_last_index: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -26,8 +26,8 @@ pub use expr::{ExprId, Exprs, FaultId, Node};
 pub use fault::{Fault, FaultKind};
 pub use flow::{Carried, Flow, FlowItem, Loop, LoopId, MAX_LOOP_DEPTH, Update};
 pub use graph::{
-    Axis, Direction, Graph, MAX_LOOPS, Meaning, Mention, Merge, Reduction, Role, Size, Stage, StageId, Tensor,
-    TensorId, element_count,
+    Axis, BuiltinCall, Direction, Gradient, Graph, MAX_LOOPS, Meaning, Mention, Merge, Reduction, Role, Size, Stage,
+    StageId, Tensor, TensorId, element_count,
 };
-pub use index::{Atom, Index, IndexOp, Range, Var};
+pub use index::{Atom, Compound, Index, IndexOp, Range, Var};
 pub use op::{Op, TypeRule};

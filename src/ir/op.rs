@@ -1,5 +1,9 @@
 //! The operator table. One row defines an operator: its variant of [`Op`], its name in the source, its number of
 //! operands, its [`TypeRule`], its [`Form`] and its line of help. The rows may stand in any order.
+//!
+//! After `=>` stands its derivative, with one formula for each operand. A formula says what that operand's adjoint
+//! gains, in terms of the operands `a` and `b`, the result `y`, and the result's adjoint `g`. It starts with `g`, and only
+//! multiplies, divides, negates or picks it. `grad` refuses an operator on floats that has no derivative.
 
 use super::DType;
 
@@ -36,13 +40,14 @@ enum Form {
 }
 
 macro_rules! operators {
-    ($($op:ident $name:literal $arity:literal $rule:ident $form:ident $help:literal)*) => {
+    ($($op:ident $name:literal $arity:literal $rule:ident $form:ident $help:literal $(=> $derivative:literal)?)*) => {
         /// An operation on elements. All its operands have one dtype, which is never a half; on `bool` there are
         /// only the bitwise operators and the comparisons. None faults: an integer divisor is checked before.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
         pub enum Op { $(#[doc = $help] $op),* }
 
-        static ROWS: &[(&str, usize, TypeRule, Form)] = &[$(($name, $arity, TypeRule::$rule, Form::$form)),*];
+        static ROWS: &[(&str, usize, TypeRule, Form, &str)] =
+            &[$(($name, $arity, TypeRule::$rule, Form::$form, concat!($($derivative)?))),*];
 
         impl Op {
             pub const ALL: &[Op] = &[$(Op::$op),*];
@@ -57,12 +62,12 @@ macro_rules! operators {
 }
 
 operators! {
-    Add "+" 2 Promote Symbol "Sum; on two bools, or."
-    Sub "-" 2 Numeric Symbol "Difference."
-    Mul "*" 2 Promote Symbol "Product; on two bools, and."
-    Div "/" 2 Float Symbol "True division."
-    FloorDiv "//" 2 Numeric Symbol "Division rounded toward minus infinity."
-    Mod "%" 2 Numeric Symbol "Remainder with the sign of the divisor."
+    Add "+" 2 Promote Symbol "Sum; on two bools, or." => "g; g"
+    Sub "-" 2 Numeric Symbol "Difference." => "g; -g"
+    Mul "*" 2 Promote Symbol "Product; on two bools, and." => "g * b; g * a"
+    Div "/" 2 Float Symbol "True division." => "g / b; -g * y / b"
+    FloorDiv "//" 2 Numeric Symbol "Division rounded toward minus infinity." => "0; 0"
+    Mod "%" 2 Numeric Symbol "Remainder with the sign of the divisor." => "g; -g * (a // b)"
     And "&" 2 Bits Symbol "Bitwise and."
     Or "|" 2 Bits Symbol "Bitwise or."
     Xor "^" 2 Bits Symbol "Bitwise exclusive or."
@@ -75,52 +80,62 @@ operators! {
     Le "<=" 2 Predicate Symbol "Less than or equal."
     // Never written: `nest/exp_range.rs` puts it in place of `Exp`.
     ExpOfNonPositive "exp of at most 0" 1 Float Unwritten "`exp(x)` for an x that is at most 0, or NaN."
+    // These three differ from others only in their derivatives, and do not outlive the checker.
+    Detach "detach" 1 Internal Unwritten "`x`, as a constant." => "0"
+    ClampBelow "clamp below" 2 Internal Unwritten "`maximum(x, min)`." => "g if b <= a else 0; g if a < b else 0"
+    ClampAbove "clamp above" 2 Internal Unwritten "`minimum(x, max)`." => "g if a <= b else 0; g if b < a else 0"
     MulAdd "mul_add" 3 Internal Unwritten "`a * b + c`, fused where the engine can."
     Bitcast "bitcast" 1 Internal Unwritten "The same bits as the dtype's twin. It alone takes halves."
     SortKey "sort_key" 1 Internal Unwritten "An integer as wide as the float x, in whose order NaN is last and -0 equals 0."
-    Abs "abs" 1 Numeric Call "Absolute value."
-    Neg "neg" 1 Numeric Call "Negation."
-    Sign "sign" 1 Numeric Call "-1, 0 or 1; NaN for NaN."
-    Floor "floor" 1 Numeric Call "Rounds toward minus infinity."
-    Ceil "ceil" 1 Numeric Call "Rounds toward plus infinity."
-    Trunc "trunc" 1 Numeric Call "Rounds toward zero."
-    Round "round" 1 Numeric Call "Rounds to the nearest integer, halves to even."
-    Relu "relu" 1 Numeric Call "`maximum(x, 0)`."
-    Square "square" 1 Numeric Call "`x * x`."
-    Fabs "fabs" 1 Float Call "Absolute value, as a float."
-    Sqrt "sqrt" 1 Float Call "Square root."
-    Rsqrt "rsqrt" 1 Float MathCall "`1 / sqrt(x)`."
-    Exp "exp" 1 Float MathCall "e to the power x."
-    Exp2 "exp2" 1 Float MathCall "2 to the power x."
-    Expm1 "expm1" 1 Float MathCall "`exp(x) - 1`, accurate near 0."
-    Log "log" 1 Float MathCall "Natural logarithm."
-    Log2 "log2" 1 Float MathCall "Logarithm to base 2."
-    Log10 "log10" 1 Float MathCall "Logarithm to base 10."
-    Log1p "log1p" 1 Float MathCall "`log(1 + x)`, accurate near 0."
-    Sin "sin" 1 Float MathCall "Sine of an angle in radians."
-    Cos "cos" 1 Float MathCall "Cosine of an angle in radians."
-    Tan "tan" 1 Float MathCall "Tangent of an angle in radians."
-    Asin "asin" 1 Float MathCall "Inverse sine."
-    Acos "acos" 1 Float MathCall "Inverse cosine."
-    Atan "atan" 1 Float MathCall "Inverse tangent."
-    Sinh "sinh" 1 Float MathCall "Hyperbolic sine."
-    Cosh "cosh" 1 Float MathCall "Hyperbolic cosine."
-    Tanh "tanh" 1 Float MathCall "Hyperbolic tangent."
-    Sigmoid "sigmoid" 1 Float MathCall "`1 / (1 + exp(-x))`."
-    Erf "erf" 1 Float MathCall "The error function."
-    Erfc "erfc" 1 Float MathCall "`1 - erf(x)`, accurate for large x."
+    Abs "abs" 1 Numeric Call "Absolute value." => "g * sign(a)"
+    Neg "neg" 1 Numeric Call "Negation." => "-g"
+    Sign "sign" 1 Numeric Call "-1, 0 or 1; NaN for NaN." => "0"
+    Floor "floor" 1 Numeric Call "Rounds toward minus infinity." => "0"
+    Ceil "ceil" 1 Numeric Call "Rounds toward plus infinity." => "0"
+    Trunc "trunc" 1 Numeric Call "Rounds toward zero." => "0"
+    Round "round" 1 Numeric Call "Rounds to the nearest integer, halves to even." => "0"
+    Relu "relu" 1 Numeric Call "`maximum(x, 0)`." => "g if 0 < y else 0"
+    Square "square" 1 Numeric Call "`x * x`." => "g * 2 * a"
+    Fabs "fabs" 1 Float Call "Absolute value, as a float." => "g * sign(a)"
+    Sqrt "sqrt" 1 Float Call "Square root." => "g * 0.5 / y"
+    Rsqrt "rsqrt" 1 Float MathCall "`1 / sqrt(x)`." => "g * -0.5 * (y * y * y)"
+    Exp "exp" 1 Float MathCall "e to the power x." => "g * y"
+    Exp2 "exp2" 1 Float MathCall "2 to the power x." => "g * y * log(2)"
+    Expm1 "expm1" 1 Float MathCall "`exp(x) - 1`, accurate near 0." => "g * exp(a)"
+    Log "log" 1 Float MathCall "Natural logarithm." => "g / a"
+    Log2 "log2" 1 Float MathCall "Logarithm to base 2." => "g / (a * log(2))"
+    Log10 "log10" 1 Float MathCall "Logarithm to base 10." => "g / (a * log(10))"
+    Log1p "log1p" 1 Float MathCall "`log(1 + x)`, accurate near 0." => "g / (1 + a)"
+    Sin "sin" 1 Float MathCall "Sine of an angle in radians." => "g * cos(a)"
+    Cos "cos" 1 Float MathCall "Cosine of an angle in radians." => "-g * sin(a)"
+    Tan "tan" 1 Float MathCall "Tangent of an angle in radians." => "g * (1 + y * y)"
+    Asin "asin" 1 Float MathCall "Inverse sine." => "g / sqrt((1 - a) * (1 + a))"
+    Acos "acos" 1 Float MathCall "Inverse cosine." => "-g / sqrt((1 - a) * (1 + a))"
+    Atan "atan" 1 Float MathCall "Inverse tangent." => "g / (1 + a * a)"
+    Sinh "sinh" 1 Float MathCall "Hyperbolic sine." => "g * cosh(a)"
+    Cosh "cosh" 1 Float MathCall "Hyperbolic cosine." => "g * sinh(a)"
+    Tanh "tanh" 1 Float MathCall "Hyperbolic tangent." => "g * (1 - y * y)"
+    Sigmoid "sigmoid" 1 Float MathCall "`1 / (1 + exp(-x))`." => "g * (y * (1 - y))"
+    Erf "erf" 1 Float MathCall "The error function." => "g * (1.1283791670955126 * exp(-(a * a)))"
+    Erfc "erfc" 1 Float MathCall "`1 - erf(x)`, accurate for large x." => "-g * (1.1283791670955126 * exp(-(a * a)))"
     Gamma "gamma" 1 Float MathCall "The gamma function."
     Lgamma "lgamma" 1 Float MathCall "`log(abs(gamma(x)))`."
     Gelu "gelu" 1 Float MathCall "`x * (1 + erf(x / sqrt(2))) / 2`, or with `approximate=\"tanh\"` as in PyTorch."
-    Silu "silu" 1 Float MathCall "`x * sigmoid(x)`."
+        => "g * (0.5 * erfc(a * -sqrt(0.5)) + 0.3989422804014327 * a * exp(-0.5 * (a * a)))"
+    Silu "silu" 1 Float MathCall "`x * sigmoid(x)`." => "g * (sigmoid(a) * (1 + a * (1 - sigmoid(a))))"
     Atan2 "atan2" 2 Float MathCall "The angle of the point (x, y), given y and then x."
-    Hypot "hypot" 2 Float MathCall "`sqrt(a * a + b * b)`, without overflow on the way."
+        => "g * (b / (a * a + b * b)); -g * (a / (a * a + b * b))"
+    Hypot "hypot" 2 Float MathCall "`sqrt(a * a + b * b)`, without overflow on the way." => "g * (a / y); g * (b / y)"
     Copysign "copysign" 2 Float MathCall "The size of a with the sign of b; NaN counts as positive."
+        => "g * (sign(a) * sign(y)); 0"
     Maximum "maximum" 2 Promote Call "The larger one; NaN if either is."
+        => "g * (0.5 if a == b else 1) if b <= a else 0; g * (0.5 if a == b else 1) if a <= b else 0"
     Minimum "minimum" 2 Promote Call "The smaller one; NaN if either is."
+        => "g * (0.5 if a == b else 1) if a <= b else 0; g * (0.5 if a == b else 1) if b <= a else 0"
     Pow "pow" 2 Numeric Call "`a ** b`."
-    TruncDiv "truncdiv" 2 Numeric Call "Division rounded toward zero."
-    Fmod "fmod" 2 Numeric Call "Remainder with the sign of the dividend."
+        => "g * b * pow(a, b - 1) if b != 0 else 0; g * (y * log(a)) if (a != 0) | (b < 0) else 0"
+    TruncDiv "truncdiv" 2 Numeric Call "Division rounded toward zero." => "0; 0"
+    Fmod "fmod" 2 Numeric Call "Remainder with the sign of the dividend." => "g; -g * truncdiv(a, b)"
     Gcd "gcd" 2 Integer Call "Greatest common divisor."
     Popcount "popcount" 1 Integer Call "How many bits of an integer are set, at its own width."
     IsNan "isnan" 1 Predicate Call "Whether x is NaN."
@@ -135,6 +150,20 @@ impl Op {
             TypeRule::Predicate => DType::Bool,
             _ if matches!(self, Op::Bitcast | Op::SortKey) => operands.twin(),
             _ => operands,
+        }
+    }
+
+    /// The formula for what the adjoint of one operand gains.
+    pub fn derivative(self, operand: usize) -> Option<&'static str> {
+        ROWS[self as usize].4.split("; ").nth(operand).filter(|formula| !formula.is_empty())
+    }
+
+    /// The operator that gives the same values, and is not kept apart from it just for its derivative.
+    pub fn unmarked(self) -> Op {
+        match self {
+            Op::ClampBelow => Op::Maximum,
+            Op::ClampAbove => Op::Minimum,
+            _ => self,
         }
     }
 

@@ -85,6 +85,13 @@ impl<'a> Printer<'a> {
         printer.with_definitions(definitions)
     }
 
+    /// An expression on one line, in which a shared value is written out each time.
+    pub fn written_out(nest: &Nest, id: ExprId) -> String {
+        let mut printer = Printer::new(nest);
+        printer.expr(id, CONDITIONAL);
+        plain(&printer.line)
+    }
+
     pub fn bound(nest: &Nest, index: &Index) -> String {
         let (mut printer, mut roots) = (Printer::new(nest), Vec::new());
         index.visit_data(&mut |data| roots.push(data));

@@ -60,7 +60,7 @@ use super::refusal;
 use super::widen::widen_long_sum;
 use super::{DimId, LoopKind, Scheduled, Tail, Unroll, in_any_order};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::ir::{DType, ExprId, Exprs, Index, Node, Op, Reduction, Var};
+use crate::ir::{ExprId, Exprs, Index, Node, Reduction, Var};
 
 impl Scheduled {
     /// The axis that the loop `name` is, and the terms of the condition.
@@ -96,7 +96,7 @@ impl Scheduled {
             _ if self.step_uses(exprs, var) => {
                 return Err(wrong_shape("scatter", name, &format!("the value that is reduced depends on {name}")));
             }
-            [term] => scatter_key(exprs, terms[term], var, extent).map(|(key, matches)| {
+            [term] => exprs.key_for(terms[term], var, extent).map(|(key, matches)| {
                 terms[term] = matches;
                 key
             }),
@@ -207,36 +207,6 @@ fn wrong_shape(directive: &str, name: &str, why: &str) -> Diagnostic {
 fn whole_index_needed(directive: &str, name: &str) -> Diagnostic {
     refusal(format!("{directive} needs the whole index, and {name} is split or fused"))
         .hint(format!("write {directive} first in the block"))
-}
-
-/// For a term `key == var`: the key as an index, and whether that lies in `0..extent`.
-fn scatter_key(exprs: &mut Exprs, term: ExprId, var: Var, extent: i64) -> Option<(Index, ExprId)> {
-    let (key, is_whole) = match exprs.node(term).clone() {
-        Node::IsZero(difference) => {
-            let (factor, rest) = difference.linear_in(var).filter(|(factor, _)| factor.abs() == 1)?;
-            (rest * -factor, exprs.bool(true))
-        }
-        Node::Apply(Op::Eq, sides) => {
-            let key = *sides.iter().find(|&&side| !exprs.uses(side, var))?;
-            if !exprs.is_exactly(sides[usize::from(key == sides[0])], var) {
-                return None;
-            }
-            let narrow = exprs.cast(key, DType::I32);
-            let back = exprs.cast(narrow, exprs.dtype(key));
-            (exprs.to_index(narrow), if back == key { exprs.bool(true) } else { exprs.apply(Op::Eq, &[back, key]) })
-        }
-        _ => return None,
-    };
-    if exprs.index_uses(&key, var) {
-        return None;
-    }
-    let (value, range) = (exprs.index(key.clone()), key.range());
-    let (zero, end) = (exprs.int(DType::I32, 0), exprs.int(DType::I32, extent));
-    let mut terms = Vec::new();
-    terms.extend((range.lo < 0).then(|| exprs.apply(Op::Le, &[zero, value])));
-    terms.extend((range.hi >= extent).then(|| exprs.apply(Op::Lt, &[value, end])));
-    terms.push(is_whole);
-    Some((key, exprs.all(&terms)))
 }
 
 /// A term `j <= i + reach`, which is scanned forward, or `j >= i - reach`.

@@ -12,3 +12,8 @@ mod parser;
 mod statement;
 
 pub use statement::parse;
+
+/// Parses the expression with which `text` starts.
+pub fn parse_expression(text: &str) -> crate::diagnostic::Result<ast::Expr> {
+    parser::Parser::new(text, 0).expression()
+}

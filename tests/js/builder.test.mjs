@@ -183,3 +183,10 @@ test("common JavaScript mistakes are caught", () => {
     failure("limit", /make it a stage/),
   );
 });
+
+test("a gradient is a call like any other", async () => {
+  const [X, W] = ["X", "W"].map((name) => placeholder(name, "f32", [2]));
+  const loss = reduce("loss", {}, Sum(), (i) => X.load(i).mul(W.load(i)).pow(2), { i: 2 });
+  const gradients = [X, W].map((tensor) => define(`d${tensor}`, call("grad", loss, tensor)));
+  assert.deepEqual(await values(gradients, { X: [1, 2], W: [3, 4] }), { dX: [18, 64], dW: [6, 32] });
+});

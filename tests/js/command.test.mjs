@@ -91,6 +91,12 @@ describe("the command", { concurrency: 2 }, () => {
     assert.match((await nestling("build --help")).stdout, /^usage: nestling build FILE --out DIR[\s\S]*--strict/);
   });
 
+  test("backward writes a gradient out at the given sizes", async () => {
+    writeFileSync(join(cwd, "slope.nest"), "input X: f32[N]\noutput dX = grad(sum(sin(X)), X)\n");
+    const { stdout } = await nestling("backward slope.nest --size N=3");
+    assert.equal(stdout, "input X: f32[N]\noutput dX[i0 < 3] = cos(X[i0])\n");
+  });
+
   test("loops, wat and bench", async () => {
     assert.match((await nestling("loops matmul.nest --size K=77 --schedule none")).stdout, /\bk\b.*\b77\b/);
     const asInEarlyNode20 = ["--import", "data:text/javascript,delete process.getBuiltinModule"];

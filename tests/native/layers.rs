@@ -6,7 +6,7 @@ use std::path::Path;
 const COMMON: [&str; 4] = ["support", "diagnostic", "help", "IS_INSPECTED"];
 
 /// Each part may use only some of those above it, so no import runs in a circle. Those with `*` may use them all.
-const LAYERS: [(&str, &str); 18] = [
+const LAYERS: [(&str, &str); 19] = [
     ("support", ""),
     ("diagnostic", ""),
     ("syntax", ""),
@@ -14,7 +14,8 @@ const LAYERS: [(&str, &str); 18] = [
     ("machine", "ir"),
     ("math", "ir"),
     ("interpret", "ir"),
-    ("check", "syntax ir interpret"),
+    ("grad", "syntax ir machine interpret"),
+    ("check", "syntax ir interpret grad"),
     ("program", "syntax ir check interpret"),
     ("schedule", "ir"),
     ("nest", "ir schedule"),

@@ -2,6 +2,8 @@
 #![cfg(not(target_arch = "wasm32"))]
 
 #[cfg(feature = "inspect")]
+mod gradients;
+#[cfg(feature = "inspect")]
 mod inspect;
 mod language;
 mod layers;

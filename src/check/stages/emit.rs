@@ -50,11 +50,18 @@ impl Checker<'_> {
         }
         let suffixes = name_suffixes(&batch, &fused_into);
         let may_repeat = batch.pending.iter().filter(|pending| pending.reduction.is_some()).count() > 1;
+        let has_gradient = batch.pending.iter().any(|pending| matches!(pending.purpose, Purpose::Gradient(_)));
         let mut earlier = Earlier::default();
         for number in 0..batch.pending.len() {
             self.set_span(batch.pending[number].span);
             self.charge_work(1)?;
             let producer_axes = self.resolve_placeholders(&mut batch, number, fused_producers[number]);
+            if let PendingStage { purpose: Purpose::Gradient(targets), results, tensors, within, .. } =
+                &mut batch.pending[number]
+            {
+                *tensors = self.add_gradients(results, targets, *within)?;
+                continue;
+            }
             self.apply_guard(&mut batch.pending[number]);
             if let Some(producer) = fused_producers[number] {
                 batch.pending[number].reduction = batch.pending[producer].reduction.take();
@@ -67,6 +74,8 @@ impl Checker<'_> {
             self.add_stage(pending, &producer_axes, batch.has_seams)?;
             if may_repeat
                 && !matches!(pending.purpose, Purpose::Defines(_))
+                // Two equal locals have different gradients.
+                && !(has_gradient && matches!(pending.purpose, Purpose::Local(_)))
                 && let Some(first) = self.drop_if_repeated(&mut earlier)
             {
                 pending.tensors = first;

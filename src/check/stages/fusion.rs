@@ -31,7 +31,7 @@ impl Checker<'_> {
         for (number, consumer) in batch.pending.iter().enumerate() {
             // A stage holds at most one reduction.
             let candidate = reductions_read[number].iter().find(|&&stage| match consumer.purpose {
-                Purpose::Reduction(_) => false,
+                Purpose::Reduction(_) | Purpose::Gradient(_) => false,
                 Purpose::Operand(_) => reductions_read[number].len() == 1,
                 Purpose::Defines(_) | Purpose::Local(_) => {
                     batch.pending[stage].definition == consumer.definition

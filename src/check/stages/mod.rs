@@ -63,6 +63,9 @@ pub enum Purpose {
     Operand(&'static str),
     /// A reduction, with the source offsets of the calls that led to it and of itself. These give the source order.
     Reduction(Vec<u32>),
+    /// It stands for the stages that `grad` will add. Its results read the sources and then the loss. For each source,
+    /// this has the statement's own tensor for the gradient, if there is one.
+    Gradient(Vec<Option<TensorId>>),
 }
 
 /// A stage that is not in the graph yet.
@@ -155,6 +158,14 @@ impl StageBatch {
     /// Makes the latest stage the assignment of a part.
     pub fn set_update(&mut self, update: Option<Update>) {
         self.pending.last_mut().expect("a stage has been added").update = update;
+    }
+
+    /// Lets the gradient that `value` reads be stored in `tensor`. Says whether `value` is a gradient.
+    pub fn name_gradient(&mut self, value: &Node, tensor: TensorId) -> bool {
+        let Some((stage, result)) = self.source(value) else { return false };
+        let Purpose::Gradient(targets) = &mut self.pending[stage].purpose else { return false };
+        targets[result] = Some(tensor);
+        true
     }
 
     pub fn next_definition(&mut self) -> usize {

@@ -149,7 +149,7 @@ impl Checker<'_> {
         let loops: Vec<Loop> = self.open_loops(pending.within).cloned().collect();
         let is_unused = match tracer.reached[number] {
             Some(reach) => tracer.paths.nodes[reach.path].is_dead,
-            None => !matches!(pending.purpose, Purpose::Defines(_)),
+            None => !matches!(pending.purpose, Purpose::Defines(_) | Purpose::Gradient(_)),
         };
         let mut adopted = Vec::new();
         if is_unused && can_fault {

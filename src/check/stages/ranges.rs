@@ -97,6 +97,7 @@ fn float_bounds(node: &Node, dtype: DType, ranges: &Ranges) -> Range {
             Some(Range::new(libm::floor(value.as_f64()) as i64, libm::ceil(value.as_f64()) as i64))
         }
         Node::Cast(from) => Some(ranges[from]),
+        Node::Apply(Op::Detach, operands) => Some(ranges[&operands[0]]),
         Node::Select(_, then, otherwise) => Some(ranges[then].hull(ranges[otherwise])),
         Node::Apply(
             op @ (Op::Add
@@ -107,12 +108,14 @@ fn float_bounds(node: &Node, dtype: DType, ranges: &Ranges) -> Range {
             | Op::Relu
             | Op::Maximum
             | Op::Minimum
+            | Op::ClampBelow
+            | Op::ClampAbove
             | Op::Floor
             | Op::Ceil
             | Op::Trunc
             | Op::Round),
             operands,
-        ) => op.exact_range(ranges[&operands[0]], ranges[&operands[operands.len() - 1]]),
+        ) => op.unmarked().exact_range(ranges[&operands[0]], ranges[&operands[operands.len() - 1]]),
         _ => None,
     };
     // Rounding cannot cross a bound that the dtype holds exactly.

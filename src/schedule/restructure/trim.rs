@@ -305,6 +305,7 @@ impl Restructuring<'_> {
             (exprs.select(is_finite, zero, one), exprs.state(0, DType::I32), exprs.other(0, DType::I32));
         let [step, merged] = [value, other].map(|operand| vec![exprs.apply(Op::Maximum, &[state, operand])]);
         let reduction = Reduction {
+            builtin: None,
             reducer: "max".into(),
             span,
             axes: new.axes,

@@ -1,4 +1,4 @@
-//! Checks docs/language.md against the compiler: its examples, and its lists of built-in functions.
+//! Checks docs/language.md against the compiler: its examples with those of docs/gradients.md, and its lists of built-in functions.
 
 use expect_test::expect_file;
 use nestling::internals::check::{Builtin, Category};
@@ -9,7 +9,10 @@ use super::run;
 const PAGE: &str = include_str!("../../../docs/language.md");
 
 fn examples() -> impl Iterator<Item = &'static str> {
-    PAGE.split("```nest\n").skip(1).map(|rest| rest.split_once("```").expect("every code block is closed").0)
+    let pages = [PAGE, include_str!("../../../docs/gradients.md")].into_iter();
+    pages
+        .flat_map(|page| page.split("```nest\n").skip(1))
+        .map(|rest| rest.split_once("```").expect("every code block is closed").0)
 }
 
 /// The error that an example announces with a comment such as `# type error: why`, as its line number and its kind.
