@@ -1,5 +1,5 @@
 import type { CompileOptions, Program, Signature } from "./base/types.ts";
-import { unpackCompiler } from "./compiler/unpack.ts";
+import { unpackCompiler } from "./compiler/embedded.ts";
 import { compileProgram } from "./tools/compile.ts";
 
 export { NestlingError } from "./base/error.ts";

@@ -8,6 +8,7 @@ export { messageOf, show, showNames, showShape } from "./base/show.ts";
 export type { Description, DType, Kernel, Progress, Tensor, TensorType, Tuned } from "./base/types.ts";
 export { type FullCompiler, loadFull } from "./compiler/full.ts";
 export { loadPrinter } from "./compiler/printer.ts";
+export { unpack } from "./compiler/unpack.ts";
 export { expectNumbers } from "./io/columns.ts";
 export { type Column, type CsvOptions, readColumns, toTable } from "./io/csv.ts";
 export { isWord } from "./io/csv-cells.ts";

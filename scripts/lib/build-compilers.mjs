@@ -1,7 +1,7 @@
 // Builds the Rust code into js/generated: the `core` and `full` compilers and the printer, each with its JavaScript
 // glue.
 import { cpSync, readFileSync, renameSync, writeFileSync } from "node:fs";
-import { gzipSync } from "node:zlib";
+import { importPageCode } from "./page-code.mjs";
 import { ensureBindgen, ensureRust, WASM_TARGET } from "./setup.mjs";
 import { at, run, runTool } from "./system.mjs";
 import { writeText } from "./text-module.mjs";
@@ -14,6 +14,11 @@ const STACK_BYTES = 8 << 20;
  * and saves a fifth of the time of a page's next few compiles.
  */
 const MAX_INLINED_FRAME_BYTES = 48;
+/**
+ * The line and column of every check that could panic add much to the download. The option that leaves them out is not
+ * stable, so the variable allows it for this one crate. Builds that share a folder must agree on the variable.
+ */
+const WITHOUT_LINES = { flags: ["-Z", "location-detail=file"], env: { RUSTC_BOOTSTRAP: "nestling" } };
 /** `-Oz` gains no more, takes a minute, and swells the frames of recursive functions by inlining. */
 const SHRINKING_PASSES = [
   "optimize-added-constants-propagate",
@@ -42,7 +47,9 @@ async function compileRust(variant, dev, bindgen) {
   const target = ["--lib", "--crate-type", "cdylib", "--target", WASM_TARGET, "--target-dir", folder];
   const linker = ["-C", `link-arg=-zstack-size=${STACK_BYTES}`];
   const inliner = ["-C", `llvm-args=--inline-max-stacksize=${MAX_INLINED_FRAME_BYTES}`];
-  await run("cargo", ["rustc", ...target, "--profile", profile, ...features, "--", ...linker, ...inliner]);
+  const locations = dev ? [] : WITHOUT_LINES.flags;
+  const command = ["rustc", ...target, "--profile", profile, ...features, "--", ...linker, ...inliner, ...locations];
+  await run("cargo", command, { env: dev ? {} : WITHOUT_LINES.env });
   const module = at(folder, WASM_TARGET, dev ? "debug" : "release", "nestling.wasm");
   await run(bindgen, [module, at("js/generated", variant)]);
   await wrapGlue(`js/generated/${variant}`);
@@ -56,7 +63,8 @@ async function compileRust(variant, dev, bindgen) {
 async function compilePrinter(dev, bindgen) {
   const folder = dev ? "target" : "target/full";
   const target = ["--lib", "--crate-type", "cdylib", "--target", WASM_TARGET, "--target-dir", folder];
-  await run("cargo", ["rustc", "--package", "nestling-printer", ...target, "--profile", dev ? "dev" : "release"]);
+  const command = ["rustc", "--package", "nestling-printer", ...target, "--profile", dev ? "dev" : "release"];
+  await run("cargo", command, { env: dev ? {} : WITHOUT_LINES.env });
   const module = at(folder, WASM_TARGET, dev ? "debug" : "release", "nestling_printer.wasm");
   await run(bindgen, [module, at("js/generated/printer")]);
 }
@@ -89,6 +97,22 @@ async function shrink(variant) {
   renameSync(`${module}.small`, module);
 }
 
+/**
+ * A compiler as users download it, which js/compiler/unpack.ts undoes.
+ * @param {string} variant
+ * @param {boolean} dev
+ */
+async function pack(variant, dev) {
+  const { toStreams } = await importPageCode("../../js/compiler/streams.ts");
+  const { Zstd } = await import("@hpcc-js/wasm-zstd");
+  const module = readFileSync(at("js/generated", variant, "compiler_bg.wasm"));
+  const zstd = await Zstd.load();
+  /** @type {Uint8Array[]} */
+  const streams = toStreams(module);
+  // A frame for each stream has statistics of its own.
+  return Buffer.concat(streams.flatMap((stream) => (stream.length > 0 ? [zstd.compress(stream, dev ? 1 : 19)] : [])));
+}
+
 /** @param {boolean} dev */
 export async function buildCompilers(dev) {
   await ensureRust();
@@ -103,7 +127,6 @@ export async function buildCompilers(dev) {
     await Promise.allSettled(builds);
     await Promise.all(builds);
   }
-  // The package embeds its compiler in its JavaScript: see js/compiler/unpack.ts.
-  const packed = gzipSync(readFileSync(at("js/generated/core/compiler_bg.wasm")), { level: dev ? 1 : 9 });
-  writeText("js/generated/core/packed", packed.toString("base64"));
+  writeText("js/generated/core/packed", (await pack("core", dev)).toString("base64"));
+  writeFileSync(at("js/generated/full/compiler.zst"), await pack("full", dev));
 }

@@ -71,6 +71,6 @@ test("the playground imports code only from js/playground.ts", () => {
     .filter((file) => /\.tsx?$/.test(file))
     .flatMap(importsOf)
     // The address of a built module is an asset for the bundler to copy, and not code.
-    .filter((file) => placeOf(file) !== ".." && !file.endsWith(".wasm?url"));
+    .filter((file) => placeOf(file) !== ".." && !file.endsWith("?url"));
   assert.deepEqual(new Set(imported), new Set([at("js/playground.ts")]));
 });

@@ -4,8 +4,8 @@ import type { Plugin, Rolldown } from "vite";
 
 const START = "/src/shell/start.tsx";
 
-/** The package's module for the playground re-exports much, and the first result needs only one file of it. */
-const PACKAGE = { entry: "/js/playground.ts", needed: "/js/tensor/dtype.ts" };
+/** The package's module for the playground re-exports much, and the first result needs only two parts of it. */
+const PACKAGE = { entry: "/js/playground.ts", needed: /\/js\/(tensor\/dtype|compiler\/unpack)\.ts$/ };
 
 /**
  * A bundler never splits one file, and the editor's history is in the same file as its other commands. Those come from
@@ -33,7 +33,7 @@ export function firstChunk(): Plugin {
       const ids = [...this.getModuleIds()];
       const importsOf = (id: string) => {
         const imported = this.getModuleInfo(id)?.importedIds ?? [];
-        return id.endsWith(PACKAGE.entry) ? imported.filter((file) => file.endsWith(PACKAGE.needed)) : imported;
+        return id.endsWith(PACKAGE.entry) ? imported.filter((file) => PACKAGE.needed.test(file)) : imported;
       };
       const reached = (roots: string[]) => {
         const found = new Set(roots);

@@ -1,8 +1,8 @@
 // The page's side of its workers. Nothing that can take long runs on the page's own thread.
 
 import { type Remote, wrap } from "comlink";
-import address from "../../../js/generated/full/compiler_bg.wasm?url";
-import type { Tensor } from "../../../js/playground.ts";
+import address from "../../../js/generated/full/compiler.zst?url";
+import { type Tensor, unpack } from "../../../js/playground.ts";
 import type { Inspector } from "./inspector.worker.ts";
 import type { Runner } from "./runner.worker.ts";
 
@@ -11,7 +11,7 @@ const GRACE_MILLISECONDS = 500;
 
 const compiler = fetch(address).then(async (response) => {
   if (!response.ok) throw new Error(`status ${response.status}`);
-  return WebAssembly.compile(await response.arrayBuffer());
+  return WebAssembly.compile(unpack(new Uint8Array(await response.arrayBuffer())));
 });
 
 let given = new Map<string, Tensor>();
