@@ -71,7 +71,7 @@ impl Planner {
             repeats: if cache.at.is_none() && self.is_fixed_tensor(source) {
                 costs::PREPARING
             } else {
-                visits * strips * self.timing.repeats(id)
+                (visits * strips * self.timing.repeats(id)).max(1.0)
             },
             kernel_cycles: costs::POINT * self.program_points,
             homes: statement.operands.iter().map(home).collect(),
