@@ -11,7 +11,16 @@ import { serveSearch } from "./command/search.ts";
 import { print, printDiagnostic } from "./command/terminal.ts";
 import { tune } from "./command/tune.ts";
 
-const COMMANDS: Record<CommandName, (call: Call) => Promise<void>> = { run, loops, backward, wat, bench, tune, build, play };
+const COMMANDS: Record<CommandName, (call: Call) => Promise<void>> = {
+  run,
+  loops,
+  backward,
+  wat,
+  bench,
+  tune,
+  build,
+  play,
+};
 
 async function main(args: string[]): Promise<void> {
   let call: Call | undefined;

@@ -1,7 +1,8 @@
 // jax-js on its wasm backend, under `jit`.
 import { importFile } from "../page/host.mjs";
-import { EPSILON } from "../workloads/reference.mjs";
-import { filled, mapValues, permute, reshape, transposed } from "../workloads/tensors.mjs";
+import { LEARNING_RATE } from "../workloads/gradients.mjs";
+import { EPSILON, list } from "../workloads/reference.mjs";
+import { filled, joined, mapValues, permute, reshape, transposed } from "../workloads/tensors.mjs";
 
 /** @import { Problem, Runnable, Sizes, Spellings, Workload } from "../types.ts" */
 
@@ -46,8 +47,42 @@ const products = () => ({
   },
 });
 
+/**
+ * One step of gradient descent on the cross-entropy, which gives a list of the new weights.
+ * @param {(x: JaxArray, weights: JaxArray[]) => JaxArray} logits
+ * @param {string[]} names Those of the weights.
+ * @returns {Compute}
+ */
+const trainingStep = (logits, names) => (inputs) => {
+  const weights = names.map((name) => inputs[name]);
+  /** @type {(weights: JaxArray[], x: JaxArray, labels: JaxArray) => JaxArray} */
+  const loss = (weights, x, labels) =>
+    jax.nn.logSoftmax(logits(x, weights), -1).mul(jax.nn.oneHot(labels, 10)).sum(1).mean().neg();
+  const gradients = jax.grad(loss)(jax.tree.ref(weights), inputs.x, inputs.labels);
+  return weights.map((weight, i) => weight.sub(gradients[i].mul(LEARNING_RATE)));
+};
+
 /** @type {Record<string, (sizes: Sizes) => Spellings<Compute>>} */
 const SPELLINGS = {
+  "train-dense": () => ({
+    grad: trainingStep(
+      (x, [w1, b1, w2, b2, w3, b3]) => {
+        const h1 = jax.nn.relu(np.matmul(x, w1).add(b1));
+        return np.matmul(jax.nn.relu(np.matmul(h1, w2).add(b2)), w3).add(b3);
+      },
+      ["w1", "b1", "w2", "b2", "w3", "b3"],
+    ),
+  }),
+  "train-convolutional": ({ B }) => ({
+    grad: trainingStep(
+      (x, [k, w, b]) => {
+        const border = list(2, () => [1, 1]);
+        const y = jax.lax.convGeneralDilated(x.transpose([0, 3, 1, 2]), k.transpose([3, 2, 0, 1]), [2, 2], border);
+        return np.matmul(jax.nn.relu(y).transpose([0, 2, 3, 1]).reshape([B, -1]), w).add(b);
+      },
+      ["k", "w", "b"],
+    ),
+  }),
   matmul: products,
   bmm: products,
   linear: () => ({
@@ -125,18 +160,17 @@ export function build({ inputs, compute }) {
     np.array(data, { shape, dtype: dtype === "i32" ? np.int32 : np.float32 }),
   );
   const compiled = jax.jit(compute);
-  /** @type {JaxArray} */
-  let result;
+  /** @type {JaxArray[]} */
+  let results = [];
   return {
     run() {
-      result?.dispose();
-      result = compiled(jax.tree.ref(arrays));
-      return result.blockUntilReady();
+      jax.tree.dispose(results);
+      results = [compiled(jax.tree.ref(arrays))].flat();
+      return results.length === 1 ? results[0].blockUntilReady() : jax.blockUntilReady(results);
     },
-    read: () => result.ref.data(),
+    read: async () => joined(await Promise.all(results.map((result) => result.ref.data()))),
     dispose() {
-      result?.dispose();
-      jax.tree.dispose(arrays);
+      jax.tree.dispose([results, arrays]);
       compiled.dispose();
     },
   };

@@ -1,6 +1,8 @@
 // TensorFlow.js on its wasm backend. Every run sees the same tensors, so what it packs once stays packed.
+import { importFile } from "../page/host.mjs";
+import { LEARNING_RATE } from "../workloads/gradients.mjs";
 import { EPSILON } from "../workloads/reference.mjs";
-import { filled, mapValues, reshape, transposed } from "../workloads/tensors.mjs";
+import { filled, joined, mapValues, reshape, transposed } from "../workloads/tensors.mjs";
 
 /** @import { Problem, Runnable, Sizes, Spellings, Tensor, Workload } from "../types.ts" */
 
@@ -24,6 +26,8 @@ export async function start(threads) {
   const scripts = ["tfjs-core/dist/tf-core.min.js", "tfjs-backend-wasm/dist/tf-backend-wasm.min.js"];
   await Promise.all(scripts.map((path) => loadScript(`${PACKAGES}/${path}`)));
   tf = Reflect.get(globalThis, "tf");
+  // The core's own bundle leaves the gradients out. All copies of the library share one registry.
+  await importFile("bench/out/vendor/tfjs-gradients.js");
   tf.enableProdMode();
   tf.wasm.setWasmPaths(`${PACKAGES}/tfjs-backend-wasm/dist/`);
   if (threads === 1) tf.env().set("WASM_HAS_MULTITHREAD_SUPPORT", false);
@@ -51,8 +55,53 @@ function layerNorm({ x, scale, shift }) {
   return tf.add(tf.mul(tf.mul(centred, inverse), scale), shift);
 }
 
+/**
+ * One step of gradient descent on the cross-entropy, which gives a list of the new weights.
+ * @param {(x: TfTensor, weights: TfTensor[]) => TfTensor} logits
+ * @param {string[]} names Those of the weights.
+ * @returns {Compute}
+ */
+const trainingStep = (logits, names) => (inputs) => {
+  const weights = names.map((name) => inputs[name]);
+  /** @param {TfTensor[]} weights */
+  const loss = (...weights) => tf.losses.softmaxCrossEntropy(tf.oneHot(inputs.labels, 10), logits(inputs.x, weights));
+  const gradients = tf.grads(loss)(weights);
+  return weights.map((weight, i) => tf.sub(weight, tf.mul(gradients[i], LEARNING_RATE)));
+};
+
 /** @type {Record<string, (sizes: Sizes) => Spellings<Compute, Tensor | Tensor[]>>} */
 const SPELLINGS = {
+  "train-dense": () => {
+    const names = ["w1", "b1", "w2", "b2", "w3", "b3"];
+    /** @type {(layer: (a: TfTensor, b: TfTensor, bias: TfTensor) => TfTensor) => Compute} */
+    const step = (layer) =>
+      trainingStep((x, [w1, b1, w2, b2, w3, b3]) => tf.add(tf.matMul(layer(layer(x, w1, b1), w2, b2), w3), b3), names);
+    return {
+      ops: step((a, b, bias) => tf.relu(tf.add(tf.matMul(a, b), bias))),
+      fused: step((a, b, bias) => tf.fused.matMul({ a, b, bias, activation: "relu" })),
+    };
+  },
+  // The wasm backend has no gradient for a convolution's filter, so a product of patches stands in for it.
+  "train-convolutional": ({ B, H, C, F }) => {
+    const step = trainingStep(
+      (patches, [k, w, b]) => {
+        const y = tf.matMul(patches, tf.reshape(k, [9 * C, F]));
+        return tf.add(tf.matMul(tf.reshape(tf.relu(y), [B, -1]), w), b);
+      },
+      ["k", "w", "b"],
+    );
+    const picker = filled([3, 3, C, 9 * C], 0);
+    for (let tap = 0; tap < 9 * C; tap++) picker.data[tap * (9 * C + 1)] = 1;
+    return {
+      "patches, matMul": {
+        layout: () => ({ picker }),
+        compute(inputs) {
+          const patches = tf.conv2d(inputs.x, inputs.picker, 2, 1, "NHWC", 1, "floor");
+          return step({ ...inputs, x: tf.reshape(patches, [B * Math.ceil(H / 2) ** 2, 9 * C]) });
+        },
+      },
+    };
+  },
   matmul: () => ({ matMul: ({ a, b }) => tf.matMul(a, b), fused: ({ a, b }) => tf.fused.matMul({ a, b }) }),
   linear: () => ({
     fused: {
@@ -161,7 +210,7 @@ export function build({ inputs, compute }) {
       tf.dispose(result);
       result = tf.tidy(() => compute(tensors));
     },
-    read: () => tf.tidy(() => (Array.isArray(result) ? tf.stack(result) : result).dataSync()),
+    read: () => joined([result].flat().map((tensor) => tensor.dataSync())),
     dispose: () => tf.dispose([result, tensors]),
   };
 }

@@ -8,6 +8,7 @@ import { ceilingsModule } from "./ceilings.mjs";
 /** The libraries that ship no file for a plain page. */
 const BUNDLED = {
   jax: "@jax-js/jax",
+  "tfjs-gradients": "@tensorflow/tfjs-core/dist/register_all_gradients",
   "onnx-proto": "onnx-proto",
   litert: "@litertjs/core",
   flatbuffers: "flatbuffers",

@@ -1,6 +1,7 @@
 // The list of workloads, and their sizes, inputs and source. `WorkloadDefinition` in ../types.ts describes the fields.
 import { ADDED } from "./added.mjs";
 import { CORE } from "./core.mjs";
+import { GRADIENTS, TRAINING } from "./gradients.mjs";
 import { HOLDOUT } from "./holdout.mjs";
 import { LOOP_PAIRS, RECURRENCES } from "./loops.mjs";
 import { POLYBENCH } from "./polybench.mjs";
@@ -35,6 +36,7 @@ export const WORKLOADS = [
   ...inGroup("holdout", ["c"], HOLDOUT),
   ...inGroup("polybench", ["c"], POLYBENCH),
   ...inGroup("recurrences", ["loop"], RECURRENCES),
+  ...inGroup("training", ["tfjs", "jax"], TRAINING),
 ];
 
 export const GROUPS = [...new Set(WORKLOADS.map(({ group }) => group))];
@@ -45,7 +47,7 @@ export const HEAVY = CORE.flatMap(({ name }) =>
 );
 
 /** These have no peers. The pairs and the extras compare them with each other. */
-export const UNLISTED = inGroup("unlisted", [], [...SEARCHES, ...PRODUCTS, ...LOOP_PAIRS]);
+export const UNLISTED = inGroup("unlisted", [], [...SEARCHES, ...PRODUCTS, ...LOOP_PAIRS, ...GRADIENTS]);
 
 /** @param {string} name */
 export function findWorkload(name) {

@@ -1,5 +1,6 @@
 // Nestling against itself. Each key is a row of the benchmark, and each pair names a workload and the one by whose
 // time its own is divided.
+import { GRADIENT_PAIRS } from "./gradients.mjs";
 
 /** @type {Record<string, string[][]>} */
 export const PAIRS = {
@@ -12,4 +13,5 @@ export const PAIRS = {
   ],
   stacked: [3, 12].map((count) => [`${count}-layers-in-a-for`, `${count}-layers-written-out`]),
   state: [["row-of-4096", "row-of-2"]],
+  gradients: GRADIENT_PAIRS,
 };
