@@ -55,7 +55,7 @@ fn exercise(source: &str, program: &Program) -> Result<()> {
         strict: choice.is_multiple_of(5),
         machine: Machine::portable(!choice.is_multiple_of(3)),
     };
-    let kernel = compile(&graph, &options)?;
+    let kernel = compile(&program.opened(graph.clone())?, &options)?;
     wasmparser::Validator::new().validate_all(&kernel.module.bytes).expect("the module is invalid");
     std::hint::black_box((kernel.nest.to_string(), kernel.schedule.to_string()));
     if !is_small(&graph, &kernel) || has_long_numbers(source) {

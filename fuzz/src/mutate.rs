@@ -45,7 +45,7 @@ fn rescheduled(text: &str, random: &mut Rng) -> Option<String> {
     let plain = text.split("schedule ").next()?;
     let graph = Program::parse(plain).ok()?.check(&[], &[]).ok()?;
     let is_modest =
-        graph.stages.iter().flat_map(|stage| stage.all_axes()).all(|axis| (1..1 << 16).contains(&axis.extent));
+        graph.stages.iter().flat_map(|stage| stage.all_axes()).all(|axis| (1..1 << 16).contains(&axis.extent.value()));
     (is_modest && !graph.stages.is_empty())
         .then(|| format!("{plain}\n{}", tests::schedule::directives::schedule(random, &graph)))
 }

@@ -141,7 +141,7 @@ export interface Program<S extends Signature = Signature> {
     inputs?: { readonly [Name in keyof S["inputs"]]: Input },
     options?: Options,
   ): Promise<{ [Name in keyof S["outputs"]]: Tensor<S["outputs"][Name]> }>;
-  /** Compiles for fixed sizes, on memory that the caller fills and reads in place. */
+  /** Compiles a kernel, whose memory the caller fills and reads in place. */
   kernel(options?: Options): Promise<Kernel<S>>;
   /** Searches for a faster schedule by measuring on sample data. Stages that have a block keep it. */
   tune(options?: TuneOptions): Promise<Tuned>;
@@ -156,6 +156,8 @@ export interface Kernel<S extends Signature = Signature> {
   readonly state: {
     readonly [Name in keyof S["state"] & string]: View<NonNullable<S["state"]>[Name]>;
   } & (undefined extends S["state"] ? Readonly<Record<string, View<DType>>> : unknown);
+  /** The present value of every size. */
+  readonly sizes: Sizes;
   /** The scheduled loop nest. */
   readonly loops: string;
   /** A block for every stage, as source text. */
@@ -165,6 +167,8 @@ export interface Kernel<S extends Signature = Signature> {
   readonly threads: number;
   readonly warnings: readonly Diagnostic[];
   run(): void;
+  /** Gives open sizes other values, and compiles nothing. Take `inputs` and `outputs` anew afterwards. */
+  resize(sizes: Partial<Sizes>): void;
   /** Call it after writing to a fixed input through a view that was kept from before a run. */
   prepare(): void;
   /** Makes the next run work out the first value of each state again. */

@@ -105,10 +105,14 @@ function stageName(name: string): Expr {
 }
 
 /** A number is a default, and an expression a formula. With neither, an input's shape gives it. */
-export function size(name: string, value?: Expr | number): Expr {
+export function size(name: string, value?: Expr | number): Expr;
+/** An open size, which one kernel serves over the whole range. */
+export function size(name: string, value: number, range: { from: number; to: number }): Expr;
+export function size(name: string, value?: Expr | number, range?: { from: number; to: number }): Expr {
+  const ends = range ? ` from ${toExpr(range.from).text} to ${toExpr(range.to).text}` : "";
   return new Definition(
     name,
-    value === undefined ? undefined : joined(`size ${identifier(name)} = `, [toExpr(value)], ""),
+    value === undefined ? undefined : joined(`size ${identifier(name)} = `, [toExpr(value)], ends),
   );
 }
 

@@ -43,8 +43,22 @@ export interface Port extends NamedType {
   flag: boolean;
 }
 
+/** A size with a range, and the value at which it starts. */
+export interface OpenSize {
+  name: string;
+  value: number;
+  from: number;
+  to: number;
+}
+
+/** A number, or `[n]` for the formula `n` of a module, which its `resize` works out. */
+export type Extent = number | readonly [number];
+
+export type ModulePort = Omit<Port, "shape"> & { shape: readonly Extent[] };
+
 export interface Checked {
   sizes: { name: string; value: number }[];
+  openSizes: OpenSize[];
   ports: Port[];
   stages: NamedType[];
   warnings: RawDiagnostic[];
@@ -52,11 +66,17 @@ export interface Checked {
 
 export interface Compiled {
   wasm: Uint8Array<ArrayBuffer>;
+  /** With open sizes, it is only what `resize` itself needs. */
   memoryBytes: number;
   threads: number;
-  ports: (Port & { offset: number })[];
-  /** The error for each positive status, with `{value}` where the offending value goes. */
+  sizes: { name: string; value: Extent }[];
+  openSizes: OpenSize[];
+  /** In the order of the table of addresses in the kernel's header. */
+  ports: ModulePort[];
+  /** The error for each positive status, with `{value}` for the offending value and `{n}` for the formula `n`. */
   faults: RawDiagnostic[];
+  /** The same for `resize`. */
+  sizeErrors: RawDiagnostic[];
   warnings: RawDiagnostic[];
   /** Empty unless asked for. */
   loops: string;

@@ -3,7 +3,7 @@
 
 import { NestlingError } from "../base/error.ts";
 import { show } from "../base/show.ts";
-import type { Diagnostic, Kernel, Tensor } from "../base/types.ts";
+import type { Diagnostic, Kernel, Sizes, Tensor } from "../base/types.ts";
 import { toWarning } from "../compiler/report.ts";
 import { resetState } from "../runtime/buffers.ts";
 import type { Engine } from "../runtime/engine.ts";
@@ -33,13 +33,17 @@ export class UserKernel implements Kernel {
   readonly #preparation: Preparation = { isCurrent: false };
 
   constructor(engine: Engine) {
-    const warnings = engine.warnings.map(toWarning);
-    const inputs = watchedInputs(engine.buffers.inputs, engine.code.ports, this.#preparation) as Kernel["inputs"];
-    const outputs = Object.freeze(Object.fromEntries(engine.buffers.outputs)) as Kernel["outputs"];
-    const state = Object.freeze(Object.fromEntries(engine.buffers.state)) as Kernel["state"];
-    this.#state = { engine, inputs, outputs, state, warnings };
+    this.#state = { engine, ...this.#views(engine), warnings: engine.warnings.map(toWarning) };
     finalizer ??= new FinalizationRegistry((orphan) => orphan.release());
     if (engine.code.threads > 1) finalizer.register(this, engine, this);
+  }
+
+  #views({ buffers, code }: Engine): Pick<Kernel, "inputs" | "outputs" | "state"> {
+    return {
+      inputs: watchedInputs(buffers.inputs, code.ports, this.#preparation) as Kernel["inputs"],
+      outputs: Object.freeze(Object.fromEntries(buffers.outputs)) as Kernel["outputs"],
+      state: Object.freeze(Object.fromEntries(buffers.state)) as Kernel["state"],
+    };
   }
 
   get #live(): KernelState {
@@ -57,6 +61,10 @@ export class UserKernel implements Kernel {
 
   get state() {
     return this.#live.state;
+  }
+
+  get sizes() {
+    return this.#live.engine.sizes;
   }
 
   get warnings() {
@@ -77,6 +85,12 @@ export class UserKernel implements Kernel {
 
   get threads() {
     return this.#live.engine.code.threads;
+  }
+
+  resize(sizes: Partial<Sizes>): void {
+    const state = this.#live;
+    state.engine.resize(sizes);
+    Object.assign(state, this.#views(state.engine));
   }
 
   prepare(): void {

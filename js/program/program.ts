@@ -1,15 +1,15 @@
-// A parsed program. `kernel` compiles it for fixed sizes. `run` works out the sizes from its inputs, takes an engine
-// for them from the cache or builds one, and copies the inputs in and the outputs out.
+// A parsed program. `kernel` compiles it. `run` works out the sizes from its inputs, takes an engine for those that are
+// not open from the cache or builds one, resizes it, and copies the inputs in and the outputs out.
 
 import { NestlingError } from "../base/error.ts";
 import { expectKeys } from "../base/expect.ts";
-import type { Description, Diagnostic, Kernel, Options, Program, Tensor, TensorType } from "../base/types.ts";
-import type { Compiler, Declaration, NamedType, Request } from "../compiler/compiler.ts";
+import type { Description, Diagnostic, Kernel, Options, Program, Sizes, Tensor, TensorType } from "../base/types.ts";
+import type { Compiler, Declaration, NamedType, OpenSize, Request } from "../compiler/compiler.ts";
 import { type RawDiagnostic, toError, toWarning } from "../compiler/report.ts";
 import { resetState } from "../runtime/buffers.ts";
 import { evictEngines, putEngine, takeEngine } from "../runtime/cache.ts";
-import { buildEngine, type Engine } from "../runtime/engine.ts";
-import { readOptions, readSizes } from "../runtime/options.ts";
+import { buildEngine, type Engine, sizesByName } from "../runtime/engine.ts";
+import { knownSizes, readOptions, readSizes } from "../runtime/options.ts";
 import { type Argument, readArgument, writeArgument } from "../tensor/argument.ts";
 import { copyOf, zeros } from "../tensor/dtype.ts";
 import { UserKernel } from "./kernel.ts";
@@ -33,17 +33,19 @@ export class UserProgram implements Omit<Program, "tune"> {
   readonly source: string;
   readonly declarations: Declaration[];
   readonly warnings: Diagnostic[];
+  readonly #openSizes: OpenSize[];
   /** Names its entries in the cache, which must not keep the program alive. */
   readonly #id = ++lastId;
 
   constructor(compiler: Compiler, source: string) {
-    const parsed: { inputs: Declaration[]; warnings: RawDiagnostic[] } = compiler.call(
+    const parsed: { inputs: Declaration[]; openSizes: OpenSize[]; warnings: RawDiagnostic[] } = compiler.call(
       (glue) => glue.parse(source),
       source,
     );
     this.compiler = compiler;
     this.source = source;
     this.declarations = parsed.inputs;
+    this.#openSizes = parsed.openSizes;
     this.warnings = parsed.warnings.map((warning) => toWarning(toError(source, warning)));
     finalizer ??= new FinalizationRegistry(evictEngines);
     finalizer.register(this, this.#id);
@@ -54,7 +56,7 @@ export class UserProgram implements Omit<Program, "tune"> {
     const request = { source: this.source, sizes: readSizes(options.sizes), shapes: {} };
     const { sizes, ports, stages } = this.compiler.check(request);
     return {
-      sizes: Object.fromEntries(sizes.map(({ name, value }) => [name, value])),
+      sizes: { ...sizesByName(sizes) },
       inputs: typesByName(ports.filter(({ input }) => input)),
       stages: typesByName(stages),
       outputs: typesByName(ports.filter(({ output }) => output)),
@@ -85,12 +87,14 @@ export class UserProgram implements Omit<Program, "tune"> {
     const settings = readOptions(options);
     let given = this.#readInputs(inputs);
     const shapes = knownShapes(this.declarations, given, settings.sizes);
-    const key = JSON.stringify([settings, shapes]);
     const request = { source: this.source, sizes: settings.sizes, shapes };
+    const known = new Map(Object.entries(knownSizes(this.declarations, request)));
+    const open = sizesByName(this.#openSizes.map(({ name, value }) => ({ name, value: known.get(name) ?? value })));
+    const key = JSON.stringify({ ...settings, sizes: [...known].filter(([name]) => !Object.hasOwn(open, name)) });
     let engine =
       takeEngine(this.#id, key) ?? buildEngine({ compiler: this.compiler, request, settings, exposed: false });
     if ("ready" in engine) {
-      const types = new Map<string, TensorType>(engine.ports.map((port) => [port.name, port]));
+      const types = new Map<string, TensorType>(this.compiler.check(request).ports.map((port) => [port.name, port]));
       try {
         // The caller may change its arrays while the workers start.
         given = given.map((input) =>
@@ -103,10 +107,24 @@ export class UserProgram implements Omit<Program, "tune"> {
       engine = await engine.ready;
     }
     try {
+      this.#fit(engine, open, request);
       return runOnce(engine, given);
     } finally {
       putEngine(this.#id, key, engine);
     }
+  }
+
+  /** Gives an engine the shapes of a request. Where that cannot be done, the checker says why. */
+  #fit(engine: Engine, open: Sizes, request: Request): void {
+    const fits = ([name, shape]: [string, readonly number[]]) =>
+      engine.buffers.inputs.get(name)?.shape.join() === shape.join();
+    try {
+      engine.resize(open);
+    } catch (error) {
+      this.compiler.check(request);
+      throw error;
+    }
+    if (!Object.entries(request.shapes).every(fits)) this.compiler.check(request);
   }
 
   #readInputs(inputs: object): Argument[] {

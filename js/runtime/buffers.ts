@@ -9,10 +9,11 @@
 
 import { NestlingError } from "../base/error.ts";
 import type { Tensor } from "../base/types.ts";
-import type { Compiled, Port } from "../compiler/compiler.ts";
-import { copyBytes, viewOf, zeros } from "../tensor/dtype.ts";
-import { allocateDedicated, type MemoryRange, zeroBytes } from "./memory.ts";
+import type { Port } from "../compiler/compiler.ts";
+import { bytesOf, copyBytes, viewOf, zeros } from "../tensor/dtype.ts";
+import { type MemoryRange, zeroBytes } from "./memory.ts";
 import { allocatePooled } from "./memory-pool.ts";
+import { keepsRows } from "./resize.ts";
 
 /** The tensors that a caller fills and reads. */
 export interface Buffers {
@@ -25,10 +26,9 @@ export interface Buffers {
   erase(): void;
 }
 
-/** Buffers for a module that runs on `range`. */
+/** Buffers for a module that runs on a range of memory. */
 export interface ModuleBuffers extends Buffers {
-  readonly range: MemoryRange;
-  /** Present if the tensors lie outside `range`. It copies them in before a call of the module, and out after it. */
+  /** Present if the tensors lie outside that range. It copies them in before a call of the module, and out after it. */
   readonly mirror?: { beforePrepare(): void; beforeRun(): void; afterRun(): void };
 }
 
@@ -44,22 +44,26 @@ export function resetState({ flags }: Buffers): void {
   for (const { data } of flags.values()) data[0] = 0;
 }
 
-/** An ordinary typed array for each tensor. */
-export function plainBuffers(ports: Port[]): Buffers {
-  const tensors = ports.map(zeros);
+/** An ordinary typed array for each tensor, with what it keeps of the buffers `before` a resize. */
+export function plainBuffers(ports: Port[], before?: Buffers): Buffers {
+  const isReshaped = (port: Port) => before && tensorOf(before, port).shape.join() !== port.shape.join();
+  const tensors = ports.map((port, i) => {
+    const old = before && tensorOf(before, port);
+    // A flag comes right before its state.
+    if (!old || (port.flag && isReshaped(ports[i + 1])) || !keepsRows(old.shape, port.shape)) return zeros(port);
+    if (!isReshaped(port)) return old;
+    const tensor = zeros(port);
+    if (port.input) copyBytes(bytesOf(old.data).subarray(0, tensor.data.byteLength), tensor.data);
+    return tensor;
+  });
   const erase = () => {
     for (const { data } of tensors) zeroBytes(data.buffer);
   };
   return { ...byRole(ports, tensors), erase };
 }
 
-function viewsOf(ports: Compiled["ports"], { memory, base }: MemoryRange): Omit<Buffers, "erase"> {
-  const views = ports.map((port) => viewOf(port, memory.buffer, base + port.offset));
-  return byRole(ports, views);
-}
-
 /** The tensor of a port. */
-export const tensorOf = ({ inputs, outputs, state, flags }: Omit<Buffers, "erase">, { name }: Port) =>
+export const tensorOf = ({ inputs, outputs, state, flags }: Omit<Buffers, "erase">, { name }: Pick<Port, "name">) =>
   (inputs.get(name) ?? outputs.get(name) ?? state.get(name) ?? flags.get(name)) as Tensor;
 
 /** Returns a function that copies the tensors of `ports` from one set of buffers to the other. */
@@ -70,7 +74,7 @@ function copier(ports: Port[], from: Omit<Buffers, "erase">, to: Omit<Buffers, "
   };
 }
 
-function pooledRange(bytes: number, shared: boolean): MemoryRange {
+export function pooledRange(bytes: number, shared: boolean): MemoryRange {
   try {
     return allocatePooled(bytes, shared);
   } catch (cause) {
@@ -79,26 +83,29 @@ function pooledRange(bytes: number, shared: boolean): MemoryRange {
   }
 }
 
-/** `exposed` says whether a user gets views of the buffers. */
-export function moduleBuffers(
-  { ports, memoryBytes, threads }: Pick<Compiled, "ports" | "memoryBytes" | "threads">,
-  exposed: boolean,
-): ModuleBuffers {
-  const dedicated = exposed ? allocateDedicated(memoryBytes, threads > 1) : undefined;
-  if (dedicated)
-    return { ...viewsOf(ports, dedicated), range: dedicated, erase: () => zeroBytes(dedicated.memory.buffer) };
+/** Who has a module's range of memory, and so what a user may see of it. */
+export type Ownership = "dedicated" | "pooled" | "mirrored";
 
-  const mirrored = exposed ? plainBuffers(ports) : undefined;
-  const range = pooledRange(memoryBytes, threads > 1);
-  const pooled = viewsOf(ports, range);
-  if (!mirrored) return { ...pooled, range, erase() {} };
+export function moduleBuffers(
+  ports: (Port & { address: number })[],
+  memory: WebAssembly.Memory,
+  ownership: Ownership,
+  before?: Buffers,
+): ModuleBuffers {
+  const views = byRole(
+    ports,
+    ports.map((port) => viewOf(port, memory.buffer, port.address)),
+  );
+  if (ownership === "dedicated") return { ...views, erase: () => zeroBytes(memory.buffer) };
+  if (ownership === "pooled") return { ...views, erase() {} };
+  const mirrored = plainBuffers(ports, before);
   const [fixed, varying] = [true, false].map((isFixed) => ports.filter((port) => port.input && port.fixed === isFixed));
   const outputs = ports.filter((port) => port.output);
   const kept = ports.filter((port) => port.state || port.flag);
   const mirror = {
-    beforePrepare: copier(fixed, mirrored, pooled),
-    beforeRun: copier([...varying, ...kept], mirrored, pooled),
-    afterRun: copier([...outputs, ...kept], pooled, mirrored),
+    beforePrepare: copier(fixed, mirrored, views),
+    beforeRun: copier([...varying, ...kept], mirrored, views),
+    afterRun: copier([...outputs, ...kept], views, mirrored),
   };
-  return { ...mirrored, range, mirror };
+  return { ...mirrored, mirror };
 }

@@ -1,4 +1,5 @@
-// Creates the `WebAssembly.Memory` objects that kernels run on. None ever grows, since growing one detaches its views.
+// Creates the `WebAssembly.Memory` objects that kernels run on. Growing one detaches its views, so only
+// the dedicated memory of a kernel with open sizes ever grows.
 //
 // A view gives access to the whole of its memory, through `buffer`, `structuredClone` or `postMessage`. So a kernel
 // whose views a user sees gets a dedicated memory, which is never reused. But only the garbage collector frees a
@@ -27,10 +28,19 @@ const ballast = new WeakMap<WebAssembly.Memory, ArrayBuffer>();
 /** Enough to start a collection. */
 const MAX_BALLAST_BYTES = 256 << 20;
 
-/** Throws if the engine refuses. */
-export function newMemory(bytes: number, shared: boolean): WebAssembly.Memory {
-  const pages = Math.ceil(bytes / PAGE_BYTES);
-  const memory = new WebAssembly.Memory({ initial: pages, maximum: pages, shared });
+/** The most that a kernel can use. */
+export const MAX_BYTES = 2 ** 31;
+
+/** Throws if the engine refuses. One that is short of addresses gives less room to grow than `maxBytes`. */
+export function newMemory(bytes: number, shared: boolean, maxBytes = bytes): WebAssembly.Memory {
+  const [initial, maximum] = [bytes, maxBytes].map((count) => Math.ceil(count / PAGE_BYTES));
+  let memory: WebAssembly.Memory;
+  try {
+    memory = new WebAssembly.Memory({ initial, maximum, shared });
+  } catch (error) {
+    if (maxBytes / 4 < Math.max(bytes, MAX_BYTES / 16)) throw error;
+    return newMemory(bytes, shared, maxBytes / 4);
+  }
   if (shared) ballast.set(memory, new ArrayBuffer(Math.min(bytes, MAX_BALLAST_BYTES)));
   return memory;
 }
@@ -66,7 +76,7 @@ let wasRefused = false;
 let collected: FinalizationRegistry<undefined> | undefined;
 
 /** A memory for one kernel alone, unless the engine has too few left or refuses it. */
-export function allocateDedicated(bytes: number, shared: boolean): MemoryRange | undefined {
+export function allocateDedicated(bytes: number, shared: boolean, maxBytes = bytes): MemoryRange | undefined {
   if (allowance === 0) {
     wasRefused ||= !hasRoomFor(MAX_ALLOWANCE + SPARE_MEMORIES);
     if (wasRefused) return undefined;
@@ -74,7 +84,7 @@ export function allocateDedicated(bytes: number, shared: boolean): MemoryRange |
   }
   let memory: WebAssembly.Memory;
   try {
-    memory = newMemory(bytes, shared);
+    memory = newMemory(bytes, shared, maxBytes);
   } catch {
     return undefined;
   }

@@ -4,6 +4,7 @@ import { choice, expectKeys, expectOption, expectRecord } from "../base/expect.t
 import { coreCount } from "../base/platform.ts";
 import { show } from "../base/show.ts";
 import type { Options, Sizes } from "../base/types.ts";
+import type { Declaration, Request } from "../compiler/compiler.ts";
 
 /** Options with every default filled in. */
 export interface Settings {
@@ -26,6 +27,15 @@ export function readSizes(sizes: unknown = {}): Sizes {
     if (!Number.isSafeInteger(value)) throw new NestlingError("limit", `the size ${name} is too large: ${value}`);
   }
   return { ...sizes };
+}
+
+/** The sizes that a request sets, by name or through the shape of an input. */
+export function knownSizes(declarations: Declaration[], { sizes, shapes }: Omit<Request, "source">): Sizes {
+  const ofInput = ({ name, dimensions = [] }: Declaration) =>
+    dimensions.flatMap((size, axis) =>
+      typeof size === "string" && Object.hasOwn(shapes, name) ? [[size, shapes[name][axis]]] : [],
+    );
+  return { ...Object.fromEntries(declarations.flatMap(ofInput).reverse()), ...sizes };
 }
 
 export function readThreads(threads: Options["threads"] = 1): number {

@@ -2,14 +2,13 @@
 //
 // This folder, with what it imports, is all the code that an exported kernel ships, so every line is a download. It
 // must also work in an AudioWorklet, which has no `URL`, `fetch`, `atob`, `TextDecoder`, `performance` or timers.
-import { NestlingError } from "../base/error.ts";
 import { expectKeys } from "../base/expect.ts";
-import { show } from "../base/show.ts";
-import type { Options, Sizes } from "../base/types.ts";
+import type { Options, Sizes, Tensor } from "../base/types.ts";
 import { toWarning } from "../compiler/report.ts";
 import { watchedInputs } from "../program/fixed.ts";
 import { fewerThreads } from "../runtime/fewer-threads.ts";
 import { readThreads } from "../runtime/options.ts";
+import { nextValues, resizeInPlace } from "../runtime/resize.ts";
 import type { Manifest } from "./manifest.ts";
 import { fetchCode, type Instantiated, instantiate, isA, type ModuleSource } from "./module.ts";
 import type { startThreads } from "./threads.ts";
@@ -18,18 +17,9 @@ interface LoadOptions extends Pick<Options, "sizes" | "threads"> {
   wasm?: ModuleSource | undefined;
 }
 
-function expectSizes(fixed: Sizes, given: Sizes = {}): void {
-  expectKeys(given, Object.keys(fixed), "size");
-  for (const [name, value] of Object.entries(given)) {
-    if (value === undefined || value === fixed[name]) continue;
-    throw new NestlingError("shape", `the size ${name} is fixed at ${fixed[name]}, and cannot be ${show(value)}`);
-  }
-}
-
 /** The functions use no `this`, so that a caller can take them apart from the kernel. */
-function membersOf({ ports }: Manifest, { instance, tensors }: Instantiated) {
-  const withRole = (role: "input" | "output" | "state" | "flag") =>
-    ports.flatMap((port, i) => (port[role] ? [[port.name, tensors[i]] as const] : []));
+function kernelOf(manifest: Manifest, { instance, memory }: Instantiated, given: Sizes = {}) {
+  const { ports, openSizes } = manifest;
   const preparation = { isCurrent: false };
   function prepare() {
     preparation.isCurrent = false;
@@ -40,22 +30,43 @@ function membersOf({ ports }: Manifest, { instance, tensors }: Instantiated) {
     if (!preparation.isCurrent) prepare();
     instance.call("run");
   }
-  const inputs = watchedInputs(withRole("input"), ports, preparation);
-  const [outputs, state] = [withRole("output"), withRole("state")].map((named) =>
-    Object.freeze(Object.fromEntries(named)),
-  );
-  const flags = withRole("flag");
+  let flags: (readonly [string, Tensor])[];
   function reset() {
     for (const [, { data }] of flags) data[0] = 0;
   }
-  return { inputs, outputs, state, run, prepare, reset };
+  function layOut(values: number[]) {
+    if (values.length > 0) resizeInPlace(instance, memory, ports, values);
+    const places = instance.buffers(ports);
+    const tensors = ports.map(({ dtype, array }, i) => {
+      const { address, shape } = places[i];
+      const length = shape.reduce((product, extent) => product * extent, 1);
+      return Object.freeze({ dtype, shape, data: new array(memory.buffer, address, length) }) as Tensor;
+    });
+    const withRole = (role: "input" | "output" | "state" | "flag") =>
+      ports.flatMap((port, i) => (port[role] ? [[port.name, tensors[i]] as const] : []));
+    flags = withRole("flag");
+    return {
+      inputs: watchedInputs(withRole("input"), ports, preparation),
+      outputs: Object.freeze(Object.fromEntries(withRole("output"))),
+      state: Object.freeze(Object.fromEntries(withRole("state"))),
+      sizes: instance.sizes(manifest.sizes),
+    };
+  }
+  function resize(sizes: Partial<Sizes>) {
+    Object.assign(kernel, layOut(nextValues(openSizes, kernel.sizes, sizes)));
+  }
+  // `load` also takes a size that is not open, if that is the value that it has.
+  const start = Object.fromEntries([...manifest.sizes, ...openSizes].map(({ name, value }) => [name, value])) as Sizes;
+  expectKeys(given, Object.keys(start), "size");
+  const changes = Object.fromEntries(Object.entries(given).filter(([name, value]) => value !== start[name]));
+  const kernel = { ...layOut(nextValues(openSizes, start, changes)), run, prepare, reset, resize };
+  return kernel;
 }
 
 /** `start` is left out for a kernel that can use only one thread, and so is its code. */
 export async function loadKernel(manifest: Manifest, given?: LoadOptions | ModuleSource, start?: typeof startThreads) {
   const options = (isA("Object", given) ? given : { wasm: given }) as LoadOptions;
   expectKeys(options, ["wasm", "sizes", "threads"], "option");
-  expectSizes(manifest.sizes, options.sizes);
   const wanted = readThreads(options.threads);
   const code = await fetchCode(manifest, options.wasm);
 
@@ -66,5 +77,5 @@ export async function loadKernel(manifest: Manifest, given?: LoadOptions | Modul
       ? [await instantiate(manifest, code, false), 1, attempt]
       : [attempt, possible, manifest.whyNoMore];
   const warnings = threads < wanted ? [toWarning(fewerThreads(threads, wanted, cause))] : [];
-  return { ...membersOf(manifest, started), sizes: Object.freeze(manifest.sizes), threads, warnings };
+  return Object.assign(kernelOf(manifest, started, options.sizes), { threads, warnings });
 }

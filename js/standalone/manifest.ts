@@ -1,16 +1,18 @@
 // What an exported kernel tells its loader. tools/standalone.ts writes it as a literal.
-import type { Sizes } from "../base/types.ts";
-import type { Port } from "../compiler/compiler.ts";
+import type { Diagnostic } from "../base/types.ts";
+import type { Compiled, ModulePort } from "../compiler/compiler.ts";
 import type { Cause } from "../runtime/fewer-threads.ts";
 import type { Data } from "../tensor/dtype.ts";
 
-export interface Manifest {
-  sizes: Sizes;
+/** Its reason has placeholders, as in `Compiled.faults`. */
+export type ErrorTemplate = Pick<Diagnostic, "kind" | "reason" | "hint" | "line" | "column">;
+
+export interface Manifest extends Pick<Compiled, "sizes" | "openSizes" | "memoryBytes"> {
   /** In the order of the table of addresses in the kernel's header. */
-  ports: (Port & { array: new (buffer: ArrayBufferLike, byteOffset: number, length: number) => Data })[];
-  /** The run-time checks. A reason has `{value}` where the offending value goes. */
-  faults: { reason: string; line: number | undefined; column: number | undefined }[];
-  memoryBytes: number;
+  ports: (ModulePort & { array: new (buffer: ArrayBufferLike, byteOffset: number, length: number) => Data })[];
+  /** What a run and a resize can fail with. */
+  faults: ErrorTemplate[];
+  sizeErrors: ErrorTemplate[];
   /** The most threads that the kernel can use, and why it cannot use more. */
   maxThreads: number;
   whyNoMore: Cause;

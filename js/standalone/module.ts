@@ -2,11 +2,10 @@
 import { NestlingError } from "../base/error.ts";
 import { fetchBytes } from "../base/platform.ts";
 import { messageOf } from "../base/show.ts";
-import type { Tensor } from "../base/types.ts";
 import { obstacleToWasm } from "../compiler/environment.ts";
-import { ADDRESSES, type KernelExports } from "../runtime/abi.ts";
+import type { KernelExports } from "../runtime/abi.ts";
 import { KernelInstance } from "../runtime/instance.ts";
-import { newMemory } from "../runtime/memory.ts";
+import { MAX_BYTES, newMemory } from "../runtime/memory.ts";
 import type { Manifest } from "./manifest.ts";
 
 export type ModuleSource = string | URL | ArrayBuffer | ArrayBufferView | WebAssembly.Module;
@@ -17,8 +16,6 @@ export interface Instantiated {
   module: WebAssembly.Module;
   memory: WebAssembly.Memory;
   instance: KernelInstance;
-  /** A view for each port. */
-  tensors: Tensor[];
 }
 
 /** A module with one `f32x4.relaxed_madd`. */
@@ -61,9 +58,9 @@ export async function fetchCode(manifest: Manifest, given: ModuleSource | undefi
   }
 }
 
-function memoryOf(bytes: number, shared: boolean): WebAssembly.Memory {
+function memoryOf({ memoryBytes, openSizes }: Manifest, shared: boolean): WebAssembly.Memory {
   try {
-    return newMemory(bytes, shared);
+    return newMemory(memoryBytes, shared, openSizes.length > 0 ? MAX_BYTES : memoryBytes);
   } catch (cause) {
     const hint = "each load takes one until its kernel is dropped, and Chromium allows about 120";
     const reason = `the engine refused a ${shared ? "shared " : ""}memory for the kernel`;
@@ -72,23 +69,19 @@ function memoryOf(bytes: number, shared: boolean): WebAssembly.Memory {
 }
 
 export async function instantiate(manifest: Manifest, code: Code, shared: boolean): Promise<Instantiated> {
-  const { ports, faults, memoryBytes } = manifest;
   try {
     const module = code instanceof Uint8Array ? await WebAssembly.compile(code as BufferSource) : code;
-    const memory = memoryOf(memoryBytes, shared);
+    const memory = memoryOf(manifest, shared);
     const { exports } = await WebAssembly.instantiate(module, { env: { memory } });
     const instance = new KernelInstance(
       exports as unknown as KernelExports,
       { memory, base: 0 },
-      (index, value) => new NestlingError("runtime", faults[index].reason.replace("{value}", value), faults[index]),
+      (table, index, fill) => {
+        const error = manifest[table][index];
+        return new NestlingError(error.kind, fill(error.reason), error);
+      },
     );
-    const addresses = new Uint32Array(memory.buffer, ADDRESSES, ports.length);
-    const tensors = ports.map(({ dtype, shape, array }, i) => {
-      const length = shape.reduce((product, extent) => product * extent, 1);
-      const data = new array(memory.buffer, addresses[i], length);
-      return Object.freeze({ dtype, shape: [...shape], data }) as Tensor;
-    });
-    return { module, memory, instance, tensors };
+    return { module, memory, instance };
   } catch (cause) {
     throw cause instanceof NestlingError ? cause : loadFailure(cause);
   }

@@ -1,4 +1,5 @@
 // The declaration file of an exported kernel. It imports nothing, so it holds wherever it is copied.
+import type { Extent } from "../compiler/compiler.ts";
 import { DTYPES } from "../tensor/dtype.ts";
 import type { Exported } from "./standalone.ts";
 
@@ -9,15 +10,20 @@ const FIRST_HEADING = "/** A row-major view of the kernel's own memory. */";
 /** Whether Nestling wrote this file, and so may overwrite it. */
 export const isKernelTypes = (text: string) => text.startsWith(HEADING) || text.startsWith(FIRST_HEADING);
 
-export function kernelTypes({ manifest: { ports, sizes } }: Exported): string {
+export function kernelTypes({ manifest: { ports, sizes, openSizes } }: Exported): string {
   const member = (name: string, type: string) => `    readonly ${JSON.stringify(name)}: ${type};\n`;
+  const typeOf = (extent: Extent) => (typeof extent === "number" ? String(extent) : "number");
   const tensors = (role: "input" | "output" | "state") =>
     ports
       .filter((port) => port[role])
       .map(({ name, dtype, shape }) =>
-        member(name, `Tensor<"${dtype}", readonly [${shape.join(", ")}], ${DTYPES[dtype].arrayClass.name}>`),
+        member(
+          name,
+          `Tensor<"${dtype}", readonly [${shape.map(typeOf).join(", ")}], ${DTYPES[dtype].arrayClass.name}>`,
+        ),
       );
-  const values = Object.entries(sizes).map(([name, value]) => member(name, String(value)));
+  const values = sizes.map(({ name, value }) => member(name, typeOf(value)));
+  const open = openSizes.map(({ name }) => `${JSON.stringify(name)}?: number | undefined`).join("; ");
   return `${HEADING}
 
 /** A row-major view of the kernel's own memory. */
@@ -43,6 +49,8 @@ ${values.join("")}  };
   readonly warnings: readonly Warning[];
   /** Reads the inputs and writes the outputs. */
   run(): void;
+  /** Gives open sizes other values. Take \`inputs\` and \`outputs\` anew afterwards. */
+  resize(sizes: ${open ? `{ ${open} }` : "Record<string, never>"}): void;
   /** Call it after writing to a fixed input through a view that was kept from before a run. */
   prepare(): void;
   /** Makes the next run work out the first value of each state again. */

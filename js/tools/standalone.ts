@@ -9,8 +9,8 @@
 
 import { NestlingError } from "../base/error.ts";
 import type { Options } from "../base/types.ts";
-import type { Compiled, Port } from "../compiler/compiler.ts";
-import { toError } from "../compiler/report.ts";
+import type { Compiled, ModulePort } from "../compiler/compiler.ts";
+import { type RawDiagnostic, toError } from "../compiler/report.ts";
 import loaderText from "../generated/loader-text.js";
 import threadedLoaderText from "../generated/threaded-loader-text.js";
 import type { UserProgram } from "../program/program.ts";
@@ -26,7 +26,7 @@ import { isKernelTypes, kernelTypes } from "./standalone-types.ts";
 export type ExportOptions = Pick<Options, "sizes" | "schedule" | "strict" | "threads">;
 
 export interface Exported {
-  manifest: Omit<Manifest, "ports" | "modules"> & { ports: Port[] };
+  manifest: Omit<Manifest, "ports" | "modules"> & { ports: ModulePort[] };
   modules: Uint8Array<ArrayBuffer>[];
   warnings: NestlingError[];
 }
@@ -68,17 +68,21 @@ export function exportKernel(program: UserProgram, options: ExportOptions): Expo
     if (options.threads !== "auto" || !(error instanceof NestlingError) || error.kind !== "limit") throw error;
     return exportKernel(program, { ...options, threads: 1 });
   }
-  // The manifest has one table of faults for both.
-  const fuses = plain.wasm.join() !== fused.wasm.join() && literal(plain.faults) === literal(fused.faults);
+  // The manifest has one set of tables for both.
+  const tables = ({ sizes, ports, faults, sizeErrors }: Compiled) => literal([sizes, ports, faults, sizeErrors]);
+  const fuses = plain.wasm.join() !== fused.wasm.join() && tables(plain) === tables(fused);
+  const template = (error: RawDiagnostic) => {
+    const { kind, reason, hint, line, column } = toError(source, error);
+    return { kind, reason, hint, line, column };
+  };
   const modules = fuses ? [plain, fused] : [plain];
   const maxThreads = Math.max(...modules.map((module) => module.threads));
   const manifest = {
-    sizes: program.describe({ sizes }).sizes,
+    sizes: plain.sizes,
+    openSizes: plain.openSizes,
     ports: plain.ports,
-    faults: plain.faults.map((fault) => {
-      const { reason, line, column } = toError(source, fault);
-      return { reason, line, column };
-    }),
+    faults: plain.faults.map(template),
+    sizeErrors: plain.sizeErrors.map(template),
     memoryBytes: Math.max(...modules.map(({ memoryBytes }) => memoryBytes)),
     maxThreads,
     whyNoMore: whyNoMore(maxThreads, threads),

@@ -114,7 +114,7 @@ impl Planner {
         let loop_axis = |(position, axis): (usize, &Axis)| LoopAxis {
             has_seams: !axis.cat_boundaries.is_empty(),
             is_pinned: terms.iter().any(|&term| pins(term, axis)),
-            ..LoopAxis::new(&pipeline.exprs, axis.var, axis.extent, scheduled.axis_kind(position))
+            ..LoopAxis::new(&pipeline.exprs, axis.var, &axis.extent, scheduled.axis_kind(position))
         };
         let mut element = scheduled.element.clone();
         scheduled.keys.iter().for_each(|(axis, key)| element[*axis] = key.clone());
@@ -185,7 +185,7 @@ impl Planner {
     fn make_one_pass(&mut self, id: StageId, scheduled: &mut Scheduled) -> Vec<ScheduleStep> {
         let mut steps = Vec::new();
         for (position, axis) in scheduled.stage.axes.clone().into_iter().enumerate() {
-            if axis.extent <= 1 || !self.may_be_one_pass(id, position) {
+            if axis.extent.upper_bound() <= 1 || !self.may_be_one_pass(id, position) {
                 continue;
             }
             let exprs = &mut self.pipeline.exprs;

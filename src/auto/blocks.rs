@@ -76,7 +76,11 @@ impl Planner {
             schedule.blocks.push(block(&name, self.steps[id.0].clone()));
             for cache in self.pipeline.stages[id.0].caches.clone() {
                 let extents = memberships[id.0].filter(|&(_, position)| position > 0).map(|(group, position)| {
-                    group.extents(position, &self.solutions[id.0].as_ref().expect("a member has been rated").statement)
+                    let mut extents = self.pipeline.stages[id.0].root_extents();
+                    group
+                        .strip_lengths(position)
+                        .for_each(|(axis, rows)| extents[axis] = extents[axis].upper_bound().min(rows).into());
+                    extents
                 });
                 let steps = if written.contains_key(&*cache.name) {
                     Vec::new()

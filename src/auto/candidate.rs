@@ -31,6 +31,8 @@ pub struct Problem<'a> {
     pub machine: &'a Machine,
     /// By axis: what is computed at a time.
     pub extents: Vec<i64>,
+    /// The axes whose extent here is open.
+    pub resizable: AxisSet,
     /// The axes that are fused into the next one, which has their extent.
     pub flattened: AxisSet,
     /// The loops over strips, which the stage shares with others.
@@ -60,6 +62,7 @@ impl<'a> Problem<'a> {
             statement,
             machine,
             extents: statement.axes.iter().map(|axis| axis.extent).collect(),
+            resizable: statement.axes_where(&|axis| axis.open_up_to.is_some()),
             flattened: 0,
             enclosing: Vec::new(),
             is_producer: false,
@@ -81,10 +84,11 @@ impl<'a> Problem<'a> {
         for (outer, axis) in statement.axes.iter().enumerate().rev() {
             let is_plain = statement.fusable >> outer & 1 == 1 && axis.border == [0; 2] && !axis.has_seams;
             let extent = self.extents[outer];
-            let joined = inner.filter(|&(inner, _)| is_plain && extent > 1 && self.can_flatten(outer, inner));
+            let joined = inner.filter(|&(inner, _)| is_plain && !self.fits(outer, 1) && self.can_flatten(outer, inner));
             if let Some((inner, _)) = joined {
                 (self.extents[inner], self.extents[outer]) = (self.extents[inner] * extent, 1);
                 self.flattened |= 1 << outer;
+                self.resizable = self.resizable & !(1 << outer) | (self.resizable >> outer & 1) << inner;
             }
             let is_whole =
                 is_plain && extent == axis.extent && matches!(axis.kind, LoopKind::Spatial | LoopKind::Reduction);
@@ -110,9 +114,18 @@ impl<'a> Problem<'a> {
         self.statement.axes[axis].kind
     }
 
+    /// Whether so many iterations are all that an axis can have.
+    pub fn fits(&self, axis: usize, iterations: i64) -> bool {
+        self.extents[axis] <= iterations && !self.is_resizable(axis)
+    }
+
+    pub fn is_resizable(&self, axis: usize) -> bool {
+        self.resizable >> axis & 1 == 1
+    }
+
     /// The axes that have more than one iteration.
     pub fn open_axes(&self) -> impl DoubleEndedIterator<Item = usize> {
-        (0..self.extents.len()).filter(|&axis| self.extents[axis] > 1 && self.kind(axis) != LoopKind::Scattered)
+        (0..self.extents.len()).filter(|&axis| !self.fits(axis, 1) && self.kind(axis) != LoopKind::Scattered)
     }
 
     /// Whether a packed copy of an operand is made in `prepare`, once for all runs.
@@ -240,8 +253,8 @@ impl Candidate {
     fn add_serial_loops(&self, problem: &Problem, nest: &mut LoopNest) {
         let mut blocks_at = nest.start;
         for &axis in self.order.iter().filter(|&&axis| problem.kind(axis) != LoopKind::Scattered) {
-            let (tiling, extent) = (nest.tilings[axis], problem.extents[axis]);
-            if tiling.size() >= extent {
+            let tiling = nest.tilings[axis];
+            if problem.fits(axis, tiling.size()) {
                 continue;
             }
             let (trips, copies) = self.tiles_along(problem, axis, tiling);
@@ -405,11 +418,11 @@ impl LoopNest {
             let tiling = self.tilings[axis];
             let keeps_seams = !statement.axes[axis].has_seams
                 || tiling.block == 0 && !tiling.is_streamed && (tiling.size() == 1 || self.stays_whole(axis))
-                || tiling.size() >= problem.extents[axis];
+                || problem.fits(axis, tiling.size());
             // Partial results must stay in registers from the first step of their loop to the last.
             let keeps_lanes = tiling.lanes == 1
                 || problem.kind(axis) != LoopKind::Reduction
-                || tiling.size() >= problem.extents[axis]
+                || problem.fits(axis, tiling.size())
                 || self.depth_of(1 << axis) > spatial_depth;
             let unrolls_steps = tiling.lanes > 1 && tiling.unroll > 1 && !tiling.is_streamed;
             // Rows that go together all take as long as the longest.
@@ -417,8 +430,14 @@ impl LoopNest {
             // Lanes that carry a state from one to the next are a tile by themselves, in the innermost loop.
             let are_lanes_alone = tiling.lanes == 1
                 || !statement.has_lanes_in_order(axis)
-                || self.tile().len() == 1 && (self.is_innermost(axis) || tiling.size() >= problem.extents[axis]);
-            keeps_seams && keeps_lanes && keeps_bound && are_lanes_alone && (!unrolls_steps || self.is_innermost(axis))
+                || self.tile().len() == 1 && (self.is_innermost(axis) || problem.fits(axis, tiling.size()));
+            let has_lengths = !tiling.is_streamed || !problem.is_resizable(axis);
+            keeps_seams
+                && keeps_lanes
+                && keeps_bound
+                && has_lengths
+                && are_lanes_alone
+                && (!unrolls_steps || self.is_innermost(axis))
         };
         (keeps_order || !statement.needs_order) && finishes_each_position && problem.open_axes().all(can_divide)
     }

@@ -10,14 +10,19 @@ use super::directives::Writer;
 use super::operand::StoredElement;
 use super::plan::Plan;
 use super::statement::{Definition, LoopAxis, Statement};
-use crate::ir::{ExprId, Index, Range, StageId, TensorId, Var};
+use crate::ir::{ExprId, Extent, Index, Interval, StageId, TensorId, Var};
 use crate::machine::costs;
 use crate::schedule::{Cache, CacheDimension, Directive, Domain, LoopKind, MAX_LANES, ScheduleStep, Unroll};
 use crate::support::sorting::Order;
 
 impl Planner {
     /// `region` has the extents of a stage that is computed a strip at a time.
-    pub(super) fn loops_of_copy(&mut self, id: StageId, cache: &Cache, region: Option<Vec<i64>>) -> Vec<ScheduleStep> {
+    pub(super) fn loops_of_copy(
+        &mut self,
+        id: StageId,
+        cache: &Cache,
+        region: Option<Vec<Extent>>,
+    ) -> Vec<ScheduleStep> {
         let (scheduled, exprs) = (&self.pipeline.stages[id.0], &mut self.pipeline.exprs);
         let is_nested = region.is_some() || scheduled.named_sites().next().is_some();
         let extents = region.unwrap_or_else(|| scheduled.root_extents());
@@ -25,7 +30,7 @@ impl Planner {
             .root_extents()
             .iter()
             .zip(&extents)
-            .map(|(&all, &part)| all as f64 / part.max(1) as f64)
+            .map(|(all, part)| all.value() as f64 / part.value().max(1) as f64)
             .product::<f64>();
         let Ok(domain) = Domain::new(&scheduled.loops, &extents, &mut |name, extent| exprs.var(name, extent)) else {
             return Vec::new();
@@ -66,7 +71,8 @@ impl Planner {
             false => self.home(operand.tensor),
         };
         let is_alone = cache.at.is_none() && !is_nested && !self.is_fixed_tensor(source);
-        let visits: f64 = loops.order[..loops.inside(cache.at)].iter().map(|&dim| domain.extents[dim] as f64).product();
+        let visits: f64 =
+            loops.order[..loops.inside(cache.at)].iter().map(|&dim| domain.extents[dim].value() as f64).product();
         let mut problem = Problem {
             repeats: if cache.at.is_none() && self.is_fixed_tensor(source) {
                 costs::PREPARING
@@ -103,21 +109,24 @@ impl Planner {
         let mut axes = Vec::new();
         for (dimension, name) in cache.dimensions.iter().zip(cache.loops.names()) {
             let extent = match *dimension {
-                CacheDimension::Loop(dim) => domain.extents[dim],
+                CacheDimension::Loop(dim) => domain.extents[dim].clone(),
                 CacheDimension::Stretch(axis) => {
-                    let halfway = |index: Index, var: &Var| index.with(*var, &(var.range.hi / 2).into());
+                    let exprs = &self.pipeline.exprs;
+                    let halfway =
+                        |index: Index, var: &Var| index.with(*var, &(exprs.pinned_var(*var).range.hi / 2).into());
                     let read = |&load: &ExprId| {
-                        outside
-                            .iter()
-                            .fold(self.subscripts_in_loops(id, domain, load).swap_remove(axis), halfway)
-                            .range()
+                        exprs.extremes(
+                            &outside.iter().fold(self.subscripts_in_loops(id, domain, load).swap_remove(axis), halfway),
+                        )
                     };
-                    let range = loads.iter().map(read).reduce(Range::hull).expect("a stretch is made from loads");
-                    range.hi - range.lo + 1
+                    let hull = loads.iter().map(read).reduce(|a, b| a.union(&b));
+                    let Interval { lo, hi } = hull.expect("a stretch is made from loads");
+                    let length = hi - &lo + 1;
+                    if length.value() < length.upper_bound() { length } else { length.value().into() }
                 }
             };
-            let var = self.pipeline.exprs.var(name, extent);
-            axes.push(LoopAxis::new(&self.pipeline.exprs, var, extent, LoopKind::Spatial));
+            let var = self.pipeline.exprs.var(name, &extent);
+            axes.push(LoopAxis::new(&self.pipeline.exprs, var, &extent, LoopKind::Spatial));
         }
         axes
     }
@@ -166,7 +175,7 @@ impl Planner {
         for (planned, dimension) in plan.loops.clone().iter().zip(&cache.dimensions) {
             let CacheDimension::Loop(dim) = *dimension else { continue };
             let marks = self.pipeline.stages[id.0].loops.dims[dim].marks;
-            plan.vectorize(&planned.name, marks.lanes(planned.extent).unwrap_or(1));
+            plan.vectorize(&planned.name, marks.lanes(&planned.max_extent().into()).unwrap_or(1));
             if marks.unroll == Unroll::Full {
                 plan.unroll(&planned.name, MAX_LANES);
             }

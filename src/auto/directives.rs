@@ -46,7 +46,9 @@ impl<'a> Writer<'a> {
             self.plan.because(reason).split_as(&whole, [group.strip_name.clone(), whole.clone()], group.rows);
         }
         for strip in self.nest.loops[..self.nest.start].iter().filter(|_| self.problem.is_producer) {
-            self.plan.get(&self.axis_names[strip.axis]).extent = self.region_extent(strip.axis);
+            let extent = self.region_extent(strip.axis);
+            let planned = self.plan.get(&self.axis_names[strip.axis]);
+            (planned.extent, planned.open_up_to) = (extent, None);
         }
         self.fuse_flat_axes();
         for axis in self.problem.open_axes() {
@@ -115,7 +117,7 @@ impl<'a> Writer<'a> {
         if tiling.lanes > 1 || tiling.is_streamed {
             factor = tiling.lanes;
         }
-        if factor > 1 && factor < extent && !self.nest.stays_whole(axis) {
+        if factor > 1 && !self.problem.fits(axis, factor) && !self.nest.stays_whole(axis) {
             self.plan.because(if tiling.lanes > 1 { self.reason_to_vectorize() } else { self.reason_to_unroll(axis) });
             let [outer, inner] = self.plan.split(&name, factor);
             self.rename(axis, &[Level::Block, Level::Tile], &outer);
@@ -137,7 +139,7 @@ impl<'a> Writer<'a> {
         // A reduction loop of one iteration must neither begin the reduction early nor leave its place in the order.
         let is_reduction = |axis: usize| problem.kind(axis) == LoopKind::Reduction;
         let is_single =
-            |&axis: &usize| is_reduction(axis) && problem.extents[axis] == 1 && problem.flattened >> axis & 1 == 0;
+            |&axis: &usize| is_reduction(axis) && problem.fits(axis, 1) && problem.flattened >> axis & 1 == 0;
         for axis in (0..problem.extents.len()).filter(is_single) {
             let later = order.iter().position(|&(other, _)| is_reduction(other) && other > axis);
             let after = order.iter().rposition(|&(other, _)| problem.kind(other) != LoopKind::Spatial);
@@ -218,7 +220,7 @@ impl<'a> Writer<'a> {
             _ if tiling.is_streamed => format!("{count} streams that lie far apart keep more loads in flight"),
             (LoopKind::Spatial, Some(reason)) => reason,
             (LoopKind::Spatial, _) => format!("{count} values of {name} at once share their loads and their work"),
-            _ if count == self.problem.extents[axis] => "the reduction is short enough to write out".into(),
+            _ if self.problem.fits(axis, count) => "the reduction is short enough to write out".into(),
             _ => "several steps to a pass, so that the loop itself costs little".into(),
         }
     }

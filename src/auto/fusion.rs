@@ -108,9 +108,10 @@ impl Planner {
                     let var = scheduled.stage.axes[reader_axis].var;
                     let axis = subscripts
                         .iter()
-                        .position(|index| !index.has_data() && slope(index, var, &mut |_| {}) == 1.0)?;
-                    let offset = subscripts[axis].clone() - &Index::from(var);
-                    (!self.may_be_one_pass(id, axis)).then(|| (axis, offset.lower_bound(), offset.upper_bound() + halo))
+                        .position(|index| !index.has_data() && slope(&exprs.pinned(index), var, &mut |_| {}) == 1.0)?;
+                    let offsets = exprs.extremes(&(subscripts[axis].clone() - &Index::from(var)));
+                    let [least, most] = [offsets.lo, offsets.hi].map(|offset| offset.pinned().constant());
+                    (!self.may_be_one_pass(id, axis)).then(|| (axis, least, most + halo))
                 };
                 let followed = member.alignment.iter().map_while(follow);
                 let both = |(a, b): ((usize, i64, i64), (usize, i64, i64))| {
@@ -124,7 +125,7 @@ impl Planner {
         }
         let mut alignment: Alignment = Vec::new();
         for (axis, lowest, highest) in found? {
-            let is_most = 2 * (highest - lowest) >= pipeline.stages[id.0].stage.axes[axis].extent;
+            let is_most = 2 * (highest - lowest) >= pipeline.stages[id.0].stage.axes[axis].extent.value();
             // Only the axis that is taken in strips can have a halo, so none may follow it.
             if is_most || alignment.iter().any(|&(earlier, halo)| earlier == axis || halo > 0) {
                 break;
@@ -146,7 +147,7 @@ impl Planner {
         }
         let (mut options, mut totals) = (vec![None], vec![whole.iter().sum::<f64>()]);
         for depth in 1..=deepest {
-            let extent = self.pipeline.stages[consumer.0].stage.axes[depth - 1].extent;
+            let extent = self.pipeline.stages[consumer.0].stage.axes[depth - 1].extent.value();
             for rows in STRIP_ROWS.into_iter().filter(|&rows| rows < extent) {
                 let mut group = self.group(members, consumers, depth, rows);
                 let gains = self.gains(&mut group, &whole);
@@ -281,7 +282,7 @@ impl Planner {
         let consumer = &self.pipeline.stages[group.members[0].stage.0].stage;
         let strip = |(depth, &(axis, _)): (usize, &(usize, i64))| {
             let step = group.rows_at(depth) as f64;
-            Loop { axis, level: Level::Strip, trips: consumer.axes[depth].extent as f64 / step, step }
+            Loop { axis, level: Level::Strip, trips: consumer.axes[depth].extent.value() as f64 / step, step }
         };
         group.members[position].alignment.iter().enumerate().map(strip).collect()
     }
@@ -298,6 +299,7 @@ impl Planner {
             may_pack: true,
             ..self.unflattened_problem(member.stage, statement)
         };
+        member.alignment.iter().for_each(|(axis, _)| problem.resizable &= !(1 << axis));
         if let Some(&(axis, halo)) = member.alignment.last() {
             problem.recomputed = (halo as f64 / problem.extents[axis] as f64).min(1.0);
         }
@@ -338,11 +340,17 @@ impl Group {
         if depth + 1 == self.depth { self.rows } else { 1 }
     }
 
+    /// The axes of a member that follow the strips, each with its length in one.
+    pub fn strip_lengths(&self, position: usize) -> impl Iterator<Item = (usize, i64)> {
+        let aligned = self.members[position].alignment.iter().enumerate();
+        aligned.map(|(depth, &(axis, halo))| (axis, self.rows_at(depth) + halo))
+    }
+
     /// By axis, what a member computes at a time.
     pub fn extents(&self, position: usize, statement: &Statement) -> Vec<i64> {
         let mut extents: Vec<i64> = statement.axes.iter().map(|axis| axis.extent).collect();
-        for (depth, &(axis, halo)) in self.members[position].alignment.iter().enumerate() {
-            extents[axis] = extents[axis].min(self.rows_at(depth) + halo);
+        for (axis, rows) in self.strip_lengths(position) {
+            extents[axis] = statement.axes[axis].open_up_to.unwrap_or(extents[axis]).min(rows);
         }
         extents
     }

@@ -262,7 +262,7 @@ impl Planner {
         let mut all = vec![Reads::default(); pipeline.stages.len()];
         for &reader in self.order.iter().filter(|&&id| !self.is_inlined(id)) {
             let scheduled = &pipeline.stages[reader.0];
-            let results: f64 = scheduled.stage.axes.iter().map(|axis| axis.extent as f64).product();
+            let results: f64 = scheduled.stage.axes.iter().map(|axis| axis.extent.value() as f64).product();
             for (roots, times) in [(scheduled.inner_exprs(), self.points(reader)), (scheduled.outer_exprs(), results)] {
                 for load in pipeline.exprs.reachable(&roots) {
                     let Node::Load(tensor, _) = pipeline.exprs.node(load) else { continue };

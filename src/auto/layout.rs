@@ -38,7 +38,7 @@ impl Planner {
             .find(|operand| self.pipeline.producer(operand.tensor) == Some(stored) && operand.moves(lanes))?;
         let shape = &self.pipeline.tensors[operand.tensor.0].shape;
         let stride = |axis: usize| {
-            shape[axis + 1..].iter().fold(operand.element_bytes, |stride, &extent| stride * extent as f64)
+            shape[axis + 1..].iter().fold(operand.element_bytes, |stride, extent| stride * extent.value() as f64)
         };
         let is_strided = |&axis: &usize| stride(axis) == operand.strides[lanes] && stride(axis) > operand.element_bytes;
         (0..shape.len()).rfind(is_strided).filter(|_| tilings.iter().filter(|tiling| tiling.lanes > 1).count() == 1)

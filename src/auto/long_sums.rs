@@ -20,7 +20,7 @@ pub fn add_in_blocks(writer: &mut Writer, reduction: &Reduction) {
     let has_spatial = |level: Level| {
         nest.tile().iter().any(|part| part.level == level && problem.kind(part.axis) == LoopKind::Spatial)
     };
-    let steps = reduction.axes.iter().fold(1, |steps: i64, axis| steps.saturating_mul(axis.extent));
+    let steps = reduction.max_steps();
     let is_short_tile = has_spatial(Level::Unrolled) && has_spatial(Level::Lanes) && steps <= LONGEST_IN_TILE;
     if is_short_tile || !is_f32_sum(reduction, &writer.pipeline.exprs) {
         return;
@@ -29,8 +29,8 @@ pub fn add_in_blocks(writer: &mut Writer, reduction: &Reduction) {
     let (mut chain, mut position) = (1, writer.plan.loops.len());
     while let Some(found) = writer.plan.loops[..position].iter().rposition(|planned| planned.is_reduction) {
         let planned = writer.plan.loops[found].clone();
-        if planned.steps() * chain <= LONGEST_CHAIN {
-            (chain, position) = (chain * planned.steps(), found);
+        if planned.max_steps() * chain <= LONGEST_CHAIN {
+            (chain, position) = (chain * planned.max_steps(), found);
             continue;
         }
         let plan =

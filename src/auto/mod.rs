@@ -25,6 +25,9 @@
 //!
 //! `timing.rs` says what `for` loops and assignments rule out, and how often each stage runs.
 //!
+//! An open extent counts as its default. But its loop is never taken to fit into one tile, and a sum along it is kept
+//! accurate up to the end of its range.
+//!
 //! `alternatives.rs` records what lost, for the tuner. `fallback.rs` tries again if a directive is refused.
 
 mod alternatives;
@@ -177,7 +180,7 @@ impl Planner {
         let is_shared =
             |axis: usize| self.is_sort(id) && axis + 1 == rank || axis < rank && self.may_be_one_pass(id, axis);
         let looped = stage.all_axes().enumerate().filter(|&(position, _)| !is_shared(position));
-        looped.map(|(_, axis)| axis.extent as f64).product()
+        looped.map(|(_, axis)| axis.extent.value() as f64).product()
     }
 
     /// The same, in all passes of the loops around it.
@@ -218,9 +221,9 @@ impl Planner {
     }
 }
 
-/// The steps of a stage's reduction for each result.
+/// The most steps of a stage's reduction for each result.
 fn steps_of(stage: &Stage) -> i64 {
-    stage.all_axes().skip(stage.axes.len()).fold(1, |steps, axis| steps.saturating_mul(axis.extent))
+    stage.all_axes().skip(stage.axes.len()).fold(1, |steps, axis| steps.saturating_mul(axis.extent.upper_bound()))
 }
 
 /// The written blocks, and a block for every other stage of `start`, to which no directive has been applied.

@@ -130,7 +130,7 @@ impl Operand {
     }
 }
 
-/// How much an index grows with `var`, where no clamp or wrap-around acts. `on_period` hears of each divisor.
+/// How much a [pinned](Exprs::pinned) index grows with `var`, where no clamp or wrap-around acts. `on_period` hears of each divisor.
 pub fn slope(index: &Index, var: Var, on_period: &mut dyn FnMut(i64)) -> f64 {
     let mut of_atom = |atom: &Atom| {
         let Atom::Compound(compound) = atom else {
@@ -143,7 +143,7 @@ pub fn slope(index: &Index, var: Var, on_period: &mut dyn FnMut(i64)) -> f64 {
             IndexOp::Min | IndexOp::Max => inner,
             _ if inner == 0.0 => 0.0,
             IndexOp::Mod if range.hi - range.lo < 2 * divisor => inner,
-            IndexOp::Div | IndexOp::Mod => {
+            _ => {
                 on_period(divisor);
                 match (compound.op == IndexOp::Div, divisor <= SHORT_PERIOD) {
                     (true, true) => inner / divisor as f64,

@@ -9,6 +9,8 @@ use crate::support::sorting::Order;
 pub struct PlannedLoop {
     pub name: String,
     pub extent: i64,
+    /// The most that an open extent can be.
+    pub open_up_to: Option<i64>,
     pub is_reduction: bool,
     /// The iterations that one pass through its body takes, in lanes.
     pub lanes: i64,
@@ -19,6 +21,14 @@ pub struct PlannedLoop {
 impl PlannedLoop {
     pub fn steps(&self) -> i64 {
         (self.extent + self.lanes - 1) / self.lanes
+    }
+
+    pub fn max_extent(&self) -> i64 {
+        self.open_up_to.unwrap_or(self.extent)
+    }
+
+    pub fn max_steps(&self) -> i64 {
+        (self.max_extent() + self.lanes - 1) / self.lanes
     }
 }
 
@@ -44,6 +54,7 @@ impl Plan {
         let planned = |axis: &LoopAxis| PlannedLoop {
             name: axis.name.clone(),
             extent: axis.extent,
+            open_up_to: axis.open_up_to,
             is_reduction: axis.kind == LoopKind::Reduction,
             lanes: 1,
             is_unrolled: false,
@@ -87,9 +98,11 @@ impl Plan {
     pub fn split_as(&mut self, name: &str, [outer, inner]: [String; 2], factor: i64) {
         let position = self.position(name);
         let whole = self.loops[position].clone();
-        let tiles = (whole.extent + factor - 1) / factor;
-        self.loops[position] = PlannedLoop { name: inner.clone(), extent: factor.min(whole.extent), ..whole };
-        self.loops.insert(position, PlannedLoop { name: outer.clone(), extent: tiles, lanes: 1, ..whole });
+        let tiles = |extent: i64| (extent + factor - 1) / factor;
+        let extent = factor.min(whole.max_extent());
+        self.loops[position] = PlannedLoop { name: inner.clone(), extent, open_up_to: None, ..whole };
+        let (extent, open_up_to) = (tiles(whole.extent), whole.open_up_to.map(tiles));
+        self.loops.insert(position, PlannedLoop { name: outer.clone(), extent, open_up_to, lanes: 1, ..whole });
         self.push(Directive::Split { whole: name.into(), outer, inner, factor, tail: Tail::Loop });
     }
 
@@ -99,7 +112,9 @@ impl Plan {
         let (outer, inner) = (self.loops[position].clone(), self.loops[position + 1].clone());
         let fused = self.fresh(&outer.name, &format!("_{}", inner.name.replace('.', "_")));
         self.loops.remove(position);
-        self.loops[position] = PlannedLoop { name: fused.clone(), extent: outer.extent * inner.extent, ..inner };
+        let most = outer.max_extent().saturating_mul(inner.max_extent()).min(i32::MAX.into());
+        let (extent, open_up_to) = (outer.extent * inner.extent, outer.open_up_to.or(inner.open_up_to).and(Some(most)));
+        self.loops[position] = PlannedLoop { name: fused.clone(), extent, open_up_to, ..inner };
         self.push(Directive::Fuse { outer: outer.name, inner: inner.name, fused: fused.clone() });
         fused
     }
@@ -123,9 +138,9 @@ impl Plan {
 
     pub fn vectorize(&mut self, name: &str, lanes: i64) {
         let planned = self.get(name);
-        planned.lanes = lanes.min(planned.extent).max(1);
-        planned.is_unrolled = planned.steps() == 1;
-        let written = Some(planned.lanes).filter(|&lanes| lanes < planned.extent);
+        planned.lanes = lanes.min(planned.max_extent()).max(1);
+        planned.is_unrolled = planned.max_steps() == 1;
+        let written = Some(planned.lanes).filter(|_| !planned.is_unrolled);
         if planned.lanes > 1 {
             self.push(Directive::Vectorize(name.into(), written));
         }
@@ -134,7 +149,8 @@ impl Plan {
     /// By `factor` steps, which is in full if the loop has no more.
     pub fn unroll(&mut self, name: &str, factor: i64) {
         let planned = self.get(name);
-        let (steps, written) = (planned.steps(), Some(factor).filter(|&factor| factor < planned.steps()));
+        let steps = planned.max_steps();
+        let written = Some(factor).filter(|&factor| factor < steps || planned.open_up_to.is_some());
         planned.is_unrolled = written.is_none();
         if steps > 1 && factor > 1 {
             self.push(Directive::Unroll(name.into(), written));

@@ -163,7 +163,7 @@ impl Search<'_> {
             set_vectors(problem, &mut seed, axis, 4);
             seeds.push(seed.clone());
             if let Some(&short) = self.axes.get(position + 1)
-                && problem.extents[short] <= SHORT_AXIS
+                && problem.fits(short, SHORT_AXIS)
                 && problem.kind(short) == LoopKind::Spatial
                 && self.can_vectorize(short)
             {
@@ -288,9 +288,8 @@ impl Search<'_> {
 
     /// The axes that have a loop outside the tile, in its order.
     fn serial_axes(&self) -> Vec<usize> {
-        let is_serial = |axis: &usize| {
-            self.axes.contains(axis) && self.current().tilings[*axis].size() < self.problem.extents[*axis]
-        };
+        let is_serial =
+            |axis: &usize| self.axes.contains(axis) && !self.problem.fits(*axis, self.current().tilings[*axis].size());
         self.current().order.iter().copied().filter(is_serial).collect()
     }
 

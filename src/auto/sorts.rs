@@ -14,15 +14,15 @@ impl Planner {
         let (ranks, rows) = stage.axes.split_last().expect("a sort has an axis of ranks");
         let (threads, wake) = self.threads_for(id);
         let mut visits = self.timing.repeats(id);
-        let wanted = rows.iter().map(|axis| axis.extent as f64).product::<f64>() * ranks.extent as f64;
+        let wanted = rows.iter().map(|axis| axis.extent.value() as f64).product::<f64>() * ranks.extent.value() as f64;
         let alone = visits * (self.points(id) * costs::SORT_READ + wanted * costs::SORT_RANK);
         let (mut least, mut shared) = (alone, None);
-        for axis in rows.iter().filter(|axis| threads > 1 && axis.extent > 1) {
-            let cost = alone * share_of_time(axis.extent as f64, threads) + wake + visits * costs::BARRIER;
+        for axis in rows.iter().filter(|axis| threads > 1 && axis.extent.value() > 1) {
+            let cost = alone * share_of_time(axis.extent.value() as f64, threads) + wake + visits * costs::BARRIER;
             if cost < least {
                 (least, shared) = (cost, Some(axis.var));
             }
-            visits *= axis.extent as f64;
+            visits *= axis.extent.value() as f64;
         }
         if let Some(var) = shared {
             let name = self.pipeline.exprs.var_name(var).into();

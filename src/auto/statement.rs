@@ -14,7 +14,7 @@
 use super::integer_sum::IntegerSum;
 use super::operand::{Operand, StoredElement};
 use super::widths::{Ranges, lane_width, stored_width};
-use crate::ir::{DType, ExprId, Exprs, Index, Node, Op, Range, Reduction, TensorId, Var};
+use crate::ir::{DType, ExprId, Exprs, Extent, Index, Node, Op, Range, Reduction, TensorId, Var};
 use crate::machine::costs;
 use crate::nest::interior;
 use crate::schedule::{LoopKind, Pipeline};
@@ -33,7 +33,10 @@ const MIN_RAGGED: i64 = 48;
 pub struct LoopAxis {
     pub name: String,
     pub var: Var,
+    /// At the default sizes.
     pub extent: i64,
+    /// The most that an open extent can be.
+    pub open_up_to: Option<i64>,
     pub kind: LoopKind,
     /// The iterations at its start and at its end in which a clamp or a condition acts.
     pub border: [i64; 2],
@@ -48,10 +51,23 @@ pub struct LoopAxis {
 }
 
 impl LoopAxis {
-    pub fn new(exprs: &Exprs, var: Var, extent: i64, kind: LoopKind) -> LoopAxis {
-        let name = exprs.var_name(var).into();
+    pub fn new(exprs: &Exprs, var: Var, extent: &Extent, kind: LoopKind) -> LoopAxis {
+        let (name, var) = (exprs.var_name(var).into(), exprs.pinned_var(var));
+        let open_up_to = extent.is_open().then(|| extent.upper_bound());
+        let extent = extent.value().max(open_up_to.is_some().into());
         let [has_seams, is_ragged, has_own_length, is_pinned] = [false; 4];
-        LoopAxis { name, var, extent, kind, border: [0; 2], has_seams, is_ragged, has_own_length, is_pinned }
+        LoopAxis {
+            name,
+            var,
+            extent,
+            open_up_to,
+            kind,
+            border: [0; 2],
+            has_seams,
+            is_ragged,
+            has_own_length,
+            is_pinned,
+        }
     }
 }
 
@@ -139,7 +155,7 @@ pub fn stored_element(pipeline: &Pipeline, tensor: TensorId, subscripts: &[Index
     let shape = &pipeline.tensors[tensor.0].shape;
     let layout = pipeline.producer(tensor).map(|producer| &pipeline.stages[producer.0].layout);
     let stored = (0..shape.len()).map(|position| layout.map_or(position, |layout| layout[position]));
-    stored.map(|axis| (subscripts[axis].clone(), shape[axis])).collect()
+    stored.map(|axis| (pipeline.exprs.pinned(&subscripts[axis]), shape[axis].value())).collect()
 }
 
 impl Statement {
@@ -148,7 +164,8 @@ impl Statement {
         let mut statement = Statement { axes, widest: 1, narrowest: 8, fusable: AxisSet::MAX, ..Statement::default() };
         let nodes = pipeline.exprs.reachable(&inner);
         for axis in &mut statement.axes {
-            if let Some((start, end)) = interior(&pipeline.exprs, &nodes, axis.var) {
+            let var = axis.open_up_to.map_or(axis.var, |most| axis.var.within(0, most));
+            if let Some((start, end)) = interior(&pipeline.exprs, &nodes, var) {
                 axis.border = [start, axis.extent - end];
             }
         }
@@ -319,7 +336,7 @@ impl Statement {
                 && let Some(axis) = self.axes.iter_mut().rfind(|axis| margin.uses(axis.var))
                 && let Some((_, rest)) = margin.linear_in(axis.var)
             {
-                axis.is_ragged |= axis.extent >= MIN_RAGGED && rest.range().count() >= axis.extent / 2;
+                axis.is_ragged |= axis.extent >= MIN_RAGGED && exprs.pinned(&rest).range().count() >= axis.extent / 2;
             }
         }
         for term in terms(reduction.and_then(|reduction| reduction.mask)) {
@@ -336,6 +353,11 @@ impl Statement {
 
     /// Marks the values that the statement also computes for the next iteration of a spatial axis.
     fn find_shifted(&self, exprs: &mut Exprs, nodes: &[ExprId], classes: &mut [TermClass]) {
+        let mut pin = |exprs: &mut Exprs, _, id| {
+            let indices = exprs.node(id).indices().iter().map(Index::pinned).collect();
+            exprs.with_indices(id, indices)
+        };
+        let nodes = &if exprs.open_sizes.is_empty() { nodes.to_vec() } else { exprs.rewrite(nodes, &mut pin) };
         let is_read_twice = |operand: &&Operand| operand.loads.len() > 1;
         let moving = self.operands.iter().filter(is_read_twice).fold(0, |set, operand| set | operand.uses);
         for (position, axis) in self.axes.iter().enumerate().filter(|_| nodes.len() <= MAX_STENCIL_NODES) {

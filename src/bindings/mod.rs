@@ -17,9 +17,9 @@ use wasm_bindgen::prelude::*;
 use self::data::{diagnostics, entries, integer, list, number, object, with};
 use crate::compile::{self, Kernel, Options};
 use crate::diagnostic::Result;
-use crate::ir::{Fault, Graph, Role, Tensor, TensorId};
+use crate::ir::{Extent, Graph, Role, Tensor, TensorId, VALUE};
 use crate::machine::Machine;
-use crate::program::{Dimension, Program};
+use crate::program::{Dimension, Program, Size, settable_sizes};
 use crate::{host, interpret};
 
 #[wasm_bindgen]
@@ -82,6 +82,23 @@ fn check_request(request: &Request) -> Result<(Program, Graph)> {
     Ok((program, graph))
 }
 
+/// The graph to compile, and the open sizes at the values that are asked for.
+fn opened(request: &Request) -> Result<(Graph, JsValue)> {
+    let (program, fixed) = check_request(request)?;
+    let sizes = open_sizes(&program, &settable_sizes(&fixed));
+    Ok((program.opened(fixed)?, sizes))
+}
+
+/// Each with its range, and with its value among `values` or else its default.
+fn open_sizes(program: &Program, values: &[(String, i64)]) -> JsValue {
+    let describe = |size: &Size| {
+        let (range, name) = (size.range?, ("name", size.name.as_str().into()));
+        let value = values.iter().find(|given| given.0 == size.name).map_or(size.default?.0, |given| given.1);
+        Some(object(&[name, ("value", number(value)), ("from", number(range.lo)), ("to", number(range.hi))]))
+    };
+    list(program.sizes().iter().filter_map(describe))
+}
+
 fn tensors_where(graph: &Graph, wanted: fn(&Tensor) -> bool) -> impl Iterator<Item = (TensorId, &Tensor)> {
     graph
         .tensors
@@ -96,11 +113,24 @@ fn ports(graph: &Graph) -> impl Iterator<Item = (TensorId, &Tensor)> {
     tensors_where(graph, |tensor| tensor.is_input() || tensor.is_output() || tensor.is_state())
 }
 
-fn describe(tensor: &Tensor) -> JsValue {
+/// An extent as a number, or as `[n]` if it is the formula `n` of a module.
+fn describe_extent(extent: &Extent, formulas: &[Extent]) -> JsValue {
+    let formula = formulas.iter().position(|formula| formula == extent);
+    formula.map_or(number(extent.constant()), |formula| list([formula.into()]))
+}
+
+fn describe_sizes(graph: &Graph, formulas: &[Extent]) -> JsValue {
+    let size = |size: &crate::ir::Size| {
+        object(&[("name", size.name.as_str().into()), ("value", describe_extent(&size.value, formulas))])
+    };
+    list(graph.sizes.iter().map(size))
+}
+
+fn describe(tensor: &Tensor, formulas: &[Extent]) -> JsValue {
     object(&[
         ("name", tensor.name.as_str().into()),
         ("dtype", tensor.dtype.name().into()),
-        ("shape", list(tensor.shape.iter().copied().map(number))),
+        ("shape", list(tensor.shape.iter().map(|extent| describe_extent(extent, formulas)))),
         ("input", tensor.is_input().into()),
         ("fixed", (tensor.role == Role::Input { fixed: true }).into()),
         ("output", tensor.is_output().into()),
@@ -109,7 +139,7 @@ fn describe(tensor: &Tensor) -> JsValue {
     ])
 }
 
-/// Checks syntax and names. Gives the inputs as declared, and the warnings.
+/// Checks syntax and names. Gives the inputs as declared, the open sizes, and the warnings.
 #[wasm_bindgen]
 pub fn parse(source: &str) -> Result<JsValue> {
     let program = parse_source(source)?;
@@ -122,51 +152,52 @@ pub fn parse(source: &str) -> Result<JsValue> {
         let dimensions = input.dimensions.as_ref().map(|dimensions| list(dimensions.iter().map(dimension)));
         object(&[("name", input.name.as_str().into()), ("dimensions", dimensions.into())])
     });
-    Ok(object(&[("inputs", list(inputs)), ("warnings", diagnostics(program.warnings()))]))
+    let open_sizes = open_sizes(&program, &[]);
+    Ok(object(&[("inputs", list(inputs)), ("openSizes", open_sizes), ("warnings", diagnostics(program.warnings()))]))
 }
 
 /// Every size, and the dtype and shape of every tensor.
 #[wasm_bindgen]
 pub fn check(request: &Request) -> Result<JsValue> {
-    let (_, graph) = check_request(request)?;
-    let sizes = graph.sizes.iter();
+    let (program, graph) = check_request(request)?;
+    if program.sizes().iter().any(|size| size.range.is_some()) {
+        program.opened(graph.clone())?;
+    }
     let stages = tensors_where(&graph, |tensor| tensor.role == Role::Temporary);
     Ok(object(&[
-        (
-            "sizes",
-            list(sizes.map(|size| object(&[("name", size.name.as_str().into()), ("value", number(size.value))]))),
-        ),
-        ("ports", list(ports(&graph).map(|(_, tensor)| describe(tensor)))),
-        ("stages", list(stages.map(|(_, tensor)| describe(tensor)))),
+        ("sizes", describe_sizes(&graph, &[])),
+        ("openSizes", open_sizes(&program, &settable_sizes(&graph))),
+        ("ports", list(ports(&graph).map(|(_, tensor)| describe(tensor, &[])))),
+        ("stages", list(stages.map(|(_, tensor)| describe(tensor, &[])))),
         ("warnings", diagnostics(&graph.warnings)),
     ]))
-}
-
-/// A fault's error with `{value}` for the value, since a kernel must report it without the compiler.
-fn fault_template(fault: &Fault) -> JsValue {
-    let mut error = fault.report(i64::MIN);
-    error.message = error.message.replace(&i64::MIN.to_string(), "{value}");
-    error.into()
 }
 
 /// Compiles a module, and describes its memory, its tensors and its run-time errors.
 #[wasm_bindgen]
 pub fn compile(request: &Request, settings: &Settings) -> Result<JsValue> {
-    let (_, graph) = check_request(request)?;
-    Ok(describe_kernel(&graph, &compile::compile(&graph, &settings.options())?, settings))
+    let (graph, open_sizes) = opened(request)?;
+    Ok(describe_kernel(&graph, open_sizes, &compile::compile(&graph, &settings.options())?, settings))
 }
 
-fn describe_kernel(graph: &Graph, kernel: &Kernel, settings: &Settings) -> JsValue {
+fn describe_kernel(graph: &Graph, open_sizes: JsValue, kernel: &Kernel, settings: &Settings) -> JsValue {
     let module = &kernel.module;
     let (loops, schedule) =
         if settings.text() { (kernel.nest.to_string(), kernel.schedule.to_string()) } else { Default::default() };
-    let placed = |(id, tensor)| with(describe(tensor), "offset", &module.offset(id).into());
+    // A kernel must report its errors without the compiler, so these have `{value}` and `{n}` for the formula `n`.
+    let extent = |extent: &Extent| match module.formulas.iter().position(|formula| formula == extent) {
+        Some(formula) => format!("{{{formula}}}"),
+        None => extent.to_string(),
+    };
     object(&[
         ("wasm", Uint8Array::from(&module.bytes[..]).into()),
         ("memoryBytes", module.memory_bytes.into()),
         ("threads", module.threads.into()),
-        ("ports", list(ports(graph).map(placed))),
-        ("faults", list(module.faults.iter().map(fault_template))),
+        ("ports", list(ports(graph).map(|(_, tensor)| describe(tensor, &module.formulas)))),
+        ("faults", list(module.faults.iter().map(|fault| fault.worded(VALUE, &extent).into()))),
+        ("sizes", describe_sizes(graph, &module.formulas)),
+        ("openSizes", open_sizes),
+        ("sizeErrors", diagnostics(&module.size_errors)),
         ("warnings", diagnostics(&graph.warnings)),
         ("loops", loops.into()),
         ("schedule", schedule.into()),
@@ -177,7 +208,7 @@ fn describe_kernel(graph: &Graph, kernel: &Kernel, settings: &Settings) -> JsVal
 /// `alternatives`. Adding one of those to `picks` gives the schedule with that choice made otherwise.
 #[wasm_bindgen]
 pub fn schedule(request: &Request, settings: &Settings, picks: &[usize]) -> Result<JsValue> {
-    let (_, graph) = check_request(request)?;
+    let (graph, _) = opened(request)?;
     let mut proposal = compile::propose(&graph, &settings.options(), picks)?;
     proposal.schedule.blocks.retain(|block| block.is_automatic());
     Ok(object(&[
@@ -210,7 +241,7 @@ pub fn sample(request: &Request, names: Vec<String>, seed: u32) -> Result<JsValu
     let samples = Array::new();
     for (id, tensor) in tensors_where(&graph, Tensor::is_input).filter(|(_, tensor)| names.contains(&tensor.name)) {
         let bytes = program.sample(&graph, id, seed.into())?;
-        samples.push(&with(describe(tensor), "bytes", &Uint8Array::from(&bytes[..])));
+        samples.push(&with(describe(tensor, &[]), "bytes", &Uint8Array::from(&bytes[..])));
     }
     Ok(samples.into())
 }

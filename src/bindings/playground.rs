@@ -6,7 +6,7 @@ use js_sys::{Object, Reflect, Uint8Array};
 use wasm_bindgen::prelude::*;
 
 use super::messages::{read, write};
-use super::{Settings, check_request, describe_kernel};
+use super::{Settings, check_request, describe_kernel, opened};
 use crate::compile::{self, Kernel};
 use crate::diagnostic::Result;
 use crate::host;
@@ -77,14 +77,14 @@ pub fn sections(request: &str) -> Result<String> {
 /// Like `compile`, but the module's `run` executes only one section.
 #[wasm_bindgen(js_name = compileSection)]
 pub fn compile_section(request: &super::Request, settings: &Settings, section: usize) -> Result<JsValue> {
-    let (graph, options) = (check_request(request)?.1, settings.options());
+    let ((graph, open_sizes), options) = (opened(request)?, settings.options());
     let schedule = compile::propose(&graph, &options, &[])?.schedule;
     let mut nest = compile::lower(&graph, &schedule, &options)?;
     if let Some(section) = inspect::sections(&nest).get(section) {
         nest = inspect::isolate_section(&nest, graph.tensors.len(), section);
     }
     let module = compile::emit(&nest, &options, &mut |_, _| {})?;
-    Ok(describe_kernel(&graph, &Kernel { schedule, nest, module }, settings))
+    Ok(describe_kernel(&graph, open_sizes, &Kernel { schedule, nest, module }, settings))
 }
 
 #[wasm_bindgen(js_name = spotValues)]

@@ -16,7 +16,7 @@ use super::reduce::{Options, ReductionInput};
 use super::value::{Evaluated, Operand, Provenance};
 use super::{Body, Checker, Context};
 use crate::diagnostic::{Diagnostic, Kind, Result};
-use crate::ir::{DType, Index, Op, Scalar, Var, element_count};
+use crate::ir::{DType, Extent, Index, Op, Scalar, Var};
 
 /// What an axis of a product is called: a letter, or its distance from the end of the batch axes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,7 +41,7 @@ impl Checker<'_> {
         let error = |why: String| {
             self.error(Kind::Shape, format!("{} and {} cannot be multiplied: {why}", left.describe(), right.describe()))
         };
-        let (Some(&columns), Some(&rows)) = (left.shape.last(), right.shape.get(right.rank().saturating_sub(2))) else {
+        let (Some(columns), Some(rows)) = (left.shape.last(), right.shape.get(right.rank().saturating_sub(2))) else {
             let hint = if self.context.is_index_form { "single elements multiply with `*`" } else { "scale with `*`" };
             return Err(error("one has no axes".into()).hint(hint));
         };
@@ -113,18 +113,18 @@ impl Checker<'_> {
     }
 
     /// Every label with its extent, in the order in which they first appear.
-    fn label_extents(&self, operands: &[&Operand], terms: &[Vec<Label>]) -> Result<Vec<(Label, i64)>> {
-        let mut found: Vec<(Label, i64, usize)> = Vec::new();
+    fn label_extents(&self, operands: &[&Operand], terms: &[Vec<Label>]) -> Result<Vec<(Label, Extent)>> {
+        let mut found: Vec<(Label, &Extent, usize)> = Vec::new();
         for (number, (operand, term)) in operands.iter().zip(terms).enumerate() {
-            for (axis, (&label, &extent)) in term.iter().zip(&operand.shape).enumerate() {
+            for (axis, (&label, extent)) in term.iter().zip(&operand.shape).enumerate() {
                 let is_diagonal = term[..axis]
                     .iter()
                     .zip(&operand.shape)
-                    .all(|(earlier, &other)| *earlier != label || other == extent);
+                    .all(|(earlier, other)| *earlier != label || other == extent);
                 match found.iter_mut().find(|known| known.0 == label) {
                     None => found.push((label, extent, number)),
-                    Some(known) if is_diagonal && (extent == 1 || extent == known.1) => {}
-                    Some(known) if is_diagonal && known.1 == 1 => *known = (label, extent, number),
+                    Some(known) if is_diagonal && (*extent == 1 || extent == known.1) => {}
+                    Some(known) if is_diagonal && *known.1 == 1 => *known = (label, extent, number),
                     Some(&mut (_, other, owner)) => {
                         let axis = if let Label::Letter(letter) = label {
                             format!("`{letter}`")
@@ -138,13 +138,13 @@ impl Checker<'_> {
                 }
             }
         }
-        Ok(found.into_iter().map(|(label, extent, _)| (label, extent)).collect())
+        Ok(found.into_iter().map(|(label, extent, _)| (label, extent.clone())).collect())
     }
 
     /// The product of `operands`, summed over the labels that `result` lacks.
     fn contract(&mut self, operands: &[&Operand], terms: &[Vec<Label>], result: &[Label]) -> Result<Operand> {
         let extents = self.label_extents(operands, terms)?;
-        let vars: Vec<Var> = extents.iter().map(|&(_, extent)| self.unnamed_var(extent)).collect();
+        let vars: Vec<Var> = extents.iter().map(|(_, extent)| self.unnamed_var(extent)).collect();
         let number =
             |label: &Label| extents.iter().position(|(known, _)| known == label).expect("every label is an operand's");
         let (Type { dtype, .. }, provenance) = self.mixed_type(operands, Type::promoted(operands).strong());
@@ -158,8 +158,8 @@ impl Checker<'_> {
                 (*operand).clone()
             };
             let subscripts =
-                term.iter().map(number).zip(&operand.shape).map(|(label, &extent)| {
-                    if extent == extents[label].1 { vars[label].into() } else { Index::default() }
+                term.iter().map(number).zip(&operand.shape).map(|(label, extent)| {
+                    if *extent == extents[label].1 { vars[label].into() } else { Index::default() }
                 });
             factors.push(self.factor(&operand, dtype, subscripts.collect()));
         }
@@ -172,11 +172,11 @@ impl Checker<'_> {
         let mut wrap = product.provenance.wrap;
         if !summed.is_empty() {
             self.note_exact_use(&product, "summed");
-            let counts: Vec<i64> = summed.iter().map(|&var| self.extent_of(var)).collect();
-            wrap = self.wrap_of_sum(&product, element_count(&counts));
+            let counts: Vec<Extent> = summed.iter().map(|&var| self.extent_of(var)).collect();
+            wrap = self.wrap_of_sum(&product, crate::ir::product(&counts).upper_bound());
         }
         let provenance = Provenance { wrap, float: provenance.float, ..Provenance::default() };
-        let shape: Vec<i64> = result.iter().map(|label| extents[number(label)].1).collect();
+        let shape: Vec<Extent> = result.iter().map(|label| extents[number(label)].1.clone()).collect();
         let spatial = result.iter().map(|label| vars[number(label)]).zip(self.view_positions(&shape)?).collect();
         let sums = self.sum_without_widening(
             ReductionInput { spatial, axes: summed, shape, values: vec![product], mask: None },
@@ -195,10 +195,10 @@ impl Checker<'_> {
 
     pub fn cumsum(&mut self, operand: &Operand, axis: usize) -> Result<Operand> {
         let operand = self.materialize_if_computed(operand, "operand")?;
-        let vars: Vec<Var> = operand.shape.iter().map(|&extent| self.unnamed_var(extent)).collect();
+        let vars: Vec<Var> = operand.shape.iter().map(|extent| self.unnamed_var(extent)).collect();
         let mut subscripts: Vec<Index> = vars.iter().map(|&var| var.into()).collect();
         let (mut axes, mut mask) = (Vec::new(), None);
-        if let Some(&extent) = operand.shape.get(axis) {
+        if let Some(extent) = operand.shape.get(axis) {
             let earlier = self.unnamed_var(extent);
             let distance = std::mem::replace(&mut subscripts[axis], earlier.into()) - &earlier.into();
             mask = Some(self.graph.exprs.non_negative(distance));

@@ -14,7 +14,7 @@ use super::value::{Elements, Evaluated, Operand, Provenance};
 use super::wrapping::is_index_arithmetic;
 use super::{Checker, VarInfo};
 use crate::diagnostic::{Kind, Result};
-use crate::ir::{DType, ExprId, Index, Node, Range, Role, Scalar, Tensor, TensorId, Var};
+use crate::ir::{DType, ExprId, Extent, Index, Node, Range, Role, Scalar, Tensor, TensorId, Var};
 
 /// How many numbers of a list can be scanned for one unit of work.
 const NUMBERS_PER_VISIT: usize = 8;
@@ -66,15 +66,15 @@ pub fn compute_dtype(dtype: DType) -> DType {
 
 impl Checker<'_> {
     /// A new variable that runs over an axis of a whole tensor.
-    pub fn unnamed_var(&mut self, extent: i64) -> Var {
-        self.new_var("", VarInfo { extent: Some(extent), ..VarInfo::default() })
+    pub fn unnamed_var(&mut self, extent: &Extent) -> Var {
+        self.new_var("", VarInfo { extent: Some(extent.clone()), ..VarInfo::default() })
     }
 
     /// The variables in which formulas of this shape are written. Shapes that broadcast share theirs.
-    pub fn position_vars(&mut self, shape: &[i64]) -> Vec<Var> {
+    pub fn position_vars(&mut self, shape: &[Extent]) -> Vec<Var> {
         let mut vars = Vec::new();
-        for (axis, &extent) in shape.iter().enumerate() {
-            let key = (shape.len() - axis, extent);
+        for (axis, extent) in shape.iter().enumerate() {
+            let key = (shape.len() - axis, extent.clone());
             let var = self.positions.get(&key).copied().unwrap_or_else(|| self.unnamed_var(extent));
             self.positions.insert(key, var);
             vars.push(var);
@@ -82,19 +82,19 @@ impl Checker<'_> {
         vars
     }
 
-    pub fn positions(&mut self, shape: &[i64]) -> Vec<Index> {
+    pub fn positions(&mut self, shape: &[Extent]) -> Vec<Index> {
         self.position_vars(shape).into_iter().map(Index::from).collect()
     }
 
-    pub fn broadcast_shapes(&self, operands: &[&Operand]) -> Result<Vec<i64>> {
+    pub fn broadcast_shapes(&self, operands: &[&Operand]) -> Result<Vec<Extent>> {
         let rank = operands.iter().map(|operand| operand.rank()).max().unwrap_or(0);
-        let mut shape = vec![1; rank];
+        let mut shape = vec![Extent::from(1); rank];
         for (count, operand) in operands.iter().enumerate() {
-            for (back, &extent) in operand.shape.iter().rev().enumerate() {
+            for (back, extent) in operand.shape.iter().rev().enumerate() {
                 let common = &mut shape[rank - 1 - back];
                 if *common == 1 {
-                    *common = extent;
-                } else if extent != 1 && extent != *common {
+                    *common = extent.clone();
+                } else if *extent != 1 && extent != common {
                     let has_it = |other: &&&Operand| other.shape.iter().rev().nth(back) == Some(common);
                     let other = operands[..count].iter().find(has_it).unwrap_or(operand);
                     let message = format!("{} and {} do not broadcast", other.describe(), operand.describe());
@@ -110,7 +110,7 @@ impl Checker<'_> {
     }
 
     /// The element of `operand`, as `dtype`, at the positions of a shape to which it broadcasts.
-    pub fn broadcast(&mut self, operand: &Operand, dtype: DType, shape: &[i64]) -> Result<ExprId> {
+    pub fn broadcast(&mut self, operand: &Operand, dtype: DType, shape: &[Extent]) -> Result<ExprId> {
         self.require_fit(operand, dtype)?;
         let trailing = &shape[shape.len() - operand.rank()..];
         let mut subscripts = self.positions(&operand.shape);
@@ -177,11 +177,11 @@ impl Checker<'_> {
 
     /// The dtype and the provenance of a view of `operand`. A view of weak floats is a default float.
     pub fn view_type(&mut self, operand: &Operand) -> (DType, Provenance) {
-        let (dtype, float) = match operand.known() {
-            _ if !operand.is_weak || !operand.dtype.is_float() => return (operand.dtype, operand.provenance),
-            Some(_) if operand.rank() > 0 => self.float_of(DType::F32, &[operand]),
-            _ => self.promised_float(),
-        };
+        if !operand.is_weak || !operand.dtype.is_float() {
+            return (operand.dtype, operand.provenance);
+        }
+        let is_list = operand.is_literal() && operand.rank() > 0;
+        let (dtype, float) = if is_list { self.float_of(DType::F32, &[operand]) } else { self.promised_float() };
         (dtype, Provenance { float, ..operand.provenance })
     }
 

@@ -7,10 +7,10 @@ use super::stages::{Purpose, StageBatch};
 use super::value::{Elements, Evaluated, Operand};
 use super::{Checker, Given};
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
-use crate::ir::{self, DType, Graph, Role, Scalar, Size, Word};
+use crate::ir::{self, DType, Extent, Graph, Range, Role, Scalar, Size, Word};
 use crate::support::sorting::Order;
 use crate::support::spelling::nearest;
-use crate::syntax::ast::{Argument, Assignment, Expr, ExprKind, Input, Name, Statement};
+use crate::syntax::ast::{Argument, Expr, ExprKind, Input, Name, SizeDeclaration, Statement};
 
 /// The sizes that the caller sets, directly or by the shapes of inputs.
 type Sizes<'a> = FxHashMap<&'a str, i64>;
@@ -56,7 +56,7 @@ fn declarations(program: &[Statement]) -> Declarations<'_> {
     for statement in program {
         match statement {
             Statement::Size(sizes) => {
-                for Assignment { name, value } in sizes {
+                for SizeDeclaration { name, value, .. } in sizes {
                     declared.sizes.insert(&name.text, default_size(value).is_none().then_some(value.span));
                 }
             }
@@ -147,11 +147,21 @@ fn word(name: &Name) -> Word {
 }
 
 impl<'a> Checker<'a> {
-    pub fn size(&mut self, Assignment { name, value }: &'a Assignment, sizes: &Sizes) -> Result<()> {
-        let is_formula = default_size(value).is_none();
-        let value = sizes.get(&*name.text).map_or_else(|| self.evaluate_integer(value), |given| Ok(*given))?;
-        self.graph.sizes.push(Size { name: name.text.to_string(), value, is_formula });
-        self.define_global(name, Operand::integer(value));
+    pub fn size(&mut self, size: &'a SizeDeclaration, sizes: &Sizes, keeps_open: bool) -> Result<()> {
+        let (name, default) = (&size.name, default_size(&size.value));
+        let value = match (sizes.get(&*name.text), size.range.zip(default)) {
+            (Some(given), Some(([lo, hi], _))) if !(lo..=hi).contains(given) => {
+                let message = format!("the size `{}` is {given}, but its range is from {lo} to {hi}", name.text);
+                return Err(Diagnostic::new(Kind::Shape, name.span, message));
+            }
+            (_, Some(([lo, hi], default))) if keeps_open => self.open_size(name, default, Range::new(lo, hi))?,
+            (Some(&given), _) => given.into(),
+            _ => self.evaluate_size(&size.value)?,
+        };
+        let operand = self.size_operand(&value);
+        self.graph.exprs.size_formulas.push(value.clone());
+        self.graph.sizes.push(Size { name: name.text.to_string(), value, is_formula: default.is_none() });
+        self.define_global(name, operand);
         Ok(())
     }
 
@@ -165,20 +175,20 @@ impl<'a> Checker<'a> {
                 let hint = format!("pass `{}` or the size, or give it a default: `size {name} = 64`", input.name.text);
                 return Err(Diagnostic::new(Kind::Input, *span, format!("the size `{name}` has no value")).hint(hint));
             };
-            self.graph.sizes.push(Size { name: name.to_string(), value, is_formula: false });
+            self.graph.sizes.push(Size { name: name.to_string(), value: value.into(), is_formula: false });
             let size = Operand { name: Some(name.clone()), ..Operand::integer(value) };
             self.globals.insert(name, (self.scope.visible_statements - 1, size.into()));
         }
         let mut shape = Vec::new();
         for dimension in &input.dimensions {
-            let extent = self.evaluate_integer(dimension)?;
+            let extent = self.evaluate_size(dimension)?;
             shape.push(self.extent(extent)?);
         }
         self.set_span(input.name.span);
         self.require_given_shape(&input.name, &shape, shapes).map_err(|mut error| {
             let given = shapes.get(&*input.name.text).copied().unwrap_or_default();
             let differing =
-                input.dimensions.iter().zip(&shape).zip(given).find(|((_, declared), given)| declared != given);
+                input.dimensions.iter().zip(&shape).zip(given).find(|((_, declared), given)| *declared != *given);
             if let Some(((dimension, extent), _)) = differing {
                 error.span = dimension.span;
                 error.hint = dimension.as_name().map(|size| format!("`{}` is already {extent}", size.text));
@@ -192,9 +202,9 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    pub fn require_given_shape(&self, name: &Name, shape: &[i64], shapes: &Shapes) -> Result<()> {
+    pub fn require_given_shape(&self, name: &Name, shape: &[Extent], shapes: &Shapes) -> Result<()> {
         match shapes.get(&*name.text) {
-            Some(&given) if given != shape => {
+            Some(&given) if shape != given => {
                 let message = format!("`{}` must have shape {shape:?}, but is given with shape {given:?}", name.text);
                 Err(self.error(Kind::Shape, message))
             }
@@ -264,7 +274,8 @@ impl<'a> Checker<'a> {
         };
         match meaning {
             Evaluated::Text(text) => argument.string = Some(text.to_string()),
-            meaning => argument.number = self.integer(&meaning).ok(),
+            // A schedule changes no result, so it can take an open size at its default.
+            meaning => argument.number = self.size_expression(&meaning).ok().map(|size| size.pinned().constant()),
         }
         Ok(argument)
     }

@@ -12,7 +12,7 @@ use super::stages::Purpose;
 use super::value::{Elements, Evaluated, Operand, Provenance};
 use super::{Checker, Context, VarInfo};
 use crate::diagnostic::{Kind, Result};
-use crate::ir::{ExprId, Node, Op, Role, TensorId, Var};
+use crate::ir::{ExprId, Extent, Node, Op, Role, TensorId, Var};
 use crate::syntax::ast::{Binder, Definition, Expr, ExprKind, Name};
 
 /// An index that is in scope.
@@ -41,7 +41,7 @@ impl RightSide {
 
     /// Whether these values are weak numbers, for which a name needs no stage.
     fn is_known(&self, group: &std::ops::Range<usize>) -> bool {
-        self.indices.is_none() && self.values[group.clone()].iter().all(|value| value.known().is_some())
+        self.indices.is_none() && self.values[group.clone()].iter().all(Operand::is_literal)
     }
 }
 
@@ -53,11 +53,11 @@ impl<'a> Checker<'a> {
 
     pub fn open_index(&mut self, name: &Name, written: Option<&'a Expr>) -> Result<OpenIndex> {
         let extent =
-            written.map(|bound| self.evaluate_integer(bound).and_then(|extent| self.extent(extent))).transpose()?;
+            written.map(|bound| self.evaluate_size(bound).and_then(|extent| self.extent(extent))).transpose()?;
 
         let (span, source) = (name.span, written.map_or(name.span, |bound| bound.span));
         let var =
-            self.new_var(&name.text, VarInfo { extent, is_inferred: extent.is_none(), is_named: true, span, source });
+            self.new_var(&name.text, VarInfo { is_inferred: extent.is_none(), extent, is_named: true, span, source });
         self.open_vars.push(var);
         self.set_span(span);
         let element = self.graph.exprs.index(var.into());
@@ -75,14 +75,14 @@ impl<'a> Checker<'a> {
         self.open_vars.truncate(self.open_vars.len() - opened.len());
         let mut vars = Vec::new();
         for OpenIndex { var, name, shadowed } in opened {
-            let VarInfo { extent, span, .. } = self.var_info[var.id as usize];
+            let VarInfo { extent, span, .. } = self.var_info[var.id as usize].clone();
             let Some(extent) = extent else {
                 self.set_span(span);
                 return Err(self
                     .error(Kind::Shape, format!("the index `{name}` has no extent: it subscripts no dimension alone"))
                     .hint(format!("write its bound, as in `{name} < N`")));
             };
-            vars.push(var.within(0, extent));
+            vars.push(self.graph.exprs.with_extent(var, &extent));
             match shadowed {
                 Some(shadowed) => self.scope.locals.insert(name, shadowed),
                 None => self.scope.locals.remove(&name),
@@ -92,8 +92,13 @@ impl<'a> Checker<'a> {
     }
 
     /// The extent of a variable that is no longer open.
-    pub fn extent_of(&self, var: Var) -> i64 {
-        self.var_info[var.id as usize].extent.expect("an index has its extent once it is closed")
+    pub fn extent_of(&self, var: Var) -> Extent {
+        self.var_info[var.id as usize].extent.clone().expect("an index has its extent once it is closed")
+    }
+
+    /// A variable that is no longer open, with the range that its extent gives it.
+    pub fn settled(&self, var: Var) -> Var {
+        var.within(0, self.extent_of(var).upper_bound().min(i32::MAX.into()))
     }
 
     /// Opens the indices of the first name. Any of the names may carry a bound.
@@ -105,7 +110,8 @@ impl<'a> Checker<'a> {
             let mut bounded = lists.iter().map(|list| &list[axis]).filter(|binder| binder.extent.is_some());
             let index = self.open_index(&binder.name, bounded.next().and_then(|first| first.extent.as_ref()))?;
             for bound in bounded.flat_map(|binder| &binder.extent) {
-                let (first, other) = (self.extent_of(index.var), self.evaluate_integer(bound)?);
+                let other = self.evaluate_size(bound)?;
+                let (first, other) = (self.extent_of(index.var), self.extent(other)?);
                 if first != other {
                     let message =
                         format!("the index `{}` has extent {other} here, but {first} before", binder.name.text);
@@ -150,13 +156,13 @@ impl<'a> Checker<'a> {
             values.iter().try_for_each(|value| self.require_element(value))?;
         }
         let indices = Some(self.close_indices(opened)?).filter(|_| has_indices);
-        let are_alike = values.iter().all(|value| value.shape == values[0].shape && value.known().is_none());
+        let are_alike = values.iter().all(|value| value.shape == values[0].shape && !value.is_literal());
         self.set_span(definition.span);
         Ok(RightSide { share_a_stage: has_indices || are_results && are_alike, values, indices })
     }
 
     /// The variables of the stage that defines `value`, and the shape of its tensor.
-    pub fn stage_domain(&mut self, side: &RightSide, value: &Operand) -> (Vec<Var>, Vec<i64>) {
+    pub fn stage_domain(&mut self, side: &RightSide, value: &Operand) -> (Vec<Var>, Vec<Extent>) {
         let vars = side.indices.clone().unwrap_or_else(|| self.position_vars(&value.shape));
         let shape = vars.iter().map(|&var| self.extent_of(var)).collect();
         (vars, shape)
@@ -205,7 +211,7 @@ impl<'a> Checker<'a> {
         name: &Name,
         value: &mut Operand,
         vars: &[Var],
-        shape: &[i64],
+        shape: &[Extent],
         given_shapes: &Shapes,
     ) -> Result<(TensorId, ExprId)> {
         let dtype = value.concrete_dtype();
@@ -294,7 +300,7 @@ impl<'a> Checker<'a> {
     #[inline(never)]
     fn define_locals(&mut self, definition: &Definition, values: Vec<Operand>) {
         for (target, value) in definition.targets.iter().zip(values) {
-            let stays_weak = value.known().is_some() || self.context.is_dry_run;
+            let stays_weak = value.is_literal() || self.context.is_dry_run;
             let value = if stays_weak { value } else { self.strengthen(value) };
             self.round_before_use(&value);
             let provenance = value.provenance.named(target.name.span);

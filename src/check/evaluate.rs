@@ -8,7 +8,7 @@ use super::Checker;
 use super::builtins::CONSTANTS;
 use super::value::{Evaluated, Operand};
 use crate::diagnostic::{Kind, Result, Span};
-use crate::ir::{DType, Scalar};
+use crate::ir::{DType, Extent, Scalar};
 use crate::syntax::ast::{Conditional, Expr, ExprKind, Factor, Operator};
 
 pub fn literal(expr: &Expr) -> Option<Scalar> {
@@ -145,9 +145,9 @@ impl<'a> Checker<'a> {
         self.operand(value)
     }
 
-    pub fn evaluate_integer(&mut self, expr: &'a Expr) -> Result<i64> {
+    pub fn evaluate_size(&mut self, expr: &'a Expr) -> Result<Extent> {
         let value = self.evaluate(expr)?;
-        self.integer(&value)
+        self.size_expression(&value)
     }
 
     #[inline(never)]

@@ -6,7 +6,7 @@ use super::call::Arguments;
 use super::pad::PadMode;
 use super::value::{Evaluated, Operand};
 use crate::diagnostic::{Kind, Result};
-use crate::ir::{DType, Op, Scalar};
+use crate::ir::{DType, Extent, Op, Scalar};
 
 impl Checker<'_> {
     /// Reads one argument, with any error pointing at it.
@@ -46,8 +46,8 @@ impl Checker<'_> {
         self.argument(arguments, slot, |checker, _| checker.axis(axis, rank))
     }
 
-    fn shape_argument(&mut self, arguments: &Arguments, slot: usize) -> Result<Vec<i64>> {
-        self.argument(arguments, slot, |checker, value| checker.integers(value))
+    fn shape_argument(&mut self, arguments: &Arguments, slot: usize) -> Result<Vec<Extent>> {
+        self.argument(arguments, slot, |checker, value| checker.size_expressions(value))
     }
 
     fn axes_argument(&mut self, arguments: &Arguments, slot: usize, rank: usize) -> Result<Vec<usize>> {
@@ -87,10 +87,13 @@ impl Checker<'_> {
             }
             "grad" => return self.grad(arguments),
             "detach" => self.tensor_argument(arguments, 0).map(|operand| self.detach(operand)),
-            "arange" => self.integer_argument(arguments, 0, None).and_then(|count| self.arange(count)),
+            "arange" => {
+                let count = self.argument(arguments, 0, |checker, value| checker.size_expression(value))?;
+                self.arange(count)
+            }
             "zeros" | "ones" | "full" => {
                 let shape = self.shape_argument(arguments, 0)?;
-                self.view_positions(&shape)?;
+                let shape = self.extents(shape)?;
                 let value = match builtin.name {
                     "full" => self.tensor_argument(arguments, 1)?,
                     name => self.constant(Scalar::int(DType::F32, (name == "ones").into())),
@@ -162,7 +165,8 @@ impl Checker<'_> {
             "permute" => self.axes_argument(arguments, 1, rank).and_then(|axes| self.permute(&tensor, &axes)),
             "reshape" => {
                 let shape = self.shape_argument(arguments, 1)?;
-                self.reshape(&tensor, self.complete_shape(&tensor, shape)?)
+                let shape = self.complete_shape(&tensor, shape)?;
+                self.reshape(&tensor, shape)
             }
             "flatten" => {
                 let start = self.axis_argument(arguments, 1, rank, Some(0))?;
@@ -172,9 +176,7 @@ impl Checker<'_> {
             "expand" => self.shape_argument(arguments, 1).and_then(|shape| self.expand(&tensor, &shape)),
             "squeeze" => {
                 let listed = arguments.get(1).map(|_| self.axes_argument(arguments, 1, rank)).transpose()?;
-                let remains =
-                    |axis: &usize| tensor.shape[*axis] != 1 || listed.as_ref().is_some_and(|axes| !axes.contains(axis));
-                self.reshape(&tensor, (0..rank).filter(remains).map(|axis| tensor.shape[axis]).collect())
+                self.squeeze(&tensor, &listed.unwrap_or_else(|| (0..rank).collect()))
             }
             "unsqueeze" => {
                 self.axis_argument(arguments, 1, rank + 1, None).and_then(|axis| self.unsqueeze(&tensor, axis))

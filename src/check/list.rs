@@ -5,13 +5,13 @@ use super::Checker;
 use super::evaluate::literal;
 use super::value::{Elements, Evaluated, Operand};
 use crate::diagnostic::Result;
-use crate::ir::{DType, Scalar};
+use crate::ir::{DType, Extent, Scalar};
 use crate::syntax::ast::Expr;
 
 /// The items of a list so far. Weak numbers and lists of one shape are packed as they come.
 #[derive(Default)]
 struct Items {
-    row_shape: Vec<i64>,
+    row_shape: Vec<Extent>,
     rows: usize,
     numbers: Vec<Scalar>,
     /// The first item that could not be packed, and all after it.
@@ -19,7 +19,7 @@ struct Items {
 }
 
 impl Items {
-    fn pack(&mut self, shape: &[i64], numbers: &[Scalar]) -> bool {
+    fn pack(&mut self, shape: &[Extent], numbers: &[Scalar]) -> bool {
         if self.rows == 0 {
             self.row_shape = shape.to_vec();
         }
@@ -38,14 +38,14 @@ impl Items {
         }
     }
 
-    fn table(shape: Vec<i64>, numbers: &[Scalar]) -> Evaluated {
+    fn table(shape: Vec<Extent>, numbers: &[Scalar]) -> Evaluated {
         let dtype = numbers.iter().map(|number| number.dtype()).reduce(DType::promote).unwrap_or(DType::F64);
         Operand::new(shape, dtype, Elements::Known(numbers.iter().map(|number| number.cast(dtype)).collect())).into()
     }
 
     fn finish(self) -> Evaluated {
         if self.others.is_empty() {
-            return Items::table([&[self.rows as i64], &self.row_shape[..]].concat(), &self.numbers);
+            return Items::table([&[(self.rows as i64).into()], &self.row_shape[..]].concat(), &self.numbers);
         }
         let length = self.numbers.len().checked_div(self.rows).unwrap_or(0);
         let rows =

@@ -67,7 +67,7 @@ impl<'a> Checker<'a> {
 
     /// Whether the loops around a place are sure to bring their counters through their whole ranges.
     pub fn runs_every_pass(&self, within: Option<LoopId>) -> bool {
-        let is_sure = |open: &Loop| open.starts_state || open.always_runs() && open.count.as_constant().is_some();
+        let is_sure = |open: &Loop| open.starts_state || open.always_runs() && open.count.is_of_sizes();
         self.open_loops(within).all(is_sure)
     }
 
@@ -95,7 +95,8 @@ impl<'a> Checker<'a> {
             return Err(self.error(Kind::Limit, format!("loops nest more than {MAX_LOOP_DEPTH} deep")));
         }
         let (count, is_of_indices) = self.count_of_passes(written)?;
-        let (extent, span, source) = (Some(count.upper_bound().max(0)), name.span, written.count.span);
+        let most = if count.is_of_sizes() { count.clone() } else { count.upper_bound().into() }.maximum(&0.into());
+        let (extent, span, source) = (Some(most), name.span, written.count.span);
         let counter = self.new_var(&name.text, VarInfo { extent, is_inferred: false, is_named: true, span, source });
         self.set_span(written.span);
         let id = self.open_loop(counter, count, false);
@@ -153,8 +154,8 @@ impl<'a> Checker<'a> {
             this.require_single(&count, "a loop's count is one integer", "the length of `X` is `X.shape[0]`")?;
             this.note_exact_use(&count, "used as a count");
             if let Some(number) = count.as_number() {
-                let passes = this.extent(number.as_i64().max(0))?;
-                return Ok((this.graph.exprs.int(DType::I32, passes), true));
+                let passes = this.extent(number.as_i64().max(0).into())?;
+                return Ok((this.graph.exprs.index(passes), true));
             }
             Ok((this.element(&count), count.is_weak || count.provenance.is_of_indices))
         })?;
@@ -222,7 +223,7 @@ impl<'a> Checker<'a> {
         let count = self.stored_count(&count_name, count, 1)?;
         let set = self.end_statement(&format!("{flag_name}.set"), Vec::new(), yes, None)?;
         self.graph.flow.states.push((flag, set));
-        let counter = self.unnamed_var(1);
+        let counter = self.unnamed_var(&1.into());
         Ok(self.open_loop(counter, count, true))
     }
 

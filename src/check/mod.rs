@@ -4,7 +4,7 @@
 //!
 //! [`resolve`] runs first and needs no sizes. It reports every name that is undefined or defined twice.
 //!
-//! [`check`] then takes the statements in order, with all sizes known, and stops at the first error. For a definition:
+//! [`check`] then takes the statements in order, and stops at the first error. For a definition:
 //!
 //! 1. The right side is evaluated symbolically to an [`Operand`]: a shape, a dtype and the formula for one element.
 //!    A `def` is expanded where it is called. Elementwise operations and views only build a larger formula, so they
@@ -39,6 +39,7 @@
 //! | `names`, `suggest` | Name resolution, and the hints for a misspelt name. |
 //! | `declare`, `define` | Statements: sizes, inputs and `schedule` blocks, and definitions. |
 //! | `variables`, `loops` | `var`, `state` and `:=`, and `for`. |
+//! | `sizes` | Integers that depend on open sizes, and the errors that only some of their values give. |
 //! | `evaluate`, `value`, `list` | The walk over an expression, and what it gives. |
 //! | `call`, `builtins`, `functions` | Calls: matching arguments, the table of built-ins, and dispatch to them. |
 //! | `operators`, `convert` | Elementwise operations, promotion, casts and broadcasting. |
@@ -67,6 +68,7 @@ mod operators;
 mod pad;
 mod reduce;
 mod reducer;
+mod sizes;
 mod sort;
 mod stages;
 mod subscript;
@@ -85,7 +87,7 @@ pub(crate) use declare::{Sample, default_size};
 pub(crate) use names::resolve;
 
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
-use crate::ir::{DType, ExprId, Graph, Meaning, Mention, Range, TensorId, Var};
+use crate::ir::{DType, ExprId, Extent, Graph, Meaning, Mention, Range, TensorId, Var};
 use crate::syntax::ast::{Binding, Function, Reducer, Statement};
 use value::{Evaluated, Operand};
 
@@ -108,6 +110,8 @@ thread_local! {
 pub(crate) struct Given<'a> {
     pub sizes: &'a [(String, i64)],
     pub shapes: &'a [(String, Vec<i64>)],
+    /// Whether the sizes that have a range stay open. If not, they are fixed at their values like any others.
+    pub keeps_open: bool,
 }
 
 /// Builds the stage graph of a program that has passed [`resolve`].
@@ -166,10 +170,10 @@ struct Context {
 }
 
 /// What is known of an index variable.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 struct VarInfo {
     /// Without a written bound, this is `None` until the index is the whole subscript of some axis, as in `X[i]`.
-    extent: Option<i64>,
+    extent: Option<Extent>,
     is_inferred: bool,
     /// Whether the source names the index. Otherwise it runs over an axis of a whole tensor.
     is_named: bool,
@@ -203,7 +207,9 @@ struct Checker<'a> {
     /// Indexed by the id of the variable.
     var_info: Vec<VarInfo>,
     /// The variable for an axis of a whole tensor, by its distance from the last axis and its extent.
-    positions: FxHashMap<(usize, i64), Var>,
+    positions: FxHashMap<(usize, Extent), Var>,
+    /// The open extents so far, of which no two are provably equal.
+    open_extents: Vec<Extent>,
     /// The constant tensors made from lists, by the list's address and the dtype. The operand keeps the list alive, so
     /// that its address is not reused.
     constants: FxHashMap<(usize, DType), (TensorId, Operand)>,
@@ -238,7 +244,7 @@ impl<'a> Checker<'a> {
             // The statement sees its own globals, so that a size can use an earlier one on the same line.
             self.scope.visible_statements = position + 1;
             match statement {
-                Statement::Size(list) => list.iter().try_for_each(|size| self.size(size, &sizes))?,
+                Statement::Size(list) => list.iter().try_for_each(|size| self.size(size, &sizes, given.keeps_open))?,
                 Statement::Input(input) => self.input(input, &sizes, &shapes)?,
                 Statement::Definition(definition) if definition.binding == Binding::Output => {
                     self.top_definition(definition, &shapes)?
@@ -263,7 +269,7 @@ impl<'a> Checker<'a> {
             crate::grad::remove_marks(&mut self.graph);
         }
         for (span, var) in self.index_mentions.into_iter().filter(|_| crate::IS_INSPECTED) {
-            if let VarInfo { extent: Some(extent), source, .. } = self.var_info[var.id as usize] {
+            if let VarInfo { extent: Some(extent), source, .. } = self.var_info[var.id as usize].clone() {
                 self.graph.mentions.push(Mention { span, meaning: Meaning::Index { extent, source } });
             }
         }
@@ -272,7 +278,7 @@ impl<'a> Checker<'a> {
 
     /// Until its extent is known, a variable may take any value that an extent allows.
     fn new_var(&mut self, name: &str, info: VarInfo) -> Var {
-        let var = self.graph.exprs.var(name, info.extent.unwrap_or(i32::MAX.into()));
+        let var = self.graph.exprs.var(name, info.extent.as_ref().unwrap_or(&i64::from(i32::MAX).into()));
         self.var_info.resize(var.id as usize + 1, info);
         var
     }

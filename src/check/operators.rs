@@ -10,7 +10,7 @@ use super::value::{Elements, Operand, Provenance};
 use super::wrapping::is_index_arithmetic;
 use crate::diagnostic::{Diagnostic, Kind, Result};
 use crate::interpret::apply;
-use crate::ir::{DType, ExprId, Exprs, FaultKind, Op, Range, Scalar, TypeRule, element_count};
+use crate::ir::{DType, ExprId, Exprs, Extent, FaultKind, Op, Range, Scalar, TypeRule, product};
 
 /// An operation on lists whose result has more elements than this is not folded, but left to the kernel.
 const MAX_FOLDED_ELEMENTS: i64 = 1 << 22;
@@ -19,6 +19,11 @@ const NATURALS: Range = Range { lo: 0, hi: i64::MAX };
 
 fn is_division(op: Op) -> bool {
     matches!(op, Op::FloorDiv | Op::Mod | Op::TruncDiv | Op::Fmod)
+}
+
+/// Whether an operation on these would be folded if the sizes were fixed.
+fn follow_sizes(operands: &[&Operand]) -> bool {
+    operands.iter().all(|operand| operand.is_literal()) && operands.iter().any(|operand| operand.follows_sizes)
 }
 
 /// Whether an operation on `i64` leaves its range.
@@ -36,17 +41,18 @@ fn overflows(op: Op, a: i64, b: i64) -> bool {
 }
 
 /// The numbers of a weak list for each element of a shape to which it broadcasts.
-fn broadcast_numbers(exprs: &Exprs, operand: &Operand, shape: &[i64]) -> Option<Vec<Scalar>> {
-    let numbers = operand.known()?;
+fn broadcast_numbers(exprs: &Exprs, operand: &Operand, shape: &[Extent]) -> Option<Vec<Scalar>> {
+    let (numbers, count) = (operand.known()?, product(shape).as_constant()?);
     let number_at = |mut position: i64| {
         let (mut offset, mut stride) = (0, 1);
-        for (&extent, &full_extent) in operand.shape.iter().rev().zip(shape.iter().rev()) {
+        for (extent, full_extent) in operand.shape.iter().rev().zip(shape.iter().rev()) {
+            let (extent, full_extent) = (extent.constant(), full_extent.constant());
             offset += position % full_extent % extent * stride;
             (position, stride) = (position / full_extent, stride * extent);
         }
         numbers[offset as usize]
     };
-    let count = Some(element_count(shape)).filter(|&count| count <= MAX_FOLDED_ELEMENTS)?;
+    let count = Some(count).filter(|&count| count <= MAX_FOLDED_ELEMENTS)?;
     exprs.add_work(count as usize);
     Some((0..count).map(number_at).collect())
 }
@@ -132,7 +138,7 @@ impl Checker<'_> {
             TypeRule::Float if !dtype.is_float() && is_weak => DType::F64,
             TypeRule::Float if !dtype.is_float() => DType::F32,
             _ if op == Op::Pow && dtype.is_integer() && self.weak_outside(operands[1], NATURALS).is_some() => {
-                self.negative_power(operands[0])?
+                self.negative_power(operands[0], operands[1])?
             }
             TypeRule::Predicate => {
                 let holds = |dtype: &DType| {
@@ -180,11 +186,20 @@ impl Checker<'_> {
         let power = exponent.and_then(|exponent| self.small_power(elements[0], exponent.as_f64()));
         let element = power.unwrap_or_else(|| self.apply_to_elements(op, elements));
         let element = if is_predicate { element } else { self.graph.exprs.cast(element, dtype) };
-        Ok(Operand { is_weak, provenance, ..self.formula(shape, element) })
+        let follows_sizes = follow_sizes(operands);
+        if follows_sizes && dtype == DType::I64 && self.graph.exprs.range(element) == dtype.range() {
+            let error = self.error(Kind::Shape, "this arithmetic on open sizes may overflow i64".into());
+            return Err(error.hint("narrow their ranges, or write one operand as a float, as in `2.0`"));
+        }
+        Ok(Operand { is_weak, follows_sizes, provenance, ..self.formula(shape, element) })
     }
 
     /// The type of an integer to a weak power that is negative.
-    fn negative_power(&self, base: &Operand) -> Result<DType> {
+    fn negative_power(&self, base: &Operand, exponent: &Operand) -> Result<DType> {
+        if exponent.follows_sizes && self.weak_outside(exponent, Range::new(i64::MIN, -1)).is_some() {
+            let error = self.error(Kind::Shape, "the sign of this exponent depends on an open size".into());
+            return Err(error.hint("make the base a float, as in `2.0 ** n`"));
+        }
         if base.is_weak {
             return Ok(DType::F64);
         }
@@ -208,7 +223,7 @@ impl Checker<'_> {
         op: Op,
         operands: &[&Operand],
         dtype: DType,
-        shape: &[i64],
+        shape: &[Extent],
     ) -> Result<Option<Vec<Scalar>>> {
         let (Some(left), Some(right)) = (
             broadcast_numbers(&self.graph.exprs, operands[0], shape),
@@ -304,7 +319,8 @@ impl Checker<'_> {
         let holds = self.broadcast(condition, DType::Bool, &shape)?;
         let sides = (self.broadcast(then, dtype, &shape)?, self.broadcast(otherwise, dtype, &shape)?);
         let element = self.graph.exprs.select(holds, sides.0, sides.1);
-        Ok(Operand { is_weak, provenance, ..self.formula(shape, element) })
+        let follows_sizes = is_weak && follow_sizes(&[condition, then, otherwise]);
+        Ok(Operand { is_weak, follows_sizes, provenance, ..self.formula(shape, element) })
     }
 
     pub fn bitcast(&mut self, value: &Operand, to: DType) -> Result<Operand> {

@@ -13,7 +13,7 @@ use super::Checker;
 use super::convert::Type;
 use super::value::{Evaluated, Operand};
 use crate::diagnostic::{Kind, Result};
-use crate::ir::{DType, Index, Scalar};
+use crate::ir::{DType, Extent, Index, Scalar, VALUE};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum PadMode {
@@ -28,19 +28,22 @@ impl PadMode {
     pub const NAMES: [&str; 4] = ["constant", "edge", "reflect", "wrap"];
 
     /// The subscript for `place`, which may lie up to `reach` beyond either end of an axis.
-    fn subscript(self, place: Index, extent: i64, reach: i64) -> Index {
-        let last = extent - 1;
+    fn subscript(self, place: Index, extent: &Extent, reach: i64) -> Index {
+        let last = extent.clone() - 1;
+        let period = last.clone() * 2;
         match self {
             PadMode::Constant => place,
             _ if reach == 0 => place,
             _ if last == 0 => 0.into(),
-            PadMode::Edge => place.maximum(&0.into()).minimum(&last.into()),
-            PadMode::Wrap => place.modulo(extent),
+            PadMode::Edge => place.maximum(&0.into()).minimum(&last),
+            PadMode::Wrap => place.modulo_by(extent),
             // Without a remainder, a loop can be cut at the edges.
-            PadMode::Reflect if reach <= last => place.maximum(&-place.clone()).minimum(&(-place + 2 * last)),
+            PadMode::Reflect if reach <= last.lower_bound() => {
+                place.maximum(&-place.clone()).minimum(&(-place + &period))
+            }
             PadMode::Reflect => {
-                let phase = place.modulo(2 * last);
-                phase.minimum(&(-phase.clone() + 2 * last))
+                let phase = place.modulo_by(&period);
+                phase.minimum(&(-phase.clone() + &period))
             }
         }
     }
@@ -48,25 +51,31 @@ impl PadMode {
 
 impl Checker<'_> {
     /// Reads the widths before and after each axis. As in NumPy, a number or a single pair serves all axes.
-    pub fn pad_widths(&mut self, operand: &Operand, widths: &Evaluated) -> Result<Vec<Vec<i64>>> {
+    pub fn pad_widths(&mut self, operand: &Operand, widths: &Evaluated) -> Result<Vec<Vec<Extent>>> {
         let mut pairs = Vec::new();
         match widths {
             Evaluated::Operand(widths) if widths.rank() == 2 => {
                 for pair in self.operands(widths.clone().into())? {
-                    pairs.push(self.integers(&pair.into())?);
+                    pairs.push(self.size_expressions(&pair.into())?);
                 }
             }
-            _ => pairs.push(self.integers(widths)?),
+            Evaluated::List(items) if items.iter().any(|item| matches!(item, Evaluated::List(_))) => {
+                for pair in items.iter() {
+                    pairs.push(self.size_expressions(pair)?);
+                }
+            }
+            _ => pairs.push(self.size_expressions(widths)?),
         }
         if let [only] = &pairs[..] {
-            pairs = vec![if only.len() == 1 { only.repeat(2) } else { only.clone() }; operand.rank()];
+            pairs = vec![if only.len() == 1 { vec![only[0].clone(); 2] } else { only.clone() }; operand.rank()];
         }
         if pairs.len() != operand.rank() || pairs.iter().any(|pair| pair.len() != 2) {
             let message = format!("{} needs a number, or `[before, after]` for each of its axes", operand.describe());
             return Err(self.error(Kind::Shape, message).hint("two rows above a matrix are `[[2, 0], [0, 0]]`"));
         }
-        if let Some(width) = pairs.iter().flatten().find(|&&width| width < 0) {
-            return Err(self.error(Kind::Shape, format!("the width {width} is negative")).hint("a slice cuts an axis"));
+        for width in pairs.iter().flatten().filter(|width| width.lower_bound() < 0) {
+            let error = self.error(Kind::Shape, format!("the width {VALUE} is negative")).hint("a slice cuts an axis");
+            self.refuse_if(vec![-width.clone() - 1], width, error)?;
         }
         Ok(pairs)
     }
@@ -74,23 +83,23 @@ impl Checker<'_> {
     pub fn pad(
         &mut self,
         operand: &Operand,
-        widths: &[Vec<i64>],
+        widths: &[Vec<Extent>],
         mode: PadMode,
         value: Option<Operand>,
     ) -> Result<Operand> {
-        let padded = |(&extent, pair): (&i64, &Vec<i64>)| extent.saturating_add(pair[0]).saturating_add(pair[1]);
-        let shape: Vec<i64> = operand.shape.iter().zip(widths).map(padded).collect();
+        let padded = |(extent, pair): (&Extent, &Vec<Extent>)| extent.clone() + &pair[0] + &pair[1];
+        let shape = self.extents(operand.shape.iter().zip(widths).map(padded).collect())?;
         let (mut subscripts, mut tests) = (Vec::new(), Vec::new());
-        for ((position, &extent), pair) in self.view_positions(&shape)?.into_iter().zip(&operand.shape).zip(widths) {
-            let (place, reach) = (position - pair[0], pair[0].max(pair[1]));
+        for ((position, extent), pair) in self.view_positions(&shape)?.into_iter().zip(&operand.shape).zip(widths) {
+            let (place, reach) = (position - &pair[0], pair[0].maximum(&pair[1]));
             if mode == PadMode::Constant {
-                let edges = [place.clone(), -place.clone() + (extent - 1)];
+                let edges = [place.clone(), -place.clone() + extent - 1];
                 tests.extend(edges.map(|edge| self.graph.exprs.non_negative(edge)));
-            } else if extent == 0 && reach > 0 {
+            } else if extent.lower_bound() <= 0 && reach.upper_bound() > 0 {
                 let message = format!("{} has an empty axis, and so nothing to repeat", operand.describe());
-                return Err(self.error(Kind::Shape, message));
+                self.refuse_if(vec![-extent.clone(), reach.clone() - 1], extent, self.error(Kind::Shape, message))?;
             }
-            subscripts.push(mode.subscript(place, extent, reach));
+            subscripts.push(mode.subscript(place, extent, reach.upper_bound()));
         }
         if value.is_some() && mode != PadMode::Constant {
             return Err(self.error(Kind::Type, "only the mode \"constant\" takes a `value`".into()));
@@ -101,7 +110,7 @@ impl Checker<'_> {
         }
         let value = self.border_value(&inner, value)?;
         let is_inside = self.graph.exprs.all(&tests);
-        let is_inside = if operand.shape.contains(&0) { self.graph.exprs.bool(false) } else { is_inside };
+        let is_inside = if operand.shape.contains(&0.into()) { self.graph.exprs.bool(false) } else { is_inside };
         self.select(&self.formula(shape, is_inside), &inner, &value)
     }
 

@@ -14,7 +14,7 @@ use super::reducer::ReducerCall;
 use super::value::{Elements, Evaluated, Operand, Provenance};
 use super::{Body, Checker, Context};
 use crate::diagnostic::{Kind, Result, Span};
-use crate::ir::{DType, ExprId, Index, Op, Scalar, Var, element_count};
+use crate::ir::{DType, ExprId, Extent, Index, Op, Scalar, VALUE, Var, product};
 use crate::syntax::ast::{Call, Expr, Reducer};
 
 /// The most elements that `shifted_var` may take in one run. If the first element is an outlier, the error grows with
@@ -28,7 +28,7 @@ pub struct ReductionInput {
     /// The reduction axes.
     pub axes: Vec<Var>,
     /// The shape of the result.
-    pub shape: Vec<i64>,
+    pub shape: Vec<Extent>,
     /// The reducer's arguments, as single elements in terms of both kinds of axes.
     pub values: Vec<Operand>,
     pub mask: Option<ExprId>,
@@ -40,7 +40,7 @@ pub struct Options {
     keepdims: bool,
     excludes: bool,
     mask: Option<(Operand, Span)>,
-    correction: Option<Scalar>,
+    correction: Option<Operand>,
     select_last_index: bool,
 }
 
@@ -95,7 +95,10 @@ impl<'a> Checker<'a> {
             ("keepdims", value) => options.keepdims = self.flag(&value)?,
             ("exclude", value) => options.excludes = self.flag(&value)?,
             ("select_last_index", value) => options.select_last_index = self.flag(&value)?,
-            ("correction", value) => options.correction = Some(self.number(&value)?),
+            ("correction", Evaluated::Operand(size)) if size.follows_sizes && size.rank() == 0 => {
+                options.correction = Some(size)
+            }
+            ("correction", value) => options.correction = Some(Operand::number(self.number(&value)?)),
             (_, value) => {
                 let mask = self.operand(value)?;
                 self.require_bool(&mask, "where=")?;
@@ -194,11 +197,11 @@ impl<'a> Checker<'a> {
                 .hint(format!("write `{name}[k](X[k])`, or give this reduction a line of its own")));
         }
         let is_reduced = self.reduced_axes(full_shape.len(), options)?;
-        let vars: Vec<Var> = full_shape.iter().map(|&extent| self.unnamed_var(extent)).collect();
+        let vars: Vec<Var> = full_shape.iter().map(|extent| self.unnamed_var(extent)).collect();
         let subscripts = |operand: &Operand| -> Vec<Index> {
             let start = full_shape.len() - operand.rank();
             let axes = operand.shape.iter().zip(start..);
-            axes.map(|(&extent, axis)| if extent == full_shape[axis] { vars[axis].into() } else { 0.into() }).collect()
+            axes.map(|(extent, axis)| if *extent == full_shape[axis] { vars[axis].into() } else { 0.into() }).collect()
         };
         let mut input =
             ReductionInput { spatial: Vec::new(), axes: Vec::new(), shape: Vec::new(), values: Vec::new(), mask: None };
@@ -209,14 +212,17 @@ impl<'a> Checker<'a> {
         }
         for (value, span) in values {
             self.set_span(span);
-            let is_number = value.as_number().is_some();
+            let is_number = value.is_literal() && value.rank() == 0;
             input.values.push(if is_number { value } else { self.view(&value, Vec::new(), subscripts(&value)) });
         }
         let result_axes: Vec<usize> =
             (0..full_shape.len()).filter(|&axis| !is_reduced[axis] || options.keepdims).collect();
-        input.shape = result_axes.iter().map(|&axis| if is_reduced[axis] { 1 } else { full_shape[axis] }).collect();
+        input.shape = result_axes
+            .iter()
+            .map(|&axis| if is_reduced[axis] { 1.into() } else { full_shape[axis].clone() })
+            .collect();
         for (&axis, position) in result_axes.iter().zip(self.positions(&input.shape)) {
-            input.spatial.push((if is_reduced[axis] { self.unnamed_var(1) } else { vars[axis] }, position));
+            input.spatial.push((if is_reduced[axis] { self.unnamed_var(&1.into()) } else { vars[axis] }, position));
         }
         input.axes = (0..full_shape.len()).filter(|&axis| is_reduced[axis]).map(|axis| vars[axis]).collect();
         Ok(input)
@@ -230,9 +236,9 @@ impl<'a> Checker<'a> {
         Ok((0..rank).map(|axis| listed.contains(&axis) != options.excludes).collect())
     }
 
-    pub fn require_mask_shape(&self, mask: &Operand, shape: &[i64]) -> Result<()> {
+    pub fn require_mask_shape(&self, mask: &Operand, shape: &[Extent]) -> Result<()> {
         let mut trailing = mask.shape.iter().rev().zip(shape.iter().rev());
-        if mask.rank() > shape.len() || trailing.any(|(&extent, &full_extent)| extent != 1 && extent != full_extent) {
+        if mask.rank() > shape.len() || trailing.any(|(extent, full_extent)| *extent != 1 && extent != full_extent) {
             let message = format!("the condition {} does not broadcast to the operand's {shape:?}", mask.describe());
             return Err(self.error(Kind::Shape, message));
         }
@@ -268,10 +274,10 @@ impl<'a> Checker<'a> {
 
     /// Applies the built-in reduction `name`.
     pub fn builtin_reduction(&mut self, name: &str, mut input: ReductionInput, options: &Options) -> Result<Evaluated> {
-        let extents: Vec<i64> = input.axes.iter().map(|&var| self.extent_of(var)).collect();
-        let (count, is_masked) = (element_count(&extents), input.mask.is_some());
-        self.require_valid_count(name, count, is_masked)?;
-        let (accumulator, result, float) = self.builtin_dtypes(name, &input, count);
+        let extents: Vec<Extent> = input.axes.iter().map(|&var| self.extent_of(var)).collect();
+        let (count, is_masked) = (product(&extents), input.mask.is_some());
+        self.require_valid_count(name, &count, is_masked)?;
+        let (accumulator, result, float) = self.builtin_dtypes(name, &input, count.upper_bound());
         match name {
             "sum" | "mean" => self.note_exact_use(&input.values[0], "summed"),
             "max" | "min" | "argmax" | "argmin" => self.note_exact_use(&input.values[0], "compared"),
@@ -282,7 +288,7 @@ impl<'a> Checker<'a> {
         input.values[0] = self.cast(&input.values[0], accumulator);
 
         let mut call = self.prelude_reducer_call(name, self.builtin_reducer(name, accumulator, is_masked, options))?;
-        call.settings = self.builtin_settings(name, accumulator, count, options);
+        call.settings = self.builtin_settings(name, accumulator, &count, options);
         if gives_position(name) {
             let indices: Vec<Index> = input.axes.iter().map(|&var| var.into()).collect();
             let position =
@@ -293,7 +299,7 @@ impl<'a> Checker<'a> {
             result: Some(result),
             takes_root: name == "std",
             step_needs_order: gives_position(name),
-            correction: options.correction.map_or(0.0, Scalar::as_f64),
+            correction: options.correction.as_ref().map_or(Some(0.0), |given| given.as_number().map(Scalar::as_f64)),
             select_last_index: options.select_last_index,
             ..call
         };
@@ -301,14 +307,19 @@ impl<'a> Checker<'a> {
         Ok(Operand { provenance: Provenance { float, ..Provenance::default() }, ..self.operand(reduced)? }.into())
     }
 
-    fn require_valid_count(&self, name: &str, count: i64, is_masked: bool) -> Result<()> {
+    fn require_valid_count(&mut self, name: &str, count: &Extent, is_masked: bool) -> Result<()> {
         let needs_element = matches!(name, "max" | "min" | "argmax" | "argmin");
-        if count == 0 && needs_element && !is_masked && self.context.prelude_call.is_none() {
+        if needs_element && !is_masked && self.context.prelude_call.is_none() {
             let error = self.error(Kind::Shape, format!("`{name}` of no elements has no value"));
-            return Err(error.hint("with `where=true`, an empty selection is allowed"));
+            self.refuse_if(
+                vec![-count.clone()],
+                count,
+                error.hint("with `where=true`, an empty selection is allowed"),
+            )?;
         }
-        if gives_position(name) && count > i32::MAX.into() {
-            return Err(self.error(Kind::Limit, format!("`{name}` cannot count {count} positions in i32")));
+        if gives_position(name) {
+            let error = self.error(Kind::Limit, format!("`{name}` cannot count {VALUE} positions in i32"));
+            self.refuse_if(vec![count.clone() - (1 << 31)], count, error)?;
         }
         Ok(())
     }
@@ -354,7 +365,7 @@ impl<'a> Checker<'a> {
         &mut self,
         name: &str,
         accumulator: DType,
-        count: i64,
+        count: &Extent,
         options: &Options,
     ) -> Vec<(&'static str, Operand)> {
         let is_largest = matches!(name, "max" | "argmax");
@@ -363,14 +374,14 @@ impl<'a> Checker<'a> {
             (_, true) => Scalar::float(accumulator, f64::NEG_INFINITY),
             (_, false) => Scalar::float(accumulator, f64::INFINITY),
         };
-        let counter = if count > i32::MAX.into() { DType::I64 } else { DType::I32 };
+        let counter = if count.upper_bound() > i32::MAX.into() { DType::I64 } else { DType::I32 };
         vec![
             ("zero", self.constant(Scalar::int(accumulator, 0))),
             ("worst", self.constant(worst)),
-            ("count", Operand::integer(count)),
+            ("count", self.size_operand(count)),
             ("no_count", self.constant(Scalar::int(counter, 0))),
             ("largest", Operand::number(Scalar::bool(is_largest))),
-            ("correction", options.correction.map_or(Operand::integer(0), Operand::number)),
+            ("correction", options.correction.clone().unwrap_or(Operand::integer(0))),
         ]
     }
 }
@@ -379,7 +390,7 @@ fn gives_position(name: &str) -> bool {
     matches!(name, "argmax" | "argmin")
 }
 
-/// The dtype that a built-in reduction of `count` elements accumulates in, and that of its result.
+/// The dtype that a built-in reduction of at most `count` elements accumulates in, and that of its result.
 fn dtypes(name: &str, dtype: DType, count: i64) -> (DType, DType) {
     let float_dtype = match dtype {
         _ if dtype.is_float() => dtype,

@@ -33,7 +33,7 @@ pub struct ReducerCall<'a> {
     pub result: Option<DType>,
     pub step_needs_order: bool,
     /// The options of a built-in.
-    pub correction: f64,
+    pub correction: Option<f64>,
     pub select_last_index: bool,
 }
 
@@ -55,7 +55,7 @@ impl<'a> ReducerCall<'a> {
             takes_root: false,
             result: None,
             step_needs_order: false,
-            correction: 0.0,
+            correction: Some(0.0),
             select_last_index: false,
         }
     }
@@ -194,6 +194,7 @@ impl<'a> Checker<'a> {
         let mut placeholders = values.to_vec();
         for (number, value) in placeholders.iter_mut().enumerate().filter(|(_, value)| value.known().is_none()) {
             value.elements = Elements::Formula(self.graph.exprs.other(number, value.dtype));
+            value.follows_sizes = false;
         }
         self.context.is_dry_run = true;
         let step = self.step(call, types, &placeholders)?;
@@ -311,7 +312,7 @@ impl<'a> Checker<'a> {
                         self.require_fit(&value, dtype)?;
                         Operand { provenance, ..self.cast(&value, dtype) }
                     }
-                    _ if self.context.is_dry_run || matches!(value.elements, Elements::Known(_)) => value,
+                    _ if self.context.is_dry_run || value.is_literal() => value,
                     _ => self.strengthen(value),
                 });
             }

@@ -16,7 +16,7 @@ use super::convert::compute_dtype;
 use super::stages::Purpose;
 use super::value::{Evaluated, Operand};
 use crate::diagnostic::{Kind, Result};
-use crate::ir::{Axis, DType, Direction, Index, Reduction, TensorId, Var};
+use crate::ir::{Axis, DType, Direction, Extent, Index, Reduction, TensorId, VALUE, Var};
 
 impl Checker<'_> {
     pub fn sorting_function(&mut self, name: &str, operand: &Operand, arguments: &Arguments) -> Result<Evaluated> {
@@ -38,13 +38,13 @@ impl Checker<'_> {
         self.note_exact_use(operand, "compared");
         let operand = self.materialize_if_computed(operand, "operand")?;
         let direction = if descends { Direction::Descending } else { Direction::Ascending };
-        let sorted = self.add_sort(name, &operand, axis, shape[axis], direction)?;
+        let sorted = self.add_sort(name, &operand, axis, &shape[axis], direction)?;
 
         let mut subscripts = self.view_positions(&shape)?;
         let mut rank_last = subscripts.clone();
         rank_last[axis..].rotate_left(1);
         let position = self.graph.exprs.load(sorted, DType::I32, rank_last);
-        subscripts[axis] = self.graph.exprs.to_index(position).clamped(operand.shape[axis]);
+        subscripts[axis] = self.graph.exprs.to_index(position).clamped(&operand.shape[axis]);
         let (values, positions) = (self.view(&operand, shape.clone(), subscripts), self.formula(shape, position));
         Ok(match name {
             "sort" => values.into(),
@@ -54,13 +54,14 @@ impl Checker<'_> {
     }
 
     /// The `k` of `topk`.
-    fn count_to_take(&self, count: &Evaluated, operand: &Operand, axis: usize) -> Result<i64> {
-        let (count, extent) = (self.integer(count)?, operand.shape[axis]);
-        if (0..=extent).contains(&count) {
-            return Ok(count);
-        }
-        let message = format!("`topk` cannot take {count} elements along the axis {axis} of {}", operand.describe());
-        Err(self.error(Kind::Shape, message).hint(format!("`k` runs from 0 to {extent}")))
+    fn count_to_take(&mut self, count: &Evaluated, operand: &Operand, axis: usize) -> Result<Extent> {
+        let (count, extent) = (self.size_expression(count)?, &operand.shape[axis]);
+        self.require_within(&count, (&0.into(), &(extent.clone() + 1)), &|checker| {
+            let message =
+                format!("`topk` cannot take {VALUE} elements along the axis {axis} of {}", operand.describe());
+            checker.error(Kind::Shape, message).hint(format!("`k` runs from 0 to {extent}"))
+        })?;
+        self.extent(count)
     }
 
     /// Adds the stage that finds the positions of the first `count` elements along `axis`.
@@ -69,10 +70,10 @@ impl Checker<'_> {
         name: &str,
         operand: &Operand,
         axis: usize,
-        count: i64,
+        count: &Extent,
         direction: Direction,
     ) -> Result<TensorId> {
-        let mut vars: Vec<Var> = operand.shape.iter().map(|&extent| self.unnamed_var(extent)).collect();
+        let mut vars: Vec<Var> = operand.shape.iter().map(|extent| self.unnamed_var(extent)).collect();
         let element = self.view(operand, Vec::new(), vars.iter().map(|&var| Index::from(var)).collect());
         let (along, span) = (vars.remove(axis), self.current_span());
         vars.push(self.unnamed_var(count));
@@ -83,7 +84,7 @@ impl Checker<'_> {
             reducer: name.into(),
             builtin: None,
             span,
-            axes: vec![Axis { var: along, extent: operand.shape[axis], cat_boundaries: Vec::new(), span }],
+            axes: vec![Axis { var: along, extent: operand.shape[axis].clone(), cat_boundaries: Vec::new(), span }],
             guard: None,
             mask: None,
             needed: None,

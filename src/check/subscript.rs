@@ -7,31 +7,48 @@
 //! subscript there gets a check, which `stages` removes if it can prove the subscript in range.
 
 use super::define::OpenIndex;
+use super::sizes::{indicator, pick};
 use super::value::{Elements, Evaluated, Operand};
 use super::{Checker, VarInfo};
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
-use crate::ir::{DType, ExprId, FaultKind, Index, Scalar, Var};
+use crate::ir::{ExprId, Extent, FaultKind, Index, VALUE, Var};
 use crate::syntax::ast::{Assign, Expr, ExprKind, Item, Postfix, Suffix};
 
 /// An item of a subscript, evaluated.
 enum Selector {
     At(Operand, Span),
-    Slice([Option<i64>; 3]),
+    Slice(SliceBounds),
     NewAxis,
     Ellipsis,
 }
 
-/// The start, the step and the length of a Python slice whose step is not 0.
-fn slice(extent: i64, [start, stop, step]: [Option<i64>; 3]) -> (i64, i64, i64) {
-    let step = step.unwrap_or(1).clamp(-extent - 1, extent + 1);
-    let (lowest, highest) = if step > 0 { (0, extent) } else { (-1, extent - 1) };
-    let resolve = |given: i64| if given < 0 { given + extent } else { given }.clamp(lowest, highest);
-    let (first, last) = if step > 0 { (lowest, highest) } else { (highest, lowest) };
-    let (start, stop) = (start.map_or(first, resolve), stop.map_or(last, resolve));
-    match ((stop - start) * step.signum() + step.abs() - 1) / step.abs() {
-        ..=0 => (0, 1, 0),
-        1 => (start, 1, 1),
-        length => (start, step, length),
+/// The start, the stop and the step of a slice, as they are written.
+type SliceBounds = [Option<Extent>; 3];
+
+/// A position that counts from the end if it is negative.
+fn from_start(position: Extent, extent: &Extent) -> Extent {
+    pick(&indicator(position.clone()), position.clone(), position + extent)
+}
+
+/// The start, the step and the length of a Python slice whose step is not 0, and has one sign at all sizes.
+fn slice(extent: &Extent, [start, stop, step]: &SliceBounds) -> (Extent, Extent, Extent) {
+    // No larger number means anything else, and with these nothing overflows.
+    let limit = extent.upper_bound().min(1 << 32) + 1;
+    let tamed = |given: &Extent| given.as_constant().map_or(given.clone(), |at| at.clamp(-limit, limit).into());
+    let step = step.as_ref().map_or(1.into(), tamed);
+    let sign = if step.upper_bound() > 0 { 1 } else { -1 };
+    let (lowest, highest) = if sign > 0 { (0.into(), extent.clone()) } else { (Extent::from(-1), extent.clone() - 1) };
+    let resolve = |given: &Extent| from_start(tamed(given), extent).minimum(&highest).maximum(&lowest);
+    let (first, last) = if sign > 0 { (&lowest, &highest) } else { (&highest, &lowest) };
+    let (start, stop) = (start.as_ref().map_or(first.clone(), resolve), stop.as_ref().map_or(last.clone(), resolve));
+    let distance = (stop - &start) * sign;
+    let is_whole = distance == *extent;
+    let length = distance.ceil_divided_by(&(step.clone() * sign));
+    let length = if is_whole { length } else { length.maximum(&0.into()) };
+    match length.upper_bound() {
+        ..=0 => (0.into(), 1.into(), length),
+        1 => (start, 1.into(), length),
+        _ => (start, step, length),
     }
 }
 
@@ -76,7 +93,7 @@ impl<'a> Checker<'a> {
     fn attribute(&mut self, value: Evaluated, name: &str) -> Result<Evaluated> {
         let operand = self.operand(value)?;
         if name == "shape" {
-            return Ok(sizes(&operand.shape));
+            return Ok(self.size_list(&operand.shape));
         }
         self.permute(&operand, &(0..operand.rank()).rev().collect::<Vec<_>>()).map(Evaluated::from)
     }
@@ -126,16 +143,21 @@ impl<'a> Checker<'a> {
     }
 
     #[inline(never)]
-    fn slice_bounds(&mut self, parts: &'a [Option<Expr>; 3]) -> Result<[Option<i64>; 3]> {
-        let mut bounds = [None; 3];
+    fn slice_bounds(&mut self, parts: &'a [Option<Expr>; 3]) -> Result<SliceBounds> {
+        let mut bounds = SliceBounds::default();
         for (bound, part) in bounds.iter_mut().zip(parts) {
             *bound = match part.as_ref().map(|part| self.evaluate(part)).transpose()? {
                 None | Some(Evaluated::None) => None,
-                Some(value) => Some(self.integer(&value)?),
+                Some(value) => Some(self.size_expression(&value)?),
             };
         }
-        if bounds[2] == Some(0) {
-            return Err(self.error(Kind::Shape, "a slice's step cannot be 0".into()));
+        if let Some(step) = &bounds[2] {
+            let error = self.error(Kind::Shape, "a slice's step cannot be 0".into());
+            self.refuse_if(vec![step.clone(), -step.clone()], step, error)?;
+            if step.lower_bound() < 0 && step.upper_bound() > 0 {
+                let error = self.error(Kind::Shape, "the direction of this slice depends on an open size".into());
+                return Err(error.hint("narrow the range, so that the step keeps its sign"));
+            }
         }
         Ok(bounds)
     }
@@ -145,17 +167,22 @@ impl<'a> Checker<'a> {
         match (&value, &selectors[..]) {
             (Evaluated::Results(all) | Evaluated::Pieces(all), [Selector::At(position, _)]) => {
                 let position = self.integer(&position.clone().into())?;
-                Ok(all[self.counted_from_start(position, all.len() as i64, "the results")? as usize].clone())
+                Ok(all[self.item(position, all.len(), "the results")?].clone())
             }
-            (Evaluated::Operand(Operand { elements: Elements::Known(extents), .. }), [selector]) if is_shape => {
-                let extents: Vec<i64> = extents.iter().map(|extent| extent.as_i64()).collect();
-                if let Selector::Slice(bounds) = *selector {
-                    let (start, step, length) = slice(extents.len() as i64, bounds);
-                    return Ok(sizes(&(0..length).map(|n| extents[(start + n * step) as usize]).collect::<Vec<_>>()));
+            (_, [selector]) if is_shape => {
+                let extents = self.size_expressions(&value)?;
+                if let Selector::Slice(bounds) = selector {
+                    let (start, step, length) = slice(&(extents.len() as i64).into(), bounds);
+                    let [start, step, length] = [start, step, length]
+                        .map(|part| self.fixed(&part, "a slice of a shape", "write its bounds as numbers"));
+                    let (start, step) = (start?, step?);
+                    let picked: Vec<Extent> =
+                        (0..length?).map(|n| extents[(start + n * step) as usize].clone()).collect();
+                    return Ok(self.size_list(&picked));
                 }
                 let axis = if let Selector::At(axis, _) = selector { axis.clone().into() } else { Evaluated::None };
-                let axis = self.counted_from_start(self.integer(&axis)?, extents.len() as i64, "the shape")?;
-                Ok(Operand::integer(extents[axis as usize]).into())
+                let axis = self.item(self.integer(&axis)?, extents.len(), "the shape")?;
+                Ok(self.size_operand(&extents[axis]).into())
             }
             _ => {
                 let tensor = self.operand(value)?;
@@ -165,12 +192,16 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn counted_from_start(&self, position: i64, extent: i64, what: &str) -> Result<i64> {
-        if !(-extent..extent).contains(&position) {
-            let message = format!("the subscript {position} is out of range for {what}, whose extent is {extent}");
-            return Err(self.error(Kind::Shape, message));
-        }
-        Ok(position.rem_euclid(extent))
+    fn item(&mut self, position: i64, count: usize, what: &str) -> Result<usize> {
+        Ok(self.counted_from_start(position.into(), &(count as i64).into(), what)?.constant() as usize)
+    }
+
+    pub fn counted_from_start(&mut self, position: Extent, extent: &Extent, what: &str) -> Result<Extent> {
+        self.require_within(&position, (&-extent.clone(), extent), &|checker| {
+            let message = format!("the subscript {VALUE} is out of range for {what}, whose extent is {extent}");
+            checker.error(Kind::Shape, message)
+        })?;
+        Ok(from_start(position, extent))
     }
 
     fn require_form(&self, tensor: &Operand, selectors: &[Selector]) -> Result<()> {
@@ -202,30 +233,30 @@ impl<'a> Checker<'a> {
         let implied =
             (!selectors.iter().any(|selector| matches!(selector, Selector::Ellipsis))).then_some(&Selector::Ellipsis);
         // For each axis of the tensor: where it starts, and for a slice the result's axis and the step.
-        let mut sources: Vec<(Index, Option<(usize, i64)>)> = Vec::new();
+        let mut sources: Vec<(Index, Option<(usize, Extent)>)> = Vec::new();
         let (mut shape, mut checks) = (Vec::new(), Vec::new());
         for selector in selectors.iter().chain(implied) {
             let (bounds, repeats) = match selector {
                 Selector::NewAxis => {
-                    shape.push(1);
+                    shape.push(1.into());
                     continue;
                 }
                 Selector::At(position, span) => {
                     sources.push((self.position(tensor, sources.len(), position, *span, &mut checks)?, None));
                     continue;
                 }
-                Selector::Slice(bounds) => (*bounds, 1),
-                Selector::Ellipsis => ([None; 3], tensor.rank() - subscripted),
+                Selector::Slice(bounds) => (bounds.clone(), 1),
+                Selector::Ellipsis => (SliceBounds::default(), tensor.rank() - subscripted),
             };
             for _ in 0..repeats {
-                let (start, step, length) = slice(tensor.shape[sources.len()], bounds);
-                sources.push((start.into(), Some((shape.len(), step))));
-                shape.push(length);
+                let (start, step, length) = slice(&tensor.shape[sources.len()], &bounds);
+                sources.push((start, Some((shape.len(), step))));
+                shape.push(self.extent(length)?);
             }
         }
         let positions = self.view_positions(&shape)?;
         let subscripts = sources.into_iter().map(|(start, stride)| match stride {
-            Some((axis, step)) => positions[axis].clone() * step + &start,
+            Some((axis, step)) => positions[axis].clone().times(&step) + &start,
             None => start,
         });
         let view = self.view(tensor, shape, subscripts.collect());
@@ -251,20 +282,20 @@ impl<'a> Checker<'a> {
             };
             return Err(self.mismatch("one integer as a subscript", &position.clone().into()).hint(hint));
         }
-        let index = match (position.as_number(), position.index) {
-            (Some(number), _) if !self.context.is_index_form => {
-                let what = format!("axis {axis} of {}", tensor.describe());
-                match self.counted_from_start(number.as_i64(), tensor.shape[axis], &what) {
-                    // A body that runs no pass raises no error.
-                    Err(_) if !self.runs_every_pass(self.flow.within) => {
-                        let value = self.element(position);
-                        self.checked_subscript(tensor, axis, value, checks)
-                    }
-                    counted => counted?.into(),
+        let index = match position.index {
+            _ if position.is_literal() && !self.context.is_index_form => {
+                let (number, extent) = (self.size_expression(&position.clone().into())?, &tensor.shape[axis]);
+                let counted = from_start(number.clone(), extent);
+                // A body that runs no pass raises no error.
+                if self.runs_every_pass(self.flow.within) || self.graph.exprs.is_within(&counted, extent) {
+                    self.counted_from_start(number, extent, &format!("axis {axis} of {}", tensor.describe()))?
+                } else {
+                    let value = if extent.is_open() { self.graph.exprs.index(counted) } else { self.element(position) };
+                    self.checked_subscript(tensor, axis, value, checks)
                 }
             }
-            (_, Some(var)) if self.var_info[var.id as usize].is_inferred => {
-                self.infer_extent(var, tensor.shape[axis], self.context.prelude_call.unwrap_or(subscript_span))?;
+            Some(var) if self.var_info[var.id as usize].is_inferred => {
+                self.infer_extent(var, &tensor.shape[axis], self.context.prelude_call.unwrap_or(subscript_span))?;
                 var.into()
             }
             _ => {
@@ -287,8 +318,10 @@ impl<'a> Checker<'a> {
         checks: &mut Vec<ExprId>,
     ) -> Index {
         let name = tensor.name.as_deref().unwrap_or("the tensor").into();
-        let checked =
-            self.graph.exprs.checked(value, FaultKind::Subscript { tensor: name, axis, extent: tensor.shape[axis] });
+        let checked = self
+            .graph
+            .exprs
+            .checked(value, FaultKind::Subscript { tensor: name, axis, extent: tensor.shape[axis].clone() });
         checks.extend(Some(checked).filter(|&checked| self.graph.exprs.may_fault(checked)));
         self.graph.exprs.to_index(checked)
     }
@@ -309,25 +342,20 @@ impl<'a> Checker<'a> {
         view
     }
 
-    fn infer_extent(&mut self, var: Var, extent: i64, source: Span) -> Result<()> {
-        let info = self.var_info[var.id as usize];
-        match info.extent {
-            None => self.var_info[var.id as usize] = VarInfo { extent: Some(extent), source, ..info },
+    fn infer_extent(&mut self, var: Var, extent: &Extent, source: Span) -> Result<()> {
+        let info = self.var_info[var.id as usize].clone();
+        match &info.extent {
+            None => self.var_info[var.id as usize] = VarInfo { extent: Some(extent.clone()), source, ..info },
             Some(other) if other != extent => {
                 let name = self.graph.exprs.var_name(var);
                 let message = format!("the index `{name}` has extent {extent} here, but {other} elsewhere");
                 return Err(self
                     .error(Kind::Shape, message)
                     .label(info.source, format!("extent {other}"))
-                    .hint(format!("to use only a part, write its bound: `{name} < {}`", extent.min(other))));
+                    .hint(format!("to use only a part, write its bound: `{name} < {}`", extent.minimum(other))));
             }
             Some(_) => {}
         }
         Ok(())
     }
-}
-
-fn sizes(extents: &[i64]) -> Evaluated {
-    let numbers = extents.iter().map(|&extent| Scalar::int(DType::I64, extent));
-    Operand::new(vec![extents.len() as i64], DType::I64, Elements::Known(numbers.collect())).into()
 }

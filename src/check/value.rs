@@ -6,7 +6,7 @@ use super::Checker;
 use super::default_float::DefaultFloat;
 use super::wrapping::Wrap;
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
-use crate::ir::{DType, ExprId, Scalar, TensorId, Var, element_count};
+use crate::ir::{DType, ExprId, Extent, Scalar, TensorId, Var, product};
 
 /// The result of evaluating an expression.
 #[derive(Clone)]
@@ -25,10 +25,12 @@ pub enum Evaluated {
 /// A tensor of any rank, a number included.
 #[derive(Clone)]
 pub struct Operand {
-    pub shape: Vec<i64>,
+    pub shape: Vec<Extent>,
     /// For a weak value, the dtype in which the checker computes it: `bool`, `i64` or `f64`.
     pub dtype: DType,
     pub is_weak: bool,
+    /// Whether it is a formula of open sizes that would be a weak number, or a list of them, if the sizes were fixed.
+    pub follows_sizes: bool,
     pub elements: Elements,
     /// The name that error messages call it by.
     pub name: Option<Rc<str>>,
@@ -72,9 +74,18 @@ impl From<Operand> for Evaluated {
 }
 
 impl Operand {
-    pub fn new(shape: Vec<i64>, dtype: DType, elements: Elements) -> Operand {
+    pub fn new(shape: Vec<Extent>, dtype: DType, elements: Elements) -> Operand {
         let is_weak = matches!(elements, Elements::Known(_));
-        Operand { shape, dtype, is_weak, elements, name: None, index: None, provenance: Provenance::default() }
+        Operand {
+            shape,
+            dtype,
+            is_weak,
+            follows_sizes: false,
+            elements,
+            name: None,
+            index: None,
+            provenance: Provenance::default(),
+        }
     }
 
     pub fn number(value: Scalar) -> Operand {
@@ -83,6 +94,16 @@ impl Operand {
 
     pub fn integer(value: i64) -> Operand {
         Operand::number(Scalar::int(DType::I64, value))
+    }
+
+    pub fn integers(values: &[i64]) -> Operand {
+        let numbers = values.iter().map(|&value| Scalar::int(DType::I64, value));
+        Operand::new(vec![(values.len() as i64).into()], DType::I64, Elements::Known(numbers.collect()))
+    }
+
+    /// Whether it is made of nothing but literals and sizes. Such a value stays weak when it is given a name.
+    pub fn is_literal(&self) -> bool {
+        self.follows_sizes || self.known().is_some()
     }
 
     pub fn known(&self) -> Option<&[Scalar]> {
@@ -130,7 +151,7 @@ impl Evaluated {
 }
 
 impl Checker<'_> {
-    pub fn formula(&self, shape: Vec<i64>, element: ExprId) -> Operand {
+    pub fn formula(&self, shape: Vec<Extent>, element: ExprId) -> Operand {
         Operand::new(shape, self.graph.exprs.dtype(element), Elements::Formula(element))
     }
 
@@ -143,7 +164,7 @@ impl Checker<'_> {
             Evaluated::Operand(operand) => Ok(operand),
             Evaluated::List(_) => {
                 let items = self.operands(value)?;
-                self.stack(&items, 0)
+                if items.iter().all(Operand::is_literal) { self.weak_list(&items) } else { self.stack(&items, 0) }
             }
             Evaluated::Results(_) | Evaluated::Pieces(_) => {
                 Err(self.mismatch("one tensor", &value).hint("give each a name first: `a, b = ...`"))
@@ -161,12 +182,18 @@ impl Checker<'_> {
             Evaluated::Operand(Operand { shape, dtype, elements: Elements::Known(numbers), .. })
                 if !shape.is_empty() =>
             {
-                let length = element_count(&shape[1..]) as usize;
-                let rows = (0..shape[0] as usize).map(|row| Elements::Known(numbers[row * length..][..length].into()));
+                let length = product(&shape[1..]).value() as usize;
+                let rows =
+                    (0..shape[0].value() as usize).map(|row| Elements::Known(numbers[row * length..][..length].into()));
                 Ok(rows.map(|row| Operand::new(shape[1..].to_vec(), *dtype, row)).collect())
             }
             _ => Err(self.mismatch("a list of tensors", &value)),
         }
+    }
+
+    fn depends_on_open_size(&self) -> Diagnostic {
+        let error = self.error(Kind::Shape, "this must be known when the program is compiled".into());
+        error.hint("it depends on an open size: write a number, or a size that has no range")
     }
 
     /// Reads an integer that is known at compile time.
@@ -174,6 +201,9 @@ impl Checker<'_> {
         if let Evaluated::Operand(operand) = value {
             if let Some(number) = operand.as_number().filter(|number| number.dtype() == DType::I64) {
                 return Ok(number.as_i64());
+            }
+            if operand.follows_sizes {
+                return Err(self.depends_on_open_size());
             }
             if let (Elements::Formula(element), true) = (&operand.elements, operand.is_weak)
                 && self.graph.exprs.may_fault(*element)
@@ -185,7 +215,7 @@ impl Checker<'_> {
         Err(match value {
             Evaluated::Operand(operand) if operand.as_number().is_some() => error.hint("`//` divides integers"),
             Evaluated::Operand(operand) if operand.rank() == 0 && operand.dtype.is_integer() => {
-                error.hint("shapes are fixed in a kernel; a reduction can stop early with `where=k < n`")
+                error.hint("a shape cannot depend on data; a reduction can stop early with `where=k < n`")
             }
             _ => error,
         })
@@ -205,21 +235,17 @@ impl Checker<'_> {
     }
 
     pub fn number(&self, value: &Evaluated) -> Result<Scalar> {
-        let number = if let Evaluated::Operand(operand) = value { operand.as_number() } else { None };
+        let number = match value {
+            Evaluated::Operand(operand) if operand.follows_sizes => return Err(self.depends_on_open_size()),
+            Evaluated::Operand(operand) => operand.as_number(),
+            _ => None,
+        };
         number.ok_or_else(|| self.mismatch("a number made of literals and sizes", value))
     }
 
     pub fn flag(&self, value: &Evaluated) -> Result<bool> {
         let flag = self.number(value).ok().filter(|flag| !flag.dtype().is_float() && matches!(flag.as_i64(), 0 | 1));
         flag.map(|flag| flag.as_i64() == 1).ok_or_else(|| self.mismatch("`true` or `false`", value))
-    }
-
-    pub fn extent(&self, extent: i64) -> Result<i64> {
-        match extent {
-            ..0 => Err(self.error(Kind::Shape, format!("the extent {extent} is negative"))),
-            0x8000_0000.. => Err(self.error(Kind::Limit, format!("the extent {extent} is not below 2^31"))),
-            _ => Ok(extent),
-        }
     }
 
     /// Turns an axis that may be negative into one counted from the start. As in PyTorch, a 0-d tensor takes 0 and -1.

@@ -158,10 +158,10 @@ impl<'a> Checker<'a> {
         let shape = &self.graph.tensors[old.0].shape;
         let place = self.graph.exprs.node(part.target).indices();
         let is_whole = place.len() == part.vars.len()
-            && (place.iter().zip(&part.vars).zip(shape)).all(|((at, &var), &extent)| {
-                at.as_var().is_some_and(|at| at.id == var.id) && self.extent_of(var) == extent
+            && (place.iter().zip(&part.vars).zip(shape)).all(|((at, &var), extent)| {
+                at.as_var().is_some_and(|at| at.id == var.id) && self.extent_of(var) == *extent
             });
-        let is_empty = self.graph.tensors[old.0].elements() == 0;
+        let is_empty = self.graph.tensors[old.0].is_always_empty();
         let variable = self.variable(name).expect("the names are resolved").clone();
         let assigned = Operand { provenance: part.provenance, ..variable.clone() };
         let wrap = if is_whole && part.condition.is_none() {
@@ -292,12 +292,12 @@ impl<'a> Checker<'a> {
 fn without_checks(exprs: &mut Exprs, root: ExprId) -> ExprId {
     let replace = &mut |exprs: &mut Exprs, _, id| {
         let Node::Checked(value, fault) = *exprs.node(id) else { return id };
-        let FaultKind::Subscript { extent, .. } = exprs.faults[fault.0 as usize].kind else {
+        let FaultKind::Subscript { extent, .. } = exprs.faults[fault.0 as usize].kind.clone() else {
             let [zero, one] = [0, 1].map(|number| exprs.int(exprs.dtype(value), number));
             let is_zero = exprs.apply(Op::Eq, &[value, zero]);
             return exprs.select(is_zero, one, value);
         };
-        let clamped = exprs.to_index(value).clamped(extent);
+        let clamped = exprs.to_index(value).clamped(&extent);
         exprs.index(clamped)
     };
     exprs.rewrite(&[root], replace)[0]

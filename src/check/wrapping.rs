@@ -14,7 +14,7 @@ use super::Checker;
 use super::convert::is_narrow_integer;
 use super::value::{Elements, Operand};
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
-use crate::ir::{DType, ExprId, Op, Range};
+use crate::ir::{DType, ExprId, Exprs, Interval, Op, Range};
 
 /// The mark on a value that may have wrapped. Marks are numbered through the whole program.
 #[derive(Clone, Copy, PartialEq)]
@@ -69,13 +69,29 @@ impl Wraps {
     }
 
     /// Ends the statement, with an error for its first use of a value that can wrap.
-    pub fn check_uses(&mut self, range: &dyn Fn(ExprId) -> Range) -> Result<()> {
+    /// Index arithmetic that wraps only at some sizes is left for `resize` to refuse, by the `bounds` of its operands.
+    pub fn check_uses(
+        &mut self,
+        exprs: &mut Exprs,
+        range: &dyn Fn(ExprId) -> Range,
+        bounds: &dyn Fn(ExprId) -> Option<Interval>,
+    ) -> Result<()> {
         for MaybeWrapped { operation, inherited } in self.candidates.drain(..) {
             let earlier = inherited.iter().find_map(|wrap| self.causes[wrap.0 as usize]);
             self.causes.push(earlier.or(operation.filter(|operation| operation.can_wrap(range))));
         }
-        let error = |used: ExactUse| Some(self.causes[used.wrap.0 as usize]?.error(&used));
-        self.uses.drain(..).find_map(error).map_or(Ok(()), Err)
+        for used in self.uses.drain(..) {
+            let Some(cause) = self.causes[used.wrap.0 as usize] else { continue };
+            let [a, b] = cause.operands.map(bounds);
+            let exact = a.zip(b).filter(|_| used.what.is_none()).and_then(|(a, b)| cause.op.exact_bounds(&a, &b));
+            let Some(Interval { lo, hi }) = exact.filter(|exact| exact.lo.is_open() || exact.hi.is_open()) else {
+                return Err(cause.error(&used));
+            };
+            for margin in [hi - (1 << 31), -lo - (1 << 31) - 1] {
+                exprs.check_sizes(vec![margin], &0.into(), cause.error(&used));
+            }
+        }
+        Ok(())
     }
 
     fn add(&mut self, operation: Option<Operation>, inherited: Vec<Wrap>) -> Option<Wrap> {

@@ -19,7 +19,7 @@ use super::emit::{fold, is_plain, is_whole_tensor_name};
 use super::solve::{Term, invert};
 use super::{Backward, Read};
 use crate::diagnostic::Result;
-use crate::ir::{Atom, Axis, DType, ExprId, Exprs, Index, IndexOp, Node, Op, Range, Reduction, TensorId, Var};
+use crate::ir::{Atom, Axis, DType, ExprId, Exprs, Index, IndexOp, Node, Op, Reduction, TensorId, Var};
 
 /// The most phases along one axis.
 const MAX_PHASES: i64 = 8;
@@ -94,16 +94,21 @@ impl Backward<'_> {
     /// New axes for a tensor's adjoint. They have the names that its definition uses, or else its first read.
     fn axes_for(&mut self, tensor: TensorId, producer: Option<usize>, reads: &[Read]) -> Vec<Axis> {
         let mut axes = Vec::new();
-        for (position, &extent) in self.graph.tensors[tensor.0].shape.iter().enumerate() {
+        for (position, extent) in self.graph.tensors[tensor.0].shape.iter().cloned().enumerate() {
             let exprs = &mut self.graph.exprs;
             let defining = producer.map(|id| &self.graph.stages[id].axes[position]);
             let reading = reads.iter().filter_map(|read| {
                 let used = read.axes.iter().filter(|axis| read.subscripts[position].uses(axis.var));
-                used.min_by_key(|axis| -axis.extent)
+                used.min_by_key(|axis| -axis.extent.value())
             });
             let mut names = defining.into_iter().chain(reading).map(|axis| exprs.var_name(axis.var));
             let name = names.find(|name| defining.is_some() || !is_whole_tensor_name(name)).unwrap_or("i0").to_string();
-            axes.push(Axis { var: exprs.var(&name, extent), extent, cat_boundaries: Vec::new(), span: self.call.span });
+            axes.push(Axis {
+                var: exprs.var(&name, &extent),
+                extent,
+                cat_boundaries: Vec::new(),
+                span: self.call.span,
+            });
         }
         axes
     }
@@ -113,7 +118,7 @@ impl Backward<'_> {
         let exprs = &self.graph.exprs;
         exprs.reachable(roots).into_iter().all(|id| match exprs.node(id) {
             Node::Load(tensor, subscripts) => (subscripts.iter().zip(&self.graph.tensors[tensor.0].shape))
-                .all(|(subscript, &extent)| Range::new(0, extent - 1).covers(subscript.range())),
+                .all(|(subscript, extent)| exprs.is_within(subscript, extent)),
             _ => !exprs.may_fault(id),
         })
     }
@@ -182,12 +187,13 @@ fn may_be_empty(exprs: &mut Exprs, term: &Term) -> bool {
     let mut gates = term.factors.clone();
     gates.retain(|factor| matches!(factor, Factor::OnlyIf(_)));
     gates.extend(term.conditions.iter().map(|&condition| Factor::OnlyIf(condition)));
-    [false, true].into_iter().all(|is_last| {
-        let end = |axis: &Axis| (axis.var, if is_last { axis.extent - 1 } else { 0 }.into());
-        let (values, mut gates): (Vec<(Var, Index)>, _) = (term.axes.iter().map(end).collect(), gates.clone());
-        map_factors(&mut gates, &mut |roots| exprs.substitute(roots, &values));
-        exprs_of(&gates).iter().any(|&gate| exprs.as_bool(gate) != Some(true))
-    })
+    term.axes.iter().any(|axis| axis.extent.lower_bound() <= 0)
+        || [false, true].into_iter().all(|is_last| {
+            let end = |axis: &Axis| (axis.var, if is_last { axis.extent.clone() - 1 } else { 0.into() });
+            let (values, mut gates): (Vec<(Var, Index)>, _) = (term.axes.iter().map(end).collect(), gates.clone());
+            map_factors(&mut gates, &mut |roots| exprs.substitute(roots, &values));
+            exprs_of(&gates).iter().any(|&gate| exprs.as_bool(gate) != Some(true))
+        })
 }
 
 /// The outer `conditions` that a sum of `roots` must test itself. One that only picks among axes which the sum does
@@ -239,10 +245,10 @@ impl Phases {
                 continue;
             };
             let name = exprs.var_name(axis.var).to_string();
-            let [phase, quotient] = [(format!("{name}_phase"), count), (name, (axis.extent - 1) / count + 1)]
-                .map(|(name, extent)| Axis { var: exprs.var(&name, extent), extent, ..axis.clone() });
+            let [phase, quotient] = [(format!("{name}_phase"), count.into()), (name, axis.extent.ceil_div(count))]
+                .map(|(name, extent)| Axis { var: exprs.var(&name, &extent), extent, ..axis.clone() });
             let (old, value) = (Index::from(axis.var), Index::from(quotient.var) * count + &phase.var.into());
-            new.bounds.push(exprs.non_negative(-value.clone() + (axis.extent - 1)));
+            new.bounds.push(exprs.non_negative(-value.clone() + &axis.extent - 1));
             new.subscripts.extend([(phase.var, old.modulo(count)), (quotient.var, old.floor_div(count))]);
             new.axes.insert(new.values.len(), phase);
             new.axes.push(quotient);

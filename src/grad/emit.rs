@@ -8,16 +8,17 @@ use rustc_hash::FxHashMap;
 use super::Backward;
 use crate::diagnostic::{Diagnostic, Kind, Result};
 use crate::ir::{
-    Axis, BuiltinCall, ExprId, Exprs, Index, MAX_LOOPS, Merge, Node, Op, Reduction, Role, Stage, Tensor, TensorId, Var,
+    Axis, BuiltinCall, ExprId, Exprs, Extent, Index, MAX_LOOPS, Merge, Node, Op, Reduction, Role, Stage, Tensor,
+    TensorId, Var,
 };
 
 /// The stages of all calls so far.
 #[derive(Default)]
 pub struct EarlierStages {
     /// The variables that keys are written in, by position and extent.
-    vars: FxHashMap<(usize, i64), Var>,
+    vars: FxHashMap<(usize, Extent), Var>,
     /// A key has the extents of a stage's loops, some counts that say what is what, the loop around it, and its expressions.
-    results: FxHashMap<(Vec<i64>, [usize; 4], Vec<ExprId>), Vec<TensorId>>,
+    results: FxHashMap<(Vec<Extent>, [usize; 4], Vec<ExprId>), Vec<TensorId>>,
 }
 
 /// A `sum` or a `prod`, with its guard and its mask.
@@ -29,7 +30,7 @@ pub fn fold(exprs: &mut Exprs, op: Op, axes: Vec<Axis>, conditions: [ExprId; 2],
     let fields = vec![exprs.apply(op, &[state, other])];
     Reduction {
         reducer: reducer.into(),
-        builtin: Some(BuiltinCall { result: state, correction: 0.0, select_last_index: false }),
+        builtin: Some(BuiltinCall { result: state, correction: Some(0.0), select_last_index: false }),
         span: exprs.at,
         axes,
         guard,
@@ -109,7 +110,7 @@ impl Backward<'_> {
 
     fn add_tensor(&mut self, name: &str, axes: &[Axis], element: ExprId) -> TensorId {
         let name = numbered(name, &mut |name| self.shared.names.insert(name.into()));
-        let (dtype, shape) = (self.graph.exprs.dtype(element), axes.iter().map(|axis| axis.extent).collect());
+        let (dtype, shape) = (self.graph.exprs.dtype(element), axes.iter().map(|axis| axis.extent.clone()).collect());
         self.graph.tensors.push(Tensor { name, dtype, shape, role: Role::Temporary, span: self.call.span });
         TensorId(self.graph.tensors.len() - 1)
     }
@@ -146,11 +147,11 @@ impl Backward<'_> {
         Ok(tensors)
     }
 
-    fn key(&mut self, mut stage: Stage) -> (Vec<i64>, [usize; 4], Vec<ExprId>) {
+    fn key(&mut self, mut stage: Stage) -> (Vec<Extent>, [usize; 4], Vec<ExprId>) {
         let exprs = &mut self.graph.exprs;
         let mut values: Vec<(Var, Index)> = Vec::new();
         for (position, axis) in stage.all_axes().enumerate() {
-            let shared = self.shared.earlier.vars.entry((position, axis.extent));
+            let shared = self.shared.earlier.vars.entry((position, axis.extent.clone()));
             values.push((axis.var, (*shared.or_insert_with(|| exprs.var_like(axis.var))).into()));
         }
         let mut roots = Vec::new();
@@ -160,7 +161,7 @@ impl Backward<'_> {
         });
         let guards = stage.reduction.iter().flat_map(|reduction| reduction.guard).count();
         (
-            stage.all_axes().map(|axis| axis.extent).collect(),
+            stage.all_axes().map(|axis| axis.extent.clone()).collect(),
             [stage.axes.len(), stage.results.len(), guards, stage.within.map_or(0, |id| id.0 + 1)],
             roots,
         )
@@ -176,9 +177,9 @@ fn rename_axes(exprs: &mut Exprs, stage: &mut Stage) {
         let old = exprs.var_name(axis.var);
         let base = if is_whole_tensor_name(old) { format!("{prefix}{position}") } else { old.to_string() };
         let name = numbered(&base, &mut |name| names.iter().all(|taken| taken != name));
-        let var = exprs.var(&name, axis.extent);
+        let var = exprs.var(&name, &axis.extent);
         values.push((axis.var, var.into()));
-        *axis = Axis { var, extent: axis.extent, cat_boundaries: Vec::new(), span: stage.span };
+        *axis = Axis { var, extent: axis.extent.clone(), cat_boundaries: Vec::new(), span: stage.span };
         names.push(name);
     }
     stage.map_exprs(&mut |roots| exprs.substitute(roots, &values));

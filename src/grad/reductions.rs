@@ -21,8 +21,8 @@ use super::chain::{Factor, Partial, exprs_of, map_factors, partials, product};
 use super::derivative::{add, adjoint_dtype, formula, only_where};
 use super::emit::{fold, is_plain};
 use super::{Adjoint, Backward, Read};
-use crate::diagnostic::Result;
-use crate::ir::{Axis, ExprId, Exprs, Node, Op, Reduction, Scalar, Stage};
+use crate::diagnostic::{Diagnostic, Kind, Result};
+use crate::ir::{Axis, ExprId, Exprs, Index, Node, Op, Reduction, Scalar, Stage};
 use crate::machine::costs;
 
 /// What it costs to store an element and to load it again, in instructions.
@@ -138,7 +138,11 @@ impl Backward<'_> {
         let (call, x) = (reduction.builtin.clone().expect("the path is not blocked"), reduction.values[0]);
         let (dtype, reducer) = (self.graph.exprs.dtype(x), &*reduction.reducer);
         let mut names = vec![("x", x), ("g", adjoint)];
-        names.push(("correction", self.graph.exprs.constant(Scalar::float(dtype, call.correction))));
+        let correction = call.correction.ok_or_else(|| {
+            Diagnostic::new(Kind::Shape, reduction.span, "`grad` cannot go through a `correction` of open sizes")
+                .hint("write the variance as a sum")
+        })?;
+        names.push(("correction", self.graph.exprs.constant(Scalar::float(dtype, correction))));
         if matches!(reducer, "max" | "min" | "std" | "logsumexp") {
             let result = self.stored_state(id, call.result)?;
             names.push(("y", self.graph.exprs.cast(result, dtype)));
@@ -228,9 +232,9 @@ impl Backward<'_> {
 fn through_keys(exprs: &mut Exprs, axes: &[Axis], mask: ExprId, mut value: ExprId) -> ExprId {
     for term in exprs.conjuncts(mask) {
         if let Some((axis, (key, _))) =
-            axes.iter().find_map(|axis| Some((axis, exprs.key_for(term, axis.var, axis.extent)?)))
+            axes.iter().find_map(|axis| Some((axis, exprs.key_for(term, axis.var, &axis.extent)?)))
         {
-            value = exprs.substitute(&[value], &[(axis.var, key.clamped(axis.extent))])[0];
+            value = exprs.substitute(&[value], &[(axis.var, key.clamped(&axis.extent))])[0];
         }
     }
     value
@@ -238,5 +242,6 @@ fn through_keys(exprs: &mut Exprs, axes: &[Axis], mask: ExprId, mut value: ExprI
 
 /// How many iterations some axes have, in the dtype of `like`.
 fn count(exprs: &mut Exprs, axes: &[Axis], like: ExprId) -> ExprId {
-    exprs.constant(Scalar::float(exprs.dtype(like), axes.iter().map(|axis| axis.extent as f64).product()))
+    let count = exprs.wide_index(&axes.iter().fold(Index::from(1), |count, axis| count.times(&axis.extent)));
+    exprs.cast(count, exprs.dtype(like))
 }

@@ -22,7 +22,7 @@ use std::rc::Rc;
 
 use super::Read;
 use super::chain::{Factor, map_factors};
-use crate::ir::{Atom, Axis, Compound, ExprId, Exprs, Index, IndexOp, Node, Var};
+use crate::ir::{Atom, Axis, Compound, ExprId, Exprs, Extent, Index, IndexOp, Interval, Node, Var};
 
 /// With more cases than this, the subscripts that make them are treated like data. Clamping three axes makes 27.
 const MAX_CASES: usize = 32;
@@ -78,14 +78,14 @@ impl System {
     }
 
     /// A new unknown from `lo` to `hi`, with the name of `like`.
-    fn unknown(&mut self, exprs: &mut Exprs, like: &Axis, lo: i64, hi: i64) -> Index {
+    fn unknown(&mut self, exprs: &mut Exprs, like: &Axis, lo: Extent, hi: Extent) -> Index {
         if lo == hi {
-            return lo.into();
+            return lo;
         }
-        let extent = (hi - lo + 1).max(0);
-        let var = exprs.var_like(like.var).within(0, extent);
+        let extent = (hi - &lo + 1).maximum(&0.into());
+        let var = exprs.var_over(like.var, &extent);
         self.unknowns.push(Axis { var, extent, cat_boundaries: Vec::new(), span: like.span });
-        Index::from(var) + lo
+        lo + &var.into()
     }
 
     /// Solves for an unknown, which must still lie within its loop.
@@ -96,7 +96,7 @@ impl System {
         for index in self.equations.iter_mut().chain(&mut self.bounds).chain(solved) {
             *index = index.with(var, &value);
         }
-        self.bounds.extend([value.clone(), -value.clone() + (axis.extent - 1)]);
+        self.bounds.extend([value.clone(), -value.clone() + &axis.extent - 1]);
         self.values.push((var, value));
     }
 
@@ -117,6 +117,7 @@ impl System {
         let mut terms =
             all.flat_map(|(index, is_equation)| index.terms().iter().map(move |term| (&term.0, is_equation)));
         terms.find_map(|(atom, is_equation)| match atom {
+            Atom::Compound(found) if found.op == IndexOp::MulBySize => None,
             Atom::Compound(found) if is_equation || matches!(found.op, IndexOp::Min | IndexOp::Max) => {
                 self.is_unknown_in(&atom.clone().into()).then(|| found.clone())
             }
@@ -145,13 +146,14 @@ impl System {
                 }
             } else {
                 let like = system.unknowns.iter().find(|axis| a.uses(axis.var)).expect("it has an unknown").clone();
-                let (divisor, quotients) = (b.constant(), a.floor_div(b.constant()).range());
-                let quotient = system.unknown(exprs, &like, quotients.lo, quotients.hi);
-                let remainder = system.unknown(exprs, &like, 0, divisor - 1);
-                for (op, value) in [(IndexOp::Div, &quotient), (IndexOp::Mod, &remainder)] {
-                    system.replace(&|found| found.op == op && (&found.a, &found.b) == (a, b), value);
+                let Interval { lo, hi } = exprs.extremes(&a.divided_by(b));
+                let quotient = system.unknown(exprs, &like, lo, hi);
+                let remainder = system.unknown(exprs, &like, 0.into(), b.clone() - 1);
+                let quotients = [IndexOp::Div, IndexOp::DivBySize];
+                for (ops, value) in [(quotients, &quotient), ([IndexOp::Mod, IndexOp::ModBySize], &remainder)] {
+                    system.replace(&|found| ops.contains(&found.op) && (&found.a, &found.b) == (a, b), value);
                 }
-                system.equations.push(a.clone() - &(quotient * divisor) - &remainder);
+                system.equations.push(a.clone() - &quotient.times(b) - &remainder);
                 pending.push(system);
             }
             let is_too_large = |system: &System| system.unknowns.len() > 2 * crate::ir::MAX_LOOPS;
@@ -178,8 +180,15 @@ impl System {
         let Some((at, terms)) = all.filter(|(_, terms)| !terms.is_empty()).min_by_key(|(_, terms)| terms.len()) else {
             return false;
         };
+        if self.split_rows(at, &terms) {
+            return true;
+        }
         let longest = |is_unit: bool| {
-            terms.iter().filter(|term| (term.1.abs() == 1) == is_unit).min_by_key(|term| -term.0.extent).cloned()
+            terms
+                .iter()
+                .filter(|term| (term.1.abs() == 1) == is_unit)
+                .min_by_key(|term| -term.0.extent.value())
+                .cloned()
         };
         let stride = terms.iter().filter(|term| term.1.abs() > 1).fold(0, |stride, term| gcd(stride, term.1.abs()));
         let equation = self.equations.remove(at);
@@ -187,14 +196,19 @@ impl System {
         let rest = |axis: &Axis| -equation.linear_in(axis.var).expect("it is linear").1;
         match (longest(true), longest(false)) {
             // In `2 * i + k == p`, only every other `k` can match, and `p` says which.
-            (Some((unit, sign)), Some((other, _))) if stride > 1 && (unit.extent - 1) / stride + 1 < other.extent => {
-                let (value, steps) = (rest(&unit) * sign, self.unknown(exprs, &unit, 0, (unit.extent - 1) / stride));
+            (Some((unit, sign)), Some((other, _)))
+                if stride > 1 && (unit.extent.value() - 1) / stride + 1 < other.extent.value() =>
+            {
+                let (value, steps) = (
+                    rest(&unit) * sign,
+                    self.unknown(exprs, &unit, 0.into(), (unit.extent.clone() - 1).floor_div(stride)),
+                );
                 self.equations.push(steps.clone() - &value.floor_div(stride));
                 self.assign(unit.var, steps * stride + &value.modulo(stride));
             }
             (unit, other) => {
                 let both = unit.into_iter().chain(other);
-                let (axis, factor) = both.min_by_key(|term| -term.0.extent).expect("it has a term");
+                let (axis, factor) = both.min_by_key(|term| -term.0.extent.value()).expect("it has a term");
                 let multiple = rest(&axis) * factor.signum();
                 self.assign(axis.var, multiple.floor_div(factor.abs()));
                 self.equations.push(multiple.modulo(factor.abs()));
@@ -203,19 +217,33 @@ impl System {
         true
     }
 
+    /// Solves `i * N + j == p` for a `j` below the open size `N`, which leaves `i == p // N`. Says whether it could.
+    fn split_rows(&mut self, at: usize, terms: &[(Axis, i64)]) -> bool {
+        for (axis, sign) in terms.iter().filter(|(axis, sign)| axis.extent.is_open() && sign.abs() == 1) {
+            let (rows, rest) =
+                (Index::from(axis.var) - &(self.equations[at].clone() * *sign)).long_division(&axis.extent);
+            if self.is_unknown_in(&rows) && !self.is_unknown_in(&rest) {
+                self.equations[at] = rows + &rest.divided_by(&axis.extent);
+                self.assign(axis.var, rest.modulo_by(&axis.extent));
+                return true;
+            }
+        }
+        false
+    }
+
     /// Shortens a loop of which the bounds leave only a part, as they do at a border. Says whether there was one.
     fn narrow(&mut self, exprs: &mut Exprs) -> bool {
         for axis in self.unknowns.clone() {
-            let (mut lo, mut hi) = (0, axis.extent - 1);
+            let Interval { mut lo, mut hi } = Interval::of_extent(&axis.extent);
             for (factor, rest) in self.bounds.iter().filter_map(|bound| bound.linear_in(axis.var)) {
                 match factor {
-                    1.. => lo = lo.max(-rest.upper_bound().div_euclid(factor)),
-                    ..0 => hi = hi.min(rest.upper_bound().div_euclid(-factor)),
+                    1.. => lo = lo.maximum(&-exprs.extremes(&rest).hi.floor_div(factor)),
+                    ..0 => hi = hi.minimum(&exprs.extremes(&rest).hi.floor_div(-factor)),
                     0 => {}
                 }
             }
             // A little is not worth an offset, and no loop is shortened more than 31 times.
-            if 2 * (hi - lo + 1) <= axis.extent {
+            if 2 * (hi.clone() - &lo + 1).upper_bound() <= axis.var.range.count() {
                 let value = self.unknown(exprs, &axis, lo, hi);
                 self.assign(axis.var, value);
                 return true;
@@ -255,12 +283,12 @@ impl Term {
     fn gather(&mut self, exprs: &mut Exprs) {
         for axis in std::mem::take(&mut self.axes) {
             let mut all = self.conditions.iter().enumerate();
-            let found = all.find_map(|(at, &condition)| Some((at, exprs.key_for(condition, axis.var, axis.extent)?)));
+            let found = all.find_map(|(at, &condition)| Some((at, exprs.key_for(condition, axis.var, &axis.extent)?)));
             let Some((at, (key, matches))) = found else {
                 self.axes.push(axis);
                 continue;
             };
-            let values = [(axis.var, key.clamped(axis.extent))];
+            let values = [(axis.var, key.clamped(&axis.extent))];
             self.conditions[at] = matches;
             self.conditions = exprs.substitute(&self.conditions, &values);
             map_factors(&mut self.factors, &mut |roots| exprs.substitute(roots, &values));

@@ -13,11 +13,12 @@ const EVERYTHING: Range = Range::new(i64::MIN, i64::MAX);
 
 /// The values that an index can take, given the ranges of its variables.
 fn interval(index: &Index, range_of: &dyn Fn(Var) -> Range) -> Range {
+    let index = &index.pinned();
     let constant = Range::new(index.constant(), index.constant());
     index.terms().iter().fold(constant, |sum, (atom, factor)| {
         let range = match atom {
             Atom::Var(var) => range_of(*var),
-            Atom::Data(_, range) => *range,
+            Atom::Data(..) | Atom::Size(_) => atom.range(),
             Atom::Compound(compound) => {
                 let (a, b) = (interval(&compound.a, range_of), interval(&compound.b, range_of));
                 match compound.op {
@@ -27,7 +28,7 @@ fn interval(index: &Index, range_of: &dyn Fn(Var) -> Range) -> Range {
                     IndexOp::Mod if a.lo.div_euclid(b.lo) == a.hi.div_euclid(b.lo) => {
                         Range::new(a.lo.rem_euclid(b.lo), a.hi.rem_euclid(b.lo))
                     }
-                    IndexOp::Mod => Range::new(0, b.lo - 1),
+                    _ => atom.range(),
                 }
             }
         };

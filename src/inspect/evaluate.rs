@@ -89,6 +89,7 @@ impl<'a> Evaluator<'a> {
         index.evaluate(&mut |atom| match atom {
             Atom::Var(var) => context.variable(*var),
             Atom::Data(data, _) => self.operand(*data).as_i64(),
+            Atom::Size(size) => size.value.get(),
             Atom::Compound(_) => unreachable!("`Index::evaluate` handles compounds itself"),
         })
     }
@@ -142,7 +143,7 @@ impl<'a> Evaluator<'a> {
             Node::Checked(value, fault) => {
                 let (value, fault) = (self.operand(*value).as_i64(), &exprs.faults[fault.0 as usize]);
                 let (is_valid, harmless) = match fault.kind {
-                    FaultKind::Subscript { extent, .. } => ((0..extent).contains(&value), 0),
+                    FaultKind::Subscript { ref extent, .. } => ((0..extent.value()).contains(&value), 0),
                     FaultKind::Divisor => (value != 0, 1),
                 };
                 if !is_valid {

@@ -3,7 +3,7 @@
 //! Besides its value, each cell remembers which element it belongs to. A sliding window stores many rows in the same
 //! slots, one after another, and this is how a trace knows which row a slot holds now.
 
-use crate::ir::{Role, Scalar, Tensor, TensorId};
+use crate::ir::{Extent, Role, Scalar, Tensor, TensorId};
 
 /// The number of cells that are allocated together.
 const PAGE_CELLS: usize = 256;
@@ -29,9 +29,9 @@ pub fn initial_bytes<'a>(tensor: &'a Tensor, id: TensorId, inputs: &'a Inputs) -
 }
 
 /// The row-major position of `subscripts`, if they are in range.
-pub fn position_in(shape: &[i64], subscripts: &[i64]) -> Option<u32> {
+pub fn position_in(shape: &[impl Clone + Into<Extent>], subscripts: &[i64]) -> Option<u32> {
     let mut position: i64 = 0;
-    for (axis, &extent) in shape.iter().enumerate() {
+    for (axis, extent) in shape.iter().map(|extent| extent.clone().into().value()).enumerate() {
         let subscript = subscripts.get(axis).filter(|at| (0..extent).contains(at))?;
         position = position.checked_mul(extent)? + subscript;
     }
@@ -39,10 +39,10 @@ pub fn position_in(shape: &[i64], subscripts: &[i64]) -> Option<u32> {
 }
 
 /// The inverse of [`position_in`].
-pub fn subscripts_of(shape: &[i64], mut position: u32) -> Vec<i64> {
+pub fn subscripts_of(shape: &[impl Clone + Into<Extent>], mut position: u32) -> Vec<i64> {
     let mut subscripts = vec![0; shape.len()];
-    for (subscript, &extent) in subscripts.iter_mut().zip(shape).rev() {
-        let extent = extent.max(1) as u32;
+    for (subscript, extent) in subscripts.iter_mut().zip(shape).rev() {
+        let extent = extent.clone().into().value().max(1) as u32;
         (*subscript, position) = ((position % extent).into(), position / extent);
     }
     subscripts

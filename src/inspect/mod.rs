@@ -64,7 +64,7 @@ use crate::diagnostic::Result;
 use crate::ir::{Axis, Graph, Role, TensorId};
 use crate::machine::Machine;
 use crate::nest::{self, Nest};
-use crate::program::Program;
+use crate::program::{Program, settable_sizes};
 use crate::schedule::{Pipeline, Schedule};
 
 /// The value of a size that has no default, and that would otherwise come from the shape of an input.
@@ -105,6 +105,7 @@ impl ProgramRequest {
 }
 
 /// A program compiled as far as its scheduled nest. Making the module too would double the wait after a keystroke.
+/// Open sizes are compiled at their defaults, and then stand at the values of the request.
 pub struct Session {
     source: Source,
     program: Program,
@@ -127,15 +128,17 @@ impl Session {
     fn of(request: &ProgramRequest, machine: Machine, program: Program, graph: Graph) -> Result<Session> {
         let threads = request.threads.max(1);
         let options = Options { scheduled: true, threads, strict: false, machine };
+        let (flops, sizes, graph) = (flops(&graph), settable_sizes(&graph), program.opened(graph)?);
         let schedule = compile::propose(&graph, &options, &[])?.schedule;
         let nest = compile::lower(&graph, &schedule, &options)?;
-        let (flops, mut pipeline) = (flops(&graph), Pipeline::new(&graph)?);
+        let mut pipeline = Pipeline::new(&graph)?;
         if machine.relaxed_simd {
             nest::fuse_multiply_adds(&mut pipeline);
         }
         pipeline.restructure(&schedule)?;
         let stages = pipeline.stages.into_iter().map(|scheduled| scheduled.stage).collect();
         let graph = Graph { exprs: pipeline.exprs, tensors: pipeline.tensors, stages, ..graph };
+        graph.exprs.set_sizes(&sizes);
         Ok(Session { source: Source::new(&request.source), program, graph, flops, options, schedule, nest })
     }
 
@@ -165,5 +168,5 @@ pub fn inputs(
 }
 
 fn extents(axes: &[Axis]) -> Vec<i64> {
-    axes.iter().map(|axis| axis.extent).collect()
+    axes.iter().map(|axis| axis.extent.value()).collect()
 }

@@ -173,13 +173,12 @@ fn nodes(session: &Session, items: &[NumberedStmt]) -> Vec<NestNode> {
 fn loop_info(session: &Session, for_loop: &NumberedLoop) -> LoopInfo {
     let (nest, header) = (&session.nest, for_loop.header);
     let is_plain = header.start.as_constant() == Some(0) && header.end.as_constant().is_some();
-    let max_extent = header.var.range.hi - header.var.range.lo + 1;
     LoopInfo {
         id: for_loop.id,
         stage: header.label.stage.to_string(),
         name: header.label.name.clone(),
         variable: nest.exprs.var_name(header.var).into(),
-        extent: (header.end.clone() - &header.start).upper_bound().clamp(0, max_extent),
+        extent: nest.exprs.pinned(&header.trips()).upper_bound().clamp(0, header.var.range.count()),
         range: (!is_plain)
             .then(|| format!("{}..{}", Printer::bound(nest, &header.start), Printer::bound(nest, &header.end))),
         condition: header.condition.map(|condition| pieces(Printer::value(nest, condition))),

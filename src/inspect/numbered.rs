@@ -64,7 +64,7 @@ impl<'a> NumberedNest<'a> {
     /// Whether a stage's elements are computed where they are read, and never stored.
     pub fn is_inlined(&self, graph: &Graph, stage: StageId) -> bool {
         let stage = &graph.stages[stage.0];
-        stage.axes.iter().all(|axis| axis.extent > 0)
+        stage.axes.iter().all(|axis| axis.extent.value() > 0)
             && !stage.results.iter().any(|(tensor, _)| self.is_stored[tensor.0])
     }
 }

@@ -9,7 +9,7 @@ use super::notes::{Note, notes};
 use super::numbered::NumberedNest;
 use super::{EditorSpan, ProgramRequest, Session, Source, extents};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{DType, Role, StageId, Tensor};
+use crate::ir::{DType, Role, StageId, Tensor, values_of};
 use crate::machine::Machine;
 use crate::program::Program;
 use crate::support::sorting::Order;
@@ -163,7 +163,7 @@ impl TensorInfo {
         TensorInfo {
             name: tensor.name.clone(),
             dtype: tensor.dtype,
-            shape: tensor.shape.clone(),
+            shape: values_of(&tensor.shape),
             bytes: tensor.bytes(),
             role: match tensor.role {
                 Role::Input { .. } => TensorRole::Input,
@@ -182,8 +182,11 @@ impl Compiled {
     pub fn of(session: &Session) -> Compiled {
         let graph = &session.graph;
         let numbered = NumberedNest::new(graph, &session.nest);
-        let size =
-            |size: &crate::ir::Size| Size { name: size.name.clone(), value: size.value, is_formula: size.is_formula };
+        let size = |size: &crate::ir::Size| Size {
+            name: size.name.clone(),
+            value: size.value.pinned().constant(),
+            is_formula: size.is_formula,
+        };
         Compiled {
             sizes: graph.sizes.iter().map(size).collect(),
             tensors: graph.tensors.iter().map(|tensor| TensorInfo::of(session, tensor)).collect(),

@@ -4,7 +4,7 @@
 //! its remainder by 4, so that margins and vector tails are still there: a cap of 16 turns 1082 × 1920 into 14 × 16.
 
 use crate::ir::{Axis, ExprId, Graph, Node, Stage, element_count};
-use crate::program::Program;
+use crate::program::{Program, settable_sizes};
 
 pub type Sizes = Vec<(String, i64)>;
 
@@ -24,7 +24,7 @@ pub struct Budget {
 }
 
 pub fn iterations(axes: &[Axis]) -> i64 {
-    axes.iter().fold(1, |count, axis| count.saturating_mul(axis.extent))
+    axes.iter().fold(1, |count, axis| count.saturating_mul(axis.extent.value()))
 }
 
 /// How many elements and steps the plain loops take.
@@ -63,10 +63,6 @@ pub fn flops(graph: &Graph) -> Option<f64> {
     Some(total)
 }
 
-fn settable(graph: &Graph) -> Sizes {
-    graph.sizes.iter().filter(|size| !size.is_formula).map(|size| (size.name.clone(), size.value)).collect()
-}
-
 /// `value`, lowered to at most `cap`. It keeps its remainder by 4 unless the cap is too small for that.
 fn capped(value: i64, cap: i64) -> i64 {
     if value <= cap {
@@ -83,15 +79,18 @@ pub fn within(program: &Program, graph: &Graph, budget: Budget) -> Sizes {
     let fits = |graph: &Graph| {
         let is_small =
             graph.tensors.iter().map(|tensor| tensor.elements()).fold(0, i64::saturating_add) <= budget.elements;
-        is_small && work(graph) <= budget.work && settable(graph).iter().all(|size| size.1 <= budget.size)
+        is_small && work(graph) <= budget.work && settable_sizes(graph).iter().all(|size| size.1 <= budget.size)
     };
-    let original = settable(graph);
+    let original = settable_sizes(graph);
     if fits(graph) {
         return original;
     }
     let mut best = (work(graph), original.clone());
     for cap in CAPS {
-        let sizes: Sizes = original.iter().map(|(name, value)| (name.clone(), capped(*value, cap))).collect();
+        let least = |name: &str| program.sizes().iter().find(|size| size.name == name)?.range.map(|range| range.lo);
+        let lower =
+            |(name, value): &(String, i64)| (name.clone(), capped(*value, cap).max(least(name).unwrap_or(i64::MIN)));
+        let sizes: Sizes = original.iter().map(lower).collect();
         let Some(smaller) = (sizes != original).then(|| program.check(&sizes, &[]).ok()).flatten() else { continue };
         // A size that shrinks past a margin leaves nothing to look at.
         let is_emptied =

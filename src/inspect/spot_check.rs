@@ -77,7 +77,11 @@ fn work_in(stage: &Stage, needed: &[Range]) -> i64 {
 
 /// The part of a box that lies inside its stage.
 fn clipped(needed: &[Range], axes: &[Axis]) -> Vec<Range> {
-    needed.iter().zip(axes).map(|(range, axis)| Range::new(range.lo.max(0), range.hi.min(axis.extent - 1))).collect()
+    needed
+        .iter()
+        .zip(axes)
+        .map(|(range, axis)| Range::new(range.lo.max(0), range.hi.min(axis.extent.value() - 1)))
+        .collect()
 }
 
 fn volume(needed: &[Range]) -> i64 {
@@ -90,7 +94,7 @@ fn position_at(mut rank: i64, needed: &[Range], axes: &[Axis]) -> usize {
     for (range, axis) in needed.iter().zip(axes).rev() {
         let width = range.hi - range.lo + 1;
         position += (range.lo + rank % width) * stride;
-        (rank, stride) = (rank / width, stride * axis.extent);
+        (rank, stride) = (rank / width, stride * axis.extent.value());
     }
     position as usize
 }

@@ -20,7 +20,7 @@ use super::memory::{Cell, Inputs, position_in};
 use super::numbered::{NumberedNest, Statement};
 use super::report::{Compiled, TensorInfo};
 use super::{ScalarText, Session, work};
-use crate::ir::{ExprId, Role, StageId, Tensor, TensorId};
+use crate::ir::{ExprId, Role, StageId, Tensor, TensorId, values_of};
 use crate::nest::Purpose;
 use crate::support::sorting::Order;
 
@@ -175,7 +175,7 @@ fn grids(session: &Session, numbered: &NumberedNest) -> Vec<Grid> {
             Some(_) => GridKind::Stage,
         };
         let tensor = TensorInfo::of(session, session.graph.tensors.get(id).unwrap_or(buffer));
-        Grid { tensor, kind, stored_shape: session.nest.buffers[id].shape.clone() }
+        Grid { tensor, kind, stored_shape: values_of(&session.nest.buffers[id].shape) }
     };
     session.nest.buffers.iter().enumerate().map(grid).collect()
 }

@@ -95,6 +95,7 @@ impl<'a> Run<'a> {
                 let Node::Load(count, _) = self.graph.exprs.node(*data) else { unreachable!("a count is a stage") };
                 Scalar::read(DType::I32, &self.tensors[count.0], 0).as_i64()
             }
+            Atom::Size(size) => size.value.get(),
             Atom::Compound(_) => unreachable!("an index evaluates its compounds itself"),
         });
         for carried in &carried {

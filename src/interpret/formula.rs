@@ -121,8 +121,8 @@ impl<'a> Formula<'a> {
     fn loaded_position(&self, load: &CachedNode, environment: &Environment) -> Result<usize> {
         let Node::Load(tensor, subscripts) = load.node else { unreachable!("only a load has a position") };
         let mut position = 0;
-        for (subscript, &extent) in subscripts.iter().zip(&self.graph.tensors[tensor.0].shape) {
-            let subscript = self.index(subscript, load, environment);
+        for (subscript, extent) in subscripts.iter().zip(&self.graph.tensors[tensor.0].shape) {
+            let (subscript, extent) = (self.index(subscript, load, environment), extent.value());
             // The checker rules this out, but the reference must not rely on the checker being right.
             if !(0..extent).contains(&subscript) {
                 let message = format!("the unchecked subscript {subscript} is out of range");
@@ -166,7 +166,7 @@ impl<'a> Formula<'a> {
             Node::Checked(_, fault) => {
                 let (value, fault) = (operand(0).as_i64(), &self.graph.exprs.faults[fault.0 as usize]);
                 match fault.kind {
-                    FaultKind::Subscript { extent, .. } if (0..extent).contains(&value) => {}
+                    FaultKind::Subscript { ref extent, .. } if (0..extent.value()).contains(&value) => {}
                     FaultKind::Divisor if value != 0 => {}
                     _ => return Err(fault.report(value)),
                 }
@@ -191,6 +191,7 @@ impl<'a> Formula<'a> {
                 let mut operands = cached.operands.iter().map(|&at| &self.nodes[at]);
                 operands.find(|operand| operand.id == data).expect("data is an operand").value.as_i64()
             }
+            Atom::Size(ref size) => size.value.get(),
             Atom::Compound(_) => unreachable!("an index evaluates its compounds itself"),
         })
     }

@@ -1,6 +1,7 @@
 //! The reference interpreter: evaluates the stage graph in the plainest way, one stage and one element at a time.
 //!
-//! Kernels are tested against it, so it ignores schedules and shares no code with lowering.
+//! Kernels are tested against it, so it ignores schedules and shares no code with lowering. Open sizes have their
+//! present values.
 //!
 //! | file | its job |
 //! |---|---|
@@ -112,7 +113,7 @@ type Ranges = [(usize, Range<i64>)];
 
 /// The whole ranges of the variables at these positions.
 fn ranges(stage: &Stage, positions: Range<usize>) -> Vec<(usize, Range<i64>)> {
-    stage.all_axes().map(|axis| 0..axis.extent).enumerate().take(positions.end).skip(positions.start).collect()
+    stage.all_axes().map(|axis| 0..axis.extent.value()).enumerate().take(positions.end).skip(positions.start).collect()
 }
 
 /// Visits each point of `ranges` in row-major order. The other coordinates of `point` are left as they are.

@@ -87,7 +87,7 @@ impl ReductionRunner<'_> {
         let Node::NonNegative(margin) = self.graph.exprs.node(term) else { return None };
         let (factor, rest) = margin.linear_in(self.vars[axis]).filter(|(factor, _)| factor.abs() == 1)?;
         self.reduction.axes.iter().enumerate().find_map(|(reduced, reduction_axis)| {
-            let offset = (Index::from(reduction_axis.var) * factor + &rest).as_constant()?;
+            let offset = (Index::from(reduction_axis.var) * factor + &rest).pinned().as_constant()?;
             Some(Scan { axis, reduced, factor, offset })
                 .filter(|scan| scan.is_in_order() || self.reduction.merge.is_some())
         })
@@ -96,7 +96,7 @@ impl ReductionRunner<'_> {
     /// Computes the results along the scan's axis, each from the neighbour that has fewer elements.
     fn scan(&mut self, scan: &Scan, tensors: &Tensors, point: &mut [i64], finish: Finish) -> Result<()> {
         let (mut accumulator, mut new_elements) = (Accumulator::default(), self.reduced.clone());
-        let (extent, length) = (self.stage.axes[scan.axis].extent, new_elements[scan.reduced].1.end);
+        let (extent, length) = (self.stage.axes[scan.axis].extent.value(), new_elements[scan.reduced].1.end);
         let (guard_holds, mut edge) = (self.guard_holds(tensors, point)?, if scan.factor > 0 { 0 } else { length });
         for count in 0..extent {
             point[scan.axis] = if scan.factor > 0 { count } else { extent - 1 - count };
@@ -133,7 +133,7 @@ impl ReductionRunner<'_> {
                     if let Some(Key { axis: at, factor }) = *key {
                         point[at] = 0;
                         let gap = formula.difference(&Environment::stateless(tensors, point))?;
-                        point[at] = gap.wrapping_mul(-factor).clamp(0, self.stage.axes[at].extent - 1);
+                        point[at] = gap.wrapping_mul(-factor).clamp(0, self.stage.axes[at].extent.value() - 1);
                     }
                     if !formula.holds(&Environment::stateless(tensors, point))? {
                         return Ok(());

@@ -42,7 +42,7 @@ impl<'a> Partial<'a> {
         for position in positions {
             let mut rest = position as i64;
             for (at, axis) in stage.axes.iter().enumerate().rev() {
-                (point[at], rest) = (rest % axis.extent, rest / axis.extent);
+                (point[at], rest) = (rest % axis.extent.value(), rest / axis.extent.value());
             }
             if let Some(runner) = &mut runner {
                 state = runner.run(&self.tensors, &mut point)?;

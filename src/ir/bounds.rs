@@ -1,16 +1,15 @@
-//! Reasoning about indices, at three strengths. Each may give up, which only leaves a looser bound or a needless test.
+//! Bounds of indices, at two strengths. Each may give up, which only leaves a looser bound.
 //!
 //! - Constant bounds: `min(i + 2, 9) - max(i, 0)` is at most 2, though its terms alone would allow 9.
 //! - Symbolic intervals: as `ii` runs over `0..4`, `io * 4 + ii + 1` lies between `io * 4 + 1` and `io * 4 + 4`. Bounds
 //!   inference is built on these.
-//! - Proofs from [`Facts`]: inside `for k in 0..n`, it follows that `n - k >= 0`.
 
-use super::{Atom, DType, ExprId, Exprs, Index, IndexOp, Node, Op, Range, Var};
+use super::{Atom, DType, ExprId, Exprs, Extent, Index, IndexOp, Node, Op, Range, Var};
 
 /// Case splits that one question may take. Giving up only loosens a bound.
 const MAX_CASE_SPLITS: u32 = 24;
-/// Each proof may try every fact. Forgetting one only leaves a clamp or a check in place.
-const MAX_FACTS: usize = 512;
+/// An index of open sizes may pass `i32` at the ends of their ranges. Within this, reasoning on it cannot saturate.
+const MAX_OPEN: i64 = 1 << 40;
 
 impl Index {
     /// An upper bound that sees what the terms have in common, as in `min(i + 2, 9) - max(i, 0)`.
@@ -41,7 +40,8 @@ impl Index {
                 }
                 IndexOp::Min | IndexOp::Max => Some((1, at, compound)),
                 IndexOp::Div => Some((2, at, compound)),
-                IndexOp::Mod => None,
+                IndexOp::MulBySize if compound.b.range().lo >= 0 => Some((3, at, compound)),
+                _ => None,
             },
             _ => None,
         });
@@ -55,7 +55,13 @@ impl Index {
         let bound = match rank {
             0 => case(rest.clone(), &compound.a).max(case(rest, &compound.b)),
             1 => case(rest.clone(), &compound.a).min(case(rest, &compound.b)),
-            _ if !self.fits_i32() => quick,
+            3 => {
+                // `y*W - 2*W` is `(y - 2) * W`, and so at most `W` times the most that `y - 2` can be.
+                let (whole, rest) = self.long_division(&compound.b);
+                let most = whole.upper_bound_within(effort);
+                if whole == 0 { quick } else { (compound.b.clone() * most + &rest).upper_bound_within(effort) }
+            }
+            _ if !self.can_scale(compound.b.constant()) => quick,
             _ => {
                 let divisor = compound.b.constant();
                 let slack = if factor < 0 { divisor - 1 } else { 0 };
@@ -65,7 +71,13 @@ impl Index {
         quick.min(bound)
     }
 
-    /// Bounds in terms of the variables for which `varying` gives nothing. Data atoms count as their whole range.
+    /// Whether it can be multiplied by `factor`, which fits `i32`, without saturating.
+    fn can_scale(&self, factor: i64) -> bool {
+        self.fits_i32() || factor < 1 << 20 && self.is_open() && Range::new(-MAX_OPEN, MAX_OPEN).covers(self.range())
+    }
+
+    /// Bounds in terms of sizes and of the variables for which `varying` gives nothing. Data atoms count as their whole
+    /// range.
     pub fn interval(&self, varying: &dyn Fn(Var) -> Option<Interval>) -> Interval {
         self.interval_of_leaves(&|atom| match atom {
             Atom::Var(var) => varying(*var),
@@ -122,7 +134,7 @@ impl Index {
 
 impl Exprs {
     /// For a term `key == var`: the key as an index, and whether that lies in `0..extent`.
-    pub fn key_for(&mut self, term: ExprId, var: Var, extent: i64) -> Option<(Index, ExprId)> {
+    pub fn key_for(&mut self, term: ExprId, var: Var, extent: &Extent) -> Option<(Index, ExprId)> {
         let (key, is_whole) = match self.node(term).clone() {
             Node::IsZero(difference) => {
                 let (factor, rest) = difference.linear_in(var).filter(|(factor, _)| factor.abs() == 1)?;
@@ -143,10 +155,10 @@ impl Exprs {
             return None;
         }
         let (value, range) = (self.index(key.clone()), key.range());
-        let (zero, end) = (self.int(DType::I32, 0), self.int(DType::I32, extent));
+        let (zero, end) = (self.int(DType::I32, 0), self.extent(DType::I32, extent));
         let mut terms = Vec::new();
         terms.extend((range.lo < 0).then(|| self.apply(Op::Le, &[zero, value])));
-        terms.extend((range.hi >= extent).then(|| self.apply(Op::Lt, &[value, end])));
+        terms.extend((range.hi >= extent.lower_bound()).then(|| self.apply(Op::Lt, &[value, end])));
         terms.push(is_whole);
         Some((key, self.all(&terms)))
     }
@@ -181,7 +193,7 @@ impl Exprs {
         index.interval_of_leaves(&|atom| match atom {
             Atom::Var(var) => varying.iter().find(|(known, _)| known.id == var.id).map(|(_, values)| values.clone()),
             Atom::Data(data, range) => varying.iter().any(|(var, _)| self.uses(*data, *var)).then(|| (*range).into()),
-            Atom::Compound(_) => None,
+            Atom::Compound(_) | Atom::Size(_) => None,
         })
     }
 }
@@ -189,15 +201,21 @@ impl Exprs {
 fn atom_interval(atom: &Atom, varying: &dyn Fn(&Atom) -> Option<Interval>) -> Interval {
     match atom {
         Atom::Var(_) | Atom::Data(..) => varying(atom).unwrap_or_else(|| Interval::point(atom.clone().into())),
+        Atom::Size(_) => Interval::point(atom.clone().into()),
         Atom::Compound(compound) => {
             let (a, b) = (compound.a.interval_of_leaves(varying), compound.b.interval_of_leaves(varying));
             if a.lo == a.hi && b.lo == b.hi {
-                Interval::point(Index::apply(compound.op, &a.lo, &b.lo))
-            } else if compound.op == IndexOp::Mod {
-                atom.range().into()
-            } else {
-                Interval { lo: Index::apply(compound.op, &a.lo, &b.lo), hi: Index::apply(compound.op, &a.hi, &b.hi) }
+                return Interval::point(Index::apply(compound.op, &a.lo, &b.lo));
             }
+            if let IndexOp::Mod | IndexOp::ModBySize = compound.op {
+                return Interval::of_extent(&compound.b.maximum(&1.into()));
+            }
+            let [lo, hi] = [(a.lo, &b.lo), (a.hi, &b.hi)].map(|(a, b)| Index::apply(compound.op, &a, b));
+            // A negative factor swaps the ends.
+            if compound.op == IndexOp::MulBySize && b.lo.range().lo < 0 {
+                return Interval { lo: lo.minimum(&hi), hi: lo.maximum(&hi) };
+            }
+            Interval { lo, hi }
         }
     }
 }
@@ -220,8 +238,8 @@ impl Interval {
         Interval { lo: at.clone(), hi: at }
     }
 
-    pub fn of_extent(extent: i64) -> Interval {
-        Interval { lo: 0.into(), hi: (extent - 1).into() }
+    pub fn of_extent(extent: &Extent) -> Interval {
+        Interval { lo: 0.into(), hi: extent.clone() - 1 }
     }
 
     pub fn union(&self, other: &Interval) -> Interval {
@@ -232,41 +250,8 @@ impl Interval {
         Interval { lo: self.lo.maximum(&other.lo), hi: self.hi.minimum(&other.hi) }
     }
 
-    /// The most integers that it can hold.
-    pub fn extent(&self) -> i64 {
+    /// The most integers that it can hold, at any sizes.
+    pub fn max_extent(&self) -> i64 {
         (self.hi.clone() - &self.lo).upper_bound().saturating_add(1).max(0)
-    }
-}
-
-/// Indices known not to be negative at some place in a program.
-#[derive(Clone, Debug, Default)]
-pub struct Facts(Vec<Index>);
-
-impl Facts {
-    pub fn assume(&mut self, non_negative: &Index) {
-        if self.0.len() < MAX_FACTS {
-            self.0.extend(non_negative.conjuncts());
-        }
-    }
-
-    /// Assumes `start <= var < end`.
-    pub fn assume_within(&mut self, var: Var, start: &Index, end: &Index) {
-        self.assume(&(Index::from(var) - start));
-        self.assume(&(end.clone() - &var.into() - 1));
-    }
-
-    /// Whether `claim >= 0` follows from the ranges and a multiple of one fact.
-    pub fn prove(&self, claim: &Index) -> bool {
-        claim.lower_bound() >= 0
-            || claim.conjuncts().iter().all(|part| {
-                part.lower_bound() >= 0
-                    || self.0.iter().any(|fact| {
-                        let shared = fact.terms().iter().find_map(|(atom, known_factor)| {
-                            let (_, factor) = part.terms().iter().find(|term| term.0 == *atom)?;
-                            Some(factor / known_factor).filter(|&scale| scale > 0)
-                        });
-                        (part.clone() - &(fact.clone() * shared.unwrap_or(1))).lower_bound() >= 0
-                    })
-            })
     }
 }

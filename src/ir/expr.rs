@@ -10,8 +10,8 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Atom, DType, Fault, FaultKind, Index, Op, Range, Scalar, TensorId, Var};
-use crate::diagnostic::Span;
+use super::{Atom, DType, Extent, Fault, FaultKind, Index, Op, OpenSize, Range, Scalar, SizeCheck, TensorId, Var};
+use crate::diagnostic::{Diagnostic, Span};
 
 /// Index arithmetic heavier than this stays an ordinary expression, which is a DAG and cannot blow up.
 const MAX_INDEX_WEIGHT: usize = 48;
@@ -63,14 +63,20 @@ pub(super) struct Entry {
     pub rewritten: (u64, ExprId),
 }
 
-/// The table of expressions, with the variables and faults that they name.
+/// The table of expressions, with the variables, sizes and faults that they name.
 #[derive(Clone, Debug, Default)]
 pub struct Exprs {
     pub(super) entries: Vec<Entry>,
     size: usize,
     work: Cell<u64>,
     interned: FxHashMap<Rc<(Node, DType)>, ExprId>,
-    var_names: Vec<Rc<str>>,
+    /// The name of each variable, and its extent if that is open.
+    vars: Vec<(Rc<str>, Option<Extent>)>,
+    pub open_sizes: Vec<Rc<OpenSize>>,
+    /// The values of the program's sizes, which a kernel reports to its caller.
+    pub size_formulas: Vec<Extent>,
+    /// In the order in which they are tested.
+    pub size_checks: Vec<SizeCheck>,
     pub faults: Vec<Fault>,
     /// The span that new nodes get.
     pub at: Span,
@@ -133,19 +139,45 @@ impl Exprs {
     }
 
     /// A new variable over `0..extent`.
-    pub fn var(&mut self, name: &str, extent: i64) -> Var {
-        self.var_names.push(name.into());
-        Var { id: self.var_names.len() as u32 - 1, range: Range::new(0, 0) }.within(0, extent)
+    pub fn var(&mut self, name: &str, extent: &Extent) -> Var {
+        self.vars.push((name.into(), None));
+        self.with_extent(Var { id: self.vars.len() as u32 - 1, range: Range::new(0, 0) }, extent)
+    }
+
+    /// The same variable, now known to run over `0..extent`. An open extent must be checked to fit `i32`.
+    pub fn with_extent(&mut self, var: Var, extent: &Extent) -> Var {
+        self.vars[var.id as usize].1 = extent.is_open().then(|| extent.clone());
+        var.within(0, extent.as_constant().unwrap_or_else(|| extent.upper_bound().min(i32::MAX.into())))
+    }
+
+    /// What a variable stays below, if its range does not say so.
+    pub fn open_extent(&self, var: Var) -> Option<&Extent> {
+        self.vars[var.id as usize].1.as_ref()
+    }
+
+    /// Makes `resize` refuse the sizes at which none of `fails_if` is negative.
+    pub fn check_sizes(&mut self, mut fails_if: Vec<Extent>, value: &Extent, error: Diagnostic) {
+        fails_if.retain(|margin| margin.lower_bound() < 0);
+        let is_known = self.size_checks.iter().any(|check| check.fails_if == fails_if);
+        if !is_known && fails_if.iter().all(|margin| margin.upper_bound() >= 0) {
+            self.size_checks.push(SizeCheck { fails_if, value: value.clone(), error });
+        }
     }
 
     /// A new variable with the name and the range of another.
     pub fn var_like(&mut self, other: Var) -> Var {
-        self.var_names.push(self.var_names[other.id as usize].clone());
-        Var { id: self.var_names.len() as u32 - 1, range: other.range }
+        self.vars.push((self.vars[other.id as usize].0.clone(), None));
+        Var { id: self.vars.len() as u32 - 1, range: other.range }
+    }
+
+    /// A new variable with the name of another, over `0..extent`.
+    pub fn var_over(&mut self, other: Var, extent: &Extent) -> Var {
+        let var = self.var_like(other);
+        self.with_extent(var, extent)
     }
 
     pub fn var_name(&self, var: Var) -> &str {
-        &self.var_names[var.id as usize]
+        &self.vars[var.id as usize].0
     }
 
     fn intern(&mut self, node: Node, dtype: DType) -> ExprId {
@@ -219,6 +251,12 @@ impl Exprs {
         }
     }
 
+    /// An extent as a value of an integer dtype. `resize` has checked that it fits `i32`.
+    pub fn extent(&mut self, dtype: DType, extent: &Extent) -> ExprId {
+        let value = self.index(extent.clone());
+        self.cast(value, dtype)
+    }
+
     /// The value of an integer expression as index arithmetic, if it is that.
     pub fn as_index(&self, id: ExprId) -> Option<Index> {
         match *self.node(id) {
@@ -240,9 +278,9 @@ impl Exprs {
     }
 
     pub fn non_negative(&mut self, index: Index) -> ExprId {
-        if index.lower_bound() >= 0 {
+        if self.proves(&index) {
             self.bool(true)
-        } else if index.upper_bound() < 0 {
+        } else if index.upper_bound() < 0 || self.is_open(&index) && self.proves(&(-index.clone() - 1)) {
             self.bool(false)
         } else {
             self.intern(Node::NonNegative(index), DType::Bool)
@@ -340,8 +378,12 @@ impl Exprs {
 
     pub(super) fn checked_again(&mut self, value: ExprId, fault: FaultId) -> ExprId {
         let range = self.range(value);
-        match self.faults[fault.0 as usize].kind {
-            FaultKind::Subscript { extent, .. } if range.lo >= 0 && range.hi < extent => self.cast(value, DType::I32),
+        let is_within = |extent: &Extent| {
+            range.lo >= 0 && range.hi < extent.lower_bound()
+                || !self.open_sizes.is_empty() && self.as_index(value).is_some_and(|at| self.is_within(&at, extent))
+        };
+        match &self.faults[fault.0 as usize].kind {
+            FaultKind::Subscript { extent, .. } if is_within(extent) => self.cast(value, DType::I32),
             FaultKind::Subscript { .. } => self.intern(Node::Checked(value, fault), DType::I32),
             FaultKind::Divisor if range.lo > 0 || range.hi < 0 => value,
             FaultKind::Divisor => self.intern(Node::Checked(value, fault), self.dtype(value)),
@@ -362,7 +404,7 @@ impl Exprs {
 
     fn index_arithmetic(&mut self, op: Op, operands: &[ExprId]) -> Option<ExprId> {
         let (a, b) = (self.as_index(operands[0])?, self.as_index(*operands.last()?)?);
-        let divisor = b.as_constant().filter(|&divisor| divisor > 0);
+        let is_divisor = b.is_of_sizes() && b.range().lo > 0;
         let result = match op {
             Op::Add => a + &b,
             Op::Sub | Op::Eq | Op::Ne => a - &b,
@@ -370,10 +412,10 @@ impl Exprs {
             Op::Lt => b - &a - 1,
             Op::Neg => -a,
             Op::Abs => a.maximum(&-b),
-            Op::Mul if a.as_constant().is_some() => b * a.constant(),
-            Op::Mul => a * b.as_constant()?,
-            Op::FloorDiv => a.floor_div(divisor?),
-            Op::Mod => a.modulo(divisor?),
+            Op::Mul | Op::Square if b.is_of_sizes() => a.times(&b),
+            Op::Mul if a.is_of_sizes() => b.times(&a),
+            Op::FloorDiv if is_divisor => a.divided_by(&b),
+            Op::Mod if is_divisor => a.modulo_by(&b),
             Op::Minimum => a.minimum(&b),
             Op::Maximum => a.maximum(&b),
             _ => return None,

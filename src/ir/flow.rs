@@ -96,7 +96,7 @@ impl Loop {
     /// A guess at how many passes it makes, which is at least 1.
     pub fn likely_passes(&self) -> f64 {
         let most = if self.condition.is_some() || self.count.has_data() { GUESSED_PASSES } else { i64::MAX };
-        self.count.upper_bound().clamp(1, most) as f64
+        self.count.pinned().upper_bound().clamp(1, most) as f64
     }
 
     /// The tensors that it reads before its first pass.

@@ -1,4 +1,5 @@
-//! The stage graph: a program at known sizes, with every type and shape settled. It is all that `check` hands on.
+//! The stage graph: a program with every type and shape settled, in terms of any open sizes.
+//! It is all that `check` hands on.
 //!
 //! A [`Stage`] gives each element of a tensor as an expression of its indices, with at most one reduction. It says
 //! nothing of the order in which elements are computed, which is the schedule's business. `C = relu(A @ B)` is:
@@ -11,7 +12,7 @@
 
 use std::rc::Rc;
 
-use super::{DType, ExprId, Exprs, Flow, LoopId, Scalar, Update, Var, WrittenBlock};
+use super::{DType, ExprId, Exprs, Extent, Flow, LoopId, Scalar, Update, Var, WrittenBlock};
 use crate::diagnostic::{Diagnostic, Span};
 
 /// The most loops of a stage, and so the most axes of a tensor.
@@ -59,17 +60,17 @@ pub struct Mention {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Meaning {
     /// A weak one, such as a list of literals, has the dtype that it is worked out in.
-    Tensor { dtype: DType, shape: Vec<i64>, is_weak: bool },
+    Tensor { dtype: DType, shape: Vec<Extent>, is_weak: bool },
     /// A size, or another weak number.
     Number(Scalar),
     /// `source` is the written bound, or the first read that the index subscripts alone.
-    Index { extent: i64, source: Span },
+    Index { extent: Extent, source: Span },
 }
 
 #[derive(Clone, Debug)]
 pub struct Size {
     pub name: String,
-    pub value: i64,
+    pub value: Extent,
     /// A formula follows other sizes, and cannot be set.
     pub is_formula: bool,
 }
@@ -78,7 +79,7 @@ pub struct Size {
 pub struct Tensor {
     pub name: String,
     pub dtype: DType,
-    pub shape: Vec<i64>,
+    pub shape: Vec<Extent>,
     pub role: Role,
     pub span: Span,
 }
@@ -127,8 +128,18 @@ impl Tensor {
         matches!(self.role, Role::State { .. })
     }
 
+    /// Whether its shape depends on an open size.
+    pub fn is_open(&self) -> bool {
+        self.shape.iter().any(|extent| extent.as_constant().is_none())
+    }
+
+    pub fn is_always_empty(&self) -> bool {
+        self.shape.iter().any(|extent| *extent == 0)
+    }
+
+    /// At the present [values](Extent::value) of the sizes, as are its `bytes`.
     pub fn elements(&self) -> i64 {
-        element_count(&self.shape)
+        self.shape.iter().fold(1, |count, extent| count.saturating_mul(extent.value()))
     }
 
     pub fn bytes(&self) -> i64 {
@@ -140,8 +151,8 @@ impl Tensor {
 #[derive(Clone, Debug)]
 pub struct Axis {
     pub var: Var,
-    pub extent: i64,
-    /// Where one input of a `cat` ends and the next begins, ascending. Each part gets a loop of its own.
+    pub extent: Extent,
+    /// The fixed places where one input of a `cat` ends and the next begins, ascending. Each part gets its own loop.
     pub cat_boundaries: Vec<i64>,
     pub span: Span,
 }
@@ -229,6 +240,11 @@ pub enum Direction {
 }
 
 impl Reduction {
+    /// The most steps that it takes, at any sizes. It saturates.
+    pub fn max_steps(&self) -> i64 {
+        self.axes.iter().fold(1, |steps, axis| steps.saturating_mul(axis.extent.upper_bound()))
+    }
+
     pub fn exprs_mut(&mut self) -> Vec<&mut ExprId> {
         let mut places: Vec<&mut ExprId> =
             self.guard.iter_mut().chain(&mut self.mask).chain(&mut self.needed).collect();
@@ -256,7 +272,8 @@ impl Reduction {
 pub struct BuiltinCall {
     /// What the call gives, in terms of `State`. The stage's results use the state only through this.
     pub result: ExprId,
-    pub correction: f64,
+    /// It is `None` if it depends on an open size.
+    pub correction: Option<f64>,
     pub select_last_index: bool,
 }
 

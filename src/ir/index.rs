@@ -9,7 +9,7 @@
 use std::ops::{Add, Mul, Neg, Sub};
 use std::rc::Rc;
 
-use super::{DType, ExprId};
+use super::{DType, ExprId, Extent, Op, OpenSize};
 
 /// Writing out a remainder doubles its operand, so that is not done to one that is heavier than this.
 const MAX_EXPANDED_WEIGHT: usize = 128;
@@ -68,6 +68,23 @@ pub enum IndexOp {
     Mod = 1,
     Min = 2,
     Max = 3,
+    /// In these three, the second operand is an open extent (`sizes.rs`).
+    MulBySize = 4,
+    DivBySize = 5,
+    ModBySize = 6,
+}
+
+impl IndexOp {
+    /// The operator that does the same to the elements of tensors.
+    pub fn on_integers(self) -> Op {
+        match self {
+            IndexOp::Div | IndexOp::DivBySize => Op::FloorDiv,
+            IndexOp::Mod | IndexOp::ModBySize => Op::Mod,
+            IndexOp::MulBySize => Op::Mul,
+            IndexOp::Min => Op::Minimum,
+            IndexOp::Max => Op::Maximum,
+        }
+    }
 }
 
 #[derive(Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -79,6 +96,17 @@ pub struct Compound {
     weight: usize,
 }
 
+impl Compound {
+    /// What [`IndexOp::on_integers`] takes in the place of `b`: a divisor below 1 counts as 1.
+    pub fn second_operand(&self) -> Index {
+        if matches!(self.op, IndexOp::DivBySize | IndexOp::ModBySize) {
+            self.b.maximum(&1.into())
+        } else {
+            self.b.clone()
+        }
+    }
+}
+
 /// What an index is a sum of. The numbers are ranks: terms are sorted, so that equal sums are equal values.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[repr(u32)]
@@ -87,6 +115,7 @@ pub enum Atom {
     /// An `i32` expression that is no index arithmetic, such as a subscript read from a tensor.
     Data(ExprId, Range) = 1,
     Compound(Rc<Compound>) = 2,
+    Size(Rc<OpenSize>) = 3,
 }
 
 impl Atom {
@@ -95,12 +124,13 @@ impl Atom {
             Atom::Var(var) => var.range,
             Atom::Data(_, range) => *range,
             Atom::Compound(compound) => compound.range,
+            Atom::Size(size) => size.range,
         }
     }
 }
 
 /// A constant plus multiples of atoms.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Index {
     /// Sorted by atom, with no zero factor.
     terms: Vec<(Atom, i64)>,
@@ -147,14 +177,18 @@ impl Index {
 
     /// The row-major position of `subscripts` in `shape`. The digits into which a fused loop or a reshape has taken a
     /// position apart, such as `[x // 609, x % 609 // 21, x % 21]`, come together again.
-    pub fn flatten(subscripts: &[Index], shape: &[i64]) -> Index {
+    pub fn flatten(subscripts: &[Index], shape: &[Extent]) -> Index {
         let position =
-            subscripts.iter().zip(shape).fold(Index::from(0), |sum, (subscript, &extent)| sum * extent + subscript);
+            subscripts.iter().zip(shape).fold(Index::from(0), |sum, (subscript, extent)| sum.times(extent) + subscript);
         if !position.any(&|atom| matches!(atom, Atom::Compound(compound) if compound.op == IndexOp::Mod)) {
             return position;
         }
         let expanded = position.without_remainders();
-        if expanded.weight() < position.weight() && expanded.fits_i32() { expanded } else { position }
+        if expanded.weight() < position.weight() && (expanded.fits_i32() || expanded.is_open()) {
+            expanded
+        } else {
+            position
+        }
     }
 
     /// The same value with each `x % d` written as `x - x // d * d`, in which form the digits of a number cancel.
@@ -247,7 +281,7 @@ impl Index {
         rest
     }
 
-    /// Replaces variables and data atoms, and simplifies again.
+    /// Replaces variables, sizes and data atoms, and simplifies again.
     pub fn map(&self, replace: &mut dyn FnMut(&Atom) -> Option<Index>) -> Index {
         self.changed_by(replace).unwrap_or_else(|| self.clone())
     }
@@ -283,15 +317,16 @@ impl Index {
         self.map(&mut |atom| matches!(atom, Atom::Var(found) if found.id == var.id).then(|| value.clone()))
     }
 
-    /// The value, given those of the variables and data atoms.
+    /// The value, given those of the variables, sizes and data atoms.
     pub fn evaluate(&self, value: &mut dyn FnMut(&Atom) -> i64) -> i64 {
         self.terms.iter().fold(self.constant, |sum, (atom, factor)| {
             let term = match atom {
                 Atom::Compound(compound) => {
                     let (a, b) = (compound.a.evaluate(value), compound.b.evaluate(value));
                     match compound.op {
-                        IndexOp::Div => a.div_euclid(b),
-                        IndexOp::Mod => a.rem_euclid(b),
+                        IndexOp::Div | IndexOp::DivBySize => a.div_euclid(b.max(1)),
+                        IndexOp::Mod | IndexOp::ModBySize => a.rem_euclid(b.max(1)),
+                        IndexOp::MulBySize => a.wrapping_mul(b),
                         IndexOp::Min => a.min(b),
                         IndexOp::Max => a.max(b),
                     }
@@ -304,8 +339,9 @@ impl Index {
 
     pub fn apply(op: IndexOp, a: &Index, b: &Index) -> Index {
         match op {
-            IndexOp::Div => a.floor_div(b.constant),
-            IndexOp::Mod => a.modulo(b.constant),
+            IndexOp::Div | IndexOp::DivBySize => a.divided_by(b),
+            IndexOp::Mod | IndexOp::ModBySize => a.modulo_by(b),
+            IndexOp::MulBySize => a.clone().times(b),
             IndexOp::Min | IndexOp::Max => Index::extreme(op, a, b),
         }
     }
@@ -319,8 +355,8 @@ impl Index {
     }
 
     /// The nearest value in `0..extent`.
-    pub fn clamped(&self, extent: i64) -> Index {
-        self.minimum(&(extent - 1).into()).maximum(&0.into())
+    pub fn clamped(&self, extent: &Extent) -> Index {
+        self.minimum(&(extent.clone() - 1)).maximum(&0.into())
     }
 
     fn extreme(op: IndexOp, a: &Index, b: &Index) -> Index {
@@ -404,14 +440,14 @@ impl Index {
         Index::compound(IndexOp::Mod, rest, divisor.into(), Range::new(0, divisor - 1))
     }
 
-    fn compound(op: IndexOp, a: Index, b: Index, range: Range) -> Index {
+    pub(super) fn compound(op: IndexOp, a: Index, b: Index, range: Range) -> Index {
         let weight = a.weight().saturating_add(b.weight()).saturating_add(1);
         Atom::Compound(Rc::new(Compound { op, a, b, range, weight })).into()
     }
 
     /// `(whole, rest)` such that this is `whole * unit + rest`. The constant stays in `rest` if moving it would
     /// take `rest` out of `i32`.
-    fn split_multiples(&self, unit: i64) -> (Index, Index) {
+    pub(super) fn split_multiples(&self, unit: i64) -> (Index, Index) {
         let mut whole = Index::from(self.constant.div_euclid(unit));
         let mut rest = Index::from(self.constant.rem_euclid(unit));
         for (atom, factor) in &self.terms {
@@ -466,17 +502,16 @@ impl Index {
         let mut at = 0;
         while at < self.terms.len() && self.terms.len() > 1 {
             if let (Atom::Compound(remainder), factor) = &self.terms[at]
-                && remainder.op == IndexOp::Mod
+                && let IndexOp::Mod | IndexOp::ModBySize = remainder.op
             {
                 let (remainder, factor) = (remainder.clone(), *factor);
-                let quotient = remainder.a.floor_div(remainder.b.constant);
-                let scale = factor.saturating_mul(remainder.b.constant);
+                let multiple = remainder.a.divided_by(&remainder.b).times(&remainder.b);
                 let present = |(atom, coefficient): &(Atom, i64)| {
-                    self.terms.contains(&(atom.clone(), coefficient.saturating_mul(scale)))
+                    self.terms.contains(&(atom.clone(), coefficient.saturating_mul(factor)))
                 };
-                if !quotient.terms.is_empty() && quotient.terms.iter().all(present) {
+                if !multiple.terms.is_empty() && multiple.terms.iter().all(present) {
                     self.terms.remove(at);
-                    self.add_scaled(&quotient, -scale);
+                    self.add_scaled(&multiple, -factor);
                     self.add_scaled(&remainder.a, factor);
                     at = 0;
                     continue;

@@ -55,7 +55,7 @@ impl Exprs {
         index.any(&|atom| match atom {
             Atom::Var(found) => found.id == var.id,
             Atom::Data(data, _) => self.uses(*data, var),
-            Atom::Compound(_) => false,
+            Atom::Compound(_) | Atom::Size(_) => false,
         })
     }
 
@@ -205,6 +205,17 @@ impl Exprs {
         self.entries[id.0 as usize].rewritten.1
     }
 
+    /// The same node with other [indices](Node::indices).
+    pub fn with_indices(&mut self, id: ExprId, mut indices: Vec<Index>) -> ExprId {
+        match *self.node(id) {
+            Node::Index(_) => self.index(indices.remove(0)),
+            Node::NonNegative(_) => self.non_negative(indices.remove(0)),
+            Node::IsZero(_) => self.is_zero(indices.remove(0)),
+            Node::Load(tensor, _) => self.load(tensor, self.dtype(id), indices),
+            _ => id,
+        }
+    }
+
     fn rebuild(&mut self, id: ExprId, values: &[(Var, Index)]) -> ExprId {
         let (shared, dtype) = (self.entries[id.0 as usize].node.clone(), self.dtype(id));
         let node = &shared.0;
@@ -212,12 +223,9 @@ impl Exprs {
             Atom::Data(data, _) => (self.renewed(data) != data).then(|| self.to_index(self.renewed(data))),
             _ => lookup(values, atom),
         };
-        let mut indices: Vec<Index> = node.indices().iter().map(|index| index.map(&mut renew)).collect();
+        let indices: Vec<Index> = node.indices().iter().map(|index| index.map(&mut renew)).collect();
         match *node {
-            Node::Index(_) => self.index(indices.remove(0)),
-            Node::NonNegative(_) => self.non_negative(indices.remove(0)),
-            Node::IsZero(_) => self.is_zero(indices.remove(0)),
-            Node::Load(tensor, _) => self.load(tensor, dtype, indices),
+            Node::Index(_) | Node::NonNegative(_) | Node::IsZero(_) | Node::Load(..) => self.with_indices(id, indices),
             Node::Apply(op, ref operands) => {
                 let new: [ExprId; 3] = std::array::from_fn(|at| self.renewed(operands[at.min(operands.len() - 1)]));
                 self.apply(op, &new[..operands.len()])

@@ -1,6 +1,6 @@
 //! The range of an integer expression, from those of its operands.
 
-use super::{DType, ExprId, Exprs, FaultKind, Node, Op, Range};
+use super::{DType, ExprId, Exprs, FaultKind, Index, Interval, Node, Op, Range};
 
 impl Exprs {
     pub(super) fn range_of(&self, node: &Node, dtype: DType) -> Range {
@@ -16,9 +16,11 @@ impl Exprs {
             Node::Index(ref index) => Some(index.range()),
             Node::Cast(from) if !self.dtype(from).is_float() => Some(range(from)),
             Node::Select(_, a, b) => Some(range(a).hull(range(b))),
-            Node::Checked(_, fault) => match self.faults[fault.0 as usize].kind {
-                FaultKind::Subscript { extent, .. } => Some(Range::new(0, (extent - 1).max(0))),
-                FaultKind::Divisor => None,
+            Node::Checked(value, fault) => match self.faults[fault.0 as usize].kind {
+                FaultKind::Subscript { ref extent, .. } => {
+                    Some(Range::new(0, (extent.upper_bound().min(i32::MAX.into()) - 1).max(0)))
+                }
+                FaultKind::Divisor => self.as_index(value).filter(Index::is_open).map(|_| range(value)),
             },
             Node::Apply(op, ref operands) => op.exact_range(range(operands[0]), range(operands[operands.len() - 1])),
             _ => None,
@@ -76,6 +78,34 @@ impl Op {
             Op::Relu => Some(Range::new(a.lo.max(0), a.hi.max(0))),
             Op::Sign => Some(Range::new(a.lo.signum(), a.hi.signum())),
             Op::Floor | Op::Ceil | Op::Trunc | Op::Round => Some(a),
+            _ => None,
+        }
+    }
+}
+
+impl Op {
+    /// Like [`Op::exact_range`], for bounds in terms of sizes. It knows only the operators of index arithmetic.
+    pub fn exact_bounds(self, a: &Interval, b: &Interval) -> Option<Interval> {
+        let corners = |f: fn(&Index, &Index) -> Index| {
+            let corners = [f(&a.lo, &b.lo), f(&a.lo, &b.hi), f(&a.hi, &b.lo), f(&a.hi, &b.hi)].map(Interval::point);
+            corners.into_iter().reduce(|all, corner| all.union(&corner))
+        };
+        let is_positive = b.lo.lower_bound() > 0;
+        match self {
+            Op::Add => Some(Interval { lo: a.lo.clone() + &b.lo, hi: a.hi.clone() + &b.hi }),
+            Op::Sub => Some(Interval { lo: a.lo.clone() - &b.hi, hi: a.hi.clone() - &b.lo }),
+            Op::Neg => Some(Interval { lo: -a.hi.clone(), hi: -a.lo.clone() }),
+            Op::Mul | Op::Square | Op::Pow if self != Op::Pow || b.lo == 2 && b.hi == 2 => {
+                let b = if self == Op::Pow { a } else { b };
+                if a.lo.lower_bound() >= 0 && b.lo.lower_bound() >= 0 {
+                    return Some(Interval { lo: a.lo.clone().times(&b.lo), hi: a.hi.clone().times(&b.hi) });
+                }
+                if self == Op::Pow { Op::Mul.exact_bounds(a, a) } else { corners(|a, b| a.clone().times(b)) }
+            }
+            Op::FloorDiv if is_positive => corners(Index::divided_by),
+            Op::Mod if is_positive => Some(Interval::of_extent(&b.hi)),
+            Op::Minimum => Some(Interval { lo: a.lo.minimum(&b.lo), hi: a.hi.minimum(&b.hi) }),
+            Op::Maximum => Some(Interval { lo: a.lo.maximum(&b.lo), hi: a.hi.maximum(&b.hi) }),
             _ => None,
         }
     }

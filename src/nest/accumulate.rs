@@ -59,7 +59,7 @@ impl Instance {
         let label = Rc::new(Label { is_reduction: false, ..Label::clone(&over.label) });
         Header {
             var,
-            extent,
+            extent: extent.into(),
             kind: LoopKind::Spatial,
             parallel: false,
             unroll: Unroll::No,
@@ -213,7 +213,7 @@ impl Builder {
             accumulator.covered.iter().map(|&position| instance.headers[position].clone()).collect();
         match accumulator.cache {
             Some(cache) => {
-                let dimensions: Vec<(Var, i64)> = headers.iter().map(|header| (header.var, header.extent)).collect();
+                let dimensions: Vec<_> = headers.iter().map(|header| (header.var, header.extent.clone())).collect();
                 self.copy_loops(&instance.scheduled.caches[cache], &dimensions, limits, &assign)
             }
             None => nest_of(&mut self.pipeline.exprs, &headers, &limits, assign),

@@ -70,7 +70,7 @@ use std::rc::Rc;
 use super::build::Builder;
 use super::instance::Instance;
 use crate::diagnostic::Span;
-use crate::ir::{DType, Exprs, Index, Reduction, TensorId, Var};
+use crate::ir::{DType, Exprs, Extent, Index, Reduction, TensorId, Var};
 use crate::schedule::{LoopKind, Pipeline, with_seen_flag};
 use crate::support::sorting::Order;
 
@@ -109,7 +109,7 @@ impl Instance {
     pub fn partial_of(&self, accumulator: &Accumulator) -> Option<(Var, i64)> {
         let header = &self.headers[accumulator.partial?];
         let lanes = header.lanes.filter(|_| header.kind == LoopKind::Reduction);
-        Some(lanes.map_or((header.var, header.extent.max(1)), |lanes| (lanes.var, lanes.count)))
+        Some(lanes.map_or((header.var, header.extent.upper_bound().max(1)), |lanes| (lanes.var, lanes.count)))
     }
 
     /// The position of a scan's vector loop, if it has one.
@@ -256,10 +256,10 @@ impl Instance {
             return;
         }
         let (name, span, dimensions) = self.describe_buffer(accumulator);
-        accumulator.slot = dimensions.iter().map(|&(var, _)| var.into()).collect();
+        accumulator.slot = dimensions.iter().map(|(var, _)| (*var).into()).collect();
         for (field, dtype) in &fields {
             let name = if fields.len() == 1 { name.clone() } else { format!("{name}.{field}") };
-            let shape = dimensions.iter().map(|&(_, extent)| extent).collect();
+            let shape = dimensions.iter().map(|(_, extent)| extent.clone()).collect();
             accumulator.buffers.push(builder.new_buffer(name, *dtype, shape, span));
         }
     }
@@ -293,20 +293,20 @@ impl Instance {
     }
 
     /// The name and the span of an accumulator's buffer, and the variable and the extent of each of its dimensions.
-    fn describe_buffer(&self, accumulator: &Accumulator) -> (String, Span, Vec<(Var, i64)>) {
-        let mut dimensions: Vec<(Var, i64)> =
-            accumulator.covered.iter().map(|&at| (self.headers[at].var, self.headers[at].extent)).collect();
+    fn describe_buffer(&self, accumulator: &Accumulator) -> (String, Span, Vec<(Var, Extent)>) {
+        let mut dimensions: Vec<(Var, Extent)> =
+            accumulator.covered.iter().map(|&at| (self.headers[at].var, self.headers[at].extent.clone())).collect();
         if let Some(cache) = accumulator.cache.map(|index| &self.scheduled.caches[index]) {
-            return (cache.name.clone(), cache.span, cache.layout.iter().map(|&at| dimensions[at]).collect());
+            return (cache.name.clone(), cache.span, cache.layout.iter().map(|&at| dimensions[at].clone()).collect());
         }
         // Each thread works on one block, and so blocks go first. Lanes go last, to lie side by side.
         let suffix = match accumulator.partial.zip(self.partial_of(accumulator)) {
-            Some((position, blocks)) if self.headers[position].parallel => {
-                dimensions.insert(0, blocks);
+            Some((position, (var, blocks))) if self.headers[position].parallel => {
+                dimensions.insert(0, (var, blocks.into()));
                 "blocks"
             }
-            Some((_, lanes)) => {
-                dimensions.push(lanes);
+            Some((_, (var, lanes))) => {
+                dimensions.push((var, lanes.into()));
                 "lanes"
             }
             None if accumulator.continues_outer => "running",

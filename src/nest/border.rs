@@ -10,7 +10,7 @@
 
 use super::growth::weight;
 use super::{Nest, Stmt, Unroll};
-use crate::ir::{Atom, Index, Node, Range, Role, TensorId, Var};
+use crate::ir::{Atom, Extent, Index, Node, Range, Role, TensorId, Var};
 
 /// An unrolled loop with fewer nodes is not worth rolling up.
 const MIN_ROLLED_WEIGHT: i64 = 100;
@@ -36,6 +36,7 @@ pub fn roll_windows(nest: &Nest, body: &mut [Stmt]) {
             visit_accesses(nest, &for_loop.body, &mut |buffer, subscripts| {
                 let buffer = &nest.buffers[buffer.0];
                 picks_register |= buffer.role == Role::Temporary
+                    && !buffer.is_open()
                     && buffer.elements() <= MAX_IN_REGISTERS
                     && subscripts.iter().any(|subscript| subscript.uses(for_loop.var));
             });
@@ -105,8 +106,10 @@ fn unroll_in(nest: &Nest, list: &mut [Stmt], budget: &mut i64) -> Vec<(Var, i64)
 }
 
 /// The position of an access in its buffer, with the clamps that the pass `guard` is going to add.
-fn position(subscripts: &[Index], shape: &[i64]) -> Index {
-    let bounded = |(subscript, &extent): (&Index, &i64)| match Range::new(0, extent - 1).covers(subscript.range()) {
+fn position(subscripts: &[Index], shape: &[Extent]) -> Index {
+    let bounded = |(subscript, extent): (&Index, &Extent)| match Range::new(0, extent.upper_bound() - 1)
+        .covers(subscript.range())
+    {
         true => subscript.clone(),
         false => subscript.clamped(extent),
     };
@@ -118,7 +121,7 @@ fn in_the_way(position: &Index, lane: Var) -> Vec<Var> {
     let mut vars = Vec::new();
     for (atom, _) in position.terms().iter().filter(|(atom, _)| matches!(atom, Atom::Compound(_))) {
         let bent = Index::from(atom.clone());
-        if bent.uses(lane) && !bent.has_data() {
+        if bent.uses(lane) && !bent.has_data() && !bent.is_open() {
             bent.visit(&mut |atom| match atom {
                 Atom::Var(var) if var.id != lane.id && !vars.contains(var) => vars.push(*var),
                 _ => {}

@@ -46,24 +46,30 @@ use super::parts::Assignment;
 use super::sequence::sequence;
 use super::{Nest, Stmt};
 use crate::diagnostic::{Result, Span};
-use crate::ir::{Atom, DType, ExprId, Exprs, Facts, Index, Interval, Node, Role, StageId, Tensor, TensorId, Var};
+use crate::ir::{
+    Atom, DType, ExprId, Exprs, Extent, Facts, Index, Interval, Node, Role, StageId, Tensor, TensorId, Var,
+    element_count,
+};
 use crate::schedule::{LoopKind, Need, Pipeline, Placement, Scheduled, infer_needs};
 use crate::support::sorting::Order;
+
+/// The most elements of a buffer that is laid out for the largest values of its open sizes.
+const MAX_ROOMY: i64 = 1024;
 
 /// How the elements of a stage map to its buffer.
 #[derive(Clone, Debug)]
 pub struct Storage {
     /// The element that is stored first.
     pub origin: Vec<Index>,
-    pub extents: Vec<i64>,
+    pub extents: Vec<Extent>,
     /// An axis along which the buffer is a ring.
     pub ring: Option<usize>,
 }
 
 impl Storage {
-    pub fn of(region: &[Need]) -> Storage {
+    pub fn of(exprs: &Exprs, region: &[Need]) -> Storage {
         let origin = region.iter().map(|need| need.frame.lo.clone()).collect();
-        Storage { origin, extents: region.iter().map(|need| need.frame.extent()).collect(), ring: None }
+        Storage { origin, extents: region.iter().map(|need| exprs.extent_of(&need.frame)).collect(), ring: None }
     }
 }
 
@@ -138,13 +144,17 @@ impl Builder {
     }
 
     /// A loop's variable. It is printed with its stage's name where the plain name would hide an open loop.
-    pub fn loop_var(&mut self, stage: &str, name: &str, extent: i64) -> Var {
+    pub fn loop_var(&mut self, stage: &str, name: &str, extent: &Extent) -> Var {
         let exprs = &mut self.pipeline.exprs;
         let hides = self.open.iter().chain(&self.counters).any(|&open| exprs.var_name(open) == name);
         if hides { exprs.var(&format!("{stage}.{name}"), extent) } else { exprs.var(name, extent) }
     }
 
-    pub fn new_buffer(&mut self, name: String, dtype: DType, shape: Vec<i64>, span: Span) -> TensorId {
+    pub fn new_buffer(&mut self, name: String, dtype: DType, shape: Vec<Extent>, span: Span) -> TensorId {
+        // A buffer that is small at all sizes gets room for its largest, so that a tile's can live in registers.
+        let most: Vec<i64> = shape.iter().map(|extent| extent.upper_bound().max(0)).collect();
+        let shape =
+            if element_count(&most) <= MAX_ROOMY { most.into_iter().map(Extent::from).collect() } else { shape };
         self.pipeline.tensors.push(Tensor { name, dtype, shape, role: Role::Temporary, span });
         TensorId(self.pipeline.tensors.len() - 1)
     }
@@ -157,7 +167,7 @@ impl Builder {
             let mut storage = storage.clone();
             // A scan's loop may be longer than its result.
             for axis in (0..storage.extents.len()).filter(|&axis| scheduled.axis_kind(axis) == LoopKind::Scan) {
-                storage.extents[axis] = self.pipeline.tensors[tensor.0].shape[axis];
+                storage.extents[axis] = self.pipeline.tensors[tensor.0].shape[axis].clone();
             }
             if self.pipeline.tensors[tensor.0].role == Role::Temporary {
                 allocs.push(Stmt::Alloc(tensor));
@@ -173,7 +183,7 @@ impl Builder {
             return element.to_vec();
         };
         let subscript = |&axis: &usize| match storage.ring {
-            Some(ring) if ring == axis => element[axis].modulo(storage.extents[axis]),
+            Some(ring) if ring == axis => element[axis].modulo_by(&storage.extents[axis]),
             _ => element[axis].clone() - &storage.origin[axis],
         };
         self.pipeline.stages[producer.0].layout.iter().map(subscript).collect()
@@ -225,7 +235,7 @@ impl Builder {
                 Some(self.pipeline.exprs.to_index(lowered))
             }
             Atom::Var(var) => instance.values.iter().find(|value| value.0.id == var.id).map(|value| value.1.clone()),
-            Atom::Compound(_) => None,
+            Atom::Compound(_) | Atom::Size(_) => None,
         })
     }
 
@@ -250,7 +260,8 @@ impl Builder {
         for (tensor, storage) in self.storage.iter().enumerate() {
             if let (Some(storage), Some(producer)) = (storage, self.pipeline.producer(TensorId(tensor))) {
                 let layout = &self.pipeline.stages[producer.0].layout;
-                self.pipeline.tensors[tensor].shape = layout.iter().map(|&axis| storage.extents[axis]).collect();
+                self.pipeline.tensors[tensor].shape =
+                    layout.iter().map(|&axis| storage.extents[axis].clone()).collect();
             }
         }
     }
@@ -318,7 +329,7 @@ impl Builder {
                     Stmt::where_non_negative(&mut self.pipeline.exprs, &window.first_only, produced)
                 }
                 None => {
-                    let mut produced = self.allocate(producer, Storage::of(&region));
+                    let mut produced = self.allocate(producer, Storage::of(&self.pipeline.exprs, &region));
                     produced.extend(self.produce(producer, region)?);
                     produced
                 }

@@ -59,12 +59,14 @@ fn add_bends(index: &Index, var: Var, found: &mut Vec<Condition>) {
             return add(compound.a.clone() - &compound.b, true, var, found);
         }
         // Only a wrap-around at the edges, as in `(x + 1) % W`, can be cut off.
-        let (range, divisor) = (compound.a.range(), compound.b.constant());
-        if range.hi - range.lo < 2 * divisor {
-            for wrap in range.lo.div_euclid(divisor) + 1..=range.hi.div_euclid(divisor) {
-                add(compound.a.clone() - wrap * divisor, false, var, found);
-            }
-        }
+        let (range, divisor) = (compound.a.range(), compound.b.range().hi);
+        let wraps = match compound.op {
+            _ if range.hi.saturating_sub(range.lo) / 2 >= divisor => return,
+            IndexOp::Div | IndexOp::Mod => range.lo.div_euclid(divisor) + 1..=range.hi.div_euclid(divisor),
+            IndexOp::DivBySize | IndexOp::ModBySize => i64::from(range.lo >= 0)..=1,
+            _ => return,
+        };
+        wraps.for_each(|wrap| add(compound.a.clone() - &(compound.b.clone() * wrap), false, var, found));
     });
 }
 
@@ -111,7 +113,7 @@ fn visit_frequent(list: &[Stmt], min_frequency: f64, visit: &mut dyn FnMut(&Stmt
 }
 
 fn repeats(stmt: &Stmt) -> f64 {
-    if let Stmt::Loop(for_loop) = stmt { for_loop.var.range.count() as f64 } else { 1.0 }
+    if let Stmt::Loop(for_loop) = stmt { for_loop.reach() as f64 } else { 1.0 }
 }
 
 /// How often the busiest of these statements runs.
@@ -123,6 +125,6 @@ pub fn frequency(list: &[Stmt]) -> f64 {
 /// values. No arithmetic says how `n[i]` moves with `i`, so it has to be looked at for each row of a tile.
 pub fn short_variable_in_data(exprs: &Exprs, margin: &Index, varying: &[(Var, Interval)]) -> Option<(Var, Vec<Index>)> {
     let is_in_data = |var: Var| margin.any(&|atom| matches!(atom, Atom::Data(data, _) if exprs.uses(*data, var)));
-    let (var, values) = varying.iter().find(|(var, values)| is_in_data(*var) && values.extent() <= MAX_ROWS)?;
-    Some((*var, (0..values.extent()).map(|offset| values.lo.clone() + offset).collect()))
+    let (var, values) = varying.iter().find(|(var, values)| is_in_data(*var) && values.max_extent() <= MAX_ROWS)?;
+    Some((*var, (0..values.max_extent()).map(|offset| values.lo.clone() + offset).collect()))
 }

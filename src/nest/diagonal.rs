@@ -51,7 +51,7 @@ pub struct Diagonal {
 
 /// The first diagonal among the nodes of a loop's body that leaves most of the loop on one side or the other.
 pub fn find(nest: &mut Nest, for_loop: &ForLoop, nodes: &[ExprId]) -> Option<Diagonal> {
-    let (var, trips) = (for_loop.var, for_loop.var.range.count());
+    let (var, trips) = (for_loop.var, for_loop.reach());
     let mut comparisons = Vec::new();
     for &id in nodes {
         if nest.exprs.uses(id, var) {

@@ -22,7 +22,7 @@ pub fn weight(exprs: &Exprs, list: &[Stmt]) -> i64 {
     let weight_of = |stmt: &Stmt| {
         let copies = match stmt {
             Stmt::Loop(for_loop) => {
-                let steps = for_loop.trips().upper_bound().max(1) / for_loop.lanes.map_or(1, |lanes| lanes.count);
+                let steps = for_loop.max_trips().max(1) / for_loop.lanes.map_or(1, |lanes| lanes.count);
                 match for_loop.unroll {
                     Unroll::No => 1,
                     Unroll::By(factor) => steps.min(factor + 1).max(1),

@@ -30,9 +30,11 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Check, Nest, Stmt};
+use super::{Check, MAX_OVERREACH, Nest, Stmt};
 use crate::diagnostic::Result;
-use crate::ir::{Atom, DType, ExprId, Exprs, Facts, FaultId, FaultKind, Index, Node, Op, Range, Scalar, Tensor};
+use crate::ir::{
+    Atom, DType, ExprId, Exprs, Facts, FaultId, FaultKind, Index, Node, Op, Range, Scalar, Tensor, Var, product,
+};
 
 /// A statement with more checks or nodes gets one for them all, since each would work out anew all that leads to it.
 const MAX_CHECKS: usize = 64;
@@ -41,7 +43,7 @@ const MAX_NODES: usize = 5000;
 const MAX_ADDITIONS: usize = 4;
 
 pub fn make_eager(nest: &mut Nest, list: Vec<Stmt>) -> Result<Vec<Stmt>> {
-    Ok(Guard { exprs: &mut nest.exprs, buffers: &nest.buffers }.list(list, &Facts::default(), Lanes::None))
+    Ok(Guard { exprs: &mut nest.exprs, buffers: &nest.buffers, lane: None }.list(list, &Facts::default(), Lanes::None))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -54,6 +56,8 @@ enum Lanes {
 struct Guard<'a> {
     exprs: &'a mut Exprs,
     buffers: &'a [Tensor],
+    /// The variable of the latest `Lanes`.
+    lane: Option<Var>,
 }
 
 impl Guard<'_> {
@@ -66,6 +70,9 @@ impl Guard<'_> {
                 self.replace(&mut stmt, &roots.into_iter().zip(safe).collect());
             }
             if !stmt.body().is_empty() {
+                if let Stmt::Lanes(lane, _) = stmt {
+                    self.lane = Some(lane);
+                }
                 let (facts, lanes) = self.inside(&stmt, facts.clone(), lanes);
                 stmt.body_mut().into_iter().for_each(|body| *body = self.list(std::mem::take(body), &facts, lanes));
             }
@@ -125,7 +132,8 @@ impl Guard<'_> {
                 node if is_always => node.visit_operands(&mut |operand| _ = always.insert(operand)),
                 _ => {}
             }
-            is_safe &= !self.exprs.may_fault(id) && safe_form(self.exprs, self.buffers, id, facts, is_always) == id;
+            is_safe &= !self.exprs.may_fault(id)
+                && safe_form(self.exprs, (self.buffers, self.lane), id, facts, is_always) == id;
         }
         if is_safe {
             return None;
@@ -136,7 +144,7 @@ impl Guard<'_> {
         let mut safe = self.exprs.rewrite(&all, &mut |exprs, old, new| {
             let passed =
                 if old < passed_below && !some_idle { passed_subscript(exprs, old, new, &mut atoms) } else { None };
-            passed.unwrap_or_else(|| safe_form(exprs, self.buffers, new, facts, always.contains(&old)))
+            passed.unwrap_or_else(|| safe_form(exprs, (self.buffers, self.lane), new, facts, always.contains(&old)))
         });
         let tests = safe.split_off(roots.len());
         let checks = checks
@@ -213,10 +221,10 @@ fn widened(exprs: &mut Exprs, value: ExprId) -> ExprId {
 fn is_bad(exprs: &mut Exprs, value: ExprId, fault: FaultId) -> ExprId {
     let value = widened(exprs, value);
     let zero = exprs.int(exprs.dtype(value), 0);
-    let FaultKind::Subscript { extent, .. } = exprs.faults[fault.0 as usize].kind else {
+    let FaultKind::Subscript { extent, .. } = exprs.faults[fault.0 as usize].kind.clone() else {
         return exprs.apply(Op::Eq, &[value, zero]);
     };
-    let extent = exprs.int(exprs.dtype(value), extent);
+    let extent = exprs.extent(exprs.dtype(value), &extent);
     let outside = [exprs.apply(Op::Lt, &[value, zero]), exprs.apply(Op::Le, &[extent, value])];
     exprs.apply(Op::Or, &outside)
 }
@@ -241,10 +249,11 @@ fn base_and_offset(exprs: &Exprs, mut base: ExprId) -> (ExprId, Index) {
 /// `X[j + 1]` are seen to be neighbours.
 fn passed_subscript(exprs: &mut Exprs, old: ExprId, id: ExprId, atoms: &mut Vec<(ExprId, Atom)>) -> Option<ExprId> {
     let Node::Checked(value, fault) = *exprs.node(id) else { return None };
-    let FaultKind::Subscript { extent, .. } = exprs.faults[fault.0 as usize].kind else { return None };
+    let FaultKind::Subscript { extent, .. } = &exprs.faults[fault.0 as usize].kind else { return None };
+    let extent = extent.upper_bound();
     let (base, offset) = base_and_offset(exprs, value);
     let range = Range::new(-offset.range().hi, extent - 1 - offset.range().lo);
-    if extent == 0 || !DType::I32.range().covers(range) {
+    if extent <= 0 || !DType::I32.range().covers(range) {
         return None;
     }
     let base = exprs.cast(base, DType::I32);
@@ -269,14 +278,20 @@ fn with_offsets_apart(exprs: &mut Exprs, subscript: &Index) -> Index {
 }
 
 /// A node that has the same value wherever it was meant to be evaluated, and does no harm elsewhere.
-fn safe_form(exprs: &mut Exprs, buffers: &[Tensor], id: ExprId, facts: &Facts, is_always_used: bool) -> ExprId {
+fn safe_form(
+    exprs: &mut Exprs,
+    (buffers, lane): (&[Tensor], Option<Var>),
+    id: ExprId,
+    facts: &Facts,
+    is_always_used: bool,
+) -> ExprId {
     let dtype = exprs.dtype(id);
     match *exprs.node(id) {
         Node::Checked(value, fault) => {
-            let FaultKind::Subscript { extent, .. } = exprs.faults[fault.0 as usize].kind else { return value };
+            let FaultKind::Subscript { extent, .. } = exprs.faults[fault.0 as usize].kind.clone() else { return value };
             let mut value = widened(exprs, value);
-            for (op, edge) in [(Op::Minimum, extent - 1), (Op::Maximum, 0)] {
-                let edge = exprs.int(exprs.dtype(value), edge);
+            for (op, edge) in [(Op::Minimum, extent - 1), (Op::Maximum, 0.into())] {
+                let edge = exprs.extent(exprs.dtype(value), &edge);
                 value = exprs.apply(op, &[value, edge]);
             }
             exprs.cast(value, dtype)
@@ -292,24 +307,56 @@ fn safe_form(exprs: &mut Exprs, buffers: &[Tensor], id: ExprId, facts: &Facts, i
             let divisor = exprs.select(is_zero, one, divisor);
             exprs.apply(op, &[dividend, divisor])
         }
-        Node::Load(buffer, _) if buffers[buffer.0].elements() == 0 => exprs.constant(Scalar::int(dtype, 0)),
+        Node::Load(buffer, _) if buffers[buffer.0].is_always_empty() => exprs.constant(Scalar::int(dtype, 0)),
         Node::Load(buffer, ref subscripts) if !is_always_used || subscripts.iter().any(Index::has_data) => {
             let subscripts: Vec<Index> =
                 subscripts.clone().iter().map(|index| with_offsets_apart(exprs, index)).collect();
             if is_always_used {
                 return exprs.load(buffer, dtype, subscripts);
             }
-            let clamp = |(index, &extent): (&Index, &i64)| {
-                let above = if facts.prove(&(-index.clone() + (extent - 1))) {
-                    index.clone()
-                } else {
-                    index.minimum(&(extent - 1).into())
-                };
-                if facts.prove(index) { above } else { above.maximum(&0.into()) }
-            };
-            let clamped = subscripts.iter().zip(&buffers[buffer.0].shape).map(clamp).collect();
-            exprs.load(buffer, dtype, clamped)
+            exprs.load(buffer, dtype, kept_in_range(&buffers[buffer.0], &subscripts, facts, lane))
         }
         _ => id,
     }
+}
+
+/// The subscripts with the clamps that `facts` leave necessary.
+///
+/// Where a row of an open buffer ends is not known, so a clamp of each lane would make the last step of every row load
+/// lane by lane. But such a buffer has room on both sides. So the step is clamped as a whole, just enough for one of its
+/// lanes to be in range, which leaves the lanes that are in range where they were.
+fn kept_in_range(buffer: &Tensor, subscripts: &[Index], facts: &Facts, lane: Option<Var>) -> Vec<Index> {
+    let (mut room, mut kept) = (MAX_OVERREACH / buffer.dtype.bytes() as i64, Vec::new());
+    for (axis, (index, extent)) in subscripts.iter().zip(&buffer.shape).enumerate() {
+        let mut spread = Index::from(0);
+        if let Some(lane) = lane.filter(|&lane| buffer.is_open() && index.uses(lane) && !index.has_data())
+            && let Some(stride) = product(&buffer.shape[axis + 1..]).as_constant()
+            && let Some(of_lane) = part_of_lane(index, lane)
+            && stride.saturating_mul(of_lane.range().hi) <= room
+        {
+            room -= stride * of_lane.range().hi;
+            spread = of_lane;
+        }
+        let (mut first, before) = (index.clone() - &spread, Index::from(-spread.range().hi));
+        let is_above_start = facts.prove(&(first.clone() - &before));
+        if !facts.prove(&(extent.clone() - &first - 1)) {
+            first = first.minimum(&(extent.clone() - 1).maximum(&0.into()));
+        }
+        kept.push(if is_above_start { first } else { first.maximum(&before) } + &spread);
+    }
+    kept
+}
+
+/// The terms of an index that depend on `lane`, counted from 0, if they depend on nothing else.
+fn part_of_lane(index: &Index, lane: Var) -> Option<Index> {
+    let mut part = Index::from(0);
+    for (atom, factor) in index.terms() {
+        let term = Index::from(atom.clone()) * *factor;
+        if term.uses(lane) {
+            part = part + &term;
+        }
+    }
+    let is_other =
+        |atom: &Atom| !matches!(atom, Atom::Compound(_)) && !matches!(atom, Atom::Var(var) if var.id == lane.id);
+    (!part.any(&is_other)).then(|| part.clone() - part.range().lo)
 }

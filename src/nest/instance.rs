@@ -23,6 +23,8 @@
 //!     Y[io*4 + ii] = Y.total
 //! ```
 
+use std::borrow::Cow;
+
 use super::accumulators::Accumulator;
 use super::build::Builder;
 use super::looping::{Bounds, Header};
@@ -30,7 +32,7 @@ use super::mask::Mask;
 use super::read_cache::ReadCache;
 use super::window::Window;
 use crate::diagnostic::Result;
-use crate::ir::{Axis, ExprId, Exprs, Facts, Index, Interval, Node, StageId, Tensor, Var};
+use crate::ir::{Axis, ExprId, Exprs, Extent, Facts, Index, Interval, Node, StageId, Tensor, Var};
 use crate::schedule::{Domain, Limit, LoopKind, Need, Scheduled, Tail, in_any_order};
 
 pub struct Instance {
@@ -61,22 +63,24 @@ impl Instance {
         if let Some(reduction) = scheduled.stage.reduction.as_mut().filter(|_| !keeps_order) {
             in_any_order(reduction, &mut builder.pipeline.exprs);
         }
-        let reduced = scheduled.stage.all_axes().skip(region.len()).map(|axis| Need::whole(axis.extent));
+        let reduced = scheduled.stage.all_axes().skip(region.len()).map(|axis| Need::whole(&axis.extent));
         let region: Vec<Need> = region.iter().cloned().chain(reduced).collect();
-        let extents: Vec<i64> = region.iter().map(|need| need.frame.extent()).collect();
+        let extents: Vec<Extent> = region.iter().map(|need| builder.pipeline.exprs.extent_of(&need.frame)).collect();
         let name = &scheduled.stage.name;
         let domain = Domain::new(&scheduled.loops, &extents, &mut |loop_name, extent| {
             builder.loop_var(name, loop_name, extent)
         })?;
-        let mut headers = Header::of_loops(&mut builder.pipeline.exprs, name, &scheduled.loops, &domain);
+        let mut headers = Header::of_loops(&mut builder.pipeline.exprs, name, &scheduled.loops, &domain)?;
 
         let (mut values, mut limits) = (Vec::new(), domain.limits.clone());
         for ((axis, need), &root) in scheduled.stage.all_axes().zip(&region).zip(&scheduled.loops.roots) {
             let value = need.frame.lo.clone() + &domain.values[root];
             if let (Some(position), Some(origin)) = (scheduled.loops.position(root), need.frame.lo.as_constant()) {
-                headers[position].cuts.extend(axis.cat_boundaries.iter().map(|boundary| boundary - origin));
+                headers[position]
+                    .cuts
+                    .extend(axis.cat_boundaries.iter().map(|boundary| Extent::from(boundary - origin)));
             }
-            limits.extend(region_edges(&builder.facts, axis, need, &domain.values[root]));
+            limits.extend(region_edges(&builder.facts, axis, need, (&domain.values[root], &domain.extents[root])));
             values.push((axis.var, value));
         }
         let bounds = Bounds { ranges: Vec::new(), guards: Vec::new() };
@@ -169,14 +173,19 @@ impl Instance {
     }
 }
 
-/// The limits that keep an axis within what is really needed of it, where `offset` is its place in the frame.
-fn region_edges(facts: &Facts, axis: &Axis, need: &Need, offset: &Index) -> Vec<Limit> {
+/// The limits that keep an axis within what is really needed of it, where `offset` is its place in a frame of
+/// this `length`.
+fn region_edges(facts: &Facts, axis: &Axis, need: &Need, (offset, length): (&Index, &Extent)) -> Vec<Limit> {
     // An empty axis has an empty loop, and must not stop a reduction from being set up and finished.
-    if axis.extent <= 0 {
+    if axis.extent.upper_bound() <= 0 {
         return Vec::new();
     }
     // In terms of the axis alone first: a limit that the frame implies must not come back as a tail.
-    let within_frame = need.frame.lo.clone() + &axis.var.within(0, need.frame.extent()).into();
+    let (var, mut facts) = (axis.var.within(0, length.upper_bound()), Cow::Borrowed(facts));
+    if length.is_open() {
+        facts.to_mut().assume_within(var, &0.into(), length);
+    }
+    let within_frame = need.frame.lo.clone() + &var.into();
     let edges = [within_frame.clone() - &need.exact.lo, need.exact.hi.clone() - &within_frame];
     let unproven = edges.iter().flat_map(Index::conjuncts).filter(|edge| !facts.prove(edge));
     unproven.map(|edge| Limit { index: edge.with(axis.var, offset), tail: Tail::Loop }).collect()

@@ -24,8 +24,8 @@ use std::rc::Rc;
 use super::growth::{MAX_NODES, size, too_large};
 use super::substitute::segment;
 use super::{Assign, ForLoop, Label, Lanes, Stmt, Unroll};
-use crate::diagnostic::Result;
-use crate::ir::{ExprId, Exprs, Index, Interval, Var};
+use crate::diagnostic::{Diagnostic, Kind, Result};
+use crate::ir::{ExprId, Exprs, Extent, Index, Interval, Var};
 use crate::schedule::{Domain, Limit, LoopKind, Loops, Tail};
 use crate::support::sorting::Order;
 
@@ -33,25 +33,26 @@ use crate::support::sorting::Order;
 #[derive(Clone, Debug)]
 pub struct Header {
     pub var: Var,
-    pub extent: i64,
+    pub extent: Extent,
     pub kind: LoopKind,
     pub parallel: bool,
     pub unroll: Unroll,
     pub lanes: Option<Lanes>,
     /// The loop comes in parts, which meet at these iterations.
-    pub cuts: Vec<i64>,
+    pub cuts: Vec<Extent>,
     /// Whether the author asked for parts. If not, they are those of a `cat`.
     pub is_peeled: bool,
     pub label: Rc<Label>,
 }
 
 impl Header {
-    pub fn of_loops(exprs: &mut Exprs, stage: &str, loops: &Loops, domain: &Domain) -> Vec<Header> {
+    pub fn of_loops(exprs: &mut Exprs, stage: &str, loops: &Loops, domain: &Domain) -> Result<Vec<Header>> {
+        domain.check_sizes(loops, exprs);
         let stage: Rc<str> = stage.into();
         let header = |(&id, &var): (&usize, &Var)| {
-            let (dim, extent) = (&loops.dims[id], domain.extents[id]);
+            let (dim, extent) = (&loops.dims[id], &domain.extents[id]);
             let lane_name = format!("{}.lane", exprs.var_name(var));
-            let lanes = dim.marks.lanes(extent).map(|count| Lanes { count, var: exprs.var(&lane_name, count) });
+            let lanes = dim.marks.lanes(extent).map(|count| Lanes { count, var: exprs.var(&lane_name, &count.into()) });
             let name = dim.name.strip_suffix(".block").filter(|_| dim.marks.blocks).unwrap_or(&dim.name).into();
             let is_reduction = matches!(dim.kind, LoopKind::Reduction | LoopKind::Scan);
             let label = Rc::new(Label {
@@ -61,15 +62,16 @@ impl Header {
                 is_written: false,
                 spans: dim.spans.clone(),
             });
-            let cuts = vec![dim.marks.head, extent - dim.marks.tail];
-            let steps = (extent - 1) / lanes.map_or(1, |lanes| lanes.count) + 1;
+            let cuts = vec![dim.marks.head.into(), extent.clone() - dim.marks.tail];
+            let steps = (extent.upper_bound() - 1) / lanes.map_or(1, |lanes| lanes.count) + 1;
             let unroll = match dim.marks.unroll {
                 Unroll::By(factor) if steps <= factor && !dim.marks.parallel => Unroll::Full,
+                Unroll::Full if extent.is_open() => return Err(open_unroll(&label, extent)),
                 written => written,
             };
-            Header {
+            Ok(Header {
                 var,
-                extent,
+                extent: extent.clone(),
                 kind: dim.kind,
                 parallel: dim.marks.parallel,
                 unroll,
@@ -77,7 +79,7 @@ impl Header {
                 cuts,
                 is_peeled: dim.marks.head + dim.marks.tail > 0,
                 label,
-            }
+            })
         };
         loops.order.iter().zip(&domain.vars).map(header).collect()
     }
@@ -86,24 +88,27 @@ impl Header {
     pub fn is_fully_unrolled(&self) -> bool {
         !self.parallel
             && self.kind != LoopKind::Scattered
-            && (self.unroll == Unroll::Full || self.extent <= self.lanes.map_or(1, |lanes| lanes.count))
+            && (self.unroll == Unroll::Full || self.extent.upper_bound() <= self.lanes.map_or(1, |lanes| lanes.count))
     }
 
     pub fn around(&self, exprs: &mut Exprs, (start, end): (Index, Index), body: Vec<Stmt>) -> Result<Vec<Stmt>> {
         let Header { var, parallel, unroll, lanes, .. } = *self;
         let whole =
             ForLoop { var, start, end, parallel, unroll, lanes, condition: None, label: self.label.clone(), body };
-        let mut cuts: Vec<i64> = self.cuts.iter().copied().filter(|&cut| 0 < cut && cut < self.extent).collect();
+        let is_inside = |cut: &&Extent| cut.upper_bound() > 0 && (self.extent.clone() - *cut).upper_bound() > 0;
+        let mut cuts: Vec<Extent> = self.cuts.iter().filter(is_inside).cloned().collect();
         if cuts.is_empty() {
             return Ok(vec![whole.into()]);
         }
-        cuts.extend([0, self.extent]);
-        cuts.order();
+        cuts.extend([0.into(), self.extent.clone()]);
+        cuts.order_by(Extent::upper_bound);
+        // At some sizes an open cut comes before an earlier one.
+        (1..cuts.len()).for_each(|at| cuts[at] = cuts[at].maximum(&cuts[at - 1]));
         // Loops that come in parts multiply the parts of those inside them.
         let (mut parts, mut room) =
             (Vec::new(), if self.is_peeled { MAX_NODES } else { room_for_cat_parts(exprs, &whole) });
         for ends in cuts.windows(2) {
-            let Some(part) = segment(exprs, &whole, ends[0], ends[1]) else { continue };
+            let Some(part) = segment(exprs, &whole, &ends[0], &ends[1]) else { continue };
             room -= size(exprs, &part.body);
             if room < 0 && self.is_peeled {
                 return Err(too_large("peeling", &self.label).hint("peel fewer loops"));
@@ -114,6 +119,14 @@ impl Header {
         }
         Ok(parts)
     }
+}
+
+fn open_unroll(label: &Label, extent: &Extent) -> Diagnostic {
+    let message = format!("the loop {} cannot be unrolled in full: its extent is {extent}, which is open", label.name);
+    let hint = format!("unroll by a factor, as in unroll({}, 4), or split it and unroll the inner loop", label.name);
+    let mut error = Diagnostic::new(Kind::Shape, label.span(), message).hint(hint);
+    error.stage = Some(label.stage.to_string());
+    error
 }
 
 /// The nodes that a loop's parts may come to before it stays whole, with its conditions.
@@ -131,7 +144,7 @@ pub struct Bounds {
 
 impl Bounds {
     pub fn new(exprs: &Exprs, headers: &[Header], limits: &[Limit]) -> Bounds {
-        let ranges = headers.iter().map(|header| (0.into(), header.extent.into())).collect();
+        let ranges = headers.iter().map(|header| (0.into(), header.extent.clone())).collect();
         let mut bounds = Bounds { ranges, guards: vec![Vec::new(); headers.len() + 1] };
         for limit in limits {
             for condition in limit.index.conjuncts() {
@@ -160,13 +173,13 @@ impl Bounds {
             at_best = match linear {
                 Some((factor, rest)) if factor > 0 => {
                     *start = start.maximum(&(-rest.clone()).ceil_div(factor));
-                    rest + factor * (header.extent - 1)
+                    rest + &((header.extent.clone() - 1) * factor)
                 }
                 Some((factor, rest)) => {
                     *end = end.minimum(&(rest.floor_div(-factor) + 1));
                     rest
                 }
-                None => exprs.interval(&at_best, &[(header.var, Interval::of_extent(header.extent))]).hi,
+                None => exprs.interval(&at_best, &[(header.var, Interval::of_extent(&header.extent))]).hi,
             };
         }
         is_exact == Some(true)

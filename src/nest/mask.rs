@@ -169,7 +169,7 @@ impl Instance {
         let values = self.values.clone();
         for ((_, value), axis) in self.values.iter_mut().zip(self.scheduled.stage.all_axes()) {
             if value.uses(row) {
-                *value = value.with(row, at).clamped(axis.extent);
+                *value = value.with(row, at).clamped(&axis.extent);
             }
         }
         let lowered = builder.lower_index(self, margin, false);
@@ -212,7 +212,7 @@ impl Instance {
                 continue;
             }
             if position >= from && header.is_fully_unrolled() {
-                found.push((header.var, Interval::of_extent(header.extent)));
+                found.push((header.var, Interval::of_extent(&header.extent)));
             } else if let Some(lanes) = header.lanes.filter(|_| position < from && may_overrun) {
                 let first = Index::from(header.var) - &lanes.var.into();
                 found.push((header.var, Interval { hi: first.clone() + (lanes.count - 1), lo: first }));
@@ -234,7 +234,7 @@ impl Instance {
             if let Some(lanes) = header.lanes.filter(|_| header.kind == LoopKind::Reduction)
                 && *start != before[position].0
                 && start.as_constant().is_none()
-                && end.as_constant().is_some()
+                && end.is_of_sizes()
             {
                 self.bounds.guards[position + 1].push(Index::from(header.var) - &*start);
                 *start = start.floor_div(lanes.count) * lanes.count;

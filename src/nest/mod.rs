@@ -8,6 +8,7 @@
 //!    `read_cache.rs` and `looping.rs`. The folder `sort` writes the loops that sort a row.
 //!    `sequence.rs` puts the stages inside the program's own loops. `sharing.rs` and `overwrite.rs` decide which
 //!    versions of a variable share a buffer, and `parts.rs` confines an assignment to what it changes.
+//!    `decide.rs` simplifies the nest where sizes are open.
 //! 3. The [`PASSES`] take that to the *final* nest, which is what `src/wasm` compiles. Each has a file of its own.
 //!
 //! The examples in these files' comments are checked by `tests/native/schedule/doc_examples.rs`.
@@ -17,6 +18,7 @@ mod accumulators;
 mod border;
 mod build;
 mod conditions;
+mod decide;
 mod diagonal;
 mod exp_range;
 mod growth;
@@ -51,7 +53,7 @@ pub use exp_range::narrow_exponentials;
 pub use mul_add::fuse_multiply_adds;
 pub use partition::interior;
 pub use print::{Ink, Piece, Printer};
-pub use stmt::{Assign, Check, ForLoop, Label, Lanes, Nest, Purpose, Stmt, Store};
+pub use stmt::{Assign, Check, ForLoop, Label, Lanes, MAX_OVERREACH, Nest, Purpose, Stmt, Store};
 
 use crate::diagnostic::Result;
 use crate::schedule::Pipeline;
@@ -77,6 +79,7 @@ const PASSES: [(&str, Pass, Form); 8] = [
 pub fn lower(pipeline: Pipeline) -> Result<Nest> {
     let mut nest = build::build(pipeline)?;
     verify(&nest, "build", Form::Scheduled);
+    nest.apply("decide", decide::everywhere, Form::Scheduled)?;
     nest.apply("tails", partition::tails, Form::Scheduled)?;
     Ok(nest)
 }

@@ -11,7 +11,7 @@
 //! For the second kind it supposes that some point of the stage stores the element that is read, solves the place for
 //! that point, and looks for a bound or a term of the condition which that point is sure to break.
 
-use crate::ir::{ExprId, Exprs, Facts, Index, Node, Op, StageId, TensorId, Var};
+use crate::ir::{ExprId, Exprs, Extent, Facts, Index, Node, Op, StageId, TensorId, Var};
 use crate::schedule::{LoopKind, Pipeline, Scheduled};
 
 /// A stage with more reads of the buffer, or a longer condition, is taken to be unsafe.
@@ -32,7 +32,7 @@ pub fn is_pointwise(scheduled: &Scheduled) -> bool {
 pub fn is_safe(pipeline: &mut Pipeline, members: &[StageId], old: TensorId) -> bool {
     let Pipeline { exprs, stages, flow, .. } = pipeline;
     let (scheduled, stage) = (&stages[members[0].0], &stages[members[0].0].stage);
-    if stage.axes.iter().all(|axis| axis.extent <= 1) {
+    if stage.axes.iter().all(|axis| axis.extent.upper_bound() <= 1) {
         return true;
     }
     let place = stage.update.map_or(scheduled.element.clone(), |update| update.place(exprs).to_vec());
@@ -40,7 +40,7 @@ pub fn is_safe(pipeline: &mut Pipeline, members: &[StageId], old: TensorId) -> b
     let tested = exprs.reachable(&terms);
     terms.retain(|&term| !reads(exprs, term, old));
     terms.truncate(MAX_TERMS);
-    let stores = Stores { axes: stage.axes.iter().map(|axis| (axis.var, axis.extent)).collect(), place, terms };
+    let stores = Stores { axes: stage.axes.iter().map(|axis| (axis.var, axis.extent.clone())).collect(), place, terms };
     if !is_pointwise(scheduled) || !stores.is_regular(exprs, old) {
         return false;
     }
@@ -48,6 +48,9 @@ pub fn is_safe(pipeline: &mut Pipeline, members: &[StageId], old: TensorId) -> b
     let mut anywhere = Facts::default();
     for open in flow.around(stage.within).map(|id| &flow.loops[id.0]) {
         anywhere.assume_within(open.counter, &0.into(), &open.count);
+    }
+    for axis in stage.all_axes().filter(|axis| axis.extent.is_open()) {
+        anywhere.assume_within(axis.var, &0.into(), &axis.extent);
     }
     let in_value = assuming(exprs, anywhere.clone(), &stores.terms);
     let mut mask =
@@ -86,7 +89,7 @@ fn assuming(exprs: &mut Exprs, mut facts: Facts, terms: &[ExprId]) -> Facts {
 
 /// The elements that a stage changes.
 struct Stores {
-    axes: Vec<(Var, i64)>,
+    axes: Vec<(Var, Extent)>,
     place: Vec<Index>,
     /// They all hold wherever an element changes.
     terms: Vec<ExprId>,
@@ -128,7 +131,7 @@ impl Stores {
         }
         for (var, value) in &point {
             let (_, extent) = self.axes.iter().find(|(axis, _)| axis == var).expect("it is an axis");
-            required.extend([value.clone(), -value.clone() + (extent - 1)]);
+            required.extend([value.clone(), -value.clone() + extent - 1]);
         }
         for &term in &self.terms {
             let margins = exprs.margins(term, true);

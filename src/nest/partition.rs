@@ -27,7 +27,8 @@
 //!   Y[99] = X[98] + X[99]
 //! ```
 //!
-//! These cuts are at constant places. `diagonal.rs` makes those that move with an outer loop or with data, and
+//! These cuts are at places that stay the same throughout a run: constants, or formulas of open sizes, after which
+//! `decide.rs` does the folding. `diagonal.rs` makes those that move with an outer loop or with data, and
 //! `border.rs` chooses what is unrolled in the parts that keep their conditions.
 //!
 //! The same code runs once before, as [`tails`], on nothing but the bounds of vector and unrolled loops.
@@ -35,9 +36,9 @@
 use super::conditions::{Condition, Hot, frequency};
 use super::growth::weight;
 use super::substitute::{segment, substitute};
-use super::{ForLoop, Nest, Stmt, Unroll, border, diagonal, sink};
+use super::{ForLoop, Nest, Stmt, Unroll, border, decide, diagonal, sink};
 use crate::diagnostic::Result;
-use crate::ir::{ExprId, Exprs, Index, Var};
+use crate::ir::{ExprId, Exprs, Extent, Facts, Index, Interval, Var};
 use crate::support::sorting::Order;
 
 /// The nodes that copies may add to one root statement, once unrolled. Past that, conditions simply stay. The interior
@@ -48,6 +49,10 @@ const MAX_GROWTH_OF_INTERIOR: i64 = 60_000;
 const MIN_BORDER: i64 = 4;
 /// A part is cold if its loop is more than this many times as long.
 const COLD: i64 = 6;
+/// With fewer iterations at the default sizes, the parts of an open loop are compared at the largest sizes.
+const MIN_TYPICAL_TRIPS: i64 = 8;
+/// A loop is not cut at a heavier formula of sizes, so that cuts of cuts come to an end.
+const MAX_CUT_WEIGHT: usize = 24;
 /// An iteration is long if a statement in it runs this many times.
 const LONG_ITERATION: f64 = 64.0;
 /// A pass is light if no statement in it runs more often than this.
@@ -130,7 +135,7 @@ impl Partition<'_> {
         let is_cold_window = part == Part::Cold && for_loop.label.is_reduction && !self.only_tails;
         if may_cut && !is_cold_window && for_loop.lanes.is_none() && for_loop.unroll != Unroll::Full {
             let hot = Hot::of(&self.nest.exprs, &for_loop, self.only_tails);
-            let parts = self.cut_at_constants(&for_loop, &hot.conditions, part);
+            let parts = self.cut_at_fixed_places(&for_loop, &hot.conditions, part);
             if let Some(parts) = parts.or_else(|| self.cut_at_diagonal(&for_loop, &hot.nodes, part)) {
                 return parts;
             }
@@ -139,28 +144,50 @@ impl Partition<'_> {
         vec![for_loop.into()]
     }
 
-    fn cut_at_constants(&mut self, for_loop: &ForLoop, conditions: &[Condition], part: Part) -> Option<Vec<Stmt>> {
-        let (first, end) = (for_loop.var.range.lo, for_loop.var.range.hi + 1);
-        let (from, to) = steady_part(conditions, for_loop.var)?;
-        let is_cold = |length: i64| length * COLD < end - first;
-        if first < from && to < end && is_cold(from - first + end - to) && self.can_share_borders(for_loop, conditions)
+    fn cut_at_fixed_places(&mut self, for_loop: &ForLoop, conditions: &[Condition], part: Part) -> Option<Vec<Stmt>> {
+        let [first, end] = ends(for_loop);
+        let (from, to) = steady_part(&self.nest.exprs, conditions, for_loop.var, [&first, &end])?;
+        let after = from.maximum(&to);
+        let [head_length, tail_length] =
+            [from.clone() - &first, end.clone() - &after].map(|length| length.upper_bound());
+        if (for_loop.is_open() || from.is_open() || to.is_open())
+            && !self.decides_any(for_loop, (&from, &to), conditions)
         {
-            return self.can_afford(for_loop, 1, part).then(|| self.with_shared_borders(for_loop, (from, to), part));
+            return None;
         }
-        self.can_afford(for_loop, i64::from(from > first) + i64::from(to < end), part).then_some(())?;
-        let [steady, head, tail] = [(from, to), (first, from), (to, end)].map(|(start, stop)| {
-            let Some(mut piece) = segment(&mut self.nest.exprs, for_loop, start, stop) else { return Vec::new() };
-            let part = match part {
-                _ if start == from => part,
-                Part::Interior | Part::Border if !is_cold(stop - start) => Part::Border,
+        let is_cold = |length: i64| length * COLD < for_loop.reach();
+        let (has_head, has_tail) = (head_length > 0, tail_length > 0);
+        if has_head && has_tail && is_cold(head_length + tail_length) && self.can_share_borders(for_loop, conditions) {
+            return self.can_afford(for_loop, 1, part).then(|| self.with_shared_borders(for_loop, (&from, &to), part));
+        }
+        self.can_afford(for_loop, i64::from(has_head) + i64::from(has_tail), part).then_some(())?;
+        let pieces = [(&from, &to, None), (&first, &from, Some(head_length)), (&after, &end, Some(tail_length))];
+        let [steady, head, tail] = pieces.map(|(start, stop, border_length)| {
+            let exprs = &mut self.nest.exprs;
+            let piece = segment(exprs, for_loop, start, stop).and_then(|piece| decide::in_loop(exprs, piece));
+            let Some(mut piece) = piece else { return Vec::new() };
+            let part = match (part, border_length) {
+                (_, None) => part,
+                (Part::Interior | Part::Border, Some(length)) if !is_cold(length) => Part::Border,
                 _ => Part::Cold,
             };
             if part == Part::Cold && !self.only_tails {
                 border::roll_windows(self.nest, &mut piece.body);
             }
-            self.cut(piece, part, self.only_tails || start == from || stop - start >= MIN_BORDER)
+            let is_short = border_length.is_some_and(|length| length < if self.only_tails { 2 } else { MIN_BORDER });
+            // A border at an open edge may keep all its conditions, and would then be cut again and again.
+            let is_stuck = piece.is_open()
+                && Hot::of(&self.nest.exprs, &piece, self.only_tails).conditions.len() >= conditions.len();
+            self.cut(piece, part, !is_short && !is_stuck)
         });
         Some(head.into_iter().chain(steady).chain(tail).collect())
+    }
+
+    /// Whether the part `from..to` of a loop has fewer conditions. With open sizes, that may be beyond proof.
+    fn decides_any(&mut self, for_loop: &ForLoop, (from, to): (&Extent, &Extent), conditions: &[Condition]) -> bool {
+        let exprs = &mut self.nest.exprs;
+        let piece = segment(exprs, for_loop, from, to).and_then(|piece| decide::in_loop(exprs, piece));
+        piece.is_some_and(|piece| Hot::of(exprs, &piece, self.only_tails).conditions.len() < conditions.len())
     }
 
     /// Whether one copy can serve both borders at no cost: no pattern of lanes depends on which it is, and an iteration
@@ -174,12 +201,15 @@ impl Partition<'_> {
     }
 
     /// The whole loop, in which each iteration picks the interior's code or the borders'.
-    fn with_shared_borders(&mut self, for_loop: &ForLoop, (from, to): (i64, i64), part: Part) -> Vec<Stmt> {
+    fn with_shared_borders(&mut self, for_loop: &ForLoop, (from, to): (&Extent, &Extent), part: Part) -> Vec<Stmt> {
         let (exprs, var) = (&mut self.nest.exprs, for_loop.var);
-        let tests = [Index::from(var) - from, -Index::from(var) + (to - 1)].map(|margin| exprs.non_negative(margin));
+        let tests = [Index::from(var) - from, to.clone() - &var.into() - 1].map(|margin| exprs.non_negative(margin));
         let is_inside = exprs.all(&tests);
         let is_outside = exprs.not(is_inside);
-        let interior = substitute(exprs, &for_loop.body, &[(var, var.within(from, to).into())]);
+        let narrowed = var.within(from.lower_bound().max(var.range.lo), to.upper_bound().min(var.range.hi + 1));
+        let (interior, mut facts) = (substitute(exprs, &for_loop.body, &[(var, narrowed.into())]), Facts::default());
+        facts.assume_within(narrowed, from, to);
+        let interior = decide::decide(exprs, interior, &facts);
         let mut borders = for_loop.body.clone();
         border::roll_windows(self.nest, &mut borders);
         let body =
@@ -206,15 +236,35 @@ impl Partition<'_> {
     }
 }
 
-/// The longest stretch of `var`'s range in which no condition or clamp among `nodes` changes, unless that is all.
-pub fn interior(exprs: &Exprs, nodes: &[ExprId], var: Var) -> Option<(i64, i64)> {
-    steady_part(&Condition::among(exprs, nodes, var), var)
+/// Where a loop's variable begins and ends, in terms of sizes alone.
+fn ends(for_loop: &ForLoop) -> [Extent; 2] {
+    let range = for_loop.var.range;
+    [(&for_loop.start, range.lo), (&for_loop.end, range.hi + 1)]
+        .map(|(bound, constant)| if bound.is_open() && bound.is_of_sizes() { bound.clone() } else { constant.into() })
 }
 
-/// The longest stretch of `var`'s range in which no condition changes, if that is not all of it.
-fn steady_part(conditions: &[Condition], var: Var) -> Option<(i64, i64)> {
-    let (first, end) = (var.range.lo, var.range.hi + 1);
-    let mut cuts = vec![first, end];
+/// The longest stretch of `var`'s extent in which no condition or clamp among `nodes` changes, unless that is all. It
+/// is given at the default sizes.
+pub fn interior(exprs: &Exprs, nodes: &[ExprId], var: Var) -> Option<(i64, i64)> {
+    let end = exprs.open_extent(var).cloned().unwrap_or((var.range.hi + 1).into());
+    let (from, to) = steady_part(exprs, &Condition::among(exprs, nodes, var), var, [&var.range.lo.into(), &end])?;
+    let to = to.value().min(end.value());
+    Some((from.value().min(to), to))
+}
+
+/// The longest stretch of `first..end` in which no condition on `var` changes, if that is not all of it.
+fn steady_part(
+    exprs: &Exprs,
+    conditions: &[Condition],
+    var: Var,
+    [first, end]: [&Extent; 2],
+) -> Option<(Extent, Extent)> {
+    // Lengths are compared as numbers, at sizes at which the loop is long enough to have an interior.
+    let is_typical = (end.clone() - first).value() >= MIN_TYPICAL_TRIPS;
+    let number = |place: &Extent| if is_typical { place.pinned().constant() } else { place.upper_bound() };
+    let (lowest, highest) = if is_typical { (number(first), number(end)) } else { (var.range.lo, var.range.hi + 1) };
+    let numbered = |place: Extent| (number(&place).clamp(lowest, highest), place);
+    let mut cuts = Vec::new();
     for condition in conditions {
         let Some((mut factor, mut rest)) = condition.margin.linear_condition(var) else { continue };
         let gap = i64::from(!condition.ties || condition.margin.linear_in(var).is_none());
@@ -222,16 +272,28 @@ fn steady_part(conditions: &[Condition], var: Var) -> Option<(i64, i64)> {
             (factor, rest) = (-factor, -rest - gap);
         }
         // Whatever the other variables are, it fails below the first of these and holds from the second on.
-        let fails_below = (-rest.upper_bound() - gap).div_euclid(factor) + 1;
-        let holds_from = (factor - 1 - rest.lower_bound()).div_euclid(factor);
-        let (fails_below, holds_from) = (fails_below.clamp(first, end), holds_from.clamp(first, end));
-        if fails_below > holds_from {
-            cuts.push(if holds_from - first < end - fails_below { holds_from } else { fails_below });
-        } else if 2 * (holds_from - fails_below) <= end - first {
+        let Interval { lo, hi } = exprs.extremes(&rest);
+        let [fails_below, holds_from] = [(-hi - gap).floor_div(factor) + 1, (-lo).ceil_div(factor)].map(numbered);
+        if fails_below.0 > holds_from.0 {
+            cuts.push(if holds_from.0 - lowest < highest - fails_below.0 { holds_from } else { fails_below });
+        } else if 2 * (holds_from.0 - fails_below.0) <= highest - lowest {
             cuts.extend([fails_below, holds_from]);
         }
     }
-    cuts.order();
-    let longest = cuts.windows(2).rev().max_by_key(|part| part[1] - part[0])?;
-    Some((longest[0], longest[1])).filter(|&part| part != (first, end))
+    cuts.retain(|(_, cut)| (cut.clone() - first).upper_bound() > 0 && (end.clone() - cut).upper_bound() > 0);
+    cuts.retain(|(_, cut)| {
+        cut.weight() <= MAX_CUT_WEIGHT && cut.upper_bound() > var.range.lo && cut.lower_bound() <= var.range.hi
+    });
+    let mut places: Vec<i64> = cuts.iter().map(|cut| cut.0).chain([lowest, highest]).collect();
+    places.order();
+    let longest = places.windows(2).rev().max_by_key(|part| part[1] - part[0]).filter(|_| !cuts.is_empty())?;
+    let (mut from, mut to) = (first.clone(), end.clone());
+    for (place, cut) in &cuts {
+        if *place <= longest[0] {
+            from = from.maximum(cut);
+        } else {
+            to = to.minimum(cut);
+        }
+    }
+    Some((from, to))
 }

@@ -55,19 +55,19 @@ impl Builder {
     /// The statements of a stage that is stored whole, which begin by allocating its buffers.
     pub fn stored_stage(&mut self, id: StageId, write: Write) -> Result<Vec<Stmt>> {
         let scheduled = &self.pipeline.stages[id.0];
-        let mut region: Vec<Need> = scheduled.stage.axes.iter().map(|axis| Need::whole(axis.extent)).collect();
+        let mut region: Vec<Need> = scheduled.stage.axes.iter().map(|axis| Need::whole(&axis.extent)).collect();
         let update = scheduled.stage.update;
         self.assignment = Assignment { stage: Some(id), write, bounds: Vec::new() };
         let mut tests = Vec::new();
         if update.is_some() && is_pointwise(scheduled) {
             let parts = self.pipeline.assigned_region(id);
-            if parts.iter().any(|part| part.extent() == 0) {
+            if parts.iter().any(|part| part.max_extent() == 0) {
                 return Ok(Vec::new());
             }
             region = parts.into_iter().map(|part| Need { frame: part.clone(), exact: part }).collect();
             tests = if write.fills_region { tests } else { self.split_condition(id) };
         }
-        let mut stmts = self.allocate(id, Storage::of(&region));
+        let mut stmts = self.allocate(id, Storage::of(&self.pipeline.exprs, &region));
         stmts.extend(self.produce(id, region.clone())?);
         if update.is_some() && !write.is_direct {
             stmts.extend(self.copy_part(id, region)?);
@@ -142,8 +142,8 @@ impl Builder {
         let (update, part) = (scheduled.stage.update.expect("it assigns a part"), scheduled.stage.results[0].0);
         let mut limits: Vec<Index> = self.assignment.bounds.iter().flat_map(|(_, margins)| margins.clone()).collect();
         // A scan's loop may be longer than its result.
-        for (element, &extent) in scheduled.element.iter().zip(&self.pipeline.tensors[part.0].shape) {
-            limits.extend([element.clone(), -element.clone() + (extent - 1)]);
+        for (element, extent) in scheduled.element.iter().zip(&self.pipeline.tensors[part.0].shape) {
+            limits.extend([element.clone(), -element.clone() + extent - 1]);
         }
         let ranges: Vec<Interval> = region.drain(..).map(|need| need.frame).collect();
         let names: Vec<String> =
@@ -189,8 +189,11 @@ impl Instance {
     fn for_whole_steps(&self, margin: &Index) -> Option<Index> {
         let mut margin = margin.clone();
         for header in &self.headers {
-            let width =
-                if header.is_fully_unrolled() { header.extent } else { header.lanes.map_or(1, |lanes| lanes.count) };
+            let width = if header.is_fully_unrolled() {
+                header.extent.upper_bound()
+            } else {
+                header.lanes.map_or(1, |lanes| lanes.count)
+            };
             let (factor, rest) = margin.linear_in(header.var)?;
             if width > 1 {
                 let first = Index::from(header.var).floor_div(width) * width;

@@ -36,7 +36,7 @@
 use super::growth::weight;
 use super::{Assign, ForLoop, Nest, Purpose, Stmt, Store};
 use crate::diagnostic::{Result, Span};
-use crate::ir::{Atom, Index, Node, Op, Role, Tensor, TensorId, TypeRule, Var};
+use crate::ir::{Atom, Extent, Index, Node, Op, Role, Tensor, TensorId, TypeRule, product};
 
 const LINE_BYTES: i64 = 64;
 /// A smaller tensor may be in the second-level cache already.
@@ -51,7 +51,7 @@ struct Stream {
     buffer: TensorId,
     /// The row's first element, and its length.
     start: Index,
-    length: i64,
+    length: Extent,
     /// The statement of the loop's body that first touches it.
     first_use: usize,
 }
@@ -73,8 +73,17 @@ fn as_loop(stmt: &Stmt) -> Option<&ForLoop> {
     if let Stmt::Loop(for_loop) = stmt { Some(for_loop) } else { None }
 }
 
-fn trips(var: Var) -> i64 {
-    var.range.hi + 1 - var.range.lo
+/// The first value that a loop's variable can have, and how many it can have.
+fn values(for_loop: &ForLoop) -> (Extent, Extent) {
+    if for_loop.is_open() && for_loop.start.is_of_sizes() && for_loop.end.is_of_sizes() {
+        return (for_loop.start.clone(), for_loop.trips().maximum(&0.into()));
+    }
+    (for_loop.var.range.lo.into(), for_loop.var.range.count().into())
+}
+
+/// The iterations of a pass's innermost loop in one row.
+fn iterations(pass: &Stmt) -> Extent {
+    chain(pass).fold(1.into(), |count, for_loop| count.times(&values(for_loop).1))
 }
 
 /// A pass, and inward from it the first loop of each body.
@@ -85,14 +94,17 @@ fn chain(pass: &Stmt) -> impl Iterator<Item = &ForLoop> {
 /// Adds reads ahead to a loop over rows, whose body is several passes.
 fn in_passes(nest: &mut Nest, rows: &mut ForLoop) {
     let streams = streams(nest, rows);
-    let Some((position, count)) = heaviest_pass(nest, rows, &streams) else { return };
-    let iteration = chain(&rows.body[position])
-        .fold(Index::from(0), |sum, for_loop| sum * trips(for_loop.var) + &for_loop.var.into() - for_loop.var.range.lo);
+    let Some(position) = heaviest_pass(nest, rows, &streams) else { return };
+    let count = iterations(&rows.body[position]);
+    let iteration = chain(&rows.body[position]).fold(Index::from(0), |sum, for_loop| {
+        let (first, count) = values(for_loop);
+        sum.times(&count) + &for_loop.var.into() - &first
+    });
     let (mut allocations, mut body) = (Vec::new(), Vec::new());
     for stream in &streams {
         // A row that an earlier pass has touched is in the cache, and the next row is what is wanted.
-        let ahead = if stream.first_use < position { stream.length } else { 0 };
-        let stores = reads(nest, stream, ahead, &iteration, count);
+        let ahead = if stream.first_use < position { stream.length.clone() } else { 0.into() };
+        let stores = reads(nest, stream, &ahead, &iteration, &count);
         allocations.push(Stmt::Alloc(stores[0].buffer));
         let stage = rows.label.stage.clone();
         body.push(Stmt::Assign(Assign { stores, purpose: Purpose::Copy, stage, place: Vec::new(), span: Span::NONE }));
@@ -102,18 +114,18 @@ fn in_passes(nest: &mut Nest, rows: &mut ForLoop) {
 }
 
 /// The pass with the most arithmetic, among those that wait for no stream and have about one iteration for each cache
-/// line of a row. Gives its place in the body, and the iterations of its innermost loop in one row.
-fn heaviest_pass(nest: &Nest, rows: &ForLoop, streams: &[Stream]) -> Option<(usize, i64)> {
+/// line of a row. Gives its place in the body.
+fn heaviest_pass(nest: &Nest, rows: &ForLoop, streams: &[Stream]) -> Option<usize> {
     let longest = streams.iter().map(|stream| lines(nest, stream)).max()?;
     let candidates = rows.body.iter().enumerate().filter_map(|(position, pass)| {
         let innermost = chain(pass).last()?;
-        let count = chain(pass).fold(1, |count: i64, for_loop| count.saturating_mul(trips(for_loop.var)));
-        let suits = (longest / MAX_MISMATCH..=longest * MAX_MISMATCH).contains(&count)
+        let count = iterations(pass).value();
+        let suits = ((longest / MAX_MISMATCH).max(1)..=longest * MAX_MISMATCH).contains(&count)
             && streams.iter().all(|stream| stream.first_use != position)
             && Stmt::nodes(&innermost.body, &nest.exprs).iter().any(|&id| is_math_call(nest.exprs.node(id)));
-        suits.then(|| (count * weight(&nest.exprs, &innermost.body), position, count))
+        suits.then(|| (count * weight(&nest.exprs, &innermost.body), position))
     });
-    candidates.max().map(|(_, position, count)| (position, count))
+    candidates.max().map(|(_, position)| position)
 }
 
 fn append_to_innermost(mut list: &mut [Stmt], mut stmts: Vec<Stmt>) {
@@ -131,7 +143,7 @@ fn is_math_call(node: &Node) -> bool {
 }
 
 fn lines(nest: &Nest, stream: &Stream) -> i64 {
-    (stream.length * nest.buffers[stream.buffer.0].dtype.bytes() as i64 + LINE_BYTES - 1) / LINE_BYTES
+    (stream.length.value() * nest.buffers[stream.buffer.0].dtype.bytes() as i64 + LINE_BYTES - 1) / LINE_BYTES
 }
 
 fn streams(nest: &Nest, rows: &ForLoop) -> Vec<Stream> {
@@ -151,13 +163,20 @@ fn streams(nest: &Nest, rows: &ForLoop) -> Vec<Stream> {
                 return;
             }
             let position = Index::flatten(subscripts, &tensor.shape);
-            let Some((length, _)) = position.linear_in(rows.var).filter(|_| !position.has_data()) else { return };
+            let length = position.with(rows.var, &(Index::from(rows.var) + 1)) - &position;
+            if !length.is_of_sizes() || position.has_data() {
+                return;
+            }
             let start = position.map(&mut |atom| match atom {
                 Atom::Var(var) if inner.contains(&var.id) => Some(var.range.lo.into()),
                 _ => None,
             });
-            let reach = (position - &start).upper_bound();
-            if ROW_BYTES.contains(&(length * tensor.dtype.bytes() as i64)) && (length / 2..length).contains(&reach) {
+            // The last step of an open loop counts as whole.
+            let reach = nest.exprs.pinned(&(position - &start)).upper_bound();
+            let (typical, excess) = (length.value(), if length.is_open() { LINE_BYTES } else { 0 });
+            if ROW_BYTES.contains(&(typical * tensor.dtype.bytes() as i64))
+                && (typical / 2..typical + excess).contains(&reach)
+            {
                 streams.push(Stream { buffer, start, length, first_use });
             }
         };
@@ -176,19 +195,24 @@ fn streams(nest: &Nest, rows: &ForLoop) -> Vec<Stream> {
 }
 
 /// What one `iteration` of `count` reads of the row that lies `ahead` elements on.
-fn reads(nest: &mut Nest, stream: &Stream, ahead: i64, iteration: &Index, count: i64) -> Vec<Store> {
+fn reads(nest: &mut Nest, stream: &Stream, ahead: &Extent, iteration: &Index, count: &Extent) -> Vec<Store> {
     let tensor = nest.buffers[stream.buffer.0].clone();
-    let (per_iteration, step) = ((lines(nest, stream) + count - 1) / count, stream.length / count);
-    let start = (stream.start.clone() + ahead).clamped(tensor.elements() - stream.length + 1);
+    let (elements, typical) = (product(&tensor.shape), count.value());
+    let (per_iteration, step) = ((lines(nest, stream) + typical - 1) / typical, stream.length.value() / typical);
+    let start = (stream.start.clone() + ahead).clamped(&(elements.clone() - &stream.length + 1));
     let buffer = TensorId(nest.buffers.len());
     let name = format!("{}.ahead", tensor.name);
-    nest.buffers.push(Tensor { name, shape: vec![count, per_iteration], role: Role::Temporary, ..tensor });
+    let shape = vec![count.clone(), per_iteration.into()];
+    nest.buffers.push(Tensor { name, shape, role: Role::Temporary, ..tensor });
     let read = |line: i64| {
         let mut position = iteration.clone() * step + &start + line * step / per_iteration;
+        if elements.is_open() || count.is_open() {
+            position = position.clamped(&elements);
+        }
         let mut subscripts = Vec::new();
-        for &extent in tensor.shape.iter().rev() {
-            subscripts.insert(0, position.modulo(extent));
-            position = position.floor_div(extent);
+        for extent in tensor.shape.iter().rev() {
+            subscripts.insert(0, position.modulo_by(extent));
+            position = position.divided_by(extent);
         }
         let value = nest.exprs.load(stream.buffer, tensor.dtype, subscripts);
         Store { buffer, subscripts: vec![iteration.clone(), line.into()], value }

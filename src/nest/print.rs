@@ -5,8 +5,7 @@ use std::fmt::{self, Write};
 use rustc_hash::FxHashMap;
 
 use super::{Assign, ForLoop, Nest, Stmt, Unroll};
-use crate::ir::{Atom, DType, ExprId, Index, IndexOp, Node, Op, Role, TensorId};
-use crate::support::sorting::Order;
+use crate::ir::{Atom, DType, ExprId, Index, Node, Op, Role, TensorId, Tightness};
 
 /// A value that is used twice gets a name if it has more nodes than this.
 const MAX_REPEATED_NODES: usize = 4;
@@ -260,53 +259,26 @@ impl<'a> Printer<'a> {
     }
 
     fn index(&mut self, index: &Index, needed: u8) {
-        let mut terms: Vec<&(Atom, i64)> = index.terms().iter().collect();
-        terms.order_by(|(_, factor)| (*factor < 0, std::cmp::Reverse(factor.abs())));
-        let constant = index.constant();
-        let constant_leads = terms.first().is_none_or(|term| term.1 < 0 && constant > 0);
-        let is_single = terms.len() + usize::from(constant != 0) <= 1;
-        self.bracketed(
-            if is_single { PRODUCT } else { SUM },
-            if terms.is_empty() || index.as_var().is_some() { SUM } else { needed },
-            &mut |this| {
-                if constant_leads {
-                    this.text(&constant.to_string());
-                }
-                for (position, (atom, factor)) in terms.iter().enumerate() {
-                    let leads = position == 0 && !constant_leads;
-                    this.text([[" + ", " - "], ["", "-"]][usize::from(leads)][usize::from(*factor < 0)]);
-                    this.atom(atom, if factor.abs() > 1 || leads && *factor < 0 { TIGHT } else { PRODUCT });
-                    if factor.abs() > 1 {
-                        this.text(&format!("*{}", factor.abs()));
-                    }
-                }
-                if !constant_leads && constant != 0 {
-                    this.text(&format!(" {} {}", if constant < 0 { '-' } else { '+' }, constant.abs()));
-                }
-            },
-        );
-    }
-
-    fn atom(&mut self, atom: &Atom, needed: u8) {
-        match atom {
-            Atom::Var(var) => self.text(self.nest.exprs.var_name(*var)),
-            Atom::Data(data, _) => self.expr(*data, needed),
-            Atom::Compound(compound) if matches!(compound.op, IndexOp::Div | IndexOp::Mod) => {
-                self.bracketed(PRODUCT, needed, &mut |this| {
-                    this.index(&compound.a, PRODUCT);
-                    this.text(&format!(
-                        " {} {}",
-                        if compound.op == IndexOp::Div { "//" } else { "%" },
-                        compound.b.constant()
-                    ));
-                });
+        // The text of data keeps its inks, so it is written apart, and put in the place of a mark.
+        const MARK: &str = "\0";
+        let needed = match needed {
+            ..=SUM => Tightness::Any,
+            PRODUCT => Tightness::Product,
+            _ => Tightness::Operand,
+        };
+        let (exprs, mut data) = (&self.nest.exprs, Vec::new());
+        let text = index.text(needed, &mut |atom, needed| match atom {
+            Atom::Var(var) => exprs.var_name(*var).into(),
+            _ => {
+                data.push((atom.clone(), if needed == Tightness::Operand { TIGHT } else { PRODUCT }));
+                MARK.into()
             }
-            Atom::Compound(compound) => {
-                self.text(if compound.op == IndexOp::Min { "min(" } else { "max(" });
-                self.index(&compound.a, CONDITIONAL);
-                self.text(", ");
-                self.index(&compound.b, CONDITIONAL);
-                self.text(")");
+        });
+        let mut data = data.into_iter();
+        for between in text.split(MARK) {
+            self.text(between);
+            if let Some((Atom::Data(id, _), needed)) = data.next() {
+                self.expr(id, needed);
             }
         }
     }
@@ -333,7 +305,7 @@ impl ForLoop {
 impl Nest {
     fn declaration(&self, buffer: usize) -> String {
         let buffer = &self.buffers[buffer];
-        let shape: Vec<String> = buffer.shape.iter().map(i64::to_string).collect();
+        let shape: Vec<String> = buffer.shape.iter().map(Index::to_string).collect();
         let shape = if shape.is_empty() { String::new() } else { format!("[{}]", shape.join(", ")) };
         format!("{}: {}{shape}", buffer.name, buffer.dtype.name())
     }

@@ -48,7 +48,7 @@ use super::looping::{Header, nest_of};
 use super::substitute::substitute_assign;
 use super::{Assign, Purpose, Stmt, Store};
 use crate::diagnostic::Result;
-use crate::ir::{Atom, ExprId, Exprs, Index, Interval, Node, Scalar, TensorId, Var};
+use crate::ir::{Atom, ExprId, Exprs, Extent, Index, Interval, Node, Scalar, TensorId, Var};
 use crate::schedule::{Cache, CacheDimension, CacheKind, DimId, Domain, Limit, Need, Tail};
 
 /// A cache that has been filled.
@@ -84,7 +84,7 @@ struct CopyPlan {
     /// As [`Scheduled::border`](crate::schedule::Scheduled::border) gives it.
     border: Option<(Vec<ExprId>, Scalar)>,
     /// The variable and the extent of each dimension of the cache, before its `layout` orders them.
-    dimensions: Vec<(Var, i64)>,
+    dimensions: Vec<(Var, Extent)>,
     slots: Vec<Slot>,
     /// The positions of the stage's loops that have a dimension.
     covered: Vec<usize>,
@@ -96,7 +96,7 @@ impl CopyPlan {
         let position = instance.scheduled.loops.position(dim).expect("a cache's dimensions are final loops");
         let header = &instance.headers[position];
         self.covered.push(position);
-        self.dimensions.push((header.var, header.extent));
+        self.dimensions.push((header.var, header.extent.clone()));
         self.slots.push(Slot::Loop(header.var.into()));
     }
 
@@ -229,7 +229,7 @@ impl Builder {
     fn start_copy(&mut self, instance: &Instance, source: TensorId, loads: Vec<ExprId>) -> CopyPlan {
         let pipeline = &self.pipeline;
         let shape = &pipeline.tensors[source.0].shape;
-        let mut readable: Vec<Interval> = shape.iter().map(|&extent| Interval::of_extent(extent)).collect();
+        let mut readable: Vec<Interval> = shape.iter().map(Interval::of_extent).collect();
         // What is available of a scan runs along its loop, which may be longer than its result.
         let available = pipeline.producer(source).and_then(|producer| self.available.get(&producer));
         for (whole, part) in readable.iter_mut().zip(available.into_iter().flatten()) {
@@ -245,7 +245,7 @@ impl Builder {
 
     /// Adds a dimension that holds, side by side, all that the loads read along one axis of the source.
     fn add_stretch_dimension(&mut self, copy: &mut CopyPlan, instance: &Instance, position: usize, axis: usize) {
-        let extent = self.pipeline.tensors[copy.source.0].shape[axis];
+        let extent = &self.pipeline.tensors[copy.source.0].shape[axis];
         let (exprs, needs) = (&mut self.pipeline.exprs, instance.needs_at(position));
         let read = |&load: &ExprId| Need::of_subscript(&exprs.node(load).indices()[axis], &instance.scheduled, &needs);
         let reads = copy.loads.iter().map(read);
@@ -253,13 +253,14 @@ impl Builder {
             reads.map(|need| need.frame).reduce(|a, b| a.union(&b)).expect("there is a first load")
         } else {
             let need = reads.reduce(|a, b| a.union(&b, extent)).expect("there is a first load");
-            let need = need.fitted(extent, &copy.readable[axis]);
+            let need = need.fitted(exprs, extent, &copy.readable[axis]);
             copy.readable[axis] = need.exact;
             need.frame
         };
-        let var = exprs.var("", frame.extent());
+        let length = exprs.extent_of(&frame);
+        let var = exprs.var("", &length);
         copy.element[axis] = frame.lo.clone() + &var.into();
-        copy.dimensions.push((var, frame.extent()));
+        copy.dimensions.push((var, length));
         copy.slots.push(Slot::Stretch(axis, frame.lo));
     }
 
@@ -270,7 +271,7 @@ impl Builder {
         }
         for (slot, extent) in parent.slots.iter().zip(&self.pipeline.tensors[parent.buffer.0].shape) {
             let Slot::Stretch(axis, origin) = slot else { continue };
-            let held = Interval { lo: origin.clone(), hi: origin.clone() + (extent - 1) };
+            let held = Interval { lo: origin.clone(), hi: origin.clone() + extent - 1 };
             copy.readable[*axis] = copy.readable[*axis].intersection(&held);
         }
     }
@@ -281,7 +282,9 @@ impl Builder {
         let both_ends = |(at, within): (&Index, &Interval)| [at.clone() - &within.lo, within.hi.clone() - at];
         let edges = copy.element.iter().zip(&copy.readable).flat_map(both_ends).flat_map(|edge| edge.conjuncts());
         let is_unproven = |edge: &Index| {
-            limits.iter().all(|limit| limit.index != *edge) && (cache.at.is_none() || !self.facts.prove(edge))
+            !self.pipeline.exprs.proves(edge)
+                && limits.iter().all(|limit| limit.index != *edge)
+                && (cache.at.is_none() || !self.facts.prove(edge))
         };
         edges.filter(is_unproven).collect()
     }
@@ -307,7 +310,7 @@ impl Builder {
     }
 
     fn store_in_new_buffer(&mut self, copy: &CopyPlan, instance: &Instance, cache: &Cache, value: ExprId) -> Assign {
-        let stored = cache.layout.iter().map(|&dimension| copy.dimensions[dimension]);
+        let stored = cache.layout.iter().map(|&dimension| copy.dimensions[dimension].clone());
         let shape = stored.clone().map(|(_, extent)| extent).collect();
         let buffer = self.new_buffer(cache.name.clone(), self.pipeline.tensors[copy.source.0].dtype, shape, cache.span);
         Assign {
@@ -323,11 +326,11 @@ impl Builder {
     pub fn copy_loops(
         &mut self,
         cache: &Cache,
-        dimensions: &[(Var, i64)],
+        dimensions: &[(Var, Extent)],
         mut limits: Vec<Limit>,
         assign: &Assign,
     ) -> Result<Vec<Stmt>> {
-        let extents: Vec<i64> = dimensions.iter().map(|dimension| dimension.1).collect();
+        let extents: Vec<Extent> = dimensions.iter().map(|dimension| dimension.1.clone()).collect();
         let domain = Domain::new(&cache.loops, &extents, &mut |name, extent| self.loop_var(&cache.name, name, extent))?;
         let exprs = &mut self.pipeline.exprs;
         let values: Vec<(Var, Index)> = dimensions
@@ -337,7 +340,7 @@ impl Builder {
             .collect();
         limits.iter_mut().for_each(|limit| limit.index = exprs.substitute_index(&limit.index, &values));
         limits.extend(domain.limits.iter().cloned());
-        let headers = Header::of_loops(exprs, &cache.name, &cache.loops, &domain);
+        let headers = Header::of_loops(exprs, &cache.name, &cache.loops, &domain)?;
         let assign = substitute_assign(exprs, assign, &values);
         nest_of(exprs, &headers, &limits, assign)
     }

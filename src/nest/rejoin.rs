@@ -31,7 +31,7 @@
 
 use super::{ForLoop, Nest, Stmt};
 use crate::diagnostic::Result;
-use crate::ir::{Exprs, Index};
+use crate::ir::{Exprs, Index, Var};
 
 pub fn rejoin_parallel_loops(nest: &mut Nest, list: Vec<Stmt>) -> Result<Vec<Stmt>> {
     Ok(in_list(&mut nest.exprs, list))
@@ -44,7 +44,7 @@ fn in_list(exprs: &mut Exprs, list: Vec<Stmt>) -> Vec<Stmt> {
         match stmt {
             Stmt::Loop(first) if first.parallel => {
                 let mut parts = vec![*first];
-                while let Some(Stmt::Loop(next)) = rest.next_if(|next| continues(&parts[parts.len() - 1], next)) {
+                while let Some(Stmt::Loop(next)) = rest.next_if(|next| continues(&parts, next)) {
                     parts.push(*next);
                 }
                 result.push(joined(exprs, parts).into());
@@ -61,17 +61,28 @@ fn in_list(exprs: &mut Exprs, list: Vec<Stmt>) -> Vec<Stmt> {
 }
 
 /// Different iterations of one parallel loop are independent, whichever of its copies they belong to.
-fn continues(before: &ForLoop, next: &Stmt) -> bool {
+fn continues(parts: &[ForLoop], next: &Stmt) -> bool {
     let Stmt::Loop(next) = next else { return false };
-    next.parallel && next.var.id == before.var.id && next.var.range.lo > before.var.range.hi
+    let is_before = |part: &ForLoop| {
+        next.var.range.lo > part.var.range.hi || next.is_open() && (next.start.clone() - &part.end).lower_bound() >= 0
+    };
+    next.parallel && next.var.id == parts[0].var.id && parts.iter().all(is_before)
 }
 
 fn joined(exprs: &mut Exprs, mut parts: Vec<ForLoop>) -> ForLoop {
     if parts.len() == 1 {
         return parts.remove(0);
     }
-    let var = parts[0].var.within(parts[0].var.range.lo, parts[parts.len() - 1].var.range.hi + 1);
-    let mut whole = ForLoop { var, ..parts[0].with(var.range.lo.into(), (var.range.hi + 1).into(), Vec::new()) };
+    let var =
+        Var { range: parts.iter().fold(parts[0].var.range, |all, part| all.hull(part.var.range)), ..parts[0].var };
+    let mut end = Index::from(var.range.hi + 1);
+    if parts.iter().any(ForLoop::is_open) {
+        end = parts.iter().fold(Index::from(0), |end, part| end.maximum(&exprs.extremes(&part.end).hi)).minimum(&end);
+    }
+    if let Some(extent) = exprs.open_extent(var) {
+        end = end.minimum(extent);
+    }
+    let mut whole = ForLoop { var, ..parts[0].with(var.range.lo.into(), end, Vec::new()) };
     for part in parts {
         let inside =
             [Index::from(var) - &part.start, part.end - &var.into() - 1].map(|index| exprs.non_negative(index));

@@ -108,10 +108,10 @@ impl Builder {
         let (assign, scheduled) = (self.finish(instance, state), &instance.scheduled);
         let mut limits = instance.limits_on(positions, false);
         for axis in (0..scheduled.element.len()).filter(|&axis| scheduled.axis_kind(axis) == LoopKind::Scan) {
-            let extent = self.pipeline.tensors[scheduled.stage.results[0].0.0].shape[axis];
+            let extent = self.pipeline.tensors[scheduled.stage.results[0].0.0].shape[axis].clone();
             let element = &scheduled.element[axis];
-            for margin in [element.clone(), -element.clone() + (extent - 1)] {
-                if margin.lower_bound() < 0 {
+            for margin in [element.clone(), extent - element - 1] {
+                if !self.pipeline.exprs.proves(&margin) {
                     limits.push(Limit { index: self.lower_index(instance, &margin, false), tail: Tail::Loop });
                 }
             }

@@ -87,7 +87,7 @@ fn in_steps(nest: &mut Nest, for_loop: &ForLoop, lanes: Lanes) -> Option<Vec<Stm
     let (mut step, mut stores) = (Vec::new(), Vec::new());
     for value in operands(nest, for_loop, update) {
         let (buffer, name) = (TensorId(nest.buffers.len()), format!("{}.operand{}", update.stage, stores.len()));
-        let (dtype, shape) = (nest.exprs.dtype(value), vec![lanes.count]);
+        let (dtype, shape) = (nest.exprs.dtype(value), vec![lanes.count.into()]);
         nest.buffers.push(Tensor { name, dtype, shape, role: Role::Temporary, span: update.span });
         step.push(Stmt::Alloc(buffer));
         stores.push(Store { buffer, subscripts: vec![position.into()], value });

@@ -301,7 +301,9 @@ impl Sequencer {
             let is_picked = |store: &Store| store.subscripts.iter().any(|at| at.uses(written.counter));
             subscripts_small |= assign.stores.iter().any(is_picked);
         });
-        let is_small = |version: TensorId| pipeline.tensors[version.0].bytes() <= MAX_UNROLLED_BYTES;
+        let is_small = |version: TensorId| {
+            !pipeline.tensors[version.0].is_open() && pipeline.tensors[version.0].bytes() <= MAX_UNROLLED_BYTES
+        };
         subscripts_small
             && written.carried.iter().all(|carried| is_small(carried.current))
             && weight(&pipeline.exprs, body).saturating_mul(passes) <= MAX_UNROLLED_NODES
@@ -318,7 +320,7 @@ impl Sequencer {
             return nest;
         }
         for (buffer, counters) in &self.leading {
-            nest.buffers[buffer.0].shape.splice(0..0, counters.iter().map(|counter| counter.range.count()));
+            nest.buffers[buffer.0].shape.splice(0..0, counters.iter().map(|counter| counter.range.count().into()));
         }
         for buffer in nest.buffers.iter_mut().filter(|buffer| buffer.role == Role::Version) {
             (buffer.role, buffer.name) = (Role::Temporary, format!("{}.copy", buffer.name));
@@ -388,16 +390,20 @@ impl CopyLoops {
         let definition = builder.pipeline.stages[stage.0].stage.clone();
         let bytes = builder.pipeline.tensors[definition.results[0].0.0].dtype.bytes() as i64;
         for (axis, (name, range)) in names.iter().zip(ranges).enumerate() {
-            let (extent, is_last) = (range.extent(), axis + 1 == ranges.len());
-            let (var, count) = (builder.loop_var(&definition.name, name, extent), extent.min(COPIED_BYTES / bytes));
-            let lanes = (is_last && extent > 1)
-                .then(|| Lanes { count, var: builder.pipeline.exprs.var(&format!("{name}.lane"), count) });
+            let (extent, is_last) = (builder.pipeline.exprs.extent_of(range), axis + 1 == ranges.len());
+            let most = extent.upper_bound();
+            let (var, count) = (builder.loop_var(&definition.name, name, &extent), most.min(COPIED_BYTES / bytes));
+            let lanes = (is_last && most > 1)
+                .then(|| Lanes { count, var: builder.pipeline.exprs.var(&format!("{name}.lane"), &count.into()) });
             let (stage, spans) = (definition.name.as_str().into(), vec![definition.span]);
             let label = Rc::new(Label { stage, name: name.clone(), is_reduction: false, is_written: false, spans });
             let is_short =
-                ranges.iter().fold(bytes, |all, range| all.saturating_mul(range.extent())) <= MAX_UNROLLED_BYTES;
-            let unroll =
-                if is_short && extent > lanes.map_or(1, |lanes| lanes.count) { Unroll::Full } else { Unroll::No };
+                ranges.iter().fold(bytes, |all, range| all.saturating_mul(range.max_extent())) <= MAX_UNROLLED_BYTES;
+            let unroll = if is_short && !extent.is_open() && most > lanes.map_or(1, |lanes| lanes.count) {
+                Unroll::Full
+            } else {
+                Unroll::No
+            };
             let kind = LoopKind::Spatial;
             loops.headers.push(Header {
                 var,
@@ -452,8 +458,7 @@ impl Builder {
         except: Option<&[Interval]>,
         stage: StageId,
     ) -> Result<Vec<Stmt>> {
-        let whole: Vec<Interval> =
-            self.pipeline.tensors[to.0].shape.iter().map(|&extent| Interval::of_extent(extent)).collect();
+        let whole: Vec<Interval> = self.pipeline.tensors[to.0].shape.iter().map(Interval::of_extent).collect();
         let names: Vec<String> = (0..whole.len()).map(|axis| format!("i{axis}")).collect();
         let mut slabs = if except.is_none() { vec![whole.clone()] } else { Vec::new() };
         for (axis, inside) in except.into_iter().flatten().enumerate() {

@@ -87,7 +87,7 @@ pub struct Sharing {
 }
 
 fn is_small(tensor: &Tensor) -> bool {
-    tensor.bytes() <= SMALL_BYTES
+    !tensor.is_open() && tensor.bytes() <= SMALL_BYTES
 }
 
 /// When each tensor is read for the last time. Each stage is a moment, and so are the start of a loop, the end of its

@@ -90,7 +90,7 @@ fn widen(nest: &mut Nest, lane: Var, body: &mut [Stmt]) {
             && wider.iter().all(|known| known.0 != narrow)
         {
             let (mut wide, axis) = (nest.buffers[narrow.0].clone(), lane_axis(nest, narrow, body));
-            wide.shape.insert(axis, lane.range.hi + 1);
+            wide.shape.insert(axis, (lane.range.hi + 1).into());
             wider.push((narrow, TensorId(nest.buffers.len()), axis));
             nest.buffers.push(wide);
         }
@@ -155,6 +155,9 @@ fn sink(exprs: &mut Exprs, lane: Var, live: Option<ExprId>, list: Vec<Stmt>) -> 
                     };
                     for_loop.start = for_loop.start.interval(&lanes).lo.maximum(&for_loop.var.range.lo.into());
                     for_loop.end = for_loop.end.interval(&lanes).hi.minimum(&(for_loop.var.range.hi + 1).into());
+                    if let Some(extent) = exprs.open_extent(for_loop.var) {
+                        for_loop.end = for_loop.end.minimum(extent);
+                    }
                 }
                 for_loop.body = sink(exprs, lane, live, for_loop.body);
                 result.push(Stmt::Loop(for_loop));

@@ -145,7 +145,7 @@ fn reach(places: &[&[Index]], axis: usize, counter: Var) -> Option<i64> {
 fn wavefront(exprs: &mut Exprs, rows: &ForLoop, columns: &ForLoop, lag: i64) -> Vec<Stmt> {
     let (groups, steps) = (rows.end.floor_div(ROWS), columns.end.clone() - (ROWS - 1) * lag);
     let (group, step) = (rows.var.within(0, groups.upper_bound()), columns.var.within(0, steps.upper_bound()));
-    let (group, step, row) = (exprs.var_like(group), exprs.var_like(step), exprs.var("row", ROWS));
+    let (group, step, row) = (exprs.var_like(group), exprs.var_like(step), exprs.var("row", &ROWS.into()));
     let row_at = |row: Index| (rows.var, Index::from(group) * ROWS + &row);
     let first_column = |row: Index| (-row + (ROWS - 1)) * lag;
 

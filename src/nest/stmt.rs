@@ -7,7 +7,9 @@
 //! - no `ForLoop` has `lanes` or `unroll`, and no expression holds `Checked`, `State` or `Other`;
 //! - every operand may be evaluated eagerly, both sides of a `Select` and every lane of a `Lanes`, under whatever
 //!   `If` lies inside that: each load is in range and no integer divisor is 0;
-//! - outside `Lanes`, a load may count on the `If`s and the loop bounds around it to be in range.
+//! - outside `Lanes`, a load may count on the `If`s and the loop bounds around it to be in range;
+//! - in a buffer with an open shape, an extent of 0 counts as 1, and a lane whose value goes unused may be up to
+//!   [`MAX_OVERREACH`] bytes out of range.
 //!
 //! Both forms do the same float operations in the same grouping.
 
@@ -16,6 +18,9 @@ use std::rc::Rc;
 use crate::diagnostic::Span;
 use crate::ir::{ExprId, Exprs, Index, Tensor, TensorId, Var};
 use crate::schedule::Unroll;
+
+/// How many bytes before or after a buffer with an open shape a lane may read, if its value goes unused.
+pub const MAX_OVERREACH: i64 = 512;
 
 #[derive(Clone, Debug, Default)]
 pub struct Nest {
@@ -250,6 +255,22 @@ impl ForLoop {
 
     pub fn trips(&self) -> Index {
         self.end.clone() - &self.start
+    }
+
+    /// Whether its bounds depend on an open size.
+    pub fn is_open(&self) -> bool {
+        self.start.is_open() || self.end.is_open()
+    }
+
+    /// The most iterations that it has, at any sizes.
+    pub fn max_trips(&self) -> i64 {
+        self.trips().upper_bound().clamp(0, self.var.range.count())
+    }
+
+    /// How many values its variable is counted as taking, where loops are weighed against each other. The part of a
+    /// loop at an open edge is short, though it may lie anywhere in the variable's range.
+    pub fn reach(&self) -> i64 {
+        if self.is_open() { self.max_trips().max(1) } else { self.var.range.count() }
     }
 }
 

@@ -72,6 +72,6 @@ pub fn rebounded(
 }
 
 /// The iterations of a loop that lie in `from..to`.
-pub fn segment(exprs: &mut Exprs, for_loop: &ForLoop, from: i64, to: i64) -> Option<ForLoop> {
-    rebounded(exprs, for_loop, for_loop.start.maximum(&from.into()), for_loop.end.minimum(&to.into()), &[])
+pub fn segment(exprs: &mut Exprs, for_loop: &ForLoop, from: &Index, to: &Index) -> Option<ForLoop> {
+    rebounded(exprs, for_loop, for_loop.start.maximum(from), for_loop.end.minimum(to), &[])
 }

@@ -54,7 +54,7 @@ fn visit_marked_loops(list: &mut [Stmt], frequency: f64, visit: &mut dyn FnMut(&
     for stmt in list {
         let mut inside = frequency;
         if let Stmt::Loop(for_loop) = stmt {
-            let trips = for_loop.var.range.hi + 1 - for_loop.var.range.lo;
+            let trips = for_loop.reach();
             if matches!(for_loop.unroll, Unroll::By(factor) if factor < trips) {
                 visit(for_loop, frequency);
             }
@@ -86,10 +86,7 @@ fn in_list(exprs: &mut Exprs, list: Vec<Stmt>) -> Vec<Stmt> {
     let mut result = Vec::with_capacity(list.len());
     for mut stmt in list {
         if let Stmt::Loop(for_loop) = &mut stmt {
-            let (max_trips, unroll) = (
-                for_loop.trips().upper_bound().min(for_loop.var.range.hi + 1 - for_loop.var.range.lo),
-                std::mem::take(&mut for_loop.unroll),
-            );
+            let (max_trips, unroll) = (for_loop.max_trips(), std::mem::take(&mut for_loop.unroll));
             let unrolled = match unroll {
                 // Threads share out iterations, so a parallel loop has to stay one.
                 Unroll::No | Unroll::Full if for_loop.parallel => None,

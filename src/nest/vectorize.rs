@@ -68,8 +68,8 @@ fn holds_lanes(list: &[Stmt]) -> bool {
 
 fn steps(exprs: &mut Exprs, for_loop: &ForLoop, lanes: Lanes) -> Vec<Stmt> {
     let trips = for_loop.trips().maximum(&0.into());
-    let max_trips = trips.upper_bound().min(for_loop.var.range.hi + 1 - for_loop.var.range.lo);
-    let whole = trips.floor_div(lanes.count);
+    let max_trips = for_loop.max_trips();
+    let whole = if max_trips < lanes.count { 0.into() } else { trips.floor_div(lanes.count) };
     let mut result = Vec::new();
     if max_trips >= lanes.count {
         let var = exprs.var_like(for_loop.var).within(0, max_trips / lanes.count);
@@ -99,7 +99,9 @@ fn last_step(exprs: &mut Exprs, for_loop: &ForLoop, lanes: Lanes, done: &Index, 
     let (first, left) = (start.clone() + done, for_loop.trips() - done);
     // Each place where the step may begin, with its width and the condition for that place.
     let mut cases = vec![(first.clone(), width, Index::from(0))];
-    if let Some(overhang) = (-start.clone() + range.hi + 1).modulo(lanes.count).as_constant() {
+    let has_fixed_end = exprs.open_extent(for_loop.var).is_none();
+    if let Some(overhang) = (-start.clone() + range.hi + 1).modulo(lanes.count).as_constant().filter(|_| has_fixed_end)
+    {
         // A step that begins at `edge` is cut short by the end of the range, and any earlier one lies within it.
         let edge = range.hi + 1 - overhang;
         let within = first.minimum(&(edge - lanes.count).into());

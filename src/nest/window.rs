@@ -29,7 +29,7 @@ use std::ops::Range;
 
 use super::build::{Builder, FusedProducer, Storage};
 use super::instance::Instance;
-use crate::ir::{Atom, Index, IndexOp, StageId, Var};
+use crate::ir::{Atom, Extent, Index, IndexOp, StageId, Var};
 use crate::schedule::{LoopKind, Need, Placement};
 
 #[derive(Clone, Debug)]
@@ -57,7 +57,7 @@ impl Slide {
         let is_steady = |&rising: &bool| is_monotonic(&exact.lo, var, rising) && is_monotonic(&exact.hi, var, rising);
         let forward = [true, false].into_iter().find(is_steady)?;
         // In the first iteration this is 0, and so it holds the edge back at the start of the region.
-        let reach = iteration.clone() * frame.extent();
+        let reach = iteration.clone() * frame.max_extent();
         let edge = match forward {
             true => (previous(&exact.hi, var) + 1 - &exact.lo).minimum(&reach) + &exact.lo,
             false => exact.hi.clone() - &(exact.hi.clone() + 1 - &previous(&exact.lo, var)).minimum(&reach),
@@ -127,7 +127,7 @@ impl Builder {
     ) -> Option<Window> {
         let (mut slides, mut first_only) = (Vec::new(), Vec::new());
         // The outermost loop so far that keeps values, and if a ring can hold those, its axis and extent.
-        let mut outermost_sliding: Option<(usize, Option<(usize, i64)>)> = None;
+        let mut outermost_sliding: Option<(usize, Option<(usize, Extent)>)> = None;
         for position in (outermost..computed_at).rev() {
             let (header, needs) = (&instance.headers[position], needs_at(position + 1)?);
             if header.kind == LoopKind::Scattered {
@@ -147,13 +147,15 @@ impl Builder {
                 let Some(slide) = slide else { break };
                 leaves_no_gap = moving.is_empty()
                     || slide.gap(need, header.var) <= 1
-                        && need.frame.extent() < self.pipeline.stages[producer.0].stage.axes[axis].extent;
+                        && need.frame.max_extent()
+                            < self.pipeline.stages[producer.0].stage.axes[axis].extent.upper_bound();
                 slides.extend(keeps_values.then_some(slide));
             } else if keeps_values {
                 first_only.push(-iteration);
             }
             if keeps_values {
-                outermost_sliding = Some((position, axis.map(|axis| (axis, needs[axis].frame.extent()))));
+                outermost_sliding =
+                    Some((position, axis.map(|axis| (axis, self.pipeline.exprs.extent_of(&needs[axis].frame)))));
             }
             let (start, end) = &instance.bounds.ranges[position];
             let ends = [start.clone(), end.clone() - 1];
@@ -166,12 +168,12 @@ impl Builder {
             }
         }
         let (stored_at, ring) = outermost_sliding.unwrap_or((outermost, None));
-        let mut storage = Storage::of(&needs_at(stored_at)?);
+        let mut storage = Storage::of(&self.pipeline.exprs, &needs_at(stored_at)?);
         if let Some((axis, extent)) = ring
-            && extent < storage.extents[axis]
+            && extent.upper_bound() < storage.extents[axis].upper_bound()
             && !self.ring_breaks_vectors(producer, instance.id, axis)
         {
-            (storage.ring, storage.extents[axis]) = (Some(axis), extent.max(1));
+            (storage.ring, storage.extents[axis]) = (Some(axis), extent.maximum(&1.into()));
         }
         Some(Window { stage: producer, stored_at, storage, slides, first_only })
     }
@@ -206,7 +208,13 @@ fn is_monotonic(index: &Index, var: Var, rising: bool) -> bool {
         match atom {
             Atom::Var(found) => found.id != var.id || rising,
             Atom::Data(..) => false,
-            Atom::Compound(compound) if compound.op == IndexOp::Mod => !compound.a.uses(var),
+            Atom::Size(_) => true,
+            Atom::Compound(compound) if matches!(compound.op, IndexOp::Mod | IndexOp::ModBySize) => {
+                !compound.a.uses(var)
+            }
+            Atom::Compound(compound) if compound.op == IndexOp::MulBySize && compound.b.range().lo < 0 => {
+                !compound.a.uses(var)
+            }
             Atom::Compound(compound) => {
                 is_monotonic(&compound.a, var, rising) && is_monotonic(&compound.b, var, rising)
             }

@@ -5,8 +5,8 @@ mod sample;
 use rustc_hash::FxHashSet;
 
 use crate::check::{self, Given};
-use crate::diagnostic::{Diagnostic, Result, Span};
-use crate::ir::{DType, Graph};
+use crate::diagnostic::{Diagnostic, Kind, Result, Span};
+use crate::ir::{DType, Graph, Range};
 use crate::syntax;
 use crate::syntax::ast::Statement;
 
@@ -45,6 +45,8 @@ pub struct Size {
     pub name: String,
     /// Its default, with the place of that number.
     pub default: Option<(i64, Span)>,
+    /// The values that it can take, if it is open.
+    pub range: Option<Range>,
 }
 
 impl Program {
@@ -70,11 +72,38 @@ impl Program {
         &self.warnings
     }
 
-    /// Settles all types and shapes. `shapes` has those of the real inputs that are known.
+    /// Settles all types and shapes, with every size fixed, those that have a range too. `shapes` has those of the real
+    /// inputs that are known. This graph says what a kernel must give at these sizes, or this error why it must fail.
     pub fn check(&self, sizes: &[(String, i64)], shapes: &[(String, Vec<i64>)]) -> Result<Graph> {
-        let graph = check::check(&self.statements, Given { sizes, shapes })?;
-        Ok(Graph { warnings: self.warnings.clone(), ..graph })
+        self.graph(Given { sizes, shapes, keeps_open: false })
     }
+
+    /// The graph to compile, given one that [`Program::check`] made. It is the same, but for the sizes that have a
+    /// range, which are open and stand at their defaults.
+    pub fn opened(&self, fixed: Graph) -> Result<Graph> {
+        let ranges: Vec<&Size> = self.sizes.iter().filter(|size| size.range.is_some()).collect();
+        let Some(first) = ranges.first() else { return Ok(fixed) };
+        let mut sizes = settable_sizes(&fixed);
+        sizes.retain(|(name, _)| ranges.iter().all(|open| open.name != *name));
+        self.graph(Given { sizes: &sizes, shapes: &[], keeps_open: true }).map_err(|mut error| {
+            // The program is right at these sizes, so whatever is wrong now is wrong only at others.
+            error.kind = if error.kind == Kind::Limit { Kind::Limit } else { Kind::Shape };
+            let words = || error.message.split(|character: char| !character.is_alphanumeric() && character != '_');
+            let size = ranges.iter().find(|size| words().any(|word| word == size.name)).unwrap_or(first);
+            let span = size.default.map_or(Span::NONE, |(_, span)| span);
+            error.label(span, "with an open size, the program must hold for every value in the range")
+        })
+    }
+
+    fn graph(&self, given: Given) -> Result<Graph> {
+        Ok(Graph { warnings: self.warnings.clone(), ..check::check(&self.statements, given)? })
+    }
+}
+
+/// The present values of the sizes that are no formulas.
+pub fn settable_sizes(graph: &Graph) -> Vec<(String, i64)> {
+    let settable = graph.sizes.iter().filter(|size| !size.is_formula);
+    settable.map(|size| (size.name.clone(), size.value.pinned().constant())).collect()
 }
 
 fn declarations(statements: &[Statement]) -> (Vec<Input>, Vec<Size>) {
@@ -87,7 +116,8 @@ fn declarations(statements: &[Statement]) -> (Vec<Input>, Vec<Size>) {
                 for size in list {
                     let default = check::default_size(&size.value).map(|value| (value, size.value.span));
                     if default.is_some() {
-                        sizes.push(Size { name: size.name.text.to_string(), default });
+                        let range = size.range.map(|[lo, hi]| Range::new(lo, hi));
+                        sizes.push(Size { name: size.name.text.to_string(), default, range });
                     }
                     if default.is_some() { &mut settable } else { &mut others }.insert(size.name.text.clone());
                 }
@@ -97,7 +127,7 @@ fn declarations(statements: &[Statement]) -> (Vec<Input>, Vec<Size>) {
                 for dimension in &input.dimensions {
                     let size = dimension.as_name().map(|name| name.text).filter(|name| !others.contains(name));
                     if let Some(name) = size.as_ref().filter(|&name| settable.insert(name.clone())) {
-                        sizes.push(Size { name: name.to_string(), default: None });
+                        sizes.push(Size { name: name.to_string(), default: None, range: None });
                     }
                     let otherwise = check::default_size(dimension).map_or(Dimension::Formula, Dimension::Number);
                     dimensions.push(size.map_or(otherwise, |name| Dimension::Size(name.to_string())));

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::Program;
+use super::{Program, settable_sizes};
 use crate::check::{self, Given, Sample};
 use crate::diagnostic::{Diagnostic, Kind, Result};
 use crate::interpret;
@@ -12,15 +12,16 @@ use crate::syntax::ast::Statement;
 impl Program {
     /// Sample data for an input or a `+=` output of `graph`, which [`Program::check`] made.
     pub fn sample(&self, graph: &Graph, input: TensorId, seed: u64) -> Result<Vec<u8>> {
-        let settable = graph.sizes.iter().filter(|size| !size.is_formula);
-        let sizes: Vec<(String, i64)> = settable.map(|size| (size.name.clone(), size.value)).collect();
+        let sizes = settable_sizes(graph);
         // A sample may be computed from earlier inputs. Each waits here until those that it needs are made.
         let mut waiting = vec![graph.tensors[input.0].clone()];
         let mut made: Vec<(String, Vec<u8>)> = Vec::new();
         while let Some(tensor) = waiting.last() {
             let declares = |statement: &Statement| matches!(statement, Statement::Input(input) if *input.name.text == tensor.name && input.sample.is_some());
             let how = match self.statements.iter().position(declares) {
-                Some(position) => check::sample(&self.statements, Given { sizes: &sizes, shapes: &[] }, position)?,
+                Some(position) => {
+                    check::sample(&self.statements, Given { sizes: &sizes, shapes: &[], keeps_open: false }, position)?
+                }
                 None => Sample::Default,
             };
             let bytes = if let Sample::Computed(formula) = &how {

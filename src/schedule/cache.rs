@@ -15,7 +15,7 @@ use super::loops::Dim;
 use super::refusal;
 use super::{DimId, LoopKind, Loops, Marks, Scheduled};
 use crate::diagnostic::{Result, Span};
-use crate::ir::{ExprId, Exprs, Index, Node, Range, Scalar, TensorId};
+use crate::ir::{ExprId, Exprs, Extent, Index, Node, Range, Scalar, TensorId};
 use crate::support::sorting::Order;
 
 #[derive(Clone, Debug)]
@@ -85,7 +85,7 @@ impl Scheduled {
 
     /// The conditionals of the form `load if it is in range else constant` around `loads`, in order, and their
     /// constant. A cache that holds the constant beyond its source's edges makes them needless.
-    pub fn border(&self, exprs: &Exprs, loads: &[ExprId], shape: &[i64]) -> Option<(Vec<ExprId>, Scalar)> {
+    pub fn border(&self, exprs: &Exprs, loads: &[ExprId], shape: &[Extent]) -> Option<(Vec<ExprId>, Scalar)> {
         let mut found: Option<(Vec<ExprId>, Scalar)> = None;
         for id in exprs.reachable(&self.all_exprs()) {
             let Node::Select(condition, load, otherwise) = *exprs.node(id) else { continue };
@@ -95,15 +95,16 @@ impl Scheduled {
                 .indices()
                 .iter()
                 .zip(shape)
-                .flat_map(|(at, extent)| [at.clone(), -at.clone() + (extent - 1)]);
-            let edges: Vec<Node> = ends.filter(|edge| edge.lower_bound() < 0).map(Node::NonNegative).collect();
+                .flat_map(|(at, extent)| [at.clone(), extent.clone() - at - 1]);
+            let edges: Vec<Node> = ends.filter(|edge| !exprs.proves(edge)).map(Node::NonNegative).collect();
             let terms = exprs.conjuncts(condition);
             if terms.len() == edges.len() && terms.iter().all(|&term| edges.contains(exprs.node(term))) {
                 let (conditionals, first) = found.get_or_insert((Vec::new(), constant));
                 conditionals.extend((*first == constant).then_some(id));
             }
         }
-        let is_near = |(at, &extent): (&Index, &i64)| {
+        let is_near = |(at, extent): (&Index, &Extent)| {
+            let extent = extent.upper_bound();
             at.weight() == at.terms().len()
                 && !at.has_data()
                 && Range::new(-extent - 64, 2 * extent + 64).covers(at.range())
@@ -211,7 +212,7 @@ impl Scheduled {
             .zip(&self.loops.roots)
             .filter(|(axis, root)| subscript.uses(axis.var) && moves(**root));
         let mut steps: Vec<(Option<i64>, i64)> = moving
-            .map(|(axis, _)| (subscript.linear_in(axis.var).map(|(factor, _)| factor.abs()), axis.extent))
+            .map(|(axis, _)| (subscript.linear_in(axis.var).map(|(factor, _)| factor.abs()), axis.extent.upper_bound()))
             .collect();
         steps.order_by(|step| step.0);
         let mut covered = 0;

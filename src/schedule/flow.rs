@@ -253,11 +253,11 @@ impl Pipeline {
     /// For each axis of an assignment's stage, the part to which its condition confines it in every pass.
     pub fn assigned_region(&self, id: StageId) -> Vec<Interval> {
         let (stage, exprs) = (&self.stages[id.0].stage, &self.exprs);
-        let mut region: Vec<Interval> = stage.axes.iter().map(|axis| Interval::of_extent(axis.extent)).collect();
+        let mut region: Vec<Interval> = stage.axes.iter().map(|axis| Interval::of_extent(&axis.extent)).collect();
         for term in stage.update.iter().flat_map(|update| exprs.conjuncts(update.condition)) {
             let Node::NonNegative(margin) = exprs.node(term) else { continue };
             for (axis, Interval { lo, hi }) in stage.axes.iter().zip(&mut region) {
-                match margin.linear_in(axis.var).filter(|(_, rest)| rest.as_constant().is_some()) {
+                match margin.linear_in(axis.var).filter(|(_, rest)| rest.is_of_sizes()) {
                     Some((factor @ 1.., rest)) => *lo = lo.maximum(&(-rest).ceil_div(factor)),
                     Some((factor @ ..=-1, rest)) => *hi = hi.minimum(&rest.floor_div(-factor)),
                     _ => {}
@@ -276,16 +276,16 @@ impl Pipeline {
         for at in update.place(exprs) {
             let moving = unused.iter().position(|(axis, _)| at.uses(axis.var)).map(|found| unused.remove(found));
             let rest = moving.map_or(at.clone(), |(axis, _)| at.clone() - &Index::from(axis.var));
-            rest.as_constant()?;
+            rest.is_of_sizes().then_some(())?;
             let Interval { lo, hi } = moving.map_or(Interval::point(0.into()), |(_, part)| part.clone());
             filled.push(Interval { lo: lo + &rest, hi: hi + &rest });
         }
-        let elements = filled.iter().fold(1i64, |count, part| count.saturating_mul(part.extent()));
+        let elements = filled.iter().fold(1i64, |count, part| count.saturating_mul(exprs.extent_of(part).value()));
         // A term that depends on the pass may leave little to do.
         let moves = |term: &ExprId| {
             stage.axes.iter().all(|axis| !exprs.uses(*term, axis.var))
                 || self.flow.around(stage.within).any(|open| exprs.uses(*term, self.flow.loops[open.0].counter))
-                || matches!(exprs.node(*term), Node::Apply(_, sides) if sides.iter().any(|&side| exprs.as_index(side).is_some_and(|index| index.as_constant().is_none())))
+                || matches!(exprs.node(*term), Node::Apply(_, sides) if sides.iter().any(|&side| exprs.as_index(side).is_some_and(|index| !index.is_of_sizes())))
         };
         let is_most = elements.saturating_mul(2) >= self.tensors[update.new.0].elements();
         (is_most && !exprs.conjuncts(update.condition).iter().any(moves)).then_some(filled)

@@ -28,7 +28,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Pipeline, Placement, Scheduled};
 use crate::diagnostic::{Diagnostic, Kind, Result};
-use crate::ir::{ExprId, Exprs, Index, Node, StageId, TensorId, Var, element_count};
+use crate::ir::{ExprId, Exprs, Index, Node, StageId, TensorId, Var};
 
 /// The nodes that inlining may add to a program, beside a few for each that it has.
 pub const MAX_INLINED: usize = 1_000_000;
@@ -37,9 +37,9 @@ pub const MAX_INLINED: usize = 1_000_000;
 pub(super) const MAX_INLINED_STEPS: i64 = 8;
 
 impl Scheduled {
-    /// How many steps its reduction takes for each element.
+    /// The most steps that its reduction takes for each element.
     pub fn step_count(&self) -> i64 {
-        element_count(&self.root_extents()[self.stage.axes.len()..])
+        self.stage.reduction.as_ref().map_or(1, |reduction| reduction.max_steps())
     }
 
     /// Replaces its reduction, if it has one, with a formula that takes the steps in order.
@@ -49,11 +49,14 @@ impl Scheduled {
         let is_taken = exprs.all(&[reduction.guard.as_slice(), reduction.mask.as_slice()].concat());
         let mut state = reduction.init.clone();
         for mut number in 0..count {
-            let mut place: Vec<(Var, Index)> = Vec::new();
+            let (mut place, mut conditions): (Vec<(Var, Index)>, _) = (Vec::new(), vec![is_taken]);
             for axis in reduction.axes.iter().rev() {
-                place.push((axis.var, (number % axis.extent).into()));
-                number /= axis.extent;
+                let most = axis.extent.upper_bound();
+                place.push((axis.var, (number % most).into()));
+                conditions.insert(0, exprs.non_negative(axis.extent.clone() - 1 - number % most));
+                number /= most;
             }
+            let is_taken = exprs.all(&conditions);
             let (is_taken, step) =
                 (exprs.substitute(&[is_taken], &place)[0], exprs.substitute(&reduction.step, &place));
             let next = exprs.with_states(&step, &state, &[]);

@@ -15,7 +15,7 @@
 
 use super::{Directive, Tail, refusal};
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
-use crate::ir::MAX_LOOPS;
+use crate::ir::{Extent, MAX_LOOPS};
 
 /// The most iterations in one step of a vector loop.
 pub const MAX_LANES: i64 = 64;
@@ -60,7 +60,8 @@ pub struct Marks {
 
 impl Marks {
     /// How many iterations one step of a vector loop takes.
-    pub fn lanes(&self, extent: i64) -> Option<i64> {
+    pub fn lanes(&self, extent: &Extent) -> Option<i64> {
+        let extent = extent.upper_bound();
         let default = if extent <= MAX_LANES { extent } else { DEFAULT_LANES };
         self.vector.map(|written| written.unwrap_or(default).min(extent).clamp(1, MAX_LANES))
     }
@@ -84,6 +85,8 @@ pub(super) enum Relation {
         factor: i64,
         tail: Tail,
         skip: i64,
+        /// The loop is cut into this many parts, and `factor` is only what their length is a multiple of.
+        blocks: Option<i64>,
     },
     Fuse {
         outer: DimId,
@@ -299,13 +302,25 @@ impl Loops {
         let outer = self.add(Dim { name: names[0].into(), marks: outer_marks, ..old.clone() });
         let inner = self.add(Dim { name: names[1].into(), marks: inner_marks, ..old.clone() });
         let skip = if tail == Tail::Shift { 0 } else { (-old.marks.head).rem_euclid(factor) };
-        self.relations.push(Relation::Split { whole, outer, inner, factor, tail, skip });
+        self.relations.push(Relation::Split { whole, outer, inner, factor, tail, skip, blocks: None });
         for list in [&mut self.order, &mut self.row_major] {
             if let Some(position) = list.iter().position(|&dim| dim == whole) {
                 list[position] = inner;
                 list.insert(position, outer);
             }
         }
+        [outer, inner]
+    }
+
+    /// Cuts a loop into at most `count` blocks, each a multiple of `lanes` long. Gives the outer and the inner loop.
+    pub(super) fn split_into_blocks(&mut self, whole: DimId, count: i64, lanes: i64) -> [DimId; 2] {
+        let name = self.dims[whole].name.clone();
+        let [outer, inner] = self.split_dim(whole, [&format!("{name}.block"), &name], lanes, Tail::Loop);
+        if let Some(Relation::Split { blocks, skip, .. }) = self.relations.last_mut() {
+            (*blocks, *skip) = (Some(count), 0);
+        }
+        // A peeled block would only be more code.
+        self.dims[outer].marks = Marks { parallel: true, blocks: true, ..Marks::default() };
         [outer, inner]
     }
 

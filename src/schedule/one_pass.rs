@@ -60,7 +60,7 @@ use super::refusal;
 use super::widen::widen_long_sum;
 use super::{DimId, LoopKind, Scheduled, Tail, Unroll, in_any_order};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::ir::{ExprId, Exprs, Index, Node, Reduction, Var};
+use crate::ir::{ExprId, Exprs, Extent, Index, Node, Reduction, Var};
 
 impl Scheduled {
     /// The axis that the loop `name` is, and the terms of the condition.
@@ -90,23 +90,25 @@ impl Scheduled {
 
     pub fn scatter(&mut self, exprs: &mut Exprs, name: &str) -> Result<()> {
         let (axis, mut terms) = self.one_pass_axis(exprs, name, "scatter")?;
-        let (var, extent) = (self.stage.axes[axis].var, self.stage.axes[axis].extent);
+        let (var, extent) = (self.stage.axes[axis].var, self.stage.axes[axis].extent.clone());
         let using: Vec<usize> = (0..terms.len()).filter(|&term| exprs.uses(terms[term], var)).collect();
         let key = match using[..] {
             _ if self.step_uses(exprs, var) => {
                 return Err(wrong_shape("scatter", name, &format!("the value that is reduced depends on {name}")));
             }
-            [term] => exprs.key_for(terms[term], var, extent).map(|(key, matches)| {
+            [term] => exprs.key_for(terms[term], var, &extent).map(|(key, matches)| {
                 terms[term] = matches;
                 key
             }),
             // At these sizes the ranges alone decided the comparison.
-            [] if extent <= 1 || terms.iter().any(|&term| exprs.as_bool(term) == Some(false)) => Some(0.into()),
+            [] if extent.upper_bound() <= 1 || terms.iter().any(|&term| exprs.as_bool(term) == Some(false)) => {
+                Some(0.into())
+            }
             _ => None,
         };
         let key = key.ok_or_else(|| wrong_shape("scatter", name, &format!("the condition is not key == {name}")))?;
-        if extent == 0 {
-            terms = vec![exprs.bool(false)];
+        if extent.lower_bound() <= 0 {
+            terms.insert(0, exprs.non_negative(extent - 1));
         }
         if let Some(reduction) = &mut self.stage.reduction {
             reduction.mask = Some(exprs.all(&terms));
@@ -128,7 +130,9 @@ impl Scheduled {
         let found = match using[..] {
             [term] => scan_bound(exprs, terms.remove(term), result_axis.var, reduction),
             // At these sizes the ranges alone decided the comparison, and the plain loops are one pass.
-            [] if result_axis.extent <= 1 || reduction.axes.iter().any(|axis| axis.extent <= 1) => return Ok(()),
+            [] if [&result_axis].into_iter().chain(&reduction.axes).any(|axis| axis.extent.upper_bound() <= 1) => {
+                return Ok(());
+            }
             _ => None,
         };
         let Some(bound) = found else {
@@ -164,7 +168,7 @@ impl Scheduled {
         let mut scans = self.loops.order.iter().copied().filter(|&dim| dims[dim].kind == LoopKind::Scan);
         let Some(dim) = scans.find(|&dim| dims[dim].marks.blocks || dims[dim].marks.vector.is_some()) else { return };
         let (name, marks) = (dims[dim].name.clone(), dims[dim].marks);
-        let Some(lanes) = marks.lanes(self.loops.extents(&self.root_extents())[dim]) else { return };
+        let Some(lanes) = marks.lanes(&self.loops.extents(&self.root_extents())[dim]) else { return };
         let [outer, inner] = self.loops.split_dim(dim, [&format!("{name}.block"), &name], lanes, Tail::Loop);
         let dims = &mut self.loops.dims;
         (dims[outer].marks.blocks, dims[outer].marks.unroll) = (true, marks.unroll);
@@ -179,12 +183,13 @@ impl Scheduled {
         let (result_axis, data_axis) = (self.stage.axes[axis].clone(), reduction.axes.remove(reduced));
 
         // The loop starts early by the elements that even its first result takes in.
-        let early = if forward { reach } else { data_axis.extent - result_axis.extent + reach }.max(0);
-        let var = exprs.var(name, result_axis.extent + early);
-        let element =
-            if forward { Index::from(var) - early } else { -Index::from(var) + (result_axis.extent + early - 1) };
-        let taken = element.clone() + if forward { reach } else { -reach };
-        let in_range = [taken.clone(), -taken.clone() + (data_axis.extent - 1)].map(|index| exprs.non_negative(index));
+        let early = if forward { reach.clone() } else { data_axis.extent.clone() - &result_axis.extent + &reach };
+        let early = early.maximum(&0.into());
+        let extent = result_axis.extent.clone() + &early;
+        let var = exprs.var(name, &extent);
+        let element = if forward { Index::from(var) - &early } else { extent.clone() - &var.into() - 1 };
+        let taken = element.clone() + &if forward { reach } else { -reach };
+        let in_range = [taken.clone(), data_axis.extent - &taken - 1].map(|index| exprs.non_negative(index));
         let values = [(result_axis.var, element.clone()), (data_axis.var, taken)];
         reduction.mask = Some(exprs.all(terms));
         self.stage.map_exprs(&mut |roots| exprs.substitute(roots, &values));
@@ -194,7 +199,7 @@ impl Scheduled {
         self.place.iter_mut().for_each(|index| *index = exprs.substitute_index(index, &values));
         self.element[axis] = element;
         let scanned = &mut self.stage.axes[axis];
-        (scanned.var, scanned.extent, scanned.cat_boundaries) = (var, result_axis.extent + early, Vec::new());
+        (scanned.var, scanned.extent, scanned.cat_boundaries) = (var, extent, Vec::new());
     }
 }
 
@@ -210,19 +215,18 @@ fn whole_index_needed(directive: &str, name: &str) -> Diagnostic {
 }
 
 /// A term `j <= i + reach`, which is scanned forward, or `j >= i - reach`.
-#[derive(Clone, Copy)]
 struct ScanBound {
     /// Which of the reduction's axes `j` is.
     reduced: usize,
     forward: bool,
-    reach: i64,
+    reach: Extent,
 }
 
 fn scan_bound(exprs: &Exprs, term: ExprId, var: Var, reduction: &Reduction) -> Option<ScanBound> {
     let Node::NonNegative(margin) = exprs.node(term) else { return None };
     let (factor, rest) = margin.linear_in(var).filter(|(factor, _)| factor.abs() == 1)?;
     reduction.axes.iter().enumerate().find_map(|(position, axis)| {
-        let reach = (rest.clone() + &(Index::from(axis.var) * factor)).as_constant()?;
+        let reach = Some(rest.clone() + &(Index::from(axis.var) * factor)).filter(Index::is_of_sizes)?;
         Some(ScanBound { reduced: position, forward: factor == 1, reach })
     })
 }

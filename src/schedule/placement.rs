@@ -13,7 +13,7 @@ use super::stage::NamedSite;
 use super::{Cache, refusal};
 use super::{LoopKind, Pipeline, Placement, Scheduled, Site};
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
-use crate::ir::{ExprId, Exprs, Node, Range, Stage, StageId, Tensor, TensorId};
+use crate::ir::{ExprId, Exprs, Node, Stage, StageId, Tensor, TensorId};
 
 /// Loops around one statement, those of the stages that it is computed in included.
 const MAX_DEPTH: usize = 192;
@@ -42,8 +42,9 @@ impl Exprs {
     pub fn is_harmless(&self, roots: &[ExprId], tensors: &[Tensor]) -> bool {
         self.reachable(roots).into_iter().all(|id| match self.node(id) {
             Node::Checked(..) => false,
-            Node::Load(tensor, subscripts) => (subscripts.iter().zip(&tensors[tensor.0].shape))
-                .all(|(index, &extent)| Range::new(0, extent - 1).covers(index.range())),
+            Node::Load(tensor, subscripts) => {
+                subscripts.iter().zip(&tensors[tensor.0].shape).all(|(index, extent)| self.is_within(index, extent))
+            }
             _ => true,
         })
     }

@@ -16,10 +16,12 @@
 use rustc_hash::FxHashMap;
 
 use super::{LoopKind, Pipeline, Scheduled};
-use crate::ir::{Index, Interval, Node, StageId, Var};
+use crate::ir::{Exprs, Extent, Index, Interval, Node, StageId, Var};
 
 /// A bound heavier than this gives way to the whole axis.
 const MAX_BOUND_WEIGHT: usize = 64;
+/// A constant frame up to this long is kept even if an open axis is shorter by default, since it may grow.
+const MAX_IDLE_FRAME: i64 = 256;
 
 /// What is read along one axis.
 #[derive(Clone, Debug)]
@@ -31,7 +33,7 @@ pub struct Need {
 }
 
 impl Need {
-    pub fn whole(extent: i64) -> Need {
+    pub fn whole(extent: &Extent) -> Need {
         Need { frame: Interval::of_extent(extent), exact: Interval::of_extent(extent) }
     }
 
@@ -45,7 +47,7 @@ impl Need {
     }
 
     /// Both needs along an axis of this extent.
-    pub fn union(&self, other: &Need, extent: i64) -> Need {
+    pub fn union(&self, other: &Need, extent: &Extent) -> Need {
         let both = Need { frame: self.frame.union(&other.frame), exact: self.exact.union(&other.exact) };
         if both.is_heavy() { Need::whole(extent) } else { both }
     }
@@ -53,16 +55,19 @@ impl Need {
     fn is_heavy(&self) -> bool {
         [&self.frame.lo, &self.frame.hi, &self.exact.lo, &self.exact.hi]
             .iter()
-            .any(|end| end.weight() > MAX_BOUND_WEIGHT || !end.fits_i32())
+            .any(|end| end.weight() > MAX_BOUND_WEIGHT || !end.fits_i32() && !end.is_of_sizes())
     }
 
     /// Cuts it to what is `available` of an axis.
-    pub fn fitted(self, extent: i64, available: &Interval) -> Need {
+    pub fn fitted(self, exprs: &Exprs, extent: &Extent, available: &Interval) -> Need {
         if self.is_heavy() {
             return Need { frame: Interval::of_extent(extent), exact: available.clone() };
         }
         let exact = self.exact.intersection(&self.frame).intersection(available);
-        Need { frame: if self.frame.extent() >= extent { Interval::of_extent(extent) } else { self.frame }, exact }
+        let length = exprs.extent_of(&self.frame);
+        let is_whole = (length.clone() - extent).lower_bound() >= 0
+            || length.value() >= extent.value() && (length.is_open() || length.value() > MAX_IDLE_FRAME);
+        Need { frame: if is_whole { Interval::of_extent(extent) } else { self.frame }, exact }
     }
 }
 
@@ -81,16 +86,20 @@ pub fn infer_needs(
         let Some(read) = found.remove(&producer).flatten() else { continue };
         let scheduled = &pipeline.stages[producer.0];
         let fit = |(axis, need): (usize, Need)| {
-            let extent = scheduled.stage.axes[axis].extent;
+            let extent = &scheduled.stage.axes[axis].extent;
             let whole = Need::whole(extent);
             // A scan needs all that comes before, and a scatter cannot know where its keys will fall.
             if scheduled.axis_kind(axis) != LoopKind::Spatial {
                 return whole;
             }
-            need.fitted(extent, available.get(&producer).map_or(&whole.exact, |intervals| &intervals[axis]))
+            need.fitted(
+                &pipeline.exprs,
+                extent,
+                available.get(&producer).map_or(&whole.exact, |intervals| &intervals[axis]),
+            )
         };
         let needs: Vec<Need> = read.into_iter().enumerate().map(fit).collect();
-        let reduced = scheduled.stage.all_axes().skip(needs.len()).map(|axis| Need::whole(axis.extent));
+        let reduced = scheduled.stage.all_axes().skip(needs.len()).map(|axis| Need::whole(&axis.extent));
         add_reads(pipeline, producer, &needs.iter().cloned().chain(reduced).collect::<Vec<_>>(), &mut found);
         settled.insert(producer, needs);
     }
@@ -106,7 +115,7 @@ fn add_reads(pipeline: &Pipeline, reader: StageId, needs: &[Need], found: &mut F
         *so_far = Some(match so_far.take() {
             None => read.collect(),
             Some(before) => (read.zip(before).zip(&pipeline.tensors[tensor.0].shape))
-                .map(|((new, before), &extent)| new.union(&before, extent))
+                .map(|((new, before), extent)| new.union(&before, extent))
                 .collect(),
         });
     }

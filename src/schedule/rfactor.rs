@@ -55,6 +55,7 @@ impl Pipeline {
             in_any_order(&mut reduction, exprs);
         }
         let domain = Domain::new(&whole.loops, &whole.root_extents(), &mut |name, extent| exprs.var(name, extent))?;
+        domain.check_sizes(&whole.loops, exprs);
         let leaves = reduction_leaves(&whole, &domain, factored);
         let partial = self.partial_stage(&whole, &reduction, &domain, &leaves, (partial_name, span));
         let merging = merging_reduction(&mut self.exprs, &whole, reduction, &partial, &leaves[0].0);
@@ -80,7 +81,7 @@ impl Pipeline {
         (name, span): (&str, Span),
     ) -> Scheduled {
         let mut axes: Vec<Axis> = whole.stage.axes.clone();
-        axes.iter_mut().for_each(|axis| axis.var = self.exprs.var_like(axis.var));
+        axes.iter_mut().for_each(|axis| axis.var = self.exprs.var_over(axis.var, &axis.extent));
         let mut values: Vec<(Var, Index)> =
             whole.stage.axes.iter().zip(&axes).map(|(old, new)| (old.var, new.var.into())).collect();
         let reduced_roots = reduction.axes.iter().zip(&whole.loops.roots[axes.len()..]);
@@ -125,7 +126,7 @@ impl Pipeline {
         let mut results = Vec::new();
         for (field, &init) in reduction.init.iter().enumerate() {
             let name = if field == 0 { name.into() } else { format!("{name}.{}", reduction.fields[field]) };
-            let (dtype, shape) = (self.exprs.dtype(init), axes.iter().map(|axis| axis.extent).collect());
+            let (dtype, shape) = (self.exprs.dtype(init), axes.iter().map(|axis| axis.extent.clone()).collect());
             results.push((TensorId(self.tensors.len()), self.exprs.state(field, dtype)));
             self.tensors.push(Tensor { name, dtype, shape, role: Role::Temporary, span });
         }
@@ -138,7 +139,7 @@ fn reduction_leaves(whole: &Scheduled, domain: &Domain, factored: DimId) -> Vec<
     let mut leaves = Vec::new();
     for (&id, &var) in whole.loops.order.iter().zip(&domain.vars) {
         let dim = whole.loops.dims[id].clone();
-        let axis = Axis { var, extent: domain.extents[id], cat_boundaries: Vec::new(), span: dim.spans[0] };
+        let axis = Axis { var, extent: domain.extents[id].clone(), cat_boundaries: Vec::new(), span: dim.spans[0] };
         if id == factored {
             leaves.insert(0, (axis, Dim { kind: LoopKind::Spatial, ..dim }));
         } else if dim.kind == LoopKind::Reduction {
@@ -162,7 +163,7 @@ fn merging_reduction(
     partial: &Scheduled,
     factored: &Axis,
 ) -> Reduction {
-    let over = Axis { var: exprs.var_like(factored.var), ..factored.clone() };
+    let over = Axis { var: exprs.var_over(factored.var, &factored.extent), ..factored.clone() };
     let subscripts: Vec<Index> = whole.stage.axes.iter().chain([&over]).map(|axis| axis.var.into()).collect();
     let load = |&(tensor, state): &(TensorId, ExprId)| exprs.load(tensor, exprs.dtype(state), subscripts.clone());
     reduction.values = partial.stage.results.iter().map(load).collect();

@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use super::loops::Dim;
 use super::refusal;
-use super::{Cache, DimId, LoopKind, Loops, Marks, Tail};
+use super::{Cache, DimId, LoopKind, Loops, Marks};
 use crate::diagnostic::{Result, Span};
-use crate::ir::{Axis, ExprId, Exprs, Index, Stage, StageId, TensorId};
+use crate::ir::{Axis, ExprId, Exprs, Extent, Index, Stage, StageId, TensorId};
 
 /// A parallel reduction loop has this many blocks, or fewer if their results would pass the count below.
 pub const MAX_BLOCKS: i64 = 32;
@@ -105,8 +105,8 @@ impl Scheduled {
         self.compute_at.iter().chain(&self.store_at).filter_map(|site| site.names.as_ref())
     }
 
-    pub fn root_extents(&self) -> Vec<i64> {
-        self.stage.all_axes().map(|axis| axis.extent).collect()
+    pub fn root_extents(&self) -> Vec<Extent> {
+        self.stage.all_axes().map(|axis| axis.extent.clone()).collect()
     }
 
     /// The kind of the loop that an axis started as.
@@ -165,7 +165,7 @@ impl Scheduled {
     /// Splits each parallel reduction loop into blocks, whose size follows from the extents alone.
     pub(super) fn block_parallel_reductions(&mut self) {
         for dim in self.loops.order.clone() {
-            let Dim { name, kind, marks, .. } = self.loops.dims[dim].clone();
+            let Dim { kind, marks, .. } = self.loops.dims[dim];
             if kind != LoopKind::Reduction || !marks.parallel || marks.blocks {
                 continue;
             }
@@ -175,12 +175,10 @@ impl Scheduled {
                     LoopKind::Spatial => position >= self.loops.inside(Some(dim)),
                     kind => kind == LoopKind::Scattered,
                 });
-            let results = inner.fold(1i64, |count, (_, &other)| count.saturating_mul(extents[other].max(1)));
+            let results = inner.fold(1i64, |count, (_, &other)| count.saturating_mul(extents[other].value().max(1)));
             let blocks = (MAX_PARTIAL_RESULTS / results).clamp(2, MAX_BLOCKS);
-            let lanes = marks.lanes(extents[dim]).unwrap_or(1);
-            let size = (extents[dim].max(1) + blocks * lanes - 1) / (blocks * lanes) * lanes;
-            let [outer, inner] = self.loops.split_dim(dim, [&format!("{name}.block"), &name], size, Tail::Loop);
-            self.loops.dims[outer].marks.blocks = true;
+            let lanes = marks.lanes(&extents[dim]).unwrap_or(1);
+            let [_, inner] = self.loops.split_into_blocks(dim, blocks, lanes);
             self.loops.dims[inner].marks.vector = marks.vector.map(|_| Some(lanes));
         }
     }

@@ -26,8 +26,7 @@ pub fn is_f32_sum(reduction: &Reduction, exprs: &Exprs) -> bool {
 /// Makes the `f32` fields of a stage's reduction `f64`, if it is a long sum.
 pub fn widen_long_sum(stage: &mut Stage, exprs: &mut Exprs) {
     let Some(reduction) = &mut stage.reduction else { return };
-    let steps = reduction.axes.iter().fold(1, |steps: i64, axis| steps.saturating_mul(axis.extent));
-    if steps <= LONGEST_CHAIN || !is_f32_sum(reduction, exprs) {
+    if reduction.max_steps() <= LONGEST_CHAIN || !is_f32_sum(reduction, exprs) {
         return;
     }
     let mut rounded_fields = Vec::new();

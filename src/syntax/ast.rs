@@ -15,7 +15,7 @@ pub struct Name {
 
 #[derive(Debug)]
 pub enum Statement {
-    Size(Vec<Assignment>),
+    Size(Vec<SizeDeclaration>),
     Input(Input),
     Definition(Definition),
     Assign(Box<Assign>),
@@ -23,6 +23,14 @@ pub enum Statement {
     Function(Function),
     Reducer(Reducer),
     Schedule(Schedule),
+}
+
+#[derive(Debug)]
+pub struct SizeDeclaration {
+    pub name: Name,
+    pub value: Expr,
+    /// The ends of `from 3 to 8192`, which makes it an open size. Its `value` is then an integer between them.
+    pub range: Option<[i64; 2]>,
 }
 
 #[derive(Debug)]

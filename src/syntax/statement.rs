@@ -3,7 +3,7 @@
 
 use super::ast::{
     Assignment, Binder, Binding, Definition, Directive, Expr, ExprKind, Function, Input, Name, Reducer, Schedule,
-    Statement, Target,
+    SizeDeclaration, Statement, Target,
 };
 use super::lexer::{TokenKind, starts_name};
 use super::parser::Parser;
@@ -82,7 +82,7 @@ impl<'a> Parser<'a> {
         }
         let start = self.advance();
         Ok(match keyword {
-            "size" => Statement::Size(self.assignments()?),
+            "size" => Statement::Size(self.sizes()?),
             "input" => Statement::Input(self.input(false)?),
             "fixed" if self.keyword() == "input" => {
                 self.advance();
@@ -114,6 +114,45 @@ impl<'a> Parser<'a> {
             ),
         };
         Diagnostic::new(Kind::Syntax, self.token.span, message).hint(hint)
+    }
+
+    fn sizes(&mut self) -> Result<Vec<SizeDeclaration>> {
+        let mut sizes = Vec::new();
+        while sizes.is_empty() || self.eat(",") {
+            let name = self.name("a name")?;
+            self.expect("=")?;
+            let value = self.expression()?;
+            let range = if self.text(self.token.span) == "from" { Some(self.size_range(&value)?) } else { None };
+            sizes.push(SizeDeclaration { name, value, range });
+        }
+        Ok(sizes)
+    }
+
+    /// `from 3 to 8192`, after the `default`.
+    fn size_range(&mut self, default: &Expr) -> Result<[i64; 2]> {
+        let error = |span: Span, message: &str| {
+            Diagnostic::new(Kind::Syntax, span, message).hint("an open size is written `size W = 1920 from 3 to 8192`")
+        };
+        let literal = |expr: &Expr| match expr.kind {
+            ExprKind::Integer(value @ 0..0x8000_0000) => Ok(value),
+            _ => {
+                Err(error(expr.span, "the default and the ends of a range are integer literals, from 0 to below 2^31"))
+            }
+        };
+        let (value, from) = (literal(default)?, self.advance());
+        let lo = literal(&self.expression()?)?;
+        if self.text(self.token.span) != "to" {
+            return Err(error(self.since(from), "this range has no upper end"));
+        }
+        self.advance();
+        let hi = literal(&self.expression()?)?;
+        if !(lo..=hi).contains(&value) {
+            return Err(error(
+                self.since(default.span),
+                &format!("the default {value} does not lie from {lo} to {hi}"),
+            ));
+        }
+        Ok([lo, hi])
     }
 
     fn assignments(&mut self) -> Result<Vec<Assignment>> {

@@ -12,7 +12,7 @@ use wasm_encoder::{
 use super::abi::{MEMORY_MODULE, MEMORY_NAME};
 use super::lower::{Lowered, too_large};
 use super::machine::{EncodedFunction, Type};
-use super::{Module, Origin, runtime};
+use super::{Module, Origin, resize, runtime};
 use crate::diagnostic::{Result, Span};
 use crate::ir::Role;
 use crate::nest::{Label, Nest};
@@ -23,7 +23,12 @@ const MAX_FUNCTION_BYTES: usize = 7_654_321;
 
 pub fn link(nest: &Nest, mut lowered: Lowered) -> Result<Module> {
     let memory_bytes = lowered.memory.total(lowered.threads)?;
-    let exports = add_runtime(&mut lowered);
+    let (mut exports, mut size_errors) = (add_runtime(&mut lowered), Vec::new());
+    if !nest.exprs.open_sizes.is_empty() {
+        let function = resize::resize(nest, &lowered.memory, lowered.threads, memory_bytes);
+        exports.export("resize", ExportKind::Func, lowered.library.add(function));
+        size_errors = resize::errors(&nest.exprs);
+    }
     let Lowered { library, memory, tasks, threads, labels, statements, machine, .. } = lowered;
     let bodies = library.finish(&machine);
     bodies.iter().try_for_each(check_size)?;
@@ -41,7 +46,8 @@ pub fn link(nest: &Nest, mut lowered: Lowered) -> Result<Module> {
         .copied()
         .filter(|(id, _)| !matches!(nest.buffers[id.0].role, Role::Kept | Role::Swapped))
         .collect();
-    Ok(Module { bytes: module.finish(), memory_bytes, threads, offsets, faults: nest.exprs.faults.clone(), origins })
+    let (faults, sizes, formulas) = (nest.exprs.faults.clone(), nest.exprs.open_sizes.clone(), memory.formulas);
+    Ok(Module { bytes: module.finish(), memory_bytes, threads, offsets, faults, sizes, size_errors, formulas, origins })
 }
 
 /// Adds the runtime's functions to the library, and returns the exports among them.

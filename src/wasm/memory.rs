@@ -1,6 +1,6 @@
 //! The memory plan: the address of every buffer that is not promoted to registers.
 //!
-//! All shapes are constants, so the whole layout is fixed at compile time, as offsets from the `base` that the caller
+//! The layout of all that has a fixed shape is settled at compile time, as offsets from the `base` that the caller
 //! picks. A kernel allocates nothing when it runs.
 //!
 //! ```text
@@ -13,17 +13,27 @@
 //!
 //! A temporary inside a parallel loop needs a copy for each thread. It lies in the thread's *scratch area*, and all
 //! scratch areas have the same layout. A kernel with one thread has none.
+//!
+//! Buffers with open shapes come after all that, and `resize.rs` works out their addresses. No gap can be known to fit
+//! one, so open temporaries share [`Slot`]s instead, each as long as the largest that it ever holds.
 
 use super::abi::{ADDRESSES, ALIGNMENT, SLACK};
 use crate::diagnostic::{Diagnostic, Kind, Result};
-use crate::ir::{Role, Tensor, TensorId};
+use crate::ir::{Extent, Role, Tensor, TensorId};
+use crate::nest::{MAX_OVERREACH, Nest};
 
-const MAX_MEMORY_BYTES: u64 = 1 << 31;
+pub const MAX_MEMORY_BYTES: u64 = 1 << 31;
 
 /// Padding after a large buffer. Without it, buffers of a round size would begin a multiple of 4 KiB from each other,
 /// or nearly so. The processor would then stall a load from one buffer behind a store to the other, because the low
 /// bits of their addresses match ("4K aliasing").
 const SKEW: u64 = 1088;
+/// The bytes on both sides of a buffer with an open shape, which idle lanes may read.
+pub const OPEN_PADDING: u64 = SKEW;
+const _: () = assert!(OPEN_PADDING >= MAX_OVERREACH as u64 + SLACK as u64);
+
+/// The offset in a scratch area of the address of its open part.
+pub const SCRATCH_POINTER: u32 = 4;
 
 /// Where a buffer lies.
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +44,18 @@ pub enum Place {
     Shared(u64),
     /// At this offset in the thread's scratch area.
     Private(u64),
+    /// In the open part of the thread's scratch area, at the offset that is stored in the header at this offset.
+    PrivateIndirect(u32),
+}
+
+/// Room for one open temporary at a time.
+pub struct Slot {
+    /// The offset in the header at which `resize` stores its place.
+    pub word: u32,
+    pub is_private: bool,
+    /// The temporaries that it holds at some time, but for those of the same dtype and shape as another.
+    pub tenants: Vec<TensorId>,
+    is_free: bool,
 }
 
 impl Place {
@@ -59,9 +81,17 @@ pub struct MemoryPlan<'a> {
     /// The offset in the header at which the caller of a parallel loop stores the loop's bounds and the variables of
     /// the enclosing loops, for its tasks to read.
     pub captures: u32,
+    /// The offset in the header of an `i32` for each open size.
+    pub sizes: u32,
+    /// The open extents that the caller is told, and the offset in the header of their values.
+    pub formulas: Vec<Extent>,
+    pub formula_table: u32,
+    pub slots: Vec<Slot>,
+    /// The offset in the header of the first slot's word.
+    slot_table: u32,
 
     /// The number of unused bytes before each buffer. It is above 0 only in tests, and no space is then reused.
-    gap: u64,
+    pub gap: u64,
     /// Every place that has been allocated. It is recorded only if there is a gap.
     pub isolated: Vec<(TensorId, Place)>,
     shared: Arena,
@@ -105,8 +135,10 @@ impl Arena {
 }
 
 impl<'a> MemoryPlan<'a> {
-    /// Places all buffers except the temporaries, and leaves room for `captures` integers in the header.
-    pub fn new(buffers: &'a [Tensor], captures: usize, gap: u64) -> MemoryPlan<'a> {
+    /// Places all buffers except the temporaries, and leaves room in the header for `captures` integers and the places of
+    /// as many `slots`.
+    pub fn new(nest: &'a Nest, captures: usize, slots: usize, gap: u64) -> MemoryPlan<'a> {
+        let (buffers, open_sizes) = (&nest.buffers[..], nest.exprs.open_sizes.len() as u32);
         let with_role = |test: fn(&Role) -> bool| (0..buffers.len()).filter(move |&id| test(&buffers[id].role));
         let inputs_and_outputs =
             with_role(|role| matches!(role, Role::Input { .. } | Role::Output { .. } | Role::State { .. }));
@@ -114,13 +146,22 @@ impl<'a> MemoryPlan<'a> {
             .chain(with_role(|role| *role == Role::Kept))
             .chain(with_role(|role| *role == Role::Swapped))
             .collect();
-        let header = ADDRESSES + 4 * (indirect.len() + captures) as u32;
+        let formulas = super::resize::formulas(nest);
+        let formula_table = ADDRESSES + if open_sizes > 0 { 8 } else { 4 } * indirect.len() as u32;
+        let sizes = formula_table + 8 * formulas.len() as u32;
+        let slot_table = sizes + 4 * open_sizes;
+        let header = slot_table + 4 * (slots + captures) as u32;
         let mut memory = MemoryPlan {
             buffers,
             places: vec![None; buffers.len()],
             indirect: Vec::new(),
             constants: Vec::new(),
-            captures: ADDRESSES + 4 * indirect.len() as u32,
+            captures: slot_table + 4 * slots as u32,
+            sizes,
+            formulas,
+            formula_table,
+            slots: Vec::new(),
+            slot_table,
             gap,
             isolated: Vec::new(),
             shared: Arena { free_ranges: Vec::new(), end: header.next_multiple_of(ALIGNMENT).into() },
@@ -128,8 +169,10 @@ impl<'a> MemoryPlan<'a> {
             private: Arena { free_ranges: Vec::new(), end: ALIGNMENT.into() },
         };
         for id in indirect {
-            memory.places[id] = Some(Place::Indirect(ADDRESSES + 4 * memory.indirect.len() as u32));
-            let offset = memory.find_space(TensorId(id), false);
+            let place = Place::Indirect(ADDRESSES + 4 * memory.indirect.len() as u32);
+            memory.places[id] = Some(place);
+            let offset = if buffers[id].is_open() { 0 } else { memory.find_space(TensorId(id), false) };
+            memory.note_open(TensorId(id), place);
             memory.indirect.push((TensorId(id), offset as u32));
         }
         for (id, buffer) in buffers.iter().enumerate() {
@@ -166,7 +209,40 @@ impl<'a> MemoryPlan<'a> {
     }
 
     pub fn allocate(&mut self, buffer: TensorId, is_private: bool) {
-        self.places[buffer.0] = Some(Place::new(self.find_space(buffer, is_private), is_private));
+        let place = match self.buffers[buffer.0].is_open() {
+            true => self.find_slot(buffer, is_private),
+            false => Place::new(self.find_space(buffer, is_private), is_private),
+        };
+        self.places[buffer.0] = Some(place);
+        self.note_open(buffer, place);
+    }
+
+    fn note_open(&mut self, buffer: TensorId, place: Place) {
+        if self.isolates_buffers() && self.buffers[buffer.0].is_open() {
+            self.isolated.push((buffer, place));
+        }
+    }
+
+    /// Takes a free slot that has held the like of `buffer`, or else the one nearest in length at the default sizes.
+    fn find_slot(&mut self, buffer: TensorId, is_private: bool) -> Place {
+        let (buffers, tensor) = (self.buffers, &self.buffers[buffer.0]);
+        let is_alike =
+            |id: &TensorId| buffers[id.0].shape == tensor.shape && buffers[id.0].dtype.bytes() == tensor.dtype.bytes();
+        let misfit = |slot: &&mut Slot| {
+            let longest = slot.tenants.iter().map(|id| buffers[id.0].bytes()).max().unwrap_or(0);
+            (!slot.tenants.iter().any(is_alike), longest.abs_diff(tensor.bytes()))
+        };
+        let is_usable = |slot: &Slot| slot.is_free && slot.is_private == is_private;
+        if !self.slots.iter().any(is_usable) {
+            let word = self.slot_table + 4 * self.slots.len() as u32;
+            self.slots.push(Slot { word, is_private, tenants: Vec::new(), is_free: true });
+        }
+        let slot = self.slots.iter_mut().filter(|slot| is_usable(slot)).min_by_key(misfit).expect("one is free");
+        slot.is_free = false;
+        if !slot.tenants.iter().any(is_alike) {
+            slot.tenants.push(buffer);
+        }
+        if is_private { Place::PrivateIndirect(slot.word) } else { Place::Indirect(slot.word) }
     }
 
     /// Allocates space that belongs to no buffer and is never freed.
@@ -181,7 +257,10 @@ impl<'a> MemoryPlan<'a> {
         match self.places[buffer.0].take().filter(|_| !self.isolates_buffers()) {
             Some(Place::Shared(offset)) => self.shared.free(offset, size),
             Some(Place::Private(offset)) => self.private.free(offset, size),
-            _ => {}
+            Some(Place::Indirect(word) | Place::PrivateIndirect(word)) => {
+                self.slots[(word - self.slot_table) as usize / 4].is_free = true;
+            }
+            None => {}
         }
     }
 
@@ -191,10 +270,10 @@ impl<'a> MemoryPlan<'a> {
         (self.shared.end as u32, self.private.end as u32)
     }
 
-    /// The bytes that the kernel needs, or an error if that is more than 2 GiB.
+    /// The bytes that the kernel needs for all of a fixed shape, or an error if that is more than 2 GiB.
     pub fn total(&self, threads: u32) -> Result<u32> {
         let total = self.shared.end + if threads > 1 { self.private.end * u64::from(threads) } else { 0 };
-        match self.buffers.iter().max_by_key(|buffer| buffer.bytes()) {
+        match self.buffers.iter().filter(|buffer| !buffer.is_open()).max_by_key(|buffer| buffer.bytes()) {
             Some(largest) if total > MAX_MEMORY_BYTES => {
                 let (name, bytes) = (&largest.name, largest.bytes());
                 let message = format!("the kernel needs more than 2 GiB of memory; {name} alone takes {bytes} bytes");

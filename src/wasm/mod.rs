@@ -17,6 +17,7 @@
 //! | `memory.rs` | Gives each buffer its address. |
 //! | `library.rs` | The list of the module's functions. |
 //! | `runtime.rs` | The exported functions, and the code with which threads claim tasks. |
+//! | `resize.rs` | The exported function that lays out the memory for open sizes. |
 //! | `link.rs` | Writes the sections of the module. |
 //! | `abi.rs` | The calling convention, which the package's runtime follows. |
 //! | `isolated.rs` | For tests: the same code, with unused bytes between all buffers. |
@@ -32,6 +33,7 @@ mod link;
 mod lower;
 mod machine;
 mod memory;
+mod resize;
 mod runtime;
 mod select;
 
@@ -39,7 +41,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use crate::diagnostic::{Diagnostic, Kind, Result, Span};
-use crate::ir::{Fault, TensorId};
+use crate::ir::{Extent, Fault, OpenSize, TensorId};
 use crate::machine::Machine;
 use crate::nest::{Label, Nest};
 
@@ -54,16 +56,24 @@ pub struct Target {
 
 /// A compiled kernel. [`abi`] says how to call it.
 #[derive(Clone, Debug)]
+#[cfg_attr(not(feature = "internals"), allow(dead_code, reason = "the package reads the header instead"))]
 pub struct Module {
     pub bytes: Vec<u8>,
-    /// How many bytes from `base` the kernel works in: a multiple of [`abi::ALIGNMENT`], and at most 2 GiB.
+    /// How many bytes from `base` the kernel works in: a multiple of [`abi::ALIGNMENT`], and at most 2 GiB. With
+    /// open sizes it is only what `init` and `resize` need.
     pub memory_bytes: u32,
     /// How many threads it can use: 1 if it has no parallel loop.
     pub threads: u32,
-    /// Where each input and output lies, from `base`, in the order of their ids.
+    /// Where each input and output lies, from `base`, in the order of their ids. It is 0 for an open shape.
     pub offsets: Vec<(TensorId, u32)>,
     /// The run-time checks that can fail. A positive status `n` stands for `faults[n - 1]`.
     pub faults: Vec<Fault>,
+    /// What `resize` takes.
+    pub sizes: Vec<Rc<OpenSize>>,
+    /// Its errors, numbered like the faults.
+    pub size_errors: Vec<Diagnostic>,
+    /// The open extents whose values `resize` puts in the header.
+    pub formulas: Vec<Extent>,
     /// The source map, in ascending order. Its ranges do not overlap, and they leave out the runtime's code.
     pub origins: Vec<Origin>,
 }
@@ -88,6 +98,7 @@ pub fn emit(nest: &Nest, target: &Target) -> Result<Module> {
 
 impl Module {
     /// Where an input or an output lies, from `base`.
+    #[cfg(feature = "internals")]
     pub fn offset(&self, tensor: TensorId) -> Option<u32> {
         self.offsets.binary_search_by_key(&tensor, |(id, _)| *id).ok().map(|index| self.offsets[index].1)
     }

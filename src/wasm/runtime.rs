@@ -39,9 +39,9 @@ const MAX_SPINS: i32 = 30_000;
 const SLEEP_NANOSECONDS: i64 = 100_000;
 
 /// The index of the parameter `base`, which every function here takes first.
-const BASE: u32 = 0;
+pub const BASE: u32 = 0;
 
-fn word(offset: u32) -> MemArg {
+pub fn word(offset: u32) -> MemArg {
     MemArg { offset: offset.into(), align: 2, target: MemArgTarget::Memory(0), ordering: None }
 }
 

@@ -161,7 +161,7 @@ fn the_watch_sees_one_byte_too_many() {
     let source = "input X: u8[4, 19] ~ 0x7b\nT = X + 1\noutput Y = T * 2\nschedule Y { parallel(i0) }\nschedule T { compute_at(Y, i0) }";
     let (options, given) = (options(1), inputs(source, |_| false, 1, &mut Rng::with_seed(1)));
     let nest = compile(&graph(source), &options).unwrap().nest.finalized(true, &mut |_, _| {}).unwrap();
-    let (module, regions) = emit_isolated(&nest, &options.target(), 1024).unwrap();
+    let (module, regions) = emit_isolated(&nest, &options.target(), 2048).unwrap();
     let complaint = |name: &str, change: fn(&mut MemoryRegion)| {
         let mut regions = regions.clone();
         regions.iter_mut().filter(|region| region.name == name).for_each(change);

@@ -154,10 +154,10 @@ test("the recipe for a canvas filter", async (context) => {
 
 test("the recipe for the nearest embeddings", async () => {
   const script = `${recipe("The ten nearest embeddings in a table that grows")}
-    const index = await embeddingIndex(2, 4);
+    const index = await embeddingIndex(2);
     const atAngle = (degrees) => [Math.cos((degrees * Math.PI) / 180), Math.sin((degrees * Math.PI) / 180)];
     for (let row = 0; row < 30; row++) {
-      await index.add(atAngle(row * 6));
+      index.add(atAngle(row * 6));
       if (row === 2 || row === 29) console.log(index.nearest(atAngle(61)).map(({ row }) => row).join());
     }`;
   assert.equal(await inNode(script, { cwd: folder }), "2,1,0\n10,11,9,12,8,13,7,14,6,15");

@@ -57,8 +57,8 @@ impl Chooser<'_> {
             {
                 return None;
             }
-            let row = outer.axes.iter().rfind(|axis| axis.extent > 1);
-            let along_rows = subscripts.iter().zip(&inner.axes).rfind(|(_, axis)| axis.extent > 1);
+            let row = outer.axes.iter().rfind(|axis| axis.extent.upper_bound() > 1);
+            let along_rows = subscripts.iter().zip(&inner.axes).rfind(|(_, axis)| axis.extent.upper_bound() > 1);
             let is_transposed = is_transposed || row.zip(along_rows).is_some_and(|(row, (at, _))| !at.uses(row.var));
             let mut chain = match &inner.reduction {
                 None => {
@@ -88,15 +88,15 @@ fn reads_each_once(outer: &[Axis], inner: &[Axis], subscripts: &[Index]) -> bool
     let mut unused: Vec<&Axis> = outer.iter().filter(|axis| axis.extent != 1).collect();
     let row = unused.last().map(|axis| axis.var);
     let covers_axis = |(index, axis): (&Index, &Axis)| {
-        let mut covered = 1;
+        let (index, mut covered) = (index.pinned(), 1);
         while let Some(at) = unused.iter().position(|part| index.terms().contains(&(Atom::Var(part.var), covered))) {
             let part = unused.remove(at);
-            if Some(part.var) == row && part.extent < SHORTEST_ROW.min(axis.extent) {
+            if Some(part.var) == row && part.extent.value() < SHORTEST_ROW.min(axis.extent.value()) {
                 return false;
             }
-            covered *= part.extent;
+            covered *= part.extent.value();
         }
-        covered == axis.extent
+        covered == axis.extent.value()
     };
     subscripts.iter().zip(inner).all(covers_axis) && unused.is_empty()
 }

@@ -49,7 +49,8 @@ impl Search<'_> {
     /// The values of the axes in `set`, of which a window that nothing in `plain` breaks up counts as one axis.
     fn points(&self, set: AxisSet, plain: AxisSet) -> f64 {
         let whole = self.windows.iter().filter(|window| window.members & set & !plain == window.members);
-        let (rest, count) = whole.fold((set, 1.0), |(rest, count), w| (rest & !w.members, count * w.extent() as f64));
+        let (rest, count) =
+            whole.fold((set, 1.0), |(rest, count), w| (rest & !w.members, count * w.extent.value() as f64));
         count * points(self.axes, rest)
     }
 

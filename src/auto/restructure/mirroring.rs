@@ -18,7 +18,7 @@ impl Chooser<'_> {
         let (elements, steps) = (all_points(&stage.axes), all_points(&reduction.axes));
         // A condition around the reduction may leave out as much already.
         let is_plain = |&node: &_| !matches!(exprs.node(node), Node::NonNegative(_));
-        let pays = rows.extent >= MIN_EXTENT
+        let pays = rows.extent.value() >= MIN_EXTENT
             && steps >= MIN_STEPS
             && elements * steps >= MIN_POINTS
             && 8.0 * elements <= MAX_BYTES

@@ -117,11 +117,11 @@ fn names_of(exprs: &Exprs, axes: &[Axis], listed: &[usize]) -> Vec<String> {
 
 /// How many values these axes take together.
 fn points(axes: &[Axis], set: AxisSet) -> f64 {
-    members(set).map(|axis| axes[axis].extent as f64).product()
+    members(set).map(|axis| axes[axis].extent.value() as f64).product()
 }
 
 fn all_points(axes: &[Axis]) -> f64 {
-    axes.iter().map(|axis| axis.extent as f64).product()
+    axes.iter().map(|axis| axis.extent.value() as f64).product()
 }
 
 /// What evaluating a node costs. Conditions on indices cost nothing, since loops are cut where they change.

@@ -105,7 +105,10 @@ impl Chooser<'_> {
         let (pipeline, exprs, axes) = (&*stages.pipeline, repetition.exprs, repetition.axes);
         let moved = stages.precomputation(id, &members(set).collect::<Vec<_>>())?;
         let (parts, nodes) = (&moved.parts, exprs.reachable(&moved.parts));
-        let widening = moved.windows.iter().map(|window| window.extent() as f64 / axes[window.base].extent as f64);
+        let widening = moved
+            .windows
+            .iter()
+            .map(|window| window.extent.value() as f64 / axes[window.base].extent.value().max(1) as f64);
         let elements = points(axes, set) * widening.product::<f64>();
         let reads = points(axes, repetition.looped) / elements;
         let bytes = elements * parts.iter().map(|&part| exprs.dtype(part).bytes() as f64).sum::<f64>();

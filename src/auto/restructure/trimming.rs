@@ -22,14 +22,14 @@ impl Chooser<'_> {
     pub(super) fn trim(&mut self, stages: &mut Restructuring, id: StageId) -> Result<()> {
         let (stage, exprs) = (stages.stage(id), &stages.pipeline.exprs);
         let axes: Vec<Axis> = stage.all_axes().cloned().collect();
-        let Some(axis) = axes.len().checked_sub(1).filter(|&last| axes[last].extent >= MIN_EXTENT) else {
+        let Some(axis) = axes.len().checked_sub(1).filter(|&last| axes[last].extent.value() >= MIN_EXTENT) else {
             return Ok(());
         };
         let work: f64 = nodes_of(stages, id).iter().map(|&node| cost(exprs, node)).sum();
         let is_costly = match &stage.reduction {
             None => work >= MIN_ELEMENT_COST,
             Some(reduction) => {
-                exprs.loaded(&reduction.step).len() > 1 || work * axes[axis].extent as f64 >= MIN_ROW_COST
+                exprs.loaded(&reduction.step).len() > 1 || work * axes[axis].extent.value() as f64 >= MIN_ROW_COST
             }
         };
         if !is_costly || all_points(&axes) < MIN_POINTS {

@@ -7,10 +7,13 @@
 //! v[i + 1] if ids[i] > 0 else 0   depends on data, so its check stays
 //! ```
 //!
+//! With an open size, the ends of an index's range are formulas. `v[i]` with `i < N` is then out of range just where
+//! `N > 3`. So `resize` refuses those sizes, and the kernel needs no check.
+//!
 //! The conditions are first turned into facts of the form `index >= 0`. Both searches are bounded and may find
 //! nothing, which is safe, since the check then stays.
 
-use crate::ir::{Atom, ExprId, Exprs, Facts, Index, Node, Op, Var};
+use crate::ir::{Atom, ExprId, Exprs, Extent, Facts, Index, Interval, Node, Op, Var};
 use crate::support::sorting::Order;
 
 /// How many of the conditions around a read, and of the terms in them, are looked at.
@@ -48,14 +51,13 @@ fn implied(exprs: &Exprs, conditions: &[ExprId]) -> Vec<Index> {
     }
     // From `x >= 0` and `x != 0` follows `x - 1 >= 0`.
     for index in non_zero.into_iter().take(MAX_EXCLUDED).rev() {
-        let facts = facts(&found);
+        let facts = facts(exprs.facts_about(index), &found);
         found.extend([index.clone(), -index.clone()].into_iter().filter(|side| facts.prove(side)).map(|side| side - 1));
     }
     found
 }
 
-fn facts(non_negative: &[Index]) -> Facts {
-    let mut facts = Facts::default();
+fn facts(mut facts: Facts, non_negative: &[Index]) -> Facts {
     non_negative.iter().for_each(|index| facts.assume(index));
     facts
 }
@@ -76,24 +78,32 @@ fn narrowed(var: Var, non_negative: &[Index]) -> Var {
 }
 
 /// Whether `subscript` is in `0..extent` wherever `conditions` hold.
-pub fn is_proven(exprs: &Exprs, subscript: ExprId, extent: i64, conditions: &[ExprId]) -> bool {
+pub fn is_proven(exprs: &Exprs, subscript: ExprId, extent: &Extent, conditions: &[ExprId]) -> bool {
     let Some(index) = exprs.as_index(subscript) else { return false };
     let known = implied(exprs, conditions);
     let tight =
         index.map(&mut |atom| if let Atom::Var(var) = atom { Some(narrowed(*var, &known).into()) } else { None });
-    let facts = facts(&known);
-    let headroom = |index: &Index| -index.clone() + (extent - 1);
+    let facts = facts(exprs.facts_about(&index), &known);
+    let headroom = |index: &Index| extent.clone() - index - 1;
     (tight.lower_bound() >= 0 || facts.prove(&index))
         && (headroom(&tight).lower_bound() >= 0 || facts.prove(&headroom(&index)))
 }
 
-/// A value out of range that the subscript really takes, and the values of the indices at which it does, as text. Only
-/// the ends of their ranges are tried.
-pub fn sure_failure(exprs: &mut Exprs, subscript: ExprId, extent: i64, conditions: &[ExprId]) -> Option<(i64, String)> {
+/// A value out of range that a subscript really takes.
+pub struct Failure {
+    /// It does so at the sizes where none of these is negative. With none, it does so at all sizes.
+    pub at_sizes: Vec<Extent>,
+    pub subscript: Extent,
+    /// The values of the indices at which it does, as text.
+    pub witness: String,
+}
+
+/// The failures of a subscript at the ends of its indices' ranges, and whether it is in range wherever none occurs.
+pub fn failures(exprs: &mut Exprs, subscript: ExprId, extent: &Extent, conditions: &[ExprId]) -> (Vec<Failure>, bool) {
     let roots = [&[subscript], conditions].concat();
-    let nodes = exprs.reachable(&roots);
+    let (nodes, mut found) = (exprs.reachable(&roots), Vec::new());
     if nodes.len() > 4 * MAX_TERMS || nodes.iter().any(|&id| matches!(exprs.node(id), Node::Load(..))) {
-        return None;
+        return (found, false);
     }
     let known = implied(exprs, conditions);
     let mut vars = Vec::new();
@@ -104,19 +114,57 @@ pub fn sure_failure(exprs: &mut Exprs, subscript: ExprId, extent: i64, condition
         });
     }
     vars.order_by(|var| var.id);
-    let ends: Vec<_> = vars.iter().map(|&var| narrowed(var, &known).range).collect();
-    if vars.iter().zip(&ends).any(|(var, ends)| !var.range.covers(*ends)) {
-        return None;
+    let (mut ends, mut all_exist) = (Vec::new(), Vec::new());
+    for &var in &vars {
+        let range = narrowed(var, &known).range;
+        if !var.range.covers(range) {
+            return (found, false);
+        }
+        let hi =
+            exprs.open_extent(var).map_or(range.hi.into(), |extent| (extent.clone() - 1).minimum(&range.hi.into()));
+        all_exist.push(hi.clone() - range.lo);
+        ends.push(Interval { lo: range.lo.into(), hi });
     }
-    (0..1usize << vars.len().min(MAX_CORNER_VARS)).find_map(|corner| {
-        let end = |at: usize| if corner >> at.min(MAX_CORNER_VARS - 1) & 1 == 0 { ends[at].lo } else { ends[at].hi };
-        let values: Vec<(Var, Index)> = vars.iter().enumerate().map(|(at, &var)| (var, end(at).into())).collect();
+    // Each of the subscript's bounds that is neither proven nor reached at a corner may still be out of range.
+    let ends_of = |var: Var| vars.iter().position(|known| *known == var).map(|at| ends[at].clone());
+    let bounds = exprs.as_index(subscript).map(|index| index.interval(&ends_of));
+    let mut unsettled = bounds.clone().map_or([Some(0.into()), None], |Interval { lo, hi }| {
+        [(lo.lower_bound() < 0).then_some(lo), ((hi.clone() - extent).upper_bound() >= 0).then_some(hi)]
+    });
+    let is_unconditional = bounds.is_some() && conditions.iter().all(|&id| margins_of_sizes(exprs, id).is_some());
+    for corner in 0..1usize << vars.len().min(MAX_CORNER_VARS) {
+        let end = |at: usize| if corner >> at.min(MAX_CORNER_VARS - 1) & 1 == 0 { &ends[at].lo } else { &ends[at].hi };
+        let values: Vec<(Var, Index)> = vars.iter().enumerate().map(|(at, &var)| (var, end(at).clone())).collect();
         let outcome = exprs.substitute(&roots, &values);
-        let value = exprs.range(outcome[0]).single().filter(|value| !(0..extent).contains(value))?;
-        let is_reached = outcome[1..].iter().all(|&condition| exprs.as_bool(condition) == Some(true));
+        let value = exprs.range(outcome[0]).single().map(Index::from).or(exprs.as_index(outcome[0]));
+        let reached: Option<Vec<_>> =
+            outcome[1..].iter().map(|&condition| margins_of_sizes(exprs, condition)).collect();
+        let (Some(subscript), Some(reached)) = (value, reached) else { continue };
         let named = values.iter().filter(|(var, _)| !exprs.var_name(*var).is_empty());
-        let witness: Vec<String> =
-            named.map(|(var, at)| format!("{} = {}", exprs.var_name(*var), at.constant())).collect();
-        is_reached.then(|| (value, witness.join(", ")))
-    })
+        let witness = named.map(|(var, at)| format!("{} = {at}", exprs.var_name(*var))).collect::<Vec<_>>().join(", ");
+        for (side, outside) in [-subscript.clone() - 1, subscript.clone() - extent].into_iter().enumerate() {
+            unsettled[side].take_if(|bound| is_unconditional && *bound == subscript);
+            let mut at_sizes = [&all_exist[..], &reached.concat(), &[outside]].concat();
+            at_sizes.retain(|margin| margin.lower_bound() < 0);
+            if at_sizes.iter().all(|margin| margin.upper_bound() >= 0) {
+                found.push(Failure { at_sizes, subscript: subscript.clone(), witness: witness.clone() });
+            }
+        }
+    }
+    (found, is_unconditional && unsettled == [None, None])
+}
+
+/// Indices of sizes that are all at least 0 just where a condition holds, if it is of that kind.
+fn margins_of_sizes(exprs: &Exprs, condition: ExprId) -> Option<Vec<Extent>> {
+    let mut margins = Vec::new();
+    for term in exprs.conjuncts(condition) {
+        match exprs.node(term) {
+            Node::NonNegative(margin) if margin.is_of_sizes() => margins.push(margin.clone()),
+            Node::IsZero(difference) if difference.is_of_sizes() => {
+                margins.extend([difference.clone(), -difference.clone()])
+            }
+            _ => return None,
+        }
+    }
+    Some(margins)
 }

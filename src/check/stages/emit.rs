@@ -182,7 +182,7 @@ impl Checker<'_> {
             }
         };
         let pending = &mut batch.pending[number];
-        let shape: Vec<i64> = pending.captured.iter().chain(&pending.vars).map(|&var| self.extent_of(var)).collect();
+        let shape: Vec<_> = pending.captured.iter().chain(&pending.vars).map(|&var| self.extent_of(var)).collect();
         for (name, &result) in names.into_iter().zip(&pending.results) {
             pending.tensors.push(self.add_tensor(
                 name,
@@ -248,9 +248,9 @@ impl Checker<'_> {
             let is_free = |name: &String| axes.iter().all(|axis| self.graph.exprs.var_name(axis.var) != name);
             let mut names = std::iter::once(base.clone()).chain((2..).map(|count| format!("{base}_{count}")));
             let name = names.find(is_free).expect("the numbers never end");
-            let (VarInfo { is_named, span, .. }, extent) = (self.var_info[var.id as usize], self.extent_of(var));
+            let (&VarInfo { is_named, span, .. }, extent) = (&self.var_info[var.id as usize], self.extent_of(var));
             let span = if is_named { span } else { pending.span };
-            axes.push(Axis { var: self.graph.exprs.var(&name, extent), extent, cat_boundaries: Vec::new(), span });
+            axes.push(Axis { var: self.graph.exprs.var(&name, &extent), extent, cat_boundaries: Vec::new(), span });
         }
         axes
     }

@@ -83,12 +83,15 @@ impl Checker<'_> {
         for (subscript, &axis) in subscripts.iter().zip(&producer.vars) {
             if subscript.has_data()
                 || !axis.range.covers(subscript.range())
-                || self.extent_of(axis) == 0 && subscript.as_var().is_none_or(|var| self.extent_of(var) > 0)
+                || subscript.as_var().is_none_or(|var| self.extent_of(var) != self.extent_of(axis))
+                    && !self.graph.exprs.is_within(subscript, &self.extent_of(axis))
             {
                 return false;
             }
             match subscript.as_var() {
-                Some(var) if var.range == axis.range && !covered.contains(&var) => covered.push(var),
+                Some(var) if self.extent_of(var) == self.extent_of(axis) && !covered.contains(&var) => {
+                    covered.push(var)
+                }
                 _ => is_one_to_one &= self.extent_of(axis) == 1,
             }
         }

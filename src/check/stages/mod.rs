@@ -46,7 +46,9 @@ use rustc_hash::FxHashMap;
 use super::Checker;
 use super::value::{Elements, Operand};
 use crate::diagnostic::{Kind, Result, Span};
-use crate::ir::{Atom, DType, ExprId, Exprs, LoopId, MAX_LOOPS, Node, Reduction, Role, Tensor, TensorId, Update, Var};
+use crate::ir::{
+    Atom, DType, ExprId, Exprs, Extent, LoopId, MAX_LOOPS, Node, Reduction, Role, Tensor, TensorId, Update, Var,
+};
 
 const MAX_STAGES: usize = 50_000;
 
@@ -195,13 +197,14 @@ impl StageBatch {
 }
 
 impl Checker<'_> {
-    pub fn add_tensor(&mut self, name: String, dtype: DType, shape: Vec<i64>, role: Role) -> Result<TensorId> {
+    pub fn add_tensor(&mut self, name: String, dtype: DType, shape: Vec<Extent>, role: Role) -> Result<TensorId> {
         // A temporary may be computed in parts, and so need never exist as a whole.
         let (max_bytes, limit) =
             if matches!(role, Role::Temporary | Role::Version) { (1 << 40, "1 TiB") } else { (1 << 32, "4 GiB") };
         let tensor = Tensor { name, dtype, shape, role, span: self.current_span() };
-        if tensor.bytes() > max_bytes || tensor.shape.len() > MAX_LOOPS {
-            let problem = if tensor.bytes() > max_bytes {
+        let is_too_large = !tensor.is_open() && tensor.bytes() > max_bytes;
+        if is_too_large || tensor.shape.len() > MAX_LOOPS {
+            let problem = if is_too_large {
                 format!("takes more than {limit}")
             } else {
                 format!("has more than {MAX_LOOPS} axes")
@@ -322,7 +325,7 @@ impl Checker<'_> {
     /// Gives the indices without a written bound their final ranges. Arithmetic on them can then become index
     /// expressions, and checks that cannot fail disappear.
     fn apply_inferred_extents(&mut self, pending: &mut PendingStage) {
-        pending.open.iter_mut().for_each(|var| *var = var.within(0, self.extent_of(*var)));
+        pending.open.iter_mut().for_each(|var| *var = self.settled(*var));
         let vars = pending.open.iter().chain(&pending.vars).copied().chain(pending.reduction_vars());
         let inferred: Vec<_> =
             vars.filter(|var| self.var_info[var.id as usize].is_inferred).map(|var| (var, var.into())).collect();

@@ -11,11 +11,11 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::bounds::{MAX_CONDITIONS, is_proven, sure_failure};
+use super::bounds::{Failure, MAX_CONDITIONS, failures, is_proven};
 use super::{PendingStage, Purpose, StageBatch, Uses};
 use crate::check::Checker;
 use crate::diagnostic::{Diagnostic, Kind, Result};
-use crate::ir::{ExprId, Exprs, FaultKind, Loop, Node, Role, TensorId};
+use crate::ir::{ExprId, Exprs, Extent, FaultKind, Loop, Node, Role, TensorId, VALUE};
 
 /// In a statement with more stages than this, those that cannot fault are not traced, and so get no guard.
 const MAX_FULLY_TRACED_STAGES: usize = 64;
@@ -197,10 +197,13 @@ impl Checker<'_> {
 
     /// The root expressions of a stage, each with the conditions under which it is evaluated.
     fn entries(&mut self, pending: &PendingStage, mut reach: Reach, paths: &mut Paths) -> Vec<(ExprId, Reach)> {
-        let has_element = pending.vars.iter().all(|&var| self.extent_of(var) > 0);
-        let has_iteration = pending.reduction_vars().all(|var| self.extent_of(var) > 0);
+        let [has_element, has_iteration] = [pending.vars.clone(), pending.reduction_vars().collect()].map(|vars| {
+            let extents: Vec<Extent> = vars.into_iter().map(|var| self.extent_of(var)).collect();
+            let tests: Vec<ExprId> =
+                extents.into_iter().map(|extent| self.graph.exprs.non_negative(extent - 1)).collect();
+            self.graph.exprs.all(&tests)
+        });
         let exprs = &mut self.graph.exprs;
-        let (has_element, has_iteration) = (exprs.bool(has_element), exprs.bool(has_iteration));
         reach = paths.under(exprs, reach, has_element);
         let mut entries: Vec<_> =
             pending.results.iter().chain(&pending.update_exprs()).map(|&root| (root, reach)).collect();
@@ -276,36 +279,46 @@ fn is_state(node: &Node) -> bool {
 }
 
 impl Tracer {
-    /// Whether `id` is the check of a subscript that cannot fail. If it is sure to fail, the error is recorded.
+    /// Whether `id` is the check of a subscript that cannot fail. If it is sure to fail, the error is recorded,
+    /// and if it is sure to fail at some sizes, `resize` is made to refuse those.
     fn decide_check(&mut self, exprs: &mut Exprs, id: ExprId, reach: Reach) -> bool {
         let Node::Checked(value, fault) = *exprs.node(id) else { return false };
-        let FaultKind::Subscript { extent, .. } = exprs.faults[fault.0 as usize].kind else { return false };
+        let FaultKind::Subscript { extent, .. } = exprs.faults[fault.0 as usize].kind.clone() else { return false };
         let path_node = &self.paths.nodes[reach.path];
         let conditions: Vec<ExprId> = self.paths.conditions(reach.path).take(MAX_CONDITIONS).collect();
         // In a long chain of `else`, the nearest condition is nearly always the one that counts.
-        let is_proven_by = |count: usize| is_proven(exprs, value, extent, &conditions[..count]);
+        let is_proven_by = |count: usize| is_proven(exprs, value, &extent, &conditions[..count]);
         if path_node.is_dead || conditions.len() > 1 && is_proven_by(1) || is_proven_by(conditions.len()) {
             return exprs.as_index(value).is_some();
         }
         if reach.is_exact && path_node.length == conditions.len() && self.searched < MAX_SEARCH_WORK {
             let before = exprs.work();
-            let found = sure_failure(exprs, value, extent, &conditions);
+            let (found, are_all) = failures(exprs, value, &extent, &conditions);
             self.searched += (exprs.work() - before).max(MAX_SEARCH_WORK / 256);
-            if let Some((subscript, witness)) = found {
-                self.note_failure(exprs.faults[fault.0 as usize].report(subscript), subscript, &witness);
+            for Failure { at_sizes, subscript, witness } in found {
+                let mut error = exprs.faults[fault.0 as usize].worded(VALUE, &Extent::to_string);
+                error.kind = Kind::Shape;
+                error.hint = Some(match &witness[..] {
+                    "" if subscript.upper_bound() < 0 => {
+                        "in index form a negative subscript does not count from the end".into()
+                    }
+                    "" => "subscripts run from 0".into(),
+                    _ => format!("this happens at {witness}; narrow a bound, or guard the read with `if` or `where=`"),
+                });
+                if at_sizes.is_empty() {
+                    error.message = error.message.replace(VALUE, &subscript.to_string());
+                    self.note_failure(error);
+                    return false;
+                }
+                exprs.check_sizes(at_sizes, &subscript, error);
             }
+            return are_all;
         }
         false
     }
 
-    /// Makes the run-time error of a subscript that is sure to fail a compile error, and keeps the first in the source.
-    fn note_failure(&mut self, mut failure: Diagnostic, subscript: i64, witness: &str) {
-        failure.kind = Kind::Shape;
-        failure.hint = Some(match (witness, subscript) {
-            ("", ..0) => "in index form a negative subscript does not count from the end".into(),
-            ("", _) => "subscripts run from 0".into(),
-            _ => format!("this happens at {witness}; narrow a bound, or guard the read with `if` or `where=`"),
-        });
+    /// Keeps the sure failure that comes first in the source.
+    fn note_failure(&mut self, failure: Diagnostic) {
         if self.failure.as_ref().is_none_or(|known| failure.span.start < known.span.start) {
             self.failure = Some(failure);
         }

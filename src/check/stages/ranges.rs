@@ -11,7 +11,10 @@ use rustc_hash::FxHashMap;
 use super::{PendingStage, Purpose, StageBatch};
 use crate::check::Checker;
 use crate::diagnostic::Result;
-use crate::ir::{Atom, DType, ExprId, Exprs, FaultKind, Node, Op, Range, Reduction, Role, Scalar, TensorId};
+use crate::ir::{Atom, DType, ExprId, Exprs, FaultKind, Interval, Node, Op, Range, Reduction, Role, Scalar, TensorId};
+
+/// Heavier bounds in terms of sizes give way to the range.
+const MAX_BOUNDS_WEIGHT: usize = 128;
 
 type Ranges = FxHashMap<ExprId, Range>;
 
@@ -27,7 +30,26 @@ impl Checker<'_> {
             }
         }
         let ranges = self.ranges(&self.wraps.operands(), &[], batch, &stages);
-        self.wraps.check_uses(&|id| ranges[&id])
+        let bounds = if self.graph.exprs.open_sizes.is_empty() { FxHashMap::default() } else { self.bounds(&ranges) };
+        self.wraps.check_uses(&mut self.graph.exprs, &|id| ranges[&id], &|id| bounds.get(&id).cloned())
+    }
+
+    /// The same ranges in terms of open sizes, as far as index arithmetic goes.
+    fn bounds(&self, ranges: &Ranges) -> FxHashMap<ExprId, Interval> {
+        let (exprs, mut bounds) = (&self.graph.exprs, FxHashMap::<ExprId, Interval>::default());
+        for id in exprs.reachable(&self.wraps.operands()) {
+            let found = match exprs.node(id) {
+                _ if !matches!(exprs.dtype(id), DType::I32 | DType::I64) => None,
+                Node::Index(index) => Some(index.interval(&|var| Some(Interval::of_extent(&self.extent_of(var))))),
+                Node::Cast(from) if exprs.dtype(*from).is_integer() => Some(bounds[from].clone()),
+                Node::Select(_, then, otherwise) => Some(bounds[then].union(&bounds[otherwise])),
+                Node::Apply(op, both) => op.exact_bounds(&bounds[&both[0]], &bounds[&both[both.len() - 1]]),
+                _ => None,
+            };
+            let is_light = |found: &Interval| found.lo.weight() + found.hi.weight() <= MAX_BOUNDS_WEIGHT;
+            bounds.insert(id, found.filter(is_light).unwrap_or_else(|| ranges[&id].into()));
+        }
+        bounds
     }
 
     fn result_ranges(&mut self, pending: &PendingStage, batch: &StageBatch, stages: &[Vec<Range>]) -> Vec<Range> {
@@ -66,7 +88,7 @@ impl Checker<'_> {
                 }
                 (Node::Index(index), _) => {
                     let index = index.map(&mut |atom| match *atom {
-                        Atom::Var(var) => Some(var.within(0, self.extent_of(var)).into()),
+                        Atom::Var(var) => Some(self.settled(var).into()),
                         _ => None,
                     });
                     Range::new(index.lower_bound(), index.upper_bound())
@@ -129,8 +151,8 @@ fn final_range(exprs: &Exprs, reduction: &Reduction, field: usize, ranges: &Rang
     let (init, dtype_range) = (ranges[&reduction.init[field]], exprs.dtype(reduction.init[field]).range());
     let Node::Apply(op, operands) = exprs.node(reduction.step[field]) else { return dtype_range };
     let &[state, element] = &operands[..] else { return dtype_range };
-    let steps = reduction.axes.iter().fold(1, |steps: i64, axis| steps.saturating_mul(axis.extent));
-    let min_steps = if reduction.mask.is_some() { 0 } else { steps };
+    let fewest = reduction.axes.iter().fold(1, |steps: i64, axis| steps.saturating_mul(axis.extent.lower_bound()));
+    let (min_steps, steps) = (if reduction.mask.is_some() { 0 } else { fewest.max(0) }, reduction.max_steps());
     let exact = match op {
         _ if exprs.dtype(state).is_float() => None,
         _ if *exprs.node(state) != Node::State(field as u32) => None,

@@ -7,13 +7,13 @@
 use rustc_hash::FxHashMap;
 
 use crate::check::Checker;
-use crate::ir::{Direction, ExprId, Index, Node, Stage, TensorId, Var};
+use crate::ir::{Direction, ExprId, Extent, Index, Node, Stage, TensorId, Var};
 
 /// What a stage computes: the extents of its axes and of its reduction's, and its expressions in variables that all
 /// stages with those extents share.
 #[derive(PartialEq, Eq, Hash)]
 pub struct StageKey {
-    extents: Vec<i64>,
+    extents: Vec<Extent>,
     rank: usize,
     /// The number of its loop, since what a body computes ends with that body.
     within: Option<usize>,
@@ -43,7 +43,7 @@ impl Checker<'_> {
     }
 
     fn stage_key(&mut self, mut stage: Stage) -> StageKey {
-        let extents: Vec<i64> = stage.all_axes().map(|axis| axis.extent).collect();
+        let extents: Vec<Extent> = stage.all_axes().map(|axis| axis.extent.clone()).collect();
         let shared: Vec<(Var, Index)> = stage.all_axes().map(|axis| axis.var).zip(self.positions(&extents)).collect();
         let mut roots = Vec::new();
         stage.map_exprs(&mut |all| {

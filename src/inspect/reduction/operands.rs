@@ -11,7 +11,7 @@ use super::record::NodeKind;
 use crate::inspect::ScalarText;
 use crate::inspect::definitions::{Definitions, EvalPoint, loads_below};
 use crate::inspect::memory::subscripts_of;
-use crate::ir::{DType, ExprId, Tensor, TensorId};
+use crate::ir::{DType, ExprId, Tensor, TensorId, values_of};
 
 const MAX_OPERANDS: usize = 6;
 const MAX_ROWS: i64 = 128;
@@ -48,7 +48,7 @@ pub struct Operand {
 /// and the trailing axes the columns, with at least as many columns as rows where possible.
 fn sides(tensor: &Tensor) -> (i64, i64) {
     let elements = tensor.elements();
-    let columns = match tensor.shape[..] {
+    let columns = match values_of(&tensor.shape)[..] {
         [] => 1,
         [length] => length.min(MAX_COLUMNS),
         [_, columns] => columns,
@@ -70,7 +70,7 @@ impl Operand {
         Operand {
             name: tensor.name.clone(),
             dtype: tensor.dtype,
-            shape: tensor.shape.clone(),
+            shape: values_of(&tensor.shape),
             rows,
             columns,
             aspect: unbinned.1 as f64 / unbinned.0.max(1) as f64,

@@ -35,20 +35,20 @@
 
 use super::writer::{Marking, Writer};
 use super::{Consume, Keys, LANES, MAX_COUNTED};
-use crate::ir::{DType, Op};
+use crate::ir::{DType, Extent, Op};
 use crate::nest::Unroll;
 
 impl Writer<'_> {
-    pub(super) fn sort_by_counting(&mut self, keys: &Keys, wanted: i64, consume: Consume) {
+    pub(super) fn sort_by_counting(&mut self, keys: &Keys, wanted: &Extent, consume: Consume) {
         let (count, dtype) = (keys.count.minimum(&MAX_COUNTED.into()), self.dtype(keys.buffer));
         let (capacity, is_tiny) = (count.upper_bound(), count.as_constant().is_some_and(|count| count <= LANES));
         let over_keys = if is_tiny { Marking::Unrolled(Unroll::Full) } else { Marking::Plain };
-        let ranks = self.buffer("ranks", DType::I32, &[capacity]);
+        let ranks = self.buffer("ranks", DType::I32, &[capacity.into()]);
         self.each("group", count.ceil_div(LANES), Marking::Plain, &|writer, group| {
             // Lanes past the count work on whatever the buffer holds, and nothing reads their ranks.
             let start = group * LANES;
             let lanes = (-start.clone() + capacity).minimum(&LANES.into());
-            let before = writer.filled("before", dtype, capacity.min(LANES), 0);
+            let before = writer.filled("before", dtype, capacity.min(LANES).into(), 0);
             writer.each("other", count.clone(), over_keys, &|writer, other| {
                 writer.each("j", lanes.clone(), Marking::Vector(LANES), &|writer, j| {
                     let slot = j.clone() + &start;
@@ -65,12 +65,12 @@ impl Writer<'_> {
                 writer.set(ranks, &[slot], rank);
             });
         });
-        let slots = self.buffer("order", DType::I32, &[capacity]);
+        let slots = self.buffer("order", DType::I32, &[capacity.into()]);
         self.each("j", count.clone(), over_keys, &|writer, j| {
             let (slot, rank) = (writer.exprs().index(j.clone()), writer.get_index(ranks, &[j]));
             writer.set(slots, &[rank], slot);
         });
-        self.each("rank", count.minimum(&wanted.into()), over_keys, &|writer, rank| {
+        self.each("rank", count.minimum(wanted), over_keys, &|writer, rank| {
             let slot = writer.get_index(slots, std::slice::from_ref(&rank));
             consume(writer, rank, slot);
         });

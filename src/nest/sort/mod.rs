@@ -23,8 +23,8 @@ use super::Stmt;
 use super::build::Builder;
 use super::instance::Instance;
 use super::substitute::substitute_assign;
-use crate::ir::{DType, Direction, ExprId, Index, Op, Range, TensorId, Var};
-use writer::{Marking, Writer};
+use crate::ir::{DType, Direction, ExprId, Extent, Index, Op, Range, TensorId, Var};
+use writer::{Marking, Writer, room_for};
 
 /// The longest row that is sorted by counting, which takes quadratic time but has no fixed costs.
 const MAX_COUNTED: i64 = 128;
@@ -33,7 +33,7 @@ const LANES: i64 = 16;
 
 /// The row that is being sorted.
 struct Row {
-    length: i64,
+    length: Extent,
     /// The key of the element at `position`.
     key: ExprId,
     position: Var,
@@ -43,6 +43,8 @@ struct Row {
 struct Keys {
     buffer: TensorId,
     count: Index,
+    /// The most that `count` can be.
+    capacity: Extent,
     /// The values that they can have.
     range: Range,
 }
@@ -54,7 +56,7 @@ impl Builder {
     /// All that stands inside the loops over the rows of a sort.
     pub(super) fn sort_row(&mut self, instance: &Instance, direction: Direction) -> Vec<Stmt> {
         let [.., ranks, elements] = &instance.headers[..] else { unreachable!("a sort has these two loops") };
-        let row = Row { length: elements.extent, key: self.key(instance, direction), position: elements.var };
+        let row = Row { length: elements.extent.clone(), key: self.key(instance, direction), position: elements.var };
         let finish = &|writer: &mut Writer, rank: Index, position: Index| {
             let position = writer.exprs().index(position);
             // A sort's results use only the second of its fields.
@@ -63,14 +65,19 @@ impl Builder {
             writer.push(Stmt::Assign(assign));
         };
         let mut writer = Writer::new(self, instance);
-        match selection::block_length(row.length, ranks.extent) {
-            _ if ranks.extent == 0 => {}
-            Some(block_length) => writer.select(&row, block_length, ranks.extent, finish),
-            None => {
-                let keys = writer.keys_of(&row, "keys", 0.into(), row.length.into());
-                writer.sort(&keys, ranks.extent, finish);
-            }
-        }
+        let (wanted, exprs) = (&ranks.extent, writer.exprs());
+        let block_length = selection::block_length(row.length.value(), wanted.value());
+        // At other values of open sizes, there may be fewer blocks than are to be chosen.
+        let spare_blocks = block_length.map_or((-1).into(), |length| row.length.ceil_div(length) - wanted);
+        let (is_wanted, selects) = (exprs.non_negative(wanted.clone() - 1), exprs.non_negative(spare_blocks));
+        let sorts = exprs.not(selects);
+        writer.when(is_wanted, &|writer| {
+            writer.when(selects, &|writer| writer.select(&row, block_length.unwrap_or(1), wanted, finish));
+            writer.when(sorts, &|writer| {
+                let keys = writer.keys_of(&row, "keys", 0.into(), row.length.clone());
+                writer.sort(&keys, wanted, finish);
+            });
+        });
         writer.into_statements()
     }
 
@@ -98,19 +105,24 @@ impl Writer<'_> {
         self.exprs().substitute(&[row.key], &[(row.position, position)])[0]
     }
 
+    /// Counting reads as many keys as a short row can have.
+    fn buffer_of_keys(&mut self, name: &str, dtype: DType, capacity: &Extent) -> TensorId {
+        self.buffer(name, dtype, &[capacity.maximum(&capacity.upper_bound().min(MAX_COUNTED).into())])
+    }
+
     /// Fills a new buffer with the keys of `count` elements from `start` on.
     fn keys_of(&mut self, row: &Row, name: &str, start: Index, count: Index) -> Keys {
         let (dtype, range) = (self.exprs().dtype(row.key), self.exprs().range(row.key));
-        let buffer = self.buffer(name, dtype, &[count.upper_bound()]);
+        let (capacity, buffer) = (room_for(&count), self.buffer_of_keys(name, dtype, &room_for(&count)));
         self.each("j", count.clone(), Marking::Vector(LANES), &|writer, j| {
             let key = writer.key_at(row, j.clone() + &start);
             writer.set(buffer, &[j], key);
         });
-        Keys { buffer, count, range }
+        Keys { buffer, count, capacity, range }
     }
 
     /// Consumes the `wanted` least keys in order. Of equal keys, the one in the lower slot has the lower rank.
-    fn sort(&mut self, keys: &Keys, wanted: i64, consume: Consume) {
+    fn sort(&mut self, keys: &Keys, wanted: &Extent, consume: Consume) {
         let is_short = self.exprs().non_negative(-keys.count.clone() + MAX_COUNTED);
         self.when(is_short, &|writer| writer.sort_by_counting(keys, wanted, consume));
         let is_long = self.exprs().not(is_short);

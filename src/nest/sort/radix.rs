@@ -15,7 +15,7 @@
 
 use super::writer::{Marking, Writer};
 use super::{Consume, Keys};
-use crate::ir::{DType, ExprId, Index, Op, TensorId};
+use crate::ir::{DType, ExprId, Extent, Index, Op, TensorId};
 use crate::nest::Unroll;
 
 /// The most bits of a digit. Longer digits take fewer passes, but each pass has to go through all their values.
@@ -30,14 +30,14 @@ const KEY: i64 = 0;
 const SLOT: i64 = 1;
 
 impl Writer<'_> {
-    pub(super) fn sort_by_digits(&mut self, keys: &Keys, wanted: i64, consume: Consume) {
-        let (capacity, dtype) = (keys.count.upper_bound(), self.dtype(keys.buffer));
+    pub(super) fn sort_by_digits(&mut self, keys: &Keys, wanted: &Extent, consume: Consume) {
+        let (capacity, dtype) = (keys.capacity.clone(), self.dtype(keys.buffer));
         let bits = i64::from(u64::BITS - keys.range.hi.abs_diff(keys.range.lo).leading_zeros()).max(1);
-        let longest = if capacity < MIN_KEYS_FOR_LONG_DIGITS { SHORT_DIGIT } else { LONG_DIGIT };
+        let longest = if capacity.value() < MIN_KEYS_FOR_LONG_DIGITS { SHORT_DIGIT } else { LONG_DIGIT };
         let passes = (bits - 1) / longest + 1;
         let digit_bits = (bits - 1) / passes + 1;
 
-        let entries = self.buffer("entries", dtype, &[2, capacity, 2]);
+        let entries = self.buffer("entries", dtype, &[2.into(), capacity, 2.into()]);
         let bounds = [("least", keys.range.hi), ("greatest", keys.range.lo)];
         let [least, greatest] = bounds.map(|(name, first)| self.variable(name, dtype, first));
         self.each("j", keys.count.clone(), Marking::Plain, &|writer, j| {
@@ -65,7 +65,7 @@ impl Writer<'_> {
                 writer.set(last_side, &[], other_side);
             });
         });
-        self.each("rank", keys.count.minimum(&wanted.into()), Marking::Plain, &|writer, rank| {
+        self.each("rank", keys.count.minimum(wanted), Marking::Plain, &|writer, rank| {
             let side = writer.get_index(last_side, &[]);
             let slot = writer.get_index(entries, &[side, rank.clone(), SLOT.into()]);
             consume(writer, rank, slot);
@@ -88,7 +88,7 @@ impl Writer<'_> {
             let digit = digit_of(writer, key);
             [writer.exprs().to_index(digit)]
         };
-        let (next, one) = (self.filled("next", DType::I32, base, 0), self.exprs().int(DType::I32, 1));
+        let (next, one) = (self.filled("next", DType::I32, base.into(), 0), self.exprs().int(DType::I32, 1));
         self.each("j", count.clone(), BY_FOUR, &|writer, j| {
             let digit = digit(writer, &j);
             writer.update(next, &digit, Op::Add, one);

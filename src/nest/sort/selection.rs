@@ -15,7 +15,7 @@
 
 use super::writer::{Marking, Writer};
 use super::{Consume, Keys, LANES, Row};
-use crate::ir::{DType, ExprId, Index, Op};
+use crate::ir::{DType, ExprId, Extent, Index, Op};
 use crate::nest::Unroll;
 
 /// About how many times as much it costs to rank one more block as to look at one more element of a chosen one.
@@ -33,33 +33,40 @@ pub fn block_length(length: i64, wanted: i64) -> Option<i64> {
 
 impl Writer<'_> {
     /// Consumes the `wanted` least keys of the row, with their positions for slots.
-    pub(super) fn select(&mut self, row: &Row, block_length: i64, wanted: i64, consume: Consume) {
+    pub(super) fn select(&mut self, row: &Row, block_length: i64, wanted: &Extent, consume: Consume) {
         let (dtype, range) = (self.exprs().dtype(row.key), self.exprs().range(row.key));
-        let blocks = (row.length - 1) / block_length + 1;
+        let blocks = row.length.ceil_div(block_length);
         let extent_of = |block: Index| {
             let start = block * block_length;
-            ((-start.clone() + row.length).minimum(&block_length.into()), start)
+            ((-start.clone() + &row.length).minimum(&block_length.into()), start)
         };
-        let best = self.buffer("best", dtype, &[blocks]);
-        self.each("block", blocks.into(), Marking::Plain, &|writer, block| {
+        let best = self.buffer_of_keys("best", dtype, &blocks);
+        self.each("block", blocks.clone(), Marking::Plain, &|writer, block| {
             let (length, start) = extent_of(block.clone());
             let least = writer.least_key(row, &start, length);
             writer.set(best, &[block], least);
         });
 
-        let (chosen, bound) = (self.filled("chosen", DType::Bool, blocks, 0), self.variable("bound", dtype, range.lo));
-        self.sort(&Keys { buffer: best, count: blocks.into(), range }, wanted, &|writer, _, block| {
-            let block = [block];
-            let (yes, least) = (writer.exprs().bool(true), writer.get(best, &block));
-            writer.set(chosen, &block, yes);
-            writer.update(bound, &[], Op::Maximum, least);
-        });
+        let (chosen, bound) =
+            (self.filled("chosen", DType::Bool, blocks.clone(), 0), self.variable("bound", dtype, range.lo));
+        self.sort(
+            &Keys { buffer: best, count: blocks.clone(), capacity: blocks.clone(), range },
+            wanted,
+            &|writer, _, block| {
+                let block = [block];
+                let (yes, least) = (writer.exprs().bool(true), writer.get(best, &block));
+                writer.set(chosen, &block, yes);
+                writer.update(bound, &[], Op::Maximum, least);
+            },
+        );
 
-        let capacity = wanted * block_length;
-        let candidates = self.buffer("candidates", dtype, &[capacity]);
-        let (positions, found) =
-            (self.buffer("positions", DType::I32, &[capacity]), self.variable("found", DType::I32, 0));
-        self.each("block", blocks.into(), Marking::Plain, &|writer, block| {
+        let capacity = wanted.clone() * block_length;
+        let candidates = self.buffer_of_keys("candidates", dtype, &capacity);
+        let (positions, found) = (
+            self.buffer("positions", DType::I32, std::slice::from_ref(&capacity)),
+            self.variable("found", DType::I32, 0),
+        );
+        self.each("block", blocks.clone(), Marking::Plain, &|writer, block| {
             let (length, start) = extent_of(block.clone());
             let is_chosen = writer.get(chosen, &[block]);
             writer.when(is_chosen, &|writer| {
@@ -74,8 +81,8 @@ impl Writer<'_> {
                 });
             });
         });
-        let count = self.get_index(found, &[]).minimum(&capacity.into());
-        self.sort(&Keys { buffer: candidates, count, range }, wanted, &|writer, rank, slot| {
+        let count = self.get_index(found, &[]).minimum(&capacity);
+        self.sort(&Keys { buffer: candidates, count, capacity, range }, wanted, &|writer, rank, slot| {
             let position = writer.get_index(positions, &[slot]);
             consume(writer, rank, position);
         });
@@ -84,7 +91,7 @@ impl Writer<'_> {
     /// The least of `count` keys from `start` on. Each lane finds its own, and then the lanes are merged by halves.
     fn least_key(&mut self, row: &Row, start: &Index, count: Index) -> ExprId {
         let (dtype, mut lanes) = (self.exprs().dtype(row.key), LANES.min(count.upper_bound()));
-        let least = self.filled("lanes", dtype, lanes, dtype.range().hi);
+        let least = self.filled("lanes", dtype, lanes.into(), dtype.range().hi);
         self.each_with_lane("j", count, Marking::Vector(lanes), &|writer, j, lane| {
             let key = writer.key_at(row, j + start);
             writer.update(least, &[lane], Op::Minimum, key);

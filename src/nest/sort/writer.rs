@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::ir::{DType, ExprId, Exprs, Index, Op, TensorId};
+use crate::ir::{DType, ExprId, Exprs, Extent, Index, Op, TensorId};
 use crate::nest::build::Builder;
 use crate::nest::instance::Instance;
 use crate::nest::{ForLoop, Label, Lanes, Purpose, Stmt, Store, Unroll};
@@ -23,6 +23,11 @@ pub enum Marking {
     Vector(i64),
 }
 
+/// The most that a count can be, at the sizes in use.
+pub fn room_for(count: &Index) -> Extent {
+    if count.is_of_sizes() { count.clone() } else { count.upper_bound().into() }
+}
+
 impl<'a> Writer<'a> {
     pub fn new(builder: &'a mut Builder, instance: &'a Instance) -> Self {
         Writer { builder, instance, stmts: Vec::new() }
@@ -40,7 +45,7 @@ impl<'a> Writer<'a> {
         self.stmts.push(stmt);
     }
 
-    pub fn buffer(&mut self, name: &str, dtype: DType, shape: &[i64]) -> TensorId {
+    pub fn buffer(&mut self, name: &str, dtype: DType, shape: &[Extent]) -> TensorId {
         let stage = &self.instance.scheduled.stage;
         let buffer = self.builder.new_buffer(format!("{}.{name}", stage.name), dtype, shape.to_vec(), stage.span);
         self.push(Stmt::Alloc(buffer));
@@ -56,10 +61,10 @@ impl<'a> Writer<'a> {
     }
 
     /// A buffer of `length` elements, which all start as `value`.
-    pub fn filled(&mut self, name: &str, dtype: DType, length: i64, value: i64) -> TensorId {
-        let buffer = self.buffer(name, dtype, &[length]);
+    pub fn filled(&mut self, name: &str, dtype: DType, length: Extent, value: i64) -> TensorId {
+        let buffer = self.buffer(name, dtype, std::slice::from_ref(&length));
         let value = self.exprs().int(dtype, value);
-        self.each("j", length.into(), Marking::Vector(super::LANES), &|writer, j| writer.set(buffer, &[j], value));
+        self.each("j", length, Marking::Vector(super::LANES), &|writer, j| writer.set(buffer, &[j], value));
         buffer
     }
 
@@ -142,13 +147,13 @@ impl<'a> Writer<'a> {
             return write(self, 0.into(), 0.into());
         }
         let (stage, extent) = (&self.instance.scheduled.stage, end.upper_bound());
-        let var = self.builder.loop_var(&stage.name, name, extent);
+        let var = self.builder.loop_var(&stage.name, name, &room_for(&end));
         let (unroll, lanes) = match marking {
             Marking::Plain => (Unroll::No, None),
             Marking::Unrolled(unroll) => (unroll, None),
             Marking::Vector(lanes) => {
                 let count = lanes.min(extent);
-                (Unroll::No, Some(Lanes { count, var: self.exprs().var(&format!("{name}.lane"), count) }))
+                (Unroll::No, Some(Lanes { count, var: self.exprs().var(&format!("{name}.lane"), &count.into()) }))
             }
         };
         let body = self.body(&|writer| write(writer, var.into(), lanes.map_or(0.into(), |lanes| lanes.var.into())));

@@ -33,7 +33,7 @@
 
 use super::{Restructuring, refusal, replace_in};
 use crate::diagnostic::Result;
-use crate::ir::{ExprId, Index, MAX_LOOPS, Node, Range, Stage, StageId, Var};
+use crate::ir::{ExprId, Index, MAX_LOOPS, Node, Stage, StageId, Var};
 
 impl Restructuring<'_> {
     /// The loads by which `consumer` reads `producer` if it can absorb it, and otherwise the reason why it cannot.
@@ -46,9 +46,8 @@ impl Restructuring<'_> {
         );
         let subscripts = exprs.node(*loads.first().ok_or("it does not read it")?).indices();
         let (read, is_empty) = (exprs.loaded(&loads), outer.axes.iter().any(|axis| axis.extent == 0));
-        let is_inside = |(index, extent): (&Index, i64)| {
-            !index.has_data() && (is_empty || Range::new(0, extent - 1).covers(index.range()))
-        };
+        let is_inside =
+            |(index, extent): (&Index, &Index)| !index.has_data() && (is_empty || exprs.is_within(index, extent));
         // Two copies of a sum could be grouped differently, and the stage would have two values.
         let is_shared =
             inner.results.iter().any(|(tensor, _)| self.readers[tensor.0] > usize::from(read.contains(tensor)));
@@ -64,7 +63,7 @@ impl Restructuring<'_> {
             Err("it stands outside a loop")
         } else if loads.iter().any(|&id| exprs.node(id).indices() != subscripts) {
             Err("it reads it at several places")
-        } else if !subscripts.iter().zip(inner.axes.iter().map(|axis| axis.extent)).all(is_inside) {
+        } else if !subscripts.iter().zip(inner.axes.iter().map(|axis| &axis.extent)).all(is_inside) {
             Err("its subscripts come from data, or need a condition to stay in range")
         } else if outer.axes.len() + inner.all_axes().count() - inner.axes.len() > MAX_LOOPS {
             Err("it would have too many loops")
@@ -94,7 +93,7 @@ impl Restructuring<'_> {
                 count += 1;
                 name = format!("{base}_{count}");
             }
-            let var = exprs.var(&name, axis.extent);
+            let var = exprs.var(&name, &axis.extent);
             values.push((std::mem::replace(&mut axis.var, var), var.into()));
             names.push(name);
         }

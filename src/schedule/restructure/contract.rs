@@ -108,8 +108,9 @@ impl Product {
         let holds_at = |condition: ExprId, value: i64| match exprs.node(condition) {
             _ if axes_used(exprs, axes, &[condition]) & reduced == 0 => true,
             Node::NonNegative(margin) if !margin.has_data() => {
-                let fixed = members(reduced).map(|axis| (axes[axis].var, value.min(axes[axis].extent - 1)));
-                fixed.fold(margin.clone(), |margin, (var, value)| margin.with(var, &value.into())).lower_bound() >= 0
+                let fixed = members(reduced)
+                    .map(|axis| (axes[axis].var, (axes[axis].extent.clone() - 1).minimum(&value.into())));
+                exprs.proves(&fixed.fold(margin.clone(), |margin, (var, value)| margin.with(var, &value)))
             }
             _ => false,
         };
@@ -183,7 +184,7 @@ impl Restructuring<'_> {
         let moves = |id: &ExprId| axes_used(exprs, &axes, &[*id]) & reduced != 0;
         let (mut moved, mut left): (Vec<ExprId>, Vec<ExprId>) = product.factors.iter().copied().partition(moves);
         let (bounds, mut conditions): (Vec<ExprId>, Vec<ExprId>) = product.conditions.iter().copied().partition(moves);
-        let empty = axes_where(&axes, &|axis| axis.extent == 0);
+        let empty = axes_where(&axes, &|axis| axis.extent.lower_bound() <= 0);
         if empty != 0 || outer.guard.is_some() || !conditions.is_empty() {
             if moved.iter().any(|&factor| exprs.may_fault(factor)) {
                 return Err(refusal(format!("{name} would check subscripts or divisors that {} skips", stage.name))
@@ -191,8 +192,8 @@ impl Restructuring<'_> {
             }
             moved = with_reads_in_range(exprs, &self.pipeline.tensors, &moved);
         }
-        if empty & reduced != 0 {
-            conditions.insert(0, exprs.bool(false));
+        for axis in members(empty & reduced) {
+            conditions.insert(0, exprs.non_negative(axes[axis].extent.clone() - 1));
         }
 
         let (dtype, rank) = (exprs.dtype(outer.init[0]), stage.axes.len());

@@ -10,7 +10,7 @@
 //! exp(X[max(i - k + 2, 0)])      G[i < 104] = exp(X[max(i - 2, 0)])        G[i - k + 4]
 //! ```
 
-use crate::ir::{Atom, Axis, ExprId, Exprs, Index, Node, Var};
+use crate::ir::{Atom, Axis, ExprId, Exprs, Extent, Index, Node, Var};
 use crate::support::sorting::Order;
 
 /// One bit for each axis of a stage, its reduction's included. No stage has more than 64.
@@ -40,6 +40,8 @@ pub struct Window {
     pub members: AxisSet,
     /// It counts from 0.
     sum: Index,
+    /// How many values it takes.
+    pub extent: Extent,
     /// A term of the sum whose factor is 1 or -1.
     unit: (Var, i64),
 }
@@ -47,7 +49,7 @@ pub struct Window {
 impl Window {
     /// The windows in the subscripts of `nodes` that join one of `bases` with some of `offsets`. No two share an index.
     pub fn all_in(exprs: &Exprs, axes: &[Axis], nodes: &[ExprId], bases: AxisSet, offsets: AxisSet) -> Vec<Window> {
-        let (mut windows, mut taken) = (Vec::new(), axes_where(axes, &|axis| axis.extent <= 1));
+        let (mut windows, mut taken) = (Vec::new(), axes_where(axes, &|axis| axis.extent.upper_bound() <= 1));
         let mut consider = |index: &Index| {
             if let Some(window) = Window::of(axes, index, bases & !taken, offsets & !taken) {
                 taken |= window.members;
@@ -77,21 +79,19 @@ impl Window {
             return None;
         }
         terms.order_by(|term| term.1.abs());
-        let mut sum = Index::from(0);
+        let (mut sum, mut extent) = (Index::from(0), Extent::from(1));
         for &(axis, factor) in &terms {
             // Gaps would be computed though nothing reads them, and a fault there would be a new one.
-            if factor.abs() > sum.range().hi - sum.range().lo + 1 {
+            let last = axes[axis].extent.clone() - 1;
+            if factor.abs() > extent.lower_bound() || last.lower_bound() < 0 {
                 return None;
             }
-            sum = sum + &(Index::from(axes[axis].var) * factor);
+            let var = Index::from(axes[axis].var);
+            sum = sum + &(if factor > 0 { var } else { last.clone() - &var } * factor.abs());
+            extent = extent + &(last * factor.abs());
         }
-        let (base, lowest) = ((members & bases).trailing_zeros() as usize, sum.range().lo);
-        let window = Window { base, members, sum: sum - lowest, unit: (axes[terms[0].0].var, terms[0].1) };
-        (window.extent() <= i32::MAX.into()).then_some(window)
-    }
-
-    pub fn extent(&self) -> i64 {
-        self.sum.range().hi + 1
+        let (base, unit) = ((members & bases).trailing_zeros() as usize, (axes[terms[0].0].var, terms[0].1));
+        (extent.upper_bound() <= i32::MAX.into()).then_some(Window { base, members, sum, extent, unit })
     }
 
     /// One of its indices in terms of the others and of `position`, the value of the sum.
@@ -102,7 +102,7 @@ impl Window {
 
     /// Whether the subscripts and conditions of a node itself use the window's indices only through their sum.
     pub fn explains(&self, exprs: &Exprs, axes: &[Axis], id: ExprId) -> bool {
-        let (var, value) = self.solved(Var { id: u32::MAX, ..self.unit.0 }.within(0, self.extent()));
+        let (var, value) = self.solved(Var { id: u32::MAX, ..self.unit.0 }.within(0, self.extent.upper_bound()));
         exprs.node(id).indices().iter().all(|index| {
             let rewritten = index.with(var, &value);
             members(self.members).all(|axis| !rewritten.uses(axes[axis].var))
@@ -127,12 +127,12 @@ impl Coordinates {
         for &position in listed {
             let axis = &old[position];
             if let Some(window) = windows.iter().find(|window| window.base == position) {
-                let var = exprs.var_like(axis.var).within(0, window.extent());
-                new.axes.push(Axis { var, extent: window.extent(), cat_boundaries: Vec::new(), span: axis.span });
+                let var = exprs.var_over(axis.var, &window.extent);
+                new.axes.push(Axis { var, extent: window.extent.clone(), cat_boundaries: Vec::new(), span: axis.span });
                 new.values.push(window.solved(var));
                 new.subscripts.push(window.sum.clone());
             } else {
-                let var = exprs.var_like(axis.var);
+                let var = exprs.var_over(axis.var, &axis.extent);
                 new.axes.push(Axis { var, ..axis.clone() });
                 new.values.push((axis.var, var.into()));
                 // What does not use an index of extent 1 may stand outside its loop.

@@ -22,7 +22,7 @@ pub use trim::reads_to_test;
 
 use super::{Directive, Pipeline, Schedule, StageBlock, refusal};
 use crate::diagnostic::{Result, Span};
-use crate::ir::{Axis, ExprId, Exprs, Index, Node, Range, Reduction, Role, Stage, StageId, Tensor, TensorId};
+use crate::ir::{Axis, ExprId, Exprs, Index, Node, Reduction, Role, Stage, StageId, Tensor, TensorId};
 
 /// A pipeline whose stages are being restructured. They keep their ids until all have been visited.
 pub struct Restructuring<'a> {
@@ -153,7 +153,7 @@ impl Restructuring<'_> {
         let mut results = Vec::new();
         for (number, &element) in (1..).zip(elements) {
             let name = if number == 1 { name.into() } else { format!("{name}.{number}") };
-            let (dtype, shape) = (pipeline.exprs.dtype(element), axes.iter().map(|axis| axis.extent).collect());
+            let (dtype, shape) = (pipeline.exprs.dtype(element), axes.iter().map(|axis| axis.extent.clone()).collect());
             results.push((TensorId(pipeline.tensors.len()), element));
             pipeline.tensors.push(Tensor { name, dtype, shape, role: Role::Temporary, span });
         }
@@ -175,12 +175,12 @@ impl Restructuring<'_> {
 fn with_reads_in_range(exprs: &mut Exprs, tensors: &[Tensor], roots: &[ExprId]) -> Vec<ExprId> {
     exprs.rewrite(roots, &mut |exprs, _, id| {
         let Node::Load(tensor, ref subscripts) = *exprs.node(id) else { return id };
-        let clamped = |(index, &extent): (&Index, &i64)| {
-            if Range::new(0, extent - 1).covers(index.range()) { index.clone() } else { index.clamped(extent) }
+        let clamped = |(index, extent): (&Index, &Index)| {
+            if exprs.is_within(index, extent) { index.clone() } else { index.clamped(extent) }
         };
         let subscripts = subscripts.iter().zip(&tensors[tensor.0].shape).map(clamped).collect();
         let dtype = exprs.dtype(id);
-        if tensors[tensor.0].elements() == 0 { exprs.int(dtype, 0) } else { exprs.load(tensor, dtype, subscripts) }
+        if tensors[tensor.0].is_always_empty() { exprs.int(dtype, 0) } else { exprs.load(tensor, dtype, subscripts) }
     })
 }
 

@@ -110,7 +110,7 @@ impl Restructuring<'_> {
             parts.iter().zip(tensors).map(|(&part, tensor)| read(exprs, tensor, &new.subscripts, part)).collect();
         // The two operands of a covariance are one formula at two indices, and share the stage.
         let (mut replaced, count) = (parts, reads.len());
-        let others = axes_where(&axes, &|axis| axis.extent > 1) & !axes_used(exprs, &axes, &reads);
+        let others = axes_where(&axes, &|axis| axis.extent.upper_bound() > 1) & !axes_used(exprs, &axes, &reads);
         for axis in listed.iter().map(|&axis| &axes[axis]) {
             for other in members(others).map(|other| &axes[other]).filter(|other| other.extent == axis.extent) {
                 for list in [&mut replaced, &mut reads] {
@@ -126,7 +126,7 @@ impl Restructuring<'_> {
 /// Those of `nodes` that are evaluated for every value of their indices.
 fn always_evaluated(exprs: &Exprs, stage: &Stage, nodes: &[ExprId]) -> FxHashSet<ExprId> {
     let mut found = FxHashSet::default();
-    if stage.all_axes().all(|axis| axis.extent > 0) {
+    if stage.all_axes().all(|axis| axis.extent.lower_bound() > 0) {
         let unmasked = stage.reduction.iter().filter(|reduction| reduction.mask.or(reduction.guard).is_none());
         found.extend(stage.result_exprs());
         found.extend(unmasked.flat_map(|reduction| &reduction.step));

@@ -282,10 +282,10 @@ impl Restructuring<'_> {
             // The step beyond the cut is the loop's first or last if all of the loop lies beyond it.
             let (one, at) = (i64::from(cut.takes_one_step), Index::from(var));
             let margin = match cut.factor > 0 {
-                true => at - &(cut.end() - one).minimum(&(extent - 1).into()),
+                true => at - &(cut.end() - one).minimum(&(extent.clone() - 1)),
                 false => (cut.end() + one).maximum(&0.into()) - &at,
             };
-            let is_needed = exprs.non_negative(margin + &(is_unsafe.clone() * extent));
+            let is_needed = exprs.non_negative(margin + &is_unsafe.clone().times(&extent));
             reduction.needed = Some(reduction.needed.map_or(is_needed, |needed| exprs.and(needed, is_needed)));
         }
         Ok(stage)
@@ -336,7 +336,7 @@ pub fn reads_to_test(cuts: &[Cut]) -> Vec<ExprId> {
 }
 
 fn find_cuts(pipeline: &Pipeline, exprs: &mut Exprs, stage: &Stage, axis: usize) -> Vec<Cut> {
-    let Axis { var, extent, .. } = *stage.all_axes().nth(axis).expect("the stage has that axis");
+    let Axis { var, ref extent, .. } = *stage.all_axes().nth(axis).expect("the stage has that axis");
     let roots = match &stage.reduction {
         None => stage.result_exprs(),
         // A step that is skipped would not report the fault in its `where=`.
@@ -351,7 +351,7 @@ fn find_cuts(pipeline: &Pipeline, exprs: &mut Exprs, stage: &Stage, axis: usize)
         let Some((factor, rest)) = margin.linear_condition(var) else { continue };
         let mut read = Vec::new();
         margin.visit_data(&mut |data| read.push(data));
-        let is_small = Range::new(-(1 << 28), 1 << 28).covers(rest.range().hull(Range::new(0, extent)));
+        let is_small = Range::new(-(1 << 28), 1 << 28).covers(rest.range().hull(extent.range()));
         if factor == 0 || exprs.index_uses(&rest, var) || !is_small || !exprs.is_harmless(&read, &pipeline.tensors) {
             continue;
         }

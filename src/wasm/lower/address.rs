@@ -18,7 +18,7 @@ use super::{Lowering, lane_count};
 use crate::ir::{Atom, Index, Role, TensorId, Var};
 use crate::wasm::machine::Opcode::{i32_add, i32_load, i32_mul, i32_store};
 use crate::wasm::machine::{Address, Source, ValueId};
-use crate::wasm::memory::Place;
+use crate::wasm::memory::{Place, SCRATCH_POINTER};
 
 /// How many of the most recent cached bases are searched before an address is computed again.
 const MAX_BASES_SEARCHED: usize = 8;
@@ -124,12 +124,20 @@ impl Lowering<'_, '_> {
         buffers.into_iter().chain([ADDRESS_TABLE]).for_each(|buffer| graph.invalidate_loads(buffer));
     }
 
+    /// Loads an `i32` that stays the same throughout a call of the module.
+    pub(super) fn fixed_word(&mut self, pointer: ValueId, offset: u32) -> ValueId {
+        self.function.graph.load(i32_load, Source::Fixed, Address { pointer, offset })
+    }
+
     /// A pointer, and the offset of `place` from it.
     pub(super) fn start_of(&mut self, place: Place) -> (ValueId, u64) {
         let base = self.function.base;
         match place {
-            Place::Indirect(offset) => {
-                (self.function.graph.load(i32_load, Source::Fixed, Address { pointer: base, offset }), 0)
+            Place::Indirect(offset) => (self.fixed_word(base, offset), 0),
+            Place::PrivateIndirect(offset) => {
+                let area = self.fixed_word(self.function.scratch.unwrap_or(base), SCRATCH_POINTER);
+                let offset = self.fixed_word(base, offset);
+                (self.function.graph.op(i32_add, &[area, offset]), 0)
             }
             Place::Shared(offset) => (base, offset),
             Place::Private(offset) => (self.function.scratch.unwrap_or(base), offset),
@@ -215,6 +223,6 @@ impl Lowering<'_, '_> {
 fn split_at_min(index: Index) -> (Index, i64) {
     let constant = index.constant();
     let terms = index - constant;
-    let min = terms.range().lo.max(-(1 << 40));
+    let min = if terms.is_open() { terms.lower_bound() } else { terms.range().lo }.max(-(1 << 40));
     (terms - min, min.wrapping_add(constant))
 }

@@ -17,7 +17,7 @@ use super::address::ADDRESS_TABLE;
 use super::lane_count;
 use super::sum_plan::Update;
 use crate::diagnostic::{Diagnostic, Kind, Result};
-use crate::ir::{DType, ExprId, Index, Node, TensorId, Var};
+use crate::ir::{DType, ExprId, Exprs, Index, Node, TensorId, Var};
 use crate::math;
 use crate::nest::{Assign, ForLoop, Nest, Stmt};
 use crate::support::sorting::Order;
@@ -45,7 +45,7 @@ pub struct StmtInfo<'a> {
     pub updates: bool,
     /// The temporaries that it is the last to use.
     pub frees: Vec<TensorId>,
-    /// About how many instructions it runs, at most.
+    /// About how many instructions it runs, at most, at the default sizes.
     pub cost: u64,
     /// About how many instructions it adds to the enclosing function. A loop counts for little, since it is outlined.
     pub size: u64,
@@ -57,6 +57,8 @@ pub struct StmtInfo<'a> {
     pub contains_loop: bool,
     /// For an `Alloc`, its position in [`Analysis::allocations`].
     pub allocation: usize,
+    /// For a statement of `prepare` that may be skipped, the bits of what it depends on (`stale.rs`). Otherwise 0.
+    pub depends_on: i32,
 }
 
 /// A temporary, from one `Alloc` to its last use.
@@ -117,11 +119,12 @@ impl<'a> StmtInfo<'a> {
             contains_threaded_loop: false,
             contains_loop: false,
             allocation,
+            depends_on: 0,
         }
     }
 
     /// Adds the facts about the body, which touches the outer buffers `touched`, to those about the statement itself.
-    fn add_body(&mut self, body: Vec<StmtInfo<'a>>, touched: Vec<TensorId>) {
+    fn add_body(&mut self, exprs: &Exprs, body: Vec<StmtInfo<'a>>, touched: Vec<TensorId>) {
         self.touched.extend(touched);
         for inner in &body {
             self.written.extend(&inner.written);
@@ -133,7 +136,9 @@ impl<'a> StmtInfo<'a> {
         self.written.order_distinct();
         let (cost, size) = (total(&body, |inner| inner.cost), total(&body, |inner| inner.size));
         let (cost, size) = match self.stmt {
-            Stmt::Loop(for_loop) => (cost.saturating_add(1).saturating_mul(max_trip_count(for_loop)), LOOP_SIZE),
+            Stmt::Loop(for_loop) => {
+                (cost.saturating_add(1).saturating_mul(usual_trip_count(exprs, for_loop)), LOOP_SIZE)
+            }
             _ => (cost, size),
         };
         (self.body, self.cost, self.size) = (body, cost.saturating_add(self.cost), size + self.cost);
@@ -141,7 +146,7 @@ impl<'a> StmtInfo<'a> {
 
     /// Whether it is straight-line code, which a loop, an `If` and a swap are not.
     pub fn is_straight_line(&self) -> bool {
-        !matches!(self.stmt, Stmt::Loop(_) | Stmt::If(..) | Stmt::Swap(_))
+        !matches!(self.stmt, Stmt::Loop(_) | Stmt::If(..) | Stmt::Swap(_)) && self.depends_on == 0
     }
 }
 
@@ -151,8 +156,14 @@ pub fn total(infos: &[StmtInfo], measure: fn(&StmtInfo) -> u64) -> u64 {
 
 /// An upper bound on the trip count of a loop.
 pub fn max_trip_count(for_loop: &ForLoop) -> u64 {
-    (for_loop.end.clone() - &for_loop.start).upper_bound().clamp(0, for_loop.var.range.hi - for_loop.var.range.lo + 1)
-        as u64
+    for_loop.max_trips() as u64
+}
+
+/// The same at the default sizes. A loop that is empty there may run at others, and so counts as running once.
+fn usual_trip_count(exprs: &Exprs, for_loop: &ForLoop) -> u64 {
+    let trips = for_loop.trips();
+    let usual = if exprs.is_open(&trips) { exprs.extremes(&trips).hi.value().max(1) } else { i64::MAX };
+    usual.min(for_loop.max_trips()) as u64
 }
 
 impl<'a> Analysis<'a> {
@@ -205,7 +216,7 @@ impl<'a> Analysis<'a> {
         self.enter(&mut info)?;
         let (body, touched) = self.list(stmt.body())?;
         (self.lanes, self.depth, self.is_threaded) = outer;
-        info.add_body(body, touched);
+        info.add_body(&self.nest.exprs, body, touched);
         Ok(info)
     }
 

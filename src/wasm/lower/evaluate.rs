@@ -16,7 +16,7 @@ use super::analysis::StmtInfo;
 use super::groups::Groups;
 use super::pieces::MAX_PIECE_NODES;
 use super::{Lowering, lane_count, quotient};
-use crate::ir::{Atom, DType, ExprId, Exprs, Index, IndexOp, Node, Op, Range};
+use crate::ir::{Atom, DType, ExprId, Exprs, Index, Node, Op, Range};
 use crate::nest::Stmt;
 use crate::support::sorting::Order;
 use crate::wasm::machine::Opcode::*;
@@ -231,6 +231,7 @@ impl Lowering<'_, '_> {
         match atom {
             Atom::Var(var) => self.function.lanes.is_some_and(|lanes| lanes.id == var.id),
             Atom::Data(data, _) => values.get(*data).uniform().is_none(),
+            Atom::Size(_) => false,
             Atom::Compound(inner) => [&inner.a, &inner.b]
                 .into_iter()
                 .any(|index| index.terms().iter().any(|(atom, _)| self.varies(atom, values))),
@@ -299,15 +300,13 @@ impl Lowering<'_, '_> {
                 ExprValue::new(spec, Form::Uniform(open.expect("a variable is used inside its loop").1))
             }
             Atom::Data(data, _) => values.get(*data).clone(),
+            Atom::Size(size) => {
+                let offset = self.module.memory.sizes + 4 * size.id as u32;
+                ExprValue::new(spec, Form::Uniform(self.fixed_word(self.function.base, offset)))
+            }
             Atom::Compound(inner) => {
-                let op = match inner.op {
-                    IndexOp::Div => Op::FloorDiv,
-                    IndexOp::Mod => Op::Mod,
-                    IndexOp::Min => Op::Minimum,
-                    IndexOp::Max => Op::Maximum,
-                };
-                let (a, b) = (self.index(&inner.a, values), self.index(&inner.b, values));
-                self.selector().apply(op, &[&a, &b], spec)
+                let (a, b) = (self.index(&inner.a, values), self.index(&inner.second_operand(), values));
+                self.selector().apply(inner.op.on_integers(), &[&a, &b], spec)
             }
         }
     }

@@ -110,8 +110,14 @@ impl<'b> Lowering<'_, 'b> {
 
     /// The first `count` of the iterations from `start` to `end`, or all if there are fewer.
     pub(super) fn first_iterations(&mut self, start: ValueId, end: ValueId, count: u64) -> Iterations {
+        let max_count = self.function.graph.int(Type::I32, count as i64);
+        self.at_most(Iterations { start, end, count }, max_count)
+    }
+
+    /// The same for a count that is known only at run time. `count` is an upper bound on it.
+    pub(super) fn at_most(&mut self, Iterations { start, end, count }: Iterations, max_count: ValueId) -> Iterations {
         let graph = &mut self.function.graph;
-        let (remaining, max_count) = (graph.op(i32_sub, &[end, start]), graph.int(Type::I32, count as i64));
+        let remaining = graph.op(i32_sub, &[end, start]);
         let (is_last, full_end) = (graph.op(i32_lt_u, &[remaining, max_count]), graph.op(i32_add, &[start, max_count]));
         Iterations { start, end: graph.select(is_last, end, full_end), count }
     }

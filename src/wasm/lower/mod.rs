@@ -10,6 +10,7 @@
 //! | `storage.rs` | Stores integer temporaries in a narrower dtype. |
 //! | `promote.rs` | Keeps small temporaries, such as accumulators, in registers. |
 //! | `outline.rs` | Moves loops into separate functions, and cuts parallel loops into tasks. |
+//! | `stale.rs` | Lets `prepare` skip what a change of open sizes has left valid. |
 //! | `loops.rs` | Emits a loop within one function. |
 //! | `sum_plan.rs`, `sums.rs` | Add small integers with dot products, and in 32-bit lanes even if the sum has 64 bits. |
 //! | `evaluate.rs` | Computes the expressions and index arithmetic of one statement. |
@@ -37,6 +38,7 @@ mod pieces;
 mod promote;
 mod quotient;
 mod siblings;
+mod stale;
 mod storage;
 mod store;
 mod sum_plan;
@@ -130,10 +132,14 @@ struct FunctionState<'b> {
 pub fn lower<'a>(nest: &'a Nest, target: &Target, gap: u64) -> Result<Lowered<'a>> {
     let max_threads = target.threads.min(MAX_THREADS);
     let mut analysis = Analysis::new(nest, max_threads > 1);
-    let roots = [analysis.root(&nest.prepare)?, analysis.root(&nest.run)?];
+    let mut roots = [analysis.root(&nest.prepare)?, analysis.root(&nest.run)?];
+    if !nest.exprs.open_sizes.is_empty() {
+        stale::find_dependencies(nest, &mut roots[0]);
+    }
+    let slots = analysis.allocations.iter().filter(|allocation| nest.buffers[allocation.buffer.0].is_open()).count();
     let module = Lowered {
         library: Library::default(),
-        memory: MemoryPlan::new(&nest.buffers, analysis.max_loop_depth + outline::CAPTURED_BOUNDS, gap),
+        memory: MemoryPlan::new(nest, analysis.max_loop_depth + outline::CAPTURED_BOUNDS, slots, gap),
         entries: Vec::new(),
         tasks: Vec::new(),
         threads: 1,
@@ -240,8 +246,10 @@ impl<'b> Lowering<'_, 'b> {
         for info in infos {
             // Temporaries are freed even after an overflow. Otherwise an enclosing loop would end with more registers
             // than it began with.
-            if !self.has_overflowed() {
-                self.statement(info);
+            match info.depends_on {
+                _ if self.has_overflowed() => {}
+                0 => self.statement(info),
+                _ => self.unless_unchanged(info),
             }
             for &buffer in &info.frees {
                 self.flush(buffer);

@@ -28,7 +28,7 @@ use crate::ir::TensorId;
 use crate::nest::ForLoop;
 use crate::wasm::abi::STATUS;
 use crate::wasm::machine::Opcode::*;
-use crate::wasm::machine::{Address, Source, Type, ValueId};
+use crate::wasm::machine::{Address, Graph, Source, Type, ValueId};
 
 /// The cost that one call should have, in estimated instructions.
 const CALL_COST: u64 = 1 << 18;
@@ -39,11 +39,37 @@ const MIN_TASK_COST: u64 = 1 << 14;
 /// With this many tasks, a thread that is late or slow delays the others only briefly.
 const MAX_TASKS_PER_THREAD: u64 = 32;
 
+/// An open loop gets at least this many, in case it is much longer than by default.
+const MIN_OPEN_TASKS_PER_THREAD: u64 = 4;
+
 /// How many variables and registers a call may pass. Engines allow a function 1000 parameters and as many results.
 const MAX_PASSED: usize = 800;
 
 /// How many loop bounds precede the enclosing variables among the values that tasks read from the header.
 pub const CAPTURED_BOUNDS: usize = 2;
+
+/// How many iterations of a parallel loop a task takes.
+#[derive(Clone, Copy)]
+struct TaskLength {
+    longest: u64,
+    /// An open loop is divided among this many tasks when it runs.
+    among: Option<u64>,
+}
+
+impl TaskLength {
+    fn compute(self, graph: &mut Graph, start: ValueId, end: ValueId) -> ValueId {
+        let constant = graph.i32(self.among.unwrap_or(self.longest) as i64);
+        if self.among.is_some() { parts(graph, start, end, constant) } else { constant }
+    }
+}
+
+/// `end - start` over `divisor`, rounded up.
+fn parts(graph: &mut Graph, start: ValueId, end: ValueId, divisor: ValueId) -> ValueId {
+    let (length, minus_one) = (graph.op(i32_sub, &[end, start]), graph.i32(-1));
+    let rounding = graph.op(i32_add, &[divisor, minus_one]);
+    let rounded = graph.op(i32_add, &[length, rounding]);
+    graph.op(i32_div_u, &[rounded, divisor])
+}
 
 impl<'b> Lowering<'_, 'b> {
     /// Builds a function, whose code `body` emits, and returns its index.
@@ -78,9 +104,12 @@ impl<'b> Lowering<'_, 'b> {
     }
 
     pub(super) fn loop_statement(&mut self, info: &'b StmtInfo<'b>, for_loop: &'b ForLoop) {
+        // An open loop may be far longer than it is by default.
+        let longest = total(&info.body, |inner| inner.cost).saturating_mul(max_trip_count(for_loop));
+        let cost = if for_loop.is_open() { longest } else { info.cost };
         if info.is_threaded {
             self.unless_empty(info, for_loop, &mut |this, iterations| this.parallel_loop(info, for_loop, iterations));
-        } else if self.can_outline(info) && info.cost <= CALL_COST && !info.contains_threaded_loop {
+        } else if self.can_outline(info) && cost <= CALL_COST && !info.contains_threaded_loop {
             self.outline(info, &[], &mut |this, _| {
                 this.unless_empty(info, for_loop, &mut |this, iterations| this.plain_loop(info, for_loop, iterations));
             });
@@ -178,9 +207,11 @@ impl<'b> Lowering<'_, 'b> {
 
     fn parallel_loop(&mut self, info: &'b StmtInfo<'b>, for_loop: &'b ForLoop, iterations: Iterations) {
         let threads = u64::from(self.max_threads);
-        let wanted_tasks = (info.cost / MIN_TASK_COST).clamp(threads, threads * MAX_TASKS_PER_THREAD);
-        let per_task = max_trip_count(for_loop).div_ceil(wanted_tasks);
-        self.module.threads = self.module.threads.max(iterations.count.div_ceil(per_task).min(threads) as u32);
+        let min_tasks = threads * if for_loop.is_open() { MIN_OPEN_TASKS_PER_THREAD } else { 1 };
+        let wanted_tasks = (info.cost / MIN_TASK_COST).clamp(min_tasks, threads * MAX_TASKS_PER_THREAD);
+        let longest = max_trip_count(for_loop).div_ceil(wanted_tasks);
+        self.module.threads = self.module.threads.max(iterations.count.div_ceil(longest).min(threads) as u32);
+        let per_task = TaskLength { longest, among: for_loop.is_open().then_some(wanted_tasks) };
 
         let vars = self.function.vars.clone();
         for (index, value) in
@@ -199,7 +230,7 @@ impl<'b> Lowering<'_, 'b> {
 
     /// Emits the start of a task function, `(base, scratch, task)`: it loads the bounds and the enclosing variables
     /// `vars` from the header. Returns the iterations that belong to the task.
-    fn begin_task(&mut self, vars: &[(u32, ValueId)], per_task: u64) -> Iterations {
+    fn begin_task(&mut self, vars: &[(u32, ValueId)], per_task: TaskLength) -> Iterations {
         self.function.scratch = Some(self.function.graph.parameter(Type::I32));
         let task = self.function.graph.parameter(Type::I32);
         let captured: Vec<ValueId> = (0..CAPTURED_BOUNDS + vars.len())
@@ -208,21 +239,19 @@ impl<'b> Lowering<'_, 'b> {
         self.function.vars =
             vars.iter().zip(&captured[CAPTURED_BOUNDS..]).map(|(var, &value)| (var.0, value)).collect();
         let graph = &mut self.function.graph;
-        let step = graph.i32(per_task as i64);
+        let step = per_task.compute(graph, captured[0], captured[1]);
         let before = graph.op(i32_mul, &[task, step]);
         let start = graph.op(i32_add, &[captured[0], before]);
-        self.first_iterations(start, captured[1], per_task)
+        self.at_most(Iterations { start, end: captured[1], count: per_task.longest }, step)
     }
 
     /// Emits the call of the runtime that runs `task_function` on every `per_task` iterations.
-    fn dispatch_tasks(&mut self, task_function: u32, iterations: Iterations, per_task: u64) {
+    fn dispatch_tasks(&mut self, task_function: u32, iterations: Iterations, per_task: TaskLength) {
         let dispatch = *self.module.dispatch.get_or_insert_with(|| self.module.library.reserve());
         let graph = &mut self.function.graph;
-        let [region, step, rounding] =
-            [self.module.tasks.len() as i64, per_task as i64, per_task as i64 - 1].map(|n| graph.i32(n));
-        let length = graph.op(i32_sub, &[iterations.end, iterations.start]);
-        let rounded = graph.op(i32_add, &[length, rounding]);
-        let tasks = graph.op(i32_div_u, &[rounded, step]);
+        let region = graph.i32(self.module.tasks.len() as i64);
+        let step = per_task.compute(graph, iterations.start, iterations.end);
+        let tasks = parts(graph, iterations.start, iterations.end, step);
         graph.call(dispatch, vec![self.function.base, region, tasks], &[]);
         self.module.tasks.push(task_function);
     }

@@ -22,7 +22,7 @@ use super::analysis::{Access, Allocation};
 use super::evaluate::is_var;
 use super::sum_plan::SumPlan;
 use super::{Lowering, lane_count};
-use crate::ir::{Atom, DType, Index, TensorId, Var};
+use crate::ir::{Atom, DType, Index, TensorId, Var, values_of};
 use crate::machine::Machine;
 use crate::nest::Nest;
 use crate::support::sorting::Order;
@@ -66,7 +66,7 @@ fn lane_axes(access: &Access, summed_axis: Option<usize>) -> Vec<usize> {
 fn has_constant_subscripts(access: &Access) -> bool {
     let is_known = |atom: &Atom| match atom {
         Atom::Var(var) => var.range.single().is_some() || access.lanes.is_some_and(|lanes| lanes.id == var.id),
-        Atom::Data(..) => false,
+        Atom::Data(..) | Atom::Size(_) => false,
         // `Index::any` goes on to the atoms inside it.
         Atom::Compound(_) => true,
     };
@@ -100,7 +100,7 @@ impl Layout {
     /// The layout of a temporary in registers, or `None` if it has to stay in memory.
     pub fn plan(nest: &Nest, machine: &Machine, allocation: &Allocation) -> Option<Layout> {
         let (tensor, accesses) = (&nest.buffers[allocation.buffer.0], &allocation.accesses);
-        let is_small = (1..=16 * MAX_SLOTS as i64).contains(&tensor.elements());
+        let is_small = !tensor.is_open() && (1..=16 * MAX_SLOTS as i64).contains(&tensor.elements());
         if allocation.needs_memory || !accesses.iter().all(has_constant_subscripts) || !is_small {
             return None;
         }
@@ -112,11 +112,11 @@ impl Layout {
             );
         let per_slot = width.map_or(1, |width| 16 / width);
         let lane_axes = hottest.map_or(Vec::new(), |access| lane_axes(access, summed_axis));
-        let (strides, length) = strides_and_length(&tensor.shape, &lane_axes, summed_axis, per_slot);
+        let (strides, length) = strides_and_length(&values_of(&tensor.shape), &lane_axes, summed_axis, per_slot);
         if length / per_slot > MAX_SLOTS {
             return None;
         }
-        let (shape, is_used, partial_sums) = (tensor.shape.clone(), vec![false; length], SumPlan::default());
+        let (shape, is_used, partial_sums) = (values_of(&tensor.shape), vec![false; length], SumPlan::default());
         let mut layout = Layout { dtype: allocation.dtype, shape, strides, width, is_used, summed_axis, partial_sums };
         for access in accesses.iter().filter(|access| access.is_store) {
             layout.mark_stored(access)?;

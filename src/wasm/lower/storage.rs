@@ -179,7 +179,8 @@ impl<'a, 'b> RangeAnalysis<'a, 'b> {
                 Some(term) => {
                     // An element is in the end the total along the summed axis.
                     let counts = self.loops[contents.depth..].iter().map(|&(_, trips)| trips);
-                    let times = counts.chain(axis.map(|axis| tensor.shape[axis])).try_fold(1, i64::checked_mul);
+                    let times =
+                        counts.chain(axis.map(|axis| tensor.shape[axis].upper_bound())).try_fold(1, i64::checked_mul);
                     let gain = times.and_then(|times| Op::Mul.exact_range(range(term), Range::new(0, times)));
                     contents.added = contents.added.zip(gain).and_then(|(old, gain)| Op::Add.exact_range(old, gain));
                     // Partial sums have 32-bit lanes, and a narrower scalar would have to be wrapped in every step.

@@ -41,8 +41,9 @@ fn any_schedule_is_traced_and_followed_to_the_kernels_bits() {
             else {
                 continue;
             };
-            let cell: Vec<i64> = stage.axes.iter().map(|axis| rng.i64(0..axis.extent)).collect();
-            let position = stage.axes.iter().zip(&cell).fold(0, |position, (axis, at)| position * axis.extent + at);
+            let cell: Vec<i64> = stage.axes.iter().map(|axis| rng.i64(0..axis.extent.value())).collect();
+            let position =
+                stage.axes.iter().zip(&cell).fold(0, |position, (axis, at)| position * axis.extent.value() + at);
             let element = FollowedElement::new(&case.session, &case.samples, &stage.name, &cell).unwrap();
             let report = element.summary(&case.session, &case.samples).unwrap();
             assert!(

@@ -41,6 +41,7 @@ fn every_element_follows_to_the_kernels_bits_and_takes_each_value_once() {
         let (id, wanted) = case.kernel_outputs().remove(0);
         let shape = &case.session.graph.tensors[id.0].shape;
         for (position, &wanted) in wanted.iter().enumerate() {
+            let shape = nestling::internals::ir::values_of(shape);
             let stride = |axis: usize| shape[axis + 1..].iter().product::<i64>();
             let cell: Vec<i64> = (0..shape.len()).map(|axis| position as i64 / stride(axis) % shape[axis]).collect();
             let (report, tree) = follow(&case, &cell);

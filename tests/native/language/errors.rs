@@ -42,7 +42,10 @@ fn sizes_and_shapes_from_the_caller() {
             .check(&sizes, &shapes.iter().map(|&(name, shape)| (name.to_string(), shape.to_vec())).collect::<Vec<_>>())
     };
     let sizes = check(&[], &[("B", &[6, 7]), ("A", &[7, 5])]).unwrap().sizes;
-    assert_eq!(sizes.iter().map(|size| (&*size.name, size.value)).collect::<Vec<_>>(), [("K", 5), ("H", 10), ("M", 7)]);
+    assert_eq!(
+        sizes.iter().map(|size| (&*size.name, size.value.value())).collect::<Vec<_>>(),
+        [("K", 5), ("H", 10), ("M", 7)]
+    );
 
     let errors = [
         check(&[], &[]),

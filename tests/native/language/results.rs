@@ -1,6 +1,6 @@
 //! Programs that hold their own results, as comments: `output Y = ...  # f32 [1, 0.333…]`.
 
-use nestling::internals::ir::{DType, Scalar};
+use nestling::internals::ir::{DType, Scalar, values_of};
 
 use super::{elements, last_output, run};
 
@@ -38,7 +38,7 @@ pub fn assert_commented_results(source: &str) -> usize {
             let (tensor, found) = (&graph.tensors[id.0], elements(&graph, *id, bytes));
             let numbers: Vec<&str> = written.split(['[', ']', ',', ' ']).filter(|part| !part.is_empty()).collect();
             let skeleton = numbers.iter().fold(written.to_string(), |text, number| text.replacen(number, "_", 1));
-            assert_eq!((tensor.dtype, outline(&tensor.shape)), (dtype, skeleton), "{line}");
+            assert_eq!((tensor.dtype, outline(&values_of(&tensor.shape))), (dtype, skeleton), "{line}");
             let shown: Vec<f64> = found.iter().map(|element| element.as_f64()).collect();
             assert!(
                 found.iter().zip(numbers).all(|(&element, number)| matches(element, number)),

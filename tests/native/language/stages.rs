@@ -129,7 +129,7 @@ fn mentions_say_what_each_name_is() {
         &graph.mentions.iter().find(|mention| Some(mention.span.start as usize) == at).unwrap().meaning
     };
     assert_eq!(meaning(source.rfind('N')), &Meaning::Number(Scalar::int(DType::I64, 3)));
-    assert_eq!(meaning(source.find('Y')), &Meaning::Tensor { dtype: DType::U8, shape: vec![3], is_weak: false });
+    assert_eq!(meaning(source.find('Y')), &Meaning::Tensor { dtype: DType::U8, shape: vec![3.into()], is_weak: false });
     let Meaning::Index { extent, source: from } = meaning(source.find("i] =")) else { panic!("not an index") };
-    assert_eq!((*extent, &source[from.start as usize..from.end as usize]), (3, "X[i]"));
+    assert_eq!((extent.value(), &source[from.start as usize..from.end as usize]), (3, "X[i]"));
 }

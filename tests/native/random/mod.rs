@@ -8,7 +8,7 @@ mod reductions;
 
 use fastrand::Rng;
 use nestling::internals::Machine;
-use nestling::internals::ir::{DType, Scalar, Tensor, TensorId};
+use nestling::internals::ir::{DType, Scalar, Tensor, TensorId, values_of};
 use nestling::internals::program::Program;
 use nestling::internals::{Options, compile, interpret};
 
@@ -66,7 +66,10 @@ fn compare(source: &str, outputs: &[generator::Output], seed: u64) -> Result<(),
         assert_eq!((found.len(), expected.len()), (outputs.len(), outputs.len()));
         for (((id, found), (_, expected)), output) in found.iter().zip(&expected).zip(outputs) {
             let tensor = &graph.tensors[id.0];
-            assert_eq!((&tensor.name, tensor.dtype, &tensor.shape), (&output.name, output.dtype, &output.shape));
+            assert_eq!(
+                (&tensor.name, tensor.dtype, &values_of(&tensor.shape)),
+                (&output.name, output.dtype, &output.shape)
+            );
             for at in 0..tensor.elements() as usize {
                 let [found, expected] = [found, expected].map(|bytes| Scalar::read(tensor.dtype, bytes, at));
                 if !agree(found, expected, output.is_exact) {

@@ -54,7 +54,7 @@ fn random_vars(rng: &mut Rng) -> Vec<Var> {
     let mut exprs = Exprs::default();
     let var = |_| {
         let start = rng.i64(-1..2);
-        exprs.var("i", 1).within(start, start + rng.i64(1..7))
+        exprs.var("i", &1.into()).within(start, start + rng.i64(1..7))
     };
     (0..3).map(var).collect()
 }
@@ -90,7 +90,8 @@ fn flattening_and_solving_keep_every_value() {
         let vars = random_vars(rng);
         let points = points(&vars);
         let [(row, rows), (column, columns)] = [3, 2].map(|depth| random_index(rng, &vars, &points, depth));
-        let (flat, solved) = (Index::flatten(&[row, column.clone()], &[9, 4]), column.linear_condition(vars[0]));
+        let (flat, solved) =
+            (Index::flatten(&[row, column.clone()], &[9, 4].map(Index::from)), column.linear_condition(vars[0]));
         through_division += usize::from(solved.is_some() && column.linear_in(vars[0]).is_none());
         for (number, point) in points.iter().enumerate() {
             assert_eq!(at(&flat, &vars, point), rows[number] * 4 + columns[number], "seed {seed}");
@@ -123,16 +124,22 @@ fn what_is_proved_is_true() {
 #[test]
 fn the_usual_forms_simplify() {
     let mut exprs = Exprs::default();
-    let (outer, inner) = (Index::from(exprs.var("o", 100)), Index::from(exprs.var("i", 4)));
+    let (outer, inner) = (Index::from(exprs.var("o", &100.into())), Index::from(exprs.var("i", &4.into())));
     let whole = outer.clone() * 4 + &inner;
     assert_eq!((whole.floor_div(4), whole.modulo(4)), (outer.clone(), inner.clone()));
     assert_eq!((whole.floor_div(64), whole.modulo(64)), (outer.floor_div(16), outer.modulo(16) * 4 + &inner));
     assert_eq!(
-        Index::flatten(&[whole.floor_div(35), whole.floor_div(7).modulo(5), whole.modulo(7)], &[12, 5, 7]),
+        Index::flatten(
+            &[whole.floor_div(35), whole.floor_div(7).modulo(5), whole.modulo(7)],
+            &[12, 5, 7].map(Index::from)
+        ),
         whole
     );
     assert_eq!(((outer.clone() - 1).maximum(&0.into()) - 1).maximum(&0.into()), (outer.clone() - 2).maximum(&0.into()));
-    assert_eq!(Interval { lo: (outer.clone() - 1).clamped(100), hi: (outer + 1).clamped(100) }.extent(), 3);
+    assert_eq!(
+        Interval { lo: (outer.clone() - 1).clamped(&100.into()), hi: (outer + 1).clamped(&100.into()) }.max_extent(),
+        3
+    );
 }
 
 #[test]
@@ -142,13 +149,13 @@ fn an_inferred_region_holds_every_element_that_is_read() {
         let rng = &mut Rng::with_seed(seed);
         let mut pipeline = Pipeline::new(&graph(&programs::program(rng))).unwrap();
         let consumer = StageId(pipeline.stages.len() - 1);
-        if pipeline.stages.iter().any(|scheduled| scheduled.root_extents().contains(&0)) {
+        if pipeline.stages.iter().any(|scheduled| scheduled.root_extents().contains(&0.into())) {
             continue;
         }
         // One iteration takes up to three values of each axis, from a place that inference knows only as a variable.
         let extents = pipeline.stages[consumer.0].root_extents();
-        let starts: Vec<Var> = extents.iter().map(|&extent| pipeline.exprs.var("start", extent)).collect();
-        let need = |(&start, &extent): (&Var, &i64)| {
+        let starts: Vec<Var> = extents.iter().map(|extent| pipeline.exprs.var("start", extent)).collect();
+        let need = |(&start, extent): (&Var, &Index)| {
             let frame = Interval { lo: start.into(), hi: Index::from(start) + rng.i64(0..3) };
             Need { exact: frame.intersection(&Interval::of_extent(extent)), frame }
         };
@@ -160,7 +167,8 @@ fn an_inferred_region_holds_every_element_that_is_read() {
             &Default::default(),
         );
         needs.insert(consumer, last_needs);
-        let place: Vec<i64> = extents.iter().map(|&extent| rng.i64(..extent).rem_euclid(extent)).collect();
+        let place: Vec<i64> =
+            extents.iter().map(Index::value).map(|extent| rng.i64(..extent).rem_euclid(extent)).collect();
         let range = |interval: &Interval| at(&interval.lo, &starts, &place)..=at(&interval.hi, &starts, &place);
 
         for (reader, region) in &needs {
@@ -181,13 +189,13 @@ fn an_inferred_region_holds_every_element_that_is_read() {
                     continue;
                 };
                 for point in points(&vars).iter().step_by(3) {
-                    for ((subscript, need), &extent) in
+                    for ((subscript, need), extent) in
                         subscripts.iter().zip(&needs[&producer]).zip(&pipeline.tensors[tensor.0].shape)
                     {
                         let element = at(subscript, &vars, point);
                         let is_held = range(&need.exact).contains(&element) && range(&need.frame).contains(&element);
-                        assert!(is_held || !(0..extent).contains(&element), "seed {seed}");
-                        assert!(range(&need.frame).count() as i64 <= need.frame.extent(), "seed {seed}");
+                        assert!(is_held || !(0..extent.value()).contains(&element), "seed {seed}");
+                        assert!(range(&need.frame).count() as i64 <= need.frame.max_extent(), "seed {seed}");
                         reads += 1;
                     }
                 }

@@ -230,7 +230,7 @@ impl Counter<'_> {
         index.evaluate(&mut |atom| match atom {
             Atom::Var(var) => self.values[&var.id],
             Atom::Data(data, _) => self.value(*data),
-            Atom::Compound(_) => unreachable!(),
+            Atom::Size(_) | Atom::Compound(_) => unreachable!(),
         })
     }
 

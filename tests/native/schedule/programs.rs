@@ -26,18 +26,38 @@ struct Writer<'a> {
     tensors: Vec<Tensor>,
     /// The open indices, with their extents.
     indices: Vec<(String, i64)>,
+    /// The extents that are written as open sizes, such as `N5` for 5.
+    open_sizes: Vec<i64>,
 }
 
+/// The most that an open size can be.
+pub const MAX_SIZE: i64 = 67;
+
 pub fn program(rng: &mut Rng) -> String {
-    let mut writer = Writer { rng, tensors: Vec::new(), indices: Vec::new() };
+    program_with(rng, Vec::new())
+}
+
+/// A program in which about half of the extents are open.
+pub fn open_program(rng: &mut Rng) -> String {
+    let mut open_sizes: Vec<i64> = EXTENTS.into_iter().chain([33, MAX_SIZE]).collect();
+    open_sizes.dedup();
+    open_sizes.retain(|_| rng.bool());
+    let source = program_with(rng, open_sizes.clone());
+    open_sizes.retain(|size| source.contains(&format!("(N{size})")));
+    let declare = |size: &i64| format!("size N{size} = {size} from 1 to {MAX_SIZE}\n");
+    open_sizes.iter().map(declare).chain([source]).collect()
+}
+
+fn program_with(rng: &mut Rng, open_sizes: Vec<i64>) -> String {
+    let mut writer = Writer { rng, tensors: Vec::new(), indices: Vec::new(), open_sizes };
     let mut source = format!("{REDUCERS}input keys: i32[11] ~ uniform(-1, 9)\ninput count: i32 ~ uniform(-1, 12)\n");
     for name in ["A", "B"] {
         let (shape, dtype) = (writer.shape(1), writer.dtype());
         let fixed = if writer.one_in(4) { "fixed " } else { "" };
-        source += &format!("{fixed}input {name}: {dtype}{shape:?} ~ {name}_sample\n");
-        let elements: i64 = shape.iter().product();
-        let sample = format!("reshape(arange({elements}) * {} % 23 % 9, {shape:?})", writer.rng.i64(2..22));
-        source = source.replace(&format!("{name}_sample"), &sample);
+        let extents: Vec<String> = shape.iter().map(|&extent| writer.spelled(extent)).collect();
+        let (elements, extents) = (extents.join(" * "), extents.join(", "));
+        let sample = format!("reshape(arange({elements}) * {} % 23 % 9, [{extents}])", writer.rng.i64(2..22));
+        source += &format!("{fixed}input {name}: {dtype}[{extents}] ~ {sample}\n");
         writer.tensors.push(Tensor { name: name.into(), shape });
     }
     let stages = writer.rng.usize(1..=4);
@@ -55,6 +75,10 @@ impl Writer<'_> {
 
     fn pick<T: Clone>(&mut self, list: &[T]) -> T {
         list[self.rng.usize(..list.len())].clone()
+    }
+
+    fn spelled(&self, extent: i64) -> String {
+        if self.open_sizes.contains(&extent) { format!("(N{extent})") } else { extent.to_string() }
     }
 
     fn dtype(&mut self) -> &'static str {
@@ -79,7 +103,7 @@ impl Writer<'_> {
         let new: Vec<(String, i64)> =
             names.iter().zip(extents).map(|(name, &extent)| (name.to_string(), extent)).collect();
         self.indices.extend(new.clone());
-        new.iter().map(|(name, extent)| format!("{name} < {extent}")).collect::<Vec<_>>().join(", ")
+        new.iter().map(|(name, extent)| format!("{name} < {}", self.spelled(*extent))).collect::<Vec<_>>().join(", ")
     }
 
     fn stage(&mut self, name: String, is_output: bool) -> String {
@@ -182,8 +206,9 @@ impl Writer<'_> {
     }
 
     fn subscript(&mut self, axis: usize, extent: i64, guards: &mut Vec<String>) -> String {
+        let size = self.spelled(extent);
         if self.indices.is_empty() {
-            return self.rng.i64(..extent).rem_euclid(extent).to_string();
+            return format!("{} % {size}", self.rng.i64(..extent).rem_euclid(extent));
         }
         let indices = self.indices.clone();
         let ((a, a_extent), (b, b_extent)) = (
@@ -194,18 +219,21 @@ impl Writer<'_> {
         let (text, lo, hi) = match self.rng.u32(..16) {
             0..=2 => (format!("{a} + {offset}"), offset, last + offset),
             3 => (format!("{a} + {b}"), 0, last + b_extent),
-            4 => (format!("{} - {a}", extent - 1), extent - 1 - last, extent - 1),
+            4 => (format!("{size} - 1 - {a}"), extent - 1 - last, extent - 1),
             5 => (format!("{a} // 2"), 0, last / 2),
             6 => (format!("2 * {a}"), 0, 2 * last),
             7 => (format!("keys[{a} % 11]"), -1, i64::MAX),
             _ => (a, 0, last),
         };
+        let is_open = |extent: &i64| self.open_sizes.contains(extent);
+        let holds_at_all_sizes =
+            ![extent, a_extent, b_extent].iter().any(is_open) || a_extent == extent && !text.contains(['+', '*']);
         match self.rng.u32(..5) {
-            _ if lo >= 0 && hi < extent => text,
-            0 => format!("({text}) % {extent}"),
-            1 | 2 => format!("clamp({text}, 0, {})", extent - 1),
+            _ if lo >= 0 && hi < extent && holds_at_all_sizes => text,
+            0 => format!("({text}) % {size}"),
+            1 | 2 => format!("clamp({text}, 0, {size} - 1)"),
             _ => {
-                guards.push(format!("0 <= {text} < {extent}"));
+                guards.push(format!("0 <= {text} < {size}"));
                 text
             }
         }

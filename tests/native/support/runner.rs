@@ -1,7 +1,7 @@
 //! Runs a module in `wasmi`, and fails the test if it is invalid or writes where it must not.
 
 use nestling::internals::diagnostic::Diagnostic;
-use nestling::internals::ir::{Role, Tensor, TensorId};
+use nestling::internals::ir::{Role, Tensor, TensorId, VALUE};
 use nestling::internals::nest::Stmt;
 use nestling::internals::wasm::isolated::{MemoryRegion, emit_isolated};
 use nestling::internals::wasm::{Module, abi};
@@ -30,6 +30,8 @@ pub enum Tasks {
 pub struct Instance<'a> {
     module: &'a Module,
     tensors: &'a [Tensor],
+    /// The length of its memory range.
+    bytes: usize,
     store: wasmi::Store<Watch>,
     instance: wasmi::Instance,
     memory: wasmi::Memory,
@@ -46,8 +48,14 @@ pub fn run(module: &Module, tensors: &[Tensor], inputs: &Inputs) -> Outcome {
 
 /// The same for a kernel's code with guard bytes around every buffer, and each load and store watched.
 pub fn run_watched(kernel: &Kernel, options: &Options, inputs: &Inputs) -> Outcome {
+    run_watched_at(kernel, options, &[], inputs)
+}
+
+/// The same at other values of the open sizes, at which it leaves them.
+pub fn run_watched_at(kernel: &Kernel, options: &Options, sizes: &[(String, i64)], inputs: &Inputs) -> Outcome {
     let nest = kernel.nest.finalized(options.threads > 1, &mut |_, _| {})?;
-    let (module, regions) = emit_isolated(&nest, &options.target(), 1024)?;
+    nest.exprs.set_sizes(sizes);
+    let (module, regions) = emit_isolated(&nest, &options.target(), 2048)?;
     run_within(&module, &regions, &nest.buffers, inputs)
 }
 
@@ -55,6 +63,9 @@ pub fn run_watched(kernel: &Kernel, options: &Options, inputs: &Inputs) -> Outco
 pub fn run_within(module: &Module, regions: &[MemoryRegion], tensors: &[Tensor], inputs: &Inputs) -> Outcome {
     let once = |tasks| {
         let mut instance = Instance::within(module, regions, tensors, tasks);
+        if !module.sizes.is_empty() {
+            instance.resize(regions)?;
+        }
         inputs.iter().for_each(|(tensor, bytes)| instance.write(*tensor, bytes));
         instance.call("prepare")?;
         instance.call("run")?;
@@ -101,7 +112,7 @@ impl<'a> Instance<'a> {
         let bytes = if module.threads > 1 { without_atomics(module, tasks) } else { module.bytes.clone() };
         let bytes = if regions.is_empty() { bytes } else { watch::reporting(&bytes) };
         let engine = wasmi::Engine::default();
-        let mut store = wasmi::Store::new(&engine, Watch::new(regions));
+        let mut store = wasmi::Store::new(&engine, Watch::new(regions, &|_| None));
         let pages = (module.memory_bytes as usize + 2 * GUARD).div_ceil(1 << 16) as u32;
         let memory = wasmi::Memory::new(&mut store, wasmi::MemoryType::new(pages, None)).unwrap();
         memory.data_mut(&mut store).fill(FILLER);
@@ -111,11 +122,46 @@ impl<'a> Instance<'a> {
             wasmi::Instance::new(&mut store, &compiled, &imports[usize::from(regions.is_empty())..]).unwrap();
         instance.get_typed_func::<i32, ()>(&store, "init").unwrap().call(&mut store, GUARD as i32).unwrap();
         store.data_mut().thread = Some(if tasks == Tasks::ToCaller { 0 } else { module.threads - 1 });
-        Instance { module, tensors, store, instance, memory }
+        Instance { module, tensors, bytes: module.memory_bytes as usize, store, instance, memory }
+    }
+
+    fn word(&self, offset: u32) -> u32 {
+        u32::from_le_bytes(self.memory.data(&self.store)[GUARD + offset as usize..][..4].try_into().unwrap())
+    }
+
+    fn outcome(&self, status: i32, error: impl Fn(i64) -> Diagnostic) -> Result<(), Diagnostic> {
+        let [low, high] = [0, 4].map(|part| i64::from(self.word(abi::FAULT_VALUE + part)));
+        if status == 0 { Ok(()) } else { Err(error(high << 32 | low)) }
+    }
+
+    /// Calls `resize` with the present values of the open sizes, and makes room.
+    fn resize(&mut self, regions: &[MemoryRegion]) -> Result<(), Diagnostic> {
+        let sizes = self.module.sizes.iter().map(|size| size.value.get() as i32);
+        let arguments: Vec<wasmi::Val> = [GUARD as i32].into_iter().chain(sizes).map(Into::into).collect();
+        let (mut status, thread) = ([wasmi::Val::I32(0)], self.store.data_mut().thread.take());
+        let resize = self.instance.get_func(&self.store, "resize").unwrap();
+        resize.call(&mut self.store, &arguments, &mut status).unwrap();
+        let status = status[0].i32().unwrap();
+        self.outcome(status, |value| {
+            let mut error = self.module.size_errors[status as usize - 1].clone();
+            error.message = error.message.replace(VALUE, &value.to_string());
+            error
+        })?;
+        self.bytes = self.word(abi::BYTES) as usize;
+        let before = self.memory.data(&self.store).len();
+        self.memory
+            .grow(&mut self.store, (self.bytes + 2 * GUARD).saturating_sub(before).div_ceil(1 << 16) as u64)
+            .unwrap();
+        self.memory.data_mut(&mut self.store)[before..].fill(FILLER);
+        let locate = |words: &[u32]| Some(words.iter().map(|&word| self.word(word)).sum::<u32>() - GUARD as u32);
+        *self.store.data_mut() = Watch::new(regions, &locate);
+        self.store.data_mut().thread = thread;
+        Ok(())
     }
 
     fn range(&self, tensor: TensorId) -> std::ops::Range<usize> {
-        let start = GUARD + self.module.offset(tensor).unwrap() as usize;
+        let entry = self.module.offsets.iter().position(|(id, _)| *id == tensor).unwrap();
+        let start = self.word(abi::ADDRESSES + 4 * entry as u32) as usize;
         start..start + self.tensors[tensor.0].bytes() as usize
     }
 
@@ -153,7 +199,7 @@ impl<'a> Instance<'a> {
 
         let memory = self.memory.data(&self.store);
         let is_intact = |bytes: &[u8]| bytes.iter().all(|&byte| byte == FILLER);
-        let after = &memory[GUARD + self.module.memory_bytes as usize..][..GUARD];
+        let after = &memory[GUARD + self.bytes..][..GUARD];
         assert!(is_intact(&memory[..GUARD]) && is_intact(after), "the kernel wrote outside its range");
         for tensor in tensors {
             let (name, range) = (&self.tensors[tensor.0].name, self.range(tensor));
@@ -161,7 +207,6 @@ impl<'a> Instance<'a> {
         }
         assert!(self.store.data().gaps().all(|gap| is_intact(&memory[gap])), "the kernel wrote between its buffers");
         assert!(before.iter().all(|(tensor, bytes)| self.read(*tensor) == *bytes), "the kernel changed an input");
-        let value = i64::from_le_bytes(memory[GUARD + abi::FAULT_VALUE as usize..][..8].try_into().unwrap());
-        if status == 0 { Ok(()) } else { Err(self.module.failure(status, value)) }
+        self.outcome(status, |value| self.module.failure(status, value))
     }
 }

@@ -19,8 +19,15 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub fn new(regions: &[MemoryRegion]) -> Watch {
-        Watch { regions: regions.to_vec(), homes: Vec::new(), thread: None }
+    /// `locate` gives the offset from `base` of the address that some words of the header add up to.
+    pub fn new(regions: &[MemoryRegion], locate: &dyn Fn(&[u32]) -> Option<u32>) -> Watch {
+        let place = |region: &MemoryRegion| {
+            let start = if region.address_words.is_empty() { 0 } else { locate(&region.address_words)? };
+            Some(MemoryRegion { bytes: start + region.bytes.start..start + region.bytes.end, ..region.clone() })
+        };
+        let mut regions: Vec<MemoryRegion> = regions.iter().filter_map(place).collect();
+        regions.sort_by_key(|region| region.bytes.start);
+        Watch { regions, homes: Vec::new(), thread: None }
     }
 
     /// The addresses between the regions.
@@ -34,7 +41,7 @@ impl Watch {
         }
         let regions = &self.regions;
         let nearest =
-            || regions.partition_point(|region| i64::from(region.bytes.start) <= start + 512).saturating_sub(1);
+            || regions.partition_point(|region| i64::from(region.bytes.start) <= start + 1024).saturating_sub(1);
         let home = self.homes[instruction].filter(|&home| regions[home].name != "a task's flag");
         let within =
             || regions.iter().position(|region| (region.bytes.start.into()..region.bytes.end.into()).contains(&start));
@@ -44,8 +51,9 @@ impl Watch {
         let region = &regions[home];
         let (offset, length) = (start - i64::from(region.bytes.start), region.bytes.len() as i64);
         // A load must begin at an element. Only the rest of its vector may lie in the slack.
-        let end = if is_store { length } else { length + i64::from(SLACK) };
-        let problem = if offset < 0 || offset >= length || offset + size > end {
+        let [before, after] = if is_store { [0; 2] } else { region.overreach.map(i64::from) };
+        let end = if is_store { length } else { length + after + i64::from(SLACK) };
+        let problem = if offset < -before || offset >= length + after || offset + size > end {
             "outside it"
         } else if is_store && region.is_read_only {
             "which is not to be written"

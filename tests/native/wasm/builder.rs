@@ -82,7 +82,13 @@ pub fn count(instructions: &[String], part: &str) -> usize {
 impl NestBuilder {
     pub fn buffer(&mut self, role: Role, dtype: DType, shape: &[i64]) -> TensorId {
         let name = format!("T{}", self.nest.buffers.len());
-        self.nest.buffers.push(Tensor { name, dtype, shape: shape.to_vec(), role, span: Span::NONE });
+        self.nest.buffers.push(Tensor {
+            name,
+            dtype,
+            shape: shape.iter().map(|&extent| extent.into()).collect(),
+            role,
+            span: Span::NONE,
+        });
         TensorId(self.nest.buffers.len() - 1)
     }
 
@@ -106,7 +112,7 @@ impl NestBuilder {
     }
 
     pub fn var(&mut self, extent: i64) -> Var {
-        self.nest.exprs.var("v", extent)
+        self.nest.exprs.var("v", &extent.into())
     }
 
     pub fn load(&mut self, buffer: TensorId, subscripts: &[Index]) -> ExprId {

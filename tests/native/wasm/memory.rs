@@ -70,9 +70,9 @@ pub fn checked_gather(builder: &mut NestBuilder, parallel: bool, id: fn(i64) -> 
     let (i, lane) = (builder.var(4), builder.var(3));
     let place = [index_of(i) * 3 + &index_of(lane)];
     let value = builder.load(ids, &place);
-    let clamped = builder.nest.exprs.to_index(value).clamped(10);
+    let clamped = builder.nest.exprs.to_index(value).clamped(&10.into());
     let safe = builder.nest.exprs.index(clamped.clone());
-    let kind = FaultKind::Subscript { tensor: "X".into(), axis: 0, extent: 10 };
+    let kind = FaultKind::Subscript { tensor: "X".into(), axis: 0, extent: 10.into() };
     builder.nest.exprs.faults.push(Fault { kind, span: Span::NONE });
     let (failed, fault) = (builder.op(Op::Ne, &[value, safe]), builder.int(I32, 0));
     let check = Stmt::Check(Check { failed, value, fault, span: Span::NONE });

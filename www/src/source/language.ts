@@ -34,6 +34,7 @@ function word(state: State, text: string, ahead: string): string | null {
     if (state.block === "schedule") return LOOP_KINDS.get(text) ?? null;
   }
   if (RESERVED.includes(text)) return "keyword";
+  if (state.statement === "size" && ["from", "to"].includes(text) && /^\s+\d/.test(ahead)) return "keyword";
   const isApplied = /^(\[[^\]]*\])?\(/.test(ahead);
   return isApplied && (REDUCTIONS.includes(text) || state.reducers.includes(text)) ? "reduction" : null;
 }
