@@ -33,6 +33,8 @@ export interface WorkloadDefinition {
   peers?: string[];
   /** The listed sizes. */
   sizes: Sizes;
+  /** The sizes that are open, with their defaults. */
+  open?: Sizes;
   /** The sizes that follow from the others. */
   derived?(sizes: Sizes): Sizes;
   inputs: Record<string, InputDefinition>;

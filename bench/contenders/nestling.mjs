@@ -1,7 +1,7 @@
 // Nestling, through its public package: the plain program, with no schedule.
 import { importFile } from "../page/host.mjs";
 import { sourceOf } from "../workloads/index.mjs";
-import { joined } from "../workloads/tensors.mjs";
+import { joined, mapValues } from "../workloads/tensors.mjs";
 
 /** @import { Data, Problem, Runnable, Sizes } from "../types.ts" */
 /** @import { Options } from "/dist/index.js" */
@@ -40,8 +40,9 @@ async function readyKernel(source, options) {
  * @param {string} source
  * @param {Options["schedule"]} [schedule]
  */
-export async function buildSource({ inputs, sizes }, source, schedule) {
-  const { kernel, readyMs, dispose } = await readyKernel(source, { sizes, schedule });
+export async function buildSource({ workload, inputs, sizes }, source, schedule) {
+  const { kernel, readyMs, dispose } = await readyKernel(source, { sizes: { ...sizes, ...workload.open }, schedule });
+  if (workload.open) kernel.resize(mapValues(workload.open, (_, name) => sizes[name]));
   for (const [name, { data }] of Object.entries(inputs)) kernel.inputs[name].data.set(data);
   const read = () => joined(Object.keys(kernel.outputs).map((name) => /** @type {Data} */ (kernel.read(name))));
   /** @type {Runnable} */

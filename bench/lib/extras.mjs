@@ -64,6 +64,20 @@ export async function measurePair(engine, [name, baselineName], settings) {
   };
 }
 
+/** @type {Extra} */
+async function resizing(engine, { rounds, roundMs }) {
+  const tab = await engine.tab("nestling", 1);
+  /** @type {Figures} */
+  const figures = {};
+  for (const name of ["open-matmul-97x120x75", "open-blur-240x321", "open-blur-1080x1920", "open-encoder-128"]) {
+    /** @type {Record<string, number[]>} */
+    const { resizes, clears } = await tab.callIn("resizing", "timeResizes", name, rounds * roundMs);
+    figures[`${name}: resize, µs`] = 1000 * Math.min(...resizes);
+    figures[`${name}: clearing the inputs that it reshapes, µs`] = 1000 * Math.min(...clears);
+  }
+  return figures;
+}
+
 /**
  * Stencils, maps and row sums in rotation.
  * @param {number} count
@@ -126,6 +140,7 @@ async function loading(engine, { rounds, peers, seed }) {
 export const EXTRAS = {
   ceilings: async (engine, settings) => measureCeilings(await engine.tab("nestling", 1), settings),
   scaling,
+  resizing,
   stages,
   loading,
   keystroke,

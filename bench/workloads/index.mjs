@@ -4,6 +4,7 @@ import { CORE } from "./core.mjs";
 import { GRADIENTS, TRAINING } from "./gradients.mjs";
 import { HOLDOUT } from "./holdout.mjs";
 import { LOOP_PAIRS, RECURRENCES } from "./loops.mjs";
+import { OPEN_TWINS } from "./open.mjs";
 import { POLYBENCH } from "./polybench.mjs";
 import { PRODUCTS } from "./products.mjs";
 import { SEARCHES, SORTS } from "./sorting.mjs";
@@ -47,7 +48,11 @@ export const HEAVY = CORE.flatMap(({ name }) =>
 );
 
 /** These have no peers. The pairs and the extras compare them with each other. */
-export const UNLISTED = inGroup("unlisted", [], [...SEARCHES, ...PRODUCTS, ...LOOP_PAIRS, ...GRADIENTS]);
+export const UNLISTED = inGroup(
+  "unlisted",
+  [],
+  [...SEARCHES, ...PRODUCTS, ...LOOP_PAIRS, ...GRADIENTS, ...OPEN_TWINS.flat()],
+);
 
 /** @param {string} name */
 export function findWorkload(name) {
@@ -115,10 +120,11 @@ export function inputsOf(workload, sizes, seed) {
 }
 
 /** @param {Workload} workload */
-export function sourceOf({ sizes, inputs, program }) {
+export function sourceOf({ sizes, open = {}, inputs, program }) {
   const dims = Object.values(inputs).flatMap(dimsOf);
-  const otherSizes = Object.entries(sizes).filter(([name]) => !dims.includes(name));
+  const otherSizes = Object.entries(sizes).filter(([name]) => !dims.includes(name) && !(name in open));
   return [
+    ...Object.entries(open).map(([name, value]) => `size ${name} = ${value} from 3 to 8192`),
     ...otherSizes.map(([name, value]) => `size ${name} = ${value}`),
     ...Object.entries(inputs).map(
       ([name, input]) =>

@@ -28,7 +28,10 @@ function smallProblem(workload) {
   return { workload, sizes, inputs: inputsOf(workload, sizes, 1) };
 }
 
-for (const workload of [...WORKLOADS, ...UNLISTED]) {
+// Many workloads differ only in their sizes.
+const PROGRAMS = new Map([...UNLISTED, ...WORKLOADS].map((workload) => [sourceOf(workload), workload]));
+
+for (const workload of PROGRAMS.values()) {
   test(`the benchmark checks ${workload.name}`, async () => {
     const problem = smallProblem(workload);
     const program = await compile(sourceOf(workload));
