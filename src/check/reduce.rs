@@ -299,7 +299,7 @@ impl<'a> Checker<'a> {
             result: Some(result),
             takes_root: name == "std",
             step_needs_order: gives_position(name),
-            correction: options.correction.as_ref().map_or(Some(0.0), |given| given.as_number().map(Scalar::as_f64)),
+            correction: options.correction.as_ref().map(|given| self.read(given, DType::F64, Vec::new())),
             select_last_index: options.select_last_index,
             ..call
         };

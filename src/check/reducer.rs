@@ -33,7 +33,7 @@ pub struct ReducerCall<'a> {
     pub result: Option<DType>,
     pub step_needs_order: bool,
     /// The options of a built-in.
-    pub correction: Option<f64>,
+    pub correction: Option<ExprId>,
     pub select_last_index: bool,
 }
 
@@ -55,7 +55,7 @@ impl<'a> ReducerCall<'a> {
             takes_root: false,
             result: None,
             step_needs_order: false,
-            correction: Some(0.0),
+            correction: None,
             select_last_index: false,
         }
     }

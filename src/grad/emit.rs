@@ -30,7 +30,7 @@ pub fn fold(exprs: &mut Exprs, op: Op, axes: Vec<Axis>, conditions: [ExprId; 2],
     let fields = vec![exprs.apply(op, &[state, other])];
     Reduction {
         reducer: reducer.into(),
-        builtin: Some(BuiltinCall { result: state, correction: Some(0.0), select_last_index: false }),
+        builtin: Some(BuiltinCall { result: state, correction: None, select_last_index: false }),
         span: exprs.at,
         axes,
         guard,

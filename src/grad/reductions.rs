@@ -21,8 +21,8 @@ use super::chain::{Factor, Partial, exprs_of, map_factors, partials, product};
 use super::derivative::{add, adjoint_dtype, formula, only_where};
 use super::emit::{fold, is_plain};
 use super::{Adjoint, Backward, Read};
-use crate::diagnostic::{Diagnostic, Kind, Result};
-use crate::ir::{Axis, ExprId, Exprs, Index, Node, Op, Reduction, Scalar, Stage};
+use crate::diagnostic::Result;
+use crate::ir::{Axis, ExprId, Exprs, Index, Node, Op, Reduction, Stage};
 use crate::machine::costs;
 
 /// What it costs to store an element and to load it again, in instructions.
@@ -138,11 +138,8 @@ impl Backward<'_> {
         let (call, x) = (reduction.builtin.clone().expect("the path is not blocked"), reduction.values[0]);
         let (dtype, reducer) = (self.graph.exprs.dtype(x), &*reduction.reducer);
         let mut names = vec![("x", x), ("g", adjoint)];
-        let correction = call.correction.ok_or_else(|| {
-            Diagnostic::new(Kind::Shape, reduction.span, "`grad` cannot go through a `correction` of open sizes")
-                .hint("write the variance as a sum")
-        })?;
-        names.push(("correction", self.graph.exprs.constant(Scalar::float(dtype, correction))));
+        let correction = call.correction.unwrap_or(self.graph.exprs.int(dtype, 0));
+        names.push(("correction", self.graph.exprs.cast(correction, dtype)));
         if matches!(reducer, "max" | "min" | "std" | "logsumexp") {
             let result = self.stored_state(id, call.result)?;
             names.push(("y", self.graph.exprs.cast(result, dtype)));

@@ -62,14 +62,17 @@ pub fn invert(exprs: &mut Exprs, read: &Read, place: &[Axis]) -> Vec<Term> {
     let (mut keys, solvable): (Vec<Index>, Vec<Index>) = equations.partition(Index::has_data);
     system.equations.splice(..0, solvable);
     system.unknowns.clone_from(&read.axes);
-    let cases = system.clone().linear_cases(exprs).unwrap_or_else(|| {
+    let mut cases = system.clone().linear_cases(exprs);
+    cases.iter_mut().flatten().for_each(|case| case.solve(exprs));
+    let cases = cases.filter(|cases| !cases.iter().any(System::must_search)).unwrap_or_else(|| {
         let is_linear = |equation: &Index| !equation.any(&|atom| matches!(atom, Atom::Compound(_)));
         keys.extend(system.equations.iter().filter(|equation| !is_linear(equation)).cloned());
         system.equations.retain(is_linear);
+        system.solve(exprs);
         vec![system]
     });
     conditions.extend(keys.into_iter().map(|key| exprs.is_zero(key)));
-    cases.into_iter().filter_map(|case| case.solve(exprs, &conditions, &read.factors)).collect()
+    cases.into_iter().filter_map(|case| case.term(exprs, &conditions, &read.factors)).collect()
 }
 
 impl System {
@@ -252,15 +255,25 @@ impl System {
         false
     }
 
-    /// The term of this case, unless it has no iterations. `conditions` and `factors` are in the read's variables.
-    fn solve(mut self, exprs: &mut Exprs, conditions: &[ExprId], factors: &[Factor]) -> Option<Term> {
-        loop {
-            if self.unknowns.iter().any(|axis| axis.extent == 0) {
-                return None;
-            }
-            if !self.eliminate(exprs) && !self.narrow(exprs) {
-                break;
-            }
+    fn solve(&mut self, exprs: &mut Exprs) {
+        while !self.is_empty() && (self.eliminate(exprs) || self.narrow(exprs)) {}
+    }
+
+    fn is_empty(&self) -> bool {
+        self.unknowns.iter().any(|axis| axis.extent == 0)
+    }
+
+    /// Whether an unknown is left that is multiplied by an open size, as in `y * H // H2`. No loop could be bounded by
+    /// such a condition, so each element would try all its values.
+    fn must_search(&self) -> bool {
+        let is_scaled = |atom: &Atom| matches!(atom, Atom::Compound(found) if found.op == IndexOp::MulBySize && self.is_unknown_in(&found.a));
+        self.equations.iter().chain(&self.bounds).any(|index| index.any(&is_scaled))
+    }
+
+    /// The term of a solved case, unless it has no iterations. `conditions` and `factors` are in the read's variables.
+    fn term(self, exprs: &mut Exprs, conditions: &[ExprId], factors: &[Factor]) -> Option<Term> {
+        if self.is_empty() {
+            return None;
         }
         let mut tests: Vec<ExprId> = self.equations.into_iter().map(|equation| exprs.is_zero(equation)).collect();
         tests.extend(self.bounds.into_iter().map(|bound| exprs.non_negative(bound)));

@@ -81,8 +81,8 @@ impl StagePrinter {
         if let Some(mask) = reduction.mask {
             arguments += &format!(", where={}", self.text(mask)?);
         }
-        if let Some(correction) = builtin.correction.filter(|&correction| correction != 0.0) {
-            arguments += &format!(", correction={}", literal(Scalar::float(DType::F64, correction)));
+        if let Some(correction) = builtin.correction {
+            arguments += &format!(", correction={}", Printer::written_out(&self.nest, correction));
         }
         if builtin.select_last_index {
             arguments += ", select_last_index=true";

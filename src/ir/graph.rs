@@ -272,8 +272,8 @@ impl Reduction {
 pub struct BuiltinCall {
     /// What the call gives, in terms of `State`. The stage's results use the state only through this.
     pub result: ExprId,
-    /// It is `None` if it depends on an open size.
-    pub correction: Option<f64>,
+    /// That of `var` or `std`, as an `f64`.
+    pub correction: Option<ExprId>,
     pub select_last_index: bool,
 }
 

@@ -8,6 +8,7 @@ use nestling::internals::ir::{Graph, Op, Scalar, TensorId, TypeRule};
 use nestling::internals::program::Program;
 use nestling::internals::{Options, compile};
 
+use crate::schedule::open_sizes::opened;
 use crate::schedule::{OPTIONS, graph, reference, run, samples};
 use crate::support::runner::statements_run;
 
@@ -121,17 +122,19 @@ fn a_gradient_takes_a_few_times_the_steps_of_its_loss() {
         "sum[k < 3](X[2 * i + k], where=i < 498)",
         "X[(3 * i + 5) % 1000] * X[i // 4]",
         "X[i * i % 1000]",
+        "X[i * M // 1000]",
+        "X[(i + 3) % M] * X[i % 4 * (M // 4) + 1]",
         "sum[j](exp(X[j]), where=j <= i)",
         "mean[j](X[j] * X[j], where=ids[j] == i)",
         "max[j](X[j], where=ids[j] == i)",
         "var[j](X[j], where=ids[j] == i)",
     ] {
         let model = format!(
-            "input X: f32[1000]; input ids: i32[1000] ~ uniform(0, 1000)
+            "size M = 999 from 500 to 1000; input X: f32[1000]; input ids: i32[1000] ~ uniform(0, 1000)
             Y[i < 1000] = {value}; output loss = sum(Y * Y)"
         );
         let [alone, both] = [model.clone(), model + "\noutput dX = grad(loss, X)"].map(|source| {
-            statements_run(&compile(&graph(&source), &Options { strict: true, ..OPTIONS }).unwrap().nest.run)
+            statements_run(&compile(&opened(&source).unwrap(), &Options { strict: true, ..OPTIONS }).unwrap().nest.run)
         });
         assert!(both < 20.0 * alone.max(1000.0), "{value}: {both} statements, and {alone} for the loss");
     }

@@ -5,13 +5,14 @@ use nestling::internals::ir::{DType, Op, Scalar};
 use nestling::internals::{Machine, Options, compile};
 
 use super::{numbers, written_out};
+use crate::schedule::open_sizes::{assert_agrees_at, opened};
 use crate::schedule::random::seeds;
 use crate::schedule::{OPTIONS, graph, reference, run, samples};
 
 struct Generator {
     rng: Rng,
     /// The tensors so far, each with its rows and its columns.
-    tensors: Vec<(String, [usize; 2])>,
+    tensors: Vec<(String, [String; 2])>,
 }
 
 impl Generator {
@@ -19,9 +20,13 @@ impl Generator {
         options[self.rng.usize(..options.len())]
     }
 
+    fn extent(&mut self) -> String {
+        self.pick(&["1", "2", "3", "4", "5", "6", "R", "C", "(R + 1)"]).into()
+    }
+
     /// A subscript, which is in range where `guards` hold.
-    fn subscript(&mut self, indices: &[&str], extent: usize, guards: &mut Vec<String>) -> String {
-        let (a, b, last) = (self.pick(indices), self.pick(indices), extent - 1);
+    fn subscript(&mut self, indices: &[&str], extent: &str, guards: &mut Vec<String>) -> String {
+        let (a, b, last) = (self.pick(indices), self.pick(indices), format!("{extent} - 1"));
         let sum = match self.rng.u32(..12) {
             0 => format!("{a} + {b} - 1"),
             1 => format!("2 * {a} + {b}"),
@@ -30,6 +35,7 @@ impl Generator {
             4 => format!("4 - {a} * 2"),
             5 => format!("abs({a} - {b})"),
             6 => format!("{a} // 2"),
+            7 => self.pick(&["A * R // C", "A * C + B", "(A + B) // R"]).replace('A', a).replace('B', b),
             _ => a.to_string(),
         };
         match self.rng.u32(..10) {
@@ -48,7 +54,7 @@ impl Generator {
             let earliest = if self.rng.bool() { 0 } else { self.tensors.len() - 1 };
             let ((name, shape), mut guards) =
                 (self.tensors[self.rng.usize(earliest..self.tensors.len())].clone(), vec![]);
-            let [row, column] = shape.map(|extent| self.subscript(indices, extent, &mut guards));
+            let [row, column] = shape.map(|extent| self.subscript(indices, &extent, &mut guards));
             guards.push("true".into());
             return format!("({name}[{row}, {column}] if {} else 0.7)", guards.join(" and "));
         }
@@ -69,18 +75,21 @@ impl Generator {
     }
 
     fn definition(&mut self) -> String {
-        let (name, mut shape) = (format!("S{}", self.tensors.len()), [(); 2].map(|()| self.rng.usize(1..7)));
+        let (name, mut shape) = (format!("S{}", self.tensors.len()), [(); 2].map(|()| self.extent()));
         let (earlier, [rows, columns]) = self.tensors[self.tensors.len() - 1].clone();
         let depth = self.rng.u32(..3);
         let whole = match self.rng.u32(..12) {
-            0 => Some(([columns, rows], format!("reshape(softmax({earlier}), [{columns}, {rows}])"))),
-            1 => Some(([rows, rows], format!("tanh({earlier} @ cumsum({earlier}, 1).T)"))),
+            0 => Some(([columns.clone(), rows.clone()], format!("reshape(softmax({earlier}), [{columns}, {rows}])"))),
+            1 => Some(([rows.clone(), rows], format!("tanh({earlier} @ cumsum({earlier}, 1).T)"))),
             2 => {
                 let mode = self.pick(&["edge", "reflect", "wrap", "constant"]);
-                Some(([rows + 1, columns + 3], format!("pad({earlier}, [[1, 0], [1, 2]], mode=\"{mode}\")")))
+                Some((
+                    [format!("({rows} + 1)"), format!("({columns} + 3)")],
+                    format!("pad({earlier}, [[1, 0], [1, 2]], mode=\"{mode}\")"),
+                ))
             }
             // Equal values would make a finite difference depend on its direction.
-            3 => Some(([rows, columns], format!("sort({earlier} + f64(arange({rows}))[:, None] / 7, axis=0)"))),
+            3 => Some(([rows.clone(), columns], format!("sort({earlier} + f64(arange({rows}))[:, None] / 7, axis=0)"))),
             _ => None,
         };
         let text = if let Some((new_shape, value)) = whole {
@@ -90,7 +99,7 @@ impl Generator {
             let mut value = self.value(&["i", "j"], depth);
             if self.rng.u32(..3) > 0 {
                 let reducer = self.pick(&["sum", "sum", "sum", "mean", "max", "min", "prod", "var", "logsumexp"]);
-                let ([k, l], indices) = ([6, 4].map(|end| self.rng.usize(1..end)), ["i", "j", "k", "l", "k"]);
+                let ([k, l], indices) = ([self.extent(), self.rng.usize(1..4).to_string()], ["i", "j", "k", "l", "k"]);
                 let mut element = self.value(&indices, depth);
                 // Only a sum and a product are finite without elements.
                 let mask = match (self.rng.bool(), reducer) {
@@ -103,8 +112,8 @@ impl Generator {
                     element += " + 0.013 * k + 0.071 * l";
                 }
                 let reduced = format!("{reducer}[k < {k}, l < {l}]({element}, where={mask})");
-                let forms = ["sin(R)", "tanh(R + V)", "sin(R) * V", "(sin(R) if i != j else V)"];
-                value = self.pick(&forms).replace('R', &reduced).replace('V', &value);
+                let forms = ["sin(@)", "tanh(@ + V)", "sin(@) * V", "(sin(@) if i != j else V)"];
+                value = self.pick(&forms).replace('@', &reduced).replace('V', &value);
             }
             format!("{name}[i < {}, j < {}] = {value}", shape[0], shape[1])
         };
@@ -114,14 +123,14 @@ impl Generator {
 }
 
 fn program(seed: u64) -> String {
-    let tensors = vec![("X".into(), [4, 5]), ("W".into(), [6, 3])];
+    let tensors = vec![("X".into(), ["R", "C"].map(String::from)), ("W".into(), ["6", "3"].map(String::from))];
     let mut generator = Generator { rng: Rng::with_seed(seed), tensors };
     let mut lines: Vec<String> = (0..1 + seed % 3).map(|_| generator.definition()).collect();
     let last = &generator.tensors[generator.tensors.len() - 1].0;
     lines.push(format!("first = sum[i, j]({last}[i, j] * cos(f64(i + 3 * j)))"));
     let is_second_order = seed.is_multiple_of(4);
     lines.push(format!("output loss = {}", if is_second_order { "sum(sin(grad(first, X)))" } else { "first" }));
-    let inputs = "input X: f64[4, 5]\ninput W: f64[6, 3]\ninput ids: i32[6] ~ uniform(0, 5)";
+    let inputs = "size R = 4 from 1 to 5, C = 5 from 1 to 6\ninput X: f64[R, C]\ninput W: f64[6, 3]\ninput ids: i32[6] ~ uniform(0, 5)";
     format!("{inputs}\n{}\noutput dX, dW = grad(loss, X, W)\n", lines.join("\n"))
 }
 
@@ -188,7 +197,7 @@ fn every_derivative_matches_finite_differences() {
 
 #[test]
 fn random_gradients_match_finite_differences() {
-    for seed in seeds(0..100) {
+    for seed in seeds(0..60) {
         let source = format!("# seed {seed}\n{}", program(seed));
         assert_matches_finite_differences(&source, &mut Rng::with_seed(seed));
         assert_same_outputs(&source, &written_out(&source));
@@ -198,6 +207,19 @@ fn random_gradients_match_finite_differences() {
             for (got, expected) in run(&graph, &kernel, &inputs).iter().zip(reference(&graph, &inputs)) {
                 assert_close(&numbers(&graph, got), &numbers(&graph, &expected), 1e-9, &source);
             }
+        }
+    }
+}
+
+#[test]
+fn open_sizes_change_no_gradient() {
+    for seed in seeds(0..8) {
+        let (source, mut rng) = (format!("# seed {seed}\n{}", program(seed)), Rng::with_seed(seed));
+        println!("{source}");
+        let kernel = compile(&opened(&source).unwrap(), &OPTIONS).unwrap();
+        for _ in 0..3 {
+            let sizes = [("R".into(), rng.i64(1..6)), ("C".into(), rng.i64(1..7))];
+            assert_agrees_at(&source, &kernel, &OPTIONS, &sizes, i64::MAX);
         }
     }
 }

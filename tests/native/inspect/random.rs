@@ -11,6 +11,18 @@ use super::{Case, ENGINES, request, same_bits};
 use crate::schedule::random::{scheduled_program, seeds};
 
 #[test]
+fn a_backward_pass_is_traced_like_other_stages() {
+    let source = "input X: f32[3, 4]; input W: f32[4, 4]; input label: i32[3] ~ uniform(0, 4)
+        L = log_softmax(gelu(X @ W)); loss = -mean[n](L[n, label[n]]); output dW = grad(loss, W)";
+    let case = Case::new(source);
+    assert_ends_in_the_kernels_outputs(&trace(&case.session, &case.samples), &case, source);
+    assert_sections_add_up(&case, source);
+    let element = FollowedElement::new(&case.session, &case.samples, "dW", &[0, 1]).unwrap();
+    let report = element.summary(&case.session, &case.samples).unwrap();
+    assert!(same_bits(report.results[0].value.0, case.kernel_outputs()[0].1[1]));
+}
+
+#[test]
 fn any_schedule_is_traced_and_followed_to_the_kernels_bits() {
     // Thirds and sevenths round, so any change of grouping shows.
     let inexact =

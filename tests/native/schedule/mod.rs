@@ -5,7 +5,7 @@ pub mod directives;
 mod doc_examples;
 mod indices;
 mod masks;
-mod open_sizes;
+pub mod open_sizes;
 mod passes;
 mod programs;
 pub mod random;

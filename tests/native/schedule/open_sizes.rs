@@ -16,12 +16,12 @@ use crate::support::runner;
 /// Around the widths of vectors and of tiles.
 const VALUES: [i64; 18] = [1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 13, 15, 16, 17, 31, 32, 33, 65];
 
-fn opened(source: &str) -> Result<Graph> {
+pub fn opened(source: &str) -> Result<Graph> {
     Program::parse(source).unwrap().opened(graph(source))
 }
 
 /// Runs the kernel with its loads and stores watched, and holds it to the interpreter or to the checker's error.
-fn assert_agrees_at(source: &str, kernel: &Kernel, options: &Options, sizes: &[(String, i64)], max_work: i64) {
+pub fn assert_agrees_at(source: &str, kernel: &Kernel, options: &Options, sizes: &[(String, i64)], max_work: i64) {
     let program = Program::parse(source).unwrap();
     let run = |inputs: &[(TensorId, &[u8])]| {
         let nest = &kernel.nest;
