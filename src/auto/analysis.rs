@@ -19,6 +19,8 @@ const MAX_VECTOR_NODES: usize = 20_000;
 const SPARE_LOOPS: usize = 24;
 /// A stage meets its result and about two operands of that size in the cache.
 const BYTES_IN_USE: f64 = 3.0;
+/// What a stage of this many elements and steps works on fits the registers.
+const FEW_POINTS: f64 = 32.0;
 
 /// A stage that is stored whole.
 pub struct Solution {
@@ -89,11 +91,17 @@ impl Planner {
             threads,
             wake,
             may_pack: self.freedom[id.0] == Freedom::Full && !is_nested && !is_pinned,
-            repeats: if self.is_fixed[id.0] { costs::PREPARING } else { self.timing.repeats(id) },
+            repeats: if self.is_fixed[id.0] { costs::PREPARING } else { self.weight(id) },
             kernel_cycles: costs::POINT * self.program_points,
             homes: statement.operands.iter().map(|operand| self.home(operand.tensor)).collect(),
             ..Problem::new(statement, &self.machine)
         }
+    }
+
+    /// How often a stage counts as running. A small variable stays in registers only if no stage at all has a loop over
+    /// it, so a small stage counts as much as the busiest.
+    fn weight(&self, id: StageId) -> f64 {
+        if self.points(id) <= FEW_POINTS { self.timing.most_repeats } else { self.timing.repeats(id) }
     }
 
     /// The level of the cache in which a tensor lies when a stage begins, if the kernel runs again and again.
@@ -135,7 +143,10 @@ impl Planner {
             ranges: &self.ranges,
             state: self.ranges.of_state(&pipeline.exprs, stage, steps_of(stage)),
         };
+        let old = stage.update.map(|update| update.old(&pipeline.exprs));
+        let reads_old = old.is_some_and(|old| pipeline.exprs.loaded(&definition.inner).contains(&old));
         let mut statement = Statement::new(&mut self.pipeline, definition);
+        statement.follows_stores = reads_old && stage.within.is_some() && self.points(id) <= FEW_POINTS;
         for position in 0..if statement.is_complete() { statement.operands.len() } else { 0 } {
             statement.operands[position].packable = self.packable(id, scheduled, &statement.operands, position);
         }

@@ -149,7 +149,7 @@ impl Search<'_> {
                 let moves_key = |operand: &Operand| operand.is_result() && operand.gathered >> axis & 1 == 1;
                 statement.merge.is_some() && statement.operands.iter().any(moves_key)
             }
-            LoopKind::Reduction => statement.merge.is_some(),
+            LoopKind::Reduction => statement.merge.is_some() && !statement.follows_stores,
             LoopKind::Scan => statement.merge.is_some() && !statement.merge_follows_scan,
             LoopKind::Scattered => false,
         }
@@ -444,7 +444,10 @@ impl Search<'_> {
             return;
         }
         let start = self.current().clone();
-        for axis in self.serial_axes().into_iter().filter(|&axis| problem.kind(axis) != LoopKind::Scan) {
+        // Streams lie far apart, so a bound that moves could skip none of their steps.
+        let may_stream =
+            |&axis: &usize| problem.kind(axis) != LoopKind::Scan && !problem.statement.axes[axis].is_ragged;
+        for axis in self.serial_axes().into_iter().filter(may_stream) {
             for (unroll, vectors) in STREAMS {
                 self.attempt(&|candidate| {
                     candidate.clone_from(&start);

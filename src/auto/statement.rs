@@ -131,6 +131,8 @@ pub struct Statement {
     pub ragged: AxisSet,
     /// The merge depends on the index of a scan, which keeps lanes off that index.
     pub merge_follows_scan: bool,
+    /// It reads a few elements that the last pass may have stored one by one. A vector load would wait for those stores.
+    pub follows_stores: bool,
     /// Its reduction loops must keep their order.
     pub needs_order: bool,
     /// The axes that no index arithmetic but plain subscripts depends on, so that `fuse` leaves no `//` or `%` behind.
@@ -169,13 +171,13 @@ impl Statement {
                 axis.border = [start, axis.extent - end];
             }
         }
-        statement.find_moving_bounds(&pipeline.exprs, &nodes, reduction);
+        let around = pipeline.exprs.reachable(&outer);
+        statement.find_moving_bounds(&pipeline.exprs, &[&nodes[..], &around].concat(), reduction);
         statement.node_count = nodes.len();
         statement.has_math_function =
             nodes.iter().any(|&id| matches!(pipeline.exprs.node(id), Node::Apply(op, _) if op.is_math_function()));
         statement.integer_sum = reduction.and_then(|reduction| IntegerSum::of(&pipeline.exprs, reduction, &statement));
         statement.add_terms(pipeline, &nodes, &ranges.of_nodes(&pipeline.exprs, &nodes, state), false);
-        let around = pipeline.exprs.reachable(&outer);
         statement.add_terms(pipeline, &around, &ranges.of_nodes(&pipeline.exprs, &around, state), true);
         for (tensor, dtype, element) in &results {
             let width = stored_width(*dtype, ranges.of_tensor(tensor.0));

@@ -23,6 +23,8 @@ pub struct Timing {
     last_readers: Vec<usize>,
     /// By tensor: the first position at which it would have to have been copied.
     expiries: Vec<usize>,
+    /// How many times the busiest stage is computed in a run.
+    pub most_repeats: f64,
 }
 
 impl Timing {
@@ -44,7 +46,9 @@ impl Timing {
                 expiries[carried.initial.0] = expiries[carried.initial.0].min(rank);
             }
         }
-        Timing { arrangement: pipeline.arrangement(), ranks, last_readers, expiries }
+        let arrangement = pipeline.arrangement();
+        let most_repeats = arrangement.repeats.iter().copied().fold(1.0, f64::max);
+        Timing { arrangement, ranks, last_readers, expiries, most_repeats }
     }
 
     /// About how many times a stage is computed in a run.

@@ -44,6 +44,7 @@ mod skew;
 mod sort;
 mod stmt;
 mod substitute;
+mod unread;
 mod unroll;
 mod vectorize;
 mod verify;

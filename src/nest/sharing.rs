@@ -41,6 +41,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::overwrite::{is_pointwise, is_safe, reads};
+use super::unread::unread_values;
 use crate::ir::{FlowItem, Interval, Loop, LoopId, Node, Role, StageId, Tensor, TensorId};
 use crate::schedule::{Level, Pipeline, Placement};
 
@@ -157,6 +158,8 @@ struct Planner<'a> {
     last_reads: &'a [usize],
     /// For a version that a pass or a run ends with, or that leads to one, the version that it began with.
     goals: &'a FxHashMap<TensorId, TensorId>,
+    /// The first values that need not be computed.
+    unread: &'a [TensorId],
     now: usize,
     buffers: Vec<TensorId>,
     /// By buffer, the tensor that lives in it now.
@@ -185,12 +188,12 @@ pub fn plan(pipeline: &mut Pipeline, items: &[FlowItem], levels: &[Level]) -> Sh
     lifetimes.read(pipeline.flow.states.iter().map(|(_, last)| *last));
     let (last_reads, goals) = (&lifetimes.last_reads.clone(), &goals(pipeline));
 
-    let mut detached = Vec::new();
+    let (unread, mut detached) = (&unread_values(pipeline), Vec::new());
     loop {
         let (buffers, tenants, known) = (own.clone(), own.clone(), detached.len());
         let (fixed, swapped) = Default::default();
         let mut planner =
-            Planner { pipeline, levels, last_reads, goals, now: 0, buffers, tenants, fixed, swapped, detached };
+            Planner { pipeline, levels, last_reads, goals, unread, now: 0, buffers, tenants, fixed, swapped, detached };
         let mut steps = planner.items(items, None);
         if planner.detached.len() == known {
             planner.keep_states(&mut steps);
@@ -249,6 +252,10 @@ impl Planner<'_> {
                         (self.pipeline.with_its_producers(id), self.pipeline.stages[id.0].stage.results[0].0);
                     let write = match self.pipeline.stages[id.0].stage.update {
                         Some(_) => Some(self.part(&members, &mut steps)),
+                        None if self.unread.contains(&result) && !self.levels[id.0].is_first_pass_only => {
+                            steps.push(Step::Alloc(result));
+                            None
+                        }
                         None => self.whole(&members),
                     };
                     let is_first_pass_only = self.levels[id.0].is_first_pass_only;

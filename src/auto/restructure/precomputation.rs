@@ -25,6 +25,7 @@ struct Candidate {
     saving: f64,
     /// Its size, if it is kept between runs.
     kept_bytes: Option<f64>,
+    leaves_loop: bool,
     /// How often each of its elements is read.
     reads: f64,
 }
@@ -56,11 +57,16 @@ impl Repetition<'_> {
 impl Chooser<'_> {
     pub(super) fn precompute(&mut self, stages: &mut Restructuring, id: StageId) -> Result<()> {
         let axes: Vec<Axis> = stages.stage(id).all_axes().cloned().collect();
-        for _ in 0..if all_points(&axes) < MIN_POINTS { 0 } else { MAX_NEW_STAGES } {
+        for _ in
+            0..if axes.is_empty() || all_points(&axes) * stages.passes(id) < MIN_POINTS { 0 } else { MAX_NEW_STAGES }
+        {
             let Some(best) = self.best_precomputation(stages, id, &axes) else { break };
             self.room_to_keep -= best.kept_bytes.unwrap_or(0.0);
             let reason = match best.kept_bytes {
                 Some(_) => "this part is the same in every run, so it is computed once and kept".into(),
+                None if best.leaves_loop => {
+                    "this part is the same in every pass, so it is computed before the loop".into()
+                }
                 None => format!("each value of this part is used {:.0} times, so it is computed once", best.reads),
             };
             let indices = names_of(&stages.pipeline.exprs, &axes, &best.listed);
@@ -90,9 +96,11 @@ impl Chooser<'_> {
                 }
             }
         }
-        let least = (MIN_SAVING * repetition.work(&nodes)).max(MIN_POINTS);
+        let share = MIN_SAVING * repetition.work(&nodes);
+        let least =
+            |candidate: &Candidate| share.max(MIN_POINTS / if candidate.leaves_loop { stages.passes(id) } else { 1.0 });
         let candidates = sets.into_iter().filter_map(|set| self.candidate(stages, id, &repetition, set));
-        candidates.filter(|candidate| candidate.saving >= least).max_by(|a, b| a.saving.total_cmp(&b.saving))
+        candidates.filter(|candidate| candidate.saving >= least(candidate)).max_by(|a, b| a.saving.total_cmp(&b.saving))
     }
 
     fn candidate(
@@ -116,6 +124,8 @@ impl Chooser<'_> {
             exprs.loaded(parts).iter().map(|tensor| pipeline.tensors[tensor.0].bytes() as f64).sum();
         // A stage that is itself computed only once gains nothing from keeping a part.
         let is_kept = stages.are_fixed(parts) && !stages.is_fixed(id);
+        let leaves_loop =
+            stages.is_same_in_each_pass(id, parts) && !stages.is_same_in_each_pass(id, &nodes_of(stages, id));
         let is_costly =
             nodes.iter().any(|&node| matches!(exprs.node(node), Node::Apply(op, _) if op.is_math_function()));
         // Weights that are read once in a run are narrow on purpose.
@@ -130,10 +140,11 @@ impl Chooser<'_> {
         } else {
             0.0
         };
+        let per_element = per_element / if leaves_loop && !is_kept { stages.passes(id) } else { 1.0 };
         // An integer is clamped to its range as it is read.
         let reading = |&part: &ExprId| repetition.times(part) * if exprs.dtype(part).is_float() { 1.0 } else { 3.0 };
         let saving = repetition.work(&nodes) - per_element * elements - parts.iter().map(reading).sum::<f64>();
         let listed = in_storage_order(exprs, axes, &nodes, set);
-        Some(Candidate { listed, saving, kept_bytes: is_kept.then_some(bytes), reads })
+        Some(Candidate { listed, saving, kept_bytes: is_kept.then_some(bytes), leaves_loop, reads })
     }
 }

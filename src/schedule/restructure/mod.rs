@@ -116,6 +116,23 @@ impl Restructuring<'_> {
         self.pipeline.exprs.loaded(roots).iter().all(|tensor| self.is_fixed[tensor.0])
     }
 
+    /// Whether a stage stands in a `for` on which these expressions do not depend.
+    pub fn is_same_in_each_pass(&self, id: StageId, roots: &[ExprId]) -> bool {
+        let (pipeline, flow) = (&*self.pipeline, &self.pipeline.flow);
+        let Some(open) = self.stage(id).within.filter(|open| !flow.loops[open.0].starts_state) else { return false };
+        let is_outside = |tensor: TensorId| match pipeline.producer(tensor) {
+            Some(producer) => flow.around(self.stage(producer).within).all(|around| around != open),
+            None => pipeline.tensors[tensor.0].role != Role::Version,
+        };
+        roots.iter().all(|&root| !pipeline.exprs.uses(root, flow.loops[open.0].counter))
+            && pipeline.exprs.loaded(roots).into_iter().all(is_outside)
+    }
+
+    /// About how many passes the `for` around a stage makes.
+    pub fn passes(&self, id: StageId) -> f64 {
+        self.stage(id).within.map_or(1.0, |open| self.pipeline.flow.loops[open.0].likely_passes())
+    }
+
     fn note_reads(&mut self, id: StageId) {
         let scheduled = &self.pipeline.stages[id.0];
         let sources = scheduled.sources(&self.pipeline.exprs);

@@ -64,14 +64,16 @@ impl Restructuring<'_> {
         let windows = Window::all_in(exprs, &axes, &nodes, listed, varying & !listed);
         [Vec::new(), windows].into_iter().find_map(|windows| {
             let wanted: AxisSet = windows.iter().fold(listed & varying, |set, window| set | window.members);
-            // With every index nothing is saved within a run, but what is fixed is saved in later runs.
+            // With every index nothing is saved within a run, but what is fixed is saved in later runs,
+            // and what a `for` does not change is saved in later passes.
             let must_be_fixed = wanted == varying && windows.is_empty();
             let mut staying = FxHashSet::default();
             for &node in &nodes {
                 let mut stays = match *exprs.node(node) {
                     Node::State(_) | Node::Other(_) => true,
                     Node::Load(tensor, _) => {
-                        self.pipeline.producer(tensor) == Some(id) || must_be_fixed && !self.is_fixed[tensor.0]
+                        self.pipeline.producer(tensor) == Some(id)
+                            || must_be_fixed && !self.is_fixed[tensor.0] && !self.is_same_in_each_pass(id, &[node])
                     }
                     _ => false,
                 };
