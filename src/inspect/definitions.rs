@@ -9,13 +9,11 @@
 //! An element comes from the inputs, or else from what the nest has stored so far, or else from its definition. An
 //! element of a reduction is never derived, since that could take as long as the whole run.
 
-use rustc_hash::FxHashMap;
-
 use super::evaluate::{Context, Evaluator, Precision};
-use super::executor::ElementAccess;
 use super::memory::{Inputs, initial_bytes, position_in};
+use super::stored::Stored;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{ExprId, Exprs, Graph, Index, Node, Scalar, Stage, StageId, TensorId, Var};
+use crate::ir::{ExprId, Exprs, Graph, Index, Node, Role, Scalar, Stage, StageId, TensorId, Var};
 
 /// How many stages deep an element may be derived from definitions. This bounds the recursion.
 const MAX_DEPTH: usize = 200;
@@ -83,7 +81,7 @@ pub struct Definitions<'a> {
     fused: bool,
     producers: Vec<Option<StageId>>,
     /// The elements that the nest has stored so far.
-    pub stored: FxHashMap<(TensorId, u32), Scalar>,
+    pub stored: Stored,
     /// Idle evaluators. Each level of the recursion needs one, and they are costly to make.
     spare: Vec<Evaluator<'a>>,
     depth: usize,
@@ -98,7 +96,7 @@ pub struct Definitions<'a> {
 }
 
 impl<'a> Definitions<'a> {
-    pub fn new(graph: &'a Graph, inputs: &'a Inputs, fused: bool, stored: FxHashMap<(TensorId, u32), Scalar>) -> Self {
+    pub fn new(graph: &'a Graph, inputs: &'a Inputs, fused: bool, stored: Stored) -> Self {
         let (spare, reads, derived) = Default::default();
         Definitions {
             graph,
@@ -112,13 +110,6 @@ impl<'a> Definitions<'a> {
             derived,
             guessed: false,
             fault: None,
-        }
-    }
-
-    /// Remembers what a statement stores in the program's tensors. Stores to caches and accumulators are ignored.
-    pub fn record(&mut self, writes: &[ElementAccess]) {
-        for write in writes.iter().filter(|write| write.buffer.0 < self.graph.tensors.len()) {
-            self.stored.extend(write.cell.origin.map(|origin| ((write.buffer, origin), write.cell.value)));
         }
     }
 
@@ -169,13 +160,16 @@ impl<'a> Definitions<'a> {
     fn find(&mut self, reader: Option<StageId>, id: TensorId, subscripts: &[i64]) -> Option<Scalar> {
         let tensor = &self.graph.tensors[id.0];
         let position = position_in(&tensor.shape, subscripts)?;
+        if tensor.role == Role::Version || tensor.is_state() {
+            return self.stored.get(id, position);
+        }
         // The stage of a `+=` output reads the element that the caller passed.
         let Some(producer) = self.producers[id.0].filter(|&producer| Some(producer) != reader) else {
             return initial_bytes(tensor, id, self.inputs)
                 .map(|bytes| Scalar::read(tensor.dtype, bytes, position as usize));
         };
         let derived = || self.derived.iter().find(|found| (found.0, found.1) == (id, position)).map(|found| found.2);
-        if let Some(value) = self.stored.get(&(id, position)).copied().or_else(derived) {
+        if let Some(value) = self.stored.get(id, position).or_else(derived) {
             return Some(value);
         }
         let stage = &self.graph.stages[producer.0];
@@ -198,7 +192,11 @@ impl Context for Scope<'_, '_> {
     fn variable(&self, var: Var) -> i64 {
         let stage = &self.definitions.graph.stages[self.at.stage.0];
         let axes = stage.axes.iter().chain(stage.reduction.iter().flat_map(|reduction| &reduction.axes));
-        axes.zip(self.at.place).find(|(axis, _)| axis.var.id == var.id).map_or(0, |(_, &value)| value)
+        let place = axes.map(|axis| axis.var).zip(self.at.place.iter().copied());
+        place
+            .chain(self.definitions.stored.pass.iter().copied())
+            .find(|(known, _)| known.id == var.id)
+            .map_or(0, |found| found.1)
     }
 
     fn load(&mut self, _: ExprId, tensor: TensorId, subscripts: &[i64]) -> Scalar {

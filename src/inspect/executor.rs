@@ -21,6 +21,8 @@ use crate::nest::ForLoop;
 pub enum Halt {
     Fault(Diagnostic),
     TooLong,
+    /// The observer has seen all that it wants.
+    Done,
 }
 
 /// One element that is loaded or stored.
@@ -63,7 +65,7 @@ pub struct Execution<'m, 'a> {
 pub trait Observer {
     fn allocated(&mut self, _buffer: TensorId) {}
 
-    fn swapped(&mut self, _id: u32, _buffers: [TensorId; 2]) {}
+    fn swapped(&mut self, _buffers: [TensorId; 2]) {}
 
     fn wants_unrounded(&self, _statement: Statement) -> bool {
         false
@@ -167,9 +169,9 @@ impl<'a> Executor<'a> {
                     self.environment.memory.clear(*buffer);
                     observer.allocated(*buffer);
                 }
-                NumberedStmt::Swap(id, buffers) => {
+                NumberedStmt::Swap(_, buffers) => {
                     self.environment.memory.swap(*buffers);
-                    observer.swapped(*id, *buffers);
+                    observer.swapped(*buffers);
                 }
                 NumberedStmt::Assign(statement) => self.assign(*statement, observer)?,
                 NumberedStmt::If(id, condition, body) => {

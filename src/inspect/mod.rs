@@ -44,6 +44,7 @@ mod sections;
 mod sizes;
 mod spot_check;
 mod stage_text;
+mod stored;
 mod trace;
 #[cfg(test)]
 mod typescript;

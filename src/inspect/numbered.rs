@@ -38,7 +38,7 @@ pub struct NumberedNest<'a> {
     pub run: Vec<NumberedStmt<'a>>,
     /// All the statements of `prepare` and `run`, at any depth.
     pub statements: Vec<Statement<'a>>,
-    /// For each buffer, whether any statement stores to it.
+    /// For each buffer, whether any statement stores to it, or its tensor lives in another.
     pub is_stored: Vec<bool>,
 }
 
@@ -58,6 +58,7 @@ impl<'a> NumberedNest<'a> {
         for store in numbering.statements.iter().flat_map(|statement| &statement.assign.stores) {
             is_stored[store.buffer.0] = true;
         }
+        nest.homes.iter().enumerate().for_each(|(tensor, home)| is_stored[tensor] |= home.0 != tensor);
         NumberedNest { prepare, run, statements: numbering.statements, is_stored }
     }
 

@@ -22,6 +22,11 @@ pub struct Section {
     statements: Range<usize>,
 }
 
+/// Its statements then change what they read, so none of them can be run again and again by itself.
+fn has_variables(nest: &Nest) -> bool {
+    nest.homes.iter().enumerate().any(|(tensor, home)| home.0 != tensor)
+}
+
 pub fn sections(nest: &Nest) -> Vec<Section> {
     let mut sections: Vec<Section> = Vec::new();
     for (at, root) in nest.run.iter().enumerate() {
@@ -33,7 +38,8 @@ pub fn sections(nest: &Nest) -> Vec<Section> {
         });
         // A stage's own statements come after those of the stages that it reads.
         let Some(stage) = stages.pop() else { continue };
-        if sections.last().is_none_or(|last| last.stage != stage) {
+        stages.push(stage.clone());
+        if sections.last().is_none_or(|last| last.stage != stage && !has_variables(nest)) {
             sections.push(Section { stage, inside: Vec::new(), statements: at..at });
         }
         let section = sections.last_mut().expect("the stage has a section by now");
@@ -50,6 +56,9 @@ pub fn sections(nest: &Nest) -> Vec<Section> {
 /// A nest that runs only this section. The earlier ones move to `prepare`, so that it still reads real values.
 /// The first `tensor_count` buffers are the program's tensors.
 pub fn isolate_section(nest: &Nest, tensor_count: usize, section: &Section) -> Nest {
+    if has_variables(nest) {
+        return nest.clone();
+    }
     let Range { start, end } = section.statements;
     let [before, during, after] = [&nest.run[..start], &nest.run[start..end], &nest.run[end..]]
         .map(|list| touched(list, &nest.exprs, nest.buffers.len()));

@@ -27,9 +27,15 @@ pub fn iterations(axes: &[Axis]) -> i64 {
     axes.iter().fold(1, |count, axis| count.saturating_mul(axis.extent.value()))
 }
 
+/// A guess at how many times the loops around a stage run it.
+fn passes(graph: &Graph, stage: &Stage) -> i64 {
+    graph.flow.around(stage.within).map(|id| graph.flow.loops[id.0].likely_passes()).product::<f64>() as i64
+}
+
 /// How many elements and steps the plain loops take.
 pub fn work(graph: &Graph) -> i64 {
-    graph.stages.iter().fold(0, |sum, stage| sum.saturating_add(work_of_part(stage, &super::extents(&stage.axes))))
+    let of_stage = |stage| work_of_part(stage, &super::extents(&stage.axes)).saturating_mul(passes(graph, stage));
+    graph.stages.iter().map(of_stage).fold(0, i64::saturating_add)
 }
 
 /// The same for a box of one stage's elements, which has these extents. A sort does its work for whole rows.
@@ -44,7 +50,7 @@ pub fn work_of_part(stage: &Stage, extents: &[i64]) -> i64 {
 }
 
 /// The float operations of one run as the definitions are written, with a math function counting as one. `None` if
-/// `where=` makes the count depend on the data.
+/// a condition or a loop makes the count vary.
 pub fn flops(graph: &Graph) -> Option<f64> {
     let exprs = &graph.exprs;
     let operations = |roots: &[ExprId]| {
@@ -53,12 +59,21 @@ pub fn flops(graph: &Graph) -> Option<f64> {
     };
     let mut total = 0.0;
     for stage in &graph.stages {
+        let mut loops = graph.flow.around(stage.within).map(|id| &graph.flow.loops[id.0]);
+        if loops.clone().any(|open| open.starts_state) {
+            continue;
+        } else if loops.any(|open| !open.always_runs() || open.count.as_constant().is_none())
+            || stage.update.is_some_and(|update| exprs.as_bool(update.condition) != Some(true))
+        {
+            return None;
+        }
         let steps = match &stage.reduction {
             Some(reduction) if reduction.mask.is_some() => return None,
             Some(reduction) => iterations(&reduction.axes) as f64 * operations(&reduction.step),
             None => 0.0,
         };
-        total += iterations(&stage.axes) as f64 * (steps + operations(&stage.result_exprs()));
+        total +=
+            passes(graph, stage) as f64 * iterations(&stage.axes) as f64 * (steps + operations(&stage.result_exprs()));
     }
     Some(total)
 }

@@ -29,8 +29,12 @@ pub struct SpotCheck {
     pub perturbation: i32,
 }
 
-/// The bytes of the elements at the first positions, as many as the work allows.
+/// The bytes of the elements at the first positions, as many as the work allows. With variables that is none, since
+/// it is not known what an element depends on.
 pub fn spot_values(mut graph: Graph, inputs: &Inputs, check: &SpotCheck) -> Result<Vec<u8>> {
+    if graph.has_variables() {
+        return Ok(Vec::new());
+    }
     if check.perturbation != 0 {
         perturb_roundings(&mut graph, f64::from(check.perturbation) / 1e6);
     }

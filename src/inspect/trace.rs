@@ -19,6 +19,7 @@ use super::executor::{ElementAccess, Execution, Executor, Halt, Observer};
 use super::memory::{Cell, Inputs, position_in};
 use super::numbered::{NumberedNest, Statement};
 use super::report::{Compiled, TensorInfo};
+use super::stored::{Stored, pass_of};
 use super::{ScalarText, Session, work};
 use crate::ir::{ExprId, Role, StageId, Tensor, TensorId, values_of};
 use crate::nest::Purpose;
@@ -68,6 +69,8 @@ pub enum GridKind {
     /// It has cells but no memory.
     Inlined,
     Cache,
+    /// It holds the values of a variable, one after another. It is drawn as it is stored.
+    Variable,
 }
 
 /// One execution of a statement, for all the lanes of a vector step.
@@ -84,6 +87,8 @@ pub struct TraceEvent {
     pub accesses: Vec<Access>,
     /// The grids whose memory was allocated just before this event.
     pub allocated: Vec<usize>,
+    /// The pairs of grids that exchanged their memory just before this event.
+    pub swapped: Vec<[usize; 2]>,
     /// Running totals, including this event.
     pub counts: Counts,
 }
@@ -134,18 +139,20 @@ struct Tracer<'a> {
     /// The place at which work on each element began. An element is recomputed when its stage returns to that place.
     beginnings: FxHashMap<(TensorId, u32), Vec<i64>>,
     allocated: Vec<usize>,
+    swapped: Vec<[usize; 2]>,
 }
 
 pub fn trace(session: &Session, inputs: &Inputs) -> Trace {
     let graph = &session.graph;
     let numbered = NumberedNest::new(graph, &session.nest);
-    let grids = grids(session, &numbered);
+    let stored = Stored::new(session);
+    let grids = grids(session, &numbered, &stored);
     let reads_inlined =
         |stage| loads_of(&graph.exprs, stage).iter().any(|load| grids[load.0.0].kind == GridKind::Inlined);
     let mut tracer = Tracer {
         session,
         grids: &grids,
-        definitions: Definitions::new(graph, inputs, session.fuses_multiply_add(), FxHashMap::default()),
+        definitions: Definitions::new(graph, inputs, session.fuses_multiply_add(), stored),
         reads_inlined: graph.stages.iter().map(reads_inlined).collect(),
         events: Vec::new(),
         element_accesses: 0,
@@ -153,28 +160,34 @@ pub fn trace(session: &Session, inputs: &Inputs) -> Trace {
         vector_steps: FxHashMap::default(),
         beginnings: FxHashMap::default(),
         allocated: Vec::new(),
+        swapped: Vec::new(),
     };
     let stopped = Executor::new(session, inputs, None, FUEL).run(&numbered, &mut tracer).err().map(|halt| match halt {
         Halt::Fault(fault) => format!("The run fails here: {}.", fault.message),
-        Halt::TooLong => "The trace ends here, before the run does. Smaller sizes show all of it.".into(),
+        Halt::TooLong | Halt::Done => "The trace ends here, before the run does. Smaller sizes show all of it.".into(),
     });
     let mut events = tracer.events;
     fill_counts(&mut events, session);
     Trace { compiled: Compiled::of(session), grids, events, cache_bytes: CACHE_LINES * LINE_BYTES, stopped }
 }
 
-fn grids(session: &Session, numbered: &NumberedNest) -> Vec<Grid> {
+fn grids(session: &Session, numbered: &NumberedNest, stored: &Stored) -> Vec<Grid> {
     let producers = producers(&session.graph);
     let grid = |(id, buffer): (usize, &Tensor)| {
         let kind = match producers.get(id) {
             None => GridKind::Cache,
+            Some(_) if stored.is_stacked(TensorId(id)) => GridKind::Cache,
+            Some(_) if stored.is_variable(TensorId(id)) || stored.home(TensorId(id)).0 != id => GridKind::Variable,
             // Its stage was absorbed by another.
             Some(None) if buffer.role == Role::Temporary => GridKind::Inlined,
             Some(None) => GridKind::Input,
             Some(&Some(stage)) if numbered.is_inlined(&session.graph, stage) => GridKind::Inlined,
             Some(_) => GridKind::Stage,
         };
-        let tensor = TensorInfo::of(session, session.graph.tensors.get(id).unwrap_or(buffer));
+        let tensor = TensorInfo::of(
+            session,
+            if matches!(kind, GridKind::Cache | GridKind::Variable) { buffer } else { &session.graph.tensors[id] },
+        );
         Grid { tensor, kind, stored_shape: values_of(&session.nest.buffers[id].shape) }
     };
     session.nest.buffers.iter().enumerate().map(grid).collect()
@@ -200,6 +213,7 @@ impl Tracer<'_> {
                 is_vector,
                 thread: parallel.map(|active| active.iteration % i64::from(self.session.options.threads)),
                 allocated: std::mem::take(&mut self.allocated),
+                swapped: std::mem::take(&mut self.swapped),
                 ..TraceEvent::default()
             });
         }
@@ -259,7 +273,13 @@ impl Tracer<'_> {
         match (statement.assign.purpose, &stage.reduction) {
             (Purpose::Step, Some(reduction)) => reduction.values.iter().chain(&reduction.mask).copied().collect(),
             (Purpose::Compute, _) => stage.results.iter().map(|result| result.1).collect(),
-            (Purpose::Finish, _) if statement.assign.stores.iter().any(|store| store.buffer == stage.results[0].0) => {
+            (Purpose::Finish, _)
+                if statement
+                    .assign
+                    .stores
+                    .iter()
+                    .any(|store| store.buffer == self.definitions.stored.home(stage.results[0].0)) =>
+            {
                 stage.results.iter().map(|result| result.1).collect()
             }
             _ => Vec::new(),
@@ -282,6 +302,11 @@ impl Observer for Tracer<'_> {
         self.allocated.push(buffer.0);
     }
 
+    fn swapped(&mut self, buffers: [TensorId; 2]) {
+        self.swapped.push(buffers.map(|buffer| buffer.0));
+        self.definitions.stored.swap(buffers);
+    }
+
     fn observe(&mut self, execution: Execution) -> Result<(), Halt> {
         if self.events.len() >= MAX_EVENTS / self.limit_divisor
             || self.element_accesses >= MAX_ELEMENT_ACCESSES / self.limit_divisor
@@ -289,6 +314,11 @@ impl Observer for Tracer<'_> {
             // The last vector step may still lack some of its lanes.
             self.events.pop_if(|event| event.is_vector);
             return Err(Halt::TooLong);
+        }
+        let pass = pass_of(execution.active_loops);
+        if pass != self.definitions.stored.pass {
+            self.beginnings.clear();
+            self.definitions.stored.pass = pass;
         }
         let event = self.event_for(&execution);
         execution.reads.iter().for_each(|read| self.add(event, read, false, false));
@@ -303,7 +333,7 @@ impl Observer for Tracer<'_> {
             is_recomputed = computes && self.is_recomputing(result, element, execution.place);
         }
         execution.writes.iter().for_each(|write| self.add(event, write, true, is_recomputed && write.site == 0));
-        self.definitions.record(execution.writes);
+        execution.writes.iter().for_each(|write| self.definitions.stored.record(write));
         Ok(())
     }
 }
@@ -312,7 +342,9 @@ impl Observer for Tracer<'_> {
 fn fill_counts(events: &mut [TraceEvent], session: &Session) {
     let mut counts = Counts::default();
     let mut cache: Vec<(usize, usize)> = Vec::new();
+    let mut memories: Vec<usize> = (0..session.nest.buffers.len()).collect();
     for event in events {
+        event.swapped.iter().for_each(|&[first, second]| memories.swap(first, second));
         for access in &event.accesses {
             counts.recomputed += access.recomputed.len();
             let mut slots = access.slots.clone();
@@ -325,7 +357,10 @@ fn fill_counts(events: &mut [TraceEvent], session: &Session) {
             *accesses += usize::from(!slots.is_empty());
             *values += slots.len();
             for slot in slots {
-                let line = (access.grid, slot as usize * session.nest.buffers[access.grid].dtype.bytes() / LINE_BYTES);
+                let line = (
+                    memories[access.grid],
+                    slot as usize * session.nest.buffers[access.grid].dtype.bytes() / LINE_BYTES,
+                );
                 counts.misses += usize::from(!cache.contains(&line));
                 cache.retain(|&other| other != line);
                 cache.insert(0, line);

@@ -15,7 +15,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{ExprId, Exprs, Index, Node, Stage, StageId, TensorId, Var};
+use super::{ExprId, Exprs, Graph, Index, Node, Role, Stage, StageId, TensorId, Var};
 use crate::diagnostic::Span;
 
 /// How deep `for` loops may nest.
@@ -75,6 +75,13 @@ pub struct Update {
     pub new: TensorId,
 }
 
+impl Graph {
+    /// Whether anything is assigned, or kept between runs.
+    pub fn has_variables(&self) -> bool {
+        self.tensors.iter().any(|tensor| tensor.role == Role::Version)
+    }
+}
+
 impl Update {
     pub fn old(&self, exprs: &Exprs) -> TensorId {
         let Node::Load(old, _) = exprs.node(self.target) else { unreachable!("a target is a load") };
@@ -116,7 +123,7 @@ pub enum FlowItem {
 
 impl Flow {
     /// `within` and the loops around it, innermost first.
-    pub fn around(&self, within: Option<LoopId>) -> impl Iterator<Item = LoopId> {
+    pub fn around(&self, within: Option<LoopId>) -> impl Iterator<Item = LoopId> + Clone {
         std::iter::successors(within, |id| self.loops[id.0].parent)
     }
 

@@ -53,6 +53,8 @@ pub struct ReductionReport {
     pub field_types: Vec<DType>,
     /// The names of the reduced indices.
     pub axes: Vec<String>,
+    /// The pass that is followed: the counter of each `for` around the stage, with its value.
+    pub pass: Vec<(String, i64)>,
     /// The node of the final state, unless the reduction took no element.
     pub root: Option<NodeId>,
     /// The final state, which is the initial one if the reduction took no element.
@@ -242,6 +244,12 @@ impl FollowedElement {
             fields: reduction.fields.clone(),
             field_types: state.iter().map(|field| field.dtype()).collect(),
             axes: reduction.axes.iter().map(|axis| graph.exprs.var_name(axis.var).into()).collect(),
+            pass: tree
+                .stored
+                .pass
+                .iter()
+                .map(|&(counter, value)| (graph.exprs.var_name(counter).into(), value))
+                .collect(),
             root: tree.root,
             state: scalar_texts(&state),
             candidates: iterations(&reduction.axes) as u32,
@@ -270,7 +278,9 @@ impl FollowedElement {
         for (at, &(id, result)) in self.graph.stages[element.stage.0].results.iter().enumerate() {
             let tensor = &self.graph.tensors[id.0];
             let position = position_in(&tensor.shape, &self.cell);
-            let Some(&stored) = position.and_then(|position| self.tree.stored.get(&(id, position))) else { continue };
+            let Some(&stored) = position.and_then(|position| self.tree.stored.elements.get(&(id, position))) else {
+                continue;
+            };
             results.push(ReductionResult {
                 name: tensor.name.clone(),
                 dtype: tensor.dtype,

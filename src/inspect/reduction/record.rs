@@ -11,8 +11,8 @@
 //! acc[1] = acc[1] + X[3]    node 3: a step from node 1
 //! S = acc[0] + acc[1]       node 4: a merge of nodes 2 and 3
 //! ```
-
-use rustc_hash::FxHashMap;
+//!
+//! A stage in a `for` computes the element once in each pass. A first run finds the pass in which it takes most steps.
 
 use super::ReducedElement;
 use crate::inspect::definitions::{Definitions, EvalPoint};
@@ -20,8 +20,9 @@ use crate::inspect::dependencies::Dependencies;
 use crate::inspect::executor::{ActiveLoop, Execution, Executor, Halt, Observer};
 use crate::inspect::memory::{Inputs, position_in};
 use crate::inspect::numbered::{NumberedNest, Statement};
+use crate::inspect::stored::{Stored, pass_of};
 use crate::inspect::{Session, extents, sizes};
-use crate::ir::{Index, Reduction, Scalar, StageId, TensorId};
+use crate::ir::{Index, Reduction, Scalar, StageId, TensorId, Var};
 use crate::nest::Purpose;
 use crate::support::sorting::Order;
 
@@ -66,7 +67,7 @@ pub struct Tree {
     /// `None` if the reduction took no element.
     pub root: Option<NodeId>,
     /// The elements of the graph's tensors that the run stored, the followed one among them.
-    pub stored: FxHashMap<(TensorId, u32), Scalar>,
+    pub stored: Stored,
 }
 
 impl Tree {
@@ -98,12 +99,22 @@ struct Recorder<'a> {
     dependencies: &'a Dependencies,
     definitions: Definitions<'a>,
     tree: Tree,
+    /// Whether the stage has begun in the pass that is followed. Variables then count as they were.
+    has_begun: bool,
 }
 
 pub fn record(session: &Session, inputs: &Inputs, element: &ReducedElement) -> Result<Tree, Halt> {
     let (graph, &ReducedElement { stage, reduction, cell, .. }) = (&session.graph, element);
     let dependencies = Dependencies::of(graph, &session.schedule, stage, cell, sizes::work(graph) <= SMALL_WORK);
-    let result = graph.stages[stage.0].results[0].0;
+    let (result, numbered) = (graph.stages[stage.0].results[0].0, NumberedNest::new(graph, &session.nest));
+    // What a variable depends on is not known.
+    let skipping = Some(&dependencies).filter(|_| !graph.has_variables());
+    let mut stored = Stored::new(session);
+    if graph.stages[stage.0].within.is_some() {
+        let mut counter = StepCounter { stage, dependencies: &dependencies, passes: Vec::new() };
+        Executor::new(session, inputs, None, FUEL).run(&numbered, &mut counter)?;
+        stored.pass = counter.passes.into_iter().rev().max_by_key(|pass| pass.1).unwrap_or_default().0;
+    }
     let mut recorder = Recorder {
         stage,
         reduction,
@@ -111,12 +122,37 @@ pub fn record(session: &Session, inputs: &Inputs, element: &ReducedElement) -> R
         place: cell.iter().copied().chain(reduction.axes.iter().map(|_| 0)).collect(),
         result: (result, position_in(&graph.tensors[result.0].shape, cell)),
         dependencies: &dependencies,
-        definitions: Definitions::new(element.graph, inputs, session.fuses_multiply_add(), FxHashMap::default()),
+        definitions: Definitions::new(element.graph, inputs, session.fuses_multiply_add(), stored),
         tree: Tree::default(),
+        has_begun: false,
     };
-    let numbered = NumberedNest::new(graph, &session.nest);
-    Executor::new(session, inputs, Some(&dependencies), FUEL).run(&numbered, &mut recorder)?;
-    Ok(Tree { stored: recorder.definitions.stored, ..recorder.tree })
+    match Executor::new(session, inputs, skipping, FUEL).run(&numbered, &mut recorder) {
+        Ok(()) | Err(Halt::Done) => Ok(Tree { stored: recorder.definitions.stored, ..recorder.tree }),
+        Err(halt) => Err(halt),
+    }
+}
+
+struct StepCounter<'a> {
+    stage: StageId,
+    dependencies: &'a Dependencies,
+    /// Each pass in which the element is worked on, with the number of its steps.
+    passes: Vec<(Vec<(Var, i64)>, usize)>,
+}
+
+impl Observer for StepCounter<'_> {
+    fn observe(&mut self, execution: Execution) -> Result<(), Halt> {
+        let statement =
+            execution.statement.filter(|statement| statement.stage == self.stage && statement.knows_element);
+        if let Some(statement) = statement.filter(|_| self.dependencies.includes(self.stage, execution.place)) {
+            let (pass, steps) =
+                (pass_of(execution.active_loops), usize::from(statement.assign.purpose == Purpose::Step));
+            match self.passes.last_mut() {
+                Some((last, count)) if *last == pass => *count += steps,
+                _ => self.passes.push((pass, steps)),
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Recorder<'_> {
@@ -198,18 +234,38 @@ impl Observer for Recorder<'_> {
         statement.stage == self.stage && matches!(statement.assign.purpose, Purpose::Step | Purpose::Merge)
     }
 
+    fn swapped(&mut self, buffers: [TensorId; 2]) {
+        if !self.has_begun {
+            self.definitions.stored.swap(buffers);
+        }
+    }
+
     fn observe(&mut self, execution: Execution) -> Result<(), Halt> {
         let Some(statement) = execution.statement else { return Ok(()) };
-        if statement.stage == self.stage {
+        let is_in_pass = pass_of(execution.active_loops) == self.definitions.stored.pass;
+        if self.has_begun && !is_in_pass {
+            return Err(Halt::Done);
+        }
+        // A copy may fill in the rest of the stage's variable beforehand.
+        self.has_begun |= is_in_pass && statement.stage == self.stage && statement.assign.purpose != Purpose::Copy;
+        if statement.stage == self.stage && is_in_pass {
+            let home = self.definitions.stored.home(self.result.0);
             let tag = self.follow(statement, &execution);
             for write in execution.writes.iter_mut() {
                 write.cell.tag = tag;
-                if (write.buffer, write.cell.origin) == self.result {
+                if (write.buffer, write.cell.origin) == (home, self.result.1) && self.has_begun {
                     self.tree.root = tag;
+                    let element = self.result.1.map(|position| ((self.result.0, position), write.cell.value));
+                    self.definitions.stored.elements.extend(element);
                 }
             }
         }
-        self.definitions.record(execution.writes);
+        let stored = &mut self.definitions.stored;
+        for write in execution.writes.iter() {
+            if !(self.has_begun && stored.is_variable(write.buffer)) {
+                stored.record(write);
+            }
+        }
         Ok(())
     }
 }

@@ -111,7 +111,7 @@ export type Grid = { kind: GridKind,
  */
 storedShape: Array<number>, name: string, dtype: DType, shape: Array<number>, bytes: number, role: TensorRole, span: Span | null, };
 
-export type GridKind = "input" | "stage" | "inlined" | "cache";
+export type GridKind = "input" | "stage" | "inlined" | "cache" | "variable";
 
 export type LoopInfo = { id: number, stage: string,
 /**
@@ -248,6 +248,10 @@ fields: Array<string>, fieldTypes: Array<DType>,
  * The names of the reduced indices.
  */
 axes: Array<string>,
+/**
+ * The pass that is followed: the counter of each `for` around the stage, with its value.
+ */
+pass: Array<[string, number]>,
 /**
  * The node of the final state, unless the reduction took no element.
  */
@@ -433,6 +437,10 @@ thread: number | null, accesses: Array<Access>,
  * The grids whose memory was allocated just before this event.
  */
 allocated: Array<number>,
+/**
+ * The pairs of grids that exchanged their memory just before this event.
+ */
+swapped: Array<[number, number]>,
 /**
  * Running totals, including this event.
  */
