@@ -1,4 +1,5 @@
 export { call, type Expr, type Operand, select } from "./builder/expr.ts";
+export { type Assignment, loop, state, type Variable, variable } from "./builder/flow.ts";
 export { Maximum, Minimum, type Reducer, reducer, Sum } from "./builder/reducer.ts";
 export {
   compute,

@@ -56,7 +56,6 @@ export type Input =
 export interface Signature {
   inputs: Record<string, DType>;
   outputs: Record<string, DType>;
-  state?: Record<string, DType>;
 }
 
 export type Sizes = Readonly<Record<string, number>>;
@@ -153,9 +152,7 @@ export interface Kernel<S extends Signature = Signature> {
   readonly inputs: { readonly [Name in keyof S["inputs"]]: View<S["inputs"][Name]> };
   readonly outputs: { readonly [Name in keyof S["outputs"]]: View<S["outputs"][Name]> };
   /** What it keeps from one run to the next. After the first run, it can be saved and restored. */
-  readonly state: {
-    readonly [Name in keyof S["state"] & string]: View<NonNullable<S["state"]>[Name]>;
-  } & (undefined extends S["state"] ? Readonly<Record<string, View<DType>>> : unknown);
+  readonly state: Readonly<Record<string, View>>;
   /** The present value of every size. */
   readonly sizes: Sizes;
   /** The scheduled loop nest. */

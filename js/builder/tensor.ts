@@ -20,21 +20,28 @@ import { allParts, Reducer } from "./reducer.ts";
 export type Dims = Readonly<Record<string, Expr | number>>;
 type Body = (...indices: Expr[]) => Operand;
 
-let definitions = 0;
+/** @internal How many definitions there have been, and the loop whose body is being built. */
+export const scope: { definitions: number; loop?: Definition | undefined } = { definitions: 0 };
 
 /** A name with the statement that defines it. */
-class Definition extends Expr {
+export class Definition extends Expr {
   /** @internal A definition can only name earlier ones, so this is an order to print them in. */
-  readonly serial = definitions++;
+  serial = scope.definitions++;
+  /** @internal The loop that it stands in. */
+  readonly within: Definition | undefined;
+  /** @internal Whether its statement is the head of a `for`. */
+  isLoop = false;
 
   /** @internal */
-  constructor(name: string, statement: Expr | undefined) {
-    super(identifier(name), statement ? [statement] : []);
+  constructor(name: string, statement: Expr | undefined, mayBeInLoop = false) {
+    const within = mayBeInLoop ? scope.loop : undefined;
+    super(identifier(name), [statement ?? [], within ?? []].flat());
+    this.within = within;
   }
 
   /** @internal */
   statements(_isOutput: boolean): string[] {
-    return this.parts.map(({ text }) => text);
+    return this.parts.slice(0, 1).map(({ text }) => text);
   }
 }
 
@@ -67,8 +74,13 @@ export class Stage extends Tensor {
 
   /** @internal */
   constructor(name: string, statement: Expr, preamble?: Expr) {
-    super(name, new Expr(statement.text, preamble ? [statement, preamble] : [statement]));
+    super(name, new Expr(statement.text, preamble ? [statement, preamble] : [statement]), true);
     this.#preamble = preamble ? [preamble.text] : [];
+  }
+
+  /** @internal What must stand before it, at the top level. */
+  get preamble(): string[] {
+    return this.#preamble;
   }
 
   /** Adds directives to its `schedule` block. */
@@ -89,7 +101,7 @@ export class Stage extends Tensor {
   /** @internal */
   override statements(isOutput: boolean): string[] {
     if (this.first !== this) return [];
-    return [...this.#preamble, (isOutput ? "output " : "") + this.parts[0].text];
+    return [(isOutput ? "output " : "") + this.parts[0].text];
   }
 
   /** The program whose one output this is. */
@@ -132,13 +144,13 @@ export function placeholder(
   );
 }
 
-/** The indices of some loops, and their declaration in brackets. */
-function loops(dims: Dims): { indices: Expr[]; brackets: Expr } {
+/** @internal The indices of some loops, the declaration of each, and all of those in brackets. */
+export function loops(dims: Dims): { indices: Expr[]; bounds: Expr[]; brackets: Expr } {
   expectRecord(dims, "dimensions, such as { i: M, j: N },");
   const indices = Object.keys(dims).map((name) => new Expr(identifier(name)));
   const extents = Object.values(dims).map(toExpr);
   const bounds = extents.map((extent, i) => new Expr(`${indices[i].text} < ${operandText(extent, "shift")}`, [extent]));
-  return { indices, brackets: bounds.length > 0 ? joined("[", bounds, "]") : new Expr("") };
+  return { indices, bounds, brackets: bounds.length > 0 ? joined("[", bounds, "]") : new Expr("") };
 }
 
 function element(body: Tensor | Body, indices: Expr[]): Expr {
@@ -203,9 +215,20 @@ export function source(...outputs: Stage[]): string {
   const needed = [...allParts([...outputs, ...calls])].filter((part) => part instanceof Definition);
   needed.sort((a, b) => a.serial - b.serial);
 
-  const statements = needed.flatMap((definition) =>
-    definition.statements(outputs.some(({ first }) => first === definition)),
-  );
+  const bodies = new Map<Definition | undefined, Definition[]>();
+  for (const one of needed) {
+    if (!bodies.has(one.within)) bodies.set(one.within, []);
+    bodies.get(one.within)?.push(one);
+  }
+  const preambles = (one: Definition): string[] =>
+    one instanceof Stage ? one.preamble : (bodies.get(one) ?? []).flatMap(preambles);
+  function lines(one: Definition): string[] {
+    const own = one.statements(outputs.some(({ first }) => first === one));
+    return one.isLoop
+      ? [`${own[0]} {`, ...(bodies.get(one) ?? []).flatMap(lines).map((line) => `  ${line}`), "}"]
+      : own;
+  }
+  const statements = (bodies.get(undefined) ?? []).flatMap((one) => [...preambles(one), ...lines(one)]);
   const blocks = needed
     .flatMap((definition) => (definition instanceof Stage ? [...definition.blocks] : []))
     .map(([name, lines]) => `\nschedule ${name} {\n${lines.map(({ text }) => `  ${text}\n`).join("")}}`);

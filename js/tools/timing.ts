@@ -28,8 +28,17 @@ export interface Timing {
 export const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 /** The total time of `runs` runs, in milliseconds. */
-export function timeKernel(compiler: Compiler, kernel: Pick<Kernel, "run">, runs: number): number {
-  return compiler.call((glue) => glue.time(() => kernel.run(), runs));
+export function timeKernel(compiler: Compiler, kernel: Pick<Kernel, "run" | "reset">, runs: number): number {
+  function run() {
+    try {
+      kernel.run();
+    } catch {
+      // A state may last for only so many runs, as a cache that fills up does. Any other error comes again.
+      kernel.reset();
+      kernel.run();
+    }
+  }
+  return compiler.call((glue) => glue.time(run, runs));
 }
 
 function summarize(batches: number[], batchSize: number): Timing {

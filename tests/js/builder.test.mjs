@@ -6,6 +6,7 @@ import {
   compute,
   define,
   directive,
+  loop,
   Maximum,
   Minimum,
   placeholder,
@@ -15,6 +16,8 @@ import {
   select,
   size,
   source,
+  state,
+  variable,
 } from "nestling/builder";
 import { failure } from "./helpers.mjs";
 
@@ -189,4 +192,22 @@ test("a gradient is a call like any other", async () => {
   const loss = reduce("loss", {}, Sum(), (i) => X.load(i).mul(W.load(i)).pow(2), { i: 2 });
   const gradients = [X, W].map((tensor) => define(`d${tensor}`, call("grad", loss, tensor)));
   assert.deepEqual(await values(gradients, { X: [1, 2], W: [3, 4] }), { dX: [18, 64], dW: [6, 32] });
+});
+
+test("variables, assignments and loops are printed in the order in which they were built", async () => {
+  const N = size("N", 3);
+  const U = variable("U", placeholder("X", "i32", [N]));
+  const runs = state("runs", call("i32", 0));
+  const before = define("before", U);
+  const largest = reducer(0, (best, x) => call("max", best, x));
+  loop("t", N, (t) => {
+    const top = reduce("top", {}, largest, U, { k: N });
+    U.assignEach({ i: N }, (i) => ({ at: [i], value: U.load(i).add(top), if: i.gt(t) }));
+    loop("u", 2, () => runs.assign(runs.add(placeholder("by", "i32"))), { while: runs.lt(4) });
+  });
+  U.assign(runs, { at: [0] });
+  const results = await values([before, define("after", U)], { X: [1, 2, 3], by: 1 });
+  assert.deepEqual(results, { before: [1, 2, 3], after: [4, 5, 12] });
+  assert.throws(() => source(U), failure("type", /variable/));
+  assert.throws(() => U.assignEach({ i: N }, () => ({ at: [0], value: 1 })), failure("name", /index i/));
 });
