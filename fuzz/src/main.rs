@@ -76,8 +76,10 @@ fn exercise(source: &str, program: &Program) -> Result<()> {
 }
 
 fn is_small(graph: &Graph, kernel: &Kernel) -> bool {
-    let steps =
-        graph.stages.iter().map(|stage| stage.all_axes().fold(1, |all, axis| axis.extent.max(1).saturating_mul(all)));
+    let steps = graph.stages.iter().map(|stage| {
+        let passes = graph.flow.around(stage.within).map(|id| graph.flow.loops[id.0].count.upper_bound());
+        stage.all_axes().map(|axis| axis.extent).chain(passes).fold(1, |all, count| count.max(1).saturating_mul(all))
+    });
     let elements = graph.tensors.iter().chain(&kernel.nest.buffers).map(|tensor| tensor.elements());
     steps.chain(elements).all(|count| count <= MAX_STEPS)
         && [&kernel.nest.prepare, &kernel.nest.run]

@@ -54,9 +54,9 @@ fn replacement<'a>(
         pipeline.stages.iter().map(|scheduled| &scheduled.stage).find(|stage| stage.update.iter().any(assigns))?;
     let update = stage.update?;
     let mut sweeps: Vec<(Var, Index)> = open.iter().map(|each| (each.counter, each.count.clone())).collect();
-    sweeps.extend(stage.axes.iter().map(|axis| (axis.var, axis.extent.into())));
-    for (at, &extent) in update.place(&pipeline.exprs).iter().zip(&pipeline.tensors[old.0].shape) {
-        let sweep = sweeps.iter().position(|(var, count)| *at == Index::from(*var) && *count == extent.into())?;
+    sweeps.extend(stage.axes.iter().map(|axis| (axis.var, axis.extent.clone())));
+    for (at, extent) in update.place(&pipeline.exprs).iter().zip(&pipeline.tensors[old.0].shape) {
+        let sweep = sweeps.iter().position(|(var, count)| *at == Index::from(*var) && count == extent)?;
         sweeps.remove(sweep);
     }
     let is_true = |condition: ExprId| pipeline.exprs.as_bool(condition) == Some(true);

@@ -19,6 +19,8 @@ pub struct MemoryRegion {
     /// Offsets from `base`.
     pub bytes: Range<u32>,
     pub is_read_only: bool,
+    /// Its buffer trades places with others, so one instruction may reach several such regions.
+    pub is_swapped: bool,
     /// The thread whose scratch area it is in, or `None` if all threads share it.
     pub thread: Option<u32>,
     /// For a buffer with an open shape: the offsets of the words that add up to its address, once `resize` has written
@@ -40,6 +42,7 @@ pub fn emit_isolated(nest: &Nest, target: &Target, gap: u32) -> Result<(Module, 
         name: name.into(),
         bytes,
         is_read_only: false,
+        is_swapped: false,
         thread,
         address_words: Vec::new(),
         overreach: [0; 2],
@@ -68,6 +71,7 @@ pub fn emit_isolated(nest: &Nest, target: &Target, gap: u32) -> Result<(Module, 
         let overreach = [MAX_OVERREACH, room - buffer.bytes() + MAX_OVERREACH].map(|bytes| bytes as u32);
         regions.extend(starts.into_iter().map(|(thread, start, address_words)| MemoryRegion {
             is_read_only: matches!(buffer.role, Role::Input { .. } | Role::Constant(_)),
+            is_swapped: buffer.role == Role::Swapped,
             address_words,
             overreach: if buffer.is_open() { overreach } else { [0; 2] },
             ..writable(&buffer.name, start..start + buffer.bytes() as u32, thread)

@@ -1,5 +1,6 @@
 //! What the playground shows must be what the kernel does.
 
+mod loops;
 mod lowering;
 mod random;
 mod reduction;

@@ -47,6 +47,22 @@ fn nesting() {
 }
 
 #[test]
+fn loops() {
+    let nested = |depth| {
+        format!(
+            "{X}var U = X\n{}U := U + 1{}\noutput Y = U",
+            repeated(depth, |n| format!("for t{n} < 1 {{ ")),
+            " }".repeat(depth)
+        )
+    };
+    assert_eq!(last_output(&nested(32)), [2.0, 3.0]);
+    assert_limit(&nested(33), "nest");
+    assert_limit(&nested(100_000), "nest");
+    let assignments = "U[0] := U[1] + U[0]\nfor t < 1 { U[1] := 1 }\n".repeat(3_000);
+    assert_eq!(last_output(&format!("{X}var U = X\n{assignments}output Y = U")), [3_002.0, 1.0]);
+}
+
+#[test]
 fn chains_are_flat() {
     assert_eq!(last_output(&nested(100_000, "", "X", " + 1")), [100_001.0, 100_002.0]);
     assert_eq!(last_output(&nested(20_001, "-", "X", "")), [-1.0, -2.0]);

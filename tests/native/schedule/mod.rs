@@ -4,6 +4,8 @@ mod automatic;
 pub mod directives;
 mod doc_examples;
 mod indices;
+pub mod loop_programs;
+mod loops;
 mod masks;
 pub mod open_sizes;
 mod passes;
