@@ -78,7 +78,11 @@ fn exercise(source: &str, program: &Program) -> Result<()> {
 fn is_small(graph: &Graph, kernel: &Kernel) -> bool {
     let steps = graph.stages.iter().map(|stage| {
         let passes = graph.flow.around(stage.within).map(|id| graph.flow.loops[id.0].count.upper_bound());
-        stage.all_axes().map(|axis| axis.extent).chain(passes).fold(1, |all, count| count.max(1).saturating_mul(all))
+        stage
+            .all_axes()
+            .map(|axis| axis.extent.value())
+            .chain(passes)
+            .fold(1, |all, count| count.max(1).saturating_mul(all))
     });
     let elements = graph.tensors.iter().chain(&kernel.nest.buffers).map(|tensor| tensor.elements());
     steps.chain(elements).all(|count| count <= MAX_STEPS)

@@ -173,7 +173,8 @@ impl Statement {
         }
         let around = pipeline.exprs.reachable(&outer);
         // Around a reduction, a bound on one axis alone is the condition of an assignment, which moves with the pass.
-        let is_on_one_axis = |&id: &ExprId| statement.axes_where(&|axis| pipeline.exprs.uses(id, axis.var)).is_power_of_two();
+        let is_on_one_axis =
+            |&id: &ExprId| statement.axes_where(&|axis| pipeline.exprs.uses(id, axis.var)).is_power_of_two();
         let bounds: Vec<ExprId> = around.iter().copied().filter(is_on_one_axis).chain(nodes.iter().copied()).collect();
         statement.find_moving_bounds(&pipeline.exprs, &bounds, reduction);
         statement.node_count = nodes.len();

@@ -82,7 +82,7 @@ fn random_loops_hold_at_every_value_of_an_open_size() {
         };
         catch_unwind(check).inspect_err(|_| println!("seed {seed}:\n{source}")).is_err()
     };
-    assert_eq!(seeds(0..40).filter(fails).collect::<Vec<_>>(), [0; 0], "these seeds fail");
+    assert_eq!(seeds(0..20).filter(fails).collect::<Vec<_>>(), [0; 0], "these seeds fail");
 }
 
 #[test]

@@ -45,9 +45,8 @@ impl Watch {
         let home = self.homes[instruction].filter(|&home| regions[home].name != "a task's flag");
         let within =
             || regions.iter().position(|region| (region.bytes.start.into()..region.bytes.end.into()).contains(&start));
-        let after_swap =
-            home.and_then(|home| within().filter(|&now| regions[home].is_swapped && regions[now].is_swapped));
-        let home = after_swap.or(home).or_else(within).unwrap_or_else(nearest);
+        let after_swap = home.filter(|&home| regions[home].is_swapped).map(|_| within().unwrap_or_else(nearest));
+        let home = after_swap.filter(|&now| regions[now].is_swapped).or(home).or_else(within).unwrap_or_else(nearest);
         self.homes[instruction] = Some(home);
 
         let region = &regions[home];
