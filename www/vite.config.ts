@@ -1,4 +1,5 @@
 import { defineConfig } from "vite";
+import { embed } from "./plugins/embed.ts";
 import { firstChunk } from "./plugins/first-chunk.ts";
 import { fonts } from "./plugins/fonts.ts";
 import { manual } from "./plugins/manual.ts";
@@ -8,7 +9,7 @@ import { serviceWorker } from "./plugins/service-worker.ts";
 export default defineConfig({
   // Relative addresses let the site work from any folder of a static server.
   base: "./",
-  plugins: [fonts(), palettes(), firstChunk(), manual(), serviceWorker()],
+  plugins: [fonts(), palettes(), firstChunk(), manual(), embed(), serviceWorker()],
   worker: {
     format: "es",
     rolldownOptions: {

@@ -1,18 +1,13 @@
 // The page's side of its workers. Nothing that can take long runs on the page's own thread.
 
 import { type Remote, wrap } from "comlink";
-import address from "../../../js/generated/full/compiler.zst?url";
-import { type Tensor, unpack } from "../../../js/playground.ts";
+import type { Tensor } from "../../../js/playground.ts";
 import type { Inspector } from "./inspector.worker.ts";
+import { compilerModule } from "./module.ts";
 import type { Runner } from "./runner.worker.ts";
 
 /** Long enough for a measurement to end by itself. A new worker costs time, and some memory that never comes back. */
 const GRACE_MILLISECONDS = 500;
-
-const compiler = fetch(address).then(async (response) => {
-  if (!response.ok) throw new Error(`status ${response.status}`);
-  return WebAssembly.compile(unpack(new Uint8Array(await response.arrayBuffer())));
-});
 
 let given = new Map<string, Tensor>();
 
@@ -43,9 +38,9 @@ export class Stoppable<T> {
       );
       const remote = wrap<T>(worker);
       this.#running = { worker, remote };
-      compiler.then(
+      compilerModule.then(
         (module) => (remote as Remote<T> & Remote<Pick<Runner, "load">>).load(module),
-        (error: Error) => this.stop(new Error(`could not load the compiler from ${address}: ${error.message}`)),
+        (error: Error) => this.stop(error),
       );
     }
     if (this.#takesData && this.#running.given !== given) {
@@ -69,6 +64,11 @@ export class Stoppable<T> {
     this.#running = null;
     for (const reject of this.#calls.values()) reject(reason);
     this.#calls.clear();
+  }
+
+  /** Ends the worker if it is idle. The next call starts another. */
+  rest() {
+    if (this.#calls.size === 0) this.stop();
   }
 
   /** Resolves once the calls made so far have ended, by themselves or by force. */

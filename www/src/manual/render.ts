@@ -14,6 +14,11 @@ export interface ManualPage {
   text: string;
 }
 
+/** Their programs start as they come into view. The other pages have dozens each, which wait for a click. */
+const STARTING_PAGES = ["docs/why-schedules.md", "docs/embedding.md"];
+/** Their programs are large, to show what a directive gains in time. */
+const TIMED_PAGES = ["docs/why-schedules.md", "docs/tutorial.md"];
+
 const escaped = (text: string) => text.replace(/[&<>"]/g, (character) => `&#${character.charCodeAt(0)};`);
 
 const titleOf = ({ file, text }: ManualPage) =>
@@ -58,7 +63,15 @@ async function renderText(page: ManualPage, pages: ManualPage[], root: string) {
     code({ text, lang }) {
       const block = `<pre tabindex="0"><code>${lang === "nest" ? highlighted(text) : escaped(text)}</code></pre>\n`;
       const link = playgroundLinks.get(text);
-      return link ? `${block}<p class="run"><a href="../${link}">Open in the playground</a></p>\n` : block;
+      if (!link) return block;
+      const view = /^schedule /m.test(text)
+        ? TIMED_PAGES.includes(page.path)
+          ? "nest steps"
+          : "nest trace"
+        : "output";
+      const start = STARTING_PAGES.includes(page.path) ? "" : ' start="click"';
+      const embed = `<nestling-playground view="${view}"${start}>${block}</nestling-playground>`;
+      return `${embed}<p class="run"><a href="../${link}">Open in the playground</a></p>\n`;
     },
     table(token) {
       return `<div class="table" tabindex="0">${Renderer.prototype.table.call(this, token)}</div>\n`;
@@ -93,6 +106,7 @@ export async function renderPage(page: ManualPage, pages: ManualPage[], root: st
 <link rel="stylesheet" href="/src/manual/manual.css">
 <script type="module" src="/src/manual/theme.ts"></script>
 <script type="module" src="/src/manual/search.ts"></script>
+<script src="../embed.js" defer vite-ignore></script>
 </head>
 <body class="manual">
 <header>

@@ -2,6 +2,7 @@
 
 import "./menu.css";
 import { useEffect, useId, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { isEmbedded } from "../state/embedding.ts";
 import { previewedEdit } from "../state/links.ts";
 import type { Version } from "../state/program.ts";
 import { layout } from "../state/view.ts";
@@ -75,7 +76,8 @@ export function ActionMenu({ version, menu: { target, anchor } }: { version: Ver
   const { heading, groups } = useMemo(() => offerFor(version, target, typed), [version, typed]);
   const actions = useMemo(() => groups.flat(), [groups]);
   const { verdicts, record } = useVerdicts(version, actions);
-  const isSheet = layout.value === "phone";
+  // The bottom of an embed may be far out of sight.
+  const isSheet = layout.value === "phone" && !isEmbedded;
 
   const isAllowed = ({ label }: Action) => "changes" in (verdicts.get(label) ?? {});
   const isRefused = ({ label }: Action) => "refusal" in (verdicts.get(label) ?? {});

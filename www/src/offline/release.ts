@@ -1,6 +1,7 @@
 // Has the site stored for use offline, and learns of a new release.
 
 import { computed, signal } from "@preact/signals";
+import { isEmbedded } from "../state/embedding.ts";
 import { isBroken } from "../state/program.ts";
 import { phase, result } from "../state/run.ts";
 import { type KeepAnswer, type KeepRequest, WORKER_FILE } from "./messages.ts";
@@ -41,5 +42,5 @@ async function start() {
   await keep();
 }
 
-// Without a service worker the page works as long as it is online.
-if (import.meta.env.PROD) start().catch(() => {});
+// Without a service worker the page works as long as it is online. The reader of an article did not ask for the site.
+if (import.meta.env.PROD && !isEmbedded) start().catch(() => {});

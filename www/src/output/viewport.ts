@@ -1,6 +1,7 @@
 // Zooming and panning: which rows and columns of a plot are in view.
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { isEmbedded } from "../state/embedding.ts";
 import { layout } from "../state/view.ts";
 import { clamp } from "../ui/shape.ts";
 
@@ -114,7 +115,7 @@ export function useGestures({ zoomBy, panBy, isZoomed }: Viewport) {
       onPointerCancel: lift,
       onWheel(event: WheelEvent) {
         // Where the page is one long column, the wheel scrolls it. A touchpad's pinch comes with Ctrl.
-        if (layout.value === "phone" && !event.ctrlKey) return;
+        if ((layout.value === "phone" || isEmbedded) && !event.ctrlKey) return;
         event.preventDefault();
         zoomBy(2 ** -clamp(event.deltaY / (event.ctrlKey ? 60 : 200), -1, 1), placeUnder(event));
       },

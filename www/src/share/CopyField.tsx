@@ -2,7 +2,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 
 /** A text with a button that copies it. Where the browser will not, the text is left selected. */
 export function CopyField({ label, text }: { label: string; text: string }) {
-  const field = useRef<HTMLInputElement>(null);
+  const field = useRef<HTMLTextAreaElement>(null);
   const [isCopied, setCopied] = useState(false);
   useEffect(() => setCopied(false), [text]);
 
@@ -17,7 +17,9 @@ export function CopyField({ label, text }: { label: string; text: string }) {
 
   return (
     <div class="copy-field">
-      <input
+      <textarea
+        rows={1}
+        wrap="off"
         ref={field}
         readOnly
         aria-label={label}

@@ -1,6 +1,7 @@
 // The link to what the page shows, and what it leaves out.
 
 import { useLayoutEffect, useRef } from "preact/hooks";
+import { ShareEmbed } from "../embed/ShareEmbed.tsx";
 import { ShareLesson } from "../lessons/ShareLesson.tsx";
 import { given } from "../state/data.ts";
 import { source } from "../state/program.ts";
@@ -73,6 +74,7 @@ export function SharePopup({ outcome }: { outcome: Outcome }) {
       >
         <Icon name="download" /> Download as .nest
       </button>
+      {link && <ShareEmbed fragment={new URL(link.address).hash} />}
       {opened.value.lesson && <ShareLesson lesson={opened.value.lesson} />}
     </div>
   );

@@ -5,6 +5,7 @@ import { idOfFile, lessonLink } from "../lessons/link.ts";
 import { notice, warn } from "../shell/notice.ts";
 import { replaceSource } from "../source/editor.ts";
 import { given, setGiven } from "../state/data.ts";
+import { isEmbedded } from "../state/embedding.ts";
 import { hasLesson } from "../state/view.ts";
 import { type HistoryState, type Opened, resolve } from "./address.ts";
 import { content, currentWork, missingInputs, progress, save, saveChange, startFrom, storedWork } from "./autosave.ts";
@@ -39,7 +40,7 @@ function record() {
 
 const isSameData = (a: Data, b: Data) => a.size === b.size && [...a].every(([name, data]) => b.get(name) === data);
 
-function show(next: Opened) {
+export function show(next: Opened) {
   const { data = new Map() } = next;
   batch(() => {
     opened.value = next;
@@ -89,6 +90,7 @@ function openLesson(lessonText: string) {
 }
 
 export async function openFile(file: File) {
+  if (isEmbedded) return warn(`${file.name} was not opened. Choose “Open in the playground” first.`);
   try {
     const text = await readProgram(file, file.name);
     await (isLessonFile(file.name, text) ? openLesson(text) : openAsWork(text, file.name));

@@ -9,6 +9,7 @@ import { downloadProgram } from "../share/download.ts";
 import { savedWork } from "../share/session.ts";
 import { unsaved } from "../share/store.ts";
 import { given } from "../state/data.ts";
+import { isEmbedded } from "../state/embedding.ts";
 import { Icon } from "../ui/Icon.tsx";
 import { notice } from "./notice.ts";
 
@@ -29,9 +30,9 @@ interface LineProps {
 
 function Line({ action, onAction, canWait, children }: LineProps) {
   const ref = useRef<HTMLDivElement>(null);
-  // On a phone the top of the page is mostly out of sight.
+  // On a phone the top of the page is mostly out of sight. An embed must not scroll the page around it.
   useEffect(() => {
-    if (!canWait) ref.current?.scrollIntoView({ block: "nearest" });
+    if (!canWait && !isEmbedded) ref.current?.scrollIntoView({ block: "nearest" });
   }, []);
   return (
     <div class="notice" role="alert" ref={ref}>

@@ -1,5 +1,6 @@
 import type { ComponentType } from "preact";
 import { OutputTab } from "../output/OutputTab.tsx";
+import { isEmbedded } from "../state/embedding.ts";
 import { layout, type Tab, tab } from "../state/view.ts";
 import { moveFocus } from "../ui/hooks.ts";
 import { lazy } from "../ui/lazy.tsx";
@@ -14,7 +15,9 @@ const TABS: Record<Tab, ComponentType> = {
   Wasm: lazy(async () => (await import("../wasm/WasmTab.tsx")).WasmTab),
 };
 
-export function ResultPanel() {
+export const TAB_NAMES = Object.keys(TABS) as Tab[];
+
+export function ResultPanel({ tabs = TAB_NAMES }: { tabs?: Tab[] }) {
   const TabView = TABS[tab.value];
   return (
     <section id="result" class="panel" aria-label="Result">
@@ -25,7 +28,7 @@ export function ResultPanel() {
           aria-label="Views of the result"
           onKeyDown={(event) => moveFocus(event, "button", ["ArrowLeft", "ArrowRight"])?.click()}
         >
-          {(Object.keys(TABS) as Tab[]).map((name) => (
+          {tabs.map((name) => (
             <button
               key={name}
               type="button"
@@ -42,7 +45,7 @@ export function ResultPanel() {
             </button>
           ))}
         </div>
-        {layout.value === "two" && <Headline isCompact />}
+        {(layout.value === "two" || isEmbedded) && <Headline isCompact />}
         <Enlarge part="result" />
       </div>
       <div id="tab-panel" role="tabpanel" aria-labelledby={`tab-${tab.value}`}>

@@ -1,6 +1,7 @@
 // How the page is laid out and coloured.
 
 import { computed, effect, signal } from "@preact/signals";
+import { isEmbedded } from "./embedding.ts";
 import { storedTheme, storeTheme, type Theme } from "./preferences.ts";
 
 export type Tab = "Output" | "Reduction" | "Trace" | "Speed" | "Wasm";
@@ -22,6 +23,8 @@ export const hasLesson = signal(false);
 export const isLessonBeside = computed(() => hasLesson.value && windowWidth.value / zoom.value >= 1140);
 
 export const layout = computed(() => {
+  // An embed has fewer parts, which fit the column of an article.
+  if (isEmbedded) return windowWidth.value < 640 ? "phone" : "two";
   const width = windowWidth.value / zoom.value - (isLessonBeside.value ? LESSON_WIDTH : 0);
   if (width < 800) return "phone";
   return width < 1280 || tab.value !== "Output" ? "two" : "three";
@@ -41,7 +44,7 @@ darkQuery.addEventListener("change", (event) => {
   isSystemDark.value = event.matches;
 });
 
-const chosenTheme = signal(storedTheme());
+export const chosenTheme = signal(isEmbedded ? null : storedTheme());
 export const theme = computed<Theme>(() => chosenTheme.value ?? (isSystemDark.value ? "dark" : "light"));
 
 export function chooseTheme(next: Theme) {
