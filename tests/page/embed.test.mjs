@@ -43,7 +43,6 @@ test("Share gives the HTML of a frame and of an element, with the parts that are
   const html = (name) => page.getByRole("textbox", { name }).inputValue();
   snippets = { frame: await html("The iframe’s HTML"), element: await html("The element’s HTML") };
   assert.doesNotMatch(snippets.element, /\n\s*\n/);
-  await page.evaluate(() => localStorage.clear());
 });
 
 test("embeds start when they are scrolled to, and ten share one compiler", async () => {
@@ -88,7 +87,7 @@ test("embeds start when they are scrolled to, and ten share one compiler", async
   assert.equal(compilers(), 1);
 });
 
-test("an embed is edited by keyboard, fits its frame, stores nothing and hands its text on", {
+test("an embed is edited by keyboard, fits its frame and hands its text on", {
   timeout: 120_000,
 }, async () => {
   const frame = await scrolledTo("shared");
@@ -101,8 +100,6 @@ test("an embed is edited by keyboard, fits its frame, stores nothing and hands i
   await frame.getByRole("textbox", { name: "Program" }).press("ControlOrMeta+a");
   await page.keyboard.insertText("output Y = 6 * 7");
   await it.sees(frame.locator(".single"), "42");
-  const stored = async () => [localStorage.length, (await navigator.serviceWorker.getRegistrations()).length];
-  assert.deepEqual(await frame.locator("html").evaluate(stored), [0, 0]);
 
   const opening = page.context().waitForEvent("page");
   await frame.getByRole("link", { name: "Open in the playground" }).press("Enter");
@@ -121,9 +118,10 @@ test("an embed is edited by keyboard, fits its frame, stores nothing and hands i
   while (page.workers().length > 0) await page.workers()[0].waitForEvent("close");
 });
 
-test("on a phone, a schedule of the manual starts on a tap and is changed in its nest", async () => {
+test("on a phone, a schedule of the manual starts when asked, is changed in its nest, and stores nothing", async () => {
   await page.setViewportSize({ width: 390, height: 800 });
   await page.goto(`${it.server.url}manual/schedules.html`);
+  await page.evaluate(() => localStorage.clear());
   assert.equal(page.frames().length, 1);
   await it.button("Run and edit here").first().press("Enter");
   const frame = page.frameLocator("iframe");
@@ -134,6 +132,7 @@ test("on a phone, a schedule of the manual starts on a tap and is changed in its
   assert.ok(menu.y < 700 && menu.y + menu.height > 100, "the menu opens in sight");
   await page.keyboard.press("v");
   await it.sees(frame.locator(".cm-content"), "vectorize(ii");
+  assert.deepEqual(await it.storedWork(), []);
   assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 390);
   await it.expectAccessible();
   await page.close();

@@ -11,7 +11,7 @@ engine.load(await WebAssembly.compile(readFileSync(join(root, "js/generated/full
 
 export const { agree, withKernel } = engine;
 
-export const examiner = { caseOf: engine.caseOf, compare: engine.compare, count: engine.count };
+export const examiner = engine;
 
 export const analyze = (source) =>
   engine.inspect((glue) => glue.analyze(JSON.stringify({ source, sizes: {}, threads: 2 })));

@@ -5,12 +5,15 @@ import { importPageCode } from "../../scripts/lib/page-code.mjs";
 import { agree, analyze, examiner, moduleText, requestFor, trace, withKernel } from "./engine.mjs";
 import { LESSON_FILES, stepsOf } from "./lesson-files.mjs";
 
-const { judge, standingOf, bytesText, countText } = await importPageCode(
+const { judge, mismatchOf, standingOf, bytesText, countText } = await importPageCode(
+  "engine/mismatch.ts",
   "lessons/judge.ts",
   "lessons/standing.ts",
   "ui/format.ts",
 );
-const [matmul, blur, sum, bytes, loops] = ["matmul", "blur", "sum", "bytes", "loops"].map(stepsOf);
+const [matmul, blur, sum, bytes, loops, backward] = ["matmul", "blur", "sum", "bytes", "loops", "backward"].map(
+  stepsOf,
+);
 const challenges = [...LESSON_FILES.keys()].flatMap(stepsOf).filter(({ challenge }) => challenge);
 
 const everything = (nodes) => nodes.flatMap((node) => [node, ...everything(node.body ?? [])]);
@@ -257,12 +260,36 @@ test("the loops lesson's results", async () => {
   assert.equal(state.quiz.answer, `At ${(await endsOf(state.after.replace("N = 8", "N = 16")))[0]}`);
 });
 
+test("the gradients lesson's results", async () => {
+  const [nudge, ofA, , check, cost, loops] = backward;
+  const [before, after] = [(await outputsOf(nudge.before)).loss[0], (await outputsOf(nudge.after)).loss[0]];
+  says(nudge, `The loss is ${before}.`);
+  says(nudge, `is now ${after}.`);
+  assert.equal(nudge.quiz.answer, `By ${after - before}`);
+  const { dA, gA } = await outputsOf(`${ofA.after}\noutput gA = grad(sum(dC * C), A)`);
+  assert.deepEqual([dA[1], dA], [after - before, gA]);
+
+  const wrongWith = async (dC) => Number((await outputsOf(check.before.replace("dC = C - T", `dC = ${dC}`))).wrong[0]);
+  assert.ok((await wrongWith("C - T")) > 0);
+  for (const choice of check.quiz.choices) {
+    assert.equal((await wrongWith(choice.replaceAll("`", ""))) === 0, choice === check.quiz.answer, choice);
+  }
+  assert.equal(Math.round((await nestOf(cost.after)).flops / (await nestOf(cost.before)).flops), 3);
+  assert.match((await nestOf(loops.after)).text, /vector\(16\) for j .*\n *dB\S*\[.*j\] \+= .*A\[i, k\]/);
+});
+
 test("no step of a later lesson counts as made before its change, and each does after it", async () => {
-  for (const step of [...bytes, ...loops]) {
-    const isMade = async (text) => (await judge(step, await analyze(text), null, analyze)).isMade;
+  for (const step of [sum[0], ...bytes, ...loops, ...backward].filter(({ change }) => change)) {
+    const isMade = async (text) =>
+      (await judge(step, await analyze(text), null, analyze)).isMade || (await givesChangedOutputs(step, text));
     assert.deepEqual([await isMade(step.before), await isMade(step.after)], [false, true], step.title);
   }
 });
+
+async function givesChangedOutputs({ before, after }, text) {
+  const wanted = await examiner.changedOutputs(before, after);
+  return wanted !== null && mismatchOf((await examiner.caseOf(text)).outputs, wanted) === null;
+}
 
 const missOf = async (step, source) => (await standingOf(step, source, examiner)).miss;
 

@@ -4,7 +4,7 @@ import { readLesson } from "./format/read.ts";
 import type { Lesson } from "./step.ts";
 
 export const LESSON_GROUPS = {
-  "Predict, then try": ["matmul", "blur", "sum", "bytes", "loops"],
+  "Predict, then try": ["matmul", "blur", "sum", "bytes", "loops", "backward"],
   "Challenges: write the expression": [
     "outer",
     "column-sums",
