@@ -17,9 +17,11 @@ use crate::ir::{
 pub struct EarlierStages {
     /// The variables that keys are written in, by position and extent.
     vars: FxHashMap<(usize, Extent), Var>,
-    /// A key has the extents of a stage's loops, some counts that say what is what, the loop around it, and its expressions.
-    results: FxHashMap<(Vec<Extent>, [usize; 4], Vec<ExprId>), Vec<TensorId>>,
+    results: FxHashMap<StageKey, Vec<TensorId>>,
 }
+
+/// The extents of a stage's loops, some counts that say what is what, the loop around it, and its expressions.
+type StageKey = (Vec<Extent>, [usize; 4], Vec<ExprId>);
 
 /// A `sum` or a `prod`, with its guard and its mask.
 pub fn fold(exprs: &mut Exprs, op: Op, axes: Vec<Axis>, conditions: [ExprId; 2], value: ExprId) -> Reduction {
@@ -147,7 +149,7 @@ impl Backward<'_> {
         Ok(tensors)
     }
 
-    fn key(&mut self, mut stage: Stage) -> (Vec<Extent>, [usize; 4], Vec<ExprId>) {
+    fn key(&mut self, mut stage: Stage) -> StageKey {
         let exprs = &mut self.graph.exprs;
         let mut values: Vec<(Var, Index)> = Vec::new();
         for (position, axis) in stage.all_axes().enumerate() {

@@ -28,6 +28,9 @@ use crate::machine::costs;
 /// What it costs to store an element and to load it again, in instructions.
 const ROUND_TRIP: f64 = 8.0;
 
+/// A stage that a share needs: its name, how it folds which values into `s`, and its formula.
+type Helper = (&'static str, Option<(Op, &'static str)>, &'static str);
+
 impl Backward<'_> {
     pub(super) fn differentiate_stage(&mut self, id: usize, adjoints: &[Adjoint]) -> Result<()> {
         let stage = self.graph.stages[id].clone();
@@ -135,7 +138,7 @@ impl Backward<'_> {
 
     /// What each value of a built-in reduction gets of the `adjoint` of its result.
     fn share(&mut self, id: usize, stage: &Stage, reduction: &Reduction, adjoint: ExprId) -> Result<Vec<Factor>> {
-        let (call, x) = (reduction.builtin.clone().expect("the path is not blocked"), reduction.values[0]);
+        let (call, x) = (reduction.builtin.expect("the path is not blocked"), reduction.values[0]);
         let (dtype, reducer) = (self.graph.exprs.dtype(x), &*reduction.reducer);
         let mut names = vec![("x", x), ("g", adjoint)];
         let correction = call.correction.unwrap_or(self.graph.exprs.int(dtype, 0));
@@ -144,8 +147,7 @@ impl Backward<'_> {
             let result = self.stored_state(id, call.result)?;
             names.push(("y", self.graph.exprs.cast(result, dtype)));
         }
-        // Each row is a stage: its name, how it folds which values, and its formula.
-        let helpers: &[(&str, Option<(Op, &str)>, &str)] = match reducer {
+        let helpers: &[Helper] = match reducer {
             "mean" => &[("count", Some((Op::Add, "1")), "maximum(s, 1)"), ("share", None, "g / count")],
             "max" | "min" => &[("share", Some((Op::Add, "1 if x == y else 0")), "g / maximum(s, 1)")],
             "var" | "std" => &[
