@@ -166,6 +166,10 @@ impl Partition<'_> {
             let exprs = &mut self.nest.exprs;
             let piece = segment(exprs, for_loop, start, stop).and_then(|piece| decide::in_loop(exprs, piece));
             let Some(mut piece) = piece else { return Vec::new() };
+            // The last block may be all that a small size has. Once its place is known, its own loops can be cut.
+            if border_length == Some(1) && piece.start.is_open() && piece.start.is_of_sizes() {
+                piece.body = substitute(exprs, &piece.body, &[(piece.var, piece.start.clone())]);
+            }
             let part = match (part, border_length) {
                 (_, None) => part,
                 (Part::Interior | Part::Border, Some(length)) if !is_cold(length) => Part::Border,

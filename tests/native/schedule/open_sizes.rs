@@ -148,6 +148,17 @@ fn a_nest_shows_open_sizes_by_name_and_has_no_needless_clamp() {
 }
 
 #[test]
+fn the_last_block_of_an_open_loop_has_whole_tiles_too() {
+    let source = "size M = 512 from 1 to 4096\ninput X: f32[M]\noutput Y[i] = X[i] + 1
+schedule Y { split(i, io, ii, 6); split(io, ib, it, 8); unroll(ii) }";
+    let kernel = compile(&opened(source).unwrap(), &OPTIONS).unwrap();
+    assert_eq!(kernel.nest.to_string().matches("for ii in 0..6:").count(), 2, "{}", kernel.nest);
+    for size in [1, 6, 7, 47, 48, 49, 60, 101] {
+        assert_agrees_at(source, &kernel, &OPTIONS, &[("M".into(), size)], i64::MAX);
+    }
+}
+
+#[test]
 fn what_cannot_hold_for_all_values_is_refused_with_a_hint() {
     for definitions in [
         "output Y = X + 1\nschedule Y { unroll(i0) }",
