@@ -13,7 +13,7 @@ fixed input W: i32[C]
 input A: i32[R, C]
 input B: i32[R]
 input at: i32
-state seen[c < C] = 100
+state seen[c < C] = i32(50 * K)
 total = sum(W)
 seen := seen + 1
 output Y[r] = i32(sum[c](A[r, c]) + total + B[r])

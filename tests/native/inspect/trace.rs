@@ -1,4 +1,4 @@
-use nestling::internals::inspect::{Budget, Counts, Trace, trace};
+use nestling::internals::inspect::{Budget, Counts, ProgramRequest, Trace, trace};
 
 use super::{Case, ENGINES, reductions, request, same_bits};
 
@@ -30,6 +30,17 @@ pub fn assert_ends_in_the_kernels_outputs(trace: &Trace, case: &Case, source: &s
                 "{at}: {traced:?}, not {wanted:?}, in\n{source}"
             );
         }
+    }
+}
+
+#[test]
+fn open_sizes_are_traced_at_the_values_that_are_asked_for() {
+    let source = "size M = 256 from 2 to 999, K = 256 from 1 to 999\ninput A: f32[M, K]\noutput Y = softmax(A @ A.T)";
+    let budget = Budget { work: 2000, elements: 2000, size: 1 };
+    for sizes in [vec![("M".into(), 7), ("K".into(), 5)], request(source).sizes_within(budget).unwrap()] {
+        let case = Case::on(&ProgramRequest { sizes, ..request(source) }, ENGINES[1]);
+        assert!(case.session.nest.to_string().contains("output Y: f32[M, M]"));
+        assert_traces_the_kernel(&case, source);
     }
 }
 

@@ -117,7 +117,12 @@ fn kernels_that_are_scheduled_for_large_sizes_hold_at_small_ones() {
             "600 from 0 to 4096",
             "input X: i32[N, 3]\noutput Y = pad(cat([X, X[::-1]]), 2, mode=\"reflect\").T\noutput Z = cumsum(X, axis=0)",
         ),
-        ("4 from 0 to 8", "input X: f32[5000, N]\nS = sum(X, axis=1)\noutput Y = S * S"),
+        (
+            "720 from 1 to 8192",
+            "input X: u8[N, N, 4]\nB[y, x, c] = i32(X[y, max(x - 1, 0), c]) + X[y, x, c] + X[y, min(x + 1, N - 1), c]\n\
+             output Y[y, x, c] = u8((B[max(y - 1, 0), x, c] + B[y, x, c] + B[min(y + 1, N - 1), x, c]) // 9)",
+        ),
+        ("4 from 0 to 8", "input X: f32[1100, N]\nS = sum(X, axis=1)\noutput Y = S * S"),
     ] {
         let source = format!("size N = {range}\n{definitions}");
         let graph = opened(&source).unwrap_or_else(|error| panic!("{}", error.render(&source)));
@@ -125,12 +130,38 @@ fn kernels_that_are_scheduled_for_large_sizes_hold_at_small_ones() {
         for options in [OPTIONS, Options { threads: 2, ..OPTIONS }] {
             let kernel = compile(&graph, &options).unwrap();
             assert!(kernel.schedule.refusals.is_empty(), "{source}\n{:?}", kernel.schedule.refusals);
-            println!("{source}\n{}", kernel.schedule);
-            for value in [0, 1, 2, 3, 7, 17, 35].into_iter().filter(|value| (range.lo..=range.hi).contains(value)) {
+            assert!(kernel.module.bytes.len() < 150_000, "{} bytes for\n{source}", kernel.module.bytes.len());
+            for value in [0, 1, 2, 7, 19].into_iter().filter(|value| (range.lo..=range.hi).contains(value)) {
                 assert_agrees_at(&source, &kernel, &options, &[("N".into(), value)], i64::MAX);
             }
         }
     }
+}
+
+#[test]
+fn sorts_gradients_and_loops_take_open_sizes() {
+    for definitions in [
+        "output S = sort(X)\noutput V, P = topk(X, min(N, 3))\noutput W, Q = topk(X, N // 9)",
+        "L = sum(square(reshape(stack([X, X * X]), [-1])[1:])) + var(X)\noutput G = grad(L, X)",
+        "T[i < N] = X[min(i + 1, N - 1)] * X[max(i - 1, 0)] + X[(i + 1) % N] * X[i // 2]\noutput G = grad(sum(T), X)",
+        "T = reshape(cat([X, X, X]) * arange(3 * N), [3, N])\noutput G = grad(sum(square(T[:, ::2])), X)",
+        "var U = X\nfor t < N { U[1:] := U[:-1] / 2 + X[t] }\noutput Y = U",
+        "var U = X\nfor t < N - 2 { U := U[::-1] / 2; U[t] := U[2] }\noutput Y = U",
+    ] {
+        let source = format!("size N = 150 from 1 to 4000\ninput X: f32[N]\n{definitions}");
+        let graph = opened(&source).unwrap_or_else(|error| panic!("{}", error.render(&source)));
+        let kernel = compile(&graph, &OPTIONS).unwrap();
+        for value in [1, 2, 3, 18, 67, 131] {
+            assert_agrees_at(&source, &kernel, &OPTIONS, &[("N".into(), value)], i64::MAX);
+        }
+    }
+}
+
+#[test]
+fn a_packed_copy_follows_the_sizes_and_not_their_range() {
+    let source = "size N = 256 from 1 to 8192\ninput A: f32[N, N]\ninput B: f32[N, N]\noutput C = A @ B";
+    let nest = compile(&opened(source).unwrap(), &OPTIONS).unwrap().nest;
+    assert!(nest.buffers.iter().all(|buffer| buffer.elements() <= 256 * 256), "{nest}");
 }
 
 #[test]
@@ -171,5 +202,20 @@ fn what_cannot_hold_for_all_values_is_refused_with_a_hint() {
         let source = format!("size N = 8 from 1 to 300\ninput X: f32[N]\n{definitions}");
         let error = opened(&source).and_then(|graph| compile(&graph, &OPTIONS)).map(drop).expect_err(&source);
         assert!(error.kind == Kind::Shape && error.hint.is_some(), "{}", error.render(&source));
+    }
+}
+
+#[test]
+fn the_widths_of_a_border_may_follow_open_sizes() {
+    for mode in ["constant", "edge", "reflect", "wrap"] {
+        let source = format!(
+            "size N = 9 from 1 to 64\ninput X: i32[2, N]
+             output Y = pad(X, [[0, 1], [N // 2, -N % 8]], \"{mode}\")\noutput Z = pad(X[0], N + 1, \"{mode}\")"
+        );
+        let graph = opened(&source).unwrap_or_else(|error| panic!("{}", error.render(&source)));
+        let kernel = compile(&graph, &OPTIONS).unwrap();
+        for value in [1, 2, 3, 8, 21] {
+            assert_agrees_at(&source, &kernel, &OPTIONS, &[("N".into(), value)], i64::MAX);
+        }
     }
 }
