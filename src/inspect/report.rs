@@ -86,6 +86,8 @@ pub struct TensorInfo {
     pub name: String,
     dtype: DType,
     pub shape: Vec<i64>,
+    /// The extents as formulas, if any depends on an open size.
+    formulas: Option<Vec<String>>,
     bytes: i64,
     role: TensorRole,
     span: Option<EditorSpan>,
@@ -164,6 +166,8 @@ impl TensorInfo {
             name: tensor.name.clone(),
             dtype: tensor.dtype,
             shape: values_of(&tensor.shape),
+            formulas: (tensor.shape.iter().any(|extent| extent.as_constant().is_none()))
+                .then(|| tensor.shape.iter().map(ToString::to_string).collect()),
             bytes: tensor.bytes(),
             role: match tensor.role {
                 Role::Input { .. } => TensorRole::Input,

@@ -23,6 +23,19 @@ schedule Y { unroll(k) }`;
   assert.deepEqual(coloured, expected.split(/,\s+/));
 });
 
+test("the words of loops and state are keywords only where they open or join a statement", () => {
+  const source = `state S = var(X)
+for t < 2 while S > 0 { for u < 2 { var while = 1 }; state := 2; var[0] := 1 }
+def f(x) { for t < 2 { var y = x }; result x }`;
+  const { coloured, blocks } = scan(source);
+  const keywords = coloured.filter(({ className }) => className === "code-keyword");
+  assert.equal(
+    keywords.map(({ from, to }) => source.slice(from, to)).join(" "),
+    "state for while for var def for var result",
+  );
+  assert.deepEqual([blocks, scan("def f(x) {\nfor t < 2 {").blocks], [[], ["def", "for"]]);
+});
+
 test("the editor indents, comments and matches brackets, and colours the end of a long program", async () => {
   const it = await open({ fragment: "#new" });
   const { page } = it;

@@ -109,7 +109,11 @@ export type Grid = { kind: GridKind,
 /**
  * The shape of its memory, which is smaller than `shape` if only a window of it is stored.
  */
-storedShape: Array<number>, name: string, dtype: DType, shape: Array<number>, bytes: number, role: TensorRole, span: Span | null, };
+storedShape: Array<number>, name: string, dtype: DType, shape: Array<number>,
+/**
+ * The extents as formulas, if any depends on an open size.
+ */
+formulas: Array<string> | null, bytes: number, role: TensorRole, span: Span | null, };
 
 export type GridKind = "input" | "stage" | "inlined" | "cache" | "variable";
 
@@ -394,7 +398,11 @@ reads: Array<string>, reducer: string | null, isInlined: boolean, };
 
 export type StatementPurpose = "compute" | "init" | "step" | "merge" | "finish" | "copy";
 
-export type TensorInfo = { name: string, dtype: DType, shape: Array<number>, bytes: number, role: TensorRole, span: Span | null, };
+export type TensorInfo = { name: string, dtype: DType, shape: Array<number>,
+/**
+ * The extents as formulas, if any depends on an open size.
+ */
+formulas: Array<string> | null, bytes: number, role: TensorRole, span: Span | null, };
 
 export type TensorRole = "input" | "output" | "constant" | "temporary" | "kept" | "state";
 

@@ -1,8 +1,8 @@
 // The nest as nested blocks.
 
 import { createContext } from "preact";
-import { useContext, useRef, useState } from "preact/hooks";
-import type { BufferNode, Compiled, LoopNode, NestNode, Piece, StatementNode } from "../engine/protocol.ts";
+import { useContext, useMemo, useRef, useState } from "preact/hooks";
+import type { BufferNode, Compiled, LoopNode, NestNode, Piece, StatementNode, TensorRole } from "../engine/protocol.ts";
 import { pointedNode, type SourceMarks, sourceMarks } from "../state/links.ts";
 import type { Version } from "../state/program.ts";
 import { bytesText, countText, plural, typeText } from "../ui/format.ts";
@@ -10,7 +10,7 @@ import { Icon } from "../ui/Icon.tsx";
 import { dragSource, dropTarget, targetClass } from "./dragging.ts";
 import { keyOf, openMenu, pressOnLoop, toggleMenu } from "./editing.ts";
 import { marksOfLoop } from "./linking.ts";
-import { isWork, kindsOf, loopsIn, rowsOf, statementsIn } from "./tree.ts";
+import { isWork, kindsOf, loopsIn, namedExtent, rowsOf, stateBookkeeping, statementsIn } from "./tree.ts";
 
 export interface Scene {
   source: string;
@@ -24,6 +24,8 @@ export interface Scene {
   changed: ReadonlySet<NestNode>;
   activeStatement: number | null;
   values: ReadonlyMap<number, string>;
+  /** The buffers that have just changed places in a trace. */
+  swapped: readonly string[];
 }
 
 const MAX_CHIPS = 3;
@@ -99,10 +101,16 @@ function Statement({ node }: { node: StatementNode }) {
   );
 }
 
+const BUFFER_REMARKS: Partial<Record<TensorRole, string>> = {
+  output: "output",
+  kept: "kept between runs",
+  state: "state, for the next run",
+};
+
 function Buffer({ node, isPerThread }: { node: BufferNode; isPerThread: boolean }) {
   const { compiled, editable, lit, changed } = useContext(SceneContext);
   const stage = node.role !== "output" && compiled.stages.find(({ results }) => results.includes(node.name));
-  const remark = { output: "output", kept: "kept between runs" }[node.role as string] ?? (isPerThread && "per thread");
+  const remark = BUFFER_REMARKS[node.role] ?? (isPerThread && "per thread");
   return (
     <div
       class={`buffer ${lit.has(node) ? "lit" : ""} ${changed.has(node) ? "changed" : ""}`}
@@ -111,7 +119,7 @@ function Buffer({ node, isPerThread }: { node: BufferNode; isPerThread: boolean 
     >
       <Icon name="buffer" />
       <code>
-        {node.name} {typeText(node)}
+        {node.name} {node.formulas ? `${node.dtype}[${node.formulas.join(", ")}]` : typeText(node)}
       </code>
       <strong>{bytesText(node.bytes)}</strong>
       {remark && <span class="muted">{remark}</span>}
@@ -119,13 +127,14 @@ function Buffer({ node, isPerThread }: { node: BufferNode; isPerThread: boolean 
   );
 }
 
-function remarkOn(loop: LoopNode, threads: number, isOwnerNamed: boolean): string {
+function remarkOn(loop: LoopNode, named: string | null, threads: number, isOwnerNamed: boolean): string {
   const steps = loop.lanes === null ? 0 : Math.floor(loop.extent / loop.lanes);
   const left = loop.lanes === null ? 0 : loop.extent % loop.lanes;
   return [
-    isOwnerNamed && `of ${loop.stage}`,
+    isOwnerNamed && !loop.isWritten && `of ${loop.stage}`,
     loop.variable !== loop.name && `as ${loop.variable}`,
-    loop.range,
+    named ? `now ${countText(loop.extent)}` : loop.range,
+    loop.isWritten && (loop.condition ? "passes at most" : "passes, in order"),
     loop.isParallel && `on ${plural(Math.min(threads, Math.max(1, loop.extent)), "thread")}`,
     loop.lanes !== null &&
       (loop.extent <= loop.lanes
@@ -154,11 +163,12 @@ function LoopBlock({
   const head = useRef<HTMLButtonElement>(null);
   const isOpen = openMenu.value?.anchor === head.current;
   const value = values.get(loop.id);
+  const named = namedExtent(loop, compiled);
 
   const states = [(lit.has(loop) || isOpen) && "lit", changed.has(loop) && "changed", targetClass(key)];
   return (
     <div class={`loop kind-${kinds[0]} ${states.filter(Boolean).join(" ")}`} {...dropTarget(editable, key)}>
-      <div class="loop-row" {...dragSource(editable, target)}>
+      <div class="loop-row" {...dragSource(loop.isWritten ? null : editable, target)}>
         <button
           type="button"
           class="loop-head"
@@ -180,10 +190,12 @@ function LoopBlock({
             ))}
           </span>
           <code>
-            <b>{loop.name}</b> ×{countText(loop.extent)}{" "}
+            <b>{loop.name}</b> ×{named ?? countText(loop.extent)}{" "}
           </code>
-          <span class="muted">{remarkOn(loop, threads, compiled.stages.length > 1 && owner !== loop.stage)}</span>
-          {editable && (
+          <span class="muted">
+            {remarkOn(loop, named, threads, compiled.stages.length > 1 && owner !== loop.stage)}
+          </span>
+          {editable && !loop.isWritten && (
             <span class="handles">
               <Icon name="grip" />
               <Icon name="more" />
@@ -202,6 +214,11 @@ function LoopBlock({
           </button>
         )}
       </div>
+      {loop.condition && (
+        <div class="loop-condition">
+          <b>while</b> <Code pieces={loop.condition} />
+        </div>
+      )}
       <OwnerContext.Provider value={loop.stage}>
         <Blocks nodes={loop.body} isPerThread={isPerThread || loop.isParallel} isExpanded={!!onCollapse} />
       </OwnerContext.Provider>
@@ -246,7 +263,7 @@ function Collapsible({ loops, isPerThread }: { loops: LoopNode[]; isPerThread: b
             >
               <Icon name={kindsOf(inner)[0]} />
               <span class="word">{kindsOf(inner).join(" ")} </span>
-              {inner.variable} ×{countText(inner.extent)}{" "}
+              {inner.variable} ×{namedExtent(inner, compiled) ?? countText(inner.extent)}{" "}
             </span>
           ))}
           {isRemainder && <span class="muted">{loops[0].range ?? "again"} </span>}
@@ -266,9 +283,15 @@ interface BlocksProps {
 }
 
 export function Blocks({ nodes, isPerThread = false, isExpanded = false }: BlocksProps) {
-  const { activeStatement } = useContext(SceneContext);
+  const { activeStatement, compiled, swapped } = useContext(SceneContext);
   const [count, setCount] = useState(ROWS_AT_A_TIME);
-  const rows = rowsOf(nodes, !isExpanded);
+  const bookkeeping = useMemo(() => stateBookkeeping(compiled), [compiled]);
+  const isBookkeeping = (node: NestNode) =>
+    node.type === "buffer" ? bookkeeping.has(node.name) : node.type === "statement" && bookkeeping.has(node.stage);
+  const rows = rowsOf(
+    nodes.filter((node) => !isBookkeeping(node)),
+    !isExpanded,
+  );
   return (
     <div class="blocks">
       {" "}
@@ -290,15 +313,17 @@ export function Blocks({ nodes, isPerThread = false, isExpanded = false }: Block
             return <Statement key={at} node={row} />;
           case "swap":
             return (
-              <div key={at} class="condition">
-                <b>swap</b> {row.buffers.join(", ")}
+              <div key={at} class={`swap ${row.buffers.every((name) => swapped.includes(name)) ? "active" : ""}`}>
+                <Icon name="swap" /> <b>swap</b> <code>{row.buffers.join(", ")}</code>{" "}
+                <span class="muted">nothing is copied</span>
               </div>
             );
           default:
             return (
               <div key={at} class="condition">
                 <div class={row.id === activeStatement ? "active" : ""}>
-                  <b>if</b> <Code pieces={row.condition} />
+                  <b>if</b>{" "}
+                  {bookkeeping.has(row.condition[0]?.text) ? "this is the first run" : <Code pieces={row.condition} />}
                 </div>
                 <Blocks nodes={row.body} isPerThread={isPerThread} isExpanded={isExpanded} />
               </div>

@@ -57,6 +57,7 @@ function sceneOf(version: Version): { scene: Scene; caption: string | null } {
     changed: new Set(changedNodes(step, compiled)),
     activeStatement: visited?.statement ?? null,
     values: visited?.values ?? new Map(),
+    swapped: visited?.swapped ?? [],
   };
   return { scene, caption: [stepCaption.value, visited?.caption].filter(Boolean).join(", ") || null };
 }

@@ -5,6 +5,7 @@ import type { Version } from "../state/program.ts";
 import { moveFocus, px, reveal } from "../ui/hooks.ts";
 import { dragSource } from "./dragging.ts";
 import { openMenu, toggleMenu } from "./editing.ts";
+import { stateBookkeeping } from "./tree.ts";
 
 const HEIGHT = 24;
 const ROW = 30;
@@ -19,7 +20,10 @@ interface Box {
 }
 
 /** Each stage stands one column past the last thing that it reads; an input, just before its first reader. */
-function arrange({ stages, tensors }: Compiled) {
+function arrange(compiled: Compiled) {
+  const bookkeeping = stateBookkeeping(compiled);
+  const { tensors } = compiled;
+  const stages = compiled.stages.filter(({ name }) => !bookkeeping.has(name));
   const columnOf = new Map<string, number>();
   for (const { name, reads } of stages)
     columnOf.set(name, 1 + Math.max(0, ...reads.map((read) => columnOf.get(read) ?? 0)));

@@ -25,6 +25,11 @@ function describe(loop: LoopNode, indices: string[], reducer: string | null): st
 
 /** The words and lines of the source that a loop stands for. */
 export function marksOfLoop(source: string, compiled: Compiled, loop: LoopNode): SourceMarks {
+  if (loop.isWritten) {
+    const passes = `${loop.condition || loop.range ? "up to " : ""}${countText(loop.extent)}`;
+    const note = `\`${loop.name}\` counts the passes of a \`for\`: ${passes}, each after the one before.`;
+    return { lines: loop.spans, words: loop.spans.flatMap((span) => wordsIn(source, span, [loop.name])), note };
+  }
   const stage = compiled.stages.find(({ name }) => name === loop.stage);
   const texts = loop.spans.map(([from, to]) => source.slice(from, to));
   const indices = texts.flatMap((text) => /^(\p{XID_Continue}+)\s*(<.*)?$/u.exec(text)?.[1] ?? []);
@@ -43,6 +48,7 @@ export function marksOfLoop(source: string, compiled: Compiled, loop: LoopNode):
 
 /** The loops that a place in the source speaks of: those that its word names, else those that its directive shapes. */
 export function loopsAt(source: string, compiled: Compiled, loops: LoopNode[], offset: number): LoopNode[] {
+  const written = loops.filter((loop) => loop.isWritten && loop.spans.some((span) => covers(span, offset)));
   const stages = new Set(loops.map((loop) => loop.stage));
   for (const name of stages) {
     const span = compiled.stages.find((stage) => stage.name === name)?.span;
@@ -50,6 +56,7 @@ export function loopsAt(source: string, compiled: Compiled, loops: LoopNode[], o
     if (!covers(span, offset) && !block?.directives.some((directive) => covers(directive.span, offset)))
       stages.delete(name);
   }
+  if (stages.size === 0) return written.slice(-1);
   const near = loops.filter((loop) => stages.has(loop.stage));
   const named = near.filter((loop) => marksOfLoop(source, compiled, loop).words.some((span) => covers(span, offset)));
   return named.length > 0 ? named : near.filter((loop) => loop.spans.some((span) => covers(span, offset)));

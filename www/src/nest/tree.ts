@@ -1,11 +1,12 @@
 // Questions about a loop nest.
 
-import type { BufferNode, LoopNode, NestNode, NestView, StatementNode } from "../engine/protocol.ts";
+import type { BufferNode, Compiled, LoopNode, NestNode, NestView, StatementNode } from "../engine/protocol.ts";
 
-export type Kind = "serial" | "reduction" | "unrolled" | "vector" | "parallel";
+export type Kind = "for" | "serial" | "reduction" | "unrolled" | "vector" | "parallel";
 
 /** A loop's kinds, the one that colours it first. */
 export function kindsOf(loop: LoopNode): [Kind, ...Kind[]] {
+  if (loop.isWritten) return ["for"];
   const kinds: Kind[] = [];
   if (loop.isParallel) kinds.push("parallel");
   if (loop.lanes !== null) kinds.push("vector");
@@ -13,6 +14,13 @@ export function kindsOf(loop: LoopNode): [Kind, ...Kind[]] {
   if (loop.isReduction) kinds.push("reduction");
   const [first = "serial", ...rest] = kinds;
   return [first, ...rest];
+}
+
+/** A loop's trip count as a formula, such as `W`, if it depends on open sizes and on nothing else. */
+export function namedExtent({ range }: LoopNode, { sizes }: Compiled): string | null {
+  const end = range?.startsWith("0..") ? range.slice(3) : "";
+  const names = end.match(/[\p{XID_Start}_]\p{XID_Continue}*(?![\p{XID_Continue}(])/gu);
+  return names?.every((name) => sizes.some((size) => size.name === name)) ? end : null;
 }
 
 export const allOf = (nest: NestView) => [...nest.prepare, ...nest.run];
@@ -58,6 +66,14 @@ export function changedLoops(before: readonly LoopNode[], after: readonly LoopNo
   return new Set(after.filter((loop) => look(was[is.indexOf(loop)]) !== look(loop)).map((loop) => loop.name));
 }
 
+/** The compiler's own record of whether a state has its first value. The page says that in words instead. */
+export function stateBookkeeping({ tensors }: Compiled): Set<string> {
+  const states = tensors.flatMap(({ name, role }) =>
+    role === "state" ? (/^(.*)\.started$/.exec(name)?.[1] ?? []) : [],
+  );
+  return new Set(states.flatMap((name) => [`${name}.started`, `${name}.started.set`, `${name}.count`]));
+}
+
 type Row =
   Exclude<NestNode, BufferNode> | { type: "buffers"; buffers: BufferNode[] } | { type: "collapsed"; loops: LoopNode[] };
 
@@ -77,7 +93,7 @@ export function rowsOf(nodes: readonly NestNode[], mayCollapse: boolean): Row[] 
       else rows.push({ type: "buffers", buffers: [node] });
       continue;
     }
-    if (node.type !== "loop" || !collapses) {
+    if (node.type !== "loop" || node.isWritten || !collapses) {
       rows.push(node);
       continue;
     }

@@ -50,6 +50,11 @@ function Following({ version, stage, stages }: { version: Version; stage: StageI
         <h3>
           How <code>{elementText(stage.name, followed?.cell ?? cell)}</code> was {verbOf(stage.reducer ?? "")}
         </h3>
+        {followed?.report.pass.map(([counter, value]) => (
+          <code key={counter} class="pill" title="It runs in every pass of the loop. This is the pass that is shown.">
+            in pass {counter} = {value}
+          </code>
+        ))}
         {followed?.step && <code class="pill">{followed.step}</code>}
         <p class="muted">{followed && summaryOf(followed.report)}</p>
         {stages.length > 1 && (

@@ -14,7 +14,7 @@ import { loopsIn } from "../nest/tree.ts";
 import { builtins, lastGood } from "../state/program.ts";
 import { typeText } from "../ui/format.ts";
 import { prose } from "./hover.ts";
-import { BLOCK_WORDS, STATEMENT_WORDS } from "./language.ts";
+import { scan, statementWords } from "./language.ts";
 
 const builtinOption = ({ name, signature, help }: Builtin): Completion => ({
   label: name,
@@ -25,7 +25,9 @@ const builtinOption = ({ name, signature, help }: Builtin): Completion => ({
 function options(before: string): Completion[] {
   const compiled = lastGood.value?.compiled;
   const stages = (compiled?.stages ?? []).map(({ name }) => ({ label: name, detail: "stage" }));
-  const tensors = (compiled?.tensors ?? [])
+  // A variable is listed once for each value that it takes. The first has its whole shape.
+  const named = new Map(compiled?.tensors.toReversed().map((tensor) => [tensor.name, tensor]));
+  const tensors = [...named.values()]
     .filter(({ name, role }) => role !== "constant" && !name.includes("."))
     .map((tensor) => ({ label: tensor.name, detail: typeText(tensor), boost: 2 }));
   const sizes = (compiled?.sizes ?? []).map(({ name, value }) => ({ label: name, detail: `= ${value}`, boost: 1 }));
@@ -43,8 +45,14 @@ function options(before: string): Completion[] {
     return [...loops, ...tensors, ...sizes];
   }
   if (/(^|[\n;{])[ \t]*$/.test(before) && !/[([][^)\]]*$/.test(before)) {
-    return (/\{[^}]*$/.test(before) ? BLOCK_WORDS : STATEMENT_WORDS).map((label) => ({ label }));
+    const variables = [...before.matchAll(/\b(?:var|state)[ \t]+(\p{XID_Continue}+)/gu)].map((match) => match[1]);
+    return [
+      ...statementWords(scan(before).blocks.at(-1)).map((label) => ({ label })),
+      ...[...new Set(variables)].map((label) => ({ label, detail: "variable" })),
+    ];
   }
+  if (/(^|[\n;{])[ \t]*for\s[^\n{<]*<[^\n{]*[\p{XID_Continue})\]][ \t]+$/u.test(before) && !/\bwhile\b.*$/.test(before))
+    return [{ label: "while" }];
   return [...tensors, ...sizes, ...builtins.value.filter((builtin) => !isDirective(builtin)).map(builtinOption)];
 }
 

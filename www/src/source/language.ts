@@ -1,7 +1,14 @@
 // The words of a program and their colours. It only tells words apart: the compiler's own parser is what finds errors.
 
-export const STATEMENT_WORDS = ["size", "input", "fixed", "output", "def", "reducer", "schedule"];
-export const BLOCK_WORDS = ["init", "step", "merge", "result"];
+const STATEMENT_WORDS = ["size", "input", "fixed", "output", "var", "state", "for", "def", "reducer", "schedule"];
+
+/** The words that open a statement, by the word that opened the block around it. */
+export function statementWords(block: string | undefined): string[] {
+  if (block === undefined) return STATEMENT_WORDS;
+  if (block === "for") return ["var", "for"];
+  return block === "def" ? ["var", "for", "result"] : ["init", "step", "merge", "result"];
+}
+
 const RESERVED = ["if", "else", "and", "or", "not", "true", "false", "True", "False", "None"];
 const REDUCTIONS = "sum prod mean max min any all argmax argmin var std logsumexp".split(" ");
 const LOOP_KINDS = new Map([
@@ -14,10 +21,14 @@ interface State {
   /** Of round and square brackets, inside which a line end does not end the statement. */
   depth: number;
   statement: string | null;
-  block: string | null;
+  /** The statements whose braces are open, outermost first. */
+  blocks: string[];
   isSample: boolean;
   reducers: string[];
 }
+
+/** Whether a word that could open a statement is the name of a tensor instead, as in `state[i] := 0`. */
+const isAssigned = (text: string, ahead: string) => (text === "result" ? /^\s*([=,]|:=)/ : /^\s*[=,:[]/).test(ahead);
 
 /** `ahead` is the text that follows the word on its line. */
 function word(state: State, text: string, ahead: string): string | null {
@@ -28,13 +39,14 @@ function word(state: State, text: string, ahead: string): string | null {
   }
   if (state.statement === null || state.statement === "fixed") {
     state.statement = "definition";
-    const opens = (state.block ? BLOCK_WORDS : STATEMENT_WORDS).includes(text) && !/^\s*[=,]/.test(ahead);
+    const opens = statementWords(state.blocks.at(-1)).includes(text) && !isAssigned(text, ahead);
     if (opens) state.statement = text;
     if (opens) return "keyword";
-    if (state.block === "schedule") return LOOP_KINDS.get(text) ?? null;
+    if (state.blocks.at(-1) === "schedule") return LOOP_KINDS.get(text) ?? null;
   }
   if (RESERVED.includes(text)) return "keyword";
   if (state.statement === "size" && ["from", "to"].includes(text) && /^\s+\d/.test(ahead)) return "keyword";
+  if (state.statement === "for" && text === "while") return "keyword";
   const isApplied = /^(\[[^\]]*\])?\(/.test(ahead);
   return isApplied && (REDUCTIONS.includes(text) || state.reducers.includes(text)) ? "reduction" : null;
 }
@@ -48,8 +60,8 @@ function symbol(state: State, text: string) {
   if ("([".includes(text)) state.depth++;
   if (")]".includes(text)) state.depth = Math.max(0, state.depth - 1);
   if (text === "~" && state.statement === "input") state.isSample = true;
-  if (text === "{") state.block = state.statement;
-  if (text === "}") state.block = null;
+  if (text === "{") state.blocks.push(state.statement ?? "");
+  if (text === "}") state.blocks.pop();
   if ("{};".includes(text) || (text === "\n" && state.depth === 0)) endStatement(state);
 }
 
@@ -63,9 +75,9 @@ export interface Coloured {
   className: string;
 }
 
-/** The coloured parts of a text, in order, and the indentation of a line that would follow it. */
-export function scan(source: string): { coloured: Coloured[]; indent: { block: number; brackets: number } } {
-  const state: State = { depth: 0, statement: null, block: null, isSample: false, reducers: [] };
+/** The coloured parts of a text, in order, and the blocks and brackets that are open at its end. */
+export function scan(source: string): { coloured: Coloured[]; blocks: string[]; isInBrackets: boolean } {
+  const state: State = { depth: 0, statement: null, blocks: [], isSample: false, reducers: [] };
   const coloured: Coloured[] = [];
   for (const { 0: text, 1: comment, 2: string, 3: name, index: from } of source.matchAll(TOKEN)) {
     const to = from + text.length;
@@ -75,5 +87,5 @@ export function scan(source: string): { coloured: Coloured[]; indent: { block: n
     if (state.isSample && !comment && !string && text !== "\n") style = "sample";
     if (style) coloured.push({ from, to, className: `code-${style}` });
   }
-  return { coloured, indent: { block: state.block ? 2 : 0, brackets: state.depth > 0 ? 2 : 0 } };
+  return { coloured, blocks: state.blocks, isInBrackets: state.depth > 0 };
 }

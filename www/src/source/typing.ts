@@ -9,8 +9,9 @@ import { completion } from "./completion.ts";
 import { scan } from "./language.ts";
 
 const indentation = indentService.of((context, offset) => {
-  const { block, brackets } = scan(context.state.sliceDoc(0, offset)).indent;
-  return (/^\s*\}/.test(context.textAfterPos(offset)) ? 0 : block) + brackets;
+  const { blocks, isInBrackets } = scan(context.state.sliceDoc(0, offset));
+  const isClosing = /^\s*\}/.test(context.textAfterPos(offset));
+  return 2 * (Math.max(0, blocks.length - Number(isClosing)) + Number(isInBrackets));
 });
 
 export const typing = [

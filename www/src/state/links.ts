@@ -36,6 +36,8 @@ export interface Visit {
   statement: number | null;
   /** The values of loops, by their ids. */
   values: Map<number, string>;
+  /** The buffers that changed places just before the statement. */
+  swapped?: string[];
 }
 
 export const visit = signal<Visit | null>(null);

@@ -1,5 +1,5 @@
-import type { Access, Grid, TraceEvent } from "../engine/protocol.ts";
-import { bytesText, countText, typeText } from "../ui/format.ts";
+import type { Access, Grid, ScalarText, TraceEvent } from "../engine/protocol.ts";
+import { bytesText, countText, toNumber, typeText } from "../ui/format.ts";
 import { px } from "../ui/hooks.ts";
 import { cellPath, Layers } from "../ui/paths.ts";
 import { elementCount, range } from "../ui/shape.ts";
@@ -8,6 +8,7 @@ import { MARGIN, type Sheet } from "./sheet.ts";
 
 /** In a smaller cell, a digit would not fit. */
 const MIN_LABELLED = 13;
+const MIN_WITH_VALUES = 16;
 
 interface Props {
   grid: Grid;
@@ -21,6 +22,8 @@ interface Props {
   since: number;
   size: number;
   isByThread: boolean;
+  /** The buffer with which it changed places just before this event. */
+  swappedWith: string | null;
 }
 
 const isWindow = (grid: Grid) => grid.kind === "stage" && elementCount(grid.storedShape) < elementCount(grid.shape);
@@ -30,6 +33,7 @@ function roleText(grid: Grid, sheet: Sheet): string {
   if (grid.kind === "inlined") return "inlined, never stored";
   if (isWindow(grid)) return `only ${grid.storedShape.join(" × ") || "1"} stored`;
   if (grid.kind === "cache") return `${bytesText(grid.bytes)} buffer`;
+  if (grid.kind === "variable" && grid.role === "temporary") return "variable";
   return grid.role === "temporary" ? "stored whole" : grid.role;
 }
 
@@ -62,8 +66,34 @@ function LiveWindow({ grid, sheet, past, size }: Props) {
   );
 }
 
+/** Three characters at most, since more would not fit a cell. */
+function cellText(value: ScalarText): string | null {
+  const number = toNumber(value);
+  const texts = Number.isInteger(number) ? [String(number)] : [2, 1, 0].map((digits) => number.toFixed(digits));
+  const shortened = texts.map((text) => text.replace(/^(-?)0\./, "$1."));
+  return (Number.isFinite(number) && shortened.find((text) => text.length <= 3)) || null;
+}
+
+/** What a variable holds, so that one can follow how each pass works on the last. */
+function Values({ sheet, past, size, side, covered }: Props & { side: number; covered: Map<number, string> }) {
+  return (
+    <g class="cell-values" style={{ fontSize: Math.min(12, 0.5 * size) }}>
+      {[...past.values].map(([cell, value]) => (
+        <text
+          key={cell}
+          class={covered.has(cell) ? "present" : ""}
+          x={sheet.place(cell)[0] * size + side / 2}
+          y={sheet.place(cell)[1] * size + side / 2}
+        >
+          {cellText(value)}
+        </text>
+      ))}
+    </g>
+  );
+}
+
 export function GridView(props: Props) {
-  const { grid, sheet, past, events, at, accesses, size, isByThread } = props;
+  const { grid, sheet, past, events, at, accesses, size, isByThread, swappedWith } = props;
   const side = size - (size >= 12 ? 2 : 1);
   const pathOf = (cell: number) => cellPath(sheet.place(cell)[0] * size, sheet.place(cell)[1] * size, side, side);
 
@@ -86,6 +116,7 @@ export function GridView(props: Props) {
   }
 
   const [width, height] = [sheet.width * size, sheet.height * size];
+  const showsValues = grid.kind === "variable" && size >= MIN_WITH_VALUES && !isByThread;
   const rowStep = Math.ceil(14 / size);
   return (
     <figure
@@ -96,7 +127,9 @@ export function GridView(props: Props) {
         <code>
           <b>{grid.name}</b> {grid.kind !== "cache" && typeText(grid)}
         </code>
-        <span class="caption">{roleText(grid, sheet)}</span>
+        <span class={`caption ${swappedWith ? "swapped" : ""}`}>
+          {swappedWith ? `swapped with ${swappedWith}` : roleText(grid, sheet)}
+        </span>
       </figcaption>
       <svg
         viewBox={`${-MARGIN.left} 0 ${width + MARGIN.left} ${height}`}
@@ -112,8 +145,10 @@ export function GridView(props: Props) {
         {[...layers].map(([name, path]) => (
           <path key={name} class={name} d={path} />
         ))}
+        {showsValues && <Values {...props} side={side} covered={digits} />}
         {[...digits].map(
           ([cell, text]) =>
+            !showsValues &&
             size >= MIN_LABELLED + 3 * (text.length - 1) && (
               <text
                 key={cell}

@@ -73,7 +73,9 @@ export function Player({ trace, threads }: { trace: Trace; threads: number | nul
 
   const loops = useMemo(() => new Map(loopsIn(allOf(compiled.nest)).map((loop) => [loop.id, loop])), [trace]);
   const strideOf = (id: number) =>
-    `${loops.get(id)?.name}${compiled.blocks.length > 1 ? ` of ${loops.get(id)?.stage}` : ""}`;
+    loops.get(id)?.isWritten
+      ? `pass of ${loops.get(id)?.name}`
+      : `${loops.get(id)?.name}${compiled.blocks.length > 1 ? ` of ${loops.get(id)?.stage}` : ""}`;
   const strides = [...new Set([...loops.keys()].map(strideOf))];
   const stride = strides.find((name) => name === chosenStride) ?? null;
   const shown = useMemo(() => {
@@ -108,7 +110,8 @@ export function Player({ trace, threads }: { trace: Trace; threads: number | nul
   const room = useBox();
   useEffect(() => {
     const values = new Map(event.loops.map(([id, first, end]) => [id, first === end ? `${first}` : `${first}…${end}`]));
-    visit.value = { compiled, caption: "at the traced sizes", statement: event.statement, values };
+    const swapped = event.swapped.flat().map((grid) => grids[grid].name);
+    visit.value = { compiled, caption: "at the traced sizes", statement: event.statement, values, swapped };
     return () => {
       visit.value = null;
     };
@@ -122,15 +125,25 @@ export function Player({ trace, threads }: { trace: Trace; threads: number | nul
     room.width,
     layout.value === "phone" ? 560 : room.height,
   );
+  // Memory stays where it is drawn, so a swap moves the two names.
+  const placed = shown.map(({ id: memory, sheet }) => ({
+    id: pasts.findIndex((past) => past.memory === memory),
+    sheet,
+  }));
+  const partnerOf = (id: number) => {
+    const other = event.swapped.find((pair) => pair.includes(id))?.find((grid) => grid !== id);
+    return other === undefined ? null : grids[other].name;
+  };
   const since = event.loops.length > 1 ? iterationEdge(events, at, 0, -1) : 0;
   return (
     <>
       <Scroller class="grids" ref={room.ref} label="The cells of each tensor">
-        {shown.map(({ id, sheet }) => (
+        {placed.map(({ id, sheet }) => (
           <GridView
             key={id}
             grid={grids[id]}
             past={pasts[id]}
+            swappedWith={partnerOf(id)}
             accesses={event.accesses.filter(({ grid }) => grid === id)}
             isByThread={threads !== null}
             {...{ sheet, events, at, since, size }}

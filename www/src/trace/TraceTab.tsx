@@ -75,7 +75,9 @@ function Traced({ version, last }: { version: Version; last: Version }) {
   const isColoured = hasThreads && isByThread;
   const digits = isColoured
     ? "Digits are threads, assigned round-robin here"
-    : trace?.events.some(({ isVector }) => isVector) && "Digits are the vector’s lanes";
+    : trace?.grids.some(({ kind }) => kind === "variable")
+      ? "A variable shows its values"
+      : trace?.events.some(({ isVector }) => isVector) && "Digits are the vector’s lanes";
   return (
     <div class={`trace ${current.value ? "" : "outdated"}`} aria-busy={answer.isPending}>
       <Hatch />

@@ -1,6 +1,6 @@
 // What has become of each cell, up to one event of a trace.
 
-import type { Trace, TraceEvent } from "../engine/protocol.ts";
+import type { ScalarText, Trace, TraceEvent } from "../engine/protocol.ts";
 import { type Corner, cornerOf } from "./corner.ts";
 
 /** Cells are counted within the corner that is drawn. */
@@ -11,11 +11,15 @@ export interface Past {
   recomputed: Set<number>;
   /** The cell that each place in memory holds now. */
   held: Map<number, number>;
+  /** The value that each cell was last seen to have. */
+  values: Map<number, ScalarText>;
+  /** The grid whose memory this was at the start. It differs once two buffers have been swapped. */
+  memory: number;
 }
 
-function untouched({ count }: Corner): Past {
+function untouched({ count }: Corner, memory: number): Past {
   const never = () => new Int32Array(count).fill(-1);
-  return { read: never(), written: never(), recomputed: new Set(), held: new Map() };
+  return { read: never(), written: never(), recomputed: new Set(), held: new Map(), values: new Map(), memory };
 }
 
 /**
@@ -26,16 +30,18 @@ export function replayer({ grids, events }: Trace): (last: number) => Past[] {
   let [pasts, next] = [corners.map(untouched), 0];
 
   function play(at: number) {
+    for (const [a, b] of events[at].swapped) [pasts[a], pasts[b]] = [pasts[b], pasts[a]];
     for (const grid of events[at].allocated) {
-      if (grids[grid].kind === "cache") pasts[grid] = untouched(corners[grid]);
+      if (grids[grid].kind === "cache") pasts[grid] = untouched(corners[grid], pasts[grid].memory);
       else pasts[grid].held.clear();
     }
-    for (const { grid, cells, slots, isWrite, recomputed } of events[at].accesses) {
+    for (const { grid, cells, slots, values, isWrite, recomputed } of events[at].accesses) {
       const [past, { find }] = [pasts[grid], corners[grid]];
       cells.map(find).forEach((cell, lane) => {
         if (isWrite && lane < slots.length) past.held.delete(slots[lane]);
         if (cell === null) return;
         (isWrite ? past.written : past.read)[cell] = at;
+        past.values.set(cell, values[lane]);
         if (isWrite && lane < slots.length) past.held.set(slots[lane], cell);
       });
       for (const cell of recomputed.map(find)) if (cell !== null) past.recomputed.add(cell);

@@ -112,6 +112,11 @@ function scheduleOffer(version: Version): Offer {
 export function offerFor(version: Version, target: EditTarget | null, typed: Partial<Factors> = {}): Offer {
   if (!target) return scheduleOffer(version);
   const { stage, loop } = target;
+  // A `for` of the program belongs to no stage.
+  if (stage === "") {
+    const heading = `Each pass of \`for ${loop}\` needs the one before, so no directive changes it. Schedule the loops inside it.`;
+    return { heading, groups: [] };
+  }
   if (isAutomatic(version.compiled, stage)) {
     return {
       heading: `The compiler chose the loops of \`${stage}\`. To change them:`,
