@@ -10,7 +10,7 @@ await main(async () => {
   if (options.help) return console.log(USAGE);
   await ensurePackages();
   await ensurePackages(join(root, "bench"));
-  if (options.build) await build({ site: options.extras.includes("keystroke") });
+  if (options.build) await build({ site: ["keystroke", "live"].some((extra) => options.extras.includes(extra)) });
 
   // These need the packages that were just installed.
   const { measure } = await import("./lib/measure.mjs");

@@ -1,5 +1,5 @@
 // Realms as pages of a headless Chromium, which Playwright drives.
-import { launchChromium } from "../../scripts/lib/browser.mjs";
+import { FAKE_DEVICES, launchChromium } from "../../scripts/lib/browser.mjs";
 import { ISOLATED, serve } from "../../scripts/lib/serve.mjs";
 import { root } from "../../scripts/lib/system.mjs";
 import { callInPage } from "./call-in-page.mjs";
@@ -8,7 +8,7 @@ import { callInPage } from "./call-in-page.mjs";
 
 /** @returns {Promise<Driver>} */
 export async function openChromium() {
-  const browser = await launchChromium();
+  const browser = await launchChromium({ args: FAKE_DEVICES });
   const server = await serve(root, { headers: ISOLATED });
   const devtools = await browser.newBrowserCDPSession();
 

@@ -7,6 +7,7 @@ import { findWorkload, sizesOf } from "../workloads/index.mjs";
 import { measureCeilings } from "./ceilings.mjs";
 import { keystroke } from "./keystroke.mjs";
 import { lesson } from "./lesson.mjs";
+import { live } from "./live.mjs";
 import { expectAllRight, race, ratioOf, timed } from "./race.mjs";
 import { median } from "./statistics.mjs";
 
@@ -145,4 +146,5 @@ export const EXTRAS = {
   loading,
   keystroke,
   lesson,
+  live,
 };

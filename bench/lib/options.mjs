@@ -7,7 +7,7 @@ import { PAIRS } from "../workloads/pairs.mjs";
 const ENGINES = ["chromium", "firefox", "node", "node20", "node22", "node24"];
 const PEERS = ["ort", "tfjs", "jax", "loop", "c", "litert"];
 const VARIANTS = ["listed", "odd"];
-const EXTRAS = ["ceilings", "scaling", "resizing", "stages", "loading", "keystroke", "lesson"];
+const EXTRAS = ["ceilings", "scaling", "resizing", "stages", "loading", "keystroke", "lesson", "live"];
 /** The groups of workloads that each is taken over. The cost model is tuned by its survey, so that has no holdout. */
 const SURVEYS = { compiling: GROUPS, unscheduled: GROUPS, model: ["core", "wide"] };
 
@@ -20,6 +20,7 @@ const ONLY_IN = {
   jax: ["chromium", "firefox"],
   loading: ["chromium"],
   keystroke: ["chromium"],
+  live: ["chromium"],
 };
 
 /** @type {(peerOrExtra: string, engine: string) => boolean} */

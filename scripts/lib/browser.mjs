@@ -57,6 +57,9 @@ export async function ensureBrowsers(names) {
   return paths;
 }
 
+/** Chromium's flags for a made-up camera and microphone, which a page may use without asking. */
+export const FAKE_DEVICES = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"];
+
 /**
  * A headless Chromium, as Playwright's `Browser`.
  * @param {import("playwright-core").LaunchOptions} options

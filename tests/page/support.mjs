@@ -138,12 +138,12 @@ export class Playground {
 }
 
 /** Gives `open`, which makes a page. Call it once at the top of a test file. */
-export function usePlayground() {
+export function usePlayground(launchOptions) {
   let browser;
   const servers = [];
   const opened = [];
   before(async () => {
-    browser = await launchChromium();
+    browser = await launchChromium(launchOptions);
   });
   after(async () => {
     await browser.close();

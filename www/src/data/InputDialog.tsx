@@ -4,6 +4,7 @@ import "./dialog.css";
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { CsvOptions } from "../../../js/playground.ts";
 import type { TensorInfo } from "../engine/protocol.ts";
+import { BindingSelect } from "../live/BindingSelect.tsx";
 import { given } from "../state/data.ts";
 import { Dialog } from "../ui/Dialog.tsx";
 import { plural, typeText } from "../ui/format.ts";
@@ -160,6 +161,9 @@ export function InputDialog({ input, state }: { input: TensorInfo; state: Editin
             <p class="caption" role="status">
               {status || "or drop a .npy, .npz, .safetensors, CSV or picture here. The sizes follow it."}
             </p>
+          </div>
+          <div>
+            <BindingSelect tensor={input} />
           </div>
           <label class="typed">
             <span>

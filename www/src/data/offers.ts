@@ -4,8 +4,9 @@ import { batch, effect } from "@preact/signals";
 import { Stoppable, Stopped } from "../engine/workers.ts";
 import { changeSource } from "../source/editor.ts";
 import { setSize } from "../source/edits.ts";
+import { sizesOfData } from "../source/open-sizes.ts";
 import { type Given, given, setGiven } from "../state/data.ts";
-import { analysis, current, isBroken, source, type Version } from "../state/program.ts";
+import { analysis, current, isBroken, resized, source, type Version } from "../state/program.ts";
 import { drafts, editing, reading, without } from "./editing.ts";
 import type { Answer, Offer, Reader } from "./reader.worker.ts";
 
@@ -65,7 +66,16 @@ export async function offer(name: string, offered: Offer, from?: string) {
     table,
     isPicture,
   };
-  const changed = Object.entries(answer.sizes).filter(([size, value]) => value !== version.request.sizes[size]);
+  // An open size that is the extent of an axis follows the data without an edit, and so without a new kernel.
+  const following = sizesOfData(
+    source.peek(),
+    new Map(answer.readings.map(({ name, tensor }) => [name, tensor.shape])),
+  );
+  const isSet = (size: string, value: number) =>
+    value === version.request.sizes[size] && !Object.hasOwn(resized.peek(), size);
+  const changed = Object.entries(answer.sizes).filter(
+    ([size, value]) => !isSet(size, value) && following[size] !== value,
+  );
   const added = answer.readings.map(({ name, tensor, remark }) => [name, { ...origin, tensor, remark }] as const);
   if ("text" in offered) drafts.delete(name);
   batch(() => {

@@ -45,9 +45,12 @@ function constraintsOf(shapesAt: ShapesAt, sizes: Sizes, shapes: Shapes): Constr
     shape.map((wanted, axis) => {
       const extentAt = (changed: Sizes) => shapesAt({ ...sizes, ...changed })?.[name].shape[axis];
       const now = extentAt({});
-      // Doubling is tried too, since H // 8 may not change from one H to the next.
+      // Doubling is tried too, since H // 8 may not change from one H to the next. An open size may be at the top
+      // of its range, where only smaller values are accepted.
       const uses = Object.keys(sizes).filter((size) =>
-        [sizes[size] + 1, 2 * sizes[size] + 64].some((value) => (extentAt({ [size]: value }) ?? now) !== now),
+        [sizes[size] + 1, 2 * sizes[size] + 64, sizes[size] - 1, sizes[size] >> 1].some(
+          (value) => (extentAt({ [size]: value }) ?? now) !== now,
+        ),
       );
       const [but, along] = [`its shape is ${showShape(shape)}, but`, `along axis ${axis}`];
       return { name, wanted, extentAt, uses, but, along, order: wanted === now ? 0 : wanted < (now ?? 0) ? 1 : 2 };

@@ -22,7 +22,7 @@ export function ShareEmbed({ fragment }: { fragment: string }) {
   const [chosen, setChosen] = useState(["nest", tab.peek().toLowerCase()]);
   const view = PARTS.filter((part) => chosen.includes(part)).join(" ") || "source";
   const address = escaped(frameAddress(location.href, view, fragment));
-  const frame = `<iframe src="${address}" title="Nestling playground" loading="lazy" width="100%" height="${heightOf(view)}" style="border: 0"></iframe>`;
+  const frame = `<iframe src="${address}" title="Nestling playground" loading="lazy" allow="camera; microphone" width="100%" height="${heightOf(view)}" style="border: 0"></iframe>`;
   // In Markdown, an empty line would end the block of HTML.
   const element = `<script src="${new URL("./embed.js", location.href)}" defer></script>
 <nestling-playground view="${view}"><pre>${escaped(source.peek()).replace(/\n(?=\s*\n)/g, "&#10;")}</pre></nestling-playground>`;

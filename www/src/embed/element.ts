@@ -56,7 +56,7 @@ class Playground extends HTMLElement {
   readonly #button = make("button", { type: "button", textContent: "Run and edit here", hidden: true });
   readonly #status = make("p", { role: "status" });
   readonly #holder = make("slot", { name: "frame" });
-  readonly #frame = make("iframe", { slot: "frame", title: "Nestling playground" });
+  readonly #frame = make("iframe", { slot: "frame", title: "Nestling playground", allow: "camera; microphone" });
   readonly #sight = new IntersectionObserver((entries) => {
     if (entries.some(({ isIntersecting }) => isIntersecting)) this.#start();
   });

@@ -2,7 +2,6 @@
 
 import { expose, transfer } from "comlink";
 import {
-  bytesOf,
   type Kernel,
   MIN_BATCH_MS,
   measure,
@@ -16,9 +15,9 @@ import { cellWithin } from "../ui/shape.ts";
 import { agree } from "./checking.ts";
 import { areSame, inspect, load, loading, problemOf, sizesWithin, workBudget } from "./compiler.ts";
 import { givenBytes, inputsFor, provide } from "./inputs.ts";
-import { withKernel } from "./kernels.ts";
+import { compilations, outputsOf, withKernel } from "./kernels.ts";
 import type { Problem, ReductionReport, Request, Section, Sizes, Trace, TreePart, TreeWindow } from "./protocol.ts";
-import { type ShownTensor, summarize, thumbnail } from "./tensor.ts";
+import { type ShownTensor, thumbnail } from "./tensor.ts";
 import { endTuning, tuneProgram } from "./tuning.ts";
 
 const FOLLOWABLE = workBudget(300_000);
@@ -35,6 +34,8 @@ export interface Outcome {
   warnings: string[];
   /** The first run's time, unless it was too short to tell. */
   first: Timing | null;
+  /** Whether the last kernel served again, at other values of its open sizes. */
+  wasResized: boolean;
 }
 
 export interface Followed {
@@ -44,13 +45,6 @@ export interface Followed {
   /** The kernel's outputs, if following the element needed smaller sizes than the program's. */
   outputs: ShownTensor[] | null;
 }
-
-const outputsOf = (kernel: Kernel) =>
-  Object.entries(kernel.outputs).map(([name, { dtype, shape, data }]) => {
-    const copy = new (data.constructor as Uint8ArrayConstructor)(data.length);
-    bytesOf(copy).set(bytesOf(data));
-    return summarize(name, { dtype, shape, data: copy });
-  });
 
 function runOnce(kernel: Kernel): ShownTensor[] {
   kernel.run();
@@ -81,16 +75,22 @@ const runner = {
     try {
       const { tensors, setAside } = await inputsFor(request);
       const inputs = [...tensors].map(([name, tensor]) => thumbnail(name, tensor, THUMBNAIL_SIDE));
-      const outcome = await withKernel(request, (kernel) => {
-        const milliseconds = timeKernel(compiler, kernel, 1);
-        const first = milliseconds >= MIN_BATCH_MS ? singleRun(milliseconds) : null;
-        // The program's warnings are in the editor already, so only report that threads were refused.
-        const isRefused = () => kernel.threads === 1 && /^ *parallel /m.test(kernel.loops);
-        const warnings = kernel.warnings
-          .filter(({ kind }) => kind === "environment" && isRefused())
-          .map(({ reason }) => reason);
-        return { inputs, setAside, outputs: outputsOf(kernel), threads: kernel.threads, warnings, first };
-      });
+      const compiledBefore = compilations();
+      const outcome = await withKernel(
+        request,
+        (kernel) => {
+          const milliseconds = timeKernel(compiler, kernel, 1);
+          const first = milliseconds >= MIN_BATCH_MS ? singleRun(milliseconds) : null;
+          // The program's warnings are in the editor already, so only report that threads were refused.
+          const isRefused = () => kernel.threads === 1 && /^ *parallel /m.test(kernel.loops);
+          const warnings = kernel.warnings
+            .filter(({ kind }) => kind === "environment" && isRefused())
+            .map(({ reason }) => reason);
+          const wasResized = compilations() === compiledBefore;
+          return { inputs, setAside, outputs: outputsOf(kernel), threads: kernel.threads, warnings, first, wasResized };
+        },
+        { keeps: true },
+      );
       return transfer(
         outcome,
         outcome.outputs.map(({ data }) => data.buffer as ArrayBuffer),
@@ -103,7 +103,7 @@ const runner = {
   /** Times runs for about so many milliseconds: whole ones, or those of one section. */
   async time(request: Request, budget: number, section?: number): Promise<Timing> {
     const compiler = await loading;
-    return withKernel(request, (kernel) => measure((runs) => timeKernel(compiler, kernel, runs), budget), section);
+    return withKernel(request, (kernel) => measure((runs) => timeKernel(compiler, kernel, runs), budget), { section });
   },
 
   sections: (request: Request) => inspect<Section[]>((glue) => glue.sections(JSON.stringify(request))),

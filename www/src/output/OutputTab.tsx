@@ -1,9 +1,11 @@
+import type { ComponentType } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { picturePlane } from "../engine/tensor.ts";
+import { picturePlane, type ShownTensor } from "../engine/tensor.ts";
 import { verbOf } from "../reduction/words.ts";
 import { opened } from "../share/session.ts";
 import { given } from "../state/data.ts";
 import { picked } from "../state/links.ts";
+import { isLive } from "../state/live.ts";
 import { isBroken } from "../state/program.ts";
 import { isStale, phase, result } from "../state/run.ts";
 import { exact, typeText } from "../ui/format.ts";
@@ -18,6 +20,7 @@ import { Invitation, type ViewProps } from "./Probe.tsx";
 
 const LinePlot = lazy(async () => (await import("./LinePlot.tsx")).LinePlot);
 const Table = lazy(async () => (await import("./Table.tsx")).Table);
+const LiveOutput = lazy(async () => (await import("../live/LiveOutput.tsx")).LiveOutput);
 const saving = () => import("./save.ts");
 
 const LOOKS = [
@@ -78,11 +81,25 @@ export function NoResult() {
   );
 }
 
-export function OutputTab() {
+export const OutputTab = () =>
+  result.value && isLive(result.value.version) ? (
+    <LiveOutput />
+  ) : (
+    <Outputs outputs={result.value?.outputs ?? []} isFirstRun />
+  );
+
+interface OutputsProps {
+  outputs: ShownTensor[];
+  /** Reduction follows only the first run, with the inputs that Data shows. */
+  isFirstRun: boolean;
+  /** Takes the place of the plot while a live program plays. */
+  Moving?: ComponentType<ViewProps>;
+}
+
+export function Outputs({ outputs, isFirstRun, Moving }: OutputsProps) {
   const [isTable, setTable] = useState(false);
   const [chosenLooks, setChosenLooks] = useState<ReadonlyMap<string, Look>>(new Map());
   useEffect(() => setChosenLooks(new Map()), [opened.value]);
-  const outputs = result.value?.outputs ?? [];
   const tensor = outputs.find(({ name }) => name === picked.value?.tensor) ?? outputs[0];
   if (!tensor) return <NoResult />;
 
@@ -107,14 +124,15 @@ export function OutputTab() {
     axes: tensor.shape.map((_, axis) => stage?.axes[axis] ?? `i${axis}`),
     cell: cellWithin(pick, tensor.shape),
     isPicked: pick.length > 0,
-    invitation: stage?.reducer ? `See how it was ${verbOf(stage.reducer)}` : null,
+    invitation: isFirstRun && stage?.reducer ? `See how it was ${verbOf(stage.reducer)}` : null,
     onPick(cell) {
       picked.value = { tensor: tensor.name, cell };
     },
   };
   const rank = tensor.shape.length;
-  const hasTable = rank > 0 && tensor.data.length > 0;
-  const View = !hasTable ? (rank ? Empty : Single) : isTable ? Table : rank === 1 ? LinePlot : HeatMap;
+  const hasTable = rank > 0 && tensor.data.length > 0 && !Moving;
+  const Plot = isTable ? Table : rank === 1 ? LinePlot : HeatMap;
+  const View = tensor.data.length === 0 ? Empty : (Moving ?? (rank === 0 ? Single : Plot));
 
   return (
     <div class={`output ${isStale.value ? "outdated" : ""}`}>
@@ -153,6 +171,7 @@ export function OutputTab() {
           type="button"
           class="button"
           aria-label={`Download ${tensor.name}.npy`}
+          disabled={Moving !== undefined}
           onClick={async () => (await saving()).saveNpy(tensor)}
         >
           <Icon name="download" /> .npy
@@ -160,7 +179,7 @@ export function OutputTab() {
       </div>
       <Sliders {...props} />
       <View key={`${tensor.name} ${tensor.shape}`} {...props} />
-      <NonFiniteCounts tensor={tensor} />
+      {!Moving && <NonFiniteCounts tensor={tensor} />}
     </div>
   );
 }

@@ -31,7 +31,7 @@ function roundedUp(value: number): number {
  * A heat map is brown to teal around zero if there are both signs. A picture's white is 1 or 255, if its values suit
  * that.
  */
-function scaleOf({ min, max, dtype }: ShownTensor, look: Look): Scale {
+export function scaleOf({ min, max, dtype }: Pick<ShownTensor, "min" | "max" | "dtype">, look: Look): Scale {
   if (look !== "heat") {
     const white = [1, 255].find((top) => top / 32 < max && max <= top) ?? (max > 0 ? max : min < 0 ? 0 : 1);
     return { low: Math.min(0, min), high: look === "picture" && dtype === "u8" ? 255 : white, palette: GREYS };
@@ -57,7 +57,7 @@ export const shareOf = (value: number, low: number, high: number) =>
   high > low ? (value / 2 - low / 2) / (high / 2 - low / 2) : 0.5;
 
 /** Four bytes for each colour. */
-function bytesOf(colours: readonly string[]): Uint8ClampedArray {
+export function colourBytes(colours: readonly string[]): Uint8ClampedArray {
   const context = new OffscreenCanvas(colours.length, 1).getContext("2d", { willReadFrequently: true });
   if (!context) return new Uint8ClampedArray(4 * colours.length);
   colours.forEach((colour, at) => {
@@ -85,7 +85,7 @@ export function paint(tensor: ShownTensor, look: Look, grids: Grid[], [maxWidth,
     const { min, max } = rangeOfMeans(tensor, channels[0]);
     if (max - min < (tensor.max - tensor.min) / 2) scale = narrowed(scale, min, max);
   }
-  const palette = bytesOf([...scale.palette, ...Object.values(NON_FINITE_COLOURS)]);
+  const palette = colourBytes([...scale.palette, ...Object.values(NON_FINITE_COLOURS)]);
 
   bytes.fill(255);
   channels.forEach(({ values }, channel) => {

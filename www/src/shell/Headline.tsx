@@ -3,6 +3,7 @@
 import { useEffect, useState } from "preact/hooks";
 import type { Agreement } from "../engine/checking.ts";
 import { movedBytes } from "../speed/rates.ts";
+import { isPlaying } from "../state/live.ts";
 import { current } from "../state/program.ts";
 import { agreement, isStale, phase, plainMilliseconds, result, start, stop, timing } from "../state/run.ts";
 import { steps } from "../state/steps.ts";
@@ -14,7 +15,7 @@ import { cellAt } from "../ui/shape.ts";
 const STOP_DELAY_MILLISECONDS = 600;
 
 function StopButton() {
-  const isBusy = ["running", "measuring"].includes(phase.value);
+  const isBusy = phase.value === "running" || (phase.value === "measuring" && !isPlaying.value);
   const [isLong, setLong] = useState(false);
   useEffect(() => {
     setLong(false);
@@ -52,7 +53,7 @@ function Verdict({ isCompact }: { isCompact: boolean }) {
   if (!found || isStale.value) {
     const waiting = {
       running: "Running…",
-      measuring: "Checking…",
+      measuring: isPlaying.value ? "Timed once paused" : "Checking…",
       stopped: "Stopped",
       failed: "The run failed",
       done: "",

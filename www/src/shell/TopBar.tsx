@@ -8,6 +8,7 @@ import { unsaved } from "../share/store.ts";
 import { WorkButton } from "../share/WorkButton.tsx";
 import { given } from "../state/data.ts";
 import { current } from "../state/program.ts";
+import { result } from "../state/run.ts";
 import { chooseTheme, isPresenting, theme } from "../state/view.ts";
 import { Icon } from "../ui/Icon.tsx";
 import { ExportButton } from "../wasm/ExportButton.tsx";
@@ -25,12 +26,18 @@ function savedText(): string {
 
 function Status() {
   const version = current.value;
+  const wasResized = result.value?.version === version && result.value.wasResized;
   // Where the bar is short of room, the last of these give way.
   return (
     <p class="caption">
       <span>{savedText()}</span>
       {isKept.value && <span> · works offline</span>}
-      {version && <span> · compiled in {Math.max(1, Math.round(version.milliseconds))} ms</span>}
+      {version && (
+        <span>
+          {" "}
+          · {wasResized ? "same kernel, resized" : `compiled in ${Math.max(1, Math.round(version.milliseconds))} ms`}
+        </span>
+      )}
     </p>
   );
 }

@@ -15,9 +15,12 @@ const GROUPS = {
   "Start here": ["matmul", "row-sum", "blur", "softmax"],
   "Whole tensors": ["broadcasting", "chunk-cat", "einsum", "rank5-sum"],
   Reductions: ["argmax", "argmax-last", "variance", "online-softmax"],
-  "Tables and signals": ["histogram", "group-by", "scan", "k-means", "spectrogram"],
+  "Tables and signals": ["histogram", "group-by", "scan", "spectrogram", "nearest", "hamming"],
   "Neural networks": ["layer-norm", "attention", "convolution", "max-pool", "embedding"],
-  Pictures: ["sobel", "dither", "colours", "life", "mandelbrot"],
+  Pictures: ["sobel", "dither", "colours", "resize", "mandelbrot"],
+  "Loops and state": ["heat", "edit-distance", "k-means", "fft", "filter-bank"],
+  Live: ["ripples", "reaction-diffusion", "life", "zoom", "spiral", "fit"],
+  "Camera and sound": ["camera", "microphone", "synthesizer"],
 };
 
 /** These give only a few numbers, so they open on the tab that shows how those were computed. */

@@ -2,17 +2,21 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Problem } from "../engine/protocol.ts";
 import { Enlarge } from "../shell/Enlarge.tsx";
 import { sourceMarks, sourcePlace } from "../state/links.ts";
-import { problems, sizes, source } from "../state/program.ts";
+import { openValues, problems, sizes, source } from "../state/program.ts";
 import { layout } from "../state/view.ts";
 import { Icon } from "../ui/Icon.tsx";
+import { lazy } from "../ui/lazy.tsx";
 import { NumberField } from "../ui/NumberField.tsx";
 import { Prose } from "../ui/Prose.tsx";
 import { Scroller } from "../ui/Scroller.tsx";
 import { changeSource, editor, goTo } from "./editor.ts";
 import { setSize } from "./edits.ts";
 import { noteAt } from "./hover.ts";
+import { openSizesIn } from "./open-sizes.ts";
 
 const PROBLEMS_SHOWN = 20;
+
+const SizeSlider = lazy(async () => (await import("./SizeSlider.tsx")).SizeSlider);
 
 function ProblemItem({ problem: { severity, kind, message, hint, span } }: { problem: Problem }) {
   const { doc } = editor.state;
@@ -65,19 +69,29 @@ function Problems() {
 }
 
 function Sizes() {
+  const open = openSizesIn(source.value);
   return (
     <div class="sizes">
       {sizes.value
         .filter((size) => !size.isFormula)
-        .map(({ name, value }) => (
-          <NumberField
-            key={name}
-            name={name}
-            label={`Size ${name}`}
-            value={value}
-            onChange={(next) => changeSource([setSize(source.peek(), name, next)])}
-          />
-        ))}
+        .map(({ name, value }) => {
+          const size = open.find((found) => found.name === name);
+          return size ? (
+            <SizeSlider
+              key={name}
+              size={size}
+              value={Object.hasOwn(openValues.value, name) ? openValues.value[name] : value}
+            />
+          ) : (
+            <NumberField
+              key={name}
+              name={name}
+              label={`Size ${name}`}
+              value={value}
+              onChange={(next) => changeSource([setSize(source.peek(), name, next)])}
+            />
+          );
+        })}
     </div>
   );
 }

@@ -14,7 +14,7 @@ import { Compartment } from "@codemirror/state";
 import { EditorView, keymap, lineNumbers, tooltips } from "@codemirror/view";
 import { effect, signal } from "@preact/signals";
 import { previewedEdit, sourceMarks, sourcePlace } from "../state/links.ts";
-import { problems, source } from "../state/program.ts";
+import { problems, resized, source } from "../state/program.ts";
 import { layout } from "../state/view.ts";
 import type { Change } from "./edits.ts";
 import { highlighting } from "./highlighting.ts";
@@ -92,6 +92,7 @@ export function changeSource(changes: readonly Change[]) {
 
 /** Starts on another program. Undo must not reach back into the one before, or that would be saved over this. */
 export function replaceSource(text: string) {
+  resized.value = {};
   const changes = { from: 0, to: editor.state.doc.length, insert: text };
   editor.dispatch({ changes, selection: { anchor: 0 }, effects: [undoing.reconfigure([]), ...scrollTo(0)] });
   editor.dispatch({ effects: undoing.reconfigure(history()) });

@@ -182,8 +182,9 @@ export function setSize(source: string, name: string, value: number): Change {
     const list = line[1] ?? "";
     for (const item of list.matchAll(/([^\s,=]+)(\s*=\s*)([^,]*[^\s,])/g)) {
       if (item[1] !== name) continue;
-      const to = line.index + line[0].length - list.length + item.index + item[0].length;
-      return { from: to - (item[3] ?? "").length, to, insert: String(value) };
+      const from = line.index + line[0].length - list.length + item.index + item[0].length - item[3].length;
+      // An open size keeps its range.
+      return { from, to: from + item[3].replace(/\s+from\s.*/s, "").length, insert: String(value) };
     }
   }
   const first = lineStart(source, Math.max(0, code.search(/\S/)));

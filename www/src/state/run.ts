@@ -9,6 +9,7 @@ import type { Agreement } from "../engine/checking.ts";
 import type { Outcome } from "../engine/runner.worker.ts";
 import { follower, runner, Stopped } from "../engine/workers.ts";
 import { chosenStep } from "./links.ts";
+import { isPlaying } from "./live.ts";
 import { current, failure, runProblem, type Version } from "./program.ts";
 import { outlineSteps, steps, updateStep } from "./steps.ts";
 
@@ -35,6 +36,18 @@ let controller = new AbortController();
 /** Measurements run one at a time, since each needs every core. */
 let waiting: (() => Promise<void>)[] = [];
 
+/** Resolves once no live program is playing. */
+async function quiet(signal: AbortSignal) {
+  await new Promise<void>((resolve) => {
+    effect(function () {
+      if (isPlaying.value) return;
+      resolve();
+      this.dispose();
+    });
+  });
+  signal.throwIfAborted();
+}
+
 async function measureWaiting(signal: AbortSignal) {
   for (let next = waiting.shift(); next; next = waiting.shift()) {
     await next();
@@ -52,6 +65,7 @@ async function timeSteps(signal: AbortSignal) {
     if (!request || milliseconds !== null) continue;
     // The plain loops come first, since the headline waits for them.
     if (at > 0) await measureWaiting(signal);
+    await quiet(signal);
     const limit = setTimeout(() => signal.aborted || runner.stop(), STEP_LIMIT_SECONDS * 1000);
     const change = await runner
       .ask((worker) => worker.time(request, STEP_MILLISECONDS))
@@ -107,6 +121,7 @@ async function run(version: Version, signal: AbortSignal) {
     phase.value = "measuring";
   });
 
+  await quiet(signal);
   if ((outcome.first?.milliseconds ?? 0) < 4 * HEADLINE_MILLISECONDS) {
     timing.value = await unlessAborted(runner.ask((worker) => worker.time(request, HEADLINE_MILLISECONDS)));
   }
@@ -114,6 +129,7 @@ async function run(version: Version, signal: AbortSignal) {
   await unlessAborted(outline);
   updateStep(steps.peek().length - 1, { milliseconds: timing.peek()?.milliseconds ?? null });
   await timeSteps(signal);
+  await quiet(signal);
   await timeAgainIfDisturbed(version, isFirstRun, signal);
   await finish(signal);
 }

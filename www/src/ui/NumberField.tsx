@@ -6,16 +6,17 @@ interface Props {
   /** What a screen reader says, since a bare name tells little. */
   label: string;
   value: number;
+  min?: number;
   max?: number;
   onChange(value: number): void;
 }
 
 /** A named whole number in a chip. Enter or leaving it commits, the arrow keys count, and Escape takes typing back. */
-export function NumberField({ name, label, value, max = 2 ** 31 - 1, onChange }: Props) {
+export function NumberField({ name, label, value, min = 0, max = 2 ** 31 - 1, onChange }: Props) {
   const [typed, setTyped] = useState<string | null>(null);
   const text = typed ?? String(value);
   const digits = text.trim().replace(/_|[, ](?=\d{3}\b)/g, "");
-  const isValid = /^\d+$/.test(digits) && Number(digits) <= max;
+  const isValid = /^\d+$/.test(digits) && min <= Number(digits) && Number(digits) <= max;
 
   function commit(next: number) {
     setTyped(null);
@@ -27,7 +28,7 @@ export function NumberField({ name, label, value, max = 2 ** 31 - 1, onChange }:
     if (event.key === "Escape") setTyped(null);
     if (by === undefined || !isValid) return;
     event.preventDefault();
-    commit(Math.max(0, Math.min(max, Number(digits) + by)));
+    commit(Math.max(min, Math.min(max, Number(digits) + by)));
   }
 
   return (
@@ -47,7 +48,7 @@ export function NumberField({ name, label, value, max = 2 ** 31 - 1, onChange }:
       />
       {!isValid && (
         <span class="tip" role="alert">
-          A whole number from 0 to {countText(max)}
+          A whole number from {countText(min)} to {countText(max)}
         </span>
       )}
     </label>
