@@ -132,7 +132,6 @@ impl Partition<'_> {
     }
 
     fn cut(&mut self, mut for_loop: ForLoop, part: Part, may_cut: bool) -> Vec<Stmt> {
-        self.pin_last_block(&mut for_loop);
         let is_cold_window = part == Part::Cold && for_loop.label.is_reduction && !self.only_tails;
         if may_cut && !is_cold_window && for_loop.lanes.is_none() && for_loop.unroll != Unroll::Full {
             let hot = Hot::of(&self.nest.exprs, &for_loop, self.only_tails);
@@ -143,22 +142,6 @@ impl Partition<'_> {
         }
         for_loop.body = self.list(for_loop.body, part);
         vec![for_loop.into()]
-    }
-
-    /// The last block of an open loop is a loop of at most one iteration. With that iteration in the place of its
-    /// variable, the loop over the block's tiles can be cut at a place that depends only on sizes.
-    fn pin_last_block(&mut self, for_loop: &mut ForLoop) {
-        if !for_loop.is_open() || !for_loop.start.is_of_sizes() || for_loop.max_trips() > 1 {
-            return;
-        }
-        let (conditions, mut has_tiles) = (Hot::of(&self.nest.exprs, for_loop, true).conditions, false);
-        Stmt::visit_all(&for_loop.body, &mut |stmt| {
-            has_tiles |= matches!(stmt, Stmt::Loop(tiles) if tiles.lanes.is_none() && tiles.unroll != Unroll::Full
-                && conditions.iter().any(|condition| condition.margin.uses(tiles.var)));
-        });
-        if has_tiles {
-            for_loop.body = substitute(&mut self.nest.exprs, &for_loop.body, &[(for_loop.var, for_loop.start.clone())]);
-        }
     }
 
     fn cut_at_fixed_places(&mut self, for_loop: &ForLoop, conditions: &[Condition], part: Part) -> Option<Vec<Stmt>> {

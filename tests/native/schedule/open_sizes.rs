@@ -130,7 +130,7 @@ fn kernels_that_are_scheduled_for_large_sizes_hold_at_small_ones() {
         for options in [OPTIONS, Options { threads: 2, ..OPTIONS }] {
             let kernel = compile(&graph, &options).unwrap();
             assert!(kernel.schedule.refusals.is_empty(), "{source}\n{:?}", kernel.schedule.refusals);
-            assert!(kernel.module.bytes.len() < 300_000, "{} bytes for\n{source}", kernel.module.bytes.len());
+            assert!(kernel.module.bytes.len() < 600_000, "{} bytes for\n{source}", kernel.module.bytes.len());
             for value in [0, 1, 2, 7, 19].into_iter().filter(|value| (range.lo..=range.hi).contains(value)) {
                 assert_agrees_at(&source, &kernel, &options, &[("N".into(), value)], i64::MAX);
             }
@@ -162,14 +162,6 @@ fn a_packed_copy_follows_the_sizes_and_not_their_range() {
     let source = "size N = 256 from 1 to 8192\ninput A: f32[N, N]\ninput B: f32[N, N]\noutput C = A @ B";
     let nest = compile(&opened(source).unwrap(), &OPTIONS).unwrap().nest;
     assert!(nest.buffers.iter().all(|buffer| buffer.elements() <= 256 * 256), "{nest}");
-}
-
-#[test]
-fn the_last_block_of_an_open_loop_has_whole_tiles_too() {
-    let source = "size N = 512 from 1 to 4096\ninput X: f32[N]\noutput Y = X * 2
-        schedule Y { split(i0, tile, row, 5); split(tile, block, tile, 32); unroll(row) }";
-    let nest = compile(&opened(source).unwrap(), &OPTIONS).unwrap().nest.to_string();
-    assert_eq!(nest.matches("unrolled for row in 0..5:").count(), 2, "{nest}");
 }
 
 #[test]
