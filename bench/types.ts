@@ -23,6 +23,8 @@ export interface InputDefinition {
   range?: number[] | ((sizes: Sizes) => number[]);
   /** What is added to each element of a matrix's diagonal. */
   diagonal?(sizes: Sizes): number;
+  /** What is added to the byte at a flat position, up to 255. */
+  plus?(position: number, sizes: Sizes): number;
   fixed?: boolean;
 }
 
@@ -40,6 +42,8 @@ export interface WorkloadDefinition {
   inputs: Record<string, InputDefinition>;
   /** The Nestling source after the inputs. The result is the elements of its outputs, one after another. */
   program: string;
+  /** Whether `program` is a whole file, with its own sizes and inputs. */
+  declaresInputs?: boolean;
   /** The dtype of the result, which C needs to know. By default `f32`. */
   dtype?: DType;
   /** The number of elements of the result. */

@@ -20,7 +20,14 @@ import { writeVendorFiles } from "./vendor.mjs";
 
 function peerVersions() {
   const { dependencies } = JSON.parse(readFileSync(join(root, "bench/package.json"), "utf8"));
-  const names = ["onnxruntime-web", "@tensorflow/tfjs-backend-wasm", "@jax-js/jax", "@litertjs/core"];
+  const names = [
+    "onnxruntime-web",
+    "@tensorflow/tfjs-backend-wasm",
+    "@jax-js/jax",
+    "@litertjs/core",
+    "pica",
+    "wasm-vips",
+  ];
   return { ...Object.fromEntries(names.map((name) => [name, dependencies[name]])), "clang of Zig": ZIG_VERSION };
 }
 

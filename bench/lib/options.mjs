@@ -5,7 +5,7 @@ import { GROUPS, HEAVY, isMeasured, WORKLOADS } from "../workloads/index.mjs";
 import { PAIRS } from "../workloads/pairs.mjs";
 
 const ENGINES = ["chromium", "firefox", "node", "node20", "node22", "node24"];
-const PEERS = ["ort", "tfjs", "jax", "loop", "c", "litert"];
+const PEERS = ["ort", "tfjs", "jax", "loop", "c", "litert", "pica", "vips"];
 const VARIANTS = ["listed", "odd"];
 const EXTRAS = ["ceilings", "scaling", "resizing", "stages", "loading", "keystroke", "lesson", "live"];
 /** The groups of workloads that each is taken over. The cost model is tuned by its survey, so that has no holdout. */

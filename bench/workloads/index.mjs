@@ -5,6 +5,7 @@ import { GRADIENTS, TRAINING } from "./gradients.mjs";
 import { HOLDOUT } from "./holdout.mjs";
 import { LOOP_PAIRS, RECURRENCES } from "./loops.mjs";
 import { OPEN_TWINS } from "./open.mjs";
+import { PHOTO_RESIZE } from "./photo.mjs";
 import { POLYBENCH } from "./polybench.mjs";
 import { PRODUCTS } from "./products.mjs";
 import { SEARCHES, SORTS } from "./sorting.mjs";
@@ -32,7 +33,7 @@ const inGroup = (group, peers, workloads) =>
 
 export const WORKLOADS = [
   ...inGroup("core", ["ort", "tfjs", "jax"], CORE),
-  ...inGroup("added", ["loop"], [...ADDED, ...SORTS]),
+  ...inGroup("added", ["loop"], [...ADDED, PHOTO_RESIZE, ...SORTS]),
   ...inGroup("wide", ["c"], WIDE),
   ...inGroup("holdout", ["c"], HOLDOUT),
   ...inGroup("polybench", ["c"], POLYBENCH),
@@ -115,12 +116,15 @@ export function inputsOf(workload, sizes, seed) {
     const bounds = Array.isArray(range) ? range : range(sizes);
     const tensor = uniform(dtype, shape, bounds, random(`${seed} ${name}`));
     if (input.diagonal) for (let i = 0; i < shape[0]; i++) tensor.data[i * shape[1] + i] += input.diagonal(sizes);
+    const { data } = tensor;
+    if (input.plus) for (let i = 0; i < data.length; i++) data[i] = Math.min(255, data[i] + input.plus(i, sizes));
     return { ...tensor, fixed };
   });
 }
 
 /** @param {Workload} workload */
-export function sourceOf({ sizes, open = {}, inputs, program }) {
+export function sourceOf({ sizes, open = {}, inputs, program, declaresInputs }) {
+  if (declaresInputs) return program;
   const dims = Object.values(inputs).flatMap(dimsOf);
   const otherSizes = Object.entries(sizes).filter(([name]) => !dims.includes(name) && !(name in open));
   return [

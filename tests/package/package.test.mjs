@@ -2,5 +2,6 @@
 import "./installed.mjs";
 import "./loading.mjs";
 import "./plugins.mjs";
+import "./photo-editor.mjs";
 import "./engines.mjs";
 import "./tutorial.mjs";

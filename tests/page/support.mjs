@@ -10,10 +10,12 @@ import { root } from "../../scripts/lib/system.mjs";
 
 export const SITE = join(root, "dist/playground");
 
-export const examples = readdirSync(join(root, "examples")).map((name) => ({
-  name,
-  source: readFileSync(join(root, "examples", name), "utf8").trimEnd(),
-}));
+export const examples = readdirSync(join(root, "examples"))
+  .filter((name) => name.endsWith(".nest"))
+  .map((name) => ({
+    name,
+    source: readFileSync(join(root, "examples", name), "utf8").trimEnd(),
+  }));
 
 export const example = (part) => examples.find(({ name }) => name === `${part}.nest`).source;
 

@@ -53,10 +53,11 @@ fn traced_reductions_have_the_kernels_bits() {
 
 #[test]
 fn every_example_keeps_to_46_columns_and_traces_to_the_kernels_bits() {
-    let files: Vec<_> = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/examples")).unwrap().collect();
+    let entries = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/examples")).unwrap();
+    let files: Vec<_> = entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_file()).collect();
     assert!(!files.is_empty());
     for file in files {
-        let mut request = request(&std::fs::read_to_string(file.unwrap().path()).unwrap());
+        let mut request = request(&std::fs::read_to_string(file).unwrap());
         assert!(request.source.lines().all(|line| line.chars().count() <= 46), "{}", request.source);
         request.sizes = request.sizes_within(Budget { work: 4400, elements: 780, size: 32 }).unwrap();
         ENGINES.iter().for_each(|&engine| assert_traces_the_kernel(&Case::on(&request, engine), &request.source));
