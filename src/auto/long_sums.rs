@@ -39,7 +39,12 @@ pub fn add_in_blocks(writer: &mut Writer, reduction: &Reduction) {
         let at = match LONGEST_CHAIN / chain {
             _ if chain >= MIN_BLOCK && is_in_registers && position > found + 1 => plan.loops[position - 1].name.clone(),
             1 => planned.name,
-            steps => plan.split(&planned.name, steps * planned.lanes)[0].clone(),
+            most => {
+                // A packed copy is as long as whole blocks are, so a short last block would waste memory.
+                let round = 1 << most.ilog2();
+                let is_even = nest.packs.iter().any(Option::is_some) && planned.max_steps() % round == 0;
+                plan.split(&planned.name, if is_even { round } else { most } * planned.lanes)[0].clone()
+            }
         };
         let cache = writer.cache_name(writer.stage, "_part");
         writer.plan.push(Directive::CacheWrite { cache, at: Some(at) });
