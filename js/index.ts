@@ -11,6 +11,7 @@ export type {
   ErrorKind,
   Input,
   Kernel,
+  KernelOptions,
   Options,
   Program,
   Progress,

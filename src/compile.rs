@@ -48,7 +48,7 @@ pub struct Kernel {
 pub fn compile(graph: &Graph, options: &Options) -> Result<Kernel> {
     let (start, mut built) = (unscheduled(graph, options)?, None);
     let proposal = first_accepted(graph, &start, options, Vec::new(), &mut |schedule| {
-        let nest = nest::lower(placed(start.clone(), schedule)?)?;
+        let nest = Nest { is_frozen: graph.is_frozen, ..nest::lower(placed(start.clone(), schedule)?)? };
         built = Some((emit(&nest, options, &mut |_, _| {})?, nest));
         Ok(())
     })?;

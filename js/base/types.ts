@@ -72,6 +72,11 @@ export interface Options {
   engine?: "wasm" | "interpreter" | undefined;
 }
 
+export interface KernelOptions extends Options {
+  /** The fixed inputs cannot be read or changed once they have been prepared, which frees memory. */
+  freeze?: boolean | undefined;
+}
+
 export interface CompileOptions {
   /** `nestling/compiler.wasm`, in place of the copy inside the package's JavaScript. */
   compiler?: string | URL | ArrayBuffer | ArrayBufferView | WebAssembly.Module | undefined;
@@ -141,7 +146,7 @@ export interface Program<S extends Signature = Signature> {
     options?: Options,
   ): Promise<{ [Name in keyof S["outputs"]]: Tensor<S["outputs"][Name]> }>;
   /** Compiles a kernel, whose memory the caller fills and reads in place. */
-  kernel(options?: Options): Promise<Kernel<S>>;
+  kernel(options?: KernelOptions): Promise<Kernel<S>>;
   /** Searches for a faster schedule by measuring on sample data. Stages that have a block keep it. */
   tune(options?: TuneOptions): Promise<Tuned>;
   /** Frees what `run` has cached. The program and its kernels go on working. */

@@ -28,7 +28,7 @@ export async function wat(call: Call): Promise<void> {
 
 export async function build(call: Call): Promise<void> {
   const { program } = await Session.open(call);
-  const options = { ...call.options, threads: call.options.threads ?? "auto" };
+  const options = { ...call.options, threads: call.options.threads ?? "auto", freeze: call.freeze };
   const contents = standaloneFiles(program, parse(call.file as string).name, options);
   const foreign = { reason: "nestling build did not write it", hint: "move it, or give --out another folder" };
   const files = Object.entries(contents).map(([name, content]) => {

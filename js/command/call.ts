@@ -14,6 +14,7 @@ const FLAGS: Record<string, { value?: string; repeats?: true; help: string }> = 
   strict: { help: "the same bits on every machine" },
   schedule: { value: "none", help: "plain scalar loops, with schedule blocks ignored" },
   out: { value: "DIR", help: "the folder to write to" },
+  freeze: { help: "fixed inputs are written once, which frees memory" },
   json: { help: "prints JSON" },
   sample: { help: "fills missing inputs with sample data" },
   engine: { value: "interpreter", help: "runs the reference interpreter" },
@@ -44,7 +45,7 @@ const COMMANDS = {
     help: "searches for a faster schedule, and prints the program with it",
     flags: ["seconds", "write"],
   },
-  build: { takes: "FILE --out DIR", help: "writes a kernel that needs no Nestling", flags: ["out"] },
+  build: { takes: "FILE --out DIR", help: "writes a kernel that needs no Nestling", flags: ["out", "freeze"] },
   play: { takes: "[FILE]", help: "serves the playground on this machine", flags: ["port"] },
 };
 export type CommandName = keyof typeof COMMANDS;
@@ -58,6 +59,7 @@ export interface Call {
   options: Options & { sizes: Sizes };
   csv: CsvOptions;
   out: string | undefined;
+  freeze: boolean;
   json: boolean;
   sample: boolean;
   write: boolean;
@@ -153,6 +155,7 @@ export function parseCall([name, ...args]: string[]): Call | { help: CommandName
       schedule: flag("schedule", /^(auto|none)$/, "auto or none") as Options["schedule"],
       engine: flag("engine", /^(wasm|interpreter)$/, "wasm or interpreter") as Options["engine"],
     },
+    freeze: values.freeze === true,
     csv: {
       header: header === undefined ? undefined : header === "yes",
       delimiter: flag("delimiter", /^([^"\r\n]|tab)$/, "one character, or tab")?.replace("tab", "\t"),

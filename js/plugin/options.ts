@@ -6,17 +6,20 @@ export interface PluginOptions {
   threads?: number | "auto" | undefined;
   /** The same bits on every machine and for every thread count. */
   strict?: boolean | undefined;
+  /** Fixed inputs cannot be read or changed once they have been prepared, which frees memory. */
+  freeze?: boolean | undefined;
   /** With `false`, no declaration file is written beside each `.nest` file. */
   types?: boolean | undefined;
 }
 
 /** @internal */
 export function readPluginOptions(options: PluginOptions = {}) {
-  expectKeys(options, ["threads", "strict", "types"], "option");
+  expectKeys(options, ["threads", "strict", "freeze", "types"], "option");
   const { threads = "auto" } = options;
   return {
     threads: threads === "auto" ? threads : readThreads(threads),
     strict: choice("strict", options.strict, [false, true]),
+    freeze: choice("freeze", options.freeze, [false, true]),
     types: choice("types", options.types, [true, false]),
   };
 }

@@ -8,7 +8,7 @@ import { toWarning } from "../compiler/report.ts";
 import { resetState } from "../runtime/buffers.ts";
 import type { Engine } from "../runtime/engine.ts";
 import { copyBytes, type Data, DTYPES, holds, zeros } from "../tensor/dtype.ts";
-import { type Preparation, watchedInputs } from "./fixed.ts";
+import { Preparation } from "./fixed.ts";
 
 /**
  * Releases the engine of a threaded kernel that is collected without `dispose`, since the workers still refer to it.
@@ -30,9 +30,10 @@ export function fillInputs(kernel: Pick<Kernel, "inputs">, tensors: Record<strin
 
 export class UserKernel implements Kernel {
   #state: KernelState | undefined;
-  readonly #preparation: Preparation = { isCurrent: false };
+  readonly #preparation: Preparation;
 
-  constructor(engine: Engine) {
+  constructor(engine: Engine, freezes = false) {
+    this.#preparation = new Preparation(freezes);
     this.#state = { engine, ...this.#views(engine), warnings: engine.warnings.map(toWarning) };
     finalizer ??= new FinalizationRegistry((orphan) => orphan.release());
     if (engine.code.threads > 1) finalizer.register(this, engine, this);
@@ -40,7 +41,7 @@ export class UserKernel implements Kernel {
 
   #views({ buffers, code }: Engine): Pick<Kernel, "inputs" | "outputs" | "state"> {
     return {
-      inputs: watchedInputs(buffers.inputs, code.ports, this.#preparation) as Kernel["inputs"],
+      inputs: this.#preparation.watch(buffers.inputs, code.ports) as Kernel["inputs"],
       outputs: Object.freeze(Object.fromEntries(buffers.outputs)) as Kernel["outputs"],
       state: Object.freeze(Object.fromEntries(buffers.state)) as Kernel["state"],
     };
@@ -94,9 +95,8 @@ export class UserKernel implements Kernel {
   }
 
   prepare(): void {
-    this.#preparation.isCurrent = false;
-    this.#live.engine.prepare();
-    this.#preparation.isCurrent = true;
+    const { engine } = this.#live;
+    this.#preparation.perform(() => engine.prepare());
   }
 
   run(): void {
@@ -116,6 +116,9 @@ export class UserKernel implements Kernel {
     if (!tensor) {
       const hint = `the outputs are ${[...outputs.keys()].join(", ")}`;
       throw new NestlingError("input", `the kernel has no tensor ${show(name)}`, { hint });
+    }
+    if (this.#live.engine.code.ports.some((port) => port.fixed && port.name === name)) {
+      this.#preparation.expectAvailable(name);
     }
     const { dtype, data } = tensor;
     const copy = into ?? zeros(tensor).data;

@@ -3,7 +3,17 @@
 
 import { NestlingError } from "../base/error.ts";
 import { expectKeys } from "../base/expect.ts";
-import type { Description, Diagnostic, Kernel, Options, Program, Sizes, Tensor, TensorType } from "../base/types.ts";
+import type {
+  Description,
+  Diagnostic,
+  Kernel,
+  KernelOptions,
+  Options,
+  Program,
+  Sizes,
+  Tensor,
+  TensorType,
+} from "../base/types.ts";
 import type { Compiler, Declaration, NamedType, OpenSize, Request } from "../compiler/compiler.ts";
 import { type RawDiagnostic, toError, toWarning } from "../compiler/report.ts";
 import { resetState } from "../runtime/buffers.ts";
@@ -64,7 +74,7 @@ export class UserProgram implements Omit<Program, "tune"> {
     };
   }
 
-  kernel(options?: Options): Promise<Kernel> {
+  kernel(options?: KernelOptions): Promise<Kernel> {
     return this.#newKernel({}, options, true);
   }
 
@@ -77,10 +87,10 @@ export class UserProgram implements Omit<Program, "tune"> {
   }
 
   async #newKernel(shapes: Request["shapes"], options: Options | undefined, exposed: boolean): Promise<UserKernel> {
-    const settings = readOptions(options);
+    const settings = readOptions(options, exposed);
     const request = { source: this.source, sizes: settings.sizes, shapes };
     const engine = buildEngine({ compiler: this.compiler, request, settings, exposed });
-    return new UserKernel("ready" in engine ? await engine.ready : engine);
+    return new UserKernel("ready" in engine ? await engine.ready : engine, settings.freeze);
   }
 
   async run(inputs: object = {}, options?: Options): Promise<Record<string, Tensor>> {

@@ -126,7 +126,12 @@ class InterpreterEngine implements Engine {
 }
 
 function compileModule({ compiler, request, settings, generate }: EngineSpec, threads: number): KernelCode {
-  const options = { scheduled: settings.schedule === "auto", threads, strict: settings.strict };
+  const options = {
+    scheduled: settings.schedule === "auto",
+    threads,
+    strict: settings.strict,
+    freeze: settings.freeze,
+  };
   const compile = (text: boolean): Compiled =>
     compiler.call((glue) => (generate ?? glue.compile)(request, { ...options, text, target: "host" }), request.source);
   const textOf = ({ loops, schedule }: Compiled) => ({ loops, schedule });
@@ -206,7 +211,7 @@ class WasmEngine implements Engine {
   #layOut(values: number[]): void {
     const { ports, sizes } = this.code;
     if (values.length > 0 && this.#ownership === "dedicated") {
-      resizeInPlace(this.#instance, this.#range.memory, ports, values);
+      resizeInPlace(this.#instance, this.#range.memory, this.code, values);
     } else if (values.length > 0) {
       this.#instance.resize(values, (bytes) => this.#fitRange(bytes, values));
     }
@@ -241,6 +246,8 @@ class WasmEngine implements Engine {
 
   run(): void {
     const { mirror } = this.buffers;
+    // A resize has copied the fixed inputs in again, over what was made from them.
+    if (mirror && this.#spec.settings.freeze && this.#instance.isStale) this.prepare();
     mirror?.beforeRun();
     this.#instance.call("run");
     mirror?.afterRun();

@@ -59,6 +59,11 @@ export class KernelInstance {
     return new Float64Array(this.#memory.buffer, this.#base + this.#header[FORMULAS / 4])[extent[0]] + 0;
   }
 
+  /** Whether the next run has something to prepare. */
+  get isStale(): boolean {
+    return this.#changed !== 0;
+  }
+
   sizes(formulas: Compiled["sizes"]): Sizes {
     return Object.freeze(Object.fromEntries(formulas.map(({ name, value }) => [name, this.#extent(value)])));
   }

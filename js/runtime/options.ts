@@ -3,7 +3,7 @@ import { NestlingError } from "../base/error.ts";
 import { choice, expectKeys, expectOption, expectRecord } from "../base/expect.ts";
 import { coreCount } from "../base/platform.ts";
 import { show } from "../base/show.ts";
-import type { Options, Sizes } from "../base/types.ts";
+import type { KernelOptions, Options, Sizes } from "../base/types.ts";
 import type { Declaration, Request } from "../compiler/compiler.ts";
 
 /** Options with every default filled in. */
@@ -12,6 +12,7 @@ export interface Settings {
   schedule: "auto" | "none";
   threads: number;
   strict: boolean;
+  freeze: boolean;
   engine: "wasm" | "interpreter";
 }
 
@@ -44,13 +45,15 @@ export function readThreads(threads: Options["threads"] = 1): number {
   return threads;
 }
 
-export function readOptions(options: Options = {}): Settings {
-  expectKeys(options, ["sizes", "schedule", "threads", "strict", "engine"], "option");
+/** Only a kernel that the user fills can be frozen. */
+export function readOptions(options: KernelOptions = {}, canFreeze = false): Settings {
+  expectKeys(options, ["sizes", "schedule", "threads", "strict", "engine", ...(canFreeze ? ["freeze"] : [])], "option");
   return {
     sizes: readSizes(options.sizes),
     schedule: choice("schedule", options.schedule, ["auto", "none"]),
     threads: readThreads(options.threads),
     strict: choice("strict", options.strict, [false, true]),
+    freeze: choice("freeze", options.freeze, [false, true]),
     engine: choice("engine", options.engine, ["wasm", "interpreter"]),
   };
 }

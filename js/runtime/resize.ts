@@ -9,7 +9,7 @@ import { NestlingError } from "../base/error.ts";
 import { expectKeys } from "../base/expect.ts";
 import { show } from "../base/show.ts";
 import type { Sizes } from "../base/types.ts";
-import type { ModulePort, OpenSize } from "../compiler/compiler.ts";
+import type { Compiled, OpenSize } from "../compiler/compiler.ts";
 import { PAGE_BYTES } from "./abi.ts";
 import type { KernelInstance } from "./instance.ts";
 
@@ -42,12 +42,12 @@ export function nextValues(openSizes: readonly OpenSize[], present: Sizes, given
 export const keepsRows = (before: readonly number[], after: readonly number[]) =>
   before.every((extent, axis) => axis === 0 || extent === after[axis]);
 
-function grow(memory: WebAssembly.Memory, bytes: number): void {
+function grow(memory: WebAssembly.Memory, bytes: number, fixedBytes: number): void {
   const pages = memory.buffer.byteLength / PAGE_BYTES;
   const missing = Math.ceil(bytes / PAGE_BYTES) - pages;
   if (missing <= 0) return;
   // A little extra, so that sizes which creep up seldom come here. Pages take no room until they are written.
-  for (const added of [Math.max(missing, pages >> 3), missing]) {
+  for (const added of [Math.max(missing, (pages - fixedBytes / PAGE_BYTES) >> 3), missing]) {
     try {
       memory.grow(added);
       return;
@@ -60,12 +60,12 @@ function grow(memory: WebAssembly.Memory, bytes: number): void {
 export function resizeInPlace(
   instance: KernelInstance,
   memory: WebAssembly.Memory,
-  ports: readonly ModulePort[],
+  { ports, memoryBytes }: Pick<Compiled, "ports" | "memoryBytes">,
   values: readonly number[],
 ): void {
   const before = instance.buffers(ports);
   const freshFrom = memory.buffer.byteLength;
-  instance.resize(values, (bytes) => grow(memory, bytes));
+  instance.resize(values, (bytes) => grow(memory, bytes, memoryBytes));
   const after = instance.buffers(ports);
   const hasSameShape = (i: number) => before[i].shape.join() === after[i].shape.join();
   const moves = before.map(({ address: from, length, shape }, i) => {

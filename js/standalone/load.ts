@@ -5,7 +5,7 @@
 import { expectKeys } from "../base/expect.ts";
 import type { Options, Sizes, Tensor } from "../base/types.ts";
 import { toWarning } from "../compiler/report.ts";
-import { watchedInputs } from "../program/fixed.ts";
+import { Preparation } from "../program/fixed.ts";
 import { fewerThreads } from "../runtime/fewer-threads.ts";
 import { readThreads } from "../runtime/options.ts";
 import { nextValues, resizeInPlace } from "../runtime/resize.ts";
@@ -20,12 +20,8 @@ interface LoadOptions extends Pick<Options, "sizes" | "threads"> {
 /** The functions use no `this`, so that a caller can take them apart from the kernel. */
 function kernelOf(manifest: Manifest, { instance, memory }: Instantiated, given: Sizes = {}) {
   const { ports, openSizes } = manifest;
-  const preparation = { isCurrent: false };
-  function prepare() {
-    preparation.isCurrent = false;
-    instance.call("prepare");
-    preparation.isCurrent = true;
-  }
+  const preparation = new Preparation(manifest.freeze);
+  const prepare = () => preparation.perform(() => instance.call("prepare"));
   function run() {
     if (!preparation.isCurrent) prepare();
     instance.call("run");
@@ -35,7 +31,7 @@ function kernelOf(manifest: Manifest, { instance, memory }: Instantiated, given:
     for (const [, { data }] of flags) data[0] = 0;
   }
   function layOut(values: number[]) {
-    if (values.length > 0) resizeInPlace(instance, memory, ports, values);
+    if (values.length > 0) resizeInPlace(instance, memory, manifest, values);
     const places = instance.buffers(ports);
     const tensors = ports.map(({ dtype, array }, i) => {
       const { address, shape } = places[i];
@@ -46,7 +42,7 @@ function kernelOf(manifest: Manifest, { instance, memory }: Instantiated, given:
       ports.flatMap((port, i) => (port[role] ? [[port.name, tensors[i]] as const] : []));
     flags = withRole("flag");
     return {
-      inputs: watchedInputs(withRole("input"), ports, preparation),
+      inputs: preparation.watch(withRole("input"), ports),
       outputs: Object.freeze(Object.fromEntries(withRole("output"))),
       state: Object.freeze(Object.fromEntries(withRole("state"))),
       sizes: instance.sizes(manifest.sizes),

@@ -13,6 +13,8 @@ export interface Manifest extends Pick<Compiled, "sizes" | "openSizes" | "memory
   /** What a run and a resize can fail with. */
   faults: ErrorTemplate[];
   sizeErrors: ErrorTemplate[];
+  /** Whether the fixed inputs are prepared only once. */
+  freeze: boolean;
   /** The most threads that the kernel can use, and why it cannot use more. */
   maxThreads: number;
   whyNoMore: Cause;

@@ -8,7 +8,7 @@
 // A plugin makes one script instead, which holds the modules too and imports that code.
 
 import { NestlingError } from "../base/error.ts";
-import type { Options } from "../base/types.ts";
+import type { KernelOptions } from "../base/types.ts";
 import type { Compiled, ModulePort } from "../compiler/compiler.ts";
 import { type RawDiagnostic, toError } from "../compiler/report.ts";
 import loaderText from "../generated/loader-text.js";
@@ -23,7 +23,7 @@ import { DTYPES } from "../tensor/dtype.ts";
 import { isKernelTypes, kernelTypes } from "./standalone-types.ts";
 
 /** `threads` is the most that `load` can give. `"auto"` is the most that it gives for `"auto"`, on any machine. */
-export type ExportOptions = Pick<Options, "sizes" | "schedule" | "strict" | "threads">;
+export type ExportOptions = Pick<KernelOptions, "sizes" | "schedule" | "strict" | "threads" | "freeze">;
 
 export interface Exported {
   manifest: Omit<Manifest, "ports" | "modules"> & { ports: ModulePort[] };
@@ -52,11 +52,11 @@ function whyNoMore(maxThreads: number, allowed: number): Cause {
 
 /** Compiles for every machine, and not for this one. */
 export function exportKernel(program: UserProgram, options: ExportOptions): Exported {
-  const { sizes, schedule, strict, threads: count } = readOptions(options);
+  const { sizes, schedule, strict, freeze, threads: count } = readOptions(options, true);
   const threads = options.threads === "auto" ? MAX_AUTOMATIC_THREADS : Math.min(count, MAX_THREADS);
   const { compiler, source } = program;
   const compile = (target: "simd" | "relaxed-simd"): Compiled => {
-    const settings = { scheduled: schedule === "auto", threads, strict, target, text: false };
+    const settings = { scheduled: schedule === "auto", threads, strict, freeze, target, text: false };
     return compiler.call((glue) => glue.compile({ source, sizes, shapes: {} }, settings), source);
   };
   let plain: Compiled;
@@ -84,6 +84,7 @@ export function exportKernel(program: UserProgram, options: ExportOptions): Expo
     faults: plain.faults.map(template),
     sizeErrors: plain.sizeErrors.map(template),
     memoryBytes: Math.max(...modules.map(({ memoryBytes }) => memoryBytes)),
+    freeze,
     maxThreads,
     whyNoMore: whyNoMore(maxThreads, threads),
   };

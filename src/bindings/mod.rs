@@ -35,7 +35,7 @@ extern "C" {
     fn shapes(this: &Request) -> Object;
 
     #[wasm_bindgen(typescript_type = "{ scheduled: boolean, threads: number, strict: boolean, text: boolean, \
-        target: 'host' | 'simd' | 'relaxed-simd' }")]
+        freeze?: boolean, target: 'host' | 'simd' | 'relaxed-simd' }")]
     pub type Settings;
     #[wasm_bindgen(method, getter)]
     fn scheduled(this: &Settings) -> bool;
@@ -43,6 +43,8 @@ extern "C" {
     fn threads(this: &Settings) -> u32;
     #[wasm_bindgen(method, getter)]
     fn strict(this: &Settings) -> bool;
+    #[wasm_bindgen(method, getter)]
+    fn freeze(this: &Settings) -> Option<bool>;
     /// Where the module is to run: in this engine on this processor, or wherever there is SIMD or relaxed SIMD.
     #[wasm_bindgen(method, getter)]
     fn target(this: &Settings) -> String;
@@ -176,7 +178,8 @@ pub fn check(request: &Request) -> Result<JsValue> {
 /// Compiles a module, and describes its memory, its tensors and its run-time errors.
 #[wasm_bindgen]
 pub fn compile(request: &Request, settings: &Settings) -> Result<JsValue> {
-    let (graph, open_sizes) = opened(request)?;
+    let (mut graph, open_sizes) = opened(request)?;
+    graph.is_frozen = settings.freeze() == Some(true);
     Ok(describe_kernel(&graph, open_sizes, &compile::compile(&graph, &settings.options())?, settings))
 }
 

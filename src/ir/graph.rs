@@ -39,6 +39,8 @@ pub struct Graph {
     pub mentions: Vec<Mention>,
     /// The calls of `grad`, to be shown. Their stages are like any others.
     pub gradients: Vec<Gradient>,
+    /// The caller promises to leave the fixed inputs alone once they have been prepared.
+    pub is_frozen: bool,
 }
 
 /// A call of `grad`, and the gradients that it gives.

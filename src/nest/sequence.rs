@@ -313,8 +313,14 @@ impl Sequencer {
     fn finish(mut self, Sharing { buffers, swapped, .. }: Sharing) -> Nest {
         self.builder.reshape_buffers();
         let (pipeline, run) = (self.builder.pipeline, self.open.remove(0).stmts);
-        let mut nest =
-            Nest { exprs: pipeline.exprs, buffers: pipeline.tensors, prepare: self.prepare, run, homes: buffers };
+        let mut nest = Nest {
+            exprs: pipeline.exprs,
+            buffers: pipeline.tensors,
+            prepare: self.prepare,
+            run,
+            homes: buffers,
+            is_frozen: false,
+        };
         self.leading.retain(|_, counters| !counters.is_empty());
         if self.leading.is_empty() && nest.buffers.iter().all(|buffer| buffer.role != Role::Version) {
             return nest;

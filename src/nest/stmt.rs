@@ -33,6 +33,8 @@ pub struct Nest {
     pub run: Vec<Stmt>,
     /// For each of the pipeline's tensors, the buffer that it lives in. The versions of a variable share theirs.
     pub homes: Vec<TensorId>,
+    /// As in the graph. `prepare` may then overwrite the fixed inputs that `run` does not read.
+    pub is_frozen: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -16,6 +16,9 @@
 //! A status is 0 for success, [`TRAPPED`], or `n > 0` for `faults[n - 1]`, whose offending value is then the `i64` at
 //! `base + `[`FAULT_VALUE`]. Whatever the status, the next call works.
 //!
+//! A module whose fixed inputs are frozen overwrites some of them in `prepare`. Unless the caller writes them all again,
+//! every later `prepare` must have [`FIXED_INPUTS_BIT`] set in [`UNCHANGED`], and needs open sizes.
+//!
 //! # Open sizes
 //!
 //! `resize` takes a value for each open size, in source order and within its range. It writes only to the first

@@ -11,6 +11,8 @@
 //! gap that fits. In a chain `A → B → C → D` of temporaries of one size, `C` therefore takes the place of `A`, and `D`
 //! that of `B`.
 //!
+//! If the fixed inputs are frozen, the prepared buffers overlap the inputs that they replace (`lower/spent.rs`).
+//!
 //! A temporary inside a parallel loop needs a copy for each thread. It lies in the thread's *scratch area*, and all
 //! scratch areas have the same layout. A kernel with one thread has none.
 //!
@@ -94,6 +96,8 @@ pub struct MemoryPlan<'a> {
     pub gap: u64,
     /// Every place that has been allocated. It is recorded only if there is a gap.
     pub isolated: Vec<(TensorId, Place)>,
+    /// What only spent inputs take.
+    spent: std::ops::Range<u64>,
     shared: Arena,
     private: Arena,
 }
@@ -136,8 +140,8 @@ impl Arena {
 
 impl<'a> MemoryPlan<'a> {
     /// Places all buffers except the temporaries, and leaves room in the header for `captures` integers and the places of
-    /// as many `slots`.
-    pub fn new(nest: &'a Nest, captures: usize, slots: usize, gap: u64) -> MemoryPlan<'a> {
+    /// as many `slots`. `turnover` lists the buffers that overlap.
+    pub fn new(nest: &'a Nest, captures: usize, slots: usize, turnover: &[TensorId], gap: u64) -> MemoryPlan<'a> {
         let (buffers, open_sizes) = (&nest.buffers[..], nest.exprs.open_sizes.len() as u32);
         let with_role = |test: fn(&Role) -> bool| (0..buffers.len()).filter(move |&id| test(&buffers[id].role));
         let inputs_and_outputs =
@@ -164,14 +168,19 @@ impl<'a> MemoryPlan<'a> {
             slot_table,
             gap,
             isolated: Vec::new(),
+            spent: 0..0,
             shared: Arena { free_ranges: Vec::new(), end: header.next_multiple_of(ALIGNMENT).into() },
             // A scratch area begins with the flag that says whether its thread holds a task.
             private: Arena { free_ranges: Vec::new(), end: ALIGNMENT.into() },
         };
+        let overlapping = memory.overlap(turnover);
         for id in indirect {
             let place = Place::Indirect(ADDRESSES + 4 * memory.indirect.len() as u32);
             memory.places[id] = Some(place);
-            let offset = if buffers[id].is_open() { 0 } else { memory.find_space(TensorId(id), false) };
+            let offset = match overlapping[id] {
+                0 if !buffers[id].is_open() => memory.find_space(TensorId(id), false),
+                offset => offset,
+            };
             memory.note_open(TensorId(id), place);
             memory.indirect.push((TensorId(id), offset as u32));
         }
@@ -183,6 +192,30 @@ impl<'a> MemoryPlan<'a> {
             }
         }
         memory
+    }
+
+    /// By buffer, its offset if it is in `turnover`, and otherwise 0.
+    fn overlap(&mut self, turnover: &[TensorId]) -> Vec<u64> {
+        let (mut offsets, start) = (vec![0; self.buffers.len()], self.shared.end);
+        let (mut filled, mut spent, mut gap) = (0, 0, 0);
+        for id in turnover {
+            let total = if self.buffers[id.0].is_input() { &mut spent } else { &mut filled };
+            offsets[id.0] = start + *total;
+            *total += footprint(&self.buffers[id.0]);
+            gap = gap.max(filled.saturating_sub(spent));
+        }
+        turnover.iter().filter(|id| self.buffers[id.0].is_input()).for_each(|id| offsets[id.0] += gap);
+        self.shared.end += gap + spent;
+        self.spent = start + filled..self.shared.end;
+        offsets
+    }
+
+    /// Call it once the temporaries of `prepare` have been placed.
+    pub fn free_spent_inputs(&mut self) {
+        let spent = std::mem::take(&mut self.spent);
+        if !spent.is_empty() {
+            self.shared.free(spent.start, spent.end - spent.start);
+        }
     }
 
     /// Whether a buffer says that a state has had its first value.

@@ -55,13 +55,7 @@ pub fn finish(
 
 /// Prints `result` with a placeholder for each field of the state: `state.0 / 4` becomes `{0} / 4`.
 fn formula(graph: &Graph, result: ExprId, field_count: usize) -> String {
-    let nest = Nest {
-        exprs: graph.exprs.clone(),
-        buffers: graph.tensors.clone(),
-        prepare: vec![],
-        run: vec![],
-        homes: vec![],
-    };
+    let nest = Nest { exprs: graph.exprs.clone(), buffers: graph.tensors.clone(), ..Nest::default() };
     let mut formula = String::new();
     for mut piece in Printer::value(&nest, result) {
         // The last field goes first, since `state.1` is a prefix of `state.10`.

@@ -11,6 +11,7 @@
 //! | `promote.rs` | Keeps small temporaries, such as accumulators, in registers. |
 //! | `outline.rs` | Moves loops into separate functions, and cuts parallel loops into tasks. |
 //! | `stale.rs` | Lets `prepare` skip what a change of open sizes has left valid. |
+//! | `spent.rs` | Finds the frozen inputs whose memory `prepare` can use again. |
 //! | `loops.rs` | Emits a loop within one function. |
 //! | `sum_plan.rs`, `sums.rs` | Add small integers with dot products, and in 32-bit lanes even if the sum has 64 bits. |
 //! | `evaluate.rs` | Computes the expressions and index arithmetic of one statement. |
@@ -38,6 +39,7 @@ mod pieces;
 mod promote;
 mod quotient;
 mod siblings;
+mod spent;
 mod stale;
 mod storage;
 mod store;
@@ -137,9 +139,10 @@ pub fn lower<'a>(nest: &'a Nest, target: &Target, gap: u64) -> Result<Lowered<'a
         stale::find_dependencies(nest, &mut roots[0]);
     }
     let slots = analysis.allocations.iter().filter(|allocation| nest.buffers[allocation.buffer.0].is_open()).count();
+    let turnover = if nest.is_frozen { spent::turnover(nest, &roots) } else { Vec::new() };
     let module = Lowered {
         library: Library::default(),
-        memory: MemoryPlan::new(nest, analysis.max_loop_depth + outline::CAPTURED_BOUNDS, slots, gap),
+        memory: MemoryPlan::new(nest, analysis.max_loop_depth + outline::CAPTURED_BOUNDS, slots, &turnover, gap),
         entries: Vec::new(),
         tasks: Vec::new(),
         threads: 1,
@@ -173,6 +176,7 @@ pub fn lower<'a>(nest: &'a Nest, target: &Target, gap: u64) -> Result<Lowered<'a
     for root in &roots {
         let entry = lowering.build_function(FunctionState::new(Vec::new()), &mut |this| this.root(root));
         lowering.module.entries.push(entry);
+        lowering.module.memory.free_spent_inputs();
     }
     lowering.overflow.map_or(Ok(lowering.module), |span| Err(too_large(span)))
 }
