@@ -8,6 +8,7 @@ import { measureCeilings } from "./ceilings.mjs";
 import { keystroke } from "./keystroke.mjs";
 import { lesson } from "./lesson.mjs";
 import { live } from "./live.mjs";
+import { MODELS } from "./models.mjs";
 import { expectAllRight, race, ratioOf, timed } from "./race.mjs";
 import { median } from "./statistics.mjs";
 
@@ -147,4 +148,5 @@ export const EXTRAS = {
   keystroke,
   lesson,
   live,
+  ...MODELS,
 };

@@ -8,6 +8,8 @@ const ENGINES = ["chromium", "firefox", "node", "node20", "node22", "node24"];
 const PEERS = ["ort", "tfjs", "jax", "loop", "c", "litert", "pica", "vips"];
 const VARIANTS = ["listed", "odd"];
 const EXTRAS = ["ceilings", "scaling", "resizing", "stages", "loading", "keystroke", "lesson", "live"];
+/** These download 580 MB, and so are measured only when they are named. */
+const MODELS = ["minilm", "exported", "gpt2", "resnet18"];
 /** The groups of workloads that each is taken over. The cost model is tuned by its survey, so that has no holdout. */
 const SURVEYS = { compiling: GROUPS, unscheduled: GROUPS, model: ["core", "wide"] };
 
@@ -31,6 +33,7 @@ const ROWS = [
   ...EXTRAS.map((name) => ({ name, group: "extras" })),
   ...Object.keys(PAIRS).map((name) => ({ name, group: "pairs" })),
   ...Object.keys(SURVEYS).map((name) => ({ name, group: "surveys" })),
+  ...MODELS.map((name) => ({ name, group: "models" })),
 ];
 
 /** @param {string} group */
@@ -38,8 +41,9 @@ const listed = (group) => `  ${group}: ${ROWS.flatMap((row) => (row.group === gr
 
 export const USAGE = `Usage: npm run bench -- [ROW...] [OPTION...]
 
-A row is a name below, the start of some names and a dash ("matmul", "sum"), or a group. By default, all.
-${[...GROUPS, "extras", "pairs", "surveys"].map(listed).join("\n")}
+A row is a name below, the start of some names and a dash ("matmul", "sum"), or a group. By default, all
+but the models.
+${[...GROUPS, "extras", "pairs", "surveys", "models"].map(listed).join("\n")}
   heavy: ${HEAVY.join(" ")}
 
   --engine NAME,...    ${ENGINES.join(", ")} (chromium); "node" is the one that runs this
@@ -120,7 +124,9 @@ export function readOptions(args) {
     roundMs: positive("round-ms", values["round-ms"] ?? (quick ? "15" : "25")),
     warmUpMs: quick ? 80 : 160,
   };
-  const chosen = positionals.length ? select(positionals, ROWS) : ROWS.map(({ name }) => name);
+  const chosen = positionals.length
+    ? select(positionals, ROWS)
+    : ROWS.map(({ name }) => name).filter((name) => !MODELS.includes(name));
   const workloads = workloadsNamed(chosen);
 
   // What cannot be measured is passed over, unless it is just what was asked for.
@@ -142,7 +148,7 @@ export function readOptions(args) {
     out: values.out,
     add: values.add,
     workloads,
-    extras: EXTRAS.filter((name) => chosen.includes(name)),
+    extras: [...EXTRAS, ...MODELS].filter((name) => chosen.includes(name)),
     pairs: Object.keys(PAIRS).filter((name) => chosen.includes(name)),
     surveys: Object.entries(SURVEYS)
       .filter(([name]) => chosen.includes(name))

@@ -84,7 +84,7 @@ export const PARTS = {
   tsc: {
     needs: "package",
     async check() {
-      const projects = ["tsconfig.json", "scripts", "bench", "www"].flatMap(filesUnder);
+      const projects = ["tsconfig.json", "scripts", "bench", "www", "examples"].flatMap(filesUnder);
       for (const project of projects.filter((file) => file.endsWith("tsconfig.json"))) {
         await runTool("typescript", "tsc", ["--project", project]);
       }

@@ -67,3 +67,25 @@ test("the playground reads the links that the page on formats makes", async () =
   assert.deepEqual([plain.source, plain.view], [source, {}]);
   assert.deepEqual([traced.source, traced.view], [source, { tab: "Trace" }]);
 });
+
+test("the guide to porting a model loads a checkpoint with PyTorch's names", async () => {
+  const page = readPage("models.md");
+  const shapes = { "norm.weight": [8], "norm.bias": [8], "up.weight": [32, 8], "up.bias": [32] };
+  const [header, parameters] = [{}, Object.entries({ ...shapes, "down.weight": [8, 32], "down.bias": [8] })];
+  let end = 0;
+  for (const layer of [0, 1]) {
+    for (const [name, shape] of parameters) {
+      const start = end;
+      end += shape.reduce((bytes, extent) => bytes * extent, 4);
+      header[`${layer}.${name}`] = { dtype: "F32", shape, data_offsets: [start, end] };
+    }
+  }
+  const json = Buffer.from(JSON.stringify(header));
+  const length = Buffer.from(BigUint64Array.of(BigInt(json.length)).buffer);
+  const folder = project({
+    "model.nest": codeBlocks(page, "nest")[0],
+    "model.safetensors": Buffer.concat([length, json, Buffer.alloc(end)]),
+    "weights.mjs": readFileSync(join(root, "examples/models/weights.mjs")),
+  });
+  await assertPrintsItsComments(page, folder);
+});
