@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { importPageCode as load } from "../../scripts/lib/page-code.mjs";
 
-const { applied } = await load("source/edits.ts");
+const { applied, withFirstDirectives } = await load("source/edits.ts");
 const { Draft } = await load("nest/actions/draft.ts");
 
 /** The text after some steps, which must also be what their one edit makes of the source. */
@@ -50,4 +50,12 @@ test("changes to several blocks make one edit", () => {
     edited("schedule L { a() }\nschedule Y { a() }\n", steps),
     "schedule Y { a(); b() }\n\nschedule T {\n  inline()\n}\n",
   );
+});
+
+test("a stage that a directive makes has no block in the steps before that directive", () => {
+  const block = (stage, text) => ({ stage, isAutomatic: true, isView: false, directives: [{ text }] });
+  const blocks = [block("Y", "precompute(Y_pre)"), block("Y_pre", "unroll(i)")];
+  const stepped = (count) => withFirstDirectives("", blocks, ["Y_pre", "Y"], count).replace(/\s+/g, " ");
+  assert.equal(stepped(0), " schedule Y {} ");
+  assert.equal(stepped(1), " schedule Y { precompute(Y_pre) } schedule Y_pre {} ");
 });

@@ -4,6 +4,8 @@ import type { Analysis, Budget, Builtin, Problem, Request, Sizes } from "./proto
 
 /** Few enough cells to tell apart, and few enough events to watch. */
 const TRACEABLE: Budget = { work: 4400, elements: 780, size: 32 };
+/** The cells of a variable must be large enough for its values. Each of those counts among the elements. */
+const WITH_VALUES: Budget = { ...TRACEABLE, elements: 1300, size: 12 };
 
 const inspector = {
   load,
@@ -24,7 +26,8 @@ const inspector = {
 
   builtins: () => inspect<Builtin[]>((glue) => glue.builtins()),
 
-  traceableSizes: (request: Request): Promise<Sizes> => sizesWithin(request, TRACEABLE),
+  traceableSizes: (request: Request, hasValues: boolean): Promise<Sizes> =>
+    sizesWithin(request, hasValues ? WITH_VALUES : TRACEABLE),
 };
 
 export type Inspector = typeof inspector;

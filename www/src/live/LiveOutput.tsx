@@ -1,12 +1,13 @@
 // Output for a live program: its controls, and either the moving picture or the outputs at the last pause.
 
 import "./live.css";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import { Outputs } from "../output/OutputTab.tsx";
 import { isEmbedded } from "../state/embedding.ts";
 import { isPlaying } from "../state/live.ts";
 import type { Version } from "../state/program.ts";
 import { result } from "../state/run.ts";
+import { hasPlayer } from "../state/view.ts";
 import { countText, rounded, timeText } from "../ui/format.ts";
 import { Icon } from "../ui/Icon.tsx";
 import { Prose } from "../ui/Prose.tsx";
@@ -15,6 +16,7 @@ import { type Device, linksFor } from "./bindings.ts";
 import { devices, isOn, MAX_VOLUME, setVolume, volume } from "./devices.ts";
 import {
   bound,
+  isLeftOver,
   isPausing,
   leave,
   moves,
@@ -132,12 +134,18 @@ export function LiveOutput() {
       leave();
     };
   }, []);
+  useLayoutEffect(() => {
+    hasPlayer.value = moves.value;
+    return () => {
+      hasPlayer.value = false;
+    };
+  }, [moves.value]);
   if (!result.value) return null;
   const { version, outputs } = result.value;
   const still = paused.value?.version === version ? paused.value : null;
   return (
     <>
-      <div class="live-controls">
+      <div class={`live-controls ${isLeftOver.value ? "outdated" : ""}`} inert={isLeftOver.value}>
         <Transport version={version} />
         <div class="sliders">
           <Values version={version} />

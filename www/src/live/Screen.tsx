@@ -33,12 +33,14 @@ function settle(range: Extremes, { min, max }: Extremes) {
   range.max = Math.max(max, range.max + SETTLING * (max - range.max));
 }
 
-function extremesOf(line: Float64Array): Extremes {
-  const finite = line.filter(Number.isFinite);
-  return {
-    min: finite.reduce((a, b) => Math.min(a, b), Infinity),
-    max: finite.reduce((a, b) => Math.max(a, b), -Infinity),
-  };
+function extremesOf(line: Float64Array, from = 0, to = line.length): Extremes {
+  let [min, max] = [Infinity, -Infinity];
+  for (let at = from; at < to; at++) {
+    if (!Number.isFinite(line[at])) continue;
+    min = Math.min(min, line[at]);
+    max = Math.max(max, line[at]);
+  }
+  return { min, max };
 }
 
 function drawLine(context: CanvasRenderingContext2D, line: Float64Array, { min, max }: Extremes) {
@@ -49,8 +51,8 @@ function drawLine(context: CanvasRenderingContext2D, line: Float64Array, { min, 
   // Many values to a pixel are drawn as their least and their largest.
   const group = Math.ceil(line.length / LINE.width);
   for (let at = 0; at < line.length; at += group) {
-    const extremes = extremesOf(line.subarray(at, at + group));
-    for (const value of [extremes.min, extremes.max].filter(Number.isFinite)) {
+    const extremes = extremesOf(line, at, at + group);
+    for (const value of (group > 1 ? [extremes.min, extremes.max] : [line[at]]).filter(Number.isFinite)) {
       const share = max > min ? (value - min) / (max - min) : 0.5;
       context.lineTo((at * LINE.width) / Math.max(1, line.length - 1), LINE.height * (0.95 - 0.9 * share));
     }

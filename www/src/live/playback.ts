@@ -13,7 +13,7 @@ import { withoutSchedule } from "../source/edits.ts";
 import { given } from "../state/data.ts";
 import { isPlaying } from "../state/live.ts";
 import type { Version } from "../state/program.ts";
-import { result } from "../state/run.ts";
+import { isStale, result } from "../state/run.ts";
 import { type Device, readBindings } from "./bindings.ts";
 import { cameraPicture, devices, isOn, nextMoment, soundLine, turnOff, turnOn } from "./devices.ts";
 import type { Brush } from "./pixels.ts";
@@ -35,6 +35,11 @@ export const player = new Stoppable<Player>(
 
 /** The version that is played. It has run once, so one that fails or never ends is not taken up. */
 export const version = computed(() => result.value?.version);
+
+const versionAtOpening = signal<Version | undefined>(undefined);
+
+/** Whether the result is still that of the program which was left. */
+export const isLeftOver = computed(() => isStale.value && version.value === versionAtOpening.value);
 
 export const bound = computed(() =>
   readBindings(version.value?.request.source ?? "", version.value?.compiled.tensors ?? []),
@@ -249,7 +254,11 @@ export function leave() {
 const soundDevices = computed(() => [isOn("microphone"), isOn("speakers")].join());
 soundDevices.subscribe(() => void (isPlaying.peek() && inTurn(connectSound)));
 
-opened.subscribe(() => {
+let lastOpened = opened.peek();
+opened.subscribe((next) => {
+  if (next === lastOpened) return;
+  lastOpened = next;
+  versionAtOpening.value = version.peek();
   programs++;
   player.stop();
   loaded = undefined;

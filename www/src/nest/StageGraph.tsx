@@ -1,5 +1,5 @@
 import type { TargetedMouseEvent } from "preact";
-import type { Compiled } from "../engine/protocol.ts";
+import type { Compiled, StageInfo } from "../engine/protocol.ts";
 import { pointingAt } from "../state/links.ts";
 import type { Version } from "../state/program.ts";
 import { moveFocus, px, reveal } from "../ui/hooks.ts";
@@ -19,11 +19,22 @@ interface Box {
   width: number;
 }
 
-/** Each stage stands one column past the last thing that it reads; an input, just before its first reader. */
-function arrange(compiled: Compiled) {
+/** A stage that reads a variable is drawn as reading the last assignment to it that comes before. */
+function drawnStages(compiled: Compiled): StageInfo[] {
   const bookkeeping = stateBookkeeping(compiled);
-  const { tensors } = compiled;
-  const stages = compiled.stages.filter(({ name }) => !bookkeeping.has(name));
+  const latest = new Map<string, string>();
+  return compiled.stages
+    .filter(({ name }) => !bookkeeping.has(name))
+    .map((stage) => {
+      const reads = stage.reads.map((read) => latest.get(read) ?? read);
+      const variable = /^(.*)\.set([_.]\d+)?$/.exec(stage.name)?.[1];
+      if (variable) latest.set(variable, stage.name);
+      return { ...stage, reads };
+    });
+}
+
+/** Each stage stands one column past the last thing that it reads; an input, just before its first reader. */
+function arrange(stages: StageInfo[], { tensors }: Compiled) {
   const columnOf = new Map<string, number>();
   for (const { name, reads } of stages)
     columnOf.set(name, 1 + Math.max(0, ...reads.map((read) => columnOf.get(read) ?? 0)));
@@ -73,8 +84,9 @@ function roleOf({ stages, tensors, blocks }: Compiled, name: string): keyof type
 }
 
 export function StageGraph({ compiled, editable }: { compiled: Compiled; editable: Version | null }) {
-  const { boxes, width, height } = arrange(compiled);
-  const edges = compiled.stages.flatMap(({ name, reads }) =>
+  const stages = drawnStages(compiled);
+  const { boxes, width, height } = arrange(stages, compiled);
+  const edges = stages.flatMap(({ name, reads }) =>
     reads.flatMap((read) => {
       const [from, to] = [boxes.get(read), boxes.get(name)];
       return from && to ? edge(from, to) : [];

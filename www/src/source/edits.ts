@@ -116,6 +116,12 @@ export function steppedBlocks(blocks: readonly ScheduleBlock[]): ScheduleBlock[]
   return blocks.filter(({ stage, isAutomatic, isView }) => !(isAutomatic && (isView || caches.has(stage))));
 }
 
+/** Those of the stages that the program has without any directive. */
+export function writtenStages(blocks: readonly ScheduleBlock[], stages: readonly string[]): string[] {
+  const made = new Set(blocks.flatMap(({ directives }) => directives.flatMap(({ text }) => stageMadeBy(text))));
+  return stages.filter((stage) => !made.has(stage));
+}
+
 /** The program with just the first `count` directives of its schedule. Stages not reached by then keep plain loops. */
 export function withFirstDirectives(
   source: string,
@@ -128,18 +134,18 @@ export function withFirstDirectives(
     to: close + 1,
     insert: source.slice(from, close + 1).replace(/[^\n]/g, " "),
   }));
-  const made = new Set(stages);
-  const texts: string[] = [];
+  const made = new Set(writtenStages(blocks, stages));
+  const texts = new Map<string, string>();
   let left = count;
   const stepped = new Set(steppedBlocks(blocks));
   for (const block of blocks) {
     const { stage, directives } = block;
     const taken = directives.slice(0, stepped.has(block) ? Math.max(0, left) : Infinity).map(({ text }) => text);
     if (stepped.has(block)) left -= directives.length;
-    if (made.has(stage)) texts.push(blockText(stage, taken));
+    texts.set(stage, blockText(stage, taken));
     for (const name of taken.flatMap(stageMadeBy)) made.add(name);
   }
-  return `${applied(source, blanks)}\n${texts.join("")}`;
+  return `${applied(source, blanks)}\n${[...texts].flatMap(([stage, text]) => (made.has(stage) ? text : [])).join("")}`;
 }
 
 /** The stage or cache that a directive brings into being, as a list of none or one. */

@@ -22,12 +22,15 @@ const LESSON_WIDTH = 308;
 export const hasLesson = signal(false);
 export const isLessonBeside = computed(() => hasLesson.value && windowWidth.value / zoom.value >= 1140);
 
+/** Whether Output shows a program that can be played. Its controls and its picture need a wide column. */
+export const hasPlayer = signal(false);
+
 export const layout = computed(() => {
   // An embed has fewer parts, which fit the column of an article.
   if (isEmbedded) return windowWidth.value < 640 ? "phone" : "two";
   const width = windowWidth.value / zoom.value - (isLessonBeside.value ? LESSON_WIDTH : 0);
   if (width < 800) return "phone";
-  return width < 1280 || tab.value !== "Output" ? "two" : "three";
+  return width < 1280 || tab.value !== "Output" || hasPlayer.value ? "two" : "three";
 });
 
 /** Whether Present is on a screen too low for the source and the nest to share a column. */

@@ -1,6 +1,6 @@
 // Sizes that are small enough to watch, and large enough for the schedule to show.
 
-import type { Compiled, NestNode, Request, Sizes } from "../engine/protocol.ts";
+import type { Compiled, NestNode, NestView, Request, Sizes } from "../engine/protocol.ts";
 import { inspector } from "../engine/workers.ts";
 import { allOf, loopsIn } from "../nest/tree.ts";
 import { applied, pasteAutomatic } from "../source/edits.ts";
@@ -23,9 +23,15 @@ export const withScheduleWrittenOut = ({ request, compiled }: Version): Request 
   source: applied(request.source, [pasteAutomatic(request.source, compiled.blocks)]),
 });
 
+const writtenLoops = (nest: NestView) => loopsIn(allOf(nest)).filter(({ isWritten }) => isWritten);
+
 /** The loops that go round more than once, each as its stage and its name. A remainder's copy counts as a round. */
 function repeatingLoops({ nest }: Compiled): Set<string> {
-  const loops = loopsIn(allOf(nest)).filter(({ extent, range }) => extent > 1 || /^[1-9]\d*\.\./.test(range ?? ""));
+  // Where a program has loops of its own, what comes before and after them is not worth larger sizes.
+  const written = writtenLoops(nest);
+  const loops = loopsIn(written.length > 0 ? written : allOf(nest)).filter(
+    ({ extent, range }) => extent > 1 || /^[1-9]\d*\.\./.test(range ?? ""),
+  );
   return new Set(loops.map(({ stage, name }) => `${stage} ${name}`));
 }
 
@@ -58,7 +64,8 @@ interface Trial {
  */
 export async function sizesThatShow(version: Version, signal: AbortSignal): Promise<Sizes> {
   const request = withScheduleWrittenOut(version);
-  const small = await inspector.ask((worker) => worker.traceableSizes(request));
+  const hasValues = writtenLoops(version.compiled.nest).length > 0;
+  const small = await inspector.ask((worker) => worker.traceableSizes(request, hasValues));
   const deadline = performance.now() + SEARCH_MILLISECONDS;
 
   async function attempt(sizes: Sizes): Promise<Trial | null> {
@@ -101,6 +108,8 @@ export async function sizesThatShow(version: Version, signal: AbortSignal): Prom
     return from;
   }
 
+  // Larger sizes would leave no room in the cells for the values of the variables.
+  if (hasValues) return small;
   let best = await attempt(small);
   for (const name of Object.keys(small)) {
     // One size may have several tiles, each inside the last.

@@ -1,7 +1,7 @@
 // The two schedules that editing can start from: plain loops, and the compiler's own, written out.
 
 import type { Compiled } from "../../engine/protocol.ts";
-import { appendBlocks, blockText, pasteAutomatic } from "../../source/edits.ts";
+import { appendBlocks, blockText, pasteAutomatic, writtenStages } from "../../source/edits.ts";
 import type { Version } from "../../state/program.ts";
 import type { EditTarget, Start } from "../editing.ts";
 import { Draft } from "./draft.ts";
@@ -29,7 +29,8 @@ export function startingOver(version: Version, start: Start, target: EditTarget)
     const bare = new Draft(version.request.source).removeBlocks();
     const { compiled } = await analyze(version, bare.text);
     if (!compiled) return [bare];
-    const stages = compiled.stages.map(({ name }) => name).filter((name) => isAutomatic(compiled, name));
+    const names = compiled.stages.map(({ name }) => name);
+    const stages = writtenStages(compiled.blocks, names).filter((name) => isAutomatic(compiled, name));
     return [start === "plain" ? withPlainLoops(bare, stages) : withAutomatic(bare, compiled)];
   }
   return { ...LOOKS[start], target, drafts };
