@@ -41,7 +41,8 @@ impl Facts {
     pub fn assume_within(&mut self, var: Var, start: &Index, end: &Index) {
         self.assume(&(Index::from(var) - start));
         self.assume(&(end.clone() - &var.into() - 1));
-        if start.is_open() || end.is_open() || !self.loops.is_empty() && !(start.is_of_sizes() && end.is_of_sizes()) {
+        let moves = !start.is_of_sizes() || !end.is_of_sizes();
+        if start.is_open() || end.is_open() || moves && !self.loops.is_empty() {
             self.loops.push((var, Interval { lo: start.clone(), hi: end.clone() - 1 }));
         }
     }

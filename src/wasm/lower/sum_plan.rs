@@ -23,7 +23,7 @@
 
 use super::analysis::Allocation;
 use super::promote::Layout;
-use crate::ir::{DType, ExprId, Index, Node, Op, Range, Var};
+use crate::ir::{DType, ExprId, Node, Op, Range, Var};
 use crate::machine::dot::DotProduct;
 use crate::machine::{ByteDot, Machine};
 use crate::nest::{Assign, Nest, Purpose};
@@ -117,7 +117,7 @@ pub fn summed_axis(nest: &Nest, allocation: &Allocation) -> Option<usize> {
     let (buffer, mut axis) = (allocation.buffer, None);
     for access in &allocation.accesses {
         let Some(assign) = access.assign.filter(|assign| assign.stores[0].buffer == buffer) else {
-            (access.subscripts[axis?] == Index::from(0)).then_some(())?;
+            (access.subscripts[axis?] == 0).then_some(())?;
             continue;
         };
         if let Some(merged) = merged_axis(nest, assign) {
