@@ -9,7 +9,7 @@
 //! ```
 //!
 //! The tracer also shows what the nest hides: the elements of inlined stages that a statement computes on the way, and
-//! the elements that are computed more than once. A last pass adds running totals, with the misses of a model cache.
+//! the elements that are computed more than once. A last pass adds running totals.
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -30,9 +30,6 @@ const MAX_ELEMENT_ACCESSES: usize = 400_000;
 /// For a run that is far too long to see whole, both limits are divided by this, so that its start appears at once.
 const LONG_RUN_DIVISOR: usize = 5;
 const FUEL: u64 = 2_000_000;
-/// The model cache is fully associative, and evicts the least recently used line.
-const CACHE_LINES: usize = 16;
-const LINE_BYTES: usize = 32;
 
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -42,8 +39,6 @@ pub struct Trace {
     /// One for each buffer of the nest.
     pub grids: Vec<Grid>,
     pub events: Vec<TraceEvent>,
-    /// The size of the model cache.
-    pub cache_bytes: usize,
     /// Why the events end before the run does, if they do.
     pub stopped: Option<String>,
 }
@@ -121,7 +116,6 @@ pub struct Counts {
     pub stores: usize,
     pub stored_values: usize,
     pub recomputed: usize,
-    pub misses: usize,
 }
 
 struct Tracer<'a> {
@@ -167,8 +161,8 @@ pub fn trace(session: &Session, inputs: &Inputs) -> Trace {
         Halt::TooLong | Halt::Done => "The trace ends here, before the run does. Smaller sizes show all of it.".into(),
     });
     let mut events = tracer.events;
-    fill_counts(&mut events, session);
-    Trace { compiled: Compiled::of(session), grids, events, cache_bytes: CACHE_LINES * LINE_BYTES, stopped }
+    fill_counts(&mut events);
+    Trace { compiled: Compiled::of(session), grids, events, stopped }
 }
 
 fn grids(session: &Session, numbered: &NumberedNest, stored: &Stored) -> Vec<Grid> {
@@ -339,12 +333,9 @@ impl Observer for Tracer<'_> {
 }
 
 /// Fills in the running totals. A load that broadcasts one element to all lanes counts as one value.
-fn fill_counts(events: &mut [TraceEvent], session: &Session) {
+fn fill_counts(events: &mut [TraceEvent]) {
     let mut counts = Counts::default();
-    let mut cache: Vec<(usize, usize)> = Vec::new();
-    let mut memories: Vec<usize> = (0..session.nest.buffers.len()).collect();
     for event in events {
-        event.swapped.iter().for_each(|&[first, second]| memories.swap(first, second));
         for access in &event.accesses {
             counts.recomputed += access.recomputed.len();
             let mut slots = access.slots.clone();
@@ -356,16 +347,6 @@ fn fill_counts(events: &mut [TraceEvent], session: &Session) {
             };
             *accesses += usize::from(!slots.is_empty());
             *values += slots.len();
-            for slot in slots {
-                let line = (
-                    memories[access.grid],
-                    slot as usize * session.nest.buffers[access.grid].dtype.bytes() / LINE_BYTES,
-                );
-                counts.misses += usize::from(!cache.contains(&line));
-                cache.retain(|&other| other != line);
-                cache.insert(0, line);
-                cache.truncate(CACHE_LINES);
-            }
         }
         event.counts = counts;
     }

@@ -5,10 +5,11 @@ import { importPageCode } from "../../scripts/lib/page-code.mjs";
 import { agree, analyze, examiner, moduleText, requestFor, trace, withKernel } from "./engine.mjs";
 import { LESSON_FILES, stepsOf } from "./lesson-files.mjs";
 
-const { judge, mismatchOf, standingOf, bytesText, countText } = await importPageCode(
+const { judge, mismatchOf, standingOf, totalsOf, bytesText, countText } = await importPageCode(
   "engine/mismatch.ts",
   "lessons/judge.ts",
   "lessons/standing.ts",
+  "trace/totals.ts",
   "ui/format.ts",
 );
 const [matmul, blur, sum, bytes, loops, backward] = ["matmul", "blur", "sum", "bytes", "loops", "backward"].map(
@@ -324,7 +325,9 @@ test("an expression counts however it is written, unless it fits only the case t
 test("a budget is met only by a written schedule, at the challenge's sizes", async () => {
   const [step] = stepsOf("rows");
   const { counts } = await standingOf(step, step.before, examiner);
-  const { loads, stores, misses, recomputed } = (await trace(step.before, {})).events.at(-1).counts;
+  const traced = await trace(step.before, {});
+  const { loads, stores, recomputed } = traced.events.at(-1).counts;
+  const { misses } = totalsOf(traced);
   assert.deepEqual(counts, { loads, stores, misses, recomputed, bytes: 4 });
   assert.equal(await missOf(step, step.before.replace("M = 32", "M = 2")), "There are too many misses.");
   assert.equal(await missOf(step, `${step.after.replace("M = 32", "M = 2000")} # mine`), null);

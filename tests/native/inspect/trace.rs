@@ -107,18 +107,6 @@ fn a_sliding_window_recomputes_nothing() {
 }
 
 #[test]
-fn walking_down_columns_misses_the_cache_every_time() {
-    let misses = |order: &str| {
-        let case = Case::new(&format!(
-            "input X: f32[16, 16]\noutput Y[i, j] = X[i, j] + 1\nschedule Y {{ reorder({order}) }}"
-        ));
-        traced(&case).events.last().unwrap().counts.misses
-    };
-    // A line holds 8 elements, and a column of both tensors spans 32 lines where the cache has 16.
-    assert_eq!((misses("i, j"), misses("j, i")), (2 * 256 / 8, 2 * 256));
-}
-
-#[test]
 fn the_lanes_of_a_step_share_an_event_even_around_an_inner_loop() {
     let trace = traced(&Case::new(
         "input X: f32[3, 6]\noutput Y[i, j] = -X[i, j]\nschedule Y { reorder(j, i); vectorize(j, 4) }",

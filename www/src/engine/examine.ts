@@ -4,11 +4,11 @@
 
 import { NestlingError, openProgram, sampleInputs, type Tensor } from "../../../js/playground.ts";
 import type { Measure } from "../lessons/step.ts";
+import { totalsOf } from "../trace/totals.ts";
 import { sizesText } from "../ui/format.ts";
-import { elementCount } from "../ui/shape.ts";
 import { inspect, loading } from "./compiler.ts";
 import { mismatchOf } from "./mismatch.ts";
-import type { Analysis, Grid, Sizes, Trace } from "./protocol.ts";
+import type { Analysis, Sizes, Trace } from "./protocol.ts";
 import { type ShownTensor, summarize } from "./tensor.ts";
 
 /** With one thread, a parallel reduction might be traced without its partial results. */
@@ -96,27 +96,20 @@ export async function compare(source: string, solution: string): Promise<string 
   return null;
 }
 
-const storedBytes = ({ kind, role, bytes, shape, storedShape }: Grid) =>
-  kind === "input" || kind === "inlined" || role === "output" || bytes === 0
-    ? 0
-    : (bytes / elementCount(shape)) * elementCount(storedShape);
-
 /** The counts of a program's whole trace, at the sizes of the solution but for those in `traced`. */
 export async function count(source: string, solution: string, traced: Sizes): Promise<Counted> {
   const sizes = await sizesOf(source, await sizesOf(solution, traced));
   try {
     const request = JSON.stringify({ source, sizes, threads: TRACED_THREADS });
-    const { compiled, events, grids, stopped } = await inspect<Trace>((glue) => glue.trace(request, {}));
+    const trace = await inspect<Trace>((glue) => glue.trace(request, {}));
+    const { compiled, stopped } = trace;
     const stage = compiled.blocks.find(({ isAutomatic, isView }) => isAutomatic && !isView)?.stage;
     if (stage !== undefined) {
       const advice = `Give it a block, even an empty one: \`schedule ${stage} {}\`.`;
       return { obstacle: `The compiler schedules \`${stage}\`, and its choice depends on the device. ${advice}` };
     }
     if (stopped) return { obstacle: `It cannot be counted. ${stopped}` };
-    const { loads = 0, stores = 0, misses = 0, recomputed = 0 } = events.at(-1)?.counts ?? {};
-    return {
-      counts: { loads, stores, misses, recomputed, bytes: grids.reduce((sum, grid) => sum + storedBytes(grid), 0) },
-    };
+    return { counts: totalsOf(trace) };
   } catch (error) {
     return { obstacle: `It cannot be counted: ${reasonOf(error)}.` };
   }

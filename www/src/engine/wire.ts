@@ -77,7 +77,7 @@ sequential: Array<ScalarText>,
  */
 merged: Array<ScalarText>, };
 
-export type Counts = { loads: number, loadedValues: number, stores: number, storedValues: number, recomputed: number, misses: number, };
+export type Counts = { loads: number, loadedValues: number, stores: number, storedValues: number, recomputed: number, };
 
 export type DType = "bool" | "u8" | "i8" | "u16" | "i16" | "u32" | "i32" | "i64" | "f16" | "bf16" | "f32" | "f64";
 
@@ -420,10 +420,6 @@ export type Trace = { compiled: Compiled,
  * One for each buffer of the nest.
  */
 grids: Array<Grid>, events: Array<TraceEvent>,
-/**
- * The size of the model cache.
- */
-cacheBytes: number,
 /**
  * Why the events end before the run does, if they do.
  */

@@ -2,6 +2,7 @@
 
 import "./live.css";
 import { useEffect, useLayoutEffect, useState } from "preact/hooks";
+import { RecordButton } from "../figures/RecordButton.tsx";
 import { Outputs } from "../output/OutputTab.tsx";
 import { isEmbedded } from "../state/embedding.ts";
 import { isPlaying } from "../state/live.ts";
@@ -73,6 +74,7 @@ function Transport({ version }: { version: Version }) {
             >
               <Icon name="restart" />
             </button>
+            <RecordButton />
           </>
         )}
         {(Object.keys(DEVICE_NAMES) as Device[])

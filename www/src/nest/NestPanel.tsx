@@ -1,5 +1,6 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Compiled, NestNode } from "../engine/protocol.ts";
+import { FigureButton } from "../figures/FigureButton.tsx";
 import { Enlarge } from "../shell/Enlarge.tsx";
 import { editor } from "../source/editor.ts";
 import { codeLoop, sourcePlace, visit } from "../state/links.ts";
@@ -125,6 +126,7 @@ export function NestPanel() {
         <span class="caption">
           {isBroken.value && shown ? "of the last program that compiled" : (shown?.caption ?? advice)}
         </span>
+        {shown && <FigureButton name="loop nest" within=".panel" part=".nest" />}
         <button type="button" class="quiet" onClick={() => setText(!isText)}>
           {isText ? "As blocks" : "As text"}
         </button>

@@ -5,6 +5,7 @@ import type { StageInfo, TreePart } from "../engine/protocol.ts";
 import type { Followed } from "../engine/runner.worker.ts";
 import type { ShownTensor } from "../engine/tensor.ts";
 import { follower } from "../engine/workers.ts";
+import { FigureButton } from "../figures/FigureButton.tsx";
 import { allOf, loopsIn } from "../nest/tree.ts";
 import { visit } from "../state/links.ts";
 import { elementText, exact, exactValue } from "../ui/format.ts";
@@ -107,6 +108,7 @@ export function Explorer({
   return (
     <div class="explorer">
       <Scroller class="tree-room" ref={room.ref} label="The tree of partial results" aria-busy={drawn.isPending}>
+        {drawn.value && <FigureButton name="reduction tree" within=".tree-room" part=".tree" />}
         {(path.length > 0 || isLengthened) && (
           <button
             type="button"

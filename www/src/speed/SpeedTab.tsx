@@ -1,5 +1,6 @@
 import "./speed.css";
 import { useEffect } from "preact/hooks";
+import { FigureButton } from "../figures/FigureButton.tsx";
 import { NoResult } from "../output/OutputTab.tsx";
 import { isStale, plainMilliseconds, result, timing } from "../state/run.ts";
 import { availableThreads, threads } from "../state/threads.ts";
@@ -69,6 +70,7 @@ export function SpeedTab() {
         <header>
           <h3>Roofline</h3>
           <span class="caption">measured on this device{ceilings && `, on ${plural(ceilings.threads, "thread")}`}</span>
+          {ceilings && rates && <FigureButton name="roofline" within="section" />}
         </header>
         {ceilings && rates ? (
           <Roofline ceilings={ceilings} rates={rates} plain={plain ? ratesOf(version.compiled, plain) : null} />

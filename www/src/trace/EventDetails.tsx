@@ -1,9 +1,11 @@
 // The values of the present event, and the totals so far.
 
-import type { Access, Counts, Grid, Trace } from "../engine/protocol.ts";
-import { countText, elementText, exactValue, plural, shortValue } from "../ui/format.ts";
+import type { Access, Grid, Trace } from "../engine/protocol.ts";
+import { bytesText, countText, elementText, exactValue, plural, shortValue } from "../ui/format.ts";
 import { Scroller } from "../ui/Scroller.tsx";
 import { cellAt } from "../ui/shape.ts";
+import type { Moment } from "./moment.ts";
+import { cacheShape } from "./settings.ts";
 
 /** `[6, 4:8]` for the cells that the lanes touch. */
 function subscriptsText({ cells }: Access, { shape }: Grid): string {
@@ -65,14 +67,30 @@ export function EventValues({ trace, at }: { trace: Trace; at: number }) {
   );
 }
 
-export function Totals({ trace, at }: { trace: Trace; at: number }) {
-  const { counts } = trace.events[at];
+const countsAt = ({ trace, at, cache }: Moment) => ({ ...trace.events[at].counts, misses: cache.misses });
+
+/** The totals where there is room for only one line. */
+export function CountsLine({ moment }: { moment: Moment }) {
+  const { loads, stores, recomputed, misses } = countsAt(moment);
+  const counts = [plural(loads, "load"), plural(stores, "store"), `${countText(recomputed)} recomputed`];
+  return (
+    <p class="counts-line">
+      {[...counts, `${countText(misses)} ${misses === 1 ? "miss" : "misses"}`]
+        .map((count) => count.replace(" ", "\u00a0"))
+        .join(" · ")}
+    </p>
+  );
+}
+
+export function Totals({ moment }: { moment: Moment }) {
+  const { trace } = moment;
+  const counts = countsAt(moment);
   const last = trace.events[trace.events.length - 1].counts;
-  const totals: [name: keyof Counts, singular: string, remark: string][] = [
+  const totals: [name: keyof typeof counts, singular: string, remark: string][] = [
     ["loads", "load", plural(counts.loadedValues, "value")],
     ["stores", "store", plural(counts.storedValues, "value")],
     ["recomputed", "recomputed", `values, ${countText(last.recomputed)} by the end`],
-    ["misses", "miss", `in a ${trace.cacheBytes} B model cache`],
+    ["misses", "miss", `in a ${bytesText(cacheShape.value.bytes)} model cache`],
   ];
   return (
     <ul class="totals" aria-label="Counts so far">

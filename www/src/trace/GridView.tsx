@@ -20,6 +20,8 @@ interface Props {
   accesses: Access[];
   /** What was touched before this event belongs to an earlier iteration of the outermost loop. */
   since: number;
+  /** The cells to mark as being in the model cache. */
+  cached: number[];
   size: number;
   isByThread: boolean;
   /** The buffer with which it changed places just before this event. */
@@ -100,6 +102,7 @@ export function GridView(props: Props) {
   const layers = new Layers();
   for (const cell of range(sheet.count)) layers.add(stateOf(props, cell), pathOf(cell));
   for (const cell of past.recomputed) layers.add("recomputed", pathOf(cell));
+  for (const cell of props.cached) layers.add("cached", pathOf(cell));
 
   const digits = new Map<number, string>();
   for (const { cells, lanes, isWrite } of accesses.toSorted((a, b) => Number(a.isWrite) - Number(b.isWrite))) {
