@@ -3,7 +3,6 @@
 import type { Answer, Order } from "./darkroom.worker.ts";
 
 const MAX_SIDE = 65535;
-const FIRST_WIDTH = 1200;
 
 function find<T extends Element = HTMLInputElement>(selector: string): T {
   const element = document.querySelector<T>(selector);
@@ -49,6 +48,7 @@ worker.addEventListener("message", ({ data }: MessageEvent<Answer>) => {
   } else {
     const { picture, curve, milliseconds } = data;
     Object.assign(canvas, { width: picture.width, height: picture.height });
+    canvas.style.width = `${picture.width / devicePixelRatio}px`;
     canvas.getContext("2d")?.putImageData(picture, 0, 0);
     find("polyline").setAttribute("points", curve.map((level, at) => `${at},${255 - level}`).join(" "));
     const sizes = `${opened.width} × ${opened.height} to ${picture.width} × ${picture.height}`;
@@ -67,7 +67,9 @@ async function open(name: string, source: ImageBitmapSource) {
   }
   [opened, unsent] = [{ name, width: photo.width, height: photo.height }, photo];
   width.max = String(Math.min(MAX_SIDE, Math.floor((MAX_SIDE * photo.width) / photo.height)));
-  width.valueAsNumber = Math.min(photo.width, FIRST_WIDTH);
+  // At first it fits the screen pixel for pixel, so that the browser does not resize it a second time.
+  const room = Math.min(find("main").clientWidth, (0.85 * innerHeight * photo.width) / photo.height);
+  width.valueAsNumber = Math.max(1, Math.min(photo.width, Math.floor(room * devicePixelRatio)));
   order();
 }
 
