@@ -120,12 +120,29 @@ impl<'a> Writer<'a> {
         if factor > 1 && !self.problem.fits(axis, factor) && !self.nest.stays_whole(axis) {
             self.plan.because(if tiling.lanes > 1 { self.reason_to_vectorize() } else { self.reason_to_unroll(axis) });
             let [outer, inner] = self.plan.split(&name, factor);
+            if self.has_padded_tail(axis) {
+                self.plan.pad_last_split();
+            }
             self.rename(axis, &[Level::Block, Level::Tile], &outer);
             self.rename(axis, &[if tiling.lanes > 1 { Level::Lanes } else { Level::Unrolled }], &inner);
             if tiling.lanes > 1 && !tiling.is_streamed {
                 self.rename(axis, &[Level::Unrolled], &outer);
             }
         }
+    }
+
+    /// Whether the last tile along an open axis is computed in full. Its idle lanes are known only at run time, and a
+    /// mask on them would rule out dot products. Padding is free where all that the steps read along it is packed.
+    fn has_padded_tail(&self, axis: usize) -> bool {
+        let (problem, nest) = (self.problem, self.nest);
+        let has_lanes = |axis: usize, kind| problem.kind(axis) == kind && nest.tilings[axis].lanes > 1;
+        let Some(summed) = problem.open_axes().find(|&other| has_lanes(other, LoopKind::Reduction)) else {
+            return false;
+        };
+        let mut operands = problem.statement.operands.iter().zip(&nest.packs);
+        problem.is_resizable(axis)
+            && has_lanes(axis, LoopKind::Spatial)
+            && operands.all(|(operand, pack)| pack.is_some() || !(operand.moves(axis) && operand.moves(summed)))
     }
 
     fn reorder(&mut self) {

@@ -106,6 +106,12 @@ impl Plan {
         self.push(Directive::Split { whole: name.into(), outer, inner, factor, tail: Tail::Loop });
     }
 
+    pub fn pad_last_split(&mut self) {
+        if let Some(ScheduleStep { directive: Directive::Split { tail, .. }, .. }) = self.steps.last_mut() {
+            *tail = Tail::Pad;
+        }
+    }
+
     /// Joins a loop with the one inside it, and gives the new name.
     pub fn fuse(&mut self, name: &str) -> String {
         let position = self.position(name);

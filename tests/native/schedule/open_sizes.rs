@@ -219,3 +219,15 @@ fn the_widths_of_a_border_may_follow_open_sizes() {
         }
     }
 }
+
+#[test]
+fn a_tile_of_dot_products_is_padded_along_an_open_axis() {
+    let source = "size N = 32 from 1 to 256\ninput A: i8[8, 64]\ninput B: i8[64, N]\noutput C = i32(A) @ B";
+    for options in [OPTIONS, Options { threads: 2, ..OPTIONS }] {
+        let kernel = compile(&opened(source).unwrap(), &options).unwrap();
+        assert!(kernel.schedule.to_string().contains("tail=\"pad\""), "{}", kernel.schedule);
+        for value in [1, 7, 8, 19] {
+            assert_agrees_at(source, &kernel, &options, &[("N".into(), value)], i64::MAX);
+        }
+    }
+}
