@@ -52,7 +52,7 @@ async function openKernel(name, { MODEL, NAMES, TRANSPOSED }, threads) {
   const kernel = await kernelOf(await sourceOf(name), { threads, freeze: true });
   if (kernel.threads !== threads) throw new Error(kernel.warnings[0].message);
   const rounding = await kernelOf(await sourceOf("quantize"));
-  fill(kernel, await checkpointOf(MODEL), NAMES, quantizer(rounding, TRANSPOSED));
+  fill(kernel, await checkpointOf(MODEL), NAMES, { transposed: TRANSPOSED, quantize: quantizer(rounding) });
   rounding.dispose();
   const weights = Object.entries(kernel.inputs).filter(([input]) => input.replace("_steps", "") in NAMES);
   const weightBytes = bytesOf(weights.map(([, tensor]) => tensor));

@@ -40,7 +40,7 @@ export async function loadModel(name, { NAMES, TRANSPOSED }, { model, q8, thread
   const checkpoint = readSafetensors(await readBytes(model, "model.safetensors"));
   const kernel = await (await programOf(q8 ? `${name}-q8` : name)).kernel({ threads, freeze: true });
   const rounding = q8 ? await (await programOf("quantize")).kernel() : undefined;
-  fill(kernel, checkpoint, NAMES, rounding && quantizer(rounding, TRANSPOSED));
+  fill(kernel, checkpoint, NAMES, { transposed: TRANSPOSED, quantize: rounding && quantizer(rounding) });
   rounding?.dispose();
   return kernel;
 }

@@ -17,13 +17,28 @@ export function expand(pattern) {
   return braces ? choices.split(",").flatMap((choice) => expand(pattern.replace(braces, choice))) : [pattern];
 }
 
+/** @typedef {(matrix: Tensor) => { bytes: Tensor, steps: Tensor }} Quantize */
+
+/** @type {(matrix: Tensor) => Tensor} */
+function transpose({ dtype, shape: [rows, columns], data }) {
+  const turned = data.slice();
+  // A band of rows at a time, so that both sides stay in the cache.
+  for (let first = 0; first < rows; first += 16) {
+    const end = Math.min(first + 16, rows);
+    for (let j = 0; j < columns; j++) for (let i = first; i < end; i++) turned[j * rows + i] = data[i * columns + j];
+  }
+  return /** @type {Tensor} */ ({ dtype, shape: [columns, rows], data: turned });
+}
+
 /**
  * @param {Pick<Kernel, "inputs">} kernel
  * @param {Record<string, Tensor>} checkpoint
  * @param {Names} names
- * @param {(matrix: Tensor, input: string) => { bytes: Tensor, steps: Tensor }} [quantize] For the inputs in 8 bits.
+ * @param {object} [options]
+ * @param {string[]} [options.transposed] The inputs that take the transposes of their matrices.
+ * @param {Quantize} [options.quantize] For each input `W` in 8 bits, it also gives `W_steps`.
  */
-export function fill({ inputs }, checkpoint, names, quantize) {
+export function fill({ inputs }, checkpoint, names, { transposed = [], quantize } = {}) {
   /** @type {Record<string, number>} */
   const filled = {};
   /** @type {(input: string, tensor: Tensor) => void} */
@@ -35,9 +50,9 @@ export function fill({ inputs }, checkpoint, names, quantize) {
   };
   for (const [input, parts] of Object.entries(names)) {
     for (const name of parts) {
-      const tensor = checkpoint[name];
-      if (!tensor) throw new Error(`the checkpoint has no tensor ${name}`);
-      const rounded = inputs[input].dtype === "i8" && quantize?.(tensor, input);
+      if (!checkpoint[name]) throw new Error(`the checkpoint has no tensor ${name}`);
+      const tensor = transposed.includes(input) ? transpose(checkpoint[name]) : checkpoint[name];
+      const rounded = inputs[input].dtype === "i8" && quantize?.(tensor);
       append(input, rounded ? rounded.bytes : tensor);
       if (rounded) append(`${input}_steps`, rounded.steps);
     }
@@ -51,18 +66,13 @@ export function fill({ inputs }, checkpoint, names, quantize) {
 /**
  * A `quantize` for `fill`. Its results last until its next call.
  * @param {Kernel} kernel Of quantize.nest.
- * @param {string[]} [transposed] The inputs whose matrices the checkpoint stores with a column for each result.
+ * @returns {Quantize}
  */
-export function quantizer(kernel, transposed = []) {
-  /** @type {(matrix: Tensor, input: string) => { bytes: Tensor, steps: Tensor }} */
-  return ({ shape, data }, input) => {
-    const isTransposed = transposed.includes(input);
-    const [ROWS, COLUMNS] = isTransposed ? shape.toReversed() : shape;
+export const quantizer =
+  (kernel) =>
+  ({ shape: [ROWS, COLUMNS], data }) => {
     kernel.resize({ ROWS, COLUMNS });
-    const W = kernel.inputs.W.data;
-    if (!isTransposed) W.set(/** @type {never} */ (data));
-    else for (let j = 0; j < COLUMNS; j++) for (let i = 0; i < ROWS; i++) W[i * COLUMNS + j] = data[j * ROWS + i];
+    kernel.inputs.W.data.set(/** @type {never} */ (data));
     kernel.run();
     return { bytes: kernel.outputs.bytes, steps: kernel.outputs.steps };
   };
-}

@@ -24,7 +24,7 @@ export const NAMES = {
   last_norm: expand("transformer.ln_f.{weight,bias}"),
 };
 
-/** GPT-2's layers are `Conv1D`s, whose matrices are the transposes of a `Linear`'s. */
+/** These are `Conv1D`s, with a column for each result. For one token at a time, rows are faster and need no copy. */
 export const TRANSPOSED = ["qkv", "mix", "up", "down"];
 
 /**

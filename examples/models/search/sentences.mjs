@@ -1,9 +1,10 @@
-// What the page searches: the sentences in the paragraphs of three pages of the manual.
+// What the page searches: the sentences in the paragraphs of four pages of the manual.
 import files from "../../../docs/files.md?raw";
+import language from "../../../docs/language.md?raw";
 import reference from "../../../docs/package.md?raw";
 import shipping from "../../../docs/shipping.md?raw";
 
-const prose = [reference, shipping, files]
+const prose = [reference, shipping, files, language]
   .join("\n")
   .replace(/^```[\s\S]*?^```|^[#|].*/gm, "")
   .replace(/\[([^\]]*)\]\([^)]*\)/g, "$1")

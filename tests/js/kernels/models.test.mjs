@@ -19,7 +19,7 @@ function generator(seed) {
 }
 
 /** Random tensors under the real checkpoint's names. A norm's are positive, since one of them may be a variance. */
-function checkpointFor(program, sizes, { NAMES }) {
+function checkpointFor(program, sizes, { NAMES, TRANSPOSED = [] }) {
   const [{ inputs }, random] = [program.describe({ sizes }), generator(1)];
   const tensorsOf = ([input, names]) => {
     const { shape } = inputs[input];
@@ -27,6 +27,7 @@ function checkpointFor(program, sizes, { NAMES }) {
     const spread = shape.length > 3 ? 4 / Math.sqrt(shape.at(-1) * shape.at(-2) * shape.at(-3)) : 1;
     const value = () => (input.includes("norm") ? 0.3 + 0.4 * random() : spread * (random() - 0.5));
     const matrix = [length / shape.at(-1), shape.at(-1)];
+    if (TRANSPOSED.includes(input)) matrix.reverse();
     return names.map((name) => [name, { dtype: "f32", shape: matrix, data: Float32Array.from({ length }, value) }]);
   };
   return Object.fromEntries(Object.entries(NAMES).flatMap(tensorsOf));
@@ -36,12 +37,12 @@ function checkpointFor(program, sizes, { NAMES }) {
 async function kernelsOf(names, sizes, model) {
   const programs = await Promise.all(names.map(programOf));
   const checkpoint = checkpointFor(programs[0], sizes, model);
-  const quantize = quantizer(await (await programOf("quantize")).kernel(), model.TRANSPOSED);
+  const quantize = quantizer(await (await programOf("quantize")).kernel());
   const kernels = [];
   for (const program of programs) {
     for (const options of [{ threads: 2, freeze: true }, { engine: "interpreter" }]) {
       kernels.push(await program.kernel({ sizes, ...options }));
-      fill(kernels.at(-1), checkpoint, model.NAMES, quantize);
+      fill(kernels.at(-1), checkpoint, model.NAMES, { transposed: model.TRANSPOSED, quantize });
     }
   }
   return kernels;
@@ -101,6 +102,17 @@ test("ResNet-18 agrees with the interpreter on photos that it shrinks and enlarg
     assert.deepEqual(found, expected);
     assertNear(...kernels.map((kernel) => kernel.read("logits")), 1e-5);
   }
+});
+
+test("a matrix is transposed as it is filled in", async () => {
+  const kernel = await (await compile("fixed input W: f32[2, 17]\noutput y = sum(W)")).kernel();
+  const a = {
+    dtype: "f32",
+    shape: [17, 2],
+    data: Float32Array.from({ length: 34 }, (_, at) => 17 * (at % 2) + (at >> 1)),
+  };
+  fill(kernel, { a }, { W: ["a"] }, { transposed: ["W"] });
+  assert.deepEqual([...kernel.read("W")], [...a.data.keys()]);
 });
 
 test("a checkpoint that does not fit is refused by name", async () => {
