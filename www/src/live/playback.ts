@@ -98,9 +98,10 @@ async function load() {
   loaded = wanted;
 }
 
-/** `seconds` is null for a frame that makes no run. */
+/** `seconds` is null for a frame that makes no run. The page's own work is added to `otherMilliseconds`. */
 async function makeFrame(seconds: number | null, drawn: Screen | null): Promise<Frame> {
   await load();
+  const start = performance.now();
   const picture = await cameraPicture();
   const request: FrameRequest = {
     values: values.peek(),
@@ -114,10 +115,13 @@ async function makeFrame(seconds: number | null, drawn: Screen | null): Promise<
   // A click may begin and end between two frames.
   pointer.wasPressed = false;
   spare = null;
-  const frame = await player.ask((worker) => worker.frame(transfer(request, moved)));
+  const answer = player.ask((worker) => worker.frame(transfer(request, moved)));
+  const asking = performance.now() - start;
+  const frame = await answer;
+  const answered = performance.now();
   drawn?.draw(frame);
   spare = frame.painted?.pixels.buffer ?? null;
-  return frame;
+  return { ...frame, otherMilliseconds: asking + frame.otherMilliseconds + performance.now() - answered };
 }
 
 async function showStill(seconds: number | null) {
@@ -159,8 +163,8 @@ export async function play() {
     const seconds = hasSound() ? null : Math.min((start - last) / 1000, MAX_FRAME_SECONDS);
     last = start;
     const frame = await makeFrame(seconds, screen.current);
-    const [end, kernel] = [performance.now(), frame.kernelMilliseconds];
-    times.push({ kernel, page: end - start - (seconds === null ? 0 : kernel) });
+    const end = performance.now();
+    times.push({ kernel: frame.kernelMilliseconds, page: frame.otherMilliseconds });
     if (end - since < RATE_MILLISECONDS) return;
     batch(() => {
       progress.value = frame;
@@ -290,9 +294,9 @@ function follow(next: Version) {
   values.value = new Map([...values.peek()].filter(([name]) => isScalar(name)));
   const still = paused.peek();
   if (isPlaying.peek()) return void (moves.peek() || pause());
-  if (!still) return;
-  if (meaningOf(still.version) === meaningOf(next)) paused.value = { ...still, version: next };
-  else reset();
+  // What a failed run leaves in the state is of no use to the mended program.
+  if (problem.peek() || (still && meaningOf(still.version) !== meaningOf(next))) reset();
+  else if (still) paused.value = { ...still, version: next };
 }
 
 effect(() => {

@@ -31,6 +31,8 @@ export interface Frame {
   /** Since the last reset. */
   runs: number;
   kernelMilliseconds: number;
+  /** The rest of the time that the worker spent on the frame. */
+  otherMilliseconds: number;
   painted: Painted | null;
   /** The values of an output with one axis. */
   line: Float64Array | null;
@@ -139,6 +141,7 @@ const player = {
   },
 
   async frame(wanted: FrameRequest): Promise<Frame> {
+    const start = performance.now();
     const { picture, seconds, brush, spare } = wanted;
     const { kernel } = present();
     try {
@@ -156,7 +159,11 @@ const player = {
     const numbers = Object.entries(kernel.outputs)
       .filter(([, { shape }]) => shape.length === 0)
       .map(([name, tensor]): Frame["numbers"][0] => [name, valuesOf(tensor)[0]]);
-    return transfer({ runs, kernelMilliseconds, painted, line, numbers }, painted ? [painted.pixels.buffer] : []);
+    const otherMilliseconds = performance.now() - start - (seconds === null ? 0 : kernelMilliseconds);
+    return transfer(
+      { runs, kernelMilliseconds, otherMilliseconds, painted, line, numbers },
+      painted ? [painted.pixels.buffer] : [],
+    );
   },
 
   outputs: () => outputsOf(present().kernel),

@@ -77,7 +77,7 @@ function cellText(value: ScalarText): string | null {
 }
 
 /** What a variable holds, so that one can follow how each pass works on the last. */
-function Values({ sheet, past, size, side, covered }: Props & { side: number; covered: Map<number, string> }) {
+function Values({ sheet, past, size, side, covered }: Props & { side: number; covered: Set<number | null> }) {
   return (
     <g class="cell-values" style={{ fontSize: Math.min(12, 0.5 * size) }}>
       {[...past.values].map(([cell, value]) => (
@@ -148,7 +148,9 @@ export function GridView(props: Props) {
         {[...layers].map(([name, path]) => (
           <path key={name} class={name} d={path} />
         ))}
-        {showsValues && <Values {...props} side={side} covered={digits} />}
+        {showsValues && (
+          <Values {...props} side={side} covered={new Set(accesses.flatMap(({ cells }) => cells.map(sheet.find)))} />
+        )}
         {[...digits].map(
           ([cell, text]) =>
             !showsValues &&
