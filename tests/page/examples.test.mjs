@@ -12,7 +12,7 @@ const likeness = (request) =>
   withKernel(request, (kernel) => {
     kernel.run();
     const [{ dtype, shape, data }] = Object.values(kernel.outputs);
-    const channels = dtype === "u8" && shape.length === 3 ? shape[2] : 1;
+    const channels = shape.length === 3 && (dtype === "u8" || shape[2] === 3) ? shape[2] : 1;
     const values = Float64Array.from(data, Number);
     const mean = values.reduce((sum, value) => sum + value) / values.length;
     const moment = (lag) =>

@@ -204,6 +204,8 @@ output Z = D`);
   await it.button("Step forward").click();
   await it.sees(grid("U"), "swapped with U.set");
   await nest.locator(".swap.active").waitFor();
+  await it.run("var D = i32([1, 0, 0, 0])\nfor n < 3 { D[n + 1] := i32(sum(D)) }\noutput Z = D");
+  await grid("U").waitFor({ state: "detached" });
   await trace.getByRole("slider", { name: "Event" }).press("End");
   await it.sees(trace.locator(".cell-values"), /^1124$/);
   await it.page.close();

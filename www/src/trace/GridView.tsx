@@ -2,13 +2,13 @@ import type { Access, Grid, ScalarText, TraceEvent } from "../engine/protocol.ts
 import { bytesText, countText, toNumber, typeText } from "../ui/format.ts";
 import { px } from "../ui/hooks.ts";
 import { cellPath, Layers } from "../ui/paths.ts";
-import { elementCount, range } from "../ui/shape.ts";
+import { clamp, elementCount, range } from "../ui/shape.ts";
 import type { Past } from "./replay.ts";
 import { MARGIN, type Sheet } from "./sheet.ts";
 
 /** In a smaller cell, a digit would not fit. */
 const MIN_LABELLED = 13;
-const MIN_WITH_VALUES = 16;
+const MIN_WITH_VALUES = 11;
 
 interface Props {
   grid: Grid;
@@ -68,18 +68,18 @@ function LiveWindow({ grid, sheet, past, size }: Props) {
   );
 }
 
-/** Three characters at most, since more would not fit a cell. */
-function cellText(value: ScalarText): string | null {
+/** Null if the value does not fit in so many characters. */
+function cellText(value: ScalarText, length: number): string | null {
   const number = toNumber(value);
   const texts = Number.isInteger(number) ? [String(number)] : [2, 1, 0].map((digits) => number.toFixed(digits));
   const shortened = texts.map((text) => text.replace(/^(-?)0\./, "$1."));
-  return (Number.isFinite(number) && shortened.find((text) => text.length <= 3)) || null;
+  return (Number.isFinite(number) && shortened.find((text) => text.length <= length)) || null;
 }
 
 /** What a variable holds, so that one can follow how each pass works on the last. */
 function Values({ sheet, past, size, side, covered }: Props & { side: number; covered: Set<number | null> }) {
   return (
-    <g class="cell-values" style={{ fontSize: Math.min(12, 0.5 * size) }}>
+    <g class="cell-values" style={{ fontSize: clamp(0.5 * size, 8, 12) }}>
       {[...past.values].map(([cell, value]) => (
         <text
           key={cell}
@@ -87,7 +87,7 @@ function Values({ sheet, past, size, side, covered }: Props & { side: number; co
           x={sheet.place(cell)[0] * size + side / 2}
           y={sheet.place(cell)[1] * size + side / 2}
         >
-          {cellText(value)}
+          {cellText(value, size >= 16 ? 3 : 2)}
         </text>
       ))}
     </g>
