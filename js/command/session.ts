@@ -4,6 +4,7 @@ import type { Diagnostic, Kernel, Tensor } from "../base/types.ts";
 import { type FullCompiler, loadFull } from "../compiler/full.ts";
 import { fillInputs } from "../program/kernel.ts";
 import { openProgram, type UserProgram } from "../program/program.ts";
+import { readOptions } from "../runtime/options.ts";
 import type { Call } from "./call.ts";
 import { decodeSource, readBytes, readPackageFile } from "./files.ts";
 import { printDiagnostic } from "./terminal.ts";
@@ -42,7 +43,7 @@ export class Session {
 
   /** A kernel for these inputs, with them in place. */
   async kernel(inputs: Record<string, Tensor> = {}): Promise<Kernel> {
-    const kernel = await this.program.kernelFor(shapesOf(inputs), this.#call.options);
+    const kernel = await this.program.kernelFor(shapesOf(inputs), readOptions(this.#call.options));
     this.#warn(kernel.warnings);
     fillInputs(kernel, inputs);
     return kernel;

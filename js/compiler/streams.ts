@@ -1,97 +1,85 @@
-// Sorts the bytes of a wasm module into streams, and back. A compressor finds far more to go by in a stream of like
-// bytes than in the module itself: the compiler's code packs a sixth smaller this way.
+// Makes a wasm module from streams of like bytes, into which scripts/lib/streams.mjs has sorted it. A compressor finds
+// far more to go by in those than in the module itself: the compiler packs a fifth smaller this way.
 //
-//   local.get 3   i32.load 2 16   local.get 4   call 71
+//   local.get 3   i32.load 16   local.get 4   call 71
 //
-//   opcodes: 20 28 20 10     after local.get: 3 4     alignments: 2     after i32.load: 16     after call: 71
+//   opcodes: 20 28 20 10     after local.get: 3 4     after i32.load: 16     after call: 71
 //
-// Both directions take one walk over the code, which depends only on the bytes that it has passed. So they undo each
-// other whatever those bytes are, and the walk need not understand all of them, such as those of a float constant.
+// The streams leave out the size of each function, which follows from its code, and the alignment of loads and stores,
+// which is only a hint and comes back as the natural one. They hold only the instructions that Rust emits by default.
 
 /** The streams below these hold the immediates of each opcode. */
-const OPCODES = 256;
-const ALIGNMENTS = 257;
-const SIZES = 258;
-const LOCALS = 259;
-const OTHER_SECTIONS = 260;
-const STREAMS = 261;
-/** In 32-bit words: the start and the end of the code, and then where each stream starts. */
-const HEADER_WORDS = 2 + STREAMS;
-const CODE_SECTION = 10;
-const BR_TABLE = 0x0e;
+export const OPCODES = 256;
+export const LOCALS = 257;
+export const OTHER_SECTIONS = 258;
+/** What takes an `i32.const` says much about its value, so there is a stream of constants for each next opcode. */
+export const CONSTANTS = 259;
+export const STREAMS = CONSTANTS + 256;
+/** In 32-bit words: where the functions start and end, the length of the module, and then where each stream starts. */
+export const HEADER_WORDS = 3 + STREAMS;
 
-/** By opcode, how many variable-length integers follow it. */
-const IMMEDIATES = new Uint8Array(256)
+export const END = 0x0b;
+export const BR_TABLE = 0x0e;
+export const I32_CONST = 0x41;
+export const FIRST_ACCESS = 0x28;
+/** For each load and store, from that opcode on, the logarithm of its width. */
+export const ALIGNMENTS = [2, 3, 2, 3, 0, 0, 1, 1, 0, 0, 1, 1, 2, 2, 2, 3, 2, 3, 0, 1, 0, 1, 2];
+
+/** By opcode, how many variable-length integers follow it, or minus the count of plain bytes. */
+export const IMMEDIATES = new Int8Array(256)
   .fill(1, 0x02, 0x05) // block, loop, if
-  .fill(1, 0x0c, 0x0e) // br, br_if
+  .fill(1, 0x0c, 0x0f) // branches, or the length of a table of them
   .fill(1, 0x10, 0x11) // call
   .fill(2, 0x11, 0x12) // call_indirect
   .fill(1, 0x20, 0x27) // locals, globals, tables
   .fill(1, 0x28, 0x43) // loads and stores after their alignment, the memory's size, integer constants
-  .fill(1, 0xfc, 0xfd); // the prefix of bulk memory and saturating casts
+  .fill(-4, 0x43, 0x44) // f32.const
+  .fill(-8, 0x44, 0x45) // f64.const
+  .fill(1, 0xfc, 0xfd); // the prefix of saturating casts and of bulk memory, whose zeros then pass for opcodes
 
-/** `move` takes the module's next byte to or from a stream, and returns it. */
-function walk(header: Uint32Array, length: number, move: (stream: number, at: number) => number): void {
-  const [codeStart, codeEnd] = header;
-  let at = 0;
-  function integer(stream: number): number {
-    let value = 0;
-    for (let shift = 0, byte = 0x80; byte & 0x80 && at < codeEnd; shift += 7) {
-      byte = move(stream, at++);
-      value |= (byte & 0x7f) << shift;
-    }
-    return value;
-  }
-  while (at < codeStart) move(OTHER_SECTIONS, at++);
-  integer(SIZES);
-  while (at < codeEnd) {
-    const end = Math.min(integer(SIZES) + at, codeEnd);
-    for (let left = 2 * integer(LOCALS); left > 0 && at < end; left--) integer(LOCALS);
-    while (at < end) {
-      const opcode = move(OPCODES, at++);
-      if (opcode >= 0x28 && opcode <= 0x3e) integer(ALIGNMENTS);
-      let left = opcode === BR_TABLE ? integer(opcode) + 1 : IMMEDIATES[opcode];
-      while (left-- > 0 && at < end) integer(opcode);
-    }
-  }
-  while (at < length) move(OTHER_SECTIONS, at++);
-}
-
-/** Where the contents of the code section start and end. */
-function findCode(module: Uint8Array): [number, number] {
-  for (let at = 8; at < module.length; ) {
-    const id = module[at++];
-    let size = 0;
-    for (let shift = 0, isLast = false; !isLast; shift += 7) {
-      size |= (module[at] & 0x7f) << shift;
-      isLast = !(module[at++] & 0x80);
-    }
-    if (id === CODE_SECTION) return [at, at + size];
-    at += size;
-  }
-  return [0, 0];
-}
-
-/** The header and the streams. `fromStreams` takes them joined. */
-export function toStreams(module: Uint8Array): Uint8Array[] {
-  const streams = new Uint8Array(4 * HEADER_WORDS + module.length);
-  const header = new Uint32Array(streams.buffer, 0, HEADER_WORDS);
-  header.set(findCode(module));
-  const lengths = new Uint32Array(STREAMS);
-  walk(header, module.length, (stream, at) => {
-    lengths[stream]++;
-    return module[at];
-  });
-  header[2] = header.byteLength;
-  for (let stream = 1; stream < STREAMS; stream++) header[2 + stream] = header[1 + stream] + lengths[stream - 1];
-  const next = header.slice(2);
-  walk(header, module.length, (stream, at) => (streams[next[stream]++] = module[at]));
-  return [header.byteLength, ...next].map((end, at, ends) => streams.subarray(ends[at - 1], end));
-}
+/** `block`, `loop` and `if`, each of which has an `end`. */
+export const opensBlock = (opcode: number) => opcode >= 0x02 && opcode <= 0x04;
 
 export function fromStreams(streams: Uint8Array): Uint8Array<ArrayBuffer> {
   const header = new Uint32Array(streams.slice(0, 4 * HEADER_WORDS).buffer);
-  const [module, next] = [new Uint8Array(streams.length - header.byteLength), header.slice(2)];
-  walk(header, module.length, (stream, at) => (module[at] = streams[next[stream]++]));
+  const [start, end, length] = header;
+  const [module, next] = [new Uint8Array(length), header.slice(3)];
+  const others = streams.subarray(next[OTHER_SECTIONS], next[CONSTANTS]);
+  module.set(others.subarray(0, start));
+  for (let at = start; at < end; ) at = copyFunction(streams, next, module, at);
+  module.set(others.subarray(start), end);
   return module;
+}
+
+/** Writes the next function at `start`, and gives its end. */
+function copyFunction(streams: Uint8Array, next: Uint32Array, module: Uint8Array, start: number): number {
+  // Most sizes take two bytes.
+  let at = start + 2;
+  const copyInteger = (stream: number): number => {
+    let value = 0;
+    for (let shift = 0, byte = 0x80; byte & 0x80; shift += 7) {
+      module[at++] = byte = streams[next[stream]++];
+      value |= (byte & 0x7f) << shift;
+    }
+    return value;
+  };
+  for (let left = 2 * copyInteger(LOCALS); left > 0; left--) copyInteger(LOCALS);
+  for (let depth = 1; depth > 0; ) {
+    const opcode = streams[next[OPCODES]++];
+    module[at++] = opcode;
+    let left = IMMEDIATES[opcode];
+    if (opcode === END) depth--;
+    else if (opensBlock(opcode)) depth++;
+    else if (opcode === BR_TABLE) left = copyInteger(opcode) + 1;
+    else if (opcode >= FIRST_ACCESS && opcode < FIRST_ACCESS + ALIGNMENTS.length) {
+      module[at++] = ALIGNMENTS[opcode - FIRST_ACCESS];
+    }
+    for (; left > 0; left--) copyInteger(opcode === I32_CONST ? CONSTANTS + streams[next[OPCODES]] : opcode);
+    for (; left < 0; left++) module[at++] = streams[next[opcode]++];
+  }
+  const size = at - start - 2;
+  const width = Math.ceil((32 - Math.clz32(size)) / 7);
+  if (width !== 2) module.copyWithin(start + width, start + 2, at);
+  for (let i = 0; i < width; i++) module[start + i] = ((size >> (7 * i)) & 0x7f) | (i + 1 < width ? 0x80 : 0);
+  return start + width + size;
 }

@@ -19,7 +19,7 @@ import { type RawDiagnostic, toError, toWarning } from "../compiler/report.ts";
 import { resetState } from "../runtime/buffers.ts";
 import { evictEngines, putEngine, takeEngine } from "../runtime/cache.ts";
 import { buildEngine, type Engine, sizesByName } from "../runtime/engine.ts";
-import { knownSizes, readOptions, readSizes } from "../runtime/options.ts";
+import { knownSizes, readOptions, readSizes, type Settings } from "../runtime/options.ts";
 import { type Argument, readArgument, writeArgument } from "../tensor/argument.ts";
 import { copyOf, zeros } from "../tensor/dtype.ts";
 import { UserKernel } from "./kernel.ts";
@@ -74,20 +74,19 @@ export class UserProgram implements Omit<Program, "tune"> {
     };
   }
 
-  kernel(options?: KernelOptions): Promise<Kernel> {
-    return this.#newKernel({}, options, true);
+  async kernel(options?: KernelOptions): Promise<Kernel> {
+    return this.#newKernel({}, readOptions(options, true), true);
   }
 
   /**
    * A kernel whose sizes also follow from the shapes of some inputs. It is in a memory pool, so keep its views from
    * users.
    */
-  kernelFor(shapes: Request["shapes"], options?: Options): Promise<UserKernel> {
-    return this.#newKernel(shapes, options, false);
+  kernelFor(shapes: Request["shapes"], settings: Settings): Promise<UserKernel> {
+    return this.#newKernel(shapes, settings, false);
   }
 
-  async #newKernel(shapes: Request["shapes"], options: Options | undefined, exposed: boolean): Promise<UserKernel> {
-    const settings = readOptions(options, exposed);
+  async #newKernel(shapes: Request["shapes"], settings: Settings, exposed: boolean): Promise<UserKernel> {
     const request = { source: this.source, sizes: settings.sizes, shapes };
     const engine = buildEngine({ compiler: this.compiler, request, settings, exposed });
     return new UserKernel("ready" in engine ? await engine.ready : engine, settings.freeze);

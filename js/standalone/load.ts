@@ -8,7 +8,7 @@ import { toWarning } from "../compiler/report.ts";
 import { Preparation } from "../program/fixed.ts";
 import { fewerThreads } from "../runtime/fewer-threads.ts";
 import { readThreads } from "../runtime/options.ts";
-import { nextValues, resizeInPlace } from "../runtime/resize.ts";
+import { nextValues, type resizeInPlace } from "../runtime/resize.ts";
 import type { Manifest } from "./manifest.ts";
 import { fetchCode, type Instantiated, instantiate, isA, type ModuleSource } from "./module.ts";
 import type { startThreads } from "./threads.ts";
@@ -17,8 +17,14 @@ interface LoadOptions extends Pick<Options, "sizes" | "threads"> {
   wasm?: ModuleSource | undefined;
 }
 
+/** What only some kernels need. The others are not given it, and so do not ship its code. */
+export interface Parts {
+  resizeInPlace?: typeof resizeInPlace;
+  startThreads?: typeof startThreads;
+}
+
 /** The functions use no `this`, so that a caller can take them apart from the kernel. */
-function kernelOf(manifest: Manifest, { instance, memory }: Instantiated, given: Sizes = {}) {
+function kernelOf(manifest: Manifest, { instance, memory }: Instantiated, parts: Parts, given: Sizes = {}) {
   const { ports, openSizes } = manifest;
   const preparation = new Preparation(manifest.freeze);
   const prepare = () => preparation.perform(() => instance.call("prepare"));
@@ -31,7 +37,7 @@ function kernelOf(manifest: Manifest, { instance, memory }: Instantiated, given:
     for (const [, { data }] of flags) data[0] = 0;
   }
   function layOut(values: number[]) {
-    if (values.length > 0) resizeInPlace(instance, memory, manifest, values);
+    parts.resizeInPlace?.(instance, memory, manifest, values);
     const places = instance.buffers(ports);
     const tensors = ports.map(({ dtype, array }, i) => {
       const { address, shape } = places[i];
@@ -59,19 +65,18 @@ function kernelOf(manifest: Manifest, { instance, memory }: Instantiated, given:
   return kernel;
 }
 
-/** `start` is left out for a kernel that can use only one thread, and so is its code. */
-export async function loadKernel(manifest: Manifest, given?: LoadOptions | ModuleSource, start?: typeof startThreads) {
+export async function loadKernel(manifest: Manifest, parts: Parts, given?: LoadOptions | ModuleSource) {
   const options = (isA("Object", given) ? given : { wasm: given }) as LoadOptions;
   expectKeys(options, ["wasm", "sizes", "threads"], "option");
   const wanted = readThreads(options.threads);
   const code = await fetchCode(manifest, options.wasm);
 
   const possible = Math.min(wanted, manifest.maxThreads);
-  const attempt = start && possible > 1 ? await start(manifest, code, possible) : manifest.whyNoMore;
+  const attempt = (possible > 1 && (await parts.startThreads?.(manifest, code, possible))) || manifest.whyNoMore;
   const [started, threads, cause] =
     "reason" in attempt
       ? [await instantiate(manifest, code, false), 1, attempt]
       : [attempt, possible, manifest.whyNoMore];
   const warnings = threads < wanted ? [toWarning(fewerThreads(threads, wanted, cause))] : [];
-  return Object.assign(kernelOf(manifest, started, options.sizes), { threads, warnings });
+  return Object.assign(kernelOf(manifest, started, parts, options.sizes), { threads, warnings });
 }

@@ -11,12 +11,12 @@ import { NestlingError } from "../base/error.ts";
 import type { KernelOptions } from "../base/types.ts";
 import type { Compiled, ModulePort } from "../compiler/compiler.ts";
 import { type RawDiagnostic, toError } from "../compiler/report.ts";
-import loaderText from "../generated/loader-text.js";
-import threadedLoaderText from "../generated/threaded-loader-text.js";
+import loadersText from "../generated/loaders-text.js";
 import type { UserProgram } from "../program/program.ts";
 import { type Cause, NO_PARALLEL_LOOP, TOO_FEW_TASKS } from "../runtime/fewer-threads.ts";
 import { MAX_AUTOMATIC_THREADS, readOptions } from "../runtime/options.ts";
 import { MAX_THREADS } from "../runtime/worker-pool.ts";
+import type { Parts } from "../standalone/load.ts";
 import type { Manifest } from "../standalone/manifest.ts";
 import { withSharedMemory } from "../standalone/shared-flag.ts";
 import { DTYPES } from "../tensor/dtype.ts";
@@ -110,6 +110,14 @@ function manifestCode({ manifest: { ports, ...data } }: Exported, modules: strin
   return `const MANIFEST = {\n${fields.map((field) => `  ${field},\n`).join("")}};\n`;
 }
 
+/** The parts of the loader that a kernel needs, as a list in code. */
+function partsOf({ manifest: { openSizes, maxThreads } }: Exported): string {
+  const needs: Record<keyof Parts, boolean> = { resizeInPlace: openSizes.length > 0, startThreads: maxThreads > 1 };
+  return Object.entries(needs)
+    .flatMap(([part, isNeeded]) => (isNeeded ? part : []))
+    .join(", ");
+}
+
 /** The files by name. */
 export function standaloneFiles(
   program: UserProgram,
@@ -120,7 +128,7 @@ export function standaloneFiles(
   const files = [`${name}.wasm`, `${name}.fma.wasm`].slice(0, exported.modules.length);
   // Bundlers look for exactly this form, with a plain string.
   const urls = files.map((file) => `() => new URL(${literal(`./${encodeURIComponent(file)}`)}, import.meta.url)`);
-  const loader = exported.manifest.maxThreads > 1 ? threadedLoaderText : loaderText;
+  const loader: string = JSON.parse(loadersText)[partsOf(exported)];
   return {
     ...Object.fromEntries(files.map((file, i) => [file, exported.modules[i]])),
     [`${name}.js`]: `${HEADING}\n// The next build replaces this file.\n\n${manifestCode(exported, urls)}\n${loader}`,
@@ -130,9 +138,9 @@ export function standaloneFiles(
 
 /** One script that fetches nothing. `loader` is the specifier under which it finds js/loader.ts. */
 export function standaloneScript(exported: Exported, loader: string): string {
-  const threads = exported.manifest.maxThreads > 1 ? ", startThreads" : "";
+  const parts = partsOf(exported);
   const modules = exported.modules.map((wasm) => literal(toHex(wasm)));
-  return `import { loadKernel${threads} } from ${literal(loader)};
-${manifestCode(exported, modules)}export const load = (options) => loadKernel(MANIFEST, options${threads});
+  return `import { loadKernel, ${parts} } from ${literal(loader)};
+${manifestCode(exported, modules)}export const load = (options) => loadKernel(MANIFEST, { ${parts} }, options);
 `;
 }

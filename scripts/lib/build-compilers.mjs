@@ -1,7 +1,6 @@
 // Builds the Rust code into js/generated: the `core` and `full` compilers and the printer, each with its JavaScript
 // glue.
 import { cpSync, readFileSync, renameSync, writeFileSync } from "node:fs";
-import { importPageCode } from "./page-code.mjs";
 import { ensureBindgen, ensureRust, WASM_TARGET } from "./setup.mjs";
 import { at, run, runTool } from "./system.mjs";
 import { writeText } from "./text-module.mjs";
@@ -85,14 +84,7 @@ async function shrink(variant) {
   const module = at("js/generated", variant, "compiler_bg.wasm");
   // The lowest addresses are the far end of the stack. Functions of one name are alike, and gzip best side by side.
   const passes = ["--low-memory-unused", ...SHRINKING_PASSES.map((name) => `--${name}`), "--shrink-level", "2"];
-  // Functions of like names have like code, which gzip finds only if they stand near each other.
-  const flags = [
-    ...passes,
-    "--reorder-functions-by-name",
-    "--strip-debug",
-    "--strip-producers",
-    ...WASM_FEATURES.map((name) => `--enable-${name}`),
-  ];
+  const flags = [...passes, "--strip-debug", "--strip-producers", ...WASM_FEATURES.map((name) => `--enable-${name}`)];
   await runTool("binaryen", "wasm-opt", [module, ...flags, "-o", `${module}.small`]);
   renameSync(`${module}.small`, module);
 }
@@ -103,11 +95,10 @@ async function shrink(variant) {
  * @param {boolean} dev
  */
 async function pack(variant, dev) {
-  const { toStreams } = await importPageCode("../../js/compiler/streams.ts");
+  const { toStreams } = await import("./streams.mjs");
   const { Zstd } = await import("@hpcc-js/wasm-zstd");
   const module = readFileSync(at("js/generated", variant, "compiler_bg.wasm"));
   const zstd = await Zstd.load();
-  /** @type {Uint8Array[]} */
   const streams = toStreams(module);
   // A frame for each stream has statistics of its own.
   return Buffer.concat(streams.flatMap((stream) => (stream.length > 0 ? [zstd.compress(stream, dev ? 1 : 19)] : [])));

@@ -8,8 +8,10 @@ import { writeText } from "./text-module.mjs";
 const LIBRARIES = ["index", "slim", "builder", "io"];
 const PLUGINS = ["vite", "webpack", "esbuild", "rollup"];
 const PUBLIC_ENTRIES = [...LIBRARIES, ...PLUGINS];
-/** The modules that this step writes, each with a script as its text. */
-export const TEXT_MODULES = ["worker", "loader", "threaded-loader"].map((name) => `js/generated/${name}-text`);
+/** The modules that this step writes, each with scripts as its text. */
+export const TEXT_MODULES = ["worker", "loaders"].map((name) => `js/generated/${name}-text`);
+/** The lists of `Parts` that an exported kernel can need. */
+const LOADER_PARTS = ["", "resizeInPlace", "startThreads", "resizeInPlace, startThreads"];
 
 /** @param {boolean} dev */
 export async function buildPackage(dev) {
@@ -22,16 +24,16 @@ export async function buildPackage(dev) {
     target: "es2022",
     external: ["node:*", "unplugin"],
   };
-  const [workerText, loaderText, threadedLoaderText] = TEXT_MODULES;
+  const [workerText, loadersText] = TEXT_MODULES;
   /** @param {string[]} names */
   const entries = (names) => ({ entryPoints: names.map((name) => `js/${name}.ts`), outdir: "dist" });
   /**
    * The loader that `nestling build` writes after a kernel's `MANIFEST`. It imports nothing.
-   * @param {string} threads
+   * @param {string} parts
    */
-  async function loaderWith(threads) {
-    const contents = `import { loadKernel, startThreads } from "./js/loader.ts";
-      export const load = (options) => loadKernel(MANIFEST, options, ${threads});`;
+  async function loaderWith(parts) {
+    const contents = `import { loadKernel, ${parts} } from "./js/loader.ts";
+      export const load = (options) => loadKernel(MANIFEST, { ${parts} }, options);`;
     const stdin = { contents, resolveDir: root };
     return (await esbuild.build({ ...common, stdin, minify: true, write: false })).outputFiles[0].text;
   }
@@ -40,8 +42,8 @@ export async function buildPackage(dev) {
   // The worker imports nothing, so that it works wherever a bundler puts it.
   await esbuild.build({ ...common, ...entries(["runtime/worker"]), minify: true });
   writeText(workerText, readFileSync(at("dist/worker.js"), "utf8"));
-  writeText(loaderText, await loaderWith("undefined"));
-  writeText(threadedLoaderText, await loaderWith("startThreads"));
+  const loaders = await Promise.all(LOADER_PARTS.map(async (parts) => [parts, await loaderWith(parts)]));
+  writeText(loadersText, JSON.stringify(Object.fromEntries(loaders)));
   // Each entry is one file. A browser would ask for a shared one only after the entry had arrived.
   // The footer is for tools that tell a module by an `export` at the start of a statement, and miss a minified one.
   const output = { minifyWhitespace: !dev, minifySyntax: !dev, footer: { js: "export {};" } };

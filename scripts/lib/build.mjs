@@ -13,6 +13,7 @@ const RUST_INPUTS = [
   "Cargo.lock",
   "scripts/bindgen",
   "scripts/lib/build-compilers.mjs",
+  "scripts/lib/streams.mjs",
   "js/compiler/streams.ts",
 ];
 const JS_INPUTS = ["js", "package.json", "package-lock.json", "tsconfig.json", "scripts/lib/build-package.mjs"];

@@ -8,7 +8,8 @@ test("the public surface", async () => {
   const names = async (entry) => Object.keys(await import(entry)).join(" ");
   assert.equal(await names("nestling"), "NestlingError compile");
   assert.equal(await names("nestling/io"), "readCsv readNpy readNpz readSafetensors writeNpy");
-  const builder = "Maximum Minimum Sum call compute define directive placeholder reduce reducer select size source";
+  const builder =
+    "Maximum Minimum Sum call compute define directive loop placeholder reduce reducer select size source state variable";
   assert.equal(await names("nestling/builder"), builder);
 });
 
@@ -19,6 +20,7 @@ test("describe gives sizes, dtypes and shapes", async () => {
     inputs: { X: { dtype: "u8", shape: [6] } },
     stages: { T: { dtype: "f32", shape: [3] } },
     outputs: { y: { dtype: "f32", shape: [] } },
+    state: {},
   });
 });
 

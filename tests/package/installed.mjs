@@ -71,7 +71,10 @@ test("nestling build gives a small, typed kernel that runs with no Nestling", as
   await exec(command, ["build", "matmul.nest", "--out", out, "--size", "M=512,K=512,N=512"], { cwd: folder });
   const files = readdirSync(out).sort();
   assert.deepEqual(files, ["matmul.d.ts", "matmul.fma.wasm", "matmul.js", "matmul.wasm"]);
-  assert.ok(gzipped(files.map((name) => join(out, name))) < 10_000);
+  // A page fetches the script and one of the modules.
+  for (const module of ["matmul.wasm", "matmul.fma.wasm"]) {
+    assert.ok(gzipped([join(out, "matmul.js"), join(out, module)]) < 10_000);
+  }
   // For one thread, it is the very module that the package would run, and so as fast.
   await exec(command, ["build", "matmul.nest", "--out", "alone", "--threads", "1", "--strict"], { cwd: folder });
   const { wasm } = await (await compile(MATMUL)).kernel({ strict: true });

@@ -79,7 +79,10 @@ test("a size without a value, a file that is not UTF-8, a warning and a mistaken
   const { warnings } = await attempt("size N = 4\noutput y = 1");
   assert.equal(warnings.length, 1);
   assert.match(warnings[0], /k\.nest:1:6: warning: /);
-  await assert.rejects(pluginFor("vite", { thread: 2 }), failure("input", /the options are threads, strict, types/));
+  await assert.rejects(
+    pluginFor("vite", { thread: 2 }),
+    failure("input", /the options are threads, strict, freeze, types/),
+  );
 });
 
 test("the options leave out the workers, the fused module and the types", async () => {

@@ -215,7 +215,7 @@ describe("no action breaks the program", () => {
   });
 
   test("the automatic schedule is previewed whole, gives the same nest, and any of its loops can be split", async () => {
-    await begin(MATMUL.replaceAll("64", "192"));
+    await begin(MATMUL.replaceAll("64", "256"));
     await it.button("As text").click();
     const automatic = await page.locator(".nest pre").textContent();
     await it.button("As blocks").click();

@@ -54,6 +54,8 @@ describe("Wasm", () => {
     await it.button(/^scheduled/).click();
     await it.sees(page.getByRole("listbox"), "vector(4) for j in 0..40");
     await page.keyboard.press("ArrowRight");
+    await it.button(/^skew the same/).waitFor();
+    await page.keyboard.press("ArrowRight");
     await it.sees(marked(), "lanes ");
     await it.button(/^unroll the same/).waitFor();
   });
@@ -136,6 +138,7 @@ test("Steps gives the automatic schedule's reasons", async () => {
     await it
       .region("Steps")
       .getByText(/\d+ lanes along/)
+      .first()
       .isVisible(),
   );
 });

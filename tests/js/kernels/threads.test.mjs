@@ -80,6 +80,7 @@ test("workers that may hold much dead memory are replaced, and live kernels go o
   const script = `let workers = 0; process.on("worker", () => workers++); ${PRELUDE}
     const live = await program.kernel({ threads: 2 });
     (await program.kernel({ threads: 2, sizes: { N: 100_000_000 } })).dispose();
+    await new Promise(setImmediate);
     report(await program.kernel({ threads: 2 }));
     report(live);
     console.log(workers);`;

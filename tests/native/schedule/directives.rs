@@ -55,6 +55,7 @@ impl Draft<'_> {
             if kind < 2 {
                 indices.drain(..scheduled.stage.axes.len().min(indices.len()));
             }
+            let axes = indices[..scheduled.stage.axes.len().min(indices.len())].to_vec();
             rng.shuffle(&mut indices);
             indices.truncate(rng.usize(..7).div_ceil(2));
             let source = rng.choice(scheduled.sources(&pipeline.exprs));
@@ -65,7 +66,7 @@ impl Draft<'_> {
                     index: indices.remove(0),
                     tests: rng.bool().then_some(stage).into_iter().collect(),
                 },
-                (5, _) if indices.len() == 2 => Directive::Mirror { stage, indices },
+                (5, _) if axes.len() == 2 => Directive::Mirror { stage, indices: axes },
                 _ => Directive::Precompute { stage, indices },
             };
             self.add(&scheduled.stage.name.clone(), directive);

@@ -65,12 +65,21 @@ fn program_with(rng: &mut Rng, open_sizes: Vec<i64>) -> String {
         let is_output = stage + 1 == stages || writer.one_in(10);
         source += &writer.stage(format!("S{stage}"), is_output);
     }
+    if writer.one_in(8) {
+        source += &writer.symmetric_product();
+    }
     source
 }
 
 impl Writer<'_> {
     fn one_in(&mut self, count: u32) -> bool {
         self.rng.u32(..count) == 0
+    }
+
+    /// The one kind of stage that `mirror` takes.
+    fn symmetric_product(&mut self) -> String {
+        let name = &self.tensors[self.rng.usize(..2)].name;
+        format!("Rows = reshape(i32({name}), [{name}.shape[0], -1])\noutput Gram = Rows @ Rows.T\n")
     }
 
     fn pick<T: Clone>(&mut self, list: &[T]) -> T {
