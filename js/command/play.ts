@@ -24,7 +24,7 @@ const TYPES: Record<string, string> = {
   ".png": "image/png",
   ".woff2": "font/woff2",
   ".wasm": "application/wasm",
-  ".zst": "application/octet-stream",
+  ".bin": "application/octet-stream",
 };
 const HEADERS = {
   "Cross-Origin-Opener-Policy": "same-origin",

@@ -1,5 +1,13 @@
-// Unpacks a compiler that the build has packed: sorted into streams, and then compressed with Zstandard.
-import { decompress } from "fzstd";
+// Unpacks a compiler that the build has packed: sorted into streams, and then deflated.
 import { fromStreams } from "./streams.ts";
 
-export const unpack = (packed: Uint8Array): Uint8Array<ArrayBuffer> => fromStreams(decompress(packed));
+export async function unpack(packed: Uint8Array<ArrayBuffer>): Promise<Uint8Array<ArrayBuffer>> {
+  const source = new ReadableStream({
+    start(controller) {
+      controller.enqueue(packed);
+      controller.close();
+    },
+  });
+  const inflated = new Response(source.pipeThrough(new DecompressionStream("deflate")));
+  return fromStreams(new Uint8Array(await inflated.arrayBuffer()));
+}

@@ -1,6 +1,7 @@
 // Builds the Rust code into js/generated: the `core` and `full` compilers and the printer, each with its JavaScript
 // glue.
 import { cpSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { deflateSync } from "node:zlib";
 import { ensureBindgen, ensureRust, WASM_TARGET } from "./setup.mjs";
 import { at, run, runTool } from "./system.mjs";
 import { writeText } from "./text-module.mjs";
@@ -28,6 +29,8 @@ const SHRINKING_PASSES = [
   "duplicate-function-elimination",
   "reorder-functions-by-name",
 ];
+/** Each stream wants a block with statistics of its own. */
+const ZOPFLI = { numiterations: 2, blocksplittingmax: 200 };
 /** What Rust's wasm32 target turns on. */
 const WASM_FEATURES = ["bulk-memory", "nontrapping-float-to-int", "sign-ext", "reference-types", "multivalue"];
 
@@ -82,7 +85,7 @@ async function wrapGlue(folder) {
 /** @param {string} variant */
 async function shrink(variant) {
   const module = at("js/generated", variant, "compiler_bg.wasm");
-  // The lowest addresses are the far end of the stack. Functions of one name are alike, and gzip best side by side.
+  // The lowest addresses are the far end of the stack. Functions of one name are alike, and pack best side by side.
   const passes = ["--low-memory-unused", ...SHRINKING_PASSES.map((name) => `--${name}`), "--shrink-level", "2"];
   const flags = [...passes, "--strip-debug", "--strip-producers", ...WASM_FEATURES.map((name) => `--enable-${name}`)];
   await runTool("binaryen", "wasm-opt", [module, ...flags, "-o", `${module}.small`]);
@@ -90,18 +93,15 @@ async function shrink(variant) {
 }
 
 /**
- * A compiler as users download it, which js/compiler/unpack.ts undoes.
+ * A compiler as users download it, which js/compiler/unpack.ts undoes. Zopfli packs 5% smaller than zlib, in 15 s.
  * @param {string} variant
- * @param {boolean} dev
+ * @param {boolean} isSmallest
  */
-async function pack(variant, dev) {
+async function pack(variant, isSmallest) {
   const { toStreams } = await import("./streams.mjs");
-  const { Zstd } = await import("@hpcc-js/wasm-zstd");
-  const module = readFileSync(at("js/generated", variant, "compiler_bg.wasm"));
-  const zstd = await Zstd.load();
-  const streams = toStreams(module);
-  // A frame for each stream has statistics of its own.
-  return Buffer.concat(streams.flatMap((stream) => (stream.length > 0 ? [zstd.compress(stream, dev ? 1 : 19)] : [])));
+  const { zlibAsync } = await import("@gfx/zopfli");
+  const streams = Buffer.concat(toStreams(readFileSync(at("js/generated", variant, "compiler_bg.wasm"))));
+  return Buffer.from(isSmallest ? await zlibAsync(streams, ZOPFLI) : deflateSync(streams));
 }
 
 /** @param {boolean} dev */
@@ -118,6 +118,6 @@ export async function buildCompilers(dev) {
     await Promise.allSettled(builds);
     await Promise.all(builds);
   }
-  writeText("js/generated/core/packed", (await pack("core", dev)).toString("base64"));
-  writeFileSync(at("js/generated/full/compiler.zst"), await pack("full", dev));
+  writeText("js/generated/core/packed", (await pack("core", !dev)).toString("base64"));
+  writeFileSync(at("js/generated/full/compiler.bin"), await pack("full", false));
 }

@@ -46,7 +46,7 @@ export async function buildPackage(dev) {
   writeText(loadersText, JSON.stringify(Object.fromEntries(loaders)));
   // Each entry is one file. A browser would ask for a shared one only after the entry had arrived.
   // The footer is for tools that tell a module by an `export` at the start of a statement, and miss a minified one.
-  const output = { minifyWhitespace: !dev, minifySyntax: !dev, footer: { js: "export {};" } };
+  const output = { minify: !dev, footer: { js: "export {};" } };
   const builds = await Promise.all([
     esbuild.build({ ...common, ...output, ...entries([...LIBRARIES, "cli"]), metafile: true }),
     // It ships with every kernel, and Rollup by itself does not minify.

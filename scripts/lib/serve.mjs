@@ -13,7 +13,7 @@ const TYPES = {
   ".json": "application/json",
   ".svg": "image/svg+xml",
   ".wasm": "application/wasm",
-  ".zst": "application/octet-stream",
+  ".bin": "application/octet-stream",
 };
 
 /** The headers that let a page share memory with its workers. */

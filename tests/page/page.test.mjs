@@ -263,9 +263,9 @@ test("on a phone and without isolation it is one column on one thread, and opens
 
 test("it says so when the compiler cannot be loaded", async () => {
   const broken = await open({
-    prepare: (page) => page.route("**/*.zst", (route) => route.fulfill({ body: "not wasm" })),
+    prepare: (page) => page.route("**/*.bin", (route) => route.fulfill({ body: "not wasm" })),
   });
-  await broken.sees(broken.page.locator(".problem"), /could not load the compiler from .*\.zst/);
+  await broken.sees(broken.page.locator(".problem"), /could not load the compiler from .*\.bin/);
 });
 
 test("a first timing that was disturbed does not stay in the headline", async () => {

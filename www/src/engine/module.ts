@@ -1,6 +1,6 @@
 // The compiler's wasm module. The frames of one page download and compile it once between them.
 
-import address from "../../../js/generated/full/compiler.zst?url";
+import address from "../../../js/generated/full/compiler.bin?url";
 import { unpack } from "../../../js/playground.ts";
 
 /** Symbols of this kind are the same in all frames. The address tells one release from another. */
@@ -12,7 +12,7 @@ async function download(): Promise<WebAssembly.Module> {
   try {
     const response = await fetch(address);
     if (!response.ok) throw new Error(`status ${response.status}`);
-    return await WebAssembly.compile(unpack(new Uint8Array(await response.arrayBuffer())));
+    return await WebAssembly.compile(await unpack(new Uint8Array(await response.arrayBuffer())));
   } catch (error) {
     throw new Error(`could not load the compiler from ${address}: ${(error as Error).message}`);
   }
