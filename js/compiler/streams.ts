@@ -93,8 +93,9 @@ class Unsorter {
       this.module[at++] = byte = this.#streams[this.#next[stream]++];
       count |= (byte & 0x7f) << shift;
     }
-    for (let left = count * fields + more; left > 0; ) {
-      if ((this.module[at++] = this.#streams[this.#next[stream]++]) < 0x80) left--;
+    for (let left = count * fields + more; left > 0; at++) {
+      this.module[at] = this.#streams[this.#next[stream]++];
+      if (this.module[at] < 0x80) left--;
     }
     return at;
   }
@@ -116,7 +117,11 @@ class Unsorter {
       const stream = opcode === I32_CONST ? CONSTANTS + opcodes[read] : opcode;
       let from = next[stream];
       for (; left < 0; left++) module[at++] = streams[from++];
-      while (left > 0) if ((module[at++] = streams[from++]) < 0x80) left--;
+      while (left > 0) {
+        const byte = streams[from++];
+        module[at++] = byte;
+        if (byte < 0x80) left--;
+      }
       next[stream] = from;
     }
     this.#opcodesRead = read;

@@ -35,7 +35,7 @@ const VECTORS: [i64; 6] = [1, 2, 3, 4, 8, 16];
 const ROWS: [i64; 8] = [2, 3, 4, 5, 6, 8, 12, 16];
 const STEPS: [i64; 5] = [1, 2, 4, 8, 16];
 /// How many streams, with how many vectors of each.
-const STREAMS: [(i64, i64); 5] = [(4, 1), (4, 2), (4, 4), (8, 1), (8, 4)];
+const STREAMS: [(i64, i64); 5] = [(2, 4), (4, 1), (4, 2), (4, 4), (8, 4)];
 /// A candidate counts as waiting for memory if the outer caches' misses are this share of its cost.
 const WAITING_SHARE: f64 = 0.2;
 

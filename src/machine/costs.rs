@@ -157,6 +157,11 @@ pub const MISSES: [Miss; 3] = [
 ];
 /// How many lines a line counts for if it is written, since it is fetched and later written back.
 pub const WRITE_BACK: f64 = 1.5;
+/// The share of an unforeseen miss that a store pays, since little has to wait for it.
+pub const STORE_WAIT: f64 = 0.75;
+/// Up to so many streams that lie far apart help each other. Each one beyond makes all lines dearer by a share.
+pub const BEST_STREAMS: f64 = 4.0;
+pub const SURPLUS_STREAM: f64 = 0.06;
 /// How many loads can be in flight, and how many streams the prefetchers follow.
 pub const LOADS_IN_FLIGHT: f64 = 8.0;
 pub const MAX_STREAMS: f64 = 16.0;

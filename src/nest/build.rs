@@ -43,6 +43,7 @@ use rustc_hash::FxHashMap;
 
 use super::instance::Instance;
 use super::parts::Assignment;
+use super::scan::jam;
 use super::sequence::sequence;
 use super::{Nest, Stmt};
 use crate::diagnostic::{Result, Span};
@@ -303,7 +304,7 @@ impl Builder {
         let mut body = self.fill_read_caches(instance, position)?;
         body.extend(self.accumulate(instance, position, 0)?);
         if instance.scan_end() == Some(position) {
-            body.extend(self.finish_scan(instance, position)?);
+            jam(&mut body, self.finish_scan(instance, position)?);
         }
         let body = instance.bounds.guard(&mut self.pipeline.exprs, position, body);
         self.append(&mut stmts, body);

@@ -60,6 +60,17 @@ pub fn start_sums_at_minus_zero(exprs: &mut Exprs, reduction: &Reduction, init: 
     }
 }
 
+/// Appends a scan's `results` to the `steps` of one position, inside the loops that both have. A result needs only
+/// its own state, which is then still in a register.
+pub fn jam(steps: &mut Vec<Stmt>, mut results: Vec<Stmt>) {
+    if let ([Stmt::Loop(first)], [Stmt::Loop(second)]) = (&mut steps[..], &mut results[..])
+        && (first.var.id, &first.start, &first.end) == (second.var.id, &second.start, &second.end)
+    {
+        return jam(&mut first.body, std::mem::take(&mut second.body));
+    }
+    steps.extend(results);
+}
+
 impl Builder {
     /// What follows each position of a scan without lanes: its results there.
     pub fn finish_scan(&mut self, instance: &Instance, position: usize) -> Result<Vec<Stmt>> {

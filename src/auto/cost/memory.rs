@@ -151,7 +151,7 @@ fn streams(operand: &Operand, nest: &LoopNest) -> Streams {
     // The processor runs ahead by itself to addresses that need no data.
     streams.in_flight = match operand.gathered {
         0 => (streams.count.max(PAGE_BYTES / 2.0 / streams.length) / costs::LOADS_IN_FLIGHT).clamp(0.5, 1.0),
-        _ => (streams.count * (width / LINE_BYTES).min(1.0) / costs::LOADS_IN_FLIGHT).clamp(0.4, 1.5),
+        _ => (streams.count * (width / LINE_BYTES).min(1.0) / costs::LOADS_IN_FLIGHT).clamp(0.4, 2.0),
     } * costs::LOADS_IN_FLIGHT;
     streams
 }
@@ -162,8 +162,7 @@ struct Buffer {
     footprints: Vec<Footprint>,
     streams: Streams,
     home: usize,
-    /// A store fetches its line, and later writes it back.
-    weight: f64,
+    is_stored: bool,
     /// For the source of a packed copy, the copy's position in `Traffic::packing`. Its misses belong to the copying.
     copy: Option<usize>,
     /// The loops from this depth on do not touch it.
@@ -196,12 +195,14 @@ pub fn estimate(problem: &Problem, nest: &LoopNest) -> Traffic {
         let depth = reuse_depth(problem, nest, &buffers, &|footprints| {
             footprints.bytes <= capacity && footprints.crowded_bytes <= capacity
         });
-        let per_line = miss.line * (1.0 + miss.lone_stream / distant.max(1.0).powi(2));
+        let crowding = costs::SURPLUS_STREAM * (distant - costs::BEST_STREAMS).max(0.0);
+        let per_line = miss.line * (1.0 + miss.lone_stream / distant.max(1.0).powi(2) + crowding);
         for buffer in &buffers {
             let Streams { in_flight, length, .. } = buffer.streams;
             let unforeseen = (miss.ramp_bytes / length).clamp(lost_streams, 1.0) * costs::LOADS_IN_FLIGHT / in_flight;
-            let per_byte = (per_line + unforeseen * miss.unforeseen) / LINE_BYTES;
-            let cycles = buffer.fetched(nest, depth, level, &|footprint| footprint.bytes) * per_byte * buffer.weight;
+            let (steady, waiting) = if buffer.is_stored { (costs::WRITE_BACK, costs::STORE_WAIT) } else { (1.0, 1.0) };
+            let per_byte = (per_line * steady + unforeseen * miss.unforeseen * waiting) / LINE_BYTES;
+            let cycles = buffer.fetched(nest, depth, level, &|footprint| footprint.bytes) * per_byte;
             *buffer.copy.map_or(&mut traffic.misses[level], |copy| &mut copy_misses[copy][level]) += cycles;
         }
     }
@@ -225,7 +226,7 @@ fn add_buffers(problem: &Problem, nest: &LoopNest, position: usize, buffers: &mu
         footprints: Vec::new(),
         streams: streams(operand, nest),
         home: problem.homes[position],
-        weight: if operand.is_result() { costs::WRITE_BACK } else { 1.0 },
+        is_stored: operand.is_result(),
         copy: None,
         touched_until: nest.tile_depth,
         is_moving: nest.serial().last().is_none_or(|innermost| operand.moves(innermost.axis)),
