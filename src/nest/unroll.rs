@@ -36,11 +36,11 @@ const COLD: f64 = 8.0;
 
 pub fn unroll(nest: &mut Nest, mut list: Vec<Stmt>) -> Result<Vec<Stmt>> {
     let mut max_frequencies = FxHashMap::default();
-    visit_marked_loops(&mut list, 1.0, &mut |for_loop, frequency| {
+    visit_marked_loops(&nest.exprs, &mut list, 1.0, &mut |for_loop, frequency| {
         let max_trips = max_frequencies.entry(for_loop.var.id).or_insert(0.0);
         *max_trips = frequency.max(*max_trips);
     });
-    visit_marked_loops(&mut list, 1.0, &mut |for_loop, frequency| {
+    visit_marked_loops(&nest.exprs, &mut list, 1.0, &mut |for_loop, frequency| {
         if frequency * COLD < max_frequencies[&for_loop.var.id] {
             for_loop.unroll = Unroll::No;
         }
@@ -50,7 +50,7 @@ pub fn unroll(nest: &mut Nest, mut list: Vec<Stmt>) -> Result<Vec<Stmt>> {
 }
 
 /// Visits the loops that are unrolled by a factor, each with how often it is entered.
-fn visit_marked_loops(list: &mut [Stmt], frequency: f64, visit: &mut dyn FnMut(&mut ForLoop, f64)) {
+fn visit_marked_loops(exprs: &Exprs, list: &mut [Stmt], frequency: f64, visit: &mut dyn FnMut(&mut ForLoop, f64)) {
     for stmt in list {
         let mut inside = frequency;
         if let Stmt::Loop(for_loop) = stmt {
@@ -58,10 +58,12 @@ fn visit_marked_loops(list: &mut [Stmt], frequency: f64, visit: &mut dyn FnMut(&
             if matches!(for_loop.unroll, Unroll::By(factor) if factor < trips) {
                 visit(for_loop, frequency);
             }
-            inside *= trips as f64;
+            // By the end of its range, the last of a few blocks would look cold, though it is all that a small size has.
+            inside *=
+                exprs.open_extent(for_loop.var).map_or(trips, |extent| extent.value().clamp(1, trips.max(1))) as f64;
         }
         if let Some(body) = stmt.body_mut() {
-            visit_marked_loops(body, inside, visit);
+            visit_marked_loops(exprs, body, inside, visit);
         }
     }
 }
