@@ -110,6 +110,7 @@ impl<'a> Problem<'a> {
         axis + (self.flattened >> axis).trailing_ones() as usize
     }
 
+    #[inline(always)]
     pub fn kind(&self, axis: usize) -> LoopKind {
         self.statement.axes[axis].kind
     }
@@ -203,9 +204,10 @@ pub struct LoopNest {
     pub loops: Vec<Loop>,
     /// By axis, fitted to its extent.
     pub tilings: Vec<Tiling>,
-    /// The depth at which the stage's own loops begin, and that at which the tile does.
+    /// The depths at which the stage's own loops, the tile and its lanes begin.
     pub start: usize,
     pub tile_depth: usize,
+    lanes_depth: usize,
     /// For each depth up to the tile's, how often it is reached.
     pub visits: Vec<f64>,
     /// For each operand that is packed, the depth of the copy.
@@ -233,6 +235,7 @@ impl Candidate {
             tilings: self.tilings.iter().zip(&problem.extents).map(fit).collect(),
             start: problem.enclosing.len(),
             tile_depth: 0,
+            lanes_depth: 0,
             visits: Vec::with_capacity(12),
             packs: Vec::new(),
             code_copies: 1.0,
@@ -301,6 +304,7 @@ impl Candidate {
     }
 }
 
+// The search calls the accessors here in its innermost loops, and a build for small size would not inline them.
 impl LoopNest {
     /// Unrolled reduction steps go outermost, so that what all rows of the tile share is soon used up.
     fn add_tile(&mut self, problem: &Problem) {
@@ -324,6 +328,7 @@ impl LoopNest {
                 self.loops.push(Loop { axis, level: Level::Unrolled, trips: tiling.unroll as f64, step: step as f64 });
             }
         }
+        self.lanes_depth = self.loops.len();
         for axis in problem.open_axes().filter(|&axis| self.tilings[axis].lanes > 1) {
             self.loops.push(Loop { axis, level: Level::Lanes, trips: self.tilings[axis].lanes as f64, step: 1.0 });
         }
@@ -368,10 +373,12 @@ impl LoopNest {
     }
 
     /// The stage's own loops outside the tile.
+    #[inline(always)]
     pub fn serial(&self) -> &[Loop] {
         &self.loops[self.start..self.tile_depth]
     }
 
+    #[inline(always)]
     pub fn tile(&self) -> &[Loop] {
         &self.loops[self.tile_depth..]
     }
@@ -399,8 +406,9 @@ impl LoopNest {
     }
 
     /// The loops that share the lanes: none, one or two.
+    #[inline(always)]
     pub fn lanes(&self) -> &[Loop] {
-        &self.tile()[self.tile().iter().take_while(|part| part.level == Level::Unrolled).count()..]
+        &self.loops[self.lanes_depth..]
     }
 
     fn is_legal(&self, problem: &Problem) -> bool {

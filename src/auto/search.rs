@@ -150,7 +150,7 @@ impl Search<'_> {
                 statement.merge.is_some() && statement.operands.iter().any(moves_key)
             }
             LoopKind::Reduction => statement.merge.is_some() && !statement.follows_stores,
-            LoopKind::Scan => statement.merge.is_some() && !statement.merge_follows_scan,
+            LoopKind::Scan => statement.merge.is_some(),
             LoopKind::Scattered => false,
         }
     }
@@ -244,10 +244,11 @@ impl Search<'_> {
     fn attempt(&mut self, change: &dyn Fn(&mut Candidate)) {
         let mut candidate = self.current().clone();
         change(&mut candidate);
-        if candidate == *self.current() {
+        let best = &self.tried[self.best];
+        // Whatever has been tried from this seed has lost to the best since.
+        if self.tried.iter().rev().any(|known| known.seed == best.seed && known.candidate == candidate) {
             return;
         }
-        let best = &self.tried[self.best];
         let Some(rated) = rate_within(self.problem, candidate, best.seed, best.total) else { return };
         if rated.total < self.tried[self.best].total {
             self.best = self.tried.len();

@@ -129,8 +129,6 @@ pub struct Statement {
     pub merge: Option<f64>,
     /// The spatial axes along which data decides how far the reduction goes, as in `where=t < n[b]`.
     pub ragged: AxisSet,
-    /// The merge depends on the index of a scan, which keeps lanes off that index.
-    pub merge_follows_scan: bool,
     /// It reads a few elements that the last pass may have stored one by one. A vector load would wait for those stores.
     pub follows_stores: bool,
     /// Its reduction loops must keep their order.
@@ -195,8 +193,6 @@ impl Statement {
         statement.measure_latencies(&pipeline.exprs, &nodes);
         if let Some(reduction) = reduction {
             statement.describe_reduction(&pipeline.exprs, reduction);
-            let scanned = statement.axes.iter().find(|axis| axis.kind == LoopKind::Scan);
-            statement.merge_follows_scan = scanned.is_some_and(|axis| reduction.merge_uses(&pipeline.exprs, axis.var));
         }
         statement
     }

@@ -126,6 +126,10 @@ impl Scheduled {
             return Err(wrong_shape("scan", name, &format!("the value that is reduced depends on {name}")));
         }
         let Some(reduction) = &mut self.stage.reduction else { return Ok(()) };
+        // A merge that can fail is evaluated only where the result is used, but a scan's state passes the other places.
+        if reduction.merge_uses(exprs, result_axis.var) {
+            reduction.merge = None;
+        }
         let using: Vec<usize> = (0..terms.len()).filter(|&term| exprs.uses(terms[term], result_axis.var)).collect();
         let found = match using[..] {
             [term] => scan_bound(exprs, terms.remove(term), result_axis.var, reduction),

@@ -302,7 +302,7 @@ impl Pipeline {
             Directive::CacheWrite { cache, at } => self.add_cache(id, cache, at.as_deref(), CacheKind::Write, span)?,
             _ => _ = scheduled.loops.apply(directive, span)?,
         }
-        self.stages[id.0].check_loops(&self.exprs, adds)
+        self.stages[id.0].check_loops(adds)
     }
 
     fn add_cache(&mut self, id: StageId, name: &str, at: Option<&str>, kind: CacheKind, span: Span) -> Result<()> {

@@ -184,12 +184,12 @@ impl Scheduled {
     }
 
     /// Checks what the order and the marks of the loops must leave true.
-    pub(super) fn check_loops(&self, exprs: &Exprs, adds: bool) -> Result<()> {
+    pub(super) fn check_loops(&self, adds: bool) -> Result<()> {
         if adds && self.loops.has_shift() {
             let message = format!("overlapping tiles would add to some elements of {} twice", self.stage.name);
             return Err(refusal(message).hint(r#"with += use the tail "loop", "mask" or "pad""#));
         }
-        self.check_scan(exprs)?;
+        self.check_scan()?;
         if self.loops.sorts && (self.has_vector_loop(self.loops.order.len()) || !self.caches.is_empty()) {
             return Err(refusal(format!(
                 "{} sorts its rows one by one, with lanes and buffers of its own",
@@ -222,19 +222,17 @@ impl Scheduled {
         })
     }
 
-    fn check_scan(&self, exprs: &Exprs) -> Result<()> {
+    fn check_scan(&self) -> Result<()> {
         let kinds: Vec<LoopKind> = self.loops.order.iter().map(|&dim| self.loops.dims[dim].kind).collect();
         let Some(last) = kinds.iter().rposition(|&kind| kind == LoopKind::Scan) else { return Ok(()) };
         let reduction = self.stage.reduction.as_ref().expect("a scan is a reduction");
-        let axis = (0..self.stage.axes.len()).find(|&axis| self.axis_kind(axis) == LoopKind::Scan);
-        let scanned = self.stage.axes[axis.expect("a scan's loops come from an axis")].var;
-        let merge_varies = reduction.merge_uses(exprs, scanned);
         for position in (0..=last).filter(|&position| kinds[position] == LoopKind::Scan) {
             let Dim { name, marks, .. } = &self.loops.dims[self.loops.order[position]];
             let hint = match marks.vector {
                 _ if marks.parallel => "run another loop in parallel, or leave scan out",
-                Some(_) if reduction.merge.is_none() => "vectorize another loop, or give the reducer a merge line",
-                Some(_) if merge_varies => "vectorize another loop, or give the reduction a definition of its own",
+                Some(_) if reduction.merge.is_none() => {
+                    "vectorize another loop, or use a reducer with a merge line, outside any `if` on the scan's index"
+                }
                 Some(_) if position < last => "vectorize the innermost of the scan's loops",
                 _ => continue,
             };

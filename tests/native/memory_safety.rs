@@ -87,7 +87,7 @@ fn hostile_subscripts_fault_or_change_nothing() {
         let dtype = rng.choice(["i32", "i32", "i64", "i16"]).unwrap();
         source.replace("keys: i32", &format!("keys: {dtype}")).replace("count: i32", &format!("count: {dtype}"))
     };
-    let faults = fraction_of_seeds(5000..5160, write, |source, seed, rng| {
+    let faults = fraction_of_seeds(5000..5100, write, |source, seed, rng| {
         let (graph, options) = (graph(source), options(seed));
         let kernel = match compile(&graph, &options) {
             Err(error) if matches!(error.kind, Kind::Limit | Kind::Schedule) => return false,

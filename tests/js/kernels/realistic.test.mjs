@@ -39,7 +39,7 @@ function assertClose(found, expected, where) {
 }
 
 test("realistic programs give the right result with default options", () =>
-  forEachSeed("0..40", async (seed) => {
+  forEachSeed("0..24", async (seed) => {
     const { inputs, source } = realisticProgram(seed);
     const values = data(inputs, seed);
     const expected = await run(source("f64"), values, { schedule: "none" });

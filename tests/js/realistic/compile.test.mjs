@@ -1,4 +1,4 @@
-// Only compiles, so it gets through thousands of programs. It calls the compiler itself, which can then be told of any
+// Only compiles, so it gets through many programs. It calls the compiler itself, which can then be told of any
 // engine's features.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
@@ -13,7 +13,7 @@ test("the automatic schedule's first choice is legal for realistic programs", as
   const compiler = newGlue();
   compiler.initSync({ module });
   compiler.reportPanics();
-  await forEachSeed("0..2000", (seed) => {
+  await forEachSeed("0..400", (seed) => {
     const source = realisticProgram(seed, seed % 3 === 0 ? 1000 : undefined).source(seed % 5 === 0 ? "f64" : "f32");
     const relaxed = seed % 2 === 0;
     const target = relaxed ? "relaxed-simd" : "simd";

@@ -187,3 +187,20 @@ fn under_strict_it_is_the_same_for_every_count_of_threads() {
     let nest = |threads| compile(&graph, &Options { threads, strict: true, ..OPTIONS }).unwrap().nest.to_string();
     assert!([2, 3, 64].into_iter().all(|threads| nest(threads) == nest(1)));
 }
+
+#[test]
+fn a_scan_carries_its_state_through_places_where_its_merge_is_not_evaluated() {
+    let source = "reducer total(x) {
+          init n = 0, s = 0
+          step n = n + 1, s = s + x
+          merge n = n + other.n, s = s * n // n + other.s
+          result s
+        }
+        input X: i32[6, 64] ~ uniform(1, 9)
+        output Y[i < 6] = total[k, l](X[k, l], where=k <= i) if i > 1 else 5";
+    assert_agrees(source, &OPTIONS);
+    let schedule = compile(&graph(source), &OPTIONS).unwrap().schedule.to_string();
+    assert!(schedule.contains("scan(i)"), "{schedule}");
+    let in_lanes = format!("{source}\nschedule Y {{ scan(i); vectorize(l) }}");
+    assert_eq!(compile(&graph(&in_lanes), &OPTIONS).err().map(|error| error.kind), Some(Kind::Schedule));
+}

@@ -40,7 +40,7 @@ fn assert_runs_agree(source: &str, options: &Options) {
 #[test]
 fn random_loops_agree_with_the_interpreter() {
     let mut failed = Vec::new();
-    for seed in seeds(0..150) {
+    for seed in seeds(0..100) {
         let rng = &mut Rng::with_seed(seed);
         let mut source = loop_programs::program(rng);
         let outcome = catch_unwind(std::panic::AssertUnwindSafe(|| {

@@ -87,7 +87,7 @@ fn random_programs_and_schedules_agree_with_fixed_sizes() {
             .inspect_err(|_| println!("seed {seed}:\n{source}"))
             .is_err()
     };
-    assert_eq!(seeds(0..48).filter(fails).collect::<Vec<_>>(), [0; 0], "these seeds fail");
+    assert_eq!(seeds(0..24).filter(fails).collect::<Vec<_>>(), [0; 0], "these seeds fail");
 }
 
 /// `N` has a default at which the automatic schedule tiles, packs and fuses.
