@@ -113,7 +113,10 @@ impl CopyPlan {
             let is_moved = |data| self.dimensions.iter().any(|&(var, _)| exprs.uses(data, var));
             !limit.index.any(&|atom| matches!(*atom, Atom::Data(data, _) if is_moved(data)))
         };
-        limits.extend(instance.mask.limits.iter().filter(|_| only_for_steps).filter(is_plain).cloned());
+        // A limit on a whole vector step names its lane, which a copy's loops do not have.
+        let lanes = || instance.headers.iter().filter_map(|header| header.lanes);
+        let is_usable = |limit: &&Limit| only_for_steps && !lanes().any(|lanes| limit.index.uses(lanes.var));
+        limits.extend(instance.mask.limits.iter().filter(is_usable).filter(is_plain).cloned());
         limits.retain(is_known);
         limits
     }

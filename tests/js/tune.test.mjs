@@ -15,6 +15,8 @@ const tuneUnder = (cost, wrong) =>
     const modules = [];
     performance.now = () => now;
     const program = await (await import("nestling")).compile(${JSON.stringify(MATMUL)});
+    // The first kernel also makes the module that probes the machine.
+    (await program.kernel()).dispose();
     const { Module, Instance } = WebAssembly;
     WebAssembly.Module = new Proxy(Module, {
       construct: (_, [bytes]) => (modules.push(Buffer.from(bytes).toString("hex")), new Module(bytes)),

@@ -22,7 +22,7 @@ use crate::inspect::memory::{Inputs, position_in};
 use crate::inspect::numbered::{NumberedNest, Statement};
 use crate::inspect::stored::{Stored, pass_of};
 use crate::inspect::{Session, extents, sizes};
-use crate::ir::{Index, Reduction, Scalar, StageId, TensorId, Var};
+use crate::ir::{Graph, Index, Reduction, Scalar, StageId, TensorId, Var};
 use crate::nest::Purpose;
 use crate::support::sorting::Order;
 
@@ -89,6 +89,7 @@ impl Tree {
 }
 
 struct Recorder<'a> {
+    graph: &'a Graph,
     stage: StageId,
     reduction: &'a Reduction,
     reduced_shape: Vec<i64>,
@@ -116,6 +117,7 @@ pub fn record(session: &Session, inputs: &Inputs, element: &ReducedElement) -> R
         stored.pass = counter.passes.into_iter().rev().max_by_key(|pass| pass.1).unwrap_or_default().0;
     }
     let mut recorder = Recorder {
+        graph,
         stage,
         reduction,
         reduced_shape: extents(&reduction.axes),
@@ -242,7 +244,8 @@ impl Observer for Recorder<'_> {
 
     fn observe(&mut self, execution: Execution) -> Result<(), Halt> {
         let Some(statement) = execution.statement else { return Ok(()) };
-        let is_in_pass = pass_of(execution.active_loops) == self.definitions.stored.pass;
+        let pass = pass_of(execution.active_loops);
+        let is_in_pass = pass == self.definitions.stored.pass;
         if self.has_begun && !is_in_pass {
             return Err(Halt::Done);
         }
@@ -264,6 +267,12 @@ impl Observer for Recorder<'_> {
         for write in execution.writes.iter() {
             if !(self.has_begun && stored.is_variable(write.buffer)) {
                 stored.record(write);
+            }
+            // Such a buffer has all passes at once, and only the followed one's elements are wanted.
+            if stored.is_stacked(write.buffer) && statement.knows_element && stored.pass.starts_with(&pass) {
+                let shape = &self.graph.tensors[write.buffer.0].shape;
+                let position = position_in(shape, &execution.place[..shape.len()]);
+                stored.elements.extend(position.map(|position| ((write.buffer, position), write.cell.value)));
             }
         }
         Ok(())

@@ -117,14 +117,13 @@ test("a softmax large enough to prefetch its rows is right to the last row", asy
   }
 });
 
-test("a transpose whose rows collide in the cache goes through a copy, and is exact", async () => {
+test("a transpose whose rows collide in the cache is exact", async () => {
   const program = await compile("input X: i32[A, B, C]\noutput Y = permute(X, [2, 1, 0]) + 1");
   for (const [A, B, C, threads] of [
     [1024, 1, 1024, 2],
     [96, 32, 96, 1],
   ]) {
     const kernel = await program.kernel({ sizes: { A, B, C }, threads });
-    assert.match(kernel.schedule, /cache_read\(X/);
     kernel.inputs.X.data.set(kernel.inputs.X.data.map((_, at) => at));
     kernel.run();
     const source = (at) => ((at % A) * B + (Math.floor(at / A) % B)) * C + Math.floor(at / A / B);

@@ -29,6 +29,18 @@ fn a_reduction_is_followed_in_its_longest_pass() {
 }
 
 #[test]
+fn a_reduction_is_followed_through_another_that_is_prepared_for_all_passes() {
+    let source = "fixed input W: i32[3, 4, 4] ~ uniform(1, 9)\nvar x = W[0, 0]
+        for t < 3 { top = max(W[t], axis=0); x := x + i32(sum(x * top)) }\noutput Y = x";
+    let Case { session, samples } = &Case::new(source);
+    let stage = session.graph.stages.iter().rfind(|stage| stage.reduction.is_some()).unwrap();
+    let element = FollowedElement::new(session, samples, &stage.name, &vec![0; stage.axes.len()]).unwrap();
+    let result = &element.summary(session, samples).unwrap().results[0];
+    assert!(session.nest.to_string().contains("kept top: i32[3, 4]"), "{}", session.nest);
+    assert_eq!(result.value.0, result.plain.0);
+}
+
+#[test]
 fn random_loops_are_traced_and_followed() {
     let mut followed = 0;
     for seed in seeds(0..40) {
