@@ -246,7 +246,8 @@ impl System {
                 }
             }
             // A little is not worth an offset, and no loop is shortened more than 31 times.
-            if 2 * (hi.clone() - &lo + 1).upper_bound() <= axis.var.range.count() {
+            let length = (hi.clone() - &lo + 1).maximum(&0.into()).upper_bound();
+            if 2 * length.max(1) <= axis.var.range.count() {
                 let value = self.unknown(exprs, &axis, lo, hi);
                 self.assign(axis.var, value);
                 return true;

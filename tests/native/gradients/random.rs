@@ -213,7 +213,8 @@ fn random_gradients_match_finite_differences() {
 
 #[test]
 fn open_sizes_change_no_gradient() {
-    for seed in seeds(0..8) {
+    // These two have a loop that seems shorter each time that it is narrowed.
+    for seed in seeds(0..6).chain([10071, 10094]) {
         let (source, mut rng) = (format!("# seed {seed}\n{}", program(seed)), Rng::with_seed(seed));
         println!("{source}");
         let kernel = compile(&opened(&source).unwrap(), &OPTIONS).unwrap();
