@@ -2,24 +2,7 @@
 import type { CompileOptions, Program, Signature } from "./base/types.ts";
 import { compileProgram } from "./tools/compile.ts";
 
-export { NestlingError } from "./base/error.ts";
-export type {
-  CompileOptions,
-  Description,
-  Diagnostic,
-  DType,
-  ErrorKind,
-  Input,
-  Kernel,
-  KernelOptions,
-  Options,
-  Program,
-  Progress,
-  Signature,
-  Tensor,
-  Tuned,
-  TuneOptions,
-} from "./base/types.ts";
+export * from "./base/public.ts";
 
 /** Checks a program's syntax and names. The first call with each `compiler` loads it. */
 export function compile<S extends Signature = Signature>(

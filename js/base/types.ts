@@ -56,7 +56,11 @@ export type Input =
 export interface Signature {
   inputs: Record<string, DType>;
   outputs: Record<string, DType>;
+  state?: Record<string, DType>;
 }
+
+/** The dtype of each tensor that a kernel can read. */
+type Readable<S extends Signature> = S["outputs"] & S["inputs"] & (S extends { state: infer State } ? State : unknown);
 
 export type Sizes = Readonly<Record<string, number>>;
 
@@ -175,10 +179,10 @@ export interface Kernel<S extends Signature = Signature> {
   prepare(): void;
   /** Makes the next run work out the first value of each state again. */
   reset(): void;
-  /** A copy of an output or an input, in a new typed array. */
-  read<Name extends keyof (S["outputs"] & S["inputs"])>(name: Name): Arrays[(S["outputs"] & S["inputs"])[Name]];
-  /** Copies an output or an input into a typed array of its dtype and length. */
-  read<Into extends ArrayBufferView>(name: keyof (S["outputs"] & S["inputs"]), into: Into): Into;
+  /** A copy of an output, an input or a state, in a new typed array. */
+  read<Name extends keyof Readable<S>>(name: Name): Arrays[Readable<S>[Name] & DType];
+  /** Copies an output, an input or a state into a typed array of its dtype and length. */
+  read<Into extends ArrayBufferView>(name: keyof Readable<S>, into: Into): Into;
   /** Zeroes and frees its memory. Afterwards its members throw. */
   dispose(): void;
 }

@@ -149,7 +149,8 @@ impl<'a> Checker<'a> {
         if values.len() != definition.targets.len() {
             let (names, results) = (definition.targets.len(), values.len());
             let message = format!("the count of names is {names}, but the count of results is {results}");
-            return Err(self.error(Kind::Shape, message));
+            let hint = "give each result a name, as in `values, positions = topk(X, 3)`";
+            return Err(self.error(Kind::Shape, message).hint(hint));
         }
         let has_indices = definition.targets[0].indices.is_some();
         if has_indices {

@@ -157,7 +157,7 @@ pub const MISSES: [Miss; 3] = [
 ];
 /// How many lines a line counts for if it is written, since it is fetched and later written back.
 pub const WRITE_BACK: f64 = 1.5;
-/// The share of an unforeseen miss that a store pays, since little has to wait for it.
+/// The share of an unforeseen miss that a store of a whole line pays, since little has to wait for it.
 pub const STORE_WAIT: f64 = 0.75;
 /// Up to so many streams that lie far apart help each other. Each one beyond makes all lines dearer by a share.
 pub const BEST_STREAMS: f64 = 4.0;

@@ -212,6 +212,11 @@ impl<'a> Parser<'a> {
             return Err(Diagnostic::new(Kind::Syntax, self.token.span, "only an output can be added to")
                 .hint("write `output Y += ...`, or give the sum a new name, or for a `var` write `Y := Y + ...`"));
         }
+        if is_output && !adds && self.end_of_statement().is_ok() {
+            let name = self.text(targets[0].name.span);
+            return Err(Diagnostic::new(Kind::Syntax, targets[0].name.span, "an output needs a definition")
+                .hint(format!("to give out a tensor that has a name already, write `output result = {name}`")));
+        }
         if !adds {
             self.expect("=")?;
         }

@@ -57,3 +57,6 @@ slim.compile("output y = 1");
 plugin({ threads: 1, strict: true, types: false }).name satisfies string;
 // @ts-expect-error
 plugin({ thread: 1 });
+
+type Stateful = { inputs: { x: "f32" }; outputs: { y: "f32" }; state: { count: "i32" } };
+(await (await compile<Stateful>("")).kernel()).read("count") satisfies Int32Array;

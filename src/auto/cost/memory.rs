@@ -162,7 +162,8 @@ struct Buffer {
     footprints: Vec<Footprint>,
     streams: Streams,
     home: usize,
-    is_stored: bool,
+    /// How much its lines count for in a steady stream, and when they are unforeseen.
+    weights: [f64; 2],
     /// For the source of a packed copy, the copy's position in `Traffic::packing`. Its misses belong to the copying.
     copy: Option<usize>,
     /// The loops from this depth on do not touch it.
@@ -200,7 +201,7 @@ pub fn estimate(problem: &Problem, nest: &LoopNest) -> Traffic {
         for buffer in &buffers {
             let Streams { in_flight, length, .. } = buffer.streams;
             let unforeseen = (miss.ramp_bytes / length).clamp(lost_streams, 1.0) * costs::LOADS_IN_FLIGHT / in_flight;
-            let (steady, waiting) = if buffer.is_stored { (costs::WRITE_BACK, costs::STORE_WAIT) } else { (1.0, 1.0) };
+            let [steady, waiting] = buffer.weights;
             let per_byte = (per_line * steady + unforeseen * miss.unforeseen * waiting) / LINE_BYTES;
             let cycles = buffer.fetched(nest, depth, level, &|footprint| footprint.bytes) * per_byte;
             *buffer.copy.map_or(&mut traffic.misses[level], |copy| &mut copy_misses[copy][level]) += cycles;
@@ -222,11 +223,18 @@ fn add_buffers(problem: &Problem, nest: &LoopNest, position: usize, buffers: &mu
     let operand = &problem.statement.operands[position];
     let walks = walks(operand, &nest.loops);
     let by_depth = |footprint: &dyn Fn(usize) -> Footprint| (0..=nest.tile_depth).map(footprint).collect::<Vec<_>>();
+    let fills_line = |lanes: &Loop| {
+        operand.strides[lanes.axis] == operand.element_bytes && lanes.trips * operand.element_bytes >= LINE_BYTES
+    };
     let as_it_lies = Buffer {
         footprints: Vec::new(),
         streams: streams(operand, nest),
         home: problem.homes[position],
-        is_stored: operand.is_result(),
+        weights: match operand.is_result() {
+            true if nest.lanes().iter().any(fills_line) => [costs::WRITE_BACK, costs::STORE_WAIT],
+            true => [costs::WRITE_BACK; 2],
+            false => [1.0; 2],
+        },
         copy: None,
         touched_until: nest.tile_depth,
         is_moving: nest.serial().last().is_none_or(|innermost| operand.moves(innermost.axis)),

@@ -1,4 +1,5 @@
 import "./wasm.css";
+import { openSizesIn } from "../source/open-sizes.ts";
 import type { Version } from "../state/program.ts";
 import { Dialog } from "../ui/Dialog.tsx";
 import { download } from "../ui/download.ts";
@@ -20,15 +21,17 @@ const PURPOSES: Record<string, string> = {
 
 export function ExportDialog({ version: { request }, onClose }: { version: Version; onClose(): void }) {
   const { value, error } = useAnswer(() => modules.ask((worker) => worker.export(request)), [request]);
-  const sizes = sizesText(request.sizes);
+  const open = openSizesIn(request.source).map(({ name }) => name);
+  const sizes = sizesText(Object.fromEntries(Object.entries(request.sizes).filter(([name]) => !open.includes(name))));
   return (
     <Dialog class="export-dialog" heading="Export this kernel" onClose={onClose}>
       <p class="muted">
-        It needs no Nestling, and runs in browsers and Node on one thread.
+        It needs no Nestling, and runs in browsers and Node.
+        {open.length > 0 && ` It can be resized in ${open.join(", ")}.`}
         {sizes && (
           <>
             <br />
-            Its sizes are fixed: {sizes}.
+            These sizes are fixed: {sizes}.
           </>
         )}
       </p>
