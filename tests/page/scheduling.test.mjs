@@ -232,7 +232,8 @@ describe("no action breaks the program", () => {
     const pasted = await it.source();
     for (const loop of ["k", "jo", "ji", "io", "ii"]) {
       await edits(() => it.loop("C", loop).press("s"));
-      assert.match(await schedule(), new RegExp(`split\\(${loop}, ${loop}o, ${loop}i, `));
+      // The new names are numbered where the cache's block has taken the plain ones.
+      assert.match(await schedule(), new RegExp(`C \\{[^}]*split\\(${loop}, ${loop}o2?, ${loop}i2?, `));
       await edits(() => it.button("Undo").click());
       assert.equal(await it.source(), pasted);
     }

@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 
 const LINK = /^(import|export)(?: type)? \{([^}]*)\}(?: from "(.+)\.ts")?;$/;
+const EXPORT_ALL = /^export \* from "(.+)\.ts";$/;
 const DECLARATION = /^(export )?(default )?(?:declare )?(?:type|interface|class|function|const) (\w+)/;
 
 /** What a file declares, where its other names come from, and which names it exports. */
@@ -15,7 +16,13 @@ function parse(file) {
     .map((part) => part.trim())) {
     const [, word, list, path] = statement.match(LINK) ?? [];
     const [, isExported, isDefault, name] = statement.match(DECLARATION) ?? [];
-    if (word) {
+    const [, wholePath] = statement.match(EXPORT_ALL) ?? [];
+    if (wholePath) {
+      const origin = join(dirname(file), `${wholePath}.d.ts`);
+      const names = parse(origin).exported;
+      for (const linked of names) origins.set(linked, origin);
+      exported.push(...names);
+    } else if (word) {
       const names = list.replaceAll("type ", "").match(/\w+/g) ?? [];
       if (path) for (const linked of names) origins.set(linked, join(dirname(file), `${path}.d.ts`));
       if (word === "export") exported.push(...names);
