@@ -92,6 +92,8 @@ impl Checker<'_> {
         self.gradients.limits = (MAX_WORK, MAX_NODES);
         let call = Call { loss, sources, targets: targets.to_vec(), within, span };
         let results = self.gradients.differentiate(&mut self.graph, &call)?;
+        // The new stages may use `detach` themselves.
+        self.has_marks = true;
         self.name_counts.extend(self.graph.tensors[known..].iter().map(|tensor| (tensor.name.clone(), 1)));
         if crate::IS_INSPECTED {
             let stored = self.globals.iter().filter_map(|(&name, (_, value))| match value {

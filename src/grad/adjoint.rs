@@ -4,10 +4,10 @@
 //! all the tensor's axes becomes the reduction of the adjoint's own stage, and each of the rest gets a stage.
 //!
 //! Whatever does not depend on a term's loops is taken out of its sum. That saves work, and it is what makes the reverse
-//! of a scan a scan, and that of a product of matrices such a product:
+//! of a product of matrices such a product:
 //!
 //! ```text
-//! Y[i] = sum[j](exp(X[j]), where=j <= i)        dX[j] = sum[i](dY[i], where=j <= i) * exp(X[j])
+//! Y[i] = sum[j](A[i, j] * exp(X[j]))        dX[j] = sum[i](dY[i] * A[i, j]) * exp(X[j])
 //! ```
 //!
 //! The reverse of a strided read does different work for even and for odd elements. Such a sum is stored *phase* by
@@ -114,7 +114,7 @@ impl Backward<'_> {
     }
 
     /// Whether these expressions can be evaluated for all values of their variables.
-    fn are_safe(&self, roots: &[ExprId]) -> bool {
+    pub(super) fn are_safe(&self, roots: &[ExprId]) -> bool {
         let exprs = &self.graph.exprs;
         exprs.reachable(roots).into_iter().all(|id| match exprs.node(id) {
             Node::Load(tensor, subscripts) => (subscripts.iter().zip(&self.graph.tensors[tensor.0].shape))

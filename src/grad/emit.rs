@@ -8,8 +8,8 @@ use rustc_hash::FxHashMap;
 use super::Backward;
 use crate::diagnostic::{Diagnostic, Kind, Result};
 use crate::ir::{
-    Axis, BuiltinCall, ExprId, Exprs, Extent, Index, MAX_LOOPS, Merge, Node, Op, Reduction, Role, Stage, Tensor,
-    TensorId, Var,
+    Axis, BuiltinCall, ExprId, Exprs, Extent, Index, MAX_LOOPS, Merge, Node, Op, Reduction, Role, Scalar, Stage,
+    Tensor, TensorId, Var,
 };
 
 /// The stages of all calls so far.
@@ -23,11 +23,15 @@ pub struct EarlierStages {
 /// The extents of a stage's loops, some counts that say what is what, the loop around it, and its expressions.
 type StageKey = (Vec<Extent>, [usize; 4], Vec<ExprId>);
 
-/// A `sum` or a `prod`, with its guard and its mask.
+/// A `sum`, a `prod` or a `max`, with its guard and its mask.
 pub fn fold(exprs: &mut Exprs, op: Op, axes: Vec<Axis>, conditions: [ExprId; 2], value: ExprId) -> Reduction {
     let dtype = exprs.dtype(value);
     let (state, other) = (exprs.state(0, dtype), exprs.other(0, dtype));
-    let (reducer, field, start) = if op == Op::Add { ("sum", "total", 0) } else { ("prod", "product", 1) };
+    let (reducer, field, start) = match op {
+        Op::Add => ("sum", "total", 0.0),
+        Op::Mul => ("prod", "product", 1.0),
+        _ => ("max", "best", f64::NEG_INFINITY),
+    };
     let [guard, mask] = conditions.map(|condition| (exprs.as_bool(condition) != Some(true)).then_some(condition));
     let fields = vec![exprs.apply(op, &[state, other])];
     Reduction {
@@ -41,7 +45,7 @@ pub fn fold(exprs: &mut Exprs, op: Op, axes: Vec<Axis>, conditions: [ExprId; 2],
         sorts: None,
         values: vec![value],
         fields: vec![field.into()],
-        init: vec![exprs.int(dtype, start)],
+        init: vec![exprs.constant(Scalar::float(dtype, start))],
         step: vec![exprs.apply(op, &[state, value])],
         merge: Some(Merge { fields, takes_empty: true, step_needs_order: false }),
     }

@@ -19,6 +19,7 @@
 //! | `derivative.rs` | Reads the derivatives in the table of operators. |
 //! | `chain.rs` | The chain rule within one expression. |
 //! | `reductions.rs` | The chain rule within one stage, with the derivative of each built-in reduction. |
+//! | `running.rs` | Reverses a running reduction with scans in the other direction. |
 //! | `solve.rs` | Inverts a read's subscripts: which iterations read a given element? |
 //! | `adjoint.rs` | Sums what the reads of one tensor add. |
 //! | `emit.rs` | Names the new stages, and adds them to the graph. |
@@ -29,6 +30,7 @@ mod dependence;
 mod derivative;
 mod emit;
 mod reductions;
+mod running;
 mod solve;
 
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -20,6 +20,7 @@
 use super::chain::{Factor, Partial, exprs_of, map_factors, partials, product};
 use super::derivative::{add, adjoint_dtype, formula, only_where};
 use super::emit::{fold, is_plain};
+use super::running::{SUM_OF_EXPS, SUM_OF_TIES, top_of, weighted_sum, weighted_sum_for};
 use super::{Adjoint, Backward, Read};
 use crate::diagnostic::Result;
 use crate::ir::{Axis, ExprId, Exprs, Index, Node, Op, Reduction, Stage};
@@ -30,6 +31,17 @@ const ROUND_TRIP: f64 = 8.0;
 
 /// A stage that a share needs: its name, how it folds which values into `s`, and its formula.
 type Helper = (&'static str, Option<(Op, &'static str)>, &'static str);
+
+/// The values that formulas may name. The first is `x`, whose dtype their numbers get.
+pub type Names = Vec<(&'static str, ExprId)>;
+
+/// What the values of a reduction get of the adjoint of its result.
+pub struct Shares {
+    pub axes: Vec<Axis>,
+    /// Where a value was taken in.
+    pub condition: ExprId,
+    pub factors: Vec<Factor>,
+}
 
 impl Backward<'_> {
     pub(super) fn differentiate_stage(&mut self, id: usize, adjoints: &[Adjoint]) -> Result<()> {
@@ -50,22 +62,25 @@ impl Backward<'_> {
         let (of_reduction, mut outer): (Vec<_>, Vec<_>) =
             outer.into_iter().partition(|partial| Some(partial.leaf) == reduced);
         if let (Some(reduction), [first, ..]) = (&stage.reduction, &of_reduction[..]) {
-            let (mut condition, adjoint) = self.adjoint_of_reduction(&stage, reduction, &of_reduction)?;
+            let (condition, adjoint) = self.adjoint_of_reduction(&stage, reduction, &of_reduction)?;
             // A bias gets the same adjoint as the sum that it is added to.
             for partial in outer.iter_mut().filter(|_| of_reduction.len() == 1) {
                 if partial.condition == first.condition && partial.factors.starts_with(&first.factors) {
                     partial.factors.splice(..first.factors.len(), [Factor::Times(adjoint)]);
                 }
             }
-            let share = self.share(id, &stage, reduction, adjoint)?;
-            let exprs = &mut self.graph.exprs;
-            condition = exprs.all(&[&[condition], reduction.guard.as_slice(), reduction.mask.as_slice()].concat());
-            let mut inner = partials(exprs, reduction.values[0], &dependents, None);
-            for partial in &mut inner {
-                partial.condition = exprs.and(condition, partial.condition);
-                partial.factors.splice(..0, share.iter().copied());
+            let is_used = self.graph.exprs.all(&[&[condition], reduction.guard.as_slice()].concat());
+            let shares = self.shares(id, &stage, reduction, is_used, adjoint)?;
+            for (position, &value) in reduction.values.iter().enumerate() {
+                let mut inner = partials(&mut self.graph.exprs, value, &dependents, None);
+                // The key of a weighted sum counts in proportion to its weight.
+                let weight = reduction.values.get(position + 1).map(|&weight| Factor::Times(weight));
+                for partial in &mut inner {
+                    partial.condition = self.graph.exprs.and(shares.condition, partial.condition);
+                    partial.factors.splice(..0, shares.factors.iter().copied().chain(weight));
+                }
+                self.note_partials(shares.axes.clone(), inner);
             }
-            self.note_partials(stage.all_axes().cloned().collect(), inner);
         }
         self.share_work(&stage, &mut outer)?;
         self.note_partials(stage.axes, outer);
@@ -136,8 +151,43 @@ impl Backward<'_> {
         Ok((condition, self.store(&format!("d{}.{}", stage.name, reduction.reducer), &stage.axes, None, adjoint)?))
     }
 
-    /// What each value of a built-in reduction gets of the `adjoint` of its result.
-    fn share(&mut self, id: usize, stage: &Stage, reduction: &Reduction, adjoint: ExprId) -> Result<Vec<Factor>> {
+    fn shares(
+        &mut self,
+        id: usize,
+        stage: &Stage,
+        reduction: &Reduction,
+        is_used: ExprId,
+        adjoint: ExprId,
+    ) -> Result<Shares> {
+        let reverse = self.reverse_of(stage, reduction, is_used);
+        let names = self.store_helpers(id, stage, reduction, adjoint, reverse.is_some())?;
+        if let Some(reverse) = reverse {
+            return self.running_shares(stage, &reduction.reducer, reverse, names);
+        }
+        let exprs = &mut self.graph.exprs;
+        let mut of = |text: &str| formula(exprs, text, &names);
+        let mut factors = vec![Factor::Times(of("share"))];
+        factors.extend(match &*reduction.reducer {
+            "max" | "min" | SUM_OF_TIES => Some(Factor::OnlyIf(of("x == y"))),
+            "var" | "std" => Some(Factor::Times(of("x - mean"))),
+            "logsumexp" | SUM_OF_EXPS => Some(Factor::Times(of("exp(x - y)"))),
+            "prod" => Some(Factor::Times(of("(1 if zeros == 1 else (zero - x if zeros == 2 else 0)) if x == 0 \
+                 else (1 if zeros == 0 else (zero if zeros == 1 else 0)) / x"))),
+            _ => None,
+        });
+        let condition = exprs.all(&[&[is_used], reduction.mask.as_slice()].concat());
+        Ok(Shares { axes: stage.all_axes().cloned().collect(), condition, factors })
+    }
+
+    /// Stores what the shares need of each result, and last of all `share`, the factor that all its values get.
+    fn store_helpers(
+        &mut self,
+        id: usize,
+        stage: &Stage,
+        reduction: &Reduction,
+        adjoint: ExprId,
+        is_running: bool,
+    ) -> Result<Names> {
         let (call, x) = (reduction.builtin.expect("the path is not blocked"), reduction.values[0]);
         let (dtype, reducer) = (self.graph.exprs.dtype(x), &*reduction.reducer);
         let mut names = vec![("x", x), ("g", adjoint)];
@@ -146,6 +196,9 @@ impl Backward<'_> {
         if matches!(reducer, "max" | "min" | "std" | "logsumexp") {
             let result = self.stored_state(id, call.result)?;
             names.push(("y", self.graph.exprs.cast(result, dtype)));
+        } else if matches!(reducer, SUM_OF_EXPS | SUM_OF_TIES) {
+            let (top, state) = (top_of(&mut self.graph.exprs, reduction), self.graph.exprs.state(0, dtype));
+            names.push(("y", self.store(&format!("{}.top", stage.name), &stage.axes, Some(top), state)?));
         }
         let helpers: &[Helper] = match reducer {
             "mean" => &[("count", Some((Op::Add, "1")), "maximum(s, 1)"), ("share", None, "g / count")],
@@ -164,17 +217,24 @@ impl Backward<'_> {
                 ("zero", Some((Op::Add, "x if x == 0 else 0")), "s"),
                 ("share", Some((Op::Mul, "1 if x == 0 else x")), "g * s"),
             ],
-            "sum" | "logsumexp" => &[("share", None, "g")],
+            "sum" | "logsumexp" | SUM_OF_EXPS | SUM_OF_TIES => &[("share", None, "g")],
             _ => unreachable!("no other built-in reduction gives a float"),
         };
         for &(name, folded, element) in helpers {
             let exprs = &mut self.graph.exprs;
             let (mut inner, mut state) = (None, exprs.state(0, dtype));
-            match folded {
-                Some((_, "1")) if reduction.mask.is_none() => state = count(exprs, &reduction.axes, x),
-                Some((op, value)) => {
-                    let (value, yes) = (formula(exprs, value, &names), exprs.bool(true));
-                    let conditions = [reduction.guard, reduction.mask].map(|condition| condition.unwrap_or(yes));
+            let conditions = [reduction.guard, reduction.mask].map(|condition| condition.unwrap_or(exprs.bool(true)));
+            match folded.map(|folded| (folded, weighted_sum_for(reducer).filter(|_| is_running))) {
+                // Counting the values that equal each result would search all pairs.
+                Some((_, Some((ties, sign)))) => {
+                    let values = [format!("{sign}x"), "1".into()].map(|text| formula(exprs, &text, &names));
+                    let count = weighted_sum(exprs, ties, reduction.axes.clone(), conditions, values);
+                    state = exprs.cast(count.builtin.expect("it is built in").result, dtype);
+                    inner = Some(count);
+                }
+                Some(((_, "1"), _)) if reduction.mask.is_none() => state = count(exprs, &reduction.axes, x),
+                Some(((op, value), _)) => {
+                    let value = formula(exprs, value, &names);
                     let value = through_keys(exprs, &stage.axes, conditions[1], value);
                     inner = Some(fold(exprs, op, reduction.axes.clone(), conditions, value));
                 }
@@ -184,17 +244,7 @@ impl Backward<'_> {
             let full_name = format!("{}{}.{name}", if name == "share" { "d" } else { "" }, stage.name);
             names.push((name, self.store(&full_name, &stage.axes, inner, element)?));
         }
-        let mut factors = vec![Factor::Times(names[names.len() - 1].1)];
-        let mut of = |text: &str| formula(&mut self.graph.exprs, text, &names);
-        factors.extend(match reducer {
-            "max" | "min" => Some(Factor::OnlyIf(of("x == y"))),
-            "var" | "std" => Some(Factor::Times(of("x - mean"))),
-            "logsumexp" => Some(Factor::Times(of("exp(x - y)"))),
-            "prod" => Some(Factor::Times(of("(1 if zeros == 1 else (zero - x if zeros == 2 else 0)) if x == 0 \
-                 else (1 if zeros == 0 else (zero if zeros == 1 else 0)) / x"))),
-            _ => None,
-        });
-        Ok(factors)
+        Ok(names)
     }
 
     /// Computes the derivatives for all the reads of a stage together, if they have much work in common. Otherwise the

@@ -25,7 +25,7 @@ struct Writer<'a> {
     source: &'a str,
     graph: &'a Graph,
     producers: Vec<Option<StageId>>,
-    printer: StagePrinter,
+    printer: StagePrinter<'a>,
     /// For each tensor, a name that the source does not use.
     new_names: Vec<String>,
     /// Each with the place whose text it replaces.
@@ -34,16 +34,31 @@ struct Writer<'a> {
 
 /// A program that gives the same results as `source`, at the sizes of `graph`.
 pub fn with_gradients_written_out(source: &str, program: &Program, graph: &Graph) -> String {
-    let (printer, new_names) = (StagePrinter::new(graph), new_names(graph));
+    let (printer, new_names) = (StagePrinter::new(graph, source), new_names(graph));
     let mut writer = Writer { source, graph, producers: producers(graph), printer, new_names, edits: Vec::new() };
     writer.statements(&program.statements, FxHashSet::default());
     writer.edits.order_by(|edit| (edit.0.start, edit.0.end));
     let (mut text, mut done) = (String::new(), 0);
+    // A reducer cannot be declared in the body of a loop.
+    let first_edit = writer.edits.first().map_or(0, |edit| edit.0.start);
+    if let Some(span) = program.statements.iter().filter_map(span_of).rfind(|span| span.start <= first_edit) {
+        writer.edits.insert(0, (Span { end: span.start, ..span }, writer.printer.declarations.concat()));
+    }
     for (span, new) in writer.edits {
         text.extend([&source[done..span.start as usize], &new]);
         done = span.end as usize;
     }
     text + &source[done..]
+}
+
+/// The place of a statement that may hold a call, or that of a loop's header.
+fn span_of(statement: &Statement) -> Option<Span> {
+    match statement {
+        Statement::Definition(definition) => Some(definition.span),
+        Statement::Assign(assign) => Some(assign.span),
+        Statement::Loop(inner) => Some(inner.span),
+        _ => None,
+    }
 }
 
 /// Whether a call of `grad` has chosen the name of a tensor, and not the program.
@@ -68,15 +83,11 @@ impl Writer<'_> {
     /// `written` has the tensors whose definitions have been added before these statements.
     fn statements(&mut self, statements: &[Statement], mut written: FxHashSet<TensorId>) {
         for statement in statements {
-            let span = match statement {
-                Statement::Definition(definition) => definition.span,
-                Statement::Assign(assign) => assign.span,
-                Statement::Loop(inner) => {
-                    self.statements(&inner.body, written.clone());
-                    continue;
-                }
-                _ => continue,
-            };
+            if let Statement::Loop(inner) = statement {
+                self.statements(&inner.body, written.clone());
+                continue;
+            }
+            let Some(span) = span_of(statement) else { continue };
             let mut done = 0;
             let mut calls: Vec<&Gradient> = self.graph.gradients.iter().collect();
             calls.retain(|call| span.start <= call.span.start && call.span.end <= span.end);

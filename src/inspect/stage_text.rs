@@ -12,14 +12,19 @@ use crate::nest::{Nest, Printer};
 const MAX_WRITTEN_NODES: usize = 5000;
 const MAX_DEPTH: usize = 150;
 
-pub struct StagePrinter {
+pub struct StagePrinter<'a> {
+    /// The program that the definitions go into.
+    source: &'a str,
+    /// The reducers that the definitions so far call and the language lacks.
+    pub declarations: Vec<String>,
     /// The graph's expressions, and its tensors under the names that they are printed with.
     nest: Nest,
 }
 
-impl StagePrinter {
-    pub fn new(graph: &Graph) -> StagePrinter {
-        StagePrinter { nest: Nest { exprs: graph.exprs.clone(), buffers: graph.tensors.clone(), ..Nest::default() } }
+impl<'a> StagePrinter<'a> {
+    pub fn new(graph: &Graph, source: &'a str) -> Self {
+        let nest = Nest { exprs: graph.exprs.clone(), buffers: graph.tensors.clone(), ..Nest::default() };
+        StagePrinter { source, declarations: Vec::new(), nest }
     }
 
     pub fn rename(&mut self, names: Vec<String>) {
@@ -77,7 +82,8 @@ impl StagePrinter {
 
     fn call(&mut self, reduction: &Reduction) -> Option<String> {
         let (builtin, value) = (reduction.builtin?, reduction.values[0]);
-        let mut arguments = self.text(value)?;
+        let mut arguments = reduction.values.iter().map(|&id| self.text(id)).collect::<Option<Vec<_>>>()?.join(", ");
+        let reducer = if reduction.values.len() > 1 { self.declare(reduction)? } else { reduction.reducer.clone() };
         if let Some(mask) = reduction.mask {
             arguments += &format!(", where={}", self.text(mask)?);
         }
@@ -87,10 +93,41 @@ impl StagePrinter {
         if builtin.select_last_index {
             arguments += ", select_last_index=true";
         }
-        let call = format!("{}{}({arguments})", reduction.reducer, self.binders(&reduction.axes));
+        let call = format!("{reducer}{}({arguments})", self.binders(&reduction.axes));
         let [from, to] = [value, builtin.result].map(|id| self.nest.exprs.dtype(id));
         let keeps_dtype = from == to && to.is_float() || reduction.reducer.starts_with("arg");
         Some(if keeps_dtype { call } else { format!("{}({call})", to.name()) })
+    }
+
+    /// Declares one of the compiler's own reducers, and gives its name.
+    fn declare(&mut self, reduction: &Reduction) -> Option<String> {
+        let mut name = reduction.reducer.clone();
+        while self.source.contains(&name) {
+            name.push('_');
+        }
+        let (fields, merged) = (&reduction.fields, &reduction.merge.as_ref()?.fields);
+        let [state, new, other] = ["", "new_", "other."].map(|prefix| {
+            let words = fields.iter().zip(&reduction.init);
+            words
+                .map(|(field, &init)| self.word(format!("{prefix}{field}"), self.nest.exprs.dtype(init)))
+                .collect::<Vec<_>>()
+        });
+        let parameters: Vec<String> = fields.iter().map(|field| format!("new_{field}")).collect();
+        let mut text = format!("reducer {name}({}) {{\n", parameters.join(", "));
+        for (keyword, values, other) in
+            [("init", &reduction.init, &new), ("step", merged, &new), ("merge", merged, &other)]
+        {
+            let values = self.nest.exprs.with_states(values, &state, other);
+            let assignments =
+                fields.iter().zip(values).map(|(field, value)| Some(format!("{field} = {}", self.text(value)?)));
+            text += &format!("  {keyword} {}\n", assignments.collect::<Option<Vec<_>>>()?.join(", "));
+        }
+        let result = self.nest.exprs.with_states(&[reduction.builtin?.result], &state, &[])[0];
+        text += &format!("  result {}\n}}\n", self.text(result)?);
+        if !self.declarations.contains(&text) {
+            self.declarations.push(text);
+        }
+        Some(name)
     }
 
     /// An expression that prints as `text`.

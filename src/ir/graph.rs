@@ -12,7 +12,7 @@
 
 use std::rc::Rc;
 
-use super::{DType, ExprId, Exprs, Extent, Flow, LoopId, Scalar, Update, Var, WrittenBlock};
+use super::{DType, ExprId, Exprs, Extent, Flow, Index, LoopId, Node, Scalar, Update, Var, WrittenBlock};
 use crate::diagnostic::{Diagnostic, Span};
 
 /// The most loops of a stage, and so the most axes of a tensor.
@@ -267,9 +267,28 @@ impl Reduction {
         let merged = self.merge.as_ref().map_or(&[][..], |merge| &merge.fields);
         [self.guard.as_slice(), &self.init, &self.step, merged].concat()
     }
+
+    /// A term of its mask as the bound of a scan, in which `var` is `i`.
+    pub fn scan_bound(&self, exprs: &Exprs, term: ExprId, var: Var) -> Option<ScanBound> {
+        let Node::NonNegative(margin) = exprs.node(term) else { return None };
+        let (factor, rest) = margin.linear_in(var).filter(|(factor, _)| factor.abs() == 1)?;
+        self.axes.iter().enumerate().find_map(|(position, axis)| {
+            let reach = Some(rest.clone() + &(Index::from(axis.var) * factor)).filter(Index::is_of_sizes)?;
+            Some(ScanBound { reduced: position, forward: factor == 1, reach })
+        })
+    }
 }
 
-/// A built-in reduction as the program called it, for differentiating and printing it.
+/// A term `j <= i + reach`, which is scanned forward, or `j >= i - reach`.
+pub struct ScanBound {
+    /// Which of the reduction's axes `j` is.
+    pub reduced: usize,
+    pub forward: bool,
+    pub reach: Extent,
+}
+
+/// A built-in reduction as it was called, for differentiating and printing it. One with several values is the
+/// compiler's own: it has a value for each field, and its `step` merges them into the state.
 #[derive(Clone, Copy, Debug)]
 pub struct BuiltinCall {
     /// What the call gives, in terms of `State`. The stage's results use the state only through this.

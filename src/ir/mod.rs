@@ -31,8 +31,8 @@ pub use facts::Facts;
 pub use fault::{Fault, FaultKind, VALUE};
 pub use flow::{Carried, Flow, FlowItem, Loop, LoopId, MAX_LOOP_DEPTH, Update};
 pub use graph::{
-    Axis, BuiltinCall, Direction, Gradient, Graph, MAX_LOOPS, Meaning, Mention, Merge, Reduction, Role, Size, Stage,
-    StageId, Tensor, TensorId, element_count,
+    Axis, BuiltinCall, Direction, Gradient, Graph, MAX_LOOPS, Meaning, Mention, Merge, Reduction, Role, ScanBound,
+    Size, Stage, StageId, Tensor, TensorId, element_count,
 };
 pub use index::{Atom, Compound, Index, IndexOp, Range, Var};
 pub use index_text::Tightness;

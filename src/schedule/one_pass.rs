@@ -60,7 +60,7 @@ use super::refusal;
 use super::widen::widen_long_sum;
 use super::{DimId, LoopKind, Scheduled, Tail, Unroll, in_any_order};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::ir::{ExprId, Exprs, Extent, Index, Node, Reduction, Var};
+use crate::ir::{ExprId, Exprs, Index, ScanBound, Var};
 
 impl Scheduled {
     /// The axis that the loop `name` is, and the terms of the condition.
@@ -132,7 +132,7 @@ impl Scheduled {
         }
         let using: Vec<usize> = (0..terms.len()).filter(|&term| exprs.uses(terms[term], result_axis.var)).collect();
         let found = match using[..] {
-            [term] => scan_bound(exprs, terms.remove(term), result_axis.var, reduction),
+            [term] => reduction.scan_bound(exprs, terms.remove(term), result_axis.var),
             // At these sizes the ranges alone decided the comparison, and the plain loops are one pass.
             [] if [&result_axis].into_iter().chain(&reduction.axes).any(|axis| axis.extent.upper_bound() <= 1) => {
                 return Ok(());
@@ -216,21 +216,4 @@ fn wrong_shape(directive: &str, name: &str, why: &str) -> Diagnostic {
 fn whole_index_needed(directive: &str, name: &str) -> Diagnostic {
     refusal(format!("{directive} needs the whole index, and {name} is split or fused"))
         .hint(format!("write {directive} first in the block"))
-}
-
-/// A term `j <= i + reach`, which is scanned forward, or `j >= i - reach`.
-struct ScanBound {
-    /// Which of the reduction's axes `j` is.
-    reduced: usize,
-    forward: bool,
-    reach: Extent,
-}
-
-fn scan_bound(exprs: &Exprs, term: ExprId, var: Var, reduction: &Reduction) -> Option<ScanBound> {
-    let Node::NonNegative(margin) = exprs.node(term) else { return None };
-    let (factor, rest) = margin.linear_in(var).filter(|(factor, _)| factor.abs() == 1)?;
-    reduction.axes.iter().enumerate().find_map(|(position, axis)| {
-        let reach = Some(rest.clone() + &(Index::from(axis.var) * factor)).filter(Index::is_of_sizes)?;
-        Some(ScanBound { reduced: position, forward: factor == 1, reach })
-    })
 }

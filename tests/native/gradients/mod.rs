@@ -1,6 +1,7 @@
 //! `grad`: its values at kinks and under conditions, the stages that it makes, and what it refuses.
 
 mod random;
+mod running;
 
 use expect_test::expect_file;
 use nestling::internals::inspect::with_gradients_written_out;
@@ -125,6 +126,14 @@ fn a_gradient_takes_a_few_times_the_steps_of_its_loss() {
         "X[i * M // 1000]",
         "X[(i + 3) % M] * X[i % 4 * (M // 4) + 1]",
         "sum[j](exp(X[j]), where=j <= i)",
+        "sum[j](X[j] * X[7], where=j <= i)",
+        "sum[j](X[ids[j]], where=j > i)",
+        "max[j](X[j], where=j <= i)",
+        "min[j](X[j], where=j >= i and ids[j] > 5)",
+        "prod[j](X[j], where=j < i)",
+        "var[j](X[j], where=j <= i + 1)",
+        "std[j](X[j], where=j <= i)",
+        "logsumexp[j](X[j], where=j <= i)",
         "mean[j](X[j] * X[j], where=ids[j] == i)",
         "max[j](X[j], where=ids[j] == i)",
         "var[j](X[j], where=ids[j] == i)",

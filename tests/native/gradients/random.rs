@@ -134,7 +134,7 @@ fn program(seed: u64) -> String {
     format!("{inputs}\n{}\noutput dX, dW = grad(loss, X, W)\n", lines.join("\n"))
 }
 
-fn assert_close(got: &[f64], expected: &[f64], tolerance: f64, context: &str) {
+pub fn assert_close(got: &[f64], expected: &[f64], tolerance: f64, context: &str) {
     let is_close = |(got, expected): (&f64, &f64)| (got - expected).abs() <= tolerance * (1.0 + expected.abs());
     assert!(
         got.len() == expected.len() && got.iter().zip(expected).all(is_close),
@@ -159,7 +159,7 @@ pub fn assert_same_outputs(source: &str, pasted: &str) {
 }
 
 /// Holds the gradients, which follow the output `loss` in the order of the inputs, to its slope in a random direction.
-fn assert_matches_finite_differences(source: &str, rng: &mut Rng) {
+pub fn assert_matches_finite_differences(source: &str, rng: &mut Rng) {
     const STEP: f64 = 1e-6;
     let (graph, inputs) = (graph(source), samples(source));
     for (position, gradient) in reference(&graph, &inputs)[1..].iter().enumerate() {
