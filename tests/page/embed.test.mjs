@@ -19,10 +19,25 @@ let snippets;
 const frameOf = (id) => page.frameLocator(`#${id} iframe`);
 const compilers = () => it.server.requests.filter((url) => url.includes("/compiler")).length;
 
-async function scrolledTo(id) {
-  await page.locator(`#${id}`).scrollIntoViewIfNeeded();
-  return frameOf(id);
+/** An embed above may still grow and push this one out of sight, where it rightly waits. */
+async function startInView(element) {
+  const frame = element.frameLocator("iframe");
+  const hasStarted = () =>
+    frame
+      .locator(".embed")
+      .waitFor({ timeout: 1000 })
+      .then(
+        () => true,
+        () => false,
+      );
+  for (let second = 0; second < 30; second++) {
+    await element.scrollIntoViewIfNeeded();
+    if (await hasStarted()) return frame;
+  }
+  assert.fail("an embed that is in view did not start");
 }
+
+const scrolledTo = (id) => startInView(page.locator(`#${id}`));
 
 async function publish(name, html) {
   const style = "iframe { border: 9px solid red !important; width: 9px !important } button, .panel { display: none }";
@@ -80,8 +95,7 @@ test("embeds start when they are scrolled to, and ten share one compiler", async
   const themeOf = (id) => frameOf(id).locator("html").getAttribute("data-theme");
   assert.deepEqual(await Promise.all(["shared", "plain", "traced"].map(themeOf)), ["dark", "light", "dark"]);
   for (const [at, element] of (await page.locator("#many > *").all()).entries()) {
-    await element.scrollIntoViewIfNeeded();
-    await it.sees(element.frameLocator("iframe").locator("#nest"), `Y i32[${at + 1}]`);
+    await it.sees((await startInView(element)).locator("#nest"), `Y i32[${at + 1}]`);
   }
   assert.equal(page.frames().length, 11);
   assert.equal(compilers(), 1);
