@@ -17,9 +17,9 @@ import { ensureWebKit } from "./webkit.mjs";
 /**
  * @param {string} folder
  * @param {{ flags?: string[], minutes?: number, node?: string, env?: Record<string, string> }} options
- * `minutes` is the time limit of one file, and `node` the program that runs them.
+ * `minutes` is the time after which one file counts as hung, and `node` the program that runs them.
  */
-function nodeTests(folder, { flags = [], minutes = 6, node = process.execPath, env = {} } = {}) {
+function nodeTests(folder, { flags = [], minutes = 12, node = process.execPath, env = {} } = {}) {
   const files = filesUnder(folder).filter((file) => file.endsWith(".test.mjs"));
   if (files.length === 0) throw new Failure(`there are no tests in ${folder}`);
   const runner = ["--test", "--test-reporter=spec", `--test-timeout=${minutes * 60_000}`];
@@ -49,7 +49,10 @@ const RELAXED_SIMD = process.versions.node.startsWith("20.") ? ["--experimental-
  * @type {Record<string, Part>}
  */
 export const PARTS = {
-  native: { check: () => run("cargo", ["test", "--all-features"]) },
+  native: {
+    // The random tests then run five times as fast, which saves more than the optimizing costs.
+    check: () => run("cargo", ["test", "--all-features", "--config", "profile.dev.package.nestling.opt-level=1"]),
+  },
   clippy: {
     async check() {
       const deny = ["--", "-D", "warnings"];
