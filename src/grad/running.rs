@@ -103,25 +103,25 @@ impl Backward<'_> {
             }
             let total = weighted_sum(exprs, pair, axes, conditions, [key, share]);
             let top = top_of(exprs, &total);
-            names.extend([scan(self, "top", top, dtype)?, scan(self, "total", total, dtype)?]);
+            names.extend([scan(self, "top", top, dtype)?, scan(self, "shares", total, dtype)?]);
             let mut of = |text: &str| formula(&mut self.graph.exprs, text, &names);
             let kernel = match pair {
                 SUM_OF_TIES => Factor::OnlyIf(of(&format!("-({sign}x) == top"))),
                 _ => Factor::Times(of("exp(x + top)")),
             };
-            vec![Factor::Times(of("total")), kernel]
+            vec![Factor::Times(of("shares")), kernel]
         } else {
             let (sums, share): (&[(&str, &str)], _) = match reducer {
-                "var" | "std" => (&[("total", "share"), ("moment", "share * mean")], "x * total - moment"),
+                "var" | "std" => (&[("shares", "share"), ("moment", "share * mean")], "x * shares - moment"),
                 "prod" => (
                     &[
-                        ("total", "share * (1 if zeros == 0 else (zero if zeros == 1 else 0))"),
+                        ("shares", "share * (1 if zeros == 0 else (zero if zeros == 1 else 0))"),
                         ("at_zero", "share * (1 if zeros == 1 else (zero if zeros == 2 else 0))"),
                         ("slope", "share * (1 if zeros == 2 else 0)"),
                     ],
-                    "at_zero - x * slope if x == 0 else total / x",
+                    "at_zero - x * slope if x == 0 else shares / x",
                 ),
-                _ => (&[("total", "share")], "total"),
+                _ => (&[("shares", "share")], "shares"),
             };
             let working = if matches!(reducer, "var" | "std") { DType::F64 } else { dtype };
             names.iter_mut().for_each(|name| name.1 = self.graph.exprs.cast(name.1, working));
