@@ -51,7 +51,7 @@ test("results are the caller's to keep, and a program works after dispose", asyn
   );
 });
 
-/** The start of a script that has `program`, counts `modules`, and can ask for `liveBytes()` of kernel memory. */
+/** The start of a script that has `program`, counts kernels' `modules`, and can ask for `liveBytes()` of kernel memory. */
 const WATCHED = `
   const program = await (await import("nestling")).compile(${JSON.stringify(INCREMENT)});
   const memories = [];
@@ -60,7 +60,7 @@ const WATCHED = `
     WebAssembly[name] = new Proxy(WebAssembly[name], { construct: (Class, args) => seen(new Class(...args)) });
   };
   watch("Memory", (memory) => (memories.push(new WeakRef(memory)), memory));
-  watch("Instance", (instance) => (modules++, instance));
+  watch("Instance", (instance) => ((modules += "run" in instance.exports), instance));
   async function liveBytes() {
     for (let round = 0; round < 4; round++) await new Promise((later) => setTimeout(() => later(gc()), 10));
     return memories.reduce((sum, memory) => sum + (memory.deref()?.buffer.byteLength ?? 0), 0);
