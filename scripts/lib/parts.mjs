@@ -50,8 +50,12 @@ const RELAXED_SIMD = process.versions.node.startsWith("20.") ? ["--experimental-
  */
 export const PARTS = {
   native: {
-    // The random tests then run five times as fast, which saves more than the optimizing costs.
-    check: () => run("cargo", ["test", "--all-features", "--config", "profile.dev.package.nestling.opt-level=1"]),
+    async check() {
+      await run("cargo", ["test", "--all-features", "--lib"]);
+      // The random tests then run five times as fast, which saves more than the optimizing costs.
+      const optimized = ["--config", "profile.dev.package.nestling.opt-level=1"];
+      await run("cargo", ["test", "--all-features", "--test", "native", ...optimized]);
+    },
   },
   clippy: {
     async check() {

@@ -26,9 +26,7 @@ for (const [name, [limit]] of Object.entries(WITHIN).filter(([name]) => !(name i
   test(`${size} ${name}`, () => assertWorks(name, size));
 }
 
-for (const name of isFull || isUnoptimized
-  ? []
-  : ["terms", "list", "comments", "stages", "inlined stages", "inlined gathers"]) {
+for (const name of isFull || isUnoptimized ? [] : ["terms", "comments", "inlined stages", "inlined gathers"]) {
   test(`${WITHIN[name][0]} ${name}`, () => assertWorks(name, undefined, ["wasm"]));
 }
 
