@@ -121,7 +121,8 @@ impl Backward<'_> {
                     ],
                     "at_zero - x * slope if x == 0 else shares / x",
                 ),
-                _ => (&[("shares", "share")], "shares"),
+                "sum" | "mean" => (&[("shares", "share")], "shares"),
+                _ => unreachable!("no other built-in reduction gives a float"),
             };
             let working = if matches!(reducer, "var" | "std") { DType::F64 } else { dtype };
             names.iter_mut().for_each(|name| name.1 = self.graph.exprs.cast(name.1, working));
