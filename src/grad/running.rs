@@ -47,13 +47,14 @@ pub struct Reverse {
 impl Backward<'_> {
     /// `None` unless the stage is a scan.
     pub(super) fn reverse_of(&mut self, stage: &Stage, reduction: &Reduction, is_used: ExprId) -> Option<Reverse> {
-        let (terms, unmasked) = (self.graph.exprs.conjuncts(reduction.mask?), reduction.unmasked_exprs());
+        let terms = self.graph.exprs.conjuncts(reduction.mask?);
         stage.axes.iter().enumerate().find_map(|(position, scanned)| {
             let exprs = &self.graph.exprs;
             let uses = |id: &ExprId| exprs.uses(*id, scanned.var);
             let (using, others): (Vec<ExprId>, Vec<ExprId>) = terms.iter().copied().partition(uses);
             let &[bound] = &using[..] else { return None };
-            let scan = reduction.scan_bound(exprs, bound, scanned.var).filter(|_| !unmasked.iter().any(uses))?;
+            let scan =
+                reduction.scan_bound(exprs, bound, scanned.var).filter(|_| !reduction.values.iter().any(uses))?;
             // A condition on `i` may be what keeps a read at `j` in range, and the scans leave no `i` to test.
             if uses(&is_used) && !self.are_safe(&[&others[..], &reduction.values].concat()) {
                 return None;

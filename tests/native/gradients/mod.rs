@@ -130,6 +130,8 @@ fn a_gradient_takes_a_few_times_the_steps_of_its_loss() {
         "sum[j](X[ids[j]], where=j > i)",
         "max[j](X[j], where=j <= i)",
         "min[j](X[j], where=j >= i and ids[j] > 5)",
+        "max[j](X[j], where=j <= i) if i > 2 else 0",
+        "var[j](X[j], where=j <= i) if ids[i] > 2 else 0",
         "prod[j](X[j], where=j < i)",
         "var[j](X[j], where=j <= i + 1)",
         "std[j](X[j], where=j <= i)",
